@@ -100,6 +100,7 @@ book:
         - nbs/63_stand_ins.ipynb
         - nbs/64_allotting.ipynb
         - nbs/65_pooling.ipynb
+        - nbs/65b_rare.ipynb
         - nbs/66_choosing.ipynb
         - nbs/67_batches.ipynb
         - nbs/68_results.ipynb

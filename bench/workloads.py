@@ -87,3 +87,39 @@ def as_codes(table):
         return pd.DataFrame({c: columns[j][1][rows[:, j]] for j, c in enumerate(table)})
 
     return np.column_stack([codes for codes, _ in columns]).astype(float), decode
+
+
+def rare_workload(p, seed=0):
+    """A forest for a 3% class, and its rows. As a function it is hard on error bars."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2_000, p))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=2_000) > 3.3
+    return RandomForestClassifier(10, random_state=seed).fit(X, y), X
+
+
+class Rules:
+    """A sum of rules. Each pays when all of its `width` features are over `cut`."""
+
+    def __init__(self, p, count, seed=0, width=3, cut=1.0):
+        rng = np.random.default_rng([seed, 1])
+        self.teams = np.array([rng.choice(p, width, False) for _ in range(count)])
+        self.pay, self.cut = rng.normal(size=count), cut
+
+    def __call__(self, rows):
+        return (rows > self.cut)[:, self.teams].all(axis=2) @ self.pay
+
+    def values(self, X, background):
+        """The closed form: a rule needs a players present, and b others absent."""
+        from scipy.special import beta
+
+        values = np.zeros(X.shape)
+        rows, theirs = ((t > self.cut)[:, self.teams] for t in (X, background))
+        for row, ours in zip(values, rows, strict=True):
+            present, absent = ours & ~theirs, theirs & ~ours
+            a, b = present.sum(2, keepdims=True), absent.sum(2, keepdims=True)
+            each = present * beta(a.clip(1), b + 1) - absent * beta(a + 1, b.clip(1))
+            each *= (ours | theirs).all(axis=2, keepdims=True)
+            np.add.at(row, self.teams, each.mean(axis=0) * self.pay[:, None])
+        return values

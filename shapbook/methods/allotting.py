@@ -3,10 +3,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/64_allotting.ipynb #bbd0685f
+# %% ../../nbs/64_allotting.ipynb #d5845c2c
 import threading
 from collections.abc import Callable, Generator, Iterator
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -101,18 +103,18 @@ def check_room(game: RowGame, budget: int, need: int, most: int, method: str) ->
             f"with {game.p:,} players. Raise it to at least {least:,}{other}."
         )
 
-# %% ../../nbs/64_allotting.ipynb #add3c6d4
+# %% ../../nbs/64_allotting.ipynb #62056803
 CELLS = 2**22  # The most booleans in one request.
 
 
 def ask_pairs(
     game: RowGame, donors: Ints, build: Callable[[slice], Bools]
-) -> Generator[Request, Floats, Floats]:
-    """Half of v(S) - v(not S), for a coalition S to each of `donors`.
+) -> Generator[Request, Floats, tuple[Floats, Floats]]:
+    """Half of v(S) - v(not S), and half their sum, for an S to each of `donors`.
 
     `build` returns a slice of the coalitions, with one *column* for each.
     """
-    halves = np.empty((len(donors), game.k))
+    halves, middles = np.empty((2, len(donors), game.k))
     stride = max(1, CELLS // (2 * game.p))
     for start in range(0, len(donors), stride):
         part = slice(start, start + stride)
@@ -121,8 +123,9 @@ def ask_pairs(
         both[0] = present.T
         np.logical_not(both[0], out=both[1])
         worths = yield Request(both.reshape(-1, game.p), np.tile(donors[part], 2))
-        halves[part] = (worths[: len(worths) // 2] - worths[len(worths) // 2 :]) / 2
-    return halves
+        inside, outside = np.split(worths, 2)
+        halves[part], middles[part] = (inside - outside) / 2, (inside + outside) / 2
+    return halves, middles
 
 
 def keys_for(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
@@ -171,32 +174,19 @@ def batches(
         for part in np.array_split(places, min(len(places), 1 + size // 2**16)):
             yield int(d), n, part
 
-# %% ../../nbs/64_allotting.ipynb #247f060b
-class _OneThread:
-    """A context in which BLAS uses one thread."""
+# %% ../../nbs/64_allotting.ipynb #1ce40dc0
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
 
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-        self._libraries: Any = None
-
-    def __enter__(self) -> None:
-        from threadpoolctl import ThreadpoolController
-
-        with self._lock:
-            if self._libraries is None:
-                self._libraries = ThreadpoolController().select(user_api="blas")
-            if self._inside == 0:
-                self._limit = self._libraries.limit(limits=1)
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if self._inside == 0:
-                self._limit.restore_original_limits()
+    return ThreadpoolController().select(user_api="blas")
 
 
-one_thread = _OneThread()
+def one_thread() -> AbstractContextManager[Any]:
+    """A context in which BLAS uses one thread, if the main thread asks for it."""
+    if threading.current_thread() is not threading.main_thread():
+        return nullcontext()
+    return cast(AbstractContextManager[Any], _blas().limit(limits=1))
 
 # %% ../../nbs/64_allotting.ipynb #60ed31ad
 def _merge(old: Estimate, new: Estimate) -> Estimate:

@@ -34,7 +34,7 @@ def _clashes(present: Bools) -> Floats:
     # Whole numbers add up exactly, so threads cannot change which swap looks best.
     return np.asarray(np.round(table * 2**30 / np.abs(table).max()))
 
-# %% ../../nbs/16_balance.ipynb #4719c52a
+# %% ../../nbs/16_balance.ipynb #6eda80d5
 def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     """In each of `rows`, replace the leaver by the best outsider, if that helps."""
     own, each = members[rows], np.arange(len(rows))
@@ -69,5 +69,5 @@ def balance(present: Bools, rng: np.random.Generator, sweeps: int = 24) -> Bools
 
 def balanced_design(d: int, n: int) -> Design:
     """A balanced design of n pairs for d players, made once and then kept."""
-    with one_thread:
+    with one_thread():
         return make_design(d, n, balance)

@@ -114,7 +114,7 @@ def _learn(
     sizes = np.linalg.solve(gram + np.diag(0.3 / strengths), terms @ left)
     return suspects[triples], sizes * scale
 
-# %% ../../nbs/17_best.ipynb #c9b0f44a
+# %% ../../nbs/17_best.ipynb #44af0907
 def _twins(
     game: RowGame, donors: Ints, design: Design, rng: np.random.Generator
 ) -> Generator[Request, Floats, Floats]:
@@ -123,7 +123,7 @@ def _twins(
     seats = seat(game, donors, design.present.shape[1], rng)
     halves = yield from ask_blocks(game, donors, seats, design, rng)
     gains, even, odd = game.full - game.empty[donors], np.s_[::2], np.s_[1::2]
-    with one_thread:
+    with one_thread():
         plain = by_player(regress(design, halves, gains), seats)
         values = plain.copy()
         for one, other in (even, odd), (odd, even):
@@ -142,7 +142,7 @@ def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, 
     steadied = (own * variances + lent * typical[:, None] * live) / (own + lent)
     return steadied, freedom * (own + lent) / freedom[rough].sum()
 
-# %% ../../nbs/17_best.ipynb #8b4c2025
+# %% ../../nbs/17_best.ipynb #cc491620
 _WIDEST = 256  # Beyond this, balancing a design takes seconds.
 
 
@@ -162,7 +162,7 @@ def _attempt(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
         if costs[0] > room or nearly_all:
             return (yield from regress_donors(game, room, rng))
     if costs.sum() > room:
-        return (yield from walk_donors(game, room, rng))
+        return (yield from walk_donors(game, room, rng, _attempt))
     plan = allot(game.weights, costs, exact, room, rng, repeats=False)
     tally = Tally(game, plan)
     for d, n, donors in batches(game, plan, widths, pairs):

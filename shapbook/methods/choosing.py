@@ -3,10 +3,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/66_choosing.ipynb #f5f08bb7
+# %% ../../nbs/66_choosing.ipynb #881d47c2
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -18,7 +18,7 @@ from shapbook.methods.kernel import solve_kernel
 from shapbook.methods.permutation import solve_permutation
 from shapbook.methods.rowgame import RowGame, Solver, Solving
 
-# %% ../../nbs/66_choosing.ipynb #ea8f81c2
+# %% ../../nbs/66_choosing.ipynb #b6ebf15a
 WORTH_EXACT, MOST_EXACT = 2**19, 2**28
 
 
@@ -69,6 +69,7 @@ class Effort:
         }
         solver = solvers.get(self.method, solve_best)
         budget = self.for_sampling(game.p, game.cost, game.spent, len(game.weights))
+        game = replace(game, elastic=self.budget is None and self.tol is None)
         return solver(game, budget, self.tol, row_rng(self.seed, values))
 
 # %% ../../nbs/66_choosing.ipynb #eb95b296

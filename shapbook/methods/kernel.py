@@ -124,7 +124,7 @@ def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
     corrections = np.tensordot(halves - equal, design.solution, (1, 1)).swapaxes(1, 2)
     return np.asarray(gains[:, None] / len(design.solution) + corrections)
 
-# %% ../../nbs/15_kernel.ipynb #9ddf497c
+# %% ../../nbs/15_kernel.ipynb #b2266bc6
 def seat(game: RowGame, donors: Ints, d: int, rng: np.random.Generator) -> Ints:
     """A random column of the design for each player, (donors, p); d means no seat."""
     live_first = np.argsort(~game.differs[donors], axis=1, kind="stable")[:, :d]
@@ -151,7 +151,7 @@ def ask_blocks(
         blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
         return blocks[:, skip : skip + part.stop - part.start]
 
-    halves = yield from ask_pairs(game, keys_for(game, donors.repeat(n), rng), build)
+    halves, _ = yield from ask_pairs(game, keys_for(game, donors.repeat(n), rng), build)
     return halves.reshape(len(donors), n, game.k)
 
 
@@ -162,7 +162,7 @@ def settle(game: RowGame, donors: Ints, values: Floats) -> Floats:
     each = lacking / np.maximum(live.sum(axis=1), 1)
     return np.asarray(live * (values + each[:, None]))
 
-# %% ../../nbs/15_kernel.ipynb #4a7d96d4
+# %% ../../nbs/15_kernel.ipynb #09929c53
 def _variances(design: Design, halves: Floats, values: Floats) -> Floats:
     """Variances (blocks, d, k) of the values, from what the regression left over."""
     d, sizes = design.present.shape[1], design.present.sum(axis=1)
@@ -192,7 +192,7 @@ def fit_blocks(
         design = make_design(d, n, None, int(rng.integers(8)) if varied else 0)
         seats = seat(game, donors, d, rng)
         halves = yield from ask_blocks(game, donors, seats, design, rng)
-        with one_thread:
+        with one_thread():
             fit = regress(design, halves, game.full - game.empty[donors])
             variances = by_player(_variances(design, halves, fit), seats)
         values = by_player(fit, seats)

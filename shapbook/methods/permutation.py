@@ -3,8 +3,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/14_permutation.ipynb #7c19da8c
-from collections.abc import Generator
+# %% ../../nbs/14_permutation.ipynb #e6cda9d6
+from collections.abc import Callable, Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from shapbook.methods.allotting import (
     outlier_boosts,
 )
 from shapbook.methods.pooling import Tally, pool
+from shapbook.methods.rare import FURTHER, Events
 from shapbook.methods.rowgame import Floats, Ints, Request, RowGame, Solving
 
 # %% ../../nbs/14_permutation.ipynb #65f64df5
@@ -33,46 +35,66 @@ def _places(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
     np.put_along_axis(places, orders, np.where(live, live.cumsum(1) - 1, game.p), 1)
     return places
 
-# %% ../../nbs/14_permutation.ipynb #9106b0b1
+# %% ../../nbs/14_permutation.ipynb #3c338001
 def _walk(
     game: RowGame, donors: Ints, rng: np.random.Generator
-) -> Generator[Request, Floats, Floats]:
-    """One sample (p, k) for each of `donors`: an order, walked there and back."""
+) -> Generator[Request, Floats, tuple[Floats, Floats]]:
+    """For each of `donors`, an order walked there and back: its sample, and swings."""
     places, sizes = _places(game, donors, rng), game.differs[donors].sum(axis=1)
     arrivals = np.arange(sizes.max() + 2)
     walks, steps = np.nonzero((arrivals > 0) & (arrivals < sizes[:, None]))
     small = np.min_scalar_type(game.p)  # Narrow integers compare faster.
     columns, limits = np.ascontiguousarray(places.T, small), steps.astype(small)
-    halves = yield from ask_pairs(
+    halves, middles = yield from ask_pairs(
         game,
         keys_for(game, donors, rng)[walks],
         lambda part: columns.take(walks[part], axis=1) < limits[part],
     )
-    ends = (game.full - game.empty[donors]) / 2 * (sizes > 0)[:, None]
-    heights = np.repeat(ends[:, None], len(arrivals), axis=1)
-    heights[:, 0], heights[walks, steps] = -ends, halves
-    # Past its end a walk is level, so that is where the dummies look up their 0.
-    added: Floats = np.diff(heights, axis=1)
-    slots = np.minimum(places, sizes.max())
-    return np.asarray(added[np.arange(len(donors))[:, None], slots])
 
-# %% ../../nbs/14_permutation.ipynb #a2c3a369
-def walk_donors(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
-    """Estimate the values from as many walks as `room` worths pay for."""
+    def added(first: Floats, between: Floats, last: Floats) -> Floats:
+        heights = np.repeat(last[:, None], len(arrivals), axis=1)
+        heights[:, 0], heights[walks, steps] = first, between
+        # Past its end a walk is level, so that is where the dummies look up their 0.
+        slots = np.arange(len(donors))[:, None], np.minimum(places, sizes.max())
+        return np.asarray(np.diff(heights, axis=1)[slots])
+
+    half = (game.full - game.empty[donors]) / 2 * (sizes > 0)[:, None]
+    middle = game.full - half
+    return added(-half, halves, half), added(middle, middles, middle)
+
+# %% ../../nbs/14_permutation.ipynb #44609c66
+def walk_donors(
+    game: RowGame,
+    room: int,
+    rng: np.random.Generator,
+    further: Callable[[RowGame, int, np.random.Generator], Solving] | None = None,
+) -> Solving:
+    """Estimate the values from as many walks as `room` worths pay for.
+
+    If they meet too little in an elastic game, `further` starts again with more room.
+    """
     sizes = game.differs.sum(axis=1)
     costs = 2 * np.maximum(sizes - 1, 0)
     exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
     boosts = outlier_boosts(game)
     plan = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
-    tally, ends = Tally(game, plan), np.cumsum(plan.counts)
+    tally, swings, ends = Tally(game, plan), Tally(game, plan), np.cumsum(plan.counts)
     stride = max(1, CELLS // (game.p * max(2 * int(sizes.max()), 16 * game.k)))
     for start in range(0, ends[-1], stride):
         walks = np.arange(start, min(start + stride, ends[-1]))
         places = np.searchsorted(ends, walks, side="right")
-        tally.add(places, (yield from _walk(game, plan.donors[places], rng)))
+        samples, swung = yield from _walk(game, plan.donors[places], rng)
+        tally.add(places, samples)
+        swings.add(places, swung**2)
+    weights = (game.weights[plan.donors] / plan.chances / plan.counts) ** 2
+    events = Events.of(weights, swings.means(), swings.mean_squares(), plan.counts)
+    if game.elastic and events.too_few(tally.means()):
+        game = replace(game, elastic=False)
+        return (yield from (further or walk_donors)(game, FURTHER * room, rng))
     exact = exact[plan.donors]
     freedom = np.where(exact, np.inf, plan.counts - 1)
-    estimate = pool(game, plan, tally.means(), tally.variances(exact), freedom, rng)
+    variances = tally.variances(exact, swings.means())
+    estimate = pool(game, plan, tally.means(), variances, freedom, rng, events)
     return estimate._replace(method="permutation")
 
 

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/65_pooling.ipynb #2ff7a1f8
+# %% ../../nbs/65_pooling.ipynb #29ae0b1f
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shapbook.methods.allotting import Plan
+from shapbook.methods.rare import Events, by_swings
 from shapbook.methods.rowgame import Estimate, Floats, Ints, RowGame
 
-# %% ../../nbs/65_pooling.ipynb #0780cb87
+# %% ../../nbs/65_pooling.ipynb #451a12d0
 class Tally:
     """Running sums of the samples, each (p, k), of the donors in a plan."""
 
@@ -35,16 +36,27 @@ class Tally:
     def means(self) -> Floats:
         return self.origins + self.sums / self.counts[:, None, None]
 
-    def variances(self, exact: NDArray[np.bool_]) -> Floats:
-        """The variance of each mean. A donor with one sample borrows the others'."""
+    def mean_squares(self) -> Floats:
+        offsets = self.squares + 2 * self.origins * self.sums
+        return self.origins**2 + offsets / self.counts[:, None, None]
+
+    def variances(
+        self, exact: NDArray[np.bool_], swings: Floats | None = None
+    ) -> Floats:
+        """The variance of each mean. A donor with one sample borrows the others'.
+
+        It borrows in proportion to its mean squared `swings`, if they are known.
+        """
         counts = self.counts[:, None, None]
         scatter = np.maximum(self.squares - self.sums**2 / counts, 0)
         spread = scatter / np.maximum(counts - 1, 1)
         repeated = self.counts > 1
-        if repeated.any():
+        if repeated.any() and (lone := ~repeated & ~exact).any():
+            borrowed = spread[repeated].mean(axis=0)
+            if swings is not None:
+                borrowed = by_swings(spread[repeated], swings[repeated], swings[lone])
             # A few donors hold most of the noise, and a few repeats tend to miss them.
-            margin = 1 + 4 / repeated.sum()
-            spread[~repeated & ~exact] = margin * spread[repeated].mean(axis=0)
+            spread[lone] = (1 + 4 / repeated.sum()) * borrowed
         return spread / counts
 
 # %% ../../nbs/65_pooling.ipynb #7c210b24
@@ -132,7 +144,7 @@ def _stand_in(
         misses[here] = miss - correction / max(sizes[here].sum(), 1e-300)
     return values, misses
 
-# %% ../../nbs/65_pooling.ipynb #e65c633e
+# %% ../../nbs/65_pooling.ipynb #1c3ee5c7
 def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
     """The degrees of freedom of a sum of variances of the given sizes."""
     sizes = sizes / max(sizes.max(initial=0), 1e-300)
@@ -168,11 +180,12 @@ def pool(
     variances: Floats,
     freedom: Floats,
     rng: np.random.Generator,
+    swings: Events | None = None,
 ) -> Estimate:
     """One estimate from each donor's `means` and their `variances`, (donors, p, k).
 
     `freedom` holds the degrees of freedom of each donor's variances: 0 if they are
-    borrowed, and infinite if the means are exact.
+    borrowed, and infinite if the means are exact. Walks also give their `swings`.
     """
     sizes, chances = game.weights[plan.donors] / plan.chances, plan.chances
     rough = np.isfinite(freedom)
@@ -185,6 +198,8 @@ def pool(
         values = np.tensordot(sizes, means, 1)
         if not rough.any():
             return Estimate(values, np.zeros_like(values), "exact")
+        if swings is not None:
+            within = within + swings.unmet(within, game.differs.any(axis=0))
         return Estimate(values, _stderr(game, within, np.full_like(within, known)))
     values, misses = _stand_in(game, plan, means, rng)
     if rough.any() and known < 3:  # Then let the misses speak for all of the noise.
@@ -196,4 +211,7 @@ def pool(
     total = between + within
     share = np.divide(between, total, out=np.ones_like(total), where=total > 0)
     both = 1 / (share**2 / max(drawn, 0.5) + (1 - share) ** 2 / max(known, 0.5))
+    events = Events.of(parts, misses**2, misses**4, np.ones_like(plan.counts))
+    events = events if swings is None else events.joined(swings)
+    total = total + events.unmet(total, game.differs.any(axis=0))
     return Estimate(values, _stderr(game, total, both * (len(sizes) > 4)))

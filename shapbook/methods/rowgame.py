@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/62_row_games.ipynb #872756b5
+# %% ../../nbs/62_row_games.ipynb #8b8b0fd4
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class RowGame:
     noisy: bool = False  # If so, `donors` are keys that choose the masker's draws.
     levels: NDArray[np.uint8] | None = None  # (m, p): each donor's values, in bins.
     spent: int = 0  # Rows of the user's budget that went before the solver's share.
+    elastic: bool = False  # The budget is only our default, and may be passed.
 
     @property
     def p(self) -> int:
