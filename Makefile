@@ -37,6 +37,8 @@ check: $(VENV)/has-dev  ## Run every notebook, then tests/
 
 test-lowest: .venv-lowest/has-floors  ## Run check on the oldest dependencies allowed
 	$(MAKE) check VENV=.venv-lowest --assume-old=.venv-lowest/has-dev
+	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/pytest -n 2 -k xgb \
+		tests/test_tree_formats.py tests/test_invariances.py tests/test_authority.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium
 	$(BIN)/python -m tools.browse_book
@@ -83,4 +85,6 @@ $(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(@D)/bin/python -m tools.floors > $(@D)/floors.txt
 	$(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D) \
 		--constraint $(@D)/floors.txt --editable ".[dev]"
+	$(@D)/bin/uv pip install --quiet --python $(@D) --target $(@D)/oldest-xgboost \
+		--no-deps --constraint $(@D)/floors.txt xgboost
 	@touch $@

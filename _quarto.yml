@@ -94,6 +94,7 @@ book:
     - part: "Appendices: calling a model"
       chapters:
         - nbs/59_models.ipynb
+        - nbs/59b_answers.ipynb
         - nbs/60_scales.ipynb
         - nbs/61_problem.ipynb
         - nbs/62_row_games.ipynb
@@ -105,6 +106,7 @@ book:
         - nbs/67_batches.ipynb
         - nbs/68_results.ipynb
         - nbs/69_black_box.ipynb
+        - nbs/69b_repeats.ipynb
         - nbs/70_masked_job.ipynb
         - nbs/71_options.ipynb
     - part: "Appendices: reading trees"
@@ -114,6 +116,7 @@ book:
         - nbs/74_read_lightgbm.ipynb
         - nbs/75_read_catboost.ipynb
         - nbs/76_pipelines.ipynb
+        - nbs/76b_attribution.ipynb
         - nbs/77_compiling.ipynb
         - nbs/78_twigs.ipynb
         - nbs/79_tree_method.ipynb

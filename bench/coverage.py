@@ -1,16 +1,21 @@
 """How often value +- 1.96 stderr holds the truth. It should be 92% to 98%.
 
+On models of rare effects it should be 90% of the values that are not 0, with at most
+2% beyond 5 stderr, and bars at most twice as long as the errors.
+
 python -m bench.coverage [--seed N]
 """
 
 import argparse
 import warnings
+from itertools import product
 
 import numpy as np
 
 import shapbook as sb
 from bench import workloads
-from bench.measuring import show, true_values
+from bench.measuring import honesty, show, true_values
+from shapbook.explanation import concat
 
 METHODS = ["permutation", "kernel", "auto"]
 # Background rows, options, and runs of six rows each. One walk takes 26 model rows.
@@ -51,6 +56,43 @@ def table(kind, seed):
         yield [f"{m:,}", budget, tol, f"{runs * X.size:,}", *found]
 
 
+# Rules for each feature, and the cut. At 1 a rule holds for one row in 250.
+RULES = {"many rules": (1, 1.0), "few rules": (0.2, 1.0), "rarest rules": (0.2, 1.5)}
+
+
+def rare_run(kind, p, m, seed):
+    """An explanation of 12 rows with default options, and the true values."""
+    forest, X = workloads.rare_workload(p, seed)
+    rows, background = X[-12:], X[:m]
+    if kind == "forest":
+        truth = sb.explain(forest, rows, background, method="tree").values
+        return sb.explain(
+            lambda t: forest.predict_proba(t)[:, 1], rows, background
+        ), truth
+    share, cut = RULES[kind]
+    rules = workloads.Rules(p, int(share * p), seed, cut=cut)
+    return sb.explain(rules, rows, background), rules.values(rows, background)
+
+
+def rare_table(seed):
+    for kind, p, m in product(["forest", *RULES], (60, 100, 300), (100, 1_000)):
+        runs, truths = zip(
+            *(rare_run(kind, p, m, seed + i) for i in range(3)), strict=True
+        )
+        e, truth = concat(runs), np.vstack(truths)
+        held, far, width = honesty(e.values - truth, e.stderr, truth)
+        cost = e.details["counts"]["model_rows"] / len(e)
+        yield [
+            kind,
+            p,
+            f"{m:,}",
+            f"{held:.1%}",
+            f"{far:.1%}",
+            f"{width:.2f}",
+            f"{cost:,.0f}",
+        ]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0, help="of the data and models")
@@ -63,3 +105,6 @@ if __name__ == "__main__":
             header,
             table(kind, seed),
         )
+    header = ["model", "features", "background rows", "within 1.96", "beyond 5"]
+    header += ["stderr / error", "model rows a row"]
+    show("Rare effects, with default options", header, rare_table(seed))

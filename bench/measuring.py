@@ -56,6 +56,17 @@ def true_values(predict, X, background):
     return cached(compute, X, background, predict(X), predict(background))
 
 
+def honesty(errors, stderr, truth):
+    """Three figures for error bars. A NaN fails all of them.
+
+    Of the true values that are not 0, the share within 1.96 stderr and the share
+    beyond 5; and the root mean square of all stderr over that of all errors.
+    """
+    real, errors = np.abs(truth) > 1e-12, np.abs(errors)
+    held, near = (np.mean((errors <= z * stderr + 1e-12)[real]) for z in (1.96, 5))
+    return held, 1 - near, np.sqrt(np.mean(stderr**2) / np.mean(errors**2))
+
+
 def show(title, header, rows):
     """Print a Markdown table."""
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -14,14 +14,14 @@ from typing import NoReturn
 
 import shapbook
 
-# %% ../nbs/95_command_line.ipynb #67351a8b
+# %% ../nbs/95_command_line.ipynb #1bbe774a
 def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
 
 
-def _shares(path: Path) -> str:
+def _shares(path: Path, encoding: str | None) -> str:
     """The Shapley values of the game in a file, as a table of text."""
-    game = shapbook.Game.from_table(path)
+    game = shapbook.Game.from_table(path, encoding=encoding)
     values, base = shapbook.shapley(game), game.worth([])
     rows = [*values.items(), ("total", game.worth(game.players) - base)]
     largest = max(abs(value) for _, value in rows)
@@ -38,7 +38,7 @@ def _shares(path: Path) -> str:
         lines.append(f"The empty coalition is worth {base:.10g}, which is not shared.")
     return "\n".join(lines)
 
-# %% ../nbs/95_command_line.ipynb #9f2ab132
+# %% ../nbs/95_command_line.ipynb #d2ff39f1
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"shapbook: {message}. See {self.prog} --help.\n")
@@ -57,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
         "column for each player) and its worth.",
     )
     game.add_argument("file", metavar="FILE", type=Path, help="a CSV, TSV or xlsx file")
+    game.add_argument(
+        "--encoding",
+        metavar="NAME",
+        help="that of a CSV or TSV file, such as cp1250 (default: a guess)",
+    )
     demo = commands.add_parser("demo", help="explain a model of the Palmer penguins")
     demo.add_argument(
         "--out",
@@ -76,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if arguments.command == "game":
-            print(_shares(arguments.file))
+            print(_shares(arguments.file, arguments.encoding))
         else:
             from shapbook.demo import run
 

@@ -3,11 +3,11 @@
 # %% auto #0
 __all__ = ['Explainer', 'explain']
 
-# %% ../nbs/24_explain.ipynb #096d0f7f
+# %% ../nbs/24_explain.ipynb #7ff7a940
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ def _fall_back(problem: Problem, effort: Effort, error: Unreadable) -> Job:
     )
     return _any_model(problem, effort)
 
-# %% ../nbs/24_explain.ipynb #65a6f3a3
+# %% ../nbs/24_explain.ipynb #07ae6830
 def _warn_if_short(e: Explanation, tol: float | None) -> None:
     if tol is None or not e.stderr.any():
         return
@@ -79,36 +79,34 @@ def _warn_if_short(e: Explanation, tol: float | None) -> None:
             f"{len(e):,} rows: {listing(short, 20)}. Raise budget, or see e.stderr."
         )
 
-# %% ../nbs/24_explain.ipynb #65bc1063
-def _prepared(explainer: "Explainer", found: Match) -> Job:
-    """The job for these rows: the explainer's last one, if it still serves."""
-    job, method, effort = explainer._job, explainer._method, explainer._effort
-    if job is not None and job.problem.serves(found):
-        return job
-    problem = Problem(explainer._model, explainer._masker, found, *explainer._players)
-    check_conversion(problem, found, "the background")
-    if method not in ("linear", "tree"):
-        return _any_model(problem, effort)
-    try:
-        return Structural(problem, method, kernel_threads(explainer._running[0]))
-    except Unreadable as error:
-        return _fall_back(problem, effort, error)
+
+def _warn_if_rounded(e: Explanation) -> None:
+    if not len(e) or e.method not in ("linear", "tree"):
+        return
+    gap = np.abs(
+        e.base_values + np.einsum("np...->n...", e.values) - e.predictions
+    ).max()
+    if gap > 1e-9 * np.abs(e.predictions).max():  # It works in 32 bits.
+        some = e.values[:: len(e) // 1000 + 1]
+        if gap > 0.01 * (size := np.abs(some).max(axis=1).mean()) > 0:
+            warn(
+                f"The base value plus the values misses a prediction by {gap:.2g}, "
+                f"where a row's largest value is about {size:.2g}. That is the model's "
+                "own rounding, to 32 bits. A model fitted on a target, and on "
+                "features, that are centred near 0 rounds less."
+            )
+
+# %% ../nbs/24_explain.ipynb #78f80d54
+_MOST_JOBS = 4
 
 
-def _solve(explainer: "Explainer", job: Job, found: Match) -> Explanation:
-    results = Results(job, found.given, describe(job.problem, explainer._effort))
-    after = partial(_warn_if_short, tol=explainer._effort.tol)
-    run(job, found.rows, results, *explainer._running, after=after)
-    return results.explanation()
-
-# %% ../nbs/24_explain.ipynb #bb6aa40f
 class Explainer:
     """A model and a background, prepared once. Call it on rows to explain them.
 
-    It takes the arguments of `explain`, without `X`, and can be pickled if the
-    model can. It keeps its own copy of the background, but not of the model.
-    After fitting the model again, make a new Explainer: the old one is checked
-    against the model on each call, but cannot read it afresh.
+    It takes the arguments of `explain`, without `X`. It can be pickled if the
+    model can. It keeps its own copy of the background, but not of the model. If
+    the model is fitted again, the next call prepares afresh. Calls from several
+    threads take turns.
     """
 
     def __init__(
@@ -129,14 +127,18 @@ class Explainer:
         self._effort = read_effort(method, budget, tol, seed)
         check_running(n_jobs, progress)
         self._running = None if n_jobs is None else int(n_jobs), progress
-        self._model, self._masker = (
-            Predictor(model, output),
-            read_background(background),
-        )
+        self._model = Predictor(model, output)
+        self._masker = read_background(background)
         self._players = deepcopy((groups, hierarchy))
-        self._method = _choose(method, self._model, self._masker, hierarchy is not None)
-        self._job: Job | None = None
+        self._lock = threading.RLock()
+        self._start_with(self._model)
         self._prepare_early()
+
+    def _start_with(self, model: Predictor) -> None:
+        nested = self._players[1] is not None
+        self._method = _choose(self._effort.method, model, self._masker, nested)
+        self._model = model
+        self._jobs: list[Job] = []  # The last one made comes first.
 
     def _prepare_early(self) -> None:
         """Get ready for rows that look like the background, as most do."""
@@ -144,20 +146,64 @@ class Explainer:
         if isinstance(masker, TableMasker) and self._method in ("linear", "tree"):
             # Rows of another kind may succeed. If not, the call will raise this again.
             with suppress(ValueError, TypeError):
-                like = masker._layout.native(masker._table.iloc[:1])
-                self._job = _prepared(self, match(like, masker, self._model))
+                self._prepared(masker._layout.native(masker._table.iloc[:1]))
+
+    def _new_job(self, found: Match) -> Job:
+        problem = Problem(self._model, self._masker, found, *self._players)
+        check_conversion(problem, found, "the background")
+        if self._method not in ("linear", "tree"):
+            return _any_model(problem, self._effort)
+        try:
+            return Structural(problem, self._method, kernel_threads(self._running[0]))
+        except Unreadable as error:
+            return _fall_back(problem, self._effort, error)
+
+    def _prepared(self, X: Any, afresh: bool = False) -> tuple[Job, Match]:
+        """The rows of `X` as the model takes them, and a job that serves them."""
+        if afresh or self._model.refitted():
+            self._start_with(Predictor(self._model.model, self._model.output))
+        found = match(X, self._masker, self._model)
+        serving = (j for j in self._jobs if j.problem.serves(found, j.own_threads))
+        if (job := next(serving, None)) is None:
+            job = self._new_job(found)
+            self._jobs = [job, *self._jobs][:_MOST_JOBS]
+        check_conversion(job.problem, found, "X")
+        job.problem.try_scale(found.rows)
+        return job, found
+
+    def _solve(self, job: Job, found: Match) -> Explanation:
+        results = Results(job, found.given, describe(job.problem, self._effort))
+        run(job, found.rows, results, *self._running, after=self._review)
+        return results.explanation()
+
+    def _review(self, e: Explanation) -> None:
+        _warn_if_short(e, self._effort.tol)
+        _warn_if_rounded(e)
+
+    def _explain(self, X: Any) -> Explanation:
+        with suppress(Unreadable):  # The model may have been changed in place.
+            return self._solve(*self._prepared(X))
+        job, found = self._prepared(X, afresh=True)
+        try:
+            return self._solve(job, found)
+        except Unreadable as error:  # Our reading does not match it on these rows.
+            return self._solve(_fall_back(job.problem, self._effort, error), found)
 
     def __call__(self, X: Any) -> Explanation:
         """Explain the rows of `X`."""
-        found = match(X, self._masker, self._model)
-        job = self._job = _prepared(self, found)
-        check_conversion(job.problem, found, "X")
-        try:
-            e = _solve(self, job, found)
-        except Unreadable as error:  # The trees did not match the model on these rows.
-            e = _solve(self, _fall_back(job.problem, self._effort, error), found)
-        _warn_if_short(e, self._effort.tol)
+        with self._lock:
+            self._review(e := self._explain(X))
         return e
+
+    def __getstate__(self) -> dict[str, Any]:
+        jobs = [] if self._model.refitted() else self._jobs
+        return vars(self) | {"_lock": None, "_jobs": jobs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+        vars(self).pop("_job", None)  # From release 0.1.0, whose map may be wrong.
+        if not state.get("_jobs"):
+            self._start_with(Predictor(self._model.model, self._model.output))
 
     def __repr__(self) -> str:
         return f"Explainer({type(self._model.model).__name__}, {self._masker!r})"
@@ -167,7 +213,7 @@ class _OneCall(Explainer):
     def _prepare_early(self) -> None:
         """The rows are about to come, so there is no need to guess at them."""
 
-# %% ../nbs/24_explain.ipynb #a35cc4f6
+# %% ../nbs/24_explain.ipynb #fbf8adcf
 def explain(
     model: Any,
     X: Any,
@@ -206,8 +252,8 @@ def explain(
         "auto" takes the cheapest exact way, or else the best estimate.
     budget : int, optional
         The most rows passed to the model for each explained row. One pass over
-        the background comes on top, and so does a check of any table whose column
-        types had to be converted.
+        the background comes on top, and so do the checks of a table whose column
+        types differ from the background's, and of a link such as the log-odds.
     tol : float, optional
         Stop a row once every standard error is below `tol` times its largest
         absolute value. Warns if the budget ends first.

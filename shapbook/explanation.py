@@ -86,7 +86,7 @@ def _select(e: "Explanation", key: Any) -> "Explanation":
         found if is_several(outputs) else int(found[0]),
     )
 
-# %% ../nbs/05_shap_values.ipynb #aa7f37c2
+# %% ../nbs/05_shap_values.ipynb #4ad610df
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -147,6 +147,9 @@ class Explanation:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __iter__(self) -> Iterator["Explanation"]:
         return (self[i] for i in range(len(self)))

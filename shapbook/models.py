@@ -3,13 +3,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/59_models.ipynb #43870a3e
-from collections.abc import Hashable, Iterable
+# %% ../nbs/59_models.ipynb #7b16cb2d
+from collections.abc import Callable, Hashable, Iterable
+from operator import is_
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shapbook.answers import checked_numbers, row_labels, twice
 from shapbook.pipelines import column_wise, trace
 from shapbook.scales import (
     METHODS,
@@ -21,6 +23,7 @@ from shapbook.scales import (
     library,
     lightgbm_scales,
     lineage,
+    tried_label,
     xgboost_scales,
 )
 
@@ -74,7 +77,7 @@ def family(model: Any) -> str | None:
         return None
     return "tree" if package else None
 
-# %% ../nbs/59_models.ipynb #b28bd957
+# %% ../nbs/59_models.ipynb #1b909122
 _OUTPUTS = ("raw", "probability", "prediction")
 
 
@@ -98,6 +101,11 @@ def _scales(model: Any) -> Scales:
         raise TypeError(f"`model` is the class {model.__name__}. Pass a fitted model.")
     package = library(model)
     _require_fitted(model, package)
+    if package and type(model).__module__.startswith(f"{package}.dask"):
+        local = "to_local()" if package == "lightgbm" else "get_booster()"
+        raise TypeError(
+            f"A {type(model).__name__} predicts only on Dask. Pass model.{local}."
+        )
     if package == "xgboost":
         return xgboost_scales(model)
     if package == "lightgbm":
@@ -116,63 +124,43 @@ def _scales(model: Any) -> Scales:
         f"not {type(model).__name__}."
     )
 
-# %% ../nbs/59_models.ipynb #ff4a8050
-def _fitted_columns(model: Any) -> tuple[list[str] | None, str | None]:
-    """The names that a model was fitted on, and the library that spelled them."""
-    if getattr(model, "__name__", None) in METHODS:  # such as `model.predict`
-        model = getattr(model, "__self__", model)
-    steps, final = unwrap(model)
+# %% ../nbs/59_models.ipynb #7ddb28e7
+def _owner(model: Any) -> Any:
+    """The model behind a method such as `model.predict`."""
+    method = getattr(model, "__name__", None) in METHODS
+    return getattr(model, "__self__", model) if method else model
+
+
+def _fitted_columns(model: Any) -> tuple[list[str] | None, bool]:
+    """The names that a model was fitted on, and whether they look invented."""
+    steps, final = unwrap(_owner(model))
     first = steps[0] if steps else final
     package = library(first)
     if package == "lightgbm":
-        names, invented = getattr(first, "booster_", first).feature_name(), "Column_{}"
+        names = getattr(first, "booster_", first).feature_name()
     elif package == "catboost":
-        names, invented = first.feature_names_, "{}"
+        names = first.feature_names_
     elif package == "xgboost" and "Booster" in lineage(first):
-        names, invented = first.feature_names, "{}"
+        names = first.feature_names
     else:
-        names, invented = getattr(first, "feature_names_in_", None), "{}"
-    if names is None or all(n == invented.format(j) for j, n in enumerate(names)):
-        return None, package
-    return [str(name) for name in names], package
+        names = getattr(first, "feature_names_in_", None)
+    if names is None:
+        return None, False
+    form = "{}" if package == "catboost" else "Column_{}"
+    invented = all(name == form.format(j) for j, name in enumerate(names))
+    return [str(name) for name in names], invented
 
-# %% ../nbs/59_models.ipynb #0c1c7b4d
-def _as_numbers(answer: Any, rows: int) -> Floats:
-    """A model's answer as a fresh array of shape (rows, outputs)."""
-    if hasattr(answer, "detach"):  # a tensor that tracks gradients
-        answer = answer.detach().cpu()
-    wanted = f"It must return numbers of shape ({rows},) or ({rows}, outputs)."
-    try:
-        found = np.asarray(answer)
-        text = found.dtype == object and any(isinstance(v, str) for v in found.flat)
-        if answer is None or text or found.dtype.kind not in "biufO":
-            raise TypeError
-        if found.dtype == object:
-            found = np.where(pd.isna(found), np.nan, found)
-        numbers = np.array(found, dtype=np.float64, order="C")
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"The model returned {repr(answer)[:60]}, which is not an array of real "
-            f"numbers. {wanted} For class labels, explain the probabilities."
-        ) from None
-    if np.ma.isMaskedArray(answer):
-        numbers[np.ma.getmaskarray(answer)] = np.nan
-    if rows == 1 and numbers.ndim < 2:  # a squeezed answer
-        numbers = numbers.reshape(1, -1)
-    if numbers.ndim not in (1, 2) or len(numbers) != rows or 0 in numbers.shape[1:]:
-        raise ValueError(
-            f"The model returned shape {numbers.shape} for {rows} rows. {wanted}"
-        )
-    numbers = numbers[:, None] if numbers.ndim == 1 else numbers
-    if not np.isfinite(numbers).all():
-        what = "NaN" if np.isnan(numbers).any() else "infinity"
-        count = int((~np.isfinite(numbers)).any(axis=1).sum())
-        raise ValueError(
-            f"The model returned {what} for {count} of {rows} rows. It must give a "
-            "finite number for every mix of an explained row and a background row. "
-            "Fill the gaps, or keep columns that belong together in one of `groups`."
-        )
-    return numbers
+# %% ../nbs/59_models.ipynb #39745c7d
+def _fit_marks(model: Any) -> list[Any]:
+    """The objects that a new fit would replace, or add to."""
+    steps, final = unwrap(_owner(model))
+    marks = [*steps, final]
+    for part in (*steps, final):
+        known = library(part)  # A stranger's other attributes may change as it runs.
+        for name, value in list(getattr(part, "__dict__", {}).items()):
+            if known or name.endswith("_"):
+                marks += value if isinstance(value, list) else [value]
+    return marks
 
 
 def _copy(table: Any) -> Any:
@@ -180,7 +168,7 @@ def _copy(table: Any) -> Any:
         return table.copy(order="K")
     return table.clone() if hasattr(table, "clone") else table.copy()
 
-# %% ../nbs/59_models.ipynb #a15b1155
+# %% ../nbs/59_models.ipynb #f5c3a3fc
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
@@ -196,15 +184,31 @@ class Predictor:
                 f"This {type(self.final).__name__} has no output={output!r}. "
                 f"Use {choices}, or pass a function that returns what you want."
             )
-        self._function = scales[output].function
+        self._scales, self._function = scales, scales[output].function
         self.scale, self.output_names = scales[output].label, scales[output].names
         self.is_raw = scales[output] is scales["raw"]
         self.family = family(model) if self.is_raw else None
-        self.columns, self._speller = _fitted_columns(model)
+        self.columns, self._invented = _fitted_columns(model)
+        self._marks, self._scale_tried = _fit_marks(model), not self.is_raw
         self._width: int | None = None
+        self._pair: Any = None  # One row twice, to learn what an answer's index means.
+        self._keeps_labels: bool | None = None
+
+    def refitted(self) -> bool:
+        """Whether the model shows signs of a new fit, since we first saw it."""
+        marks = _fit_marks(self.model)
+        return len(marks) != len(self._marks) or not all(map(is_, marks, self._marks))
+
+    def try_scale(self, table: Callable[[], Any]) -> None:
+        """Hold the scale's label against the model, once, on the rows of `table()`."""
+        if not self._scale_tried:
+            self.scale = tried_label(self._scales, lambda: self.transform(table()))
+            self._scale_tried = True
 
     def __call__(self, table: Any, *, scratch: bool = False) -> Floats:
         """Shape (rows, outputs). A `scratch` table is one that the model may spoil."""
+        if self._pair is None and len(table):
+            self._pair = twice(table)
         return self.finish(self.transform(table, scratch=scratch), len(table))
 
     def transform(self, table: Any, *, scratch: bool = False) -> Any:
@@ -217,7 +221,10 @@ class Predictor:
     def finish(self, transformed: Any, rows: int) -> Floats:
         """The outputs for a table that has been through `transform`."""
         answer = self._function(transformed)
-        numbers = _as_numbers(answer, rows)
+        numbers = checked_numbers(answer, rows)
+        labels = row_labels(answer)
+        if labels is not None and (np.diff(labels) < 0).any() and self._labels_rows():
+            numbers = numbers[np.argsort(labels)]
         self._settle(numbers.shape[1], getattr(answer, "columns", None))
         if self.output == "probability" and (np.abs(numbers - 0.5) > 0.500001).any():
             raise ValueError(
@@ -226,10 +233,20 @@ class Predictor:
             )
         return numbers
 
+    def _labels_rows(self) -> bool:
+        """Whether the index of the model's answers is that of the rows it was sent."""
+        if self._keeps_labels is None:
+            answer = self._function(self.transform(self._pair))
+            labels = row_labels(answer)
+            self._keeps_labels = labels is not None and len(labels) == 2
+        return self._keeps_labels
+
     def _settle(self, width: int, labels: Iterable[Hashable] | None) -> None:
         """The first answer fixes the number of outputs, and their names."""
         if self._width is None:
-            names = self.output_names if labels is None else [str(n) for n in labels]
+            names = self.output_names or (
+                None if labels is None else [*map(str, labels)]
+            )
             if names is None or len(set(names)) != width:
                 names = [f"y{i}" for i in range(width)]
             self.output_names, self._width = names if width > 1 else None, width
@@ -241,21 +258,23 @@ class Predictor:
 
     def columns_in(self, labels: Iterable[Hashable]) -> list[Hashable] | None:
         """`columns`, spelled as in `labels` where the library changed the spelling."""
-        if self.columns is None:
+        labels = list(labels)
+        if self.columns is None or (self._invented and {*labels} != {*self.columns}):
             return None
-        space = "_" if self._speller == "lightgbm" else " "
-        spelled = {str(label).replace(" ", space): label for label in labels}
+        spelled = {str(label).replace(" ", "_"): label for label in labels}
+        spelled |= {str(label): label for label in labels}
         return [spelled.get(name, name) for name in self.columns]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        settled = {"output_names": self.output_names, "_width": self._width}
-        return Predictor, (self.model, self.output), settled
+        learnt = ["output_names", "_width", "scale", "_scale_tried"]
+        return Predictor, (self.model, self.output), {n: vars(self)[n] for n in learnt}
 
-# %% ../nbs/59_models.ipynb #5fb6976f
-def input_players(
-    predictor: Predictor, wanted: str, labels: pd.Index, owner: Any
-) -> list[int]:
-    """The player behind each input of the final model, if it is a `wanted` one."""
+# %% ../nbs/59_models.ipynb #c12c45a6
+def input_players(predictor: Predictor, wanted: str, owner: Any) -> list[int]:
+    """The player behind each input of the final model, if it is a `wanted` one.
+
+    `owner` has the player of each column, in the order in which the model gets them.
+    """
     name = type(predictor.final).__name__
     if family(predictor.final) != wanted:
         raise Unreadable(f"{name} is not a {wanted} model that we can read")
@@ -263,12 +282,17 @@ def input_players(
         raise Unreadable(
             f"its {predictor.output} is not a sum of its parts, as output='raw' is"
         )
-    fitted = predictor.columns_in(labels)
-    places = np.arange(len(labels)) if fitted is None else labels.get_indexer(fitted)
     try:
-        return [int(owner[places[j]]) for j in trace(predictor.steps, len(places))]
+        return [int(owner[j]) for j in trace(predictor.steps, len(owner))]
     except ValueError as error:
         raise Unreadable(str(error)) from None
+
+
+MIX = "a mix of two rows"
+
+
+def _row(label: Any) -> str:
+    return MIX if isinstance(label, str) and label == MIX else f"row {label}"
 
 
 def require_match(ours: Floats, theirs: Floats, tolerance: Any, rows: pd.Index) -> None:
@@ -279,6 +303,6 @@ def require_match(ours: Floats, theirs: Floats, tolerance: Any, rows: pd.Index) 
     if wrong.any():
         i, k = np.argwhere(wrong)[0]
         raise Unreadable(
-            f"our reading of it gives {ours[i, k]:.10g} for row {rows[i]}, "
+            f"our reading of it gives {ours[i, k]:.10g} for {_row(rows[i])}, "
             f"where it gives {theirs[i, k]:.10g}"
         )

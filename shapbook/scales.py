@@ -3,10 +3,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/60_scales.ipynb #ee98c977
+# %% ../nbs/60_scales.ipynb #a475623a
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -68,7 +69,10 @@ def _regressor(predict: Callable[[Any], Any], raw: Scale | None = None) -> Scale
     prediction = Scale("prediction", predict)
     return {"raw": raw or prediction, "prediction": prediction}
 
-# %% ../nbs/60_scales.ipynb #f3231a28
+# %% ../nbs/60_scales.ipynb #3734c8f4
+Ask = Callable[[Any], Any]
+
+
 def _sigmoid(scores: Any) -> Floats:
     return _floats(np.exp(-np.logaddexp(0.0, -_floats(scores))))
 
@@ -78,24 +82,57 @@ def _softmax(scores: Any) -> Floats:
     return _floats(grown / grown.sum(axis=1, keepdims=True))
 
 
-def _logistic(raw: Callable[[Any], Any], names: list[str] | None = None) -> Scales:
+def _second(ask: Ask) -> Ask:
+    return lambda X: ask(X)[:, 1]
+
+
+def _logistic(raw: Ask, chance: Ask, names: list[str] | None = None) -> Scales:
     return {
         "raw": Scale("log-odds", raw, names),
-        "probability": Scale("probability", lambda X: _sigmoid(raw(X)), names),
+        "probability": Scale("probability", chance, names),
     }
 
 
-def _multiclass(raw: Callable[[Any], Any], classes: int, model: Any) -> Scales:
+def _multiclass(raw: Ask, chance: Ask, classes: int, model: Any) -> Scales:
     if classes == 2:
-        return _logistic(lambda X: np.diff(_floats(raw(X)), axis=1))
+        return _logistic(lambda X: np.diff(_floats(raw(X)), axis=1), _second(chance))
     names = _class_names(model) or [str(label) for label in range(classes)]
     return {
         "raw": Scale("softmax score", raw, names),
-        "probability": Scale("probability", lambda X: _softmax(raw(X)), names),
+        "probability": Scale("probability", chance, names),
     }
 
-# %% ../nbs/60_scales.ipynb #8431450b
-def _positive_classes(model: Any, X: Any) -> Floats:
+# %% ../nbs/60_scales.ipynb #d0b121f5
+_LINKS: dict[str, tuple[Ask, str]] = {
+    "log-odds": (_sigmoid, "probability"),
+    "softmax score": (_softmax, "probability"),
+    **dict.fromkeys(["log-mean", "log-hazard", "log-time"], (np.exp, "prediction")),
+}
+
+
+def tried_label(scales: Scales, table: Callable[[], Any]) -> str:
+    """The label that the raw scale deserves, going by the rows that `table` makes."""
+    raw = scales["raw"]
+    if raw.label not in _LINKS or _LINKS[raw.label][1] not in scales:
+        return raw.label
+    link, linked = _LINKS[raw.label]
+    scores = _floats(raw.function(table()))
+    try:
+        ours, theirs = link(scores).ravel(), np.ravel(scales[linked].function(table()))
+    except (IndexError, ValueError):  # It has no answers of its own to go by.
+        return "raw score"
+    same = ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-4, 1e-6)
+    return raw.label if same else "raw score"
+
+# %% ../nbs/60_scales.ipynb #f4aa20d6
+def _labelled(numbers: Floats, answer: Any) -> Any:
+    """`numbers`, with the index of the `answer` that they were made from, if any."""
+    if not isinstance(answer, pd.Series | pd.DataFrame):
+        return numbers
+    return pd.DataFrame(numbers, answer.index).add_prefix("y")
+
+
+def _positive_classes(model: Any, X: Any) -> Any:
     """Probabilities, without the redundant first column of each binary target."""
     found = model.predict_proba(X)
     multilabel = (
@@ -103,12 +140,12 @@ def _positive_classes(model: Any, X: Any) -> Floats:
         or isinstance(getattr(model, "classes_", None), list)
         or (hasattr(model, "out_activation_") and model.n_outputs_ > 1)
     )
-    if not isinstance(found, list) or np.ndim(found[0]) < 2:
-        if multilabel or np.ndim(found) < 2:
-            return _floats(found)
-        found = [found]
-    parts = [_floats(part) for part in found]
-    return np.hstack([part[:, 1:] if part.shape[1] == 2 else part for part in parts])
+    several = isinstance(found, list) and np.ndim(found[0]) > 1
+    if not several and (multilabel or np.ndim(found) < 2):
+        return _labelled(_floats(found), found)
+    parts = [_floats(part) for part in (found if several else [found])]
+    kept = [part[:, 1:] if part.shape[1] == 2 else part for part in parts]
+    return _labelled(np.hstack(kept), found)
 
 
 def _target_names(model: Any) -> list[str] | None:
@@ -123,11 +160,16 @@ def _target_names(model: Any) -> list[str] | None:
     ]
 
 
-def _votes(model: Any, X: Any) -> Floats:
-    """1 for the predicted class and 0 for the others."""
-    classes = np.asarray(model.classes_)
-    votes = _floats(np.asarray(model.predict(X)).reshape(-1, 1) == classes)
-    return votes[:, 1:] if len(classes) == 2 else votes
+def _votes(model: Any, X: Any) -> Any:
+    """1 for the predicted class and 0 for the others, for each target."""
+    found, targets = model.predict(X), model.classes_
+    targets = targets if np.ndim(targets[0]) else [targets]
+    chosen = np.asarray(found).reshape(-1, len(targets)).T
+    votes = [
+        labels[:, None] == np.asarray(classes)[int(len(classes) == 2) :]
+        for labels, classes in zip(chosen, targets, strict=True)
+    ]
+    return _labelled(_floats(np.hstack(votes)), found)
 
 
 def _decision_scale(model: Any, kinds: set[str]) -> Scale:
@@ -141,7 +183,7 @@ def _decision_scale(model: Any, kinds: set[str]) -> Scale:
         names = [f"{one} vs {other}" for one, other in combinations(names, 2)]
     return Scale(label, model.decision_function, names)
 
-# %% ../nbs/60_scales.ipynb #4c0c4858
+# %% ../nbs/60_scales.ipynb #7b3c32b6
 _SUMS = {
     "LinearClassifierMixin",
     "GradientBoostingClassifier",
@@ -164,7 +206,7 @@ def _classifier(model: Any, kinds: set[str]) -> Scales:
         )
     if hasattr(model, "decision_function") and (kinds & _SUMS or not scales):
         scales["raw"] = _decision_scale(model, kinds)
-    votes = Scale("predicted class", lambda X: _votes(model, X), _class_names(model))
+    votes = Scale("predicted class", lambda X: _votes(model, X), _target_names(model))
     return scales or {"raw": votes}
 
 
@@ -193,8 +235,8 @@ def estimator_scales(model: Any) -> Scales:
         return _regressor(model.predict, log_mean)
     return _regressor(model.predict)
 
-# %% ../nbs/60_scales.ipynb #dde080df
-XGBOOST_LOGS = {
+# %% ../nbs/60_scales.ipynb #71b5e6c9
+_XGBOOST_LOGS = {
     "count:poisson": "log-mean",
     "reg:gamma": "log-mean",
     "reg:tweedie": "log-mean",
@@ -234,23 +276,32 @@ def xgboost_scales(model: Any) -> Scales:
     def raw(X: Any) -> Any:
         return predict(X, margin=True)
 
+    def chance(X: Any) -> Any:
+        if isinstance(model, xgboost.XGBClassifier):
+            found = model.predict_proba(X if linear else _plain_numbers(X, names))
+            return found if several else found[:, 1]
+        # These two predict no probability, so there we go by the objective's name.
+        link = {"multi:softmax": _softmax, "binary:logitraw": _sigmoid}.get(objective)
+        return link(raw(X)) if link else predict(X)
+
+    several = objective.startswith("multi:") or int(sizes["num_target"]) > 1
     if objective.startswith("multi:"):
-        return _multiclass(raw, int(sizes["num_class"]), model)
+        return _multiclass(raw, chance, int(sizes["num_class"]), model)
     if objective in ("binary:logistic", "binary:logitraw", "reg:logistic"):
-        scales = _logistic(raw)
+        scales = _logistic(raw, chance)
         if objective == "reg:logistic" or isinstance(model, xgboost.XGBRegressor):
             scales["prediction"] = Scale("prediction", predict)
         return scales
     if objective == "binary:hinge" or isinstance(model, xgboost.XGBClassifier):
         return {"raw": Scale("raw score", raw)}
-    if objective in XGBOOST_LOGS:
-        return _regressor(predict, Scale(XGBOOST_LOGS[objective], raw))
+    if objective in _XGBOOST_LOGS:
+        return _regressor(predict, Scale(_XGBOOST_LOGS[objective], raw))
     # Several quantiles or expectiles are put in order after the trees are summed.
-    if objective.endswith("tileerror") and int(sizes["num_target"]) > 1:
+    if objective.endswith("tileerror") and several:
         return _regressor(predict, Scale("raw score", raw))
     return _regressor(predict)
 
-# %% ../nbs/60_scales.ipynb #b7dd4a32
+# %% ../nbs/60_scales.ipynb #3edbd1e7
 def lightgbm_header(text: str) -> dict[str, str]:
     """The settings at the top of a LightGBM model's text."""
     lines = text.partition("\nTree=")[0].splitlines()
@@ -270,15 +321,17 @@ def lightgbm_scales(model: Any) -> Scales:
     def raw(X: Any) -> Floats:
         return _floats(model.predict(X, raw_score=True)) / rounds
 
+    own = getattr(model, "predict_proba", model.predict)
     if objective == "multiclass":
-        return _multiclass(raw, classes, model)
+        return _multiclass(raw, own, classes, model)
     if objective in ("binary", "multiclassova", "cross_entropy"):
         names = _class_names(model)
         if classes > 2 and names is None:
             names = [str(label) for label in range(classes)]
         kept = np.s_[:, 1] if classes == 2 else np.s_[:]
         plain = objective == "cross_entropy" or "sigmoid:1" in options
-        chance = Scale("probability", lambda X: booster.predict(X)[kept], names)
+        paired = classes == 2 or (classes == 1 and hasattr(model, "predict_proba"))
+        chance = Scale("probability", _second(own) if paired else own, names)
         score = Scale(
             "log-odds" if plain else "raw score", lambda X: raw(X)[kept], names
         )
@@ -294,31 +347,60 @@ def lightgbm_scales(model: Any) -> Scales:
         return _regressor(model.predict, Scale("raw score", raw))
     return _regressor(model.predict)
 
-# %% ../nbs/60_scales.ipynb #d9a70d14
+# %% ../nbs/60_scales.ipynb #dc51d166
+_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
+
+
+def _catboost_notes(model: Any, key: str) -> Any:
+    return json.loads(dict(model.get_metadata()).get(key, "{}"))
+
+
+def _catboost_loss(model: Any) -> str:
+    """The loss of a model. A sum of models counts only if it is a classifier."""
+    loss = _catboost_notes(model, "params").get("loss_function", {})
+    if not loss and "CatBoostClassifier" in lineage(model):
+        loss = _catboost_notes(model, "loss_function")
+    return str(loss.get("type", ""))
+
+
+def _catboost_classifies(model: Any, loss: str) -> bool:
+    losses = ("Logloss", "CrossEntropy", "Focal", "MultiClass", *_MULTILABEL)
+    return loss.startswith(losses) or "CatBoostClassifier" in lineage(model)
+
+
+def catboost_contrast(model: Any, scores: int) -> float | None:
+    """If two `scores` stand for one, what the first counts for beside the second."""
+    loss = _catboost_loss(model)
+    pair = scores == len(model.classes_) == 2 and loss not in _MULTILABEL
+    if not (pair and _catboost_classifies(model, loss)):
+        return None
+    return 0.0 if loss == "MultiClassOneVsAll" else -1.0
+
+
 def catboost_scales(model: Any) -> Scales:
     """The scales of any CatBoost model."""
     import catboost
 
-    settings = json.loads(dict(model.get_metadata()).get("params", "{}"))
-    loss = settings.get("loss_function", {}).get("type", "")
-
-    def raw(X: Any) -> Any:
-        return catboost.CatBoost.predict(model, X, prediction_type="RawFormulaVal")
-
-    if loss == "MultiClass":
-        return _multiclass(raw, len(model.classes_), model)
-    if loss == "MultiClassOneVsAll" and len(model.classes_) == 2:
-        return _logistic(lambda X: raw(X)[:, 1])
-    if loss in ("MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy"):
-        return _logistic(raw, _class_names(model))
-    binary = loss in ("Logloss", "CrossEntropy", "Focal")
-    if binary or (isinstance(model, catboost.CatBoostClassifier) and loss):
-        return _logistic(raw, _class_names(model))
-    if isinstance(model, catboost.CatBoostClassifier):  # a sum of models has no loss
-        classes = len(model.classes_)
-        return _multiclass(raw, classes, model) if classes > 2 else _logistic(raw)
+    raw = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
+    chance = partial(catboost.CatBoost.predict, model, prediction_type="Probability")
+    loss, names = _catboost_loss(model), _class_names(model)
     if loss in ("Poisson", "Tweedie"):
-        return _regressor(lambda X: np.exp(raw(X)), Scale("log-mean", raw))
+        return _regressor(model.predict, Scale("log-mean", raw))
     if loss == "RMSEWithUncertainty":
         return _regressor(model.predict, Scale("raw score", raw))
-    return _regressor(raw)
+    if not _catboost_classifies(model, loss):
+        return _regressor(model.predict)
+    scores = np.size(model.get_scale_and_bias()[1])
+    if loss in _MULTILABEL:
+        return _logistic(raw, chance, names)
+    if (first := catboost_contrast(model, scores)) is not None:
+        return _logistic(lambda X: raw(X) @ [first, 1], _second(chance))
+    if names is None:
+        return _logistic(raw, _second(chance))
+    scales = _multiclass(raw, chance, len(names), model)
+    seen = list(range(len(names)))
+    if scores < len(names):
+        seen = list(map(int, _catboost_notes(model, "class_params")["class_to_label"]))
+    label = "log-odds" if loss == "MultiClassOneVsAll" else "softmax score"
+    score = Scale(label, lambda X: raw(X)[:, seen], [names[i] for i in seen])
+    return scales | {"raw": score}

@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import shapbook as sb
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
@@ -153,3 +154,30 @@ def test_mistakes_are_caught_before_any_work():
         sb.explain_dask(new_model(), dd.from_pandas(X, 2))
     with pytest.raises(ValueError, match="'target'"):
         sb.explain_dask(explainer, dd.from_pandas(X.assign(target=1), 2))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_text_keeps_its_own_kind_of_gap(gap):
+    text = pd.Series(["a", gap, "b", "a"] * 5, dtype=object)
+    table = pd.DataFrame({"text": text, "n": np.arange(20.0)})
+
+    def model(rows):
+        return [10 * (value is None) for value in rows["text"]] + rows["n"]
+
+    def by_dask(background):
+        explainer = sb.Explainer(model, background)
+        found = sb.explain_dask(explainer, dd.from_pandas(table, npartitions=2))
+        return found.compute(scheduler="sync")["prediction"]
+
+    np.testing.assert_array_equal(by_dask(table), model(table))
+    with pytest.raises(ValueError, match="tells None from NaN in 'text'"):
+        by_dask(table.dropna())
+    with dask.config.set({"dataframe.convert-string": False}):
+        np.testing.assert_array_equal(by_dask(table.dropna()), model(table))
+
+
+def test_objects_that_dask_made_text_are_refused():
+    table = pd.DataFrame({"code": pd.Series(["a", 1], dtype=object)})
+    explainer = sb.Explainer(lambda rows: rows["code"] == 1, table)
+    with pytest.raises(TypeError, match="turned column 'code' into text"):
+        sb.explain_dask(explainer, dd.from_pandas(table, npartitions=1))

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 import shapbook as sb
+from bench import workloads
+from bench.measuring import honesty
 from shapbook.methods.allotting import CELLS, allot
 from shapbook.methods.balance import balanced_design
 from shapbook.methods.best import solve_best
@@ -324,3 +326,44 @@ def test_errors_allow_for_rare_background_rows(method, rare):
     ]
     covered = [abs(e.values[0, 0] + rare / 30) <= 1.96 * e.stderr[0, 0] for e in runs]
     assert np.mean(covered) >= 0.9
+
+
+def rare_case(kind, p, m):
+    if kind == "forest":
+        forest, X = workloads.rare_workload(p, seed=3)
+        rows, background = X[-8:], X[:m]
+        truth = sb.explain(forest, rows, background, method="tree").values
+        return lambda t: forest.predict_proba(t)[:, 1], rows, background, truth
+    X, rules = np.random.default_rng(3).normal(size=(m + 12, p)), workloads.Rules(p, 25)
+    return rules, X[m:], X[:m], rules.values(X[m:], X[:m])
+
+
+@pytest.mark.parametrize("kind", ["forest", "rules"])
+@pytest.mark.parametrize(("p", "m"), [(60, 100), (100, 100), (100, 1000)])
+def test_errors_allow_for_rare_effects(kind, p, m):
+    function, rows, background, truth = rare_case(kind, p, m)
+    e = sb.explain(function, rows, background)
+    held, far, width = honesty(e.values - truth, e.stderr, truth)
+    assert held >= 0.9 and far <= 0.02 and width <= 2
+
+
+def test_the_rules_closed_form_is_right():
+    X, rules = (
+        np.random.default_rng(0).normal(size=(40, 6)),
+        workloads.Rules(6, 9, cut=0),
+    )
+    exact = sb.explain(rules, X[:9], X, method="exact").values
+    np.testing.assert_allclose(rules.values(X[:9], X), exact, atol=1e-12)
+
+
+def test_only_a_default_budget_is_passed_for_rare_effects():
+    X = np.random.default_rng(0).normal(size=(101, 100))
+    usual, given = (
+        sb.explain(workloads.Rules(100, 9), X[0], X[1:], budget=budget).details[
+            "counts"
+        ]
+        for budget in (None, 2**15)
+    )
+    assert given["model_rows"] <= 2**15 < usual["model_rows"] <= 5 * 2**15
+    dense = sb.explain(lambda t: t.sum(axis=1), X[0], X[1:]).details["counts"]
+    assert dense["model_rows"] <= 2**15

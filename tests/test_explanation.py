@@ -66,3 +66,10 @@ def test_frames_and_importance():
 def test_shapes_must_agree():
     with pytest.raises(ValueError, match="base_values"):
         sb.Explanation(VALUES, np.ones(4), np.ones((4, 2)), DATA)
+
+
+def test_numpy_sees_the_values():
+    e = sb.explain(lambda t: t.sum(axis=1), np.arange(300.0).reshape(100, 3))
+    np.testing.assert_array_equal(np.abs(e).mean(0), np.abs(e.values).mean(0))
+    assert not np.shares_memory(np.array(e), e.values)
+    assert np.asarray(e, dtype="float32").dtype == "float32"

@@ -125,6 +125,25 @@ def test_encodings_and_line_ends(encoding, names, ending, saved):
     assert shares(saved(text, encoding)) == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("form", ["{} €", "€{}", "£{}", "{}\xa0€"])
+def test_currency_signs_are_not_taken_for_another_script(encoding, form, saved):
+    rows = [HEADER, *([team, form.format(worth)] for team, worth in ROWS)]
+    assert shares(saved(written(rows), encoding)) == SHARES
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16", "utf-8"])
+def test_an_encoding_can_be_named(encoding, saved, capsys):
+    mark = "\ufeff" * (encoding == "utf-8")
+    path = saved(mark + TEXT.replace("Alice", "Łucja"), encoding)
+    assert sb.Game.from_table(path, encoding=encoding).players[0] == "Łucja"
+    assert main(["game", str(path), "--encoding", encoding]) == 0
+    assert "Łucja" in capsys.readouterr().out
+    for wrong in ("ascii", "no such thing"):
+        with pytest.raises(ValueError, match=f"encoding '{wrong}'"):
+            sb.Game.from_table(path, encoding=wrong)
+
+
 def test_names_typed_without_quotes(saved):
     assert shares(saved(TEXT.replace('"', ""))) == SHARES
 

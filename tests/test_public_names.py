@@ -13,7 +13,7 @@ PROMISED = """
 Game(players, value, *, vectorized=False)
 Game.__call__(present)
 Game.worth(coalition)
-Game.from_table(source)
+Game.from_table(source, *, encoding=None)
 shapley(game)
 sample_shapley(game, permutations=1000, seed=0)
 owen(game, unions)

@@ -106,28 +106,31 @@ def test_a_backend_that_cannot_stream():
     assert_same(found, sb.explain(new_model(), ROWS, BACKGROUND))
 
 
-def test_workers_keep_to_their_share_of_the_cores():
+def test_workers_keep_to_their_share_of_the_cores(tmp_path):
     home, share = os.getpid(), max(joblib.cpu_count() // 2, 1)
 
     def model(table):
-        threads = [pool["num_threads"] for pool in threadpool_info()]
-        if os.getpid() != home and max(joblib.cpu_count(), *threads) > share:
-            raise RuntimeError("too many threads")
+        if os.getpid() != home:
+            threads = [pool["num_threads"] for pool in threadpool_info()]
+            (tmp_path / str(max(joblib.cpu_count(), *threads))).touch()
         return table["a"]
 
     before = threadpool_info()
-    e = sb.explain(model, ROWS[:3], BACKGROUND[:1], n_jobs=2)
+    sb.explain(model, ROWS[:3], BACKGROUND[:1], n_jobs=2)
+    assert [file.name for file in tmp_path.iterdir()] == [str(share)]
     with joblib.parallel_config(backend="threading"):
         sb.explain(model, ROWS[:3], BACKGROUND[:1], n_jobs=2)
-    assert len(e) == 3 and threadpool_info() == before
+    assert threadpool_info() == before
 
 
 def test_a_fickle_model_is_reported_from_a_worker():
-    def noisy(table):
-        return np.random.default_rng().normal(size=len(table))
+    home = os.getpid()
+
+    def noisy_elsewhere(table):
+        return np.random.default_rng().normal(size=len(table)) * (os.getpid() != home)
 
     with pytest.warns(UserWarning, match="different answers"):
-        sb.explain(noisy, ROWS, BACKGROUND[:2], n_jobs=2)
+        sb.explain(noisy_elsewhere, ROWS, BACKGROUND[:2], n_jobs=2)
 
 
 @pytest.mark.parametrize("kind", ["plain", "own init", "unpicklable", "interrupt"])

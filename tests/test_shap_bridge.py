@@ -118,3 +118,16 @@ def test_no_buffer_is_shared():
     x = sb.to_shap(e)
     assert not np.shares_memory(x.values, e.values)
     assert not np.shares_memory(sb.from_shap(x).values, x.values)
+
+
+def test_the_spread_of_shaps_walks_is_no_standard_error():
+    X = np.random.default_rng(0).normal(size=(9, 3))
+    walks = shap.PermutationExplainer(lambda t: t.prod(axis=1), X)
+    theirs = walks(X[:2], max_evals=70, error_bounds=True)
+    assert theirs.error_std.any()
+    for x in (theirs, theirs[0]):
+        assert np.isnan(sb.from_shap(x).stderr).all()
+    ours = mixed(9)
+    np.testing.assert_array_equal(
+        sb.from_shap(sb.to_shap(ours)[2]).stderr, ours[2].stderr
+    )

@@ -12,6 +12,7 @@ import zipfile
 import zoneinfo
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from hypothesis import strategies as st
 
 import shapbook as sb
 from shapbook.sharing import storage
-from shapbook.sharing.columns import decode, encode, text_dtype
+from shapbook.sharing.columns import decode, encode, encode_zone, text_dtype
 
 SEOUL = zoneinfo.ZoneInfo("Asia/Seoul")
 TIMES = pd.DatetimeIndex(
@@ -380,4 +381,29 @@ def test_mistaken_arguments(path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         sb.save(classes(), path / "deeper")
     with pytest.raises(FileNotFoundError):
+        sb.load(path)
+
+
+@pytest.mark.parametrize("file", ["Asia/Seoul", "C:\\tz\\zoneinfo\\Asia\\Seoul"])
+def test_a_dateutil_zone_as_windows_names_it(file):
+    assert encode_zone(SimpleNamespace(_filename=file)) == "dateutil/Asia/Seoul"
+
+
+@pytest.mark.parametrize("claim", ["shape", "index"])
+def test_a_file_that_claims_a_huge_size_is_called_damaged(claim, path):
+    sb.save(of(pd.DataFrame({"a": [1.0, 2.0]})), path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    if claim == "shape":
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 1)}
+        np.lib.format.write_array_header_1_0(stream := io.BytesIO(), header)
+        members["values.npy"] = stream.getvalue() + bytes(16)
+    else:
+        stored = json.loads(members["explanation.json"])
+        stored["data"]["index"]["range"][1] = 10**12
+        members["explanation.json"] = json.dumps(stored)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, contents in members.items():
+            archive.writestr(name, contents)
+    with pytest.raises(ValueError, match="damaged"):
         sb.load(path)

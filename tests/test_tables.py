@@ -320,3 +320,12 @@ def test_differing_polars_types_change_no_value(score, ours, theirs, expected):
     background = pl.DataFrame({"v": theirs}).with_columns(n=0)
     e = sb.explain(lambda t: score(t["v"]).to_numpy(), X, background)
     np.testing.assert_allclose(e.values, [[expected, 0]])
+
+
+def test_polars_integers_of_128_bits():
+    table = pl.DataFrame(
+        {"v": pl.Series([7, None, 2], dtype=pl.Int128), "n": [4, 1, 3]}
+    )
+    check_column(table, [sb.Marginal])
+    with pytest.raises(TypeError, match="'v' has Int128 values"):
+        sb.explain(len, table.with_columns(pl.col("v") * 2**62), table)

@@ -196,7 +196,9 @@ def test_an_unreadable_model_raises_or_falls_back(name, joined):
 
 def test_a_format_from_the_future_falls_back(monkeypatch):
     _, fitted, table, _ = build("xgb_thresholds")
-    monkeypatch.setattr(xgboost_reader, "_offset", lambda learner: learner["moved"])
+    monkeypatch.setattr(
+        xgboost_reader, "_offset", lambda booster, sizes: sizes["moved"]
+    )
     with pytest.warns(UserWarning, match="format"):
         assert sb.explain(fitted, *split(table)).method == "exact"
 

@@ -26,8 +26,8 @@ jobs:
           - { python: "3.11", target: test-lowest }
           - { python: "3.13", target: test-install }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
           cache: pip
@@ -39,12 +39,36 @@ jobs:
           command -v chromium || sudo ln -s "$(command -v google-chrome)" /usr/local/bin/chromium
       - run: make ${{ matrix.target }}
 
+  # The Makefile expects a POSIX layout, so these jobs run its `check` by hand.
+  elsewhere:
+    name: notebooks and tests (${{ matrix.os }})
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    env:
+      PYTHONUTF8: "1"
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+      - name: Install OpenMP, for XGBoost and LightGBM
+        if: runner.os == 'macOS'
+        run: brew install libomp
+      - run: python -m pip install --editable ".[dev]"
+      - run: nbdev_test
+      - run: python -m pytest -n 2 --dist loadfile -m "not browser"
+
   book:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
           cache: pip
@@ -52,7 +76,7 @@ jobs:
         with:
           version: 1.9.38
       - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _book
 
@@ -69,4 +93,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

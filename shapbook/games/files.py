@@ -3,8 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/56_game_files.ipynb #0de7e3c7
-import codecs
+# %% ../../nbs/56_game_files.ipynb #73aab94c
 import csv
 import io
 import math
@@ -112,30 +111,30 @@ def read_numbers(cells: Sequence[tuple[str, Any]], point: bool) -> list[float]:
     mark = next(iter(only), ".")
     return [found[mark] for found in numbers]
 
-# %% ../../nbs/56_game_files.ipynb #a6fc7a72
-def decode(data: bytes) -> str:
-    """The text of a file in whichever encoding it was saved."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    even, odd = data[0:2000:2].count(0), data[1:2000:2].count(0)
-    if max(even, odd) > len(data[:2000]) / 10 and min(even, odd) < max(even, odd) / 4:
-        return data.decode("utf-16-be" if even > odd else "utf-16-le")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        if re.search(rb"[\x80-\xff]{3}", data):
-            from charset_normalizer import from_bytes
+# %% ../../nbs/56_game_files.ipynb #18138bf8
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32"]
+_ENCODINGS += ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
+_ENCODINGS += ["cp874", "cp932", "cp949", "cp950", "gb18030"]
 
-            pages = ["cp949", "cp932", "gb18030", "cp950", "cp874"]
-            pages += [f"cp{page}" for page in range(1250, 1258)]
-            if guess := from_bytes(data, cp_isolation=pages).best():
-                return str(guess)
-    try:
-        return data.decode("cp1252")
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """The text of a file, in the `encoding` given or else in the likeliest."""
+    from charset_normalizer import from_bytes
+
+    if encoding is not None:
+        try:
+            return data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(
+                f"The file cannot be read with the encoding {encoding!r} ({error})."
+            ) from None
+    # A table is mostly punctuation, which the default threshold takes for noise.
+    if not (guesses := from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)):
+        raise ValueError(
+            "The file is not text, or not in an encoding that we can tell. Save the "
+            "table as CSV, TSV or xlsx, or name its encoding, such as cp1250."
+        )
+    return str(min(guesses, key=lambda guess: guess.encoding != "utf_8"))
 
 
 def tidy(cell: Any) -> Any:
@@ -186,7 +185,7 @@ def _text_sheets(text: str) -> list[Sheet]:
     likely = [s for s in scores if scores[s] >= 0.9 * best - 1 and scores[s]] or [","]
     return [Sheet("", _split(text, s), point=s == ",") for s in likely]
 
-# %% ../../nbs/56_game_files.ipynb #6eda8ec3
+# %% ../../nbs/56_game_files.ipynb #4bec9e4b
 def _workbook_sheets(data: bytes) -> list[Sheet]:
     from openpyxl import load_workbook
 
@@ -218,7 +217,7 @@ def _count_numbers(sheet: Sheet) -> int:
     return sum(any(readings(c)[0] for c in row.cells) for row in sheet.rows[:200])
 
 
-def read_sheets(path: Any) -> list[Sheet]:
+def read_sheets(path: Any, encoding: str | None = None) -> list[Sheet]:
     """The tables that a file may hold. Its content decides its kind, not its name."""
     with open(path, "rb") as file:
         data = file.read(MOST_BYTES + 1)
@@ -231,7 +230,7 @@ def read_sheets(path: Any) -> list[Sheet]:
             "The file is an old xls workbook, or has a password. "
             "Save it as xlsx or CSV, without one."
         )
-    text = decode(data)
+    text = decode(data, encoding).removeprefix("\ufeff")
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", text[:2000])) > 20:
         raise ValueError("The file is not text. Save the table as CSV, TSV or xlsx.")
     return _text_sheets(text)

@@ -121,7 +121,7 @@ def _preview(game: "Game") -> str:
         f"<tbody>{body}</tbody></table>"
     )
 
-# %% ../../nbs/01_games.ipynb #6883d3cd
+# %% ../../nbs/01_games.ipynb #d7eb3873
 class Game:
     """Players, and what each coalition of them is worth.
 
@@ -168,6 +168,8 @@ class Game:
     @staticmethod
     def from_table(
         source: Mapping[Any, Any] | pd.DataFrame | str | PathLike[str],
+        *,
+        encoding: str | None = None,
     ) -> "Game":
         """A game from a table that lists every coalition and its worth.
 
@@ -177,8 +179,10 @@ class Game:
             ``{("Alice", "Bob"): 24, ...}``, a DataFrame, or a CSV, TSV or xlsx file.
             A table has a column of worths, and either a column of names or a 0/1
             column for each player. The empty coalition is worth 0 if left out.
+        encoding : str, optional
+            That of a CSV or TSV file, such as "cp1250". By default it is guessed.
         """
-        players, worths = read_game(source)
+        players, worths = read_game(source, encoding)
         return Game(players, partial(look_up, worths), vectorized=True)
 
     def __repr__(self) -> str:

@@ -207,7 +207,7 @@ def _from_flags(
     places = [row.place for row in body]
     return complete(players, list(zip(places, teams, worths, strict=True)))
 
-# %% ../../nbs/58_game_tables.ipynb #227a053c
+# %% ../../nbs/58_game_tables.ipynb #cabecf5c
 def _from_sheet(sheet: Sheet, header: Row | None = None) -> Table:
     """The game in a sheet. A DataFrame brings its own `header`."""
     if not sheet.rows:
@@ -241,10 +241,10 @@ def _from_sheet(sheet: Sheet, header: Row | None = None) -> Table:
     return from_names([(row.place, _cell(row, names)) for row in body], worths)
 
 
-def _from_file(path: str | PathLike[str]) -> Table:
+def _from_file(path: str | PathLike[str], encoding: str | None) -> Table:
     games: dict[str, Table] = {}
     errors: list[ValueError] = []
-    for sheet in read_sheets(path):
+    for sheet in read_sheets(path, encoding):
         try:
             players, worths = _from_sheet(sheet)
             # Any stray "Year, 2024" is a game of one player.
@@ -263,7 +263,7 @@ def _from_file(path: str | PathLike[str]) -> Table:
         raise errors[0]
     return games.popitem()[1]
 
-# %% ../../nbs/58_game_tables.ipynb #8ff829f0
+# %% ../../nbs/58_game_tables.ipynb #e97a72d1
 def _from_frame(frame: pd.DataFrame) -> Table:
     places = [f"row {label!r}" for label in frame.index.tolist()]
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
@@ -276,10 +276,10 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     return _from_sheet(sheet, Row("the header", [tidy(c) for c in frame.columns]))
 
 
-def read_game(source: Any) -> Table:
+def read_game(source: Any, encoding: str | None = None) -> Table:
     """The players of a dict, DataFrame or file, and their worths in binary order."""
     if isinstance(source, str | PathLike):
-        return _from_file(source)
+        return _from_file(source, encoding)
     if type(source).__module__.startswith("polars") and hasattr(source, "columns"):
         source = source.to_pandas()
     if not isinstance(source, Mapping | pd.Series | pd.DataFrame):

@@ -69,7 +69,7 @@ def _resized(size: int, seconds: float, most: int) -> int:
         return min(4 * size, most) if seconds < 0.1 else min(2 * size, most)
     return size if seconds < 0.6 else max(int(size * 0.4 / seconds), 1)
 
-# %% ../../nbs/67_batches.ipynb #2474bf62
+# %% ../../nbs/67_batches.ipynb #37c695ef
 class Caller:
     """Sends orders to a model, in calls of bounded size and length."""
 
@@ -82,6 +82,18 @@ class Caller:
         self._build, self._predict = build, predict
         self.most = int(np.clip(2**21 // columns, 1, 2**16))
         self._size = min(2**13, self.most)
+        self._largest: tuple[Callable[[slice], Any], int, Floats] | None = None
+
+    def again(self, most: int) -> tuple[Floats, Floats] | None:
+        """At most `most` answers from the middle of the largest call; then, and now."""
+        if self._largest is None:
+            return None
+        table, first, answers = self._largest
+        half = len(answers) // 2
+        if (size := min(most, half)) < 1:
+            return None
+        part = table(slice(first + half, first + half + size))
+        return answers[half : half + size], self._predict(part)
 
     def __call__(self, orders: list[Order]) -> Floats:
         table, total = self._build(orders), sum(len(o.present) for o in orders)
@@ -91,6 +103,8 @@ class Caller:
             size = -(-(total - done) // calls)
             began = time.perf_counter()
             parts.append(self._predict(table(slice(done, done + size))))
+            if self._largest is None or size > len(self._largest[2]):
+                self._largest = table, done, parts[-1]
             seconds, done = time.perf_counter() - began, done + size
             if 2 * size > self._size or seconds > 0.6:
                 self._size = max(_resized(self._size, seconds, self.most), 64)

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/69_black_box.ipynb #6719ddda
+# %% ../../nbs/69_black_box.ipynb #b41e23f7
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -19,6 +19,7 @@ from shapbook.methods.choosing import Effort
 from shapbook.methods.exact import exact_cost, solve_exact
 from shapbook.methods.pooling import bin_background
 from shapbook.methods.problem import Problem, disagree, natural_order
+from shapbook.methods.repeats import MOST_REPEATS, ask_again, warn_if_fickle
 from shapbook.methods.results import Solved
 from shapbook.methods.rowgame import (
     Bools,
@@ -31,7 +32,6 @@ from shapbook.methods.rowgame import (
 )
 from shapbook.tables.matching import value_codes
 from shapbook.tables.mixing import Mixer, stacked
-from shapbook.tables.reading import warn
 
 Task = Generator[Order, Floats, Solved]
 Builder = Callable[[list[Order]], Callable[[slice], Any]]
@@ -60,17 +60,7 @@ def distinct(table: pd.DataFrame, weights: Floats) -> tuple[pd.DataFrame, Floats
         return table, weights
     return table.iloc[firsts[kept]], total[kept].astype(float)
 
-# %% ../../nbs/69_black_box.ipynb #af3d1837
-def _warn_if_fickle(once: Floats, again: Floats, seen: Floats) -> None:
-    if disagree(once, again, seen):
-        warn(
-            "The model gave different answers for the same row (up to "
-            f"{np.abs(once - again).max():.3g} apart): it is random, or not "
-            "deterministic from batch to batch. The values carry that noise, and "
-            "stderr does not count it. Fix the model's seed, or turn off dropout."
-        )
-
-
+# %% ../../nbs/69_black_box.ipynb #10baae96
 def relay(
     solving: Solving, ask: Callable[[Request], Generator[Order, Floats, Floats]]
 ) -> Generator[Order, Floats, Estimate]:
@@ -84,7 +74,7 @@ def relay(
             return estimate
         reply = yield from ask(request)
 
-# %% ../../nbs/69_black_box.ipynb #bf812b05
+# %% ../../nbs/69_black_box.ipynb #4ff7ab97
 class BlackBox(ABC):
     """What the jobs of the model-agnostic methods have in common."""
 
@@ -97,7 +87,7 @@ class BlackBox(ABC):
         self.donors, self.weights = self._nobody()
         self._columns = natural_order(list(problem.background.columns))
         self._empty: Floats | None = None
-        self._known = self.donors.iloc[:0], np.zeros((0, 1))
+        self._warned = False
 
     @abstractmethod
     def _refuse(self, rows: pd.DataFrame) -> None: ...
@@ -114,45 +104,43 @@ class BlackBox(ABC):
 
     def prepare(self, rows: pd.DataFrame) -> None:
         self._refuse(rows)
-        if self._is_stale(min(len(rows), 16)) and len(rows) + len(self.donors):
-            few = rows.iloc[:64]
-            answers = self.problem.predict(stacked(few, self.donors))
-            again = self.problem.predict(few) if len(few) else answers[:0]
-            _warn_if_fickle(answers[: len(few)], again, answers)
-            self._known, self._empty = (few.copy(), again), answers[len(few) :]
-
-    def _is_stale(self, spare: int) -> bool:
-        """Whether the background must be predicted, as it must after a new fit."""
-        if self._empty is None or not len(self.donors):
-            return True
-        if not spare:
-            return False
-        self._known = self.donors.iloc[:0], np.zeros((0, 1))
-        some = np.unique(np.linspace(0, len(self.donors) - 1, spare).astype(int))
-        now = self.problem.predict(self.donors.iloc[some])
-        return disagree(self._empty[some], now, self._empty)
+        self._warned = False
+        if not len(self.donors):
+            return
+        ask = partial(ask_again, self.problem, self.donors)
+        if self._empty is None or disagree(*ask(self._empty), self._empty):
+            self._empty = empty = self.problem.predict(self.donors)
+            if self.effort.budget is None and len(rows):
+                self._warned = warn_if_fickle(*ask(empty), empty)
 
     def solve(self, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
         predict = partial(self.problem.predictor, scratch=True)
         step = max(2**20 // rows.shape[1], 1)
         for first in range(0, len(rows), step):
             block = rows.iloc[first : first + step]
-            full = self._predictions(block)
+            full, used = self.problem.predict(block), 0
             caller = Caller(self._builder(block), predict, rows.shape[1])
             for ended in together(self._tasks(block, full), caller, caller.most):
                 for solved in ended:
+                    used += solved.counts["model_rows"]
                     yield solved._replace(positions=solved.positions + first)
+            self._warned = self._warned or self._is_fickle(block, full, caller, used)
 
-    def _predictions(self, rows: pd.DataFrame) -> Floats:
-        """The model's answers, without asking a third time for the rows we checked."""
-        few, known = self._known
-        n = min(len(few), len(rows))
-        codes = _codes(stacked(rows.iloc[:n], few.iloc[:n]))
-        n = int(np.cumprod((codes[:n] == codes[n:]).all(axis=1)).sum())
-        rest = [self.problem.predict(rows.iloc[n:])] if n < len(rows) else []
-        return np.concatenate([known[:n]] * (n > 0) + rest)
+    def _is_fickle(
+        self, rows: pd.DataFrame, full: Floats, caller: Caller, used: int
+    ) -> bool:
+        """Ask again about mixes, `rows` and donors, with what the budget has left."""
+        left = 2 * MOST_REPEATS
+        if self.effort.budget is not None:
+            left = len(rows) * (self.effort.budget - self.spent + 2) - used
+        known = full if self._empty is None else np.vstack([full, self._empty])
+        mixes = caller.again(min(-(-left // 4), 32)) or (known[:0], known[:0])
+        left -= len(mixes[0])
+        real = ask_again(self.problem, stacked(rows, self.donors), known, left)
+        once, again = map(np.vstack, zip(mixes, real, strict=True))
+        return warn_if_fickle(once, again, np.vstack([known, once]))
 
-# %% ../../nbs/69_black_box.ipynb #527cba71
+# %% ../../nbs/69_black_box.ipynb #d27c1504
 def row_values(rows: pd.DataFrame, row: int, columns: list[int]) -> list[Any]:
     """One row's values, with the `columns` in an order that is not the table's."""
     return list(rows.iloc[[row]].to_numpy(dtype=object)[0, columns])
@@ -176,6 +164,8 @@ def finished(
 ) -> Solved:
     """One row's result. `method` is the one that was asked for."""
     name = (found.method or "permutation") if method == "auto" else method
+    if name == "exact" and found.stderr.any():  # Every coalition, but drawn stand-ins.
+        name = "sampled"
     values, stderr = found.values[None], found.stderr[None]
     return Solved(np.array([row]), values, stderr, game.base, game.full, name, counts)
 

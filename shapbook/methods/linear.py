@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/18_linear.ipynb #13448b5f
+# %% ../../nbs/18_linear.ipynb #6982bc78
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from shapbook.methods.attribution import MapCheck
 from shapbook.methods.problem import Problem
 from shapbook.models import Unreadable, input_players, require_match
 from shapbook.scales import Floats
@@ -31,41 +32,47 @@ def _matrix(table: Any) -> Any:
         return sparse.csr_array(table, dtype=np.float64)
     return np.asarray(table, dtype=np.float64)
 
-# %% ../../nbs/18_linear.ipynb #6df2a035
+# %% ../../nbs/18_linear.ipynb #933881a2
 class LinearMethod:
     """Exact values for a linear model: slope x distance from the background's mean."""
 
     def __init__(self, problem: Problem, threads: int | None = None) -> None:
         if not problem.marginal:
             raise Unreadable("it takes a plain background or Baseline")
-        self.problem, labels = problem, problem.background.columns
-        players = input_players(problem.predictor, "linear", labels, problem.owner)
+        self.problem = problem
+        players = input_players(problem.predictor, "linear", problem.owner)
         self.slopes, self.intercepts, self.epsilon = _read(problem.predictor.final)
         (columns, k), p = self.slopes.shape, len(problem.players)
+        if len(players) != columns:
+            raise Unreadable(f"it has {columns} slopes for {len(players)} columns")
         self.block = max(2**21 // max(len(players), p * k), 1)
+        self.check = MapCheck(problem, np.array(players), self.block)
         self.mean, self.base = np.zeros(columns), np.zeros(k)
         for rows, Z, outputs in self._blocks(problem.background):
             self.mean += Z.T @ problem.weights[rows]
             self.base += outputs.T @ problem.weights[rows]
-        if len(players) != columns:
-            raise Unreadable(f"it has {columns} slopes for {len(players)} columns")
         # Sends column j's term for output i to its player's value for that output.
         cells = (np.array(players)[:, None] * k + np.arange(k)).ravel()
         entries = (self.slopes.ravel(), (np.arange(columns).repeat(k), cells))
         self.to_values = sparse.csr_array(entries, shape=(columns, p * k))
 
-    def _blocks(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Any, Floats]]:
+    def _inputs(self, rows: pd.DataFrame) -> tuple[Any, Floats]:
         """Transformed rows with the model's outputs, which our reading must match."""
         predictor = self.problem.predictor
+        table = predictor.transform(self.problem.native(rows))
+        theirs, X = predictor.finish(table, len(rows)), _matrix(table)
+        size = abs(X) @ np.abs(self.slopes) + np.abs(self.intercepts)
+        tolerance = (16 + np.sqrt(X.shape[1])) * self.epsilon * size + 1e-14
+        require_match(X @ self.slopes + self.intercepts, theirs, tolerance, rows.index)
+        return X, theirs
+
+    def _blocks(self, frame: pd.DataFrame) -> Iterator[tuple[slice, Any, Floats]]:
+        if not np.array_equal(_read(self.problem.predictor.final)[0], self.slopes):
+            raise Unreadable("its slopes have changed")
         for start in range(0, len(frame), self.block):
             rows = slice(start, start + self.block)
-            block = frame.iloc[rows]
-            table = predictor.transform(self.problem.native(block))
-            theirs, X = predictor.finish(table, len(block)), _matrix(table)
-            size = abs(X) @ np.abs(self.slopes) + np.abs(self.intercepts)
-            tolerance = (16 + np.sqrt(X.shape[1])) * self.epsilon * size + 1e-14
-            ours = X @ self.slopes + self.intercepts
-            require_match(ours, theirs, tolerance, block.index)
+            X, theirs = self._inputs(block := frame.iloc[rows])
+            self.check.see(block, X, lambda mixes: self._inputs(mixes)[0])
             yield rows, X, theirs
 
     def solve(self, rows: pd.DataFrame, threads: int = 1) -> tuple[Floats, ...]:

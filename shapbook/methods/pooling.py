@@ -144,7 +144,7 @@ def _stand_in(
         misses[here] = miss - correction / max(sizes[here].sum(), 1e-300)
     return values, misses
 
-# %% ../../nbs/65_pooling.ipynb #1c3ee5c7
+# %% ../../nbs/65_pooling.ipynb #f086d1b2
 def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
     """The degrees of freedom of a sum of variances of the given sizes."""
     sizes = sizes / max(sizes.max(initial=0), 1e-300)
@@ -193,13 +193,14 @@ def pool(
     known = min(
         effective_freedom(parts, np.maximum(freedom[rough], 1)), freedom[rough].sum()
     )
-    within = np.tensordot(sizes**2 * chances, variances, 1)
+    within: Floats = np.tensordot(sizes**2 * chances, variances, 1)
+    live = int(game.differs.any(axis=0).sum())
     if len(sizes) == len(game.weights) and (chances == 1).all():
         values = np.tensordot(sizes, means, 1)
         if not rough.any():
             return Estimate(values, np.zeros_like(values), "exact")
         if swings is not None:
-            within = within + swings.unmet(within, game.differs.any(axis=0))
+            within = within + swings.unmet(within, live)
         return Estimate(values, _stderr(game, within, np.full_like(within, known)))
     values, misses = _stand_in(game, plan, means, rng)
     if rough.any() and known < 3:  # Then let the misses speak for all of the noise.
@@ -208,10 +209,10 @@ def pool(
     drawn = effective_freedom(parts, 1) * (1 - 2 / len(sizes))
     between = np.tensordot(parts, misses**2, 1) * len(sizes) / max(len(sizes) - 2, 1)
     between += _unseen(game, plan) ** 2
-    total = between + within
+    total: Floats = between + within
     share = np.divide(between, total, out=np.ones_like(total), where=total > 0)
     both = 1 / (share**2 / max(drawn, 0.5) + (1 - share) ** 2 / max(known, 0.5))
     events = Events.of(parts, misses**2, misses**4, np.ones_like(plan.counts))
     events = events if swings is None else events.joined(swings)
-    total = total + events.unmet(total, game.differs.any(axis=0))
+    total += events.unmet(total, live)
     return Estimate(values, _stderr(game, total, both * (len(sizes) > 4)))

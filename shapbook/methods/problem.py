@@ -3,10 +3,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/61_problem.ipynb #926fafbe
+# %% ../../nbs/61_problem.ipynb #aaf79a27
 import re
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,17 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shapbook.grouping.groups import read_groups
+from shapbook.grouping.groups import Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
 from shapbook.masking.background import Marginal, Masker, TableMasker, TreePaths
 from shapbook.models import Predictor
-from shapbook.tables.matching import harmonise, in_order, same_type
+from shapbook.tables.matching import harmonise, in_order, lost_types, same_type
 from shapbook.tables.mixing import Layout, layout_of
-from shapbook.tables.reading import listing, snapshot, warn
+from shapbook.tables.reading import is_records, listing, snapshot, warn
 
 Floats = NDArray[np.float64]
 
-# %% ../../nbs/61_problem.ipynb #f7bbe1e6
+# %% ../../nbs/61_problem.ipynb #b0a5c755
 @dataclass(frozen=True)
 class Match:
     """The explained rows and the background, ready to be mixed."""
@@ -37,13 +35,15 @@ class Match:
     converted: dict[str, tuple[pd.DataFrame, pd.DataFrame]]
 
 
-def _by_position(array: pd.DataFrame, named: pd.DataFrame, model: Predictor) -> Any:
+def _by_position(
+    array: pd.DataFrame, named: pd.DataFrame, model: Predictor | None
+) -> Any:
     if array.shape[1] != named.shape[1]:
         raise ValueError(
             "X and the background must have the same columns, but one has "
             f"{array.shape[1]} and the other {named.shape[1]}."
         )
-    fitted = model.columns_in(named.columns)
+    fitted = model.columns_in(named.columns) if model else None
     if fitted and fitted != list(named.columns) and set(fitted) == set(named.columns):
         raise ValueError(
             "One of X and the background is an array, and the other has its columns "
@@ -51,29 +51,50 @@ def _by_position(array: pd.DataFrame, named: pd.DataFrame, model: Predictor) -> 
         )
     return array.set_axis(named.columns, axis=1)
 
-# %% ../../nbs/61_problem.ipynb #f1fd0245
+# %% ../../nbs/61_problem.ipynb #34468810
+def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
+    """Whether the model can predict rows of these types, with their gaps."""
+    tried = sorted({0, int(rows.isna().to_numpy().any(axis=1).argmax())})
+    try:
+        model(layout.native(rows.iloc[tried].reset_index(drop=True)))
+    except Exception:
+        return False
+    return True
+
+
 def match(X: Any, masker: Masker, model: Predictor) -> Match:
     """Line up `X` with the masker's table and the model."""
-    given = snapshot(X, "X")
-    layout, loose = layout_of(X), isinstance(X, pd.Series | Mapping)
-    named, table = layout.kind != "array", given.iloc[:0]
+    given, layout = snapshot(X, "X"), layout_of(X)
+    loose, named = isinstance(X, pd.Series) or is_records(X), layout.kind != "array"
+    table, theirs = given.iloc[:0], layout
     if isinstance(masker, TableMasker):
         table, theirs = masker._table, masker._layout
         if theirs.kind == "array":
-            table = _by_position(table, given, model)
+            table = _by_position(table, given, model if named else None)
         elif not named:
             given, loose, named = _by_position(given, table, model), True, True
-            layout = theirs if model.columns else layout
+            layout = theirs if model.columns_in(table.columns) else layout
         elif loose and theirs.kind == "polars":
             layout = theirs
+    if not named and model.columns and len(model.columns) != given.shape[1]:
+        raise ValueError(
+            f"X has {given.shape[1]} columns, but the model was fitted on "
+            f"{len(model.columns)}: {listing(model.columns)}."
+        )
     fitted = model.columns_in(given.columns.tolist()) if named else None
-    rows = in_order(given, fitted or given.columns, "X", "the model")
+    if not fitted and is_records(X):
+        rows = in_order(given, table.columns, "X", "the background")
+    else:
+        rows = in_order(given, fitted or given.columns, "X", "the model")
     ordered = in_order(table, rows.columns, "the background", "X")
     if not fitted and ordered is not table and hasattr(model.final, "predict"):
         warn(
             "The model knows its columns only by position, and X and the background "
             "order them differently. The model gets X's order."
         )
+    if not loose and len(rows) and lost_types(rows, ordered):
+        loose = not _takes(model, layout, rows)
+        layout = Layout(layout.kind, theirs.types) if loose else layout
     before = {"X": rows, "the background": ordered}
     if layout.kind == "array":
         rows, ordered = _one_type(rows, ordered)
@@ -100,7 +121,7 @@ def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
         return list(frames)
     return [frame.astype(np.result_type(*dtypes)) for frame in frames]
 
-# %% ../../nbs/61_problem.ipynb #c3c47d99
+# %% ../../nbs/61_problem.ipynb #729839fd
 def natural_order(names: list[Any]) -> list[int]:
     """The positions of `names` when sorted, with runs of digits read as numbers."""
     parts = [re.split(r"([0-9]+)", str(name)) for name in names]
@@ -127,12 +148,11 @@ class Problem:
         )
         self.marginal = type(masker).fill is Marginal.fill
         self.paths = isinstance(masker, TreePaths)
-        self._columns = found.given.columns
-        self.shown = read_groups(groups, list(self._columns))
-        order = natural_order(self.shown.names)
-        self.players = [self.shown.names[j] for j in order]
-        self.place = np.argsort(order)  # For each shown player, its number here.
-        self.owner = self.place[[self.shown.owner[c] for c in self.background.columns]]
+        self._groups, self._columns = groups, found.given.columns
+        self._shown = shown = read_groups(groups, list(self._columns))
+        self.players = [shown.names[j] for j in natural_order(shown.names)]
+        self._place = np.argsort(natural_order(shown.names))
+        self.owner = self._place[[shown.owner[c] for c in self.background.columns]]
         self.hierarchy = None if hierarchy is None else self._hierarchy(hierarchy)
 
     def _hierarchy(self, given: Any) -> Hierarchy:
@@ -149,17 +169,30 @@ class Problem:
         found = cluster_players(self.background.iloc[:, order], self.owner[order])
         return read_hierarchy([found], range(len(self.players)), "hierarchy")
 
-    def serves(self, found: Match) -> bool:
-        """Whether these rows have the columns and types that we prepared for."""
+    def display(self, columns: pd.Index) -> tuple[Players, NDArray[np.intp]]:
+        """The players of a table with these `columns`, and the number of each here."""
+        if columns.equals(self._columns):
+            return self._shown, self._place
+        shown = read_groups(self._groups, list(columns))
+        return shown, np.argsort(natural_order(shown.names))
+
+    def serves(self, found: Match, any_types: bool = False) -> bool:
+        """Whether these rows reach the model as those that we prepared for did."""
+        types = map(same_type, found.rows.dtypes, self.background.dtypes)
         return (
             found.layout == self.layout
-            and found.given.columns.equals(self._columns)
-            and all(map(same_type, found.rows.dtypes, self.background.dtypes))
+            and found.rows.columns.equals(self.background.columns)
+            and ((any_types and self.layout.kind != "array") or all(types))
         )
 
     def native(self, frame: pd.DataFrame) -> Any:
         """`frame` as the kind of table that the model takes."""
         return self.layout.native(frame)
+
+    def try_scale(self, rows: pd.DataFrame) -> None:
+        """Have the scale's label tried on the background, or failing that on `rows`."""
+        if len(some := self.background if len(self.background) else rows):
+            self.predictor.try_scale(lambda: self.native(some.iloc[:32]))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         """The model's answers (n, k) for a table of any length."""
@@ -168,7 +201,7 @@ class Problem:
         tables = (self.native(part.reset_index(drop=True)) for part in parts)
         return np.concatenate([self.predictor(table) for table in tables])
 
-# %% ../../nbs/61_problem.ipynb #617fe7b5
+# %% ../../nbs/61_problem.ipynb #b4295bc5
 def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
     """Whether two answers differ by more than the rounding of answers like `seen`."""
     allowed = 1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0)
@@ -183,8 +216,7 @@ def check_conversion(problem: Problem, found: Match, name: str) -> None:
     if problem.layout.kind == "array" and name != "X":
         return  # It was only widened.
     try:
-        with warnings.catch_warnings(action="ignore"):
-            wanted = problem.predict(before)
+        wanted = problem.predict(before)
     except Exception:
         return
     if not disagree(wanted, problem.predict(after), wanted):

@@ -3,12 +3,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/65b_rare.ipynb #21beb4f5
+# %% ../../nbs/65b_rare.ipynb #dfad4f3e
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.methods.rowgame import Bools, Floats, Ints
+from shapbook.methods.rowgame import Floats, Ints
 
 _TINY = 1e-300
 
@@ -31,7 +31,7 @@ def by_swings(spread: Floats, swings: Floats, lone: Floats) -> Floats:
     one = _one(lone, axis=0)
     return np.asarray(lone * (spread + one * usual) / (swings + one + _TINY))
 
-# %% ../../nbs/65b_rare.ipynb #2baabaca
+# %% ../../nbs/65b_rare.ipynb #bc649ea5
 FURTHER = 4
 _CHARGE, _ENOUGH = 0.5, 8  # Events: the one that may be missed, and when to stop.
 
@@ -62,12 +62,12 @@ class Events(NamedTuple):
         real = self.squares > 1e-8 * self.squares.max(axis=0)
         return np.asarray(real * self.squares**2 / (self.fourths + _TINY))
 
-    def unmet(self, variance: Floats, live: Bools) -> Floats:
-        """What to add to each `variance` (p, k), for the events that were missed."""
+    def unmet(self, variance: Floats, live: int) -> Floats:
+        """What to add to each `variance` (p, k), where `live` players can matter."""
         counts = self.counts()
         size = self.squares.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
         met = self.squares > size / 20
-        cap = variance.sum(axis=0) / np.where(met, met.sum(axis=0), live.sum())
+        cap = variance.sum(axis=0) / np.where(met, met.sum(axis=0), max(live, 1))
         fading = 1 + (counts / min(_ENOUGH, self.samples / _ENOUGH)) ** 2
         return np.asarray(np.minimum(_CHARGE * size, cap) / fading)
 

@@ -42,12 +42,13 @@ class Job(Protocol):
     def solve(self, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
         """Each row once, in any order, as they finish."""
 
-# %% ../../nbs/68_results.ipynb #a27f9335
+# %% ../../nbs/68_results.ipynb #93e33fea
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
     def __init__(self, job: Job, given: pd.DataFrame, details: dict[str, Any]) -> None:
         self._job, self._given, self._details = job, given, details
+        self._shown, self._place = job.problem.display(given.columns)
         self.done = np.zeros(len(given), dtype=bool)
         self._methods: set[str] = set()
         self._counts: Counter[str] = Counter()
@@ -64,7 +65,7 @@ class Results:
     def add(self, solved: Solved, first: int = 0) -> None:
         """Keep finished rows, from a job that was given the rows from `first` on."""
         arrays, at = self._room(solved.values.shape[2]), solved.positions + first
-        place: Any = self._job.problem.place
+        place: Any = self._place
         place = slice(None) if (np.diff(place) > 0).all() else place
         arrays["values"][at] = solved.values[:, place]
         if solved.stderr is not None:
@@ -89,11 +90,11 @@ class Results:
             given = given.iloc[np.flatnonzero(self.done)]
         counts = {"counts": dict(self._counts)} if self._counts else {}
         return Explanation(
-            data=shown(given, problem.shown),
+            data=shown(given, self._shown),
             output_names=names if k > 1 else None,
             scale=problem.predictor.scale,
             method=joint_method([*self._methods] or [self._job.name]),
-            groups={name: list(group) for name, group in problem.shown.groups.items()},
+            groups={name: list(group) for name, group in self._shown.groups.items()},
             details=self._details | counts,
             **fields,
         )

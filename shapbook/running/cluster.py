@@ -3,13 +3,14 @@
 # %% auto #0
 __all__ = ['explain_dask']
 
-# %% ../../nbs/93_cluster.ipynb #77954a0d
+# %% ../../nbs/93_cluster.ipynb #7443a4a0
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,40 @@ import pandas as pd
 
 from ..explainer import Explainer
 from ..explanation import Explanation
+from ..methods.problem import disagree
 from .workers import Parcel, core_share, kernel_threads
+from ..tables.matching import sort_of
 from ..tables.reading import listing
 
-# %% ../../nbs/93_cluster.ipynb #36cbf2b9
-def _as_at_home(part: pd.DataFrame, table: pd.DataFrame, known: list[Any]) -> Any:
-    """`part` with the text and categories of `table`, except in the `known` columns."""
+# %% ../../nbs/93_cluster.ipynb #fe4c70c0
+_KEEP_TEXT = (
+    "Build the frame under dask.config.set({'dataframe.convert-string': False})."
+)
+
+
+def _gaps(column: pd.Series) -> list[Any]:
+    """The ways in which a column of text spells a gap."""
+    if sort_of(column) != "text" and column.notna().any():
+        raise TypeError(
+            f"Dask has turned column {column.name!r} into text. {_KEEP_TEXT}"
+        )
+    return list({type(gap): gap for gap in column[column.isna()]}.values())
+
+
+def _as_at_home(
+    part: pd.DataFrame, table: pd.DataFrame, known: list[Any], gap: Any = np.nan
+) -> Any:
+    """`part` with the text and categories of `table`, except in the `known` columns.
+
+    `gap` is for the columns in which `table` does not show how a gap is spelt.
+    """
     part = part.copy(deep=False)
     for name, dtype in part.dtypes.items():
         home = table[name].dtype if name in table else np.dtype(object)
         if isinstance(dtype, pd.StringDtype) and dtype != home:
-            text = part[name].to_numpy(dtype=object, na_value=np.nan)
+            gaps = _gaps(table[name]) if name in table and home == "O" else [np.nan]
+            spelt = gaps[0] if len(gaps) == 1 and name in table else gap
+            text = part[name].to_numpy(dtype=object, na_value=spelt)
             home = home if isinstance(home, pd.StringDtype) else object
             part[name] = pd.Series(text, index=part.index, dtype=home)
         elif isinstance(dtype, pd.CategoricalDtype) and name not in known:
@@ -62,7 +86,7 @@ def _flat(e: Explanation, stderr: bool) -> pd.DataFrame:
     values = np.concatenate(blocks, axis=1).reshape(len(e), len(names))
     return pd.DataFrame(values, index=e.data.index, columns=columns)
 
-# %% ../../nbs/93_cluster.ipynb #04326ad5
+# %% ../../nbs/93_cluster.ipynb #10dacef3
 _turn = threading.Lock()
 
 
@@ -85,7 +109,23 @@ def _as_a_worker() -> Iterator[None]:
 
 def _explain(explainer: Explainer, part: pd.DataFrame, known: list[Any]) -> Explanation:
     table = getattr(explainer._masker, "_table", pd.DataFrame())
-    return explainer(_as_at_home(part, table, known))
+    usual, other = (_as_at_home(part, table, known, gap) for gap in (np.nan, None))
+    e, text = explainer(usual), [name for name in usual if usual[name].dtype == "O"]
+    was, now = (t[text].map(lambda v: v is None).to_numpy(bool) for t in (usual, other))
+    unsure = was != now
+    if unsure.any():
+        rows, known_answers = unsure.any(axis=1), e.predictions.reshape(len(e), -1)
+        try:
+            again = explainer(other[rows]).predictions.reshape(rows.sum(), -1)
+        except (TypeError, ValueError):  # The model takes no None.
+            return e
+        if disagree(known_answers[rows], again, known_answers):
+            names = listing(compress(text, unsure.any(axis=0)))
+            raise ValueError(
+                f"The model tells None from NaN in {names}, and Dask has lost the "
+                f"difference. {_KEEP_TEXT}"
+            )
+    return e
 
 
 def _partition(
@@ -96,7 +136,7 @@ def _partition(
     with _turn, _as_a_worker():
         return _flat(_explain(parcel.open(), part, known), stderr)
 
-# %% ../../nbs/93_cluster.ipynb #111e91e6
+# %% ../../nbs/93_cluster.ipynb #51857da0
 def explain_dask(explainer: Explainer, frame: Any, *, stderr: bool = False) -> Any:
     """Explain the rows of a Dask DataFrame, lazily. Needs ``shapbook[dask]``.
 
@@ -134,7 +174,7 @@ def explain_dask(explainer: Explainer, frame: Any, *, stderr: bool = False) -> A
     known = [name for name in categorical if frame[name].cat.known]
     e = _explain(explainer, sample, known)
     # Without a background, only a real row can tell how many outputs there are.
-    if len(getattr(explainer._job, "donors", [None])) == 0:
+    if len(getattr(explainer._jobs[0], "donors", [None])) == 0:
         parts = (part.compute() for part in frame.partitions)
         e = _explain(explainer, next(filter(len, parts), sample).iloc[:1], known)
     meta = _flat(e, stderr).iloc[:0].set_axis(sample.index)

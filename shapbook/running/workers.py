@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/91_workers.ipynb #f0a137ce
+# %% ../../nbs/91_workers.ipynb #7cbb118e
 import os
 import pickle
 import sys
@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.explanation import Explanation
+from shapbook.methods.repeats import ask_again, warn_if_fickle
 from shapbook.methods.results import Job, Results, Solved
 from shapbook.running.watching import keep_finished, progress_bar
 
@@ -229,7 +230,7 @@ def _in_blocks(job: Job, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
         for some in job.solve(rows.iloc[first:end], threads):
             yield some._replace(positions=some.positions + first)
 
-# %% ../../nbs/91_workers.ipynb #92125a2d
+# %% ../../nbs/91_workers.ipynb #5621b661
 def run(
     job: Job,
     rows: pd.DataFrame,
@@ -245,6 +246,9 @@ def run(
     """
 
     def go_on() -> Explanation:
+        if len(kept := results.explanation()):  # The model may have changed since.
+            known = kept.predictions.reshape(len(kept), -1)
+            warn_if_fickle(*ask_again(job.problem, rows[results.done], known), known)
         run(job, rows, results, n_jobs, progress, after)
         after(whole := results.explanation())
         return whole

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/88_stored_columns.ipynb #6de1ef94
+# %% ../../nbs/88_stored_columns.ipynb #ea0c8433
 import base64
 import datetime as dt
 import decimal
@@ -11,6 +11,7 @@ import fractions
 import importlib
 import io
 import math
+import re
 import uuid
 import zoneinfo
 from collections.abc import Callable
@@ -23,7 +24,7 @@ import pandas as pd
 Json = Any
 MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
-# %% ../../nbs/88_stored_columns.ipynb #4b87ca0f
+# %% ../../nbs/88_stored_columns.ipynb #f04f276b
 class Unstorable(TypeError):
     """Something that a file could not give back as it was."""
 
@@ -32,9 +33,11 @@ def encode_zone(zone: dt.tzinfo | None) -> Json:
     """A time zone as its name in the tz database, or as seconds east of UTC."""
     if zone is None:
         return None
-    if "zoneinfo/" in (file := str(getattr(zone, "_filename", ""))):  # dateutil's
-        return "dateutil/" + file.rpartition("zoneinfo/")[2]
-    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+    file = str(getattr(zone, "_filename", "")).replace("\\", "/")  # dateutil's
+    # Where the system has no tz database, as on Windows, that is the bare name.
+    if re.fullmatch(r"[\w+-]+(/[\w+-]+)*", name := file.rpartition("zoneinfo/")[2]):
+        return f"dateutil/{name}"
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", ""):
         library = type(zone).__module__.partition(".")[0]
         usual = type(pd.DatetimeTZDtype(tz="Europe/Paris").tz).__module__
         return name if usual.startswith(library) else f"{library}/{name}"

@@ -32,7 +32,7 @@ def plain_label(cell: object) -> object:
         return np.nan
     return cell if isinstance(cell, str | int | float | np.number) else str(cell)
 
-# %% ../../nbs/90_coming_from_shap.ipynb #5380f97d
+# %% ../../nbs/90_coming_from_shap.ipynb #555e19e4
 def to_shap(e: Explanation) -> Any:
     """The same values as a `shap.Explanation`. Needs the shap package.
 
@@ -45,7 +45,8 @@ def to_shap(e: Explanation) -> Any:
     Returns
     -------
     shap.Explanation
-        A copy. Names and dates become text. Standard errors are ``error_std``.
+        A copy. Names and dates become text. Standard errors are ``error_std``, and
+        95% intervals are ``lower_bounds`` and ``upper_bounds``.
     """
     if not isinstance(e, Explanation):
         raise TypeError(
@@ -63,6 +64,14 @@ def to_shap(e: Explanation) -> Any:
     else:
         data = np.column_stack([plain_numbers(column) for _, column in e.data.items()])
         display = np.frompyfunc(plain_label, 1, 1)(e.data.astype(object).to_numpy())
+    errors = {}
+    if e.stderr.any():
+        low, high = (e.values + side * 1.96 * e.stderr for side in (-1, 1))
+        errors = {
+            "error_std": e.stderr.copy(),
+            "lower_bounds": low,
+            "upper_bounds": high,
+        }
     return shap.Explanation(
         values=e.values.copy(),
         base_values=e.base_values.copy(),
@@ -70,7 +79,7 @@ def to_shap(e: Explanation) -> Any:
         display_data=display,
         feature_names=[str(name) for name in e.feature_names],
         output_names=e.output_names and [str(name) for name in e.output_names],
-        error_std=e.stderr.copy() if e.stderr.any() else None,
+        **errors,
     )
 
 # %% ../../nbs/90_coming_from_shap.ipynb #a1d01d41
@@ -126,7 +135,7 @@ def arrays_of(x: Any) -> tuple[Any, Any]:
         raise ValueError(f"x has lost features, so it no longer adds up. {WHOLE}")
     return values, np.broadcast_to(base, ends).copy()
 
-# %% ../../nbs/90_coming_from_shap.ipynb #e533491c
+# %% ../../nbs/90_coming_from_shap.ipynb #57253846
 def from_shap(
     x: Any, *, scale: str = "model output", exact: bool = False
 ) -> Explanation:
@@ -141,7 +150,7 @@ def from_shap(
         The name of the values' unit, such as "log-odds". shap does not record it.
     exact : bool
         True if nothing was sampled, as with shap's TreeExplainer. Otherwise the
-        standard errors are ``x.error_std`` if there is one, and else NaN.
+        standard errors are NaN, unless `x` came from `to_shap` with some.
 
     Returns
     -------
@@ -154,8 +163,13 @@ def from_shap(
         )
     values, base = arrays_of(x)
     stderr = np.full(values.shape, 0.0 if exact else np.nan)
-    if x.error_std is not None and not exact and np.size(x.error_std) == values.size:
-        stderr = np.array(x.error_std, dtype=float).reshape(values.shape)
+    if not exact and np.size(x.error_std) == np.size(x.upper_bounds) == values.size:
+        spread, top = (
+            np.array(a, float).reshape(values.shape)
+            for a in (x.error_std, x.upper_bounds)
+        )
+        if np.array_equal(top, values + 1.96 * spread, equal_nan=True):
+            stderr = spread
     names = None if x.output_names is None else np.ravel(x.output_names).tolist()
     picked = (
         {"output": str(names[0])}

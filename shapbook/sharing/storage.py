@@ -3,9 +3,10 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../../nbs/89_file_format.ipynb #63d0612a
+# %% ../../nbs/89_file_format.ipynb #378b0cb9
 import io
 import json
+import math
 import os
 import secrets
 import shutil
@@ -144,20 +145,35 @@ def save(e: Explanation, path: str | os.PathLike[str]) -> None:
         for name, contents in members.items():
             add_member(archive, name, contents)
 
-# %% ../../nbs/89_file_format.ipynb #df9cb40a
+# %% ../../nbs/89_file_format.ipynb #0b200592
+def read_array(contents: bytes) -> Any:
+    """The array in a .npy member. Its header may not claim more than is there."""
+    stream = io.BytesIO(contents)
+    old = np.lib.format.read_magic(stream) == (1, 0)
+    header = (
+        np.lib.format.read_array_header_1_0
+        if old
+        else np.lib.format.read_array_header_2_0
+    )
+    shape, _, dtype = header(stream)
+    if math.prod(shape) * max(dtype.itemsize, 1) > len(contents):
+        raise ValueError(f"an array of shape {shape} in {len(contents)} bytes")
+    return np.load(io.BytesIO(contents), allow_pickle=False)
+
+
 def read_explanation(archive: zipfile.ZipFile) -> Explanation:
     """The explanation in a version 1 file."""
 
     def member(name: str) -> Any:
         contents = archive.read(name)  # Reading to the end is what checks the checksum.
-        if name.endswith(".npy"):
-            return np.load(io.BytesIO(contents), allow_pickle=False)
-        return contents
+        return read_array(contents) if name.endswith(".npy") else contents
 
     stored = json.loads(member("explanation.json"))
     table = stored["data"]
     columns = [read_column(column, member) for column in table["columns"]]
     index = read_index(table["index"], member)
+    if any(len(column) != len(index) for column in columns):
+        raise ValueError("the index and the columns differ in length")
     rows = pd.RangeIndex(len(index))
     data = pd.DataFrame(
         {j: pd.Series(c, rows, c.dtype) for j, c in enumerate(columns)}, rows

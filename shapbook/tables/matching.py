@@ -3,8 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/51_matching.ipynb #02ea9d71
-import warnings
+# %% ../../nbs/51_matching.ipynb #b43e7a18
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -59,7 +58,7 @@ def read_columns(
         return [column for column in columns if column in given]
     return [known[column] for column in members]
 
-# %% ../../nbs/51_matching.ipynb #7c0e980b
+# %% ../../nbs/51_matching.ipynb #95b987dd
 _SORTS = {
     "numbers": "integer floating mixed-integer-float decimal boolean",
     "text": "string",
@@ -88,8 +87,13 @@ def _converted(column: pd.Series, dtype: Any) -> pd.Series | None:
         ordered = isinstance(dtype, pd.CategoricalDtype)
         return column.cat.set_categories(dtype.categories) if ordered else column
     gaps = column.isna().to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        if not column[~gaps].isin(dtype.categories).all():
+            return None
+    elif dtype.kind in "mM" and sort_of(column) == "text":
+        return None
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             result = _cast(column, gaps, dtype)
         # Python compares an int with a float exactly, where NumPy would round.
         same = result[~gaps].tolist() == column[~gaps].tolist()
@@ -154,22 +158,39 @@ def same_type(a: Any, b: Any) -> bool:
         return bool(a == b and a.categories.equals(b.categories))
     return bool(a == b)
 
-# %% ../../nbs/51_matching.ipynb #139847f8
+# %% ../../nbs/51_matching.ipynb #88aad69b
+def _retyped(ours: pd.Series, theirs: pd.Series) -> pd.Series:
+    """A loose column in the type of `theirs`, or in the nearest that holds it."""
+    if (typed := _converted(ours, theirs.dtype)) is not None:
+        return typed
+    if isinstance(theirs.dtype, pd.CategoricalDtype):
+        if sort_of(ours) == sort_of(theirs):
+            typed = _converted(ours, _candidates(theirs, ours)[0])
+    elif ours.dtype == object and theirs.dtype.kind in "biuf":
+        typed = _converted(ours, np.dtype(float))
+    return ours if typed is None else typed
+
+
+def lost_types(rows: pd.DataFrame, other: pd.DataFrame) -> bool:
+    """Whether `rows` lack the categories of `other`, or have objects for numbers."""
+    return any(
+        (b.name == "category" and a.name != "category")
+        or (a == "O" and b.kind in "biuf")
+        for a, b in zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
+    )
+
+
 def harmonise(
     rows: pd.DataFrame, other: pd.DataFrame, name: str, loose: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Two tables that have the same columns, with the same types as well."""
     types = enumerate(zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True))
-    unsure = {j: b for j, (a, b) in types if not same_type(a, b) or a == "O"}
+    unsure = [j for j, (a, b) in types if not same_type(a, b) or a == "O"]
     if unsure:
         rows, other = rows.copy(deep=False), other.copy(deep=False)
-    for j, b in unsure.items():
+    for j in unsure:
         ours, theirs = rows.iloc[:, j], other.iloc[:, j]
-        if loose and (typed := _converted(ours, b)) is not None:
-            ours = typed
-        elif loose and isinstance(b, pd.CategoricalDtype):
-            ours = ours.astype(pd.CategoricalDtype(b.categories.append(pd.Index(ours))))
-        ours, theirs = _shared(ours, theirs, name)
+        ours, theirs = _shared(_retyped(ours, theirs) if loose else ours, theirs, name)
         rows.isetitem(j, ours)
         other.isetitem(j, theirs)
     return rows, other

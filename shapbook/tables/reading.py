@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/50_tables.ipynb #64d7ff98
+# %% ../../nbs/50_tables.ipynb #e7b99986
 import inspect
 import warnings
 from collections.abc import Iterable, Mapping
@@ -20,11 +20,15 @@ def library(table: Any) -> str:
     return type(table).__module__.partition(".")[0]
 
 
+def is_records(table: Any) -> bool:
+    """Whether `table` is a dict, or a list of them."""
+    listed = isinstance(table, list | tuple) and len(table) > 0
+    return isinstance(table[0] if listed else table, Mapping)
+
+
 def kind_of(table: Any) -> Kind:
     """The kind of table that a model of `table` expects."""
-    if isinstance(table, pd.DataFrame | pd.Series | Mapping):
-        return "pandas"
-    if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
+    if isinstance(table, pd.DataFrame | pd.Series) or is_records(table):
         return "pandas"
     return "polars" if library(table) == "polars" else "array"
 
@@ -43,7 +47,7 @@ def warn(message: str) -> None:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
 
-# %% ../../nbs/50_tables.ipynb #e9736f0b
+# %% ../../nbs/50_tables.ipynb #da03922e
 def _from_array(table: Any, name: str) -> pd.DataFrame:
     if isinstance(table, np.ma.MaskedArray):
         table = np.where(np.ma.getmaskarray(table), np.nan, np.asarray(table))
@@ -80,6 +84,17 @@ def _from_row(row: Any, name: str) -> pd.DataFrame:
 
 
 def _from_polars(table: Any) -> pd.DataFrame:
+    import polars as pl
+
+    for name, dtype in table.schema.items():
+        if str(dtype) in ("Int128", "UInt128"):
+            narrow = table[name].cast(pl.Int64, strict=False)
+            if narrow.null_count() > table[name].null_count():
+                raise TypeError(
+                    f"Column {name!r} has {dtype} values that need over 64 bits. "
+                    "Cast it to pl.Float64 or pl.String."
+                )
+            table = table.with_columns(narrow)
     frame = table.to_pandas()
     for column in table.iter_columns():
         if column.dtype.is_integer() and column.null_count():
@@ -90,7 +105,7 @@ def _from_polars(table: Any) -> pd.DataFrame:
             frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     return frame
 
-# %% ../../nbs/50_tables.ipynb #d812941b
+# %% ../../nbs/50_tables.ipynb #878ddba1
 def as_frame(table: Any, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
     source, label = library(table), type(table).__name__
@@ -101,12 +116,14 @@ def as_frame(table: Any, name: str) -> pd.DataFrame:
     elif (source, label) == ("polars", "DataFrame"):
         frame = _from_polars(table)
     elif isinstance(table, np.ndarray | list | tuple):
-        records = kind_of(table) == "pandas"
-        frame = pd.DataFrame(table) if records else _from_array(table, name)
+        frame = pd.DataFrame(table) if is_records(table) else _from_array(table, name)
     elif source == "scipy":
         raise TypeError(
             f"{name} is a sparse matrix, which shapbook does not make dense unasked. "
-            f"If it fits in memory, pass {name}.toarray()."
+            f"If it fits in memory, pass {name}.toarray(), and as the model a function "
+            "that makes the rows sparse again, such as `lambda rows: "
+            "model.predict(scipy.sparse.csr_matrix(rows))`. XGBoost, for one, reads "
+            "a cell that is not stored as missing, and not as 0."
         )
     else:
         hint = {"LazyFrame": " Call .collect() first."}.get(label, "")

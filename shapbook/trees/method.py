@@ -3,14 +3,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/79_tree_method.ipynb #1bf21355
+# %% ../../nbs/79_tree_method.ipynb #000946f1
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
+from numba import config
 
+from shapbook.methods.attribution import MapCheck
 from shapbook.methods.problem import Problem
 from shapbook.models import Unreadable, input_players, require_match
 from shapbook.scales import library
@@ -25,7 +27,7 @@ from shapbook.trees.readers.sklearn import read_sklearn
 from shapbook.trees.readers.xgboost import read_xgboost
 from shapbook.trees.tables import Tables, shallow_trees
 
-# %% ../../nbs/79_tree_method.ipynb #46ec1f9f
+# %% ../../nbs/79_tree_method.ipynb #5f8bb83b
 _READERS = {
     "sklearn": read_sklearn,
     "xgboost": read_xgboost,
@@ -36,6 +38,8 @@ _READERS = {
 
 def read(model: Any) -> Ensemble:
     """The trees of a model from any of the four libraries."""
+    if config.DISABLE_JIT:
+        raise Unreadable("the tree method is compiled, and NUMBA_DISABLE_JIT is set")
     try:
         return _READERS[str(library(model))](model)
     except (Unreadable, MemoryError):
@@ -67,7 +71,7 @@ def _tolerance(model: Ensemble) -> Array:
     drift = (8 + 2 * np.sqrt(trees)) * (start + model.spread) + trees / 2 * start
     return np.asarray(model.epsilon * drift + 1e-10 * model.spread)
 
-# %% ../../nbs/79_tree_method.ipynb #00132dcc
+# %% ../../nbs/79_tree_method.ipynb #ef306fe4
 _BLOCK_CELLS = 2**21
 _KEPT_CELLS = 2**23
 
@@ -79,8 +83,8 @@ class TreeMethod:
         if not (problem.marginal or problem.paths):
             raise Unreadable("it takes a plain background, Baseline or TreePaths")
         self.problem, predictor = problem, problem.predictor
-        labels, threads = problem.background.columns, threads or cpu_count()
-        inputs = input_players(predictor, "tree", labels, problem.owner)
+        threads = threads or cpu_count()
+        inputs = input_players(predictor, "tree", problem.owner)
         self.model = model = read(predictor.final)
         players = _feature_players(model, inputs, problem.players)
         self.shape = (len(problem.players), len(model.offset))
@@ -90,6 +94,7 @@ class TreeMethod:
         self.block = min(
             _BLOCK_CELLS // widest, 2**23 // int(steps["depth"].max() + 99)
         )
+        self.check = MapCheck(problem, players, self.block)
         if problem.paths:
             self._require_covers(steps)
             self.base = path_base(model, steps)
@@ -127,6 +132,12 @@ class TreeMethod:
                 f"we cannot turn the table into numbers ({error})"
             ) from error
 
+    def _inputs(self, mixes: pd.DataFrame) -> Array:
+        """The features of a few rows, on which the trees must match the model."""
+        X, theirs = self._encode(mixes)
+        require_match(predict(self.model, X), theirs, self.tolerance, mixes.index)
+        return X.T
+
     def _background(self) -> Iterator[tuple[pd.DataFrame, Array]]:
         background, weights = self.problem.background, self.problem.weights
         for start, stop in spans(len(background), self.block):
@@ -142,6 +153,7 @@ class TreeMethod:
             if self.tables:
                 ours += self.tables.count(Z, weights, threads)
             require_match(ours, theirs, self.tolerance, rows.index)
+            self.check.see(rows, Z.T, self._inputs)
             base += (weights * theirs.T).sum(axis=1)
             if self.deep and cells <= _KEPT_CELLS:
                 self.kept.append((Z, weights))
@@ -165,5 +177,6 @@ class TreeMethod:
                     self.deep.add(X, Z, weights, part, threads)
             ours = self.base + part.sum(axis=1)
             require_match(ours, theirs, 2 * self.tolerance, block.index)
+            self.check.see(block, X.T, self._inputs)
             predictions[start:stop] = theirs
         return values, self.base.copy(), predictions

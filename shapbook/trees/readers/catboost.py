@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/75_read_catboost.ipynb #f6543022
+# %% ../../../nbs/75_read_catboost.ipynb #7ad560c1
 import json
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from shapbook.models import Unreadable
+from shapbook.scales import catboost_contrast
 from shapbook.trees.compiling import Array
 from shapbook.trees.ensemble import Ensemble, Tree, as_numbers, contrast, gather
 
@@ -120,11 +121,17 @@ def _nested(tree: dict[str, Any], tests: _Tests, k: int, scale: float) -> Tree:
             cover[i] = cover[child] + cover[child + 1]
     return Tree(left, left + 1, feature, threshold, missing_left, cover, values * scale)
 
-# %% ../../../nbs/75_read_catboost.ipynb #709dd169
+# %% ../../../nbs/75_read_catboost.ipynb #28c83e1c
 def read_catboost(model: Any) -> Ensemble:
     """Any CatBoost model without text or embedding features."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Unreadable("it has text or embedding features")
+    # Trees from ONNX are lopsided, unlike their settings. They have no leaf weights,
+    # and CatBoost crashes the process when it tries to write those.
+    settings = "".join(dict(model.get_metadata()).values())
+    lopsided = "Depthwise" in settings or "Lossguide" in settings
+    if not (lopsided or model._object._is_oblivious()):
+        raise Unreadable("it seems to come from ONNX. Load its .cbm file instead")
     with TemporaryDirectory() as folder:
         file = Path(folder) / "model.json"
         model.save_model(str(file), format="json")
@@ -141,9 +148,7 @@ def read_catboost(model: Any) -> Ensemble:
         trees = [read(tree, tests, k, scale) for tree in listed]
         probe = _probe(saved, tests, file) if tests.probed else None
     offset = np.zeros(k) + (bias or 0.0)
-    settings = saved.get("model_info", {}).get("params", {})
-    loss = settings.get("loss_function", {}).get("type")
-    if k == 2 and loss in ("MultiClass", "MultiClassOneVsAll"):
-        trees, offset = contrast(trees, offset, -1.0 * (loss == "MultiClass"))
+    if (first := catboost_contrast(model, k)) is not None:
+        trees, offset = contrast(trees, offset, first)
     encoder = partial(_encode, probe, tests.p)
     return gather(trees, offset, encoder, tests.columns().__getitem__)

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/73_read_xgboost.ipynb #99299658
+# %% ../../../nbs/73_read_xgboost.ipynb #e8ac5e22
 import json
 from functools import partial
 from itertools import accumulate, pairwise
@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from shapbook.models import Unreadable
-from shapbook.scales import XGBOOST_LOGS
 from shapbook.trees.compiling import Array
 from shapbook.trees.ensemble import Ensemble, Tree, as_numbers, contrast, gather
 
@@ -56,14 +55,16 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../../nbs/73_read_xgboost.ipynb #c28e1e72
+# %% ../../../nbs/73_read_xgboost.ipynb #894d81d3
 def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     conditions = np.array(tree["split_conditions"], dtype=np.float32)
     missing_left, values = np.array(tree["default_left"], bool), conditions[:, None]
     if (width := int(tree["tree_param"].get("size_leaf_vector", 1))) > 1:
-        leaves = np.reshape(tree["leaf_weights"], (-1, width)).astype(np.float32)
-        values = leaves[np.where(left < 0, right, 0)]
+        apart = "leaf_weights" in tree  # Older releases have a row for every node.
+        stored = tree["leaf_weights" if apart else "base_weights"]
+        values = np.reshape(stored, (-1, width)).astype(np.float32)
+        values = values[np.where(left < 0, right, 0)] if apart else values
     sets, lists = {}, (tree[f"categories_{x}"] for x in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*lists, strict=True):
         if left[node] >= 0:
@@ -82,23 +83,29 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
         sets=sets,
     )
 
-# %% ../../../nbs/73_read_xgboost.ipynb #4d8673e9
-def _offset(learner: dict[str, Any]) -> Array:
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
-    score = np.array(sizes["base_score"].strip("[]").split(","), dtype=np.float32)
-    if objective in ("binary:logistic", "reg:logistic"):
-        score = -np.log(1 / score - 1)  # in 32 bits, as XGBoost does
-    elif objective in XGBOOST_LOGS:
-        score = np.log(score)
-    outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
-    return np.zeros(outputs) + score
+# %% ../../../nbs/73_read_xgboost.ipynb #962ac041
+def _offset(booster: Any, sizes: dict[str, Any]) -> Array:
+    from xgboost import DMatrix
+
+    outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
+    row = np.full((1, int(sizes["num_feature"])), np.nan)
+    options = {"output_margin": True, "validate_features": False}
+    first = (0, min(booster.num_boosted_rounds(), 1))
+    usual, bare = (
+        booster.predict(
+            DMatrix(row, base_margin=start), iteration_range=first, **options
+        )
+        for start in (None, np.zeros((1, outputs)))
+    )
+    return np.ravel(usual).astype(np.float64) - np.ravel(bare)
 
 
 def read_xgboost(model: Any) -> Ensemble:
     """An XGBoost wrapper or booster."""
     wrapper = hasattr(model, "get_booster")
-    saved = (model.get_booster() if wrapper else model).save_raw("json")
-    learner = json.loads(saved)["learner"]
+    bare = model.get_booster() if wrapper else model
+    learner = json.loads(bare.save_raw("json"))["learner"]
+    offset = _offset(bare, learner["learner_model_param"])
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
         raise Unreadable("a gblinear booster has no trees")
@@ -106,13 +113,17 @@ def read_xgboost(model: Any) -> Ensemble:
     count = len(forest["trees"])
     if wrapper and "best_iteration" in learner["attributes"]:
         rounds = int(learner["attributes"]["best_iteration"]) + 1
-        count = forest["iteration_indptr"][rounds]
+        count = count * rounds // bare.num_boosted_rounds()
+        count = (
+            forest["iteration_indptr"][rounds]
+            if "iteration_indptr" in forest
+            else count
+        )
     weights = booster.get("weight_drop") or forest.get("weight_drop") or [1.0] * count
     trees = [
         _tree(forest["trees"][i], forest["tree_info"][i], weights[i])
         for i in range(count)
     ]
-    offset = _offset(learner)
     if learner["objective"]["name"].startswith("multi:") and len(offset) == 2:
         trees, offset = contrast(trees, offset, -1.0)
     stored = forest.get("cats", {}).get("enc")
