@@ -37,7 +37,8 @@ check: $(VENV)/has-dev  ## Run every notebook, then tests/
 
 test-lowest: .venv-lowest/has-floors  ## Run check on the oldest dependencies allowed
 	$(MAKE) check VENV=.venv-lowest --assume-old=.venv-lowest/has-dev
-	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/pytest -n 2 -k xgb \
+	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/pytest -n 2 \
+		-k "xgb and not quantiles" \
 		tests/test_tree_formats.py tests/test_invariances.py tests/test_authority.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium

@@ -124,7 +124,16 @@ def _scales(model: Any) -> Scales:
         f"not {type(model).__name__}."
     )
 
-# %% ../nbs/59_models.ipynb #7ddb28e7
+# %% ../nbs/59_models.ipynb #5f62edff
+# Wrappers that hand a table on as it is, and take their names from a member.
+_HAND_ON = {
+    "_BaseVoting",
+    "_BaseStacking",
+    "_MultiOutputEstimator",
+    "OneVsRestClassifier",
+}
+
+
 def _owner(model: Any) -> Any:
     """The model behind a method such as `model.predict`."""
     method = getattr(model, "__name__", None) in METHODS
@@ -144,6 +153,9 @@ def _fitted_columns(model: Any) -> tuple[list[str] | None, bool]:
         names = first.feature_names
     else:
         names = getattr(first, "feature_names_in_", None)
+    if names is None and lineage(first) & _HAND_ON:  # An old LightGBM does not tell it.
+        inner, invented = _fitted_columns(first.estimators_[0])
+        return None if invented else inner, False
     if names is None:
         return None, False
     form = "{}" if package == "catboost" else "Column_{}"

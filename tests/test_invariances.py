@@ -146,11 +146,24 @@ def as_the_model_sees(named, ours, theirs):
     return (TURNED, TURNED) if leader == "turned" else (usual, usual)
 
 
+@cache
+def takes_polars(name, named):
+    """Old releases of the models' own libraries do not."""
+    model, _ = fitted(name, named)
+    try:
+        getattr(model, "inplace_predict", model.predict)(FORMS["polars"](ROWS))
+    except Exception:
+        return False
+    return True
+
+
 def check(name, named, ours, theirs, method):
     model, predict = fitted(name, named)
     rows = ROWS[:1] if ours.startswith("one") else ROWS
     background = BACKGROUND[:1] if theirs.startswith("one") else BACKGROUND
     tables = FORMS[ours](rows), FORMS[theirs](background)
+    if "polars" in (ours, theirs) and not takes_polars(name, named):
+        return
     if named and "turned" in (ours, theirs) and {ours, theirs} & UNNAMED:
         with pytest.raises(ValueError, match="another order"):
             sb.explain(model, *tables, method=method)

@@ -200,7 +200,7 @@ def test_a_new_fit_behind_an_explainer(name, output):
 
 
 def test_a_new_fit_with_other_columns_and_classes():
-    model = light().fit(X, X.a > 0)
+    model = light().fit(X, 7 + np.digitize(X.a, [0, 1]))
     explainer = sb.Explainer(model, X)
     model.fit(X[list(X)[::-1]], X.store)
     found, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")

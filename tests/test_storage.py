@@ -6,6 +6,7 @@ import enum
 import fractions
 import io
 import json
+import os
 import pickle
 import uuid
 import zipfile
@@ -301,6 +302,7 @@ def test_an_interrupted_save_leaves_the_old_file(error, path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="links and modes")
 def test_a_link_is_followed_and_a_private_file_stays_private(path):
     path.touch(mode=0o600)
     link = path.with_name("link")

@@ -115,6 +115,8 @@ def test_path_values_equal_the_librarys_own(name, monkeypatch):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_path_values_agree_between_kernels(name, monkeypatch):
+    if name.startswith("xgb") and "vector" in name:
+        pytest.importorskip("xgboost", "3.2", reason="it must store training counts")
     _, model, X, raw = fitted(name)
     tabled, integrated = by_kernels(monkeypatch, model, X[:12], sb.TreePaths())
     rounding = 1e-12 * np.abs(raw(X)).max()

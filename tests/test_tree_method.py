@@ -138,6 +138,8 @@ def test_a_tree_with_a_hundred_players_on_a_path():
 @pytest.mark.parametrize("kind", ["int64", "float32", "float64", "object", "polars"])
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_timestamps_in_every_container(make, kind):
+    if kind == "polars" and isinstance(make(), CatBoostRegressor):
+        pytest.importorskip("catboost", "1.2.10", reason="it must take polars")
     table, target = _data_with_large_ints()
     table = (table * [9, 9, 9, 9, 1]).astype("int64")
     table = pl.from_pandas(table) if kind == "polars" else table.to_numpy().astype(kind)
@@ -149,6 +151,7 @@ def test_timestamps_in_every_container(make, kind):
 
 
 def test_polars_categories():
+    pytest.importorskip("xgboost", "3.1", reason="it must take polars' categories")
     table, target = _data_with_categories()
     table = pl.from_pandas(table.drop(columns="size"))
     table = table.with_columns(

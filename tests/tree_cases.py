@@ -323,6 +323,7 @@ def _xgb(X, y, kind="XGBRegressor", fit=None, **params):
         "max_depth": 4,
         "n_jobs": 1,
         "random_state": 0,
+        "tree_method": "hist",
         **params,
     }
     model = getattr(xgboost, kind)(**params).fit(X, y, verbose=False, **(fit or {}))

@@ -192,6 +192,7 @@ cases(
     ),
     xgb_pruned=lambda: _xgb(X, y, tree_method="exact", gamma=8, max_depth=6),
     xgb_single_leaves=lambda: _xgb(X, y, gamma=1e9),
+    xgb_pruned_to_the_root=lambda: _xgb(X, y, gamma=1e9, tree_method="exact"),
     xgb_leaf_wise=lambda: _xgb(X, y, grow_policy="lossguide", max_depth=0),
     xgb_infinity=lambda: on(_xgb(X, y), infinite()),
     xgb_nullable=lambda: _xgb(nullable(), y),

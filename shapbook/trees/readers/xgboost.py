@@ -55,7 +55,7 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../../nbs/73_read_xgboost.ipynb #894d81d3
+# %% ../../../nbs/73_read_xgboost.ipynb #c38c8b55
 def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     conditions = np.array(tree["split_conditions"], dtype=np.float32)
@@ -65,6 +65,10 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
         stored = tree["leaf_weights" if apart else "base_weights"]
         values = np.reshape(stored, (-1, width)).astype(np.float32)
         values = values[np.where(left < 0, right, 0)] if apart else values
+    if left[0] < 0:  # Pruned to its root, though the other nodes are still listed.
+        return Tree(
+            [-1], [-1], [0], [0], [0], [1], values[:1].astype(float) * weight, output
+        )
     sets, lists = {}, (tree[f"categories_{x}"] for x in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*lists, strict=True):
         if left[node] >= 0:
