@@ -121,7 +121,7 @@ def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
         return list(frames)
     return [frame.astype(np.result_type(*dtypes)) for frame in frames]
 
-# %% ../../nbs/61_problem.ipynb #729839fd
+# %% ../../nbs/61_problem.ipynb #4a8d09e2
 def natural_order(names: list[Any]) -> list[int]:
     """The positions of `names` when sorted, with runs of digits read as numbers."""
     parts = [re.split(r"([0-9]+)", str(name)) for name in names]
@@ -178,12 +178,12 @@ class Problem:
 
     def serves(self, found: Match, any_types: bool = False) -> bool:
         """Whether these rows reach the model as those that we prepared for did."""
-        types = map(same_type, found.rows.dtypes, self.background.dtypes)
-        return (
-            found.layout == self.layout
-            and found.rows.columns.equals(self.background.columns)
-            and ((any_types and self.layout.kind != "array") or all(types))
-        )
+        rows, background = found.rows, self.background
+        if found.layout != self.layout or not rows.columns.equals(background.columns):
+            return False
+        if any_types and self.layout.kind != "array":
+            return True
+        return all(map(same_type, rows.dtypes, background.dtypes))
 
     def native(self, frame: pd.DataFrame) -> Any:
         """`frame` as the kind of table that the model takes."""

@@ -58,7 +58,7 @@ def read_columns(
         return [column for column in columns if column in given]
     return [known[column] for column in members]
 
-# %% ../../nbs/51_matching.ipynb #95b987dd
+# %% ../../nbs/51_matching.ipynb #83a5664c
 _SORTS = {
     "numbers": "integer floating mixed-integer-float decimal boolean",
     "text": "string",
@@ -80,12 +80,27 @@ def sort_of(column: pd.Series) -> str | None:
     return sort
 
 
+def _renumbered(column: pd.Series, dtype: Any) -> pd.Series | None:
+    """`_converted`, from one NumPy type of number to another."""
+    old = column.to_numpy()
+    with np.errstate(all="ignore"):
+        new = old.astype(dtype)
+    changed = (new != old) & ((new == new) | (old == old))
+    # NumPy compares large integers as floats, and so rounds them. Python does not.
+    large = np.abs(old.astype(float)) >= 2**53
+    if changed.any() or new[large].tolist() != old[large].tolist():
+        return None
+    return pd.Series(new, column.index, name=column.name)
+
+
 def _converted(column: pd.Series, dtype: Any) -> pd.Series | None:
     """`column` as `dtype`, or None if that would change a value."""
     if column.dtype == dtype:
         # Unordered categories compare as equal in any order, but their codes differ.
         ordered = isinstance(dtype, pd.CategoricalDtype)
         return column.cat.set_categories(dtype.categories) if ordered else column
+    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in (column.dtype, dtype)):
+        return _renumbered(column, dtype)
     gaps = column.isna().to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
         if not column[~gaps].isin(dtype.categories).all():
@@ -104,9 +119,7 @@ def _converted(column: pd.Series, dtype: Any) -> pd.Series | None:
 
 def _cast(column: pd.Series, gaps: NDArray[np.bool_], dtype: Any) -> pd.Series:
     plain = isinstance(column.dtype, np.dtype) and isinstance(dtype, np.dtype)
-    if plain and (
-        column.dtype.kind in "biuf" and dtype.kind in "biuf" or not gaps.any()
-    ):
+    if plain and not gaps.any():
         return column.astype(dtype)
     # Each family of types spells a gap in its own way, so we put the gaps in last.
     values = column[~gaps].astype(object).astype(dtype).array
@@ -158,7 +171,7 @@ def same_type(a: Any, b: Any) -> bool:
         return bool(a == b and a.categories.equals(b.categories))
     return bool(a == b)
 
-# %% ../../nbs/51_matching.ipynb #88aad69b
+# %% ../../nbs/51_matching.ipynb #271cfcba
 def _retyped(ours: pd.Series, theirs: pd.Series) -> pd.Series:
     """A loose column in the type of `theirs`, or in the nearest that holds it."""
     if (typed := _converted(ours, theirs.dtype)) is not None:
@@ -173,10 +186,11 @@ def _retyped(ours: pd.Series, theirs: pd.Series) -> pd.Series:
 
 def lost_types(rows: pd.DataFrame, other: pd.DataFrame) -> bool:
     """Whether `rows` lack the categories of `other`, or have objects for numbers."""
+    types = zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
     return any(
-        (b.name == "category" and a.name != "category")
-        or (a == "O" and b.kind in "biuf")
-        for a, b in zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
+        (b.name == "category" != a.name) or (a == "O" and b.kind in "biuf")
+        for a, b in types
+        if a is not b
     )
 
 

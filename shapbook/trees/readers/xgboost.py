@@ -87,7 +87,7 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
         sets=sets,
     )
 
-# %% ../../../nbs/73_read_xgboost.ipynb #962ac041
+# %% ../../../nbs/73_read_xgboost.ipynb #9d981dda
 def _offset(booster: Any, sizes: dict[str, Any]) -> Array:
     from xgboost import DMatrix
 
@@ -97,7 +97,7 @@ def _offset(booster: Any, sizes: dict[str, Any]) -> Array:
     first = (0, min(booster.num_boosted_rounds(), 1))
     usual, bare = (
         booster.predict(
-            DMatrix(row, base_margin=start), iteration_range=first, **options
+            DMatrix(row, base_margin=start, nthread=1), iteration_range=first, **options
         )
         for start in (None, np.zeros((1, outputs)))
     )
