@@ -50,7 +50,15 @@ def checked_numbers(answer: Any, rows: int) -> Floats:
         )
     return numbers
 
-# %% ../nbs/59b_answers.ipynb #4cbfbe58
+# %% ../nbs/59b_answers.ipynb #e72c9f7f
+def upright(answer: Any, rows: int) -> Any:
+    """`answer`, or its one line if that has a column for each of the `rows`."""
+    lying = isinstance(answer, pd.DataFrame) and rows > 1 and answer.shape == (1, rows)
+    return (
+        answer.iloc[0] if lying and row_labels(answer.iloc[0]) is not None else answer
+    )
+
+
 def row_labels(answer: Any) -> NDArray[np.intp] | None:
     """The index of an answer, if that has each of the rows' positions once."""
     if not isinstance(answer, pd.Series | pd.DataFrame):

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/59_models.ipynb #7b16cb2d
+# %% ../nbs/59_models.ipynb #26f4960d
 from collections.abc import Callable, Hashable, Iterable
 from operator import is_
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.answers import checked_numbers, row_labels, twice
+from shapbook.answers import checked_numbers, row_labels, twice, upright
 from shapbook.pipelines import column_wise, trace
 from shapbook.scales import (
     METHODS,
@@ -180,7 +180,7 @@ def _copy(table: Any) -> Any:
         return table.copy(order="K")
     return table.clone() if hasattr(table, "clone") else table.copy()
 
-# %% ../nbs/59_models.ipynb #f5c3a3fc
+# %% ../nbs/59_models.ipynb #55d6409e
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
@@ -232,7 +232,7 @@ class Predictor:
 
     def finish(self, transformed: Any, rows: int) -> Floats:
         """The outputs for a table that has been through `transform`."""
-        answer = self._function(transformed)
+        answer = upright(self._function(transformed), rows)
         numbers = checked_numbers(answer, rows)
         labels = row_labels(answer)
         if labels is not None and (np.diff(labels) < 0).any() and self._labels_rows():
@@ -248,7 +248,7 @@ class Predictor:
     def _labels_rows(self) -> bool:
         """Whether the index of the model's answers is that of the rows it was sent."""
         if self._keeps_labels is None:
-            answer = self._function(self.transform(self._pair))
+            answer = upright(self._function(self.transform(self._pair)), 2)
             labels = row_labels(answer)
             self._keeps_labels = labels is not None and len(labels) == 2
         return self._keeps_labels

@@ -111,6 +111,7 @@ def test_the_same_game_in_every_layout(name, form, saved, tmp_path):
         ("utf-16", "Zoë 민준 Ωμέγα 李"),
         ("utf-16-be", "Zoë Bob Charlie Dave"),
         ("cp1252", "Zoë José Jürgen François"),
+        ("cp1252", "Peña Noël João Dave"),
         ("cp1251", "Алиса Борис Виктор Дарья"),
         ("cp949", "김민준 이서연 박지훈 최수진"),
         ("cp932", "さくら たろう 田中 鈴木"),

@@ -229,3 +229,12 @@ def test_names_that_look_like_positions(name, names, method):
 def test_an_array_of_another_width_is_refused():
     with pytest.raises(ValueError, match="fitted on 4"):
         sb.explain(fitted("lightgbm", True)[0], DATA[:, :3])
+
+
+@pytest.mark.parametrize("final", [linear_model.Ridge, tree])
+def test_an_array_for_a_pipeline_that_picks_by_name(final):
+    table = frame(DATA).assign(d=np.array(list("pqr"))[DATA[:, 3].astype(int)])
+    model = make_pipeline(columns("d", "b"), final()).fit(table, y)
+    e, usual = sb.explain(model, table.values), sb.explain(model, table)
+    assert e.method == usual.method != "exact" and e.feature_names == NAMES
+    np.testing.assert_allclose(e.values, usual.values, atol=1e-12)

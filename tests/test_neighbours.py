@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from xgboost import XGBClassifier
+from xgboost import DMatrix, XGBClassifier, train
 
 import shapbook as sb
 
@@ -46,6 +46,10 @@ REORDERING = {
     "two levels": lambda t: t.groupby("store")[["a", "b"]].apply(
         lambda g: plain(g).to_frame()
     ),
+    "apply": lambda t: t.groupby("store")[["a", "b"]].apply(plain),
+    "apply without keys": lambda t: t.groupby("store", group_keys=False)[
+        ["a", "b"]
+    ].apply(plain),
     "backwards": lambda t: plain(t)[::-1],
     "in place": in_place,
     "a classifier": SortedChances(),
@@ -215,3 +219,15 @@ def test_a_model_that_is_edited_in_place():
     for model, explainer in zip((line, tree), explainers, strict=True):
         new = sb.explain(model, X[:1], X, method="exact")
         np.testing.assert_allclose(explainer(X[:1]).values, new.values, atol=1e-9)
+
+
+def test_a_bare_booster_that_is_trained_further():
+    table, row = (X[list("abc")] > 0) * 1.0, {"a": 1, "b": 1, "c": 0}
+    settings = {"eta": 1, "base_score": 0, "reg_lambda": 0}
+    booster = train(settings, DMatrix(table, table.a), 1)
+    explainer = sb.Explainer(booster, table)
+    old = explainer(row)
+    booster.update(DMatrix(table, table.a + 5 * table.c), 1)
+    new = explainer(row)
+    assert new.method == "tree" and new.predictions == pytest.approx(old.predictions)
+    assert new.values[0, 2] == pytest.approx(-5 * table.c.mean(), abs=1e-5)

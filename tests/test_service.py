@@ -162,3 +162,27 @@ def test_threads_change_no_global_state(name):
         sys.setswitchinterval(interval)
     assert state() == before
     np.testing.assert_allclose(found[:9], alone, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "catboost"])
+def test_polars_requests_for_a_model_of_pandas_categories(name):
+    model, row = MODELS[name]().fit(X, y), X[:1].assign(income=np.nan)
+    e = sb.explain(model, pl.DataFrame([X.iloc[0].to_dict() | {"income": None}]), X)
+    np.testing.assert_allclose(e.values, sb.explain(model, row, X).values)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_gap_in_text_is_the_same_in_any_company(gap):
+    table = pd.DataFrame({"a": 0.0, "k": pd.Series(["u", "v", gap] * 9, dtype=object)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge(1e-9))
+    explainer = sb.Explainer(model.fit(table, 10 * table.k.isna()), table)
+    e = explainer([{"a": 0.0, "k": gap}, {"a": 0.0, "k": "u"}])
+    np.testing.assert_allclose(e.predictions, [10, 0], atol=1e-6)
+
+
+def test_a_polars_null_among_numbers(prepared):
+    table = pl.from_pandas(X[["age", "income"]])
+    model = MODELS["lightgbm"]().fit(table.to_numpy(), y)
+    explainer = sb.Explainer(model, table)
+    e = explainer(pl.DataFrame([{"age": None, "income": 1.0}]))
+    assert e.predictions == model.booster_.predict([[np.nan, 1]]) and len(prepared) == 1

@@ -111,10 +111,15 @@ def read_numbers(cells: Sequence[tuple[str, Any]], point: bool) -> list[float]:
     mark = next(iter(only), ".")
     return [found[mark] for found in numbers]
 
-# %% ../../nbs/56_game_files.ipynb #18138bf8
+# %% ../../nbs/56_game_files.ipynb #6c171b34
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32"]
 _ENCODINGS += ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
 _ENCODINGS += ["cp874", "cp932", "cp949", "cp950", "gb18030"]
+
+
+def _unlikeliness(guess: Any) -> tuple[bool, bool]:
+    western = "cp1252" in guess.could_be_from_charset and guess.chaos == 0
+    return guess.encoding != "utf_8", not western
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -134,7 +139,7 @@ def decode(data: bytes, encoding: str | None = None) -> str:
             "The file is not text, or not in an encoding that we can tell. Save the "
             "table as CSV, TSV or xlsx, or name its encoding, such as cp1250."
         )
-    return str(min(guesses, key=lambda guess: guess.encoding != "utf_8"))
+    return str(min(guesses, key=_unlikeliness))
 
 
 def tidy(cell: Any) -> Any:

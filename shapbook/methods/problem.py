@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/61_problem.ipynb #aaf79a27
+# %% ../../nbs/61_problem.ipynb #66587f61
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from shapbook.grouping.groups import Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
 from shapbook.masking.background import Marginal, Masker, TableMasker, TreePaths
 from shapbook.models import Predictor
-from shapbook.tables.matching import harmonise, in_order, lost_types, same_type
+from shapbook.tables.matching import harmonise, in_order, lost_types, same_type, sort_of
 from shapbook.tables.mixing import Layout, layout_of
 from shapbook.tables.reading import is_records, listing, snapshot, warn
 
@@ -51,7 +51,7 @@ def _by_position(
         )
     return array.set_axis(named.columns, axis=1)
 
-# %% ../../nbs/61_problem.ipynb #34468810
+# %% ../../nbs/61_problem.ipynb #7ac17b55
 def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
     """Whether the model can predict rows of these types, with their gaps."""
     tried = sorted({0, int(rows.isna().to_numpy().any(axis=1).argmax())})
@@ -60,6 +60,34 @@ def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
     except Exception:
         return False
     return True
+
+
+def _mended(
+    rows: pd.DataFrame,
+    layout: Layout,
+    table: pd.DataFrame,
+    theirs: Layout,
+    model: Predictor,
+) -> tuple[pd.DataFrame, Layout, bool]:
+    """For rows that lack the table's types: the rows, their layout, and if loose."""
+    # polars has a type for a column of nothing but nulls. It crashes CatBoost.
+    nulls = [name for name, own in layout.types.items() if str(own) == "Null"]
+    if nulls := [name for name in nulls if sort_of(table[name]) == "numbers"]:
+        types = {n: t for n, t in layout.types.items() if n not in nulls}
+        types |= {n: t for n, t in theirs.types.items() if n in nulls}
+        rows, layout = rows.astype(dict.fromkeys(nulls, float)), Layout("polars", types)
+    if _takes(model, layout, rows):
+        return rows, layout, False
+    home = layout if theirs.kind == "array" else theirs
+    loose = _takes(model, home, harmonise(rows, table, "the background", True)[0])
+    return rows, home if loose else layout, loose
+
+
+def _named(array: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """An array's table under `names`, with its columns of numbers typed as such."""
+    frame = array.set_axis(names, axis=1)
+    numbers = [name for name in names if sort_of(frame[name]) == "numbers"]
+    return frame.assign(**{name: pd.to_numeric(frame[name]) for name in numbers})
 
 
 def match(X: Any, masker: Masker, model: Predictor) -> Match:
@@ -76,11 +104,16 @@ def match(X: Any, masker: Masker, model: Predictor) -> Match:
             layout = theirs if model.columns_in(table.columns) else layout
         elif loose and theirs.kind == "polars":
             layout = theirs
-    if not named and model.columns and len(model.columns) != given.shape[1]:
-        raise ValueError(
-            f"X has {given.shape[1]} columns, but the model was fitted on "
-            f"{len(model.columns)}: {listing(model.columns)}."
-        )
+    if not named and model.columns:
+        if len(model.columns) != given.shape[1]:
+            raise ValueError(
+                f"X has {given.shape[1]} columns, but the model was fitted on "
+                f"{len(model.columns)}: {listing(model.columns)}."
+            )
+        some = table if len(table) else given
+        if model.steps and len(some) and not _takes(model, layout, some):
+            given, table = (_named(t, model.columns) for t in (given, table))
+            layout, loose, named = Layout("pandas"), True, True
     fitted = model.columns_in(given.columns.tolist()) if named else None
     if not fitted and is_records(X):
         rows = in_order(given, table.columns, "X", "the background")
@@ -93,8 +126,7 @@ def match(X: Any, masker: Masker, model: Predictor) -> Match:
             "order them differently. The model gets X's order."
         )
     if not loose and len(rows) and lost_types(rows, ordered):
-        loose = not _takes(model, layout, rows)
-        layout = Layout(layout.kind, theirs.types) if loose else layout
+        rows, layout, loose = _mended(rows, layout, ordered, theirs, model)
     before = {"X": rows, "the background": ordered}
     if layout.kind == "array":
         rows, ordered = _one_type(rows, ordered)

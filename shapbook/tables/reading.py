@@ -47,7 +47,7 @@ def warn(message: str) -> None:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
 
-# %% ../../nbs/50_tables.ipynb #da03922e
+# %% ../../nbs/50_tables.ipynb #7f6d713e
 def _from_array(table: Any, name: str) -> pd.DataFrame:
     if isinstance(table, np.ma.MaskedArray):
         table = np.where(np.ma.getmaskarray(table), np.nan, np.asarray(table))
@@ -83,6 +83,16 @@ def _from_row(row: Any, name: str) -> pd.DataFrame:
     return frame.set_axis(pd.Index(list(row.keys())), axis=1)
 
 
+def _from_records(records: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(records)
+    for name, column in list(frame.items()):
+        if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
+            frame[name] = pd.Series(
+                [r.get(name, np.nan) for r in records], dtype=object
+            )
+    return frame
+
+
 def _from_polars(table: Any) -> pd.DataFrame:
     import polars as pl
 
@@ -105,7 +115,7 @@ def _from_polars(table: Any) -> pd.DataFrame:
             frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     return frame
 
-# %% ../../nbs/50_tables.ipynb #878ddba1
+# %% ../../nbs/50_tables.ipynb #2055298e
 def as_frame(table: Any, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
     source, label = library(table), type(table).__name__
@@ -116,14 +126,15 @@ def as_frame(table: Any, name: str) -> pd.DataFrame:
     elif (source, label) == ("polars", "DataFrame"):
         frame = _from_polars(table)
     elif isinstance(table, np.ndarray | list | tuple):
-        frame = pd.DataFrame(table) if is_records(table) else _from_array(table, name)
+        frame = _from_records(table) if is_records(table) else _from_array(table, name)
     elif source == "scipy":
         raise TypeError(
             f"{name} is a sparse matrix, which shapbook does not make dense unasked. "
             f"If it fits in memory, pass {name}.toarray(), and as the model a function "
             "that makes the rows sparse again, such as `lambda rows: "
-            "model.predict(scipy.sparse.csr_matrix(rows))`. XGBoost, for one, reads "
-            "a cell that is not stored as missing, and not as 0."
+            "model.predict(scipy.sparse.csr_matrix(rows))`, or for a classifier the "
+            "same with predict_proba. XGBoost, for one, reads a cell that is not "
+            "stored as missing, and not as 0."
         )
     else:
         hint = {"LazyFrame": " Call .collect() first."}.get(label, "")

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/79_tree_method.ipynb #000946f1
+# %% ../../nbs/79_tree_method.ipynb #0eb3bdc7
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +13,7 @@ from joblib import cpu_count
 from numba import config
 
 from shapbook.methods.attribution import MapCheck
-from shapbook.methods.problem import Problem
+from shapbook.methods.problem import Problem, disagree
 from shapbook.models import Unreadable, input_players, require_match
 from shapbook.scales import library
 from shapbook.trees.compiling import Array, spans
@@ -71,7 +71,7 @@ def _tolerance(model: Ensemble) -> Array:
     drift = (8 + 2 * np.sqrt(trees)) * (start + model.spread) + trees / 2 * start
     return np.asarray(model.epsilon * drift + 1e-10 * model.spread)
 
-# %% ../../nbs/79_tree_method.ipynb #ef306fe4
+# %% ../../nbs/79_tree_method.ipynb #dbe01de3
 _BLOCK_CELLS = 2**21
 _KEPT_CELLS = 2**23
 
@@ -108,6 +108,7 @@ class TreeMethod:
             self.paths = Paths(model, rest) if problem.paths else None
             self.deep = None if problem.paths else Deep(model, rest)
         self.kept: list[tuple[Array, Array]] = []
+        self.watched: tuple[Any, Array] | None = None
         if not problem.paths:
             self.base = self._meet_background(shallow, threads)
         if self.tables:
@@ -154,6 +155,11 @@ class TreeMethod:
                 ours += self.tables.count(Z, weights, threads)
             require_match(ours, theirs, self.tolerance, rows.index)
             self.check.see(rows, Z.T, self._inputs)
+            if self.watched is None and not hasattr(
+                self.problem.predictor.final, "fit"
+            ):
+                at = np.r_[theirs.argmax(0), theirs.argmin(0), : min(len(rows), 30)]
+                self.watched = self.problem.native(rows.iloc[at]), theirs[at]
             base += (weights * theirs.T).sum(axis=1)
             if self.deep and cells <= _KEPT_CELLS:
                 self.kept.append((Z, weights))
@@ -161,6 +167,10 @@ class TreeMethod:
 
     def solve(self, rows: pd.DataFrame, threads: int = 1) -> tuple[Array, Array, Array]:
         """Values (rows, players, outputs), the base value, and the predictions."""
+        if self.watched:
+            table, known = self.watched
+            if disagree(known, self.problem.predictor(table), known):
+                raise Unreadable("it has changed since we read it")
         values = np.zeros((len(rows), *self.shape))
         predictions = np.empty((len(rows), self.shape[1]))
         most = min(self.block, _BLOCK_CELLS // (self.shape[0] * self.shape[1]))
