@@ -96,6 +96,7 @@ book:
         - nbs/59_models.ipynb
         - nbs/59b_answers.ipynb
         - nbs/60_scales.ipynb
+        - nbs/60b_booster_scales.ipynb
         - nbs/61_problem.ipynb
         - nbs/62_row_games.ipynb
         - nbs/63_stand_ins.ipynb

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/59_models.ipynb #26f4960d
+# %% ../nbs/59_models.ipynb #652949a7
 from collections.abc import Callable, Hashable, Iterable
 from operator import is_
 from typing import Any
@@ -12,19 +12,17 @@ import numpy as np
 import pandas as pd
 
 from shapbook.answers import checked_numbers, row_labels, twice, upright
+from shapbook.boosters import catboost_scales, lightgbm_scales, xgboost_scales
 from shapbook.pipelines import column_wise, trace
 from shapbook.scales import (
     METHODS,
     Floats,
     Scale,
     Scales,
-    catboost_scales,
     estimator_scales,
     library,
-    lightgbm_scales,
     lineage,
     tried_label,
-    xgboost_scales,
 )
 
 # %% ../nbs/59_models.ipynb #6d8ee1e2

@@ -3,11 +3,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/60_scales.ipynb #a475623a
-import json
+# %% ../nbs/60_scales.ipynb #3fa48756
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -37,7 +35,7 @@ def lineage(model: Any) -> set[str]:
     """The names of a model's class and of the classes that it inherits from."""
     return {kind.__name__ for kind in type(model).__mro__}
 
-# %% ../nbs/60_scales.ipynb #3f482eb7
+# %% ../nbs/60_scales.ipynb #fa597149
 Floats = NDArray[np.float64]
 
 
@@ -53,11 +51,11 @@ class Scale:
 Scales = dict[str, Scale]
 
 
-def _floats(numbers: Any) -> Floats:
+def as_floats(numbers: Any) -> Floats:
     return np.asarray(numbers, dtype=np.float64)
 
 
-def _class_names(model: Any) -> list[str] | None:
+def class_names(model: Any) -> list[str] | None:
     """A name for each output of a classifier with more than two classes."""
     classes = getattr(model, "classes_", None)
     if classes is None or isinstance(classes, list) or len(classes) < 3:
@@ -65,47 +63,49 @@ def _class_names(model: Any) -> list[str] | None:
     return [str(label) for label in classes]
 
 
-def _regressor(predict: Callable[[Any], Any], raw: Scale | None = None) -> Scales:
+def regressor_scales(predict: Callable[[Any], Any], raw: Scale | None = None) -> Scales:
     prediction = Scale("prediction", predict)
     return {"raw": raw or prediction, "prediction": prediction}
 
-# %% ../nbs/60_scales.ipynb #3734c8f4
+# %% ../nbs/60_scales.ipynb #cd6b7eb9
 Ask = Callable[[Any], Any]
 
 
-def _sigmoid(scores: Any) -> Floats:
-    return _floats(np.exp(-np.logaddexp(0.0, -_floats(scores))))
+def sigmoid(scores: Any) -> Floats:
+    return as_floats(np.exp(-np.logaddexp(0.0, -as_floats(scores))))
 
 
-def _softmax(scores: Any) -> Floats:
-    grown = np.exp(_floats(scores) - np.max(scores, axis=1, keepdims=True))
-    return _floats(grown / grown.sum(axis=1, keepdims=True))
+def softmax(scores: Any) -> Floats:
+    grown = np.exp(as_floats(scores) - np.max(scores, axis=1, keepdims=True))
+    return as_floats(grown / grown.sum(axis=1, keepdims=True))
 
 
-def _second(ask: Ask) -> Ask:
+def second(ask: Ask) -> Ask:
     return lambda X: ask(X)[:, 1]
 
 
-def _logistic(raw: Ask, chance: Ask, names: list[str] | None = None) -> Scales:
+def logistic_scales(raw: Ask, chance: Ask, names: list[str] | None = None) -> Scales:
     return {
         "raw": Scale("log-odds", raw, names),
         "probability": Scale("probability", chance, names),
     }
 
 
-def _multiclass(raw: Ask, chance: Ask, classes: int, model: Any) -> Scales:
+def multiclass_scales(raw: Ask, chance: Ask, classes: int, model: Any) -> Scales:
     if classes == 2:
-        return _logistic(lambda X: np.diff(_floats(raw(X)), axis=1), _second(chance))
-    names = _class_names(model) or [str(label) for label in range(classes)]
+        return logistic_scales(
+            lambda X: np.diff(as_floats(raw(X)), axis=1), second(chance)
+        )
+    names = class_names(model) or [str(label) for label in range(classes)]
     return {
         "raw": Scale("softmax score", raw, names),
         "probability": Scale("probability", chance, names),
     }
 
-# %% ../nbs/60_scales.ipynb #d0b121f5
+# %% ../nbs/60_scales.ipynb #08a6d961
 _LINKS: dict[str, tuple[Ask, str]] = {
-    "log-odds": (_sigmoid, "probability"),
-    "softmax score": (_softmax, "probability"),
+    "log-odds": (sigmoid, "probability"),
+    "softmax score": (softmax, "probability"),
     **dict.fromkeys(["log-mean", "log-hazard", "log-time"], (np.exp, "prediction")),
 }
 
@@ -116,7 +116,7 @@ def tried_label(scales: Scales, table: Callable[[], Any]) -> str:
     if raw.label not in _LINKS or _LINKS[raw.label][1] not in scales:
         return raw.label
     link, linked = _LINKS[raw.label]
-    scores = _floats(raw.function(table()))
+    scores = as_floats(raw.function(table()))
     try:
         ours, theirs = link(scores).ravel(), np.ravel(scales[linked].function(table()))
     except (IndexError, ValueError):  # It has no answers of its own to go by.
@@ -124,7 +124,7 @@ def tried_label(scales: Scales, table: Callable[[], Any]) -> str:
     same = ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-4, 1e-6)
     return raw.label if same else "raw score"
 
-# %% ../nbs/60_scales.ipynb #f4aa20d6
+# %% ../nbs/60_scales.ipynb #1f7a578d
 def _labelled(numbers: Floats, answer: Any) -> Any:
     """`numbers`, with the index of the `answer` that they were made from, if any."""
     if not isinstance(answer, pd.Series | pd.DataFrame):
@@ -142,8 +142,8 @@ def _positive_classes(model: Any, X: Any) -> Any:
     )
     several = isinstance(found, list) and np.ndim(found[0]) > 1
     if not several and (multilabel or np.ndim(found) < 2):
-        return _labelled(_floats(found), found)
-    parts = [_floats(part) for part in (found if several else [found])]
+        return _labelled(as_floats(found), found)
+    parts = [as_floats(part) for part in (found if several else [found])]
     kept = [part[:, 1:] if part.shape[1] == 2 else part for part in parts]
     return _labelled(np.hstack(kept), found)
 
@@ -152,7 +152,7 @@ def _target_names(model: Any) -> list[str] | None:
     """Names for `_positive_classes`, also where there are several targets."""
     targets = getattr(model, "classes_", None)
     if not isinstance(targets, list) or len(targets) < 2 or np.ndim(targets[0]) == 0:
-        return _class_names(model)
+        return class_names(model)
     return [
         f"y{i}" if len(labels) == 2 else f"y{i}={label}"
         for i, labels in enumerate(targets)
@@ -169,11 +169,11 @@ def _votes(model: Any, X: Any) -> Any:
         labels[:, None] == np.asarray(classes)[int(len(classes) == 2) :]
         for labels, classes in zip(chosen, targets, strict=True)
     ]
-    return _labelled(_floats(np.hstack(votes)), found)
+    return _labelled(as_floats(np.hstack(votes)), found)
 
 
 def _decision_scale(model: Any, kinds: set[str]) -> Scale:
-    names = _class_names(model)
+    names = class_names(model)
     logistic = bool(kinds & {"LogisticRegression", "LinearDiscriminantAnalysis"})
     logistic |= getattr(model, "loss", None) == "log_loss"
     label = "raw score"
@@ -183,7 +183,7 @@ def _decision_scale(model: Any, kinds: set[str]) -> Scale:
         names = [f"{one} vs {other}" for one, other in combinations(names, 2)]
     return Scale(label, model.decision_function, names)
 
-# %% ../nbs/60_scales.ipynb #7b3c32b6
+# %% ../nbs/60_scales.ipynb #312bc90d
 _SUMS = {
     "LinearClassifierMixin",
     "GradientBoostingClassifier",
@@ -193,7 +193,7 @@ _SUMS = {
 
 def typical_path(rows: Any) -> Floats:
     """The mean depth at which random splits isolate one row among `rows`."""
-    n = np.maximum(_floats(rows), 1.0)
+    n = np.maximum(as_floats(rows), 1.0)
     many = 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / n
     return np.where(n > 2, many, n - 1)
 
@@ -232,175 +232,5 @@ def estimator_scales(model: Any) -> Scales:
     loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
     if type(getattr(loss, "link", None)).__name__ == "LogLink":
         log_mean = Scale("log-mean", lambda X: np.log(model.predict(X)))
-        return _regressor(model.predict, log_mean)
-    return _regressor(model.predict)
-
-# %% ../nbs/60_scales.ipynb #71b5e6c9
-_XGBOOST_LOGS = {
-    "count:poisson": "log-mean",
-    "reg:gamma": "log-mean",
-    "reg:tweedie": "log-mean",
-    "survival:cox": "log-hazard",
-    "survival:aft": "log-time",
-}
-
-
-def _plain_numbers(X: Any, names: list[str] | None) -> Any:
-    """A small numeric frame as an array. XGBoost takes milliseconds to read a frame."""
-    small = isinstance(X, pd.DataFrame) and len(X) <= 1000 and list(X.columns) == names
-    if small and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes):
-        with np.errstate(over="ignore"):
-            return X.to_numpy(np.float32)
-    return X
-
-
-def xgboost_scales(model: Any) -> Scales:
-    """The scales of an XGBoost wrapper or booster."""
-    import xgboost
-
-    bare = isinstance(model, xgboost.Booster)
-    booster = model if bare else model.get_booster()
-    learner = json.loads(booster.save_config())["learner"]
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
-    linear = learner["gradient_booster"]["name"] == "gblinear"
-    names = booster.feature_names
-
-    def predict(X: Any, margin: bool = False) -> Any:
-        X = X if linear else _plain_numbers(X, names)
-        if not bare:
-            return model.predict(X, output_margin=margin)
-        if linear:
-            return model.predict(xgboost.DMatrix(X), output_margin=margin)
-        return model.inplace_predict(X, predict_type="margin" if margin else "value")
-
-    def raw(X: Any) -> Any:
-        return predict(X, margin=True)
-
-    def chance(X: Any) -> Any:
-        if isinstance(model, xgboost.XGBClassifier):
-            found = model.predict_proba(X if linear else _plain_numbers(X, names))
-            return found if several else found[:, 1]
-        # These two predict no probability, so there we go by the objective's name.
-        link = {"multi:softmax": _softmax, "binary:logitraw": _sigmoid}.get(objective)
-        return link(raw(X)) if link else predict(X)
-
-    several = objective.startswith("multi:") or int(sizes["num_target"]) > 1
-    if objective.startswith("multi:"):
-        return _multiclass(raw, chance, int(sizes["num_class"]), model)
-    if objective in ("binary:logistic", "binary:logitraw", "reg:logistic"):
-        scales = _logistic(raw, chance)
-        if objective == "reg:logistic" or isinstance(model, xgboost.XGBRegressor):
-            scales["prediction"] = Scale("prediction", predict)
-        return scales
-    if objective == "binary:hinge" or isinstance(model, xgboost.XGBClassifier):
-        return {"raw": Scale("raw score", raw)}
-    if objective in _XGBOOST_LOGS:
-        return _regressor(predict, Scale(_XGBOOST_LOGS[objective], raw))
-    # Several quantiles or expectiles are put in order after the trees are summed.
-    if objective.endswith("tileerror") and several:
-        return _regressor(predict, Scale("raw score", raw))
-    return _regressor(predict)
-
-# %% ../nbs/60_scales.ipynb #3edbd1e7
-def lightgbm_header(text: str) -> dict[str, str]:
-    """The settings at the top of a LightGBM model's text."""
-    lines = text.partition("\nTree=")[0].splitlines()
-    return {key: value for key, _, value in (line.partition("=") for line in lines)}
-
-
-def lightgbm_scales(model: Any) -> Scales:
-    """The scales of a LightGBM wrapper or booster."""
-    booster = getattr(model, "booster_", model)
-    header = lightgbm_header(booster.model_to_string(num_iteration=1))
-    objective, *options = header.get("objective", "custom").split()
-    classes, rounds = int(header["num_class"]), 1
-    if "average_output" in header:
-        best = booster.best_iteration
-        rounds = best if best > 0 else booster.current_iteration()
-
-    def raw(X: Any) -> Floats:
-        return _floats(model.predict(X, raw_score=True)) / rounds
-
-    own = getattr(model, "predict_proba", model.predict)
-    if objective == "multiclass":
-        return _multiclass(raw, own, classes, model)
-    if objective in ("binary", "multiclassova", "cross_entropy"):
-        names = _class_names(model)
-        if classes > 2 and names is None:
-            names = [str(label) for label in range(classes)]
-        kept = np.s_[:, 1] if classes == 2 else np.s_[:]
-        plain = objective == "cross_entropy" or "sigmoid:1" in options
-        paired = classes == 2 or (classes == 1 and hasattr(model, "predict_proba"))
-        chance = Scale("probability", _second(own) if paired else own, names)
-        score = Scale(
-            "log-odds" if plain else "raw score", lambda X: raw(X)[kept], names
-        )
-        scales = {"raw": score, "probability": chance}
-        if not hasattr(model, "classes_"):
-            scales["prediction"] = chance
-        return scales
-    if hasattr(model, "classes_"):
-        return {"raw": Scale("raw score", raw, _class_names(model))}
-    if objective in ("poisson", "gamma", "tweedie"):
-        return _regressor(model.predict, Scale("log-mean", raw))
-    if "sqrt" in options or objective == "cross_entropy_lambda":
-        return _regressor(model.predict, Scale("raw score", raw))
-    return _regressor(model.predict)
-
-# %% ../nbs/60_scales.ipynb #dc51d166
-_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
-
-
-def _catboost_notes(model: Any, key: str) -> Any:
-    return json.loads(dict(model.get_metadata()).get(key, "{}"))
-
-
-def _catboost_loss(model: Any) -> str:
-    """The loss of a model. A sum of models counts only if it is a classifier."""
-    loss = _catboost_notes(model, "params").get("loss_function", {})
-    if not loss and "CatBoostClassifier" in lineage(model):
-        loss = _catboost_notes(model, "loss_function")
-    return str(loss.get("type", ""))
-
-
-def _catboost_classifies(model: Any, loss: str) -> bool:
-    losses = ("Logloss", "CrossEntropy", "Focal", "MultiClass", *_MULTILABEL)
-    return loss.startswith(losses) or "CatBoostClassifier" in lineage(model)
-
-
-def catboost_contrast(model: Any, scores: int) -> float | None:
-    """If two `scores` stand for one, what the first counts for beside the second."""
-    loss = _catboost_loss(model)
-    pair = scores == len(model.classes_) == 2 and loss not in _MULTILABEL
-    if not (pair and _catboost_classifies(model, loss)):
-        return None
-    return 0.0 if loss == "MultiClassOneVsAll" else -1.0
-
-
-def catboost_scales(model: Any) -> Scales:
-    """The scales of any CatBoost model."""
-    import catboost
-
-    raw = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
-    chance = partial(catboost.CatBoost.predict, model, prediction_type="Probability")
-    loss, names = _catboost_loss(model), _class_names(model)
-    if loss in ("Poisson", "Tweedie"):
-        return _regressor(model.predict, Scale("log-mean", raw))
-    if loss == "RMSEWithUncertainty":
-        return _regressor(model.predict, Scale("raw score", raw))
-    if not _catboost_classifies(model, loss):
-        return _regressor(model.predict)
-    scores = np.size(model.get_scale_and_bias()[1])
-    if loss in _MULTILABEL:
-        return _logistic(raw, chance, names)
-    if (first := catboost_contrast(model, scores)) is not None:
-        return _logistic(lambda X: raw(X) @ [first, 1], _second(chance))
-    if names is None:
-        return _logistic(raw, _second(chance))
-    scales = _multiclass(raw, chance, len(names), model)
-    seen = list(range(len(names)))
-    if scores < len(names):
-        seen = list(map(int, _catboost_notes(model, "class_params")["class_to_label"]))
-    label = "log-odds" if loss == "MultiClassOneVsAll" else "softmax score"
-    score = Scale(label, lambda X: raw(X)[:, seen], [names[i] for i in seen])
-    return scales | {"raw": score}
+        return regressor_scales(model.predict, log_mean)
+    return regressor_scales(model.predict)

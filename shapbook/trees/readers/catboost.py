@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/75_read_catboost.ipynb #7ad560c1
+# %% ../../../nbs/75_read_catboost.ipynb #f7c93674
 import json
 from functools import cache, partial
 from pathlib import Path
@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from shapbook.boosters import catboost_contrast
 from shapbook.models import Unreadable
-from shapbook.scales import catboost_contrast
 from shapbook.trees.compiling import Array
 from shapbook.trees.ensemble import Ensemble, Tree, as_numbers, contrast, gather
 

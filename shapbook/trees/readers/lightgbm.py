@@ -3,15 +3,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/74_read_lightgbm.ipynb #9affb5d5
+# %% ../../../nbs/74_read_lightgbm.ipynb #4c124c64
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shapbook.boosters import lightgbm_header
 from shapbook.models import Unreadable
-from shapbook.scales import lightgbm_header
 from shapbook.trees.compiling import Array
 from shapbook.trees.ensemble import Ensemble, Tree, as_numbers, contrast, gather
 
