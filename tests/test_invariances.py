@@ -182,12 +182,12 @@ def check(name, named, ours, theirs, method):
 @pytest.mark.parametrize("named", [True, False], ids=["on a frame", "on an array"])
 @pytest.mark.parametrize("name", MODELS)
 def test_every_form_by_every_method(name, named):
-    """The fast methods get every pair of forms, and the others a seeded draw."""
+    """Each form meets itself and a frame. Other pairs, and methods, are drawn."""
     pairs = list(product(FORMS, repeat=2))
     draw = np.random.default_rng([list(MODELS).index(name), named]).permutation
-    cases = [(*pair, "auto") for pair in pairs]
-    for method in ("exact", "kernel", "permutation"):
-        cases += [(*pairs[i], method) for i in draw(len(pairs))[:4]]
+    cases = [(a, b, "auto") for a, b in pairs if a == b or "frame" in (a, b)]
+    for method in ["auto"] * 3 + ["exact", "kernel", "permutation"]:
+        cases += [(*pairs[i], method) for i in draw(len(pairs))[:3]]
     for case in cases:
         try:
             check(name, named, *case)

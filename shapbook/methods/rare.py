@@ -31,7 +31,7 @@ def by_swings(spread: Floats, swings: Floats, lone: Floats) -> Floats:
     one = _one(lone, axis=0)
     return np.asarray(lone * (spread + one * usual) / (swings + one + _TINY))
 
-# %% ../../nbs/65b_rare.ipynb #bc649ea5
+# %% ../../nbs/65b_rare.ipynb #7ef32bf9
 FURTHER = 4
 _CHARGE, _ENOUGH = 0.5, 8  # Events: the one that may be missed, and when to stop.
 
@@ -75,8 +75,7 @@ class Events(NamedTuple):
         """Whether whole rules may have been missed. `means` are the donors' values."""
         counts = self.counts()
         if not counts.any():  # The order never mattered, so count what moved at all.
-            counts = np.count_nonzero(means, axis=0).astype(float)
-            if len(means) < _ENOUGH or not counts.any():
-                return not counts.any()
-        lonely = ((counts > 0) & (counts < 2)).any(axis=0)
-        return bool((lonely & (counts.sum(axis=0) < self.samples / 2)).any())
+            counts = np.count_nonzero(means, axis=0) * (self.samples / len(means))
+        lonely, met = ((counts > 0) & (counts < 2)).any(axis=0), counts.sum(axis=0)
+        few = met < self.samples / np.where(lonely, 2, 8)
+        return bool((few & (met > 0)).any() or not met.any())
