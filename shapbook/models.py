@@ -272,6 +272,7 @@ class Predictor:
         if self.columns is None or (self._invented and {*labels} != {*self.columns}):
             return None
         spelled = {str(label).replace(" ", "_"): label for label in labels}
+        spelled |= {" ".join(map(str, t)): t for t in labels if isinstance(t, tuple)}
         spelled |= {str(label): label for label in labels}
         return [spelled.get(name, name) for name in self.columns]
 

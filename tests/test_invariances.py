@@ -226,6 +226,18 @@ def test_names_that_look_like_positions(name, names, method):
         np.testing.assert_allclose(e.values, truth, 0, 1e-5)
 
 
+@pytest.mark.parametrize("name", ["xgb", "catboost"])
+def test_names_in_two_levels(name):
+    names = pd.MultiIndex.from_product([["u", "v"], [1, 2]])
+    table = pd.DataFrame(DATA, columns=names)
+    model = MODELS[name][0]().fit(table, y)
+    truth = brute(
+        lambda a: model.predict(pd.DataFrame(a, columns=names)), ROWS, BACKGROUND
+    )
+    e = sb.explain(model, table.iloc[:2, ::-1], table[-5:], method="tree")
+    np.testing.assert_allclose(e.values[:, ::-1], truth, 0, 1e-5)
+
+
 def test_an_array_of_another_width_is_refused():
     with pytest.raises(ValueError, match="fitted on 4"):
         sb.explain(fitted("lightgbm", True)[0], DATA[:, :3])

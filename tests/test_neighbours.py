@@ -107,6 +107,31 @@ def test_dependence_that_only_some_rows_or_batches_show():
             sb.explain(model, rows[:1], rows)
 
 
+@pytest.mark.parametrize(
+    "coded",
+    [
+        lambda t: pd.get_dummies(t.store).iloc[:, 0] + t.a,
+        lambda t: t.store.astype("category").cat.codes + t.a,
+        lambda t: t.store / (t.store.max() + 1) + t.a,
+    ],
+    ids=["dummies", "codes", "largest"],
+)
+@pytest.mark.parametrize(
+    ("rows", "background"), [([7], [8, 14, 15]), ([7, 14], [0]), (range(99), range(99))]
+)
+def test_categories_that_are_taken_from_the_batch(coded, rows, background):
+    with pytest.warns(UserWarning, match=FICKLE):
+        sb.explain(coded, X.iloc[rows], X.iloc[background])
+
+
+def test_a_model_that_takes_no_batch_of_one():
+    def squeezing(t):
+        return t.to_numpy().squeeze()[:, 0]
+
+    e = sb.explain(squeezing, X[:2], X[-9:])
+    np.testing.assert_allclose(e.values[:, 0], X.a[:2] - X.a[-9:].mean())
+
+
 class Own(sb.Masker):
     def fill(self, row, present):
         return X[-3:]

@@ -136,7 +136,8 @@ class BlackBox(ABC):
         known = full if self._empty is None else np.vstack([full, self._empty])
         mixes = caller.again(min(-(-left // 4), 32)) or (known[:0], known[:0])
         left -= len(mixes[0])
-        real = ask_again(self.problem, stacked(rows, self.donors), known, left)
+        everyone = stacked(rows, self.donors)
+        real = ask_again(self.problem, everyone, known, left, alone=True)
         once, again = map(np.vstack, zip(mixes, real, strict=True))
         return warn_if_fickle(once, again, np.vstack([known, once]))
 

@@ -4,27 +4,39 @@
 __all__ = []
 
 # %% ../../nbs/69b_repeats.ipynb #9d2875ee
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from shapbook.methods.problem import Floats, Problem, disagree
 from shapbook.tables.reading import warn
 
-MOST_REPEATS = 512
+MOST_REPEATS, _ALONE = 512, 4
 
 # %% ../../nbs/69b_repeats.ipynb #7ff694c6
 def ask_again(
-    problem: Problem, rows: pd.DataFrame, known: Floats, most: int = MOST_REPEATS
+    problem: Problem,
+    rows: pd.DataFrame,
+    known: Floats,
+    most: int = MOST_REPEATS,
+    alone: bool = False,
 ) -> tuple[Floats, Floats]:
     """The `known` answers for at most `most` of `rows`, and what they are now."""
-    if (most := min(most, len(rows), MOST_REPEATS)) <= 0:
+    lone = min(_ALONE, most // 2) if alone else 0
+    if (most := min(most - lone, len(rows), MOST_REPEATS)) <= 0:
         return known[:0], known[:0]
     rng = np.random.default_rng(0)
     others = rng.choice(len(rows), most, replace=False)
     picked = pd.unique(np.concatenate([known.argmax(0), known.argmin(0), others]))
-    picked = rng.permutation(picked[:most])
-    batches = np.split(picked, [most // 3] if most > 3 else [])
-    return known[picked], np.vstack([problem.predict(rows.iloc[b]) for b in batches])
+    pairs = []
+    for one in picked[:lone, None]:
+        with suppress(Exception):  # A model need not take a batch of one.
+            pairs.append((known[one], problem.predict(rows.iloc[one])))
+    for some in np.split(rng.permutation(picked[:most]), [most // 3] * (most > 3)):
+        pairs.append((known[some], problem.predict(rows.iloc[some])))
+    once, again = map(np.vstack, zip(*pairs, strict=True))
+    return once, again
 
 
 def warn_if_fickle(once: Floats, again: Floats, seen: Floats) -> bool:
