@@ -4,7 +4,7 @@
 __all__ = []
 
 # %% ../nbs/59_models.ipynb #652949a7
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import is_
 from typing import Any
 
@@ -161,11 +161,21 @@ def _fitted_columns(model: Any) -> tuple[list[str] | None, bool]:
     return [str(name) for name in names], invented
 
 # %% ../nbs/59_models.ipynb #39745c7d
+def _parts(model: Any) -> Iterator[Any]:
+    """The model at the end, and every step before it, however deeply nested."""
+    steps, final = unwrap(model)
+    held = vars(final) if library(final) == "sklearn" else {}
+    branches = held.get("transformers_", held.get("transformer_list", []))
+    for inner in (*steps, *(branch[1] for branch in branches)):
+        yield from _parts(inner)
+    yield final
+
+
 def _fit_marks(model: Any) -> list[Any]:
     """The objects that a new fit would replace, or add to."""
-    steps, final = unwrap(_owner(model))
-    marks = [*steps, final]
-    for part in (*steps, final):
+    marks = []
+    for part in _parts(_owner(model)):
+        marks.append(part)
         known = library(part)  # A stranger's other attributes may change as it runs.
         for name, value in list(getattr(part, "__dict__", {}).items()):
             if known or name.endswith("_"):

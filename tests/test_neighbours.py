@@ -8,9 +8,10 @@ import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import DMatrix, XGBClassifier, train
@@ -235,6 +236,28 @@ def test_a_new_fit_with_other_columns_and_classes():
     found, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
     assert found.output_names == ["0", "1", "2"]
     np.testing.assert_allclose(found.values, new.values, atol=1e-9)
+
+
+@pytest.mark.parametrize("final", [Ridge, DecisionTreeRegressor])
+@pytest.mark.parametrize(
+    ("first", "scaler"),
+    [
+        (make_pipeline, lambda step: step[0]),
+        (make_union, lambda step: step.transformer_list[0][1]),
+        (
+            lambda s: make_column_transformer((make_pipeline(s), list(X))),
+            lambda step: step.transformers_[0][1][0],
+        ),
+    ],
+    ids=["pipeline", "union", "columns"],
+)
+def test_a_new_fit_of_a_nested_step(first, scaler, final):
+    model = make_pipeline(first(StandardScaler()), final()).fit(X, plain(X))
+    explainer = sb.Explainer(model, X[-30:])
+    explainer(X[:1])
+    scaler(model[0]).fit(3 * X + 1)
+    new = sb.explain(model, X[:1], X[-30:], method="exact")
+    np.testing.assert_allclose(explainer(X[:1]).values, new.values, atol=1e-9)
 
 
 def test_a_model_that_is_edited_in_place():
