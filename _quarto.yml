@@ -36,7 +36,7 @@ book:
   page-navigation: true
   sidebar:
     collapse-level: 1
-  # From here on, `make export` writes this file from the numbers in nbs/.
+  # From here on, `make export` writes this file from the notebooks in nbs/.
   chapters:
     - index.qmd
     - part: "I. Fair shares"

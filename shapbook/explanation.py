@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shapbook import display
-from shapbook.tables.reading import as_frame
-from shapbook.tables.selection import is_several, positions
+from shapbook.inputs.frames import as_frame
+from shapbook.inputs.selection import is_several, positions
 
 Floats = NDArray[np.float64]
 

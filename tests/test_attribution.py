@@ -21,8 +21,9 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook import models, pipelines
-from shapbook.trees import method as tree_method
+from shapbook.methods import tree as tree_method
+from shapbook.models import pipelines
+from shapbook.models import predictor as models
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde"))

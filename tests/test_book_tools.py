@@ -14,6 +14,7 @@ from tools import (
     check_book,
     export,
     notebook_filter,
+    notebooks,
     preface,
     reference,
 )
@@ -60,8 +61,16 @@ def test_a_notebook_left_out_is_named(tmp_path):
 
 def test_every_notebook_has_one_place():
     listed = chapters.chapter_list(ROOT)
-    for notebook in (ROOT / "nbs").glob("*.ipynb"):
-        assert listed.count(f"nbs/{notebook.name}\n") == 1
+    for notebook in notebooks(ROOT / "nbs"):
+        assert listed.count(f" {notebook.relative_to(ROOT).as_posix()}\n") == 1
+
+
+def test_a_files_number_is_its_chapters():
+    names = sorted(path.name for path in (ROOT / "nbs").glob("*.ipynb"))
+    assert [name[:3] for name in names] == [f"{n + 1:02}_" for n in range(len(names))]
+    for path in notebooks(ROOT / "nbs" / "inside"):
+        title = nbformat.read(path, as_version=4).cells[0].source.splitlines()[0]
+        assert title.endswith(" .unnumbered}"), path
 
 
 def test_filter_hides_cells_and_names_modules():
@@ -124,7 +133,7 @@ def test_the_reference_has_every_public_name():
 def test_every_figure_is_stored():
     unrun = {
         path.name
-        for path in (ROOT / "nbs").glob("*.ipynb")
+        for path in notebooks(ROOT / "nbs")
         for cell in nbformat.read(path, as_version=4).cells
         if "#| fig-cap" in cell.source and cell.get("outputs") == []
     }

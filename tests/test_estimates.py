@@ -13,13 +13,13 @@ import pytest
 import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty
-from shapbook.methods.allotting import CELLS, allot
-from shapbook.methods.balance import balanced_design
-from shapbook.methods.best import solve_best
-from shapbook.methods.kernel import make_design, regress, solve_kernel
-from shapbook.methods.permutation import solve_permutation
-from shapbook.methods.pooling import BINS, bin_background
-from shapbook.methods.rowgame import Request, RowGame, array_game, drive
+from shapbook.solvers.balance import balanced_design
+from shapbook.solvers.budget import CELLS, allot
+from shapbook.solvers.control_variates import solve_best
+from shapbook.solvers.kernel import make_design, regress, solve_kernel
+from shapbook.solvers.permutation import solve_permutation
+from shapbook.solvers.pooling import BINS, bin_background
+from shapbook.solvers.row_game import Request, RowGame, array_game, drive
 
 SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_best}
 each_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)

@@ -20,4 +20,4 @@ def test_the_example_runs(tmp_path):
 def test_links_lead_to_files_and_to_every_chapter():
     links = {ROOT / link for link in re.findall(r"\]\(([^):]+)\)", README)}
     assert [link for link in links if not link.exists()] == []
-    assert set(ROOT.glob("nbs/[0-4]*.ipynb")) <= links
+    assert set(ROOT.glob("nbs/*.ipynb")) <= links

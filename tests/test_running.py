@@ -19,7 +19,7 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 import shapbook as sb
-from shapbook.running import watching
+from shapbook.running import progress as watching
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 7)), columns=list("abcdefg"))
 X["g"] = X["g"].round()

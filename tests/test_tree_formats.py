@@ -11,7 +11,8 @@ import xgboost
 from tree_cases import brute, build, split
 
 import shapbook as sb
-from shapbook.trees import deep, tables
+from shapbook.trees import deep
+from shapbook.trees import shallow as tables
 
 NAMES = [name for name in tree_settings.BUILDERS if name != "lgb_linear_tree"]
 fitted = cache(build)

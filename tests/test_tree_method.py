@@ -21,8 +21,10 @@ from tree_cases import _data_with_categories, _data_with_large_ints, build, spli
 from xgboost import XGBClassifier, XGBRegressor
 
 import shapbook as sb
-from shapbook.trees import deep, method, tables
-from shapbook.trees.readers import xgboost as xgboost_reader
+from shapbook.methods import tree as method
+from shapbook.models import xgboost_adapter as xgboost_reader
+from shapbook.trees import deep
+from shapbook.trees import shallow as tables
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(1500, 14))).add_prefix("c")

@@ -3,3 +3,9 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def notebooks(folder: Path) -> list[Path]:
+    """Every notebook under `folder`, without Jupyter's checkpoints."""
+    found = sorted(folder.rglob("*.ipynb"))
+    return [path for path in found if path.parent.name != ".ipynb_checkpoints"]

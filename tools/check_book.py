@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from bs4 import BeautifulSoup
 
-from tools import ROOT
+from tools import ROOT, notebooks
 
 Pages = dict[Path, BeautifulSoup]
 LABEL = re.compile(r"(sec|fig|tbl|eq|exr|def|thm)-")
@@ -56,7 +56,7 @@ def broken_text(page: BeautifulSoup) -> Iterator[str]:
         yield "a stored output is an error"
 
 
-def problems(book: Path, notebooks: Path) -> list[str]:
+def problems(book: Path, nbs: Path) -> list[str]:
     """Everything that is wrong with the book rendered into the folder `book`."""
     book = book.resolve()
     pages = {
@@ -68,9 +68,9 @@ def problems(book: Path, notebooks: Path) -> list[str]:
         for path, page in pages.items()
     }
     found = [
-        f"{notebook.name}: not in the book; start its name with a number from 01 to 99"
-        for notebook in sorted(notebooks.glob("*.ipynb"))
-        if book / notebooks.name / f"{notebook.stem}.html" not in pages
+        f"{notebook.name}: not in the book; number it, or move it under nbs/inside/"
+        for notebook in notebooks(nbs)
+        if book / notebook.relative_to(nbs.parent).with_suffix(".html") not in pages
     ]
     for path, page in pages.items():
         faults = {*broken_links(path, pages, ids), *broken_text(page)}

@@ -45,14 +45,6 @@ def contents(book: Path) -> None:
         page.write_text(html, "utf-8")
 
 
-def appendices(book: Path) -> None:
-    """Call notebooks 50 to 99 appendices. To Quarto they are chapters."""
-    link = re.compile(r'(<a href="(?:[^":]*/)?[5-9]\d_[^>]*>(?:<span>)?)Chapter\b')
-    for page in book.rglob("*.html"):
-        page.write_text(link.sub(r"\1Appendix", page.read_text("utf-8")), "utf-8")
-
-
 if __name__ == "__main__":
     search(ROOT / "_book")
     contents(ROOT / "_book")
-    appendices(ROOT / "_book")

@@ -7,7 +7,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbdev.clean import clean_nb, process_write
 
-NBS = Path(__file__).resolve().parent.parent / "nbs"
+from tools import ROOT, notebooks
 
 
 def refresh(path: Path) -> None:
@@ -19,13 +19,13 @@ def refresh(path: Path) -> None:
         kernel_name="python3",
         record_timing=False,
         coalesce_streams=True,
-        resources={"metadata": {"path": str(NBS)}},
+        resources={"metadata": {"path": str(path.parent)}},
     ).execute()
     nbformat.write(notebook, path)
     process_write("Failed to clean notebook", clean_nb, f_in=str(path))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or sorted(NBS.glob("*.ipynb")):
-        print(Path(name).name, flush=True)
+    for name in sys.argv[1:] or notebooks(ROOT / "nbs"):
+        print(name, flush=True)
         refresh(Path(name))

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .coalitions import look_up
+from .files.coalitions import look_up
 from .game import Game, all_worths, gains, players_of
 
 # %% ../../nbs/02_axioms.ipynb #da74d117

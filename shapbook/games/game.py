@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .coalitions import look_up
-from .tables import read_game
+from .files.coalitions import look_up
+from .files.layout import read_game
 
 # %% ../../nbs/01_games.ipynb #1cf79898
 Player = Hashable

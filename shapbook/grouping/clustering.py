@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from ..tables.reading import as_frame
+from ..inputs.frames import as_frame
 
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
 Floats = NDArray[np.float64]

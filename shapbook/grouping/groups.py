@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.tables.matching import read_columns
+from shapbook.inputs.matching import read_columns
 
 # %% ../../nbs/10_groups.ipynb #caec0e1b
 class Players(NamedTuple):

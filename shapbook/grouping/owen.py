@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shapbook.games.game import Game, players_of
-from shapbook.tables.reading import listing
+from shapbook.inputs.frames import listing
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]

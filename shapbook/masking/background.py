@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from shapbook.games.game import Game
-from shapbook.tables.mixing import layout_of
-from shapbook.tables.reading import as_frame, snapshot
+from shapbook.inputs.frames import as_frame, snapshot
+from shapbook.inputs.mixing import layout_of
 
 Floats = NDArray[np.float64]
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.masking.bulk import (
+from shapbook.inputs.matching import label_codes, read_columns, sort_of
+from shapbook.masking.stand_ins import (
     Bools,
     BulkMasker,
     Fills,
@@ -20,7 +21,6 @@ from shapbook.masking.bulk import (
     by_key,
     evenly,
 )
-from shapbook.tables.matching import label_codes, read_columns, sort_of
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
 def _numbers(column: pd.Series) -> Floats:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.masking.bulk import (
+from shapbook.inputs.frames import listing
+from shapbook.masking.stand_ins import (
     Bools,
     BulkMasker,
     Fills,
@@ -19,7 +20,6 @@ from shapbook.masking.bulk import (
     by_key,
     evenly,
 )
-from shapbook.tables.reading import listing
 
 # %% ../../nbs/09_gaussian.ipynb #b0d5d138
 def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.masking.bulk import (
+from shapbook.inputs.frames import listing
+from shapbook.inputs.matching import label_codes, read_columns
+from shapbook.masking.stand_ins import (
     Bools,
     BulkMasker,
     Fills,
@@ -21,8 +23,6 @@ from shapbook.masking.bulk import (
     by_key,
     evenly,
 )
-from shapbook.tables.matching import label_codes, read_columns
-from shapbook.tables.reading import listing
 
 # %% ../../nbs/08_linked.ipynb #09ef72aa
 def _codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) -> Ints:
