@@ -62,87 +62,102 @@ book:
         - nbs/13_any_model.ipynb
         - nbs/14_permutation.ipynb
         - nbs/15_kernel.ipynb
-        - nbs/16_balance.ipynb
-        - nbs/17_best.ipynb
-        - nbs/18_linear.ipynb
-        - nbs/19_trees.ipynb
-        - nbs/20_leaves.ipynb
-        - nbs/21_tree_tables.ipynb
-        - nbs/22_deep_trees.ipynb
-        - nbs/23_tree_paths.ipynb
+        - nbs/17_linear.ipynb
+        - nbs/18_trees.ipynb
+        - nbs/19_leaves.ipynb
+        - nbs/20_tree_paths.ipynb
     - part: "V. In practice"
       chapters:
-        - nbs/24_explain.ipynb
-        - nbs/25_plots.ipynb
-        - nbs/26_patterns.ipynb
-        - nbs/27_reasons.ipynb
-        - nbs/28_report.ipynb
-        - nbs/29_many_rows.ipynb
-        - nbs/30_case_study.ipynb
-        - nbs/31_misleads.ipynb
-    - part: "Appendices: tables"
+        - nbs/21_explain.ipynb
+        - nbs/22_plots.ipynb
+        - nbs/23_patterns.ipynb
+        - nbs/24_reasons.ipynb
+        - nbs/25_report.ipynb
+        - nbs/26_many_rows.ipynb
+        - nbs/27_case_study.ipynb
+        - nbs/28_misleads.ipynb
+    - part: nbs/inside/index.ipynb
       chapters:
-        - nbs/50_tables.ipynb
-        - nbs/51_matching.ipynb
-        - nbs/52_mixing.ipynb
-        - nbs/53_selections.ipynb
-        - nbs/54_display.ipynb
-        - nbs/55_datasets.ipynb
-        - nbs/56_game_files.ipynb
-        - nbs/57_coalitions.ipynb
-        - nbs/58_game_tables.ipynb
-    - part: "Appendices: calling a model"
+        - nbs/inside/cli.ipynb
+        - nbs/inside/common.ipynb
+        - nbs/inside/datasets.ipynb
+        - nbs/inside/demo.ipynb
+        - nbs/inside/display.ipynb
+        - nbs/inside/face.ipynb
+        - nbs/inside/main.ipynb
+        - nbs/inside/messages.ipynb
+        - nbs/inside/options.ipynb
+    - part: nbs/inside/games/index.ipynb
       chapters:
-        - nbs/59_models.ipynb
-        - nbs/59b_answers.ipynb
-        - nbs/60_scales.ipynb
-        - nbs/60b_booster_scales.ipynb
-        - nbs/61_problem.ipynb
-        - nbs/62_row_games.ipynb
-        - nbs/63_stand_ins.ipynb
-        - nbs/64_allotting.ipynb
-        - nbs/65_pooling.ipynb
-        - nbs/65b_rare.ipynb
-        - nbs/66_choosing.ipynb
-        - nbs/67_batches.ipynb
-        - nbs/68_results.ipynb
-        - nbs/69_black_box.ipynb
-        - nbs/69b_repeats.ipynb
-        - nbs/70_masked_job.ipynb
-        - nbs/71_options.ipynb
-    - part: "Appendices: reading trees"
+        - nbs/inside/games/cells.ipynb
+        - nbs/inside/games/coalitions.ipynb
+        - nbs/inside/games/files.ipynb
+        - nbs/inside/games/layout.ipynb
+    - nbs/inside/grouping/index.ipynb
+    - part: nbs/inside/inputs/index.ipynb
       chapters:
-        - nbs/72_read_sklearn.ipynb
-        - nbs/73_read_xgboost.ipynb
-        - nbs/74_read_lightgbm.ipynb
-        - nbs/75_read_catboost.ipynb
-        - nbs/76_pipelines.ipynb
-        - nbs/76b_attribution.ipynb
-        - nbs/77_compiling.ipynb
-        - nbs/78_twigs.ipynb
-        - nbs/79_tree_method.ipynb
-    - part: "Appendices: plots and files"
+        - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/matching.ipynb
+        - nbs/inside/inputs/mixing.ipynb
+        - nbs/inside/inputs/selection.ipynb
+    - part: nbs/inside/masking/index.ipynb
       chapters:
-        - nbs/80_wording.ipynb
-        - nbs/81_look.ipynb
-        - nbs/82_row_plots.ipynb
-        - nbs/83_summary_plots.ipynb
-        - nbs/84_effect_plot.ipynb
-        - nbs/85_dendrogram.ipynb
-        - nbs/86_plots_package.ipynb
-        - nbs/87_report_page.ipynb
-        - nbs/88_stored_columns.ipynb
-        - nbs/89_file_format.ipynb
-        - nbs/90_coming_from_shap.ipynb
-    - part: "Appendices: running"
+        - nbs/inside/masking/stand_ins.ipynb
+    - part: nbs/inside/methods/index.ipynb
       chapters:
-        - nbs/91_workers.ipynb
-        - nbs/92_long_runs.ipynb
-        - nbs/93_cluster.ipynb
-        - nbs/94_demo.ipynb
-        - nbs/95_command_line.ipynb
-        - nbs/96_python_m.ipynb
-        - nbs/97_package.ipynb
+        - nbs/inside/methods/attribution.ipynb
+        - nbs/inside/methods/batching.ipynb
+        - nbs/inside/methods/black_box.ipynb
+        - nbs/inside/methods/effort.ipynb
+        - nbs/inside/methods/masked.ipynb
+        - nbs/inside/methods/problem.ipynb
+        - nbs/inside/methods/repeats.ipynb
+        - nbs/inside/methods/tree.ipynb
+    - part: nbs/inside/models/index.ipynb
+      chapters:
+        - nbs/inside/models/answers.ipynb
+        - nbs/inside/models/boosters.ipynb
+        - nbs/inside/models/catboost_adapter.ipynb
+        - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/pipelines.ipynb
+        - nbs/inside/models/predictor.ipynb
+        - nbs/inside/models/scales.ipynb
+        - nbs/inside/models/sklearn_adapter.ipynb
+        - nbs/inside/models/xgboost_adapter.ipynb
+    - part: nbs/inside/plots/index.ipynb
+      chapters:
+        - nbs/inside/plots/clusters.ipynb
+        - nbs/inside/plots/effect.ipynb
+        - nbs/inside/plots/one_row.ipynb
+        - nbs/inside/plots/style.ipynb
+        - nbs/inside/plots/summary.ipynb
+        - nbs/inside/plots/wording.ipynb
+    - part: nbs/inside/running/index.ipynb
+      chapters:
+        - nbs/inside/running/cluster.ipynb
+        - nbs/inside/running/progress.ipynb
+        - nbs/inside/running/results.ipynb
+        - nbs/inside/running/workers.ipynb
+    - part: nbs/inside/sharing/index.ipynb
+      chapters:
+        - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/page.ipynb
+        - nbs/inside/sharing/shap_bridge.ipynb
+        - nbs/inside/sharing/storage.ipynb
+    - part: nbs/inside/solvers/index.ipynb
+      chapters:
+        - nbs/inside/solvers/balance.ipynb
+        - nbs/inside/solvers/budget.ipynb
+        - nbs/inside/solvers/control_variates.ipynb
+        - nbs/inside/solvers/pooling.ipynb
+        - nbs/inside/solvers/rare.ipynb
+        - nbs/inside/solvers/row_game.ipynb
+    - part: nbs/inside/trees/index.ipynb
+      chapters:
+        - nbs/inside/trees/compiling.ipynb
+        - nbs/inside/trees/cutting.ipynb
+        - nbs/inside/trees/deep.ipynb
+        - nbs/inside/trees/shallow.ipynb
     - bibliography.qmd
   appendices:
     - notation.qmd

@@ -7,13 +7,11 @@ __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms
            'explain_dask', 'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths',
            'correlated_groups', 'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets']
 
-# %% ../nbs/inside/face.ipynb #3fb6ac85
-__version__ = "0.1.0"
-
 # %% ../nbs/inside/face.ipynb #c9ceea2d
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from . import common as _common
 from . import datasets
 from .explainer import Explainer, explain
 from .explanation import Explanation
@@ -32,34 +30,14 @@ from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
 
+__version__ = _common.__version__
 _all_ = [
-    "Game",
-    "shapley",
-    "sample_shapley",
-    "owen",
-    "banzhaf",
-    "check_axioms",
-    "explain",
-    "Explainer",
-    "Explanation",
-    "explain_dask",
-    "Masker",
-    "Marginal",
-    "Baseline",
-    "Conditional",
-    "Linked",
-    "Gaussian",
-    "TreePaths",
-    "correlated_groups",
-    "plots",
-    "reasons",
-    "report",
-    "save",
-    "load",
-    "to_shap",
-    "from_shap",
-    "datasets",
-]
+    "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",
+    "explain", "Explainer", "Explanation", "explain_dask",
+    "Masker", "Marginal", "Baseline", "Conditional", "Linked", "Gaussian", "TreePaths",
+    "correlated_groups", "plots", "reasons", "report",
+    "save", "load", "to_shap", "from_shap", "datasets",
+]  # fmt: skip
 
 # %% ../nbs/inside/face.ipynb #e9326133
 if _TYPE_CHECKING:

@@ -15,13 +15,13 @@ from bench import workloads
 from bench.measuring import honesty
 from shapbook.solvers.balance import balanced_design
 from shapbook.solvers.budget import CELLS, allot
-from shapbook.solvers.control_variates import solve_best
+from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.kernel import make_design, regress, solve_kernel
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.pooling import BINS, bin_background
 from shapbook.solvers.row_game import Request, RowGame, array_game, drive
 
-SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_best}
+SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_auto}
 each_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
 each_method = pytest.mark.parametrize("method", SOLVERS)
 P = 9
@@ -139,7 +139,7 @@ def test_a_masker_that_draws_counts_in_the_errors(solver):
     check_honest(solver, game, answer, np.array([[7 / 3] * 3 + [1]]).T, 3000, runs=200)
 
 
-@pytest.mark.parametrize("solver", [solve_permutation, solve_best])
+@pytest.mark.parametrize("solver", [solve_permutation, solve_auto])
 def test_walks_in_a_hierarchy_estimate_owen_values(solver):
     game, answer, _ = case(1)
     unions = [[0, [1, 3]], [2, 4, 5], [6, 7], [8]]

@@ -19,7 +19,7 @@ from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 import shapbook as sb
-from shapbook.running import progress as watching
+from shapbook.running import progress as progress_module
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 7)), columns=list("abcdefg"))
 X["g"] = X["g"].round()
@@ -231,7 +231,7 @@ class Terminal(io.StringIO):
 )
 def test_who_sees_a_bar(screen, progress, delay, shown, monkeypatch):
     monkeypatch.setattr(sys, "stderr", screen())
-    monkeypatch.setattr(watching, "DELAY", delay)
+    monkeypatch.setattr(progress_module, "DELAY", delay)
 
     def slow(table):
         time.sleep(0.05)
@@ -248,7 +248,7 @@ def test_a_notebook_has_a_bar_only_if_a_person_runs_it(attended, monkeypatch, ca
     monkeypatch.setitem(
         sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell)
     )
-    monkeypatch.setattr(watching, "DELAY", 0)
-    with watching.progress_bar(5, None) as count:
+    monkeypatch.setattr(progress_module, "DELAY", 0)
+    with progress_module.progress_bar(5, None) as count:
         count(5)
     assert ("5/5" in capsys.readouterr().out) == attended

@@ -19,14 +19,16 @@ PARTS = {
 LOOK_UP = ["notation.qmd", "reference.qmd", "limits.qmd", "benchmarks.qmd"]
 
 
-def inside(root: Path, folder: Path) -> Iterator[str]:
-    """A folder as a part: its index, then a part for each package, then its pages."""
-    yield f"- part: {(folder / 'index.ipynb').relative_to(root).as_posix()}"
-    yield "  chapters:"
-    for index in sorted(folder.glob("[!._]*/index.ipynb")):
-        yield from (f"    {line}" for line in inside(root, index.parent))
-    for page in sorted(set(folder.glob("*.ipynb")) - {folder / "index.ipynb"}):
-        yield f"    - {page.relative_to(root).as_posix()}"
+def inside(root: Path) -> Iterator[str]:
+    """A part for nbs/inside/ and one for each folder in it, opened by its index."""
+    top = root / "nbs" / "inside"
+    for index in [top / "index.ipynb", *sorted(top.glob("[!._]*/index.ipynb"))]:
+        name = index.relative_to(root).as_posix()
+        if not (pages := sorted(set(index.parent.glob("*.ipynb")) - {index})):
+            yield f"- {name}"
+            continue
+        yield from [f"- part: {name}", "  chapters:"]
+        yield from (f"    - {page.relative_to(root).as_posix()}" for page in pages)
 
 
 def chapter_list(root: Path) -> str:
@@ -36,7 +38,7 @@ def chapter_list(root: Path) -> str:
     for title, numbers in PARTS.items():
         lines += [f'- part: "{title}"', "  chapters:"]
         lines += [f"    - nbs/{name}" for name in found if int(name[:2]) in numbers]
-    lines += [*inside(root, root / "nbs" / "inside"), "- bibliography.qmd"]
+    lines += [*inside(root), "- bibliography.qmd"]
     lists = {"chapters": lines, "appendices": [f"- {page}" for page in LOOK_UP]}
     return "".join(
         f"  {key}:\n" + "".join(f"    {line}\n" for line in lists[key]) for key in lists
