@@ -62,6 +62,7 @@ book:
         - nbs/13_any_model.ipynb
         - nbs/14_permutation.ipynb
         - nbs/15_kernel.ipynb
+        - nbs/16_best.ipynb
         - nbs/17_linear.ipynb
         - nbs/18_trees.ipynb
         - nbs/19_leaves.ipynb
@@ -82,10 +83,13 @@ book:
         - nbs/inside/common.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
-        - nbs/inside/display.ipynb
+        - nbs/inside/details.ipynb
+        - nbs/inside/engine.ipynb
+        - nbs/inside/explanation.ipynb
         - nbs/inside/face.ipynb
         - nbs/inside/main.ipynb
         - nbs/inside/messages.ipynb
+        - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
     - part: nbs/inside/games/index.ipynb
       chapters:
@@ -96,10 +100,12 @@ book:
     - nbs/inside/grouping/index.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:
+        - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
         - nbs/inside/inputs/matching.ipynb
         - nbs/inside/inputs/mixing.ipynb
         - nbs/inside/inputs/selection.ipynb
+        - nbs/inside/inputs/table.ipynb
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/stand_ins.ipynb
@@ -108,21 +114,28 @@ book:
         - nbs/inside/methods/attribution.ipynb
         - nbs/inside/methods/batching.ipynb
         - nbs/inside/methods/black_box.ipynb
+        - nbs/inside/methods/choice.ipynb
         - nbs/inside/methods/effort.ipynb
+        - nbs/inside/methods/linear.ipynb
+        - nbs/inside/methods/lining_up.ipynb
         - nbs/inside/methods/masked.ipynb
         - nbs/inside/methods/problem.ipynb
+        - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
         - nbs/inside/methods/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/answers.ipynb
-        - nbs/inside/models/boosters.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
+        - nbs/inside/models/ensemble.ipynb
+        - nbs/inside/models/estimators.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
         - nbs/inside/models/pipelines.ipynb
         - nbs/inside/models/predictor.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
+        - nbs/inside/models/structure.ipynb
+        - nbs/inside/models/wrappers.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
@@ -147,17 +160,22 @@ book:
     - part: nbs/inside/solvers/index.ipynb
       chapters:
         - nbs/inside/solvers/balance.ipynb
+        - nbs/inside/solvers/blocks.ipynb
         - nbs/inside/solvers/budget.ipynb
         - nbs/inside/solvers/control_variates.ipynb
+        - nbs/inside/solvers/designs.ipynb
+        - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/pooling.ipynb
         - nbs/inside/solvers/rare.ipynb
-        - nbs/inside/solvers/row_game.ipynb
     - part: nbs/inside/trees/index.ipynb
       chapters:
         - nbs/inside/trees/compiling.ipynb
         - nbs/inside/trees/cutting.ipynb
         - nbs/inside/trees/deep.ipynb
+        - nbs/inside/trees/paths.ipynb
+        - nbs/inside/trees/predicting.ipynb
         - nbs/inside/trees/shallow.ipynb
+        - nbs/inside/trees/walking.ipynb
     - bibliography.qmd
   appendices:
     - notation.qmd

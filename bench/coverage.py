@@ -15,7 +15,6 @@ import numpy as np
 import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty, show, true_values
-from shapbook.explanation import concat
 
 METHODS = ["permutation", "kernel", "auto"]
 # Background rows, options, and runs of six rows each. One walk takes 26 model rows.
@@ -79,9 +78,10 @@ def rare_table(seed):
         runs, truths = zip(
             *(rare_run(kind, p, m, seed + i) for i in range(3)), strict=True
         )
-        e, truth = concat(runs), np.vstack(truths)
-        held, far, width = honesty(e.values - truth, e.stderr, truth)
-        cost = e.details["counts"]["model_rows"] / len(e)
+        values = np.vstack([e.values for e in runs])
+        stderr, truth = np.vstack([e.stderr for e in runs]), np.vstack(truths)
+        held, far, width = honesty(values - truth, stderr, truth)
+        cost = sum(e.details["counts"]["model_rows"] for e in runs) / len(truth)
         yield [
             kind,
             p,

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import common as _common
 from . import datasets
+from . import migration as _migration
 from .explainer import Explainer, explain
 from .explanation import Explanation
 from .games.axioms import banzhaf, check_axioms
@@ -30,6 +31,7 @@ from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
 
+_migration.leave_husks()
 __version__ = _common.__version__
 _all_ = [
     "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",

@@ -12,14 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../nbs/inside/common.ipynb #3334ba71
+# %% ../nbs/inside/common.ipynb #9fae1cab
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Array = NDArray[Any]  # Of records, or of a type that the data decides.
+Matrix = Any  # A 2-D array of numbers, dense or one of SciPy's sparse ones.
 Name = Hashable  # Of a column, a group, a player or an output.
 Native = Any  # A table of the user's own kind, as the model takes it.
 Model = Any  # What the user wants explained, or a part of it.
+Json = Any  # What a file holds, which only its reader can tell.
+TINY = 1e-300  # Keeps a divisor from being 0.
 
 # %% ../nbs/inside/common.ipynb #e1ba623e
 CACHE_CELLS = 2**15  # Stays in a core's own cache.

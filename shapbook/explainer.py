@@ -5,121 +5,37 @@
 # %% auto #0
 __all__ = ['Explainer', 'explain']
 
-# %% ../nbs/21_explain.ipynb #7ff7a940
+# %% ../nbs/21_explain.ipynb #a023c7f1
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from copy import deepcopy
-from typing import Any
+from copy import copy
+from functools import cached_property
 
-import numpy as np
-
+from shapbook.common import Model, Native
+from shapbook.engine import Engine
 from shapbook.explanation import Explanation
+from shapbook.grouping.groups import Groups
 from shapbook.inputs.frames import as_frame
-from shapbook.masking.background import Masker, TableMasker, TreePaths
-from shapbook.messages import listing, warn
-from shapbook.methods.black_box import MarginalJob
-from shapbook.methods.effort import Effort
-from shapbook.methods.masked import MaskedJob
-from shapbook.methods.problem import Match, Problem, check_conversion, match
-from shapbook.models.predictor import Predictor, Unreadable
-from shapbook.options import (
-    check_running,
-    details_for,
-    obstacle,
-    read_background,
-    read_effort,
-)
-from shapbook.running.results import Job, Results, Structural
-from shapbook.running.workers import kernel_threads, run
+from shapbook.migration import explainer_state
+from shapbook.options import Options
 
-# %% ../nbs/21_explain.ipynb #4d0f6f80
-def _choose(method: str, model: Predictor, masker: Masker, nested: bool) -> str:
-    """The method to try first. For the model-agnostic path, "auto" stays "auto"."""
-    if method == "auto":
-        if not isinstance(masker, TreePaths):
-            short = (
-                m for m in ("linear", "tree") if not obstacle(m, model, masker, nested)
-            )
-            return next(short, "auto")
-        method = "tree"
-    if reason := obstacle(method, model, masker, nested):
-        raise _cannot(method, reason, masker)
-    return method
-
-
-def _cannot(method: str, reason: str, masker: Masker) -> ValueError:
-    way_out = "Use method='auto'"
-    if isinstance(masker, TreePaths):
-        way_out += " and, in place of TreePaths(), a background table"
-    return ValueError(f"method={method!r} cannot serve here: {reason}. {way_out}.")
-
-
-def _any_model(problem: Problem, effort: Effort) -> Job:
-    return (MarginalJob if problem.marginal else MaskedJob)(problem, effort)
-
-
-def _fall_back(problem: Problem, effort: Effort, error: Unreadable) -> Job:
-    """After a model could not be read, the job that only calls it, if allowed."""
-    if effort.method != "auto" or problem.paths:
-        method = "tree" if problem.paths else effort.method
-        raise _cannot(method, error.args[0], problem.masker) from None
-    warn(
-        f"shapbook cannot read this model: {error.args[0]}. Falling back on a slower, "
-        "model-agnostic method."
-    )
-    return _any_model(problem, effort)
-
-# %% ../nbs/21_explain.ipynb #07ae6830
-def _warn_if_short(e: Explanation, tol: float | None) -> None:
-    if tol is None or not e.stderr.any():
-        return
-    good = e.stderr.max(axis=1) <= tol * np.abs(e.values).max(axis=1)
-    short = e.data.index[~good.reshape(len(e), -1).all(axis=1)]
-    if len(short):
-        warn(
-            f"The budget ran out before tol={tol:g} was met, for {len(short):,} of "
-            f"{len(e):,} rows: {listing(short, 20)}. Raise budget, or see e.stderr."
-        )
-
-
-def _warn_if_rounded(e: Explanation) -> None:
-    if not len(e) or e.method not in ("linear", "tree"):
-        return
-    gap = np.abs(
-        e.base_values + np.einsum("np...->n...", e.values) - e.predictions
-    ).max()
-    if gap > 1e-9 * np.abs(e.predictions).max():  # It works in 32 bits.
-        some = e.values[:: len(e) // 1000 + 1]
-        if gap > 0.01 * (size := np.abs(some).max(axis=1).mean()) > 0:
-            warn(
-                f"The base value plus the values misses a prediction by {gap:.2g}, "
-                f"where a row's largest value is about {size:.2g}. That is the model's "
-                "own rounding, to 32 bits. A model fitted on a target, and on "
-                "features, that are centred near 0 rounds less."
-            )
-
-# %% ../nbs/21_explain.ipynb #78f80d54
-_MOST_JOBS = 4
-
-
+# %% ../nbs/21_explain.ipynb #259eda5c
 class Explainer:
     """A model and a background, prepared once. Call it on rows to explain them.
 
-    It takes the arguments of `explain`, without `X`. It can be pickled if the
-    model can. It keeps its own copy of the background, but not of the model. If
-    the model is fitted again, the next call prepares afresh. Calls from several
-    threads take turns.
+    It takes the arguments of `explain`, without `X`. It keeps its own copy of the
+    background, but not of the model. If the model is fitted again, the next call
+    prepares afresh. It can be pickled if the model can: a pickle holds only the
+    arguments, and prepares at its first call. Calls from several threads take turns.
     """
 
     def __init__(
         self,
-        model: Any,
-        background: Any,
+        model: Model,
+        background: Native,
         *,
         output: str = "raw",
-        groups: Mapping[Any, Sequence[Any]] | None = None,
-        hierarchy: Any = None,
+        groups: Groups | None = None,
+        hierarchy: object = None,
         method: str = "auto",
         budget: int | None = None,
         tol: float | None = None,
@@ -127,104 +43,45 @@ class Explainer:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        self._effort = read_effort(method, budget, tol, seed)
-        check_running(n_jobs, progress)
-        self._running = None if n_jobs is None else int(n_jobs), progress
-        self._model = Predictor(model, output)
-        self._masker = read_background(background)
-        self._players = deepcopy((groups, hierarchy))
-        self._lock = threading.RLock()
-        self._start_with(self._model)
-        self._prepare_early()
+        asked = model, background, output, groups, hierarchy
+        options = Options(*asked, method, budget, tol, seed, n_jobs, progress)
+        self._options, self._lock = vars(options), threading.RLock()
+        self._engine.prepare_early()
 
-    def _start_with(self, model: Predictor) -> None:
-        nested = self._players[1] is not None
-        self._method = _choose(self._effort.method, model, self._masker, nested)
-        self._model = model
-        self._jobs: list[Job] = []  # The last one made comes first.
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(Options(**self._options))
 
-    def _prepare_early(self) -> None:
-        """Get ready for rows that look like the background, as most do."""
-        masker = self._masker
-        if isinstance(masker, TableMasker) and self._method in ("linear", "tree"):
-            # Rows of another kind may succeed. If not, the call will raise this again.
-            with suppress(ValueError, TypeError):
-                self._prepared(masker._layout.native(masker._table.iloc[:1]))
-
-    def _new_job(self, found: Match) -> Job:
-        problem = Problem(self._model, self._masker, found, *self._players)
-        check_conversion(problem, found, "the background")
-        if self._method not in ("linear", "tree"):
-            return _any_model(problem, self._effort)
-        try:
-            return Structural(problem, self._method, kernel_threads(self._running[0]))
-        except Unreadable as error:
-            return _fall_back(problem, self._effort, error)
-
-    def _prepared(self, X: Any, afresh: bool = False) -> tuple[Job, Match]:
-        """The rows of `X` as the model takes them, and a job that serves them."""
-        if afresh or self._model.refitted():
-            self._start_with(Predictor(self._model.model, self._model.output))
-        found = match(X, self._masker, self._model)
-        serving = (j for j in self._jobs if j.problem.serves(found, j.own_threads))
-        if (job := next(serving, None)) is None:
-            job = self._new_job(found)
-            self._jobs = [job, *self._jobs][:_MOST_JOBS]
-        check_conversion(job.problem, found, "X")
-        job.problem.try_scale(found.rows)
-        return job, found
-
-    def _solve(self, job: Job, found: Match) -> Explanation:
-        results = Results(job, found.given, details_for(job.problem, self._effort))
-        run(job, found.rows, results, *self._running, after=self._review)
-        return results.explanation()
-
-    def _review(self, e: Explanation) -> None:
-        _warn_if_short(e, self._effort.tol)
-        _warn_if_rounded(e)
-
-    def _explain(self, X: Any) -> Explanation:
-        with suppress(Unreadable):  # The model may have been changed in place.
-            return self._solve(*self._prepared(X))
-        job, found = self._prepared(X, afresh=True)
-        try:
-            return self._solve(job, found)
-        except Unreadable as error:  # Our reading does not match it on these rows.
-            return self._solve(_fall_back(job.problem, self._effort, error), found)
-
-    def __call__(self, X: Any) -> Explanation:
+    def __call__(self, X: Native) -> Explanation:
         """Explain the rows of `X`."""
         with self._lock:
-            self._review(e := self._explain(X))
-        return e
+            return self._engine.explain(X)
 
-    def __getstate__(self) -> dict[str, Any]:
-        jobs = [] if self._model.refitted() else self._jobs
-        return vars(self) | {"_lock": None, "_jobs": jobs}
+    def __getstate__(self) -> dict[str, object]:
+        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_lock")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
-        vars(self).pop("_job", None)  # From release 0.1.0, whose map may be wrong.
-        if not state.get("_jobs"):
-            self._start_with(Predictor(self._model.model, self._model.output))
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(explainer_state(state), _lock=threading.RLock())
 
     def __repr__(self) -> str:
-        return f"Explainer({type(self._model.model).__name__}, {self._masker!r})"
+        model, background = self._options["model"], self._options["background"]
+        return f"Explainer({type(model).__name__}, {background!r})"
 
-# %% ../nbs/21_explain.ipynb #28473e6e
-class _OneCall(Explainer):
-    def _prepare_early(self) -> None:
-        """The rows are about to come, so there is no need to guess at them."""
+# %% ../nbs/21_explain.ipynb #b02db2d8
+def engine_of(explainer: Explainer) -> Engine:
+    """An engine of one's own, with what `explainer` has prepared so far."""
+    with explainer._lock:
+        return copy(explainer._engine)
 
-# %% ../nbs/21_explain.ipynb #fbf8adcf
+# %% ../nbs/21_explain.ipynb #d945d022
 def explain(
-    model: Any,
-    X: Any,
-    background: Any = None,
+    model: Model,
+    X: Native,
+    background: Native = None,
     *,
     output: str = "raw",
-    groups: Mapping[Any, Sequence[Any]] | None = None,
-    hierarchy: Any = None,
+    groups: Groups | None = None,
+    hierarchy: object = None,
     method: str = "auto",
     budget: int | None = None,
     tol: float | None = None,
@@ -280,10 +137,7 @@ def explain(
                 "few (20 at least). Pass background=, such as the training set."
             )
         background = X
-    options: dict[str, Any] = {
-        "output": output,
-        "groups": groups,
-        "hierarchy": hierarchy,
-    }
-    options |= {"method": method, "budget": budget, "tol": tol, "seed": seed}
-    return _OneCall(model, background, **options, n_jobs=n_jobs, progress=progress)(X)
+    asked = model, background, output, groups, hierarchy
+    return Engine(Options(*asked, method, budget, tol, seed, n_jobs, progress)).explain(
+        X
+    )

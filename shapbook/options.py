@@ -5,61 +5,39 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/options.ipynb #0c9e8158
+# %% ../nbs/inside/options.ipynb #d1fb7226
+import secrets
+from copy import deepcopy
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from shapbook.masking.background import Marginal, Masker, TableMasker, TreePaths
+from shapbook.common import Model, Native
+from shapbook.grouping.groups import Groups
+from shapbook.masking.background import Marginal, Masker
+from shapbook.methods.choice import METHODS
 from shapbook.methods.effort import Effort
-from shapbook.methods.problem import Problem
-from shapbook.models.predictor import Predictor
 
-METHODS = ("auto", "exact", "permutation", "kernel", "linear", "tree")
-
-# %% ../nbs/inside/options.ipynb #a69f50fe
-def _whole(value: Any, name: str, wanted: str, least: float) -> int:
+# %% ../nbs/inside/options.ipynb #485b93fa
+def _whole(value: object, name: str, wanted: str, least: float) -> int:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be {wanted}, not {value!r}.")
-    number: Any = value
-    if not (abs(number) < float("inf") and number == int(number) and number >= least):
+    if not (least <= float(value) < np.inf and float(value).is_integer()):
         raise ValueError(f"{name} must be {wanted}, not {value!r}.")
-    return int(number)
+    return int(cast(int, value))
 
 
-def read_effort(method: Any, budget: Any, tol: Any, seed: Any) -> Effort:
-    """The options that set cost and error, checked."""
-    if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(f"method must be one of {METHODS}, not {method!r}.")
-    if budget is not None:
-        budget = _whole(budget, "budget", "a whole number of model rows, 2 or more", 2)
-    if tol is not None:
-        if isinstance(tol, bool) or not isinstance(tol, Real):
-            raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
-        if not 0 < float(tol) < float("inf"):
-            raise ValueError(
-                f"tol must be a positive number such as 0.01, not {tol!r}."
-            )
-        tol = float(tol)
-    if seed is None:
-        seed = np.random.default_rng().integers(2**31)
-    return Effort(
-        method, budget, tol, _whole(seed, "seed", "a whole number, 0 or more", 0)
-    )
+def _positive(tol: object) -> float:
+    if isinstance(tol, bool) or not isinstance(tol, Real):
+        raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
+    if not 0 < float(tol) < np.inf:
+        raise ValueError(f"tol must be a positive number such as 0.01, not {tol!r}.")
+    return float(tol)
 
 
-def check_running(n_jobs: Any, progress: Any) -> None:
-    """Refuse an `n_jobs` or a `progress` that means nothing."""
-    wanted = "None, a number of workers, or -1 for all cores"
-    if n_jobs is not None and _whole(n_jobs, "n_jobs", wanted, float("-inf")) == 0:
-        raise ValueError(f"n_jobs must be {wanted}, not 0.")
-    if progress is not None and not isinstance(progress, bool | np.bool_):
-        raise TypeError(f"progress must be None, True or False, not {progress!r}.")
-
-
-def read_background(background: Any) -> Masker:
-    """A masker, from a masker or a table."""
+def _masker(background: Native) -> Masker:
     if isinstance(background, type):
         name = background.__name__
         raise TypeError(f"background is the class {name}. Call it: {name}(...).")
@@ -67,48 +45,43 @@ def read_background(background: Any) -> Masker:
         raise ValueError("An Explainer needs a background: a table, or a masker.")
     return background if isinstance(background, Masker) else Marginal(background)
 
-# %% ../nbs/inside/options.ipynb #790ae9ac
-def obstacle(method: str, model: Predictor, masker: Masker, nested: bool) -> str | None:
-    """Why `method` cannot serve, if it cannot. `nested` means with a hierarchy."""
-    paths = isinstance(masker, TreePaths)
-    if paths and method != "tree":
-        return "TreePaths() is defined only for the tree method"
-    if nested and method in ("tree", "kernel"):
-        return "it does not give the Owen values that hierarchy= asks for"
-    if method not in ("tree", "linear"):
-        return None
-    if not paths and type(masker).fill is not Marginal.fill:
-        return f"it needs a plain background, not {type(masker).__name__}"
-    if not model.is_raw:
-        return f"the model does not add up on the scale of output={model.output!r}"
-    if model.family != method:
-        name = type(model.model).__name__
-        return f"this {name} is not a {method} model that shapbook can read"
-    return None
+# %% ../nbs/inside/options.ipynb #de2e7582
+@dataclass
+class Options:
+    """The arguments of `Explainer`, in its order."""
 
-# %% ../nbs/inside/options.ipynb #a9f01926
-def details_for(problem: Problem, effort: Effort) -> dict[str, Any]:
-    """What was asked, in plain values."""
-    model, masker = problem.predictor.model, problem.masker
+    model: Model
+    background: Masker
+    output: str
+    groups: Groups | None
+    hierarchy: object
+    method: str
+    budget: int | None
+    tol: float | None
+    seed: int | None
+    n_jobs: int | None
+    progress: bool | None
 
-    def named(union: Any) -> Any:
-        if isinstance(union, tuple):
-            return [named(member) for member in union]
-        return str(problem.players[union])
+    def __post_init__(self) -> None:
+        names = tuple(sorted(method.name for method in METHODS))
+        if not isinstance(self.method, str) or self.method not in names:
+            raise ValueError(f"method must be one of {names}, not {self.method!r}.")
+        if self.budget is not None:
+            wanted = "a whole number of model rows, 2 or more"
+            self.budget = _whole(self.budget, "budget", wanted, 2)
+        self.tol = None if self.tol is None else _positive(self.tol)
+        seed = secrets.randbits(31) if self.seed is None else self.seed
+        self.seed = _whole(seed, "seed", "a whole number, 0 or more", 0)
+        if self.n_jobs is not None:
+            wanted = "None, a number of workers, or -1 for all cores"
+            self.n_jobs = _whole(self.n_jobs, "n_jobs", wanted, -np.inf)
+            if self.n_jobs == 0:
+                raise ValueError(f"n_jobs must be {wanted}, not 0.")
+        if not isinstance(wish := self.progress, bool | np.bool_ | None):
+            raise TypeError(f"progress must be None, True or False, not {wish!r}.")
+        self.background = _masker(self.background)
+        self.groups, self.hierarchy = deepcopy((self.groups, self.hierarchy))
 
-    details: dict[str, Any] = {
-        "model": getattr(model, "__name__", type(model).__name__),
-        "masker": type(masker).__name__,
-        "budget": effort.budget,
-        "tol": effort.tol,
-        "seed": effort.seed,
-    }
-    if isinstance(masker, TableMasker):
-        details["background_rows"] = len(problem.weights)
-        details["weighted"] = bool(np.ptp(problem.weights))
-    if problem.hierarchy is not None:
-        details["hierarchy"] = named(problem.hierarchy)
-    classes = getattr(problem.predictor.final, "classes_", ())
-    if isinstance(classes, np.ndarray) and classes.shape == (2,):
-        details["output"] = str(classes[1])
-    return details
+    @property
+    def effort(self) -> Effort:
+        return Effort(self.method, self.budget, self.tol, self.seed or 0)

@@ -22,8 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
 from shapbook.methods import tree as tree_method
-from shapbook.models import pipelines
-from shapbook.models import predictor as models
+from shapbook.models import pipelines, wrappers
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde"))
@@ -37,7 +36,7 @@ CAUGHT = "changes with another column"
 def corrupt(monkeypatch):
     def change(edit):
         monkeypatch.setattr(
-            models, "trace", lambda *given: edit(np.array(pipelines.trace(*given)))
+            wrappers, "trace", lambda *given: edit(np.array(pipelines.trace(*given)))
         )
 
     return change

@@ -13,12 +13,15 @@ import pytest
 import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty
+from shapbook.common import LARGE_CELLS
+from shapbook.inputs.columns import bin_codes
 from shapbook.solvers.balance import balanced_design
-from shapbook.solvers.budget import CELLS, allot
+from shapbook.solvers.budget import allot
 from shapbook.solvers.control_variates import solve_auto
-from shapbook.solvers.kernel import make_design, regress, solve_kernel
+from shapbook.solvers.designs import make_design, regress
+from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
-from shapbook.solvers.pooling import BINS, bin_background
+from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import Request, RowGame, array_game, drive
 
 SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_auto}
@@ -26,6 +29,10 @@ each_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
 each_method = pytest.mark.parametrize("method", SOLVERS)
 P = 9
 SLOPES = np.random.default_rng(1).normal(size=P)
+
+
+def binned(table):
+    return np.column_stack([bin_codes(column, BINS) for _, column in table.items()])
 
 
 def model(rows):
@@ -61,7 +68,7 @@ def case(m, kind="plain"):
             rng.random((m, P)) < rng.random((m, 1)) / 2, row, background
         )
     game, answer = array_game(two_outputs if kind == "two" else model, row, background)
-    game = replace(game, levels=bin_background(pd.DataFrame(background), range(P), P))
+    game = replace(game, levels=binned(pd.DataFrame(background)))
     if kind == "weights":
         weights = rng.lognormal(size=m)
         game = replace(game, weights=weights / weights.sum())
@@ -73,7 +80,7 @@ def run(solver, game, answer, budget, seed=0, tol=None):
     sent = []
 
     def counted(request):
-        assert request.present.size <= CELLS
+        assert request.present.size <= LARGE_CELLS
         sent.append(len(request.donors))
         return answer(request)
 
@@ -305,9 +312,9 @@ def test_every_kind_of_column_can_be_binned():
             "ids": pd.Categorical([f"id{i}" for i in range(30)]),
         }
     )
-    levels = bin_background(table, range(6), 6)
+    levels = binned(table)
     assert levels.max() < BINS
-    assert [len(set(column)) for column in levels.T] == [1, 11, 12, 3, 1, 11]
+    assert [len(set(column)) for column in levels.T] == [1, 11, 12, 3, 11, 11]
 
 
 @pytest.mark.parametrize("method", ["auto", "permutation", "kernel"])

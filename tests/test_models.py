@@ -1,6 +1,7 @@
 """Each kind of model is called on the right scale, and its answer is checked."""
 
 import pickle
+from itertools import count
 
 import catboost
 import lightgbm
@@ -17,7 +18,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import shapbook as sb
 from shapbook.models.predictor import Predictor
+from shapbook.models.structure import Linear, Trees
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -53,14 +56,17 @@ def test_classifiers_that_add_up(name, target):
     truth = model.predict_proba(X)[:, int(binary) :]
     for form in forms(model):
         raw, chance = Predictor(form), Predictor(form, "probability")
-        linked = expit(raw(X)) if binary else softmax(raw(X), axis=1)
+        scores, outputs = raw(X)
+        linked = expit(scores) if binary else softmax(scores, axis=1)
         np.testing.assert_allclose(linked, truth, atol=1e-6)
         np.testing.assert_allclose(
-            pickle.loads(pickle.dumps(chance))(X), truth, atol=1e-6
+            pickle.loads(pickle.dumps(chance))(X).numbers, truth, atol=1e-6
         )
-        assert raw.scale == ("log-odds" if binary else "softmax score")
-        assert raw.output_names == (None if binary else ["0", "1", "2"])
-        assert raw.family and not chance.family
+        assert raw.scale.label == ("log-odds" if binary else "softmax score")
+        assert outputs == (["y0"] if binary else ["0", "1", "2"])
+        link, part = chance.structure()
+        assert isinstance(part, Trees | Linear) and type(part) is type(raw.structure())
+        np.testing.assert_allclose(link(scores), truth, atol=1e-6)
         assert raw.columns == list("abc")
         with pytest.raises(ValueError, match="output='prediction'"):
             Predictor(model, "prediction")
@@ -80,9 +86,11 @@ def test_classifiers_that_add_up(name, target):
 def test_regressors_with_a_log_link(model):
     truth = model.fit(X, AMOUNT).predict(X)[:, None]
     for form in forms(model):
-        assert Predictor(form).scale == "log-mean"
-        np.testing.assert_allclose(np.exp(Predictor(form)(X)), truth, rtol=1e-5)
-        np.testing.assert_allclose(Predictor(form, "prediction")(X), truth, rtol=1e-6)
+        assert Predictor(form).scale.label == "log-mean"
+        np.testing.assert_allclose(np.exp(Predictor(form)(X).numbers), truth, rtol=1e-5)
+        np.testing.assert_allclose(
+            Predictor(form, "prediction")(X).numbers, truth, rtol=1e-6
+        )
         with pytest.raises(ValueError, match="output='probability'"):
             Predictor(form, "probability")
 
@@ -104,16 +112,18 @@ def test_two_labels_are_not_two_classes(model):
     if isinstance(truth, list):
         truth = np.column_stack([part[:, 1] for part in truth])
     predictor = Predictor(model, "probability")
-    np.testing.assert_allclose(predictor(X), truth, atol=1e-6)
-    assert predictor.output_names == ["y0", "y1"]
+    np.testing.assert_allclose(predictor(X).numbers, truth, atol=1e-6)
+    assert predictor(X).outputs == ["y0", "y1"]
 
 
 def test_classifiers_without_probabilities():
     pairs = Predictor(svm.SVC(decision_function_shape="ovo").fit(X, THREE))
-    assert pairs.output_names == ["0 vs 1", "0 vs 2", "1 vs 2"]
+    assert pairs(X).outputs == ["0 vs 1", "0 vs 2", "1 vs 2"]
     voters = [("only", KNeighborsClassifier())]
     hard = ensemble.VotingClassifier(voters).fit(X, np.array(["no", "yes"])[TWO])
-    np.testing.assert_array_equal(Predictor(hard)(X)[:, 0], hard.predict(X) == "yes")
+    np.testing.assert_array_equal(
+        Predictor(hard)(X).numbers[:, 0], hard.predict(X) == "yes"
+    )
 
 
 @pytest.mark.parametrize("name", ADDING)
@@ -157,15 +167,42 @@ def test_a_reused_buffer_does_not_change_earlier_answers():
     buffer = np.empty(3)
     predictor = Predictor(lambda table: np.multiply(table[:, 0], 2, out=buffer))
     first, _ = predictor(np.ones((3, 1))), predictor(np.zeros((3, 1)))
-    assert first.tolist() == [[2], [2], [2]]
+    assert first.numbers.tolist() == [[2], [2], [2]]
 
 
-def test_the_first_answer_settles_the_outputs():
+def test_a_predictor_learns_nothing_from_its_answers():
     predictor = Predictor(lambda table: table)
-    predictor(X[["b", "a"]])
-    assert predictor.output_names == ["b", "a"]
-    with pytest.raises(ValueError, match="outputs"):
-        predictor(X)
+    assert predictor(X[["b", "a"]]).outputs == ["b", "a"]
+    assert predictor(X).outputs == ["a", "b", "c"]
+    with pytest.raises(ValueError, match="3 outputs a row, after 2"):
+        predictor(X, k=2)
+
+
+class Fixed(sb.Masker):
+    def fill(self, row, present):
+        return X[:2]
+
+
+@pytest.mark.parametrize("background", [X[:2], Fixed()], ids=["plain", "custom"])
+@pytest.mark.parametrize("honest", [1, 2, 3])
+def test_a_model_that_changes_its_number_of_outputs(background, honest):
+    calls = count()
+
+    def model(table):
+        return table if next(calls) < honest else table.a
+
+    with pytest.raises(ValueError, match="same number every time"):
+        sb.explain(model, X[-3:], background)
+
+
+def test_a_vote_is_a_weighted_sum_of_parts():
+    ridge = make_pipeline(StandardScaler(), linear_model.Ridge())
+    members = [("a", ridge), ("b", "drop"), ("c", ensemble.ExtraTreesRegressor(2))]
+    vote = ensemble.VotingRegressor(members, weights=[1, 5, 3]).fit(X, AMOUNT)
+    weights, (line, trees) = Predictor(vote).structure(3)
+    assert (type(line), type(trees)) == (Linear, Trees)
+    assert line.sources == trees.sources == [{0}, {1}, {2}]
+    np.testing.assert_allclose(vote.transform(X) @ weights, vote.predict(X))
 
 
 def test_a_function_called_a_probability_must_give_one():

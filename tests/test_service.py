@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_info
 from xgboost import XGBRegressor
 
 import shapbook as sb
-from shapbook import explainer as door
+from shapbook import engine
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -79,12 +79,12 @@ def requests():
 def prepared(monkeypatch):
     made = []
 
-    class Counted(door.Problem):
+    class Counted(engine.Problem):
         def __init__(self, *given):
             made.append(1)
             super().__init__(*given)
 
-    monkeypatch.setattr(door, "Problem", Counted)
+    monkeypatch.setattr(engine, "Problem", Counted)
     return made
 
 

@@ -104,7 +104,7 @@ def test_one_explainer_serves_many_threads(model):
 def test_tight_memory_changes_nothing(model, monkeypatch):
     roomy = sb.explain(model, X[:60], X[-200:])
     monkeypatch.setattr(tables, "MOST_CELLS", 20_000)
-    monkeypatch.setattr(method, "_BLOCK_CELLS", 14 * 45)
+    monkeypatch.setattr(method, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(method, "_KEPT_CELLS", 0)
     monkeypatch.setattr(deep, "_TASK", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])

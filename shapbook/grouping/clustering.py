@@ -5,32 +5,18 @@
 # %% auto #0
 __all__ = ['correlated_groups']
 
-# %% ../../nbs/11_clustering.ipynb #ff3857f8
+# %% ../../nbs/11_clustering.ipynb #70bb8379
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from ..common import Array, Bools, Floats, Ints
+from ..inputs.columns import is_ordered, levels
 from ..inputs.frames import as_frame
 
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
-ORDERED = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
-ORDERED |= {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64"}
-
-
-def _codes(column: pd.Series) -> tuple[Ints, bool]:
-    """A whole number for each value (-1 for a gap), and whether their order counts."""
-    ordered = infer_dtype(column, skipna=True) in ORDERED
-    ordered = ordered or bool(getattr(column.dtype, "ordered", False))
-    try:
-        return pd.factorize(column, sort=ordered)[0], ordered
-    except (TypeError, NotImplementedError):  # Lists, say: compare them as text.
-        return pd.factorize(column.map(str, na_action="ignore"))[0], False
-
-
 def _directions(codes: Ints, ordered: bool, most: int) -> tuple[Floats, Bools, int]:
     """A column's directions (rows, width), the rows that count, and its dimensions."""
     known = codes >= 0
@@ -56,7 +42,8 @@ def association(frame: pd.DataFrame) -> Floats:
     if len(frame) > _SAMPLE:
         rng = np.random.default_rng(0)
         frame = frame.iloc[rng.choice(len(frame), _SAMPLE, replace=False)]
-    coded = [_codes(column) for _, column in frame.items()]
+    sorts = [(column, is_ordered(column)) for _, column in frame.items()]
+    coded = [(levels(*sort)[0], sort[1]) for sort in sorts]
     most = max(3, min(500, 3000 // max(1, sum(not ordered for _, ordered in coded))))
     blocks, knowns, dims = zip(*(_directions(*c, most) for c in coded), strict=True)
     widths = [block.shape[1] for block in blocks]

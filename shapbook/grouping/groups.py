@@ -5,16 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/10_groups.ipynb #31064ee2
+# %% ../../nbs/10_groups.ipynb #eac89d4c
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Name
 from shapbook.inputs.matching import read_columns
 
-# %% ../../nbs/10_groups.ipynb #caec0e1b
+# %% ../../nbs/10_groups.ipynb #e419e4a2
+Groups = Mapping[Any, Sequence[Name]]  # A key may be of any type that is a `Name`.
+
+
 class Players(NamedTuple):
     """Who plays, and which columns each of them owns."""
 
@@ -23,7 +27,7 @@ class Players(NamedTuple):
     groups: dict[Any, list[Any]]
 
 
-def read_groups(groups: Mapping[Any, Any] | None, columns: Sequence[Any]) -> Players:
+def read_groups(groups: Groups | None, columns: Sequence[Any]) -> Players:
     """The players of a table with these `columns`."""
     if groups is not None and not isinstance(groups, Mapping):
         raise TypeError(

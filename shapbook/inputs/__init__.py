@@ -5,5 +5,44 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/index.ipynb #ec60deb9
-#| exporti
+# %% ../../nbs/inside/inputs/index.ipynb #6821ba0e
+from collections.abc import Callable
+from typing import Protocol, Self
+
+import pandas as pd
+
+from shapbook.common import Array, Bools, Ints, Native
+
+# %% ../../nbs/inside/inputs/index.ipynb #69531067
+# From the positions of rows and of donors, and which columns are the row's.
+Mix = Callable[[Ints, Ints, Bools], Native]
+
+
+class Inputs(Protocol):
+    """Some rows, of any kind that can be mixed column by column."""
+
+    positions: Ints  # Where each row stood among those that the user passed.
+    columns: pd.Index
+    frame: pd.DataFrame  # The rows as people and maskers see them.
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, which: slice | Ints) -> Self: ...
+
+    def __add__(self, other: Self) -> Self:
+        """These rows, and then `other` ones like them. Positions start afresh."""
+
+    def native(self) -> Native:
+        """The rows as the model takes them. The two may share memory."""
+
+    def holding(self, frame: pd.DataFrame) -> Self:
+        """Other rows, of the same kind."""
+
+    def is_like(self, other: Self, any_types: bool) -> bool:
+        """Whether both reach the model in one form, but for types if `any_types`."""
+
+    def codes(self) -> Array:
+        """An integer for each cell, equal within a column only for identical values."""
+
+    def mixer(self, donors: Self) -> Mix:
+        """What builds the model's rows from these and from `donors` like them."""

@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/matching.ipynb #b43e7a18
-from collections.abc import Iterable, Sequence
+# %% ../../nbs/inside/inputs/matching.ipynb #b154ae28
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from shapbook.common import Bools, Ints
+from shapbook.common import Bools, Name
+from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.messages import listing
 
 # %% ../../nbs/inside/inputs/matching.ipynb #4f4e1294
 def in_order(
-    frame: pd.DataFrame, columns: Sequence[Any], name: str, other: str
+    frame: pd.DataFrame, columns: Collection[Name], name: str = "", other: str = ""
 ) -> pd.DataFrame:
     """`frame` with exactly these columns. `name` and `other` describe the two sides."""
     have = frame.columns.tolist()
@@ -38,8 +38,8 @@ def in_order(
 
 # %% ../../nbs/inside/inputs/matching.ipynb #23d8d1c7
 def read_columns(
-    given: Any, columns: Sequence[Any], name: str, least: int = 1
-) -> list[Any]:
+    given: object, columns: Collection[Name], name: str, least: int = 1
+) -> list[Name]:
     """A list of known columns, none of them twice. `name` describes it in errors."""
     known = {column: column for column in columns}
     if pd.api.types.is_hashable(given) and given in known:
@@ -62,47 +62,30 @@ def read_columns(
     return [known[column] for column in members]
 
 # %% ../../nbs/inside/inputs/matching.ipynb #83a5664c
-_SORTS = {
-    "numbers": "integer floating mixed-integer-float decimal boolean",
-    "text": "string",
-    "dates": "datetime64 datetime date",
-    "durations": "timedelta64 timedelta",
-}
+Dtype = Any  # NumPy's or pandas', with little in common.
+_EXACT = 2**53  # Up to here, a float holds every whole number.
 
 
-def sort_of(column: pd.Series) -> str | None:
-    """Numbers, text, dates or durations; None for only gaps, or anything else."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(column.cat.categories)
-    if not column.notna().any():
-        return None
-    found = pd.api.types.infer_dtype(column.dropna())
-    sort = next((s for s, kinds in _SORTS.items() if found in kinds.split()), None)
-    if sort == "dates" and getattr(column.dropna().iloc[0], "tzinfo", None):
-        return "dates with a time zone"
-    return sort
-
-
-def _renumbered(column: pd.Series, dtype: Any) -> pd.Series | None:
+def _renumbered(column: pd.Series, dtype: Dtype) -> pd.Series | None:
     """`_converted`, from one NumPy type of number to another."""
     old = column.to_numpy()
     with np.errstate(all="ignore"):
         new = old.astype(dtype)
     changed = (new != old) & ((new == new) | (old == old))
     # NumPy compares large integers as floats, and so rounds them. Python does not.
-    large = np.abs(old.astype(float)) >= 2**53
+    large = np.abs(old.astype(float)) >= _EXACT
     if changed.any() or new[large].tolist() != old[large].tolist():
         return None
     return pd.Series(new, column.index, name=column.name)
 
 
-def _converted(column: pd.Series, dtype: Any) -> pd.Series | None:
+def _converted(column: pd.Series, dtype: Dtype) -> pd.Series | None:
     """`column` as `dtype`, or None if that would change a value."""
     if column.dtype == dtype:
         # Unordered categories compare as equal in any order, but their codes differ.
         ordered = isinstance(dtype, pd.CategoricalDtype)
         return column.cat.set_categories(dtype.categories) if ordered else column
-    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in (column.dtype, dtype)):
+    if is_plain(column.dtype) and is_plain(dtype):
         return _renumbered(column, dtype)
     gaps = column.isna().to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
@@ -120,7 +103,7 @@ def _converted(column: pd.Series, dtype: Any) -> pd.Series | None:
     return result if same and np.array_equal(result.isna(), gaps) else None
 
 
-def _cast(column: pd.Series, gaps: Bools, dtype: Any) -> pd.Series:
+def _cast(column: pd.Series, gaps: Bools, dtype: Dtype) -> pd.Series:
     plain = isinstance(column.dtype, np.dtype) and isinstance(dtype, np.dtype)
     if plain and not gaps.any():
         return column.astype(dtype)
@@ -131,7 +114,7 @@ def _cast(column: pd.Series, gaps: Bools, dtype: Any) -> pd.Series:
     return filled.astype(dtype)
 
 # %% ../../nbs/inside/inputs/matching.ipynb #6f151e3b
-def _candidates(ours: pd.Series, theirs: pd.Series) -> list[Any]:
+def _candidates(ours: pd.Series, theirs: pd.Series) -> list[Dtype]:
     """Types that might hold both columns, the best first."""
     if isinstance(ours.dtype, pd.CategoricalDtype):
         known = ours.cat.categories
@@ -147,7 +130,9 @@ def _candidates(ours: pd.Series, theirs: pd.Series) -> list[Any]:
     return [ours.dtype, *[theirs.dtype] * (theirs.dtype.kind != "O"), *wider]
 
 
-def _shared(ours: pd.Series, theirs: pd.Series, name: str) -> tuple[Any, Any]:
+def _shared(
+    ours: pd.Series, theirs: pd.Series, name: str
+) -> tuple[pd.Series, pd.Series]:
     sorts = sort_of(ours), sort_of(theirs)
     if all(sorts) and sorts[0] != sorts[1]:
         raise TypeError(
@@ -168,7 +153,7 @@ def _shared(ours: pd.Series, theirs: pd.Series, name: str) -> tuple[Any, Any]:
     )
 
 
-def same_type(a: Any, b: Any) -> bool:
+def same_type(a: object, b: object) -> bool:
     """Whether two columns' types are the same, down to the order of categories."""
     if isinstance(a, pd.CategoricalDtype) and isinstance(b, pd.CategoricalDtype):
         return bool(a == b and a.categories.equals(b.categories))
@@ -211,32 +196,3 @@ def harmonise(
         rows.isetitem(j, ours)
         other.isetitem(j, theirs)
     return rows, other
-
-# %% ../../nbs/inside/inputs/matching.ipynb #fd135cdb
-def _identity(value: Any) -> Any:
-    if isinstance(value, str):
-        return value
-    if pd.api.types.is_scalar(value) or value is None:
-        return type(value), repr(value)
-    return id(value)
-
-
-def value_codes(column: pd.Series) -> NDArray[np.int64]:
-    """An integer for each value, shared only by identical values."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
-        values = np.ascontiguousarray(column.to_numpy())
-        if values.itemsize <= 8:
-            return values.view(f"i{values.itemsize}").astype(np.int64)
-    if column.dtype == object or column.dtype.kind in "fcO" and not _is_labels(column):
-        column = pd.Series([_identity(value) for value in column], dtype=object)
-    codes: NDArray[np.int64] = pd.factorize(column)[0].astype(np.int64)
-    return codes
-
-
-def _is_labels(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype)
-
-# %% ../../nbs/inside/inputs/matching.ipynb #5fb2f942
-def label_codes(column: pd.Series) -> Ints:
-    """An integer for each value, shared by equal values; -1 for a gap."""
-    return np.asarray(pd.factorize(column)[0])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/mixing.ipynb #612b408a
+# %% ../../nbs/inside/inputs/mixing.ipynb #69484998
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Ints
+from shapbook.common import CACHE_CELLS, Array, Bools, Ints, Native, fitting
+from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import Kind, kind_of
 
 # %% ../../nbs/inside/inputs/mixing.ipynb #d8f31ec6
@@ -24,7 +25,7 @@ class Layout:
     kind: Kind
     types: dict[str, Any] = field(default_factory=dict)  # For polars, by column.
 
-    def native(self, frame: pd.DataFrame) -> Any:
+    def native(self, frame: pd.DataFrame) -> Native:
         """`frame` as that kind of table. The two may share memory."""
         if self.kind == "pandas":
             return frame
@@ -34,7 +35,7 @@ class Layout:
 
         return pl.DataFrame([self._polars(column) for _, column in frame.items()])
 
-    def _polars(self, column: pd.Series) -> Any:
+    def _polars(self, column: pd.Series) -> Native:
         import polars as pl
 
         try:
@@ -52,7 +53,7 @@ class Layout:
         return series
 
 
-def layout_of(table: Any) -> Layout:
+def layout_of(table: Native) -> Layout:
     """The layout of a table as the user passed it."""
     kind = kind_of(table)
     return Layout(kind, dict(table.schema) if kind == "polars" else {})
@@ -62,7 +63,7 @@ def _blend(x: Array, z: Array, rows: Ints, donors: Ints, present: Bools) -> Arra
     """`np.where(present, x[rows], z[donors])`, for numbers of at most 64 bits."""
     dtype, p = x.dtype, x.shape[1]
     x, z = x.view(f"u{x.itemsize}"), z.view(f"u{x.itemsize}")
-    result, step = np.empty(present.shape, dtype=x.dtype), max(2**15 // p, 1)
+    result, step = np.empty(present.shape, dtype=x.dtype), fitting(p, CACHE_CELLS)
     changes, own, ready = z, z, -1
     for start in range(0, len(result), step):
         block = slice(start, start + step)
@@ -89,7 +90,7 @@ class Mixer:
         self.layout, self._first_donor = layout, len(rows)
         self.pool = stacked(rows, donors)
         dtype, *others = set(self.pool.dtypes)
-        plain = isinstance(dtype, np.dtype) and dtype.kind in "biuf" and not others
+        plain = is_plain(dtype) and not others
         self._numbers = self._polars = None
         if layout.kind == "polars":
             self._polars = layout.native(self.pool)
@@ -97,11 +98,11 @@ class Mixer:
             self._numbers = np.ascontiguousarray(self.pool.to_numpy())
             self.pool = self.pool.iloc[:0].copy()
 
-    def __call__(self, rows: Ints, donors: Ints, present: Bools) -> Any:
+    def __call__(self, rows: Ints, donors: Ints, present: Bools) -> Native:
         """A fresh table: from `rows` where a column is `present`, else `donors`."""
         if self._numbers is not None:
             x, z = np.split(self._numbers, [self._first_donor])
-            if x.dtype.kind in "biuf" and x.itemsize <= 8:
+            if is_plain(x.dtype) and x.itemsize <= 8:
                 mixed = _blend(x, z, rows, donors, present)
             else:
                 mixed = np.where(present, x[rows], z[donors])
@@ -121,7 +122,7 @@ class Mixer:
         return frame
 
 # %% ../../nbs/inside/inputs/mixing.ipynb #6fd92eff
-def _taken(column: pd.Series, sources: Ints) -> Any:
+def _taken(column: pd.Series, sources: Ints) -> object:
     if column.dtype == object:
         return pd.Series(column.to_numpy().take(sources), dtype=object, copy=False)
     if isinstance(column.dtype, np.dtype):

@@ -5,5 +5,75 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/masking/index.ipynb #d0ae1284
-#| exporti
+# %% ../../nbs/inside/masking/index.ipynb #596742dc
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from shapbook.common import Floats, Ints, Name
+from shapbook.inputs import Inputs
+from shapbook.inputs.frames import as_frame
+from shapbook.inputs.matching import harmonise, in_order
+from shapbook.masking.stand_ins import Fill, OneByOne, Supply
+
+# %% ../../nbs/inside/masking/index.ipynb #5f9a3113
+@dataclass(frozen=True, eq=False)
+class Background:
+    """A masker as the methods see it."""
+
+    kind: ClassVar[Literal["plain", "paths", "dependent", "custom"]] = "custom"
+    name: str
+    fill: Fill
+    rows: Inputs  # None of them, if the masker holds no table.
+    weights: Floats
+    loose: bool  # Whether the rows came with no types of their own.
+
+    def bound(self, rows: Inputs, order: Ints) -> Self:
+        """The same with lined-up `rows`, whose column j was column `order[j]`."""
+        return replace(self, rows=rows)
+
+    def check(self, rows: pd.DataFrame) -> None:
+        """Refuse explained rows that cannot be served, before any work starts."""
+
+    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+        """The stand-ins for one row, whose column j is player `owner[j]`'s."""
+        return OneByOne(self.fill, self.name, row, owner)
+
+    def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
+        """The rows behind the base value, each once, and their weights."""
+        if self.kind == "custom":
+            return self.rows[:0], np.ones(0)
+        m, same = len(self.rows), np.zeros(len(self.rows), dtype=np.int64)
+        for column in self.rows.codes().T:
+            same = pd.factorize(same * m + pd.factorize(column)[0])[0]
+            if same[-1] == m - 1:  # All the rows differ already.
+                break
+        total = np.bincount(same, self.weights).astype(float)
+        if (kept := total > 0).sum() == m:
+            return self.rows, self.weights
+        return self.rows[np.unique(same, return_index=True)[1][kept]], total[kept]
+
+    def base_error(self, predictions: Floats) -> Floats:
+        """The standard error of the mean prediction for those rows."""
+        return np.zeros(predictions.shape[1])
+
+    def offer(
+        self, row: pd.DataFrame, present: list[Name]
+    ) -> tuple[pd.DataFrame, Floats]:
+        """The stand-ins for one coalition, and their weights."""
+        row = in_order(as_frame(row, "row"), self.rows.columns, "row", "the table")
+        row, table = harmonise(row, self.rows.frame, "the table")
+        bound = self.bound(self.rows.holding(table), each := np.arange(row.shape[1]))
+        bound.check(row)
+        offered = bound.supply(row, each).listed(table.columns.isin(present)[None])
+        return offered.table, offered.weights
+
+
+class PlainRows(Background):
+    kind = "plain"
+
+
+class TrainingCounts(Background):
+    kind = "paths"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Masker', 'Marginal', 'Baseline', 'TreePaths']
 
-# %% ../../nbs/06_background.ipynb #f819cc2d
+# %% ../../nbs/06_background.ipynb #f9feaba3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,17 +14,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Floats
-from shapbook.games.game import Game
-from shapbook.inputs.frames import as_frame, snapshot
-from shapbook.inputs.mixing import layout_of
+from shapbook.common import Native
+from shapbook.games.game import Coalition, Game
+from shapbook.inputs.frames import snapshot
+from shapbook.inputs.mixing import Layout, layout_of
+from shapbook.inputs.table import Table
+from shapbook.masking import Background, PlainRows, TrainingCounts
+from shapbook.masking.stand_ins import ask_fill, read_weights
+from shapbook.migration import masker_state
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
 class Masker(ABC):
     """What an absent feature means. For your own, subclass it and define `fill`."""
 
     @abstractmethod
-    def fill(self, row: pd.DataFrame, present: list[Any]) -> Any:
+    def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The rows that stand in for the absent columns.
 
         The same arguments must always give the same answer.
@@ -44,38 +48,9 @@ class Masker(ABC):
             the coalition is the (weighted) mean prediction.
         """
 
-# %% ../../nbs/06_background.ipynb #03e7d676
-def read_weights(weights: ArrayLike | None, table: pd.DataFrame) -> Floats:
-    """One weight for each row of `table`, summing to 1."""
-    if len(table) == 0:
-        raise ValueError("The background is empty. It needs at least one row.")
-    if weights is None:
-        return np.full(len(table), 1 / len(table))
-    if isinstance(weights, pd.Series) and not weights.index.equals(table.index):
-        raise ValueError("weights has another index than the table. Align the two.")
-    try:
-        given = np.asarray(weights, dtype=float)
-    except (TypeError, ValueError):
-        raise TypeError("weights must be numbers, one for each row.") from None
-    if given.shape != (len(table),):
-        raise ValueError(f"weights has shape {given.shape}, for {len(table)} rows.")
-    if not np.isfinite(given).all() or (given < 0).any() or not given.any():
-        raise ValueError("weights must be finite, not negative, and not all zero.")
-    given = given / given.max()
-    return np.asarray(given / given.sum())
-
-
-def stand_ins(
-    masker: Masker, row: pd.DataFrame, present: list[Any]
-) -> tuple[pd.DataFrame, Floats]:
-    """What `masker.fill` returns, as a table and its weights."""
-    answer, name = masker.fill(row.copy(), list(present)), type(masker).__name__
-    paired = isinstance(answer, tuple) and len(answer) == 2
-    table, weights = answer if paired else (answer, None)
-    frame = as_frame(table, f"The result of {name}.fill")
-    if len(frame) == 0:
-        raise ValueError(f"{name}.fill returned no rows when {present} were present.")
-    return frame, read_weights(weights, frame)
+    def _as_background(self, usual: Background) -> Background:
+        """What more the methods may know, beyond the `usual` for any masker."""
+        return usual
 
 # %% ../../nbs/06_background.ipynb #5c20e798
 def prediction_game(
@@ -83,8 +58,9 @@ def prediction_game(
 ) -> Game:
     """The game whose players are the columns of one `row`."""
 
-    def worth(present: frozenset[Any]) -> float:
-        table, weights = stand_ins(masker, row, [c for c in row if c in present])
+    def worth(present: Coalition) -> float:
+        names = [column for column in row if column in present]
+        table, weights = ask_fill(masker.fill, type(masker).__name__, row, names)
         known = row.iloc[[0] * len(table)].set_axis(table.index)
         mixed = pd.DataFrame({c: known[c] if c in present else table[c] for c in row})
         return float(weights @ np.asarray(predict(mixed)))
@@ -93,17 +69,32 @@ def prediction_game(
 
 # %% ../../nbs/06_background.ipynb #2f6d0f6d
 class TableMasker(Masker):
-    """A masker that holds a table of background rows."""
+    """A masker that holds a table of background rows, and nothing but plain data."""
 
-    def __init__(self, table: Any, weights: ArrayLike | None = None) -> None:
+    def __init__(self, table: Native, weights: ArrayLike | None = None) -> None:
         self._table = snapshot(table, "The background")
         self._weights = read_weights(weights, self._table)
-        self._layout = layout_of(table)
+        self._layout = vars(layout_of(table))
         self._loose = isinstance(table, pd.Series | Mapping)
+
+    def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
+        """The stand-ins for the absent columns of `row`, and their weights."""
+        return self._as_background(_usual(self)).offer(row, present)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(masker_state(state))
 
     def __repr__(self) -> str:
         rows, columns = self._table.shape
         return f"{type(self).__name__}({rows:,} × {columns:,} table)"
+
+
+def _usual(masker: Masker) -> Background:
+    named = type(masker).__name__, masker.fill
+    if not isinstance(masker, TableMasker):
+        return Background(*named, Table(pd.DataFrame()), np.ones(0), False)
+    rows = Table(masker._table, Layout(**masker._layout))
+    return Background(*named, rows, masker._weights, masker._loose)
 
 # %% ../../nbs/06_background.ipynb #a2fc726d
 class Marginal(TableMasker):
@@ -119,9 +110,12 @@ class Marginal(TableMasker):
         One weight for each row, in the table's order. Only their ratios matter.
     """
 
-    def fill(self, row: pd.DataFrame, present: list[Any]) -> Any:
+    def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The whole table and its weights, whatever is present."""
         return self._table.copy(), self._weights.copy()
+
+    def _as_background(self, usual: Background) -> Background:
+        return PlainRows(**vars(usual))
 
 # %% ../../nbs/06_background.ipynb #dbfddca1
 class Baseline(Marginal):
@@ -133,7 +127,7 @@ class Baseline(Marginal):
         A reference case, or the model's own code for "not given" in each column.
     """
 
-    def __init__(self, row: Any) -> None:
+    def __init__(self, row: Native) -> None:
         super().__init__(row)
         if len(self._table) != 1:
             raise ValueError(
@@ -149,9 +143,18 @@ class TreePaths(Masker):
     models, on their raw scale.
     """
 
-    def fill(self, row: pd.DataFrame, present: list[Any]) -> Any:
+    def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """Not available: the counts are inside the model, and are not rows."""
         raise TypeError("TreePaths has no rows to offer. It serves only method='tree'.")
 
+    def _as_background(self, usual: Background) -> Background:
+        return TrainingCounts(**vars(usual))
+
     def __repr__(self) -> str:
         return "TreePaths()"
+
+# %% ../../nbs/06_background.ipynb #4e8d7fc3
+def background_of(masker: Masker) -> Background:
+    """`masker` as the methods see it."""
+    ours = type(masker).fill in (TableMasker.fill, Marginal.fill, TreePaths.fill)
+    return masker._as_background(_usual(masker)) if ours else _usual(masker)

@@ -5,28 +5,44 @@
 # %% auto #0
 __all__ = ['Conditional']
 
-# %% ../../nbs/07_dependent.ipynb #af72c3d1
+# %% ../../nbs/07_dependent.ipynb #c7099127
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.inputs.matching import label_codes, read_columns, sort_of
-from shapbook.masking.stand_ins import BulkMasker, StandIns, Supply, by_key, evenly
+from shapbook.common import (
+    SCRATCH_CELLS,
+    Bools,
+    Floats,
+    Ints,
+    Name,
+    Native,
+    fitting,
+    slices,
+)
+from shapbook.inputs import Inputs
+from shapbook.inputs.columns import as_numbers, label_codes, sort_of
+from shapbook.inputs.matching import read_columns
+from shapbook.masking import Background
+from shapbook.masking.background import TableMasker
+from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
+_FEW, _ENOUGH = 10, 5  # The ten values of step 1, and the five rows of step 2.
+_LABEL_CLASH = 2.0**20  # Outweighs any number of clashes between numbers.
+
+
 def _numbers(column: pd.Series) -> Floats:
     """A column's place on a line. NaN for labels, gaps and infinities."""
     if column.dtype == object and sort_of(column) == "numbers":
         column = pd.to_numeric(column)
-    if column.dtype.kind in "mM":
-        start = column.dropna().iloc[0] if column.notna().any() else pd.NaT
-        column = (column - start) / pd.Timedelta(seconds=1)
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind in "mM" and column.notna().any():
+        column = column - column.dropna().iloc[0]  # Or close times would round.
+    if column.dtype == object or (numbers := as_numbers(column)) is None:
         return np.full(len(column), np.nan)
-    numbers = column.to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
@@ -36,7 +52,7 @@ def _nature(column: pd.Series) -> str:
     numbers = numbers[~np.isnan(numbers)]
     kinds = len(np.unique(numbers))
     whole = column.dtype.kind not in "mM" and bool((numbers % 1 == 0).all())
-    few = kinds <= 10 and (whole or 2 * kinds <= len(numbers))
+    few = kinds <= _FEW and (whole or 2 * kinds <= len(numbers))
     return "labels" if kinds == 0 else "steps" if few else "measures"
 
 
@@ -51,7 +67,7 @@ def _compare(both: pd.Series, nature: str) -> tuple[Floats, Floats, bool]:
     differs, known = codes[1:] != codes[0], numbers[1:][~np.isnan(numbers[1:])]
     spread = known.std() if len(known) else 0.0
     squares = ((numbers[1:] - numbers[0]) / (spread or 1)) ** 2
-    clashes = differs * np.where(np.isnan(squares), 2.0**20, float(discrete))
+    clashes = differs * np.where(np.isnan(squares), _LABEL_CLASH, float(discrete))
     distances = differs * np.clip(np.nan_to_num(squares, nan=1), 1e-100, 1e100)
     return clashes, distances, not discrete and not np.isnan(numbers[0])
 
@@ -63,37 +79,34 @@ def _kth(table: Floats, k: int) -> Floats:
 
 
 class _Neighbours(Supply):
-    def __init__(self, masker: "Conditional", row: pd.DataFrame) -> None:
-        self.masker, self.most = masker, len(masker._table)
-        columns = (column for _, column in pd.concat([row, masker._table]).items())
-        compared = zip(*map(_compare, columns, masker._natures), strict=True)
-        self.clashes, self.distances, self.smooth = (
-            np.array(a, float) for a in compared
-        )
+    def __init__(self, near: "_Near", row: pd.DataFrame) -> None:
+        self.near, self.table, self.most = near, near.rows.frame, len(near.rows)
+        columns = (column for _, column in pd.concat([row, self.table]).items())
+        compared = zip(*map(_compare, columns, near.natures), strict=True)
+        self.clashes, self.distances, self.smooth = [
+            np.array(a) * 1.0 for a in compared
+        ]
 
     def agreeing(self, present: Bools) -> tuple[Bools, Bools]:
         """The rows (coalitions, m) that stand in, and which coalitions were relaxed."""
-        least, wanted = self.masker._min_rows, self.masker._neighbours
+        least, wanted = self.near.counts
         clashes = present @ self.clashes
         allowed = _kth(clashes, least)
         pool = clashes <= allowed[:, None]
         distances = np.where(pool, present @ self.distances, np.inf)
         identical = (distances == 0).sum(axis=1)
-        near = (present @ self.smooth > 0) & (identical < max(5, least))
+        near = (present @ self.smooth > 0) & (identical < max(_ENOUGH, least))
         radius = _kth(distances, least)
         radius[near] = _kth(distances[near], wanted)
         chosen = pool & (distances <= radius[:, None] * (1 + 1e-9))
         return chosen, (allowed > 0) | np.isinf(radius)
 
     def _parts(self, count: int) -> Iterator[slice]:
-        step = max(2**18 // self.most, 1)
-        return (slice(first, first + step) for first in range(0, count, step))
+        return slices(count, fitting(self.most, SCRATCH_CELLS))
 
     def counts(self, present: Bools) -> Ints:
-        parts = self._parts(len(present))
-        return np.hstack(
-            [self.agreeing(present[part])[0].sum(axis=1) for part in parts]
-        )
+        chosen = (self.agreeing(present[part])[0] for part in self._parts(len(present)))
+        return np.hstack([some.sum(axis=1) for some in chosen])
 
     def listed(self, present: Bools) -> StandIns:
         return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
@@ -102,19 +115,29 @@ class _Neighbours(Supply):
         donors, counts, relaxed = [], [], 0
         for part in self._parts(len(present)):
             chosen, loose = self.agreeing(present[part])
-            if (
-                draws < self.most
-            ):  # The key shuffles the rows. Take the first that agree.
+            if draws < self.most:  # The key shuffles the rows. The first to agree win.
                 turns = by_key(keys[part], "random", (self.most,)) + ~chosen
                 chosen &= turns <= _kth(turns, draws)[:, None]
             donors.append(np.nonzero(chosen)[1])
             counts.append(chosen.sum(axis=1))
             relaxed += int(loose.sum())
-        table = self.masker._table.iloc[np.hstack(donors)]
-        return evenly(table, np.hstack(counts), relaxed)
+        return evenly(self.table.iloc[np.hstack(donors)], np.hstack(counts), relaxed)
+
+# %% ../../nbs/07_dependent.ipynb #f3a4df3f
+@dataclass(frozen=True, eq=False)
+class _Near(Background):
+    kind = "dependent"
+    natures: list[str]
+    counts: tuple[int, int]  # The fewest rows, and how many count as near.
+
+    def bound(self, rows: Inputs, order: Ints) -> Self:
+        return replace(self, rows=rows, natures=[self.natures[j] for j in order])
+
+    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+        return _Neighbours(self, row)
 
 # %% ../../nbs/07_dependent.ipynb #72fbea01
-class Conditional(BulkMasker):
+class Conditional(TableMasker):
     """An absent feature takes values from the rows that agree with the present ones.
 
     Discrete columns must be equal, and continuous ones near. If too few rows agree,
@@ -137,9 +160,9 @@ class Conditional(BulkMasker):
 
     def __init__(
         self,
-        table: Any,
+        table: Native,
         *,
-        discrete: Sequence[Any] | None = None,
+        discrete: Sequence[Name] | None = None,
         neighbours: int | None = None,
         min_rows: int = 1,
     ) -> None:
@@ -153,12 +176,13 @@ class Conditional(BulkMasker):
                     f"not {number!r}."
                 )
         self._neighbours, self._min_rows = max(neighbours, min_rows), min_rows
-        named = (
-            [] if discrete is None else read_columns(discrete, columns, "discrete", 0)
+        named = read_columns(
+            [] if discrete is None else discrete, columns, "discrete", 0
         )
         self._natures = [
             "steps" if c in named else _nature(v) for c, v in self._table.items()
         ]
 
-    def _given(self, row: pd.DataFrame) -> Supply:
-        return _Neighbours(self, row)
+    def _as_background(self, usual: Background) -> Background:
+        counts = self._min_rows, self._neighbours
+        return _Near(**vars(usual), natures=self._natures, counts=counts)

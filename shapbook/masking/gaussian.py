@@ -5,14 +5,18 @@
 # %% auto #0
 __all__ = ['Gaussian']
 
-# %% ../../nbs/09_gaussian.ipynb #0859a1dd
-from typing import Any
+# %% ../../nbs/09_gaussian.ipynb #6c50c2fe
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.masking.stand_ins import BulkMasker, StandIns, Supply, by_key, evenly
+from shapbook.common import LARGE_CELLS, SCRATCH_CELLS, Bools, Floats, Ints, Native
+from shapbook.inputs import Inputs
+from shapbook.masking import Background
+from shapbook.masking.background import TableMasker
+from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 from shapbook.messages import listing
 
 # %% ../../nbs/09_gaussian.ipynb #b0d5d138
@@ -21,7 +25,7 @@ def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:
     pulls, sizes = np.zeros_like(z), present.sum(axis=1)
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
-        parts = min(len(alike), 1 + len(alike) * size**2 // 2**18)
+        parts = min(len(alike), 1 + len(alike) * size**2 // SCRATCH_CELLS)
         for part in np.array_split(alike, parts):
             known = np.nonzero(present[part])[1].reshape(-1, size)
             system = correlation.take(known[:, :, None] * len(x) + known[:, None, :])
@@ -30,21 +34,20 @@ def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:
             pulls[part[:, None], :, known] = np.linalg.solve(system, misses)
     return z + (pulls.reshape(-1, len(x)) @ correlation).reshape(z.shape)
 
-# %% ../../nbs/09_gaussian.ipynb #faec5bc1
+# %% ../../nbs/09_gaussian.ipynb #1b0c0883
 class _Draws(Supply):
     most, endless = 1024, True
 
-    def __init__(self, masker: "Gaussian", row: pd.DataFrame) -> None:
-        self.masker, self.x = masker, masker._scale.scores(row.to_numpy(dtype=float))[0]
+    def __init__(self, normal: "_Normal", row: pd.DataFrame) -> None:
+        self.normal, self.x = normal, normal.scoring.scores(row.to_numpy(float))[0]
 
     def listed(self, present: Bools) -> StandIns:
         return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
-        free = self.masker._free(keys, draws)
-        moved = _slide(self.masker._correlation, self.x, present, free)
-        scores = moved.reshape(-1, len(self.x))
-        table = self.masker._scale.values(scores, self.masker._table)
+        normal = self.normal
+        moved = _slide(normal.correlation, self.x, present, normal.free(keys, draws))
+        table = normal.scoring.values(moved.reshape(-1, len(self.x)), normal.rows.frame)
         return evenly(table, np.full(len(present), draws))
 
 
@@ -61,14 +64,12 @@ def _require_numbers(table: pd.DataFrame, name: str) -> None:
             f"{listing(table.columns[~finite])}. Drop those rows, or use Conditional."
         )
 
-# %% ../../nbs/09_gaussian.ipynb #500f2438
-class _Standard:
+# %% ../../nbs/09_gaussian.ipynb #ae945f71
+class _Deviations(NamedTuple):
     """Scores as standard deviations from the mean."""
 
-    def __init__(self, numbers: Floats) -> None:
-        varies = np.ptp(numbers, axis=0) > 0
-        self.mean = np.where(varies, numbers.mean(axis=0), numbers[0])
-        self.spread = varies * numbers.std(axis=0, ddof=1)
+    mean: Floats
+    spread: Floats
 
     def scores(self, numbers: Floats) -> Floats:
         return np.asarray((numbers - self.mean) / np.where(self.spread, self.spread, 1))
@@ -81,11 +82,11 @@ class _Standard:
         return table.astype(kept) if kept else table
 
 
-class _Ranked:
+class _Ranks(NamedTuple):
     """Scores as the normal values of the same rank. Ties share the middle rank."""
 
-    def __init__(self, numbers: Floats) -> None:
-        self.order, self.sorted = np.argsort(numbers, axis=0), np.sort(numbers, axis=0)
+    order: Ints  # For each column, its rows from the lowest value to the highest.
+    sorted: Floats
 
     def scores(self, numbers: Floats) -> Floats:
         from scipy.special import ndtri
@@ -104,8 +105,47 @@ class _Ranked:
         columns = {j: like.iloc[:, j].array.take(r) for j, r in enumerate(rows.T)}
         return pd.DataFrame(columns).set_axis(like.columns, axis=1)
 
+# %% ../../nbs/09_gaussian.ipynb #4f98a5a1
+_BASE_DRAWS = 2**14  # The most draws behind the base value.
+
+
+@dataclass(frozen=True, eq=False)
+class _Normal(Background):
+    kind = "dependent"
+    scoring: _Deviations | _Ranks
+    correlation: Floats
+    root: Floats
+
+    def bound(self, rows: Inputs, order: Ints) -> Self:
+        scoring = self.scoring._make(part[..., order] for part in self.scoring)
+        correlation, root = (a[order][:, order] for a in (self.correlation, self.root))
+        return replace(
+            self, rows=rows, scoring=scoring, correlation=correlation, root=root
+        )
+
+    def free(self, keys: Ints, draws: int) -> Floats:
+        """Mirrored scores (keys, draws, p). A column's luck goes by its name."""
+        luck = by_key(keys, "standard_normal", ((draws + 1) // 2, p := len(self.root)))
+        z = luck[..., self.rows.columns.map(str).argsort().argsort()] @ self.root
+        return np.stack([z, -z], axis=2).reshape(len(keys), -1, p)[:, :draws]
+
+    def check(self, rows: pd.DataFrame) -> None:
+        _require_numbers(rows, "X")
+
+    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+        return _Draws(self, row)
+
+    def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
+        most = _BASE_DRAWS if budget is None else len(self.rows) + budget // 8
+        n = min(most, _BASE_DRAWS, LARGE_CELLS // len(self.root)) // 2 * 2
+        drawn = self.scoring.values(self.free(np.array([seed]), n)[0], self.rows.frame)
+        return self.rows.holding(drawn), np.full(n, 1 / n)
+
+    def base_error(self, predictions: Floats) -> Floats:
+        return np.asarray(pd.DataFrame(predictions[::2] + predictions[1::2]).sem() / 2)
+
 # %% ../../nbs/09_gaussian.ipynb #bcb4012f
-class Gaussian(BulkMasker):
+class Gaussian(TableMasker):
     """An absent feature is drawn from a fitted normal, given the present features.
 
     The draws' error counts in `stderr`. The error of fitting the normal does not.
@@ -119,40 +159,28 @@ class Gaussian(BulkMasker):
         its column really holds. If false, draws are floats, even for integer columns.
     """
 
-    def __init__(self, table: Any, *, copula: bool = False) -> None:
+    def __init__(self, table: Native, *, copula: bool = False) -> None:
         super().__init__(table)
         _require_numbers(self._table, "the background")
         if len(self._table) < 2:
             raise ValueError("Gaussian needs at least two background rows to fit.")
         numbers = self._table.to_numpy(dtype=float)
-        self._scale = _Ranked(numbers) if copula else _Standard(numbers)
-        scores, varies = self._scale.scores(numbers), np.ptp(numbers, axis=0) > 0
+        varies = np.ptp(numbers, axis=0) > 0
+        if copula:
+            self._scale = {"order": numbers.argsort(0), "sorted": np.sort(numbers, 0)}
+        else:
+            mean = np.where(varies, numbers.mean(axis=0), numbers[0])
+            self._scale = {"mean": mean, "spread": varies * numbers.std(0, ddof=1)}
+        scores = self._scoring().scores(numbers)
         scores = varies * (scores - scores.mean(axis=0))
         scores /= np.where(varies, np.linalg.norm(scores, axis=0), 1)
         self._correlation = scores.T @ scores
         sizes, axes = np.linalg.eigh(self._correlation)
         self._root = (axes * np.sqrt(sizes * (sizes > 1e-12))) @ axes.T
 
-    def _free(self, keys: Ints, draws: int) -> Floats:
-        """Mirrored scores (keys, draws, p). A column's luck goes by its name."""
-        luck = by_key(keys, "standard_normal", ((draws + 1) // 2, len(self._root)))
-        z = luck[..., self._table.columns.map(str).argsort().argsort()] @ self._root
-        return np.stack([z, -z], axis=2).reshape(len(keys), -1, len(self._root))[
-            :, :draws
-        ]
+    def _scoring(self) -> _Deviations | _Ranks:
+        return (_Ranks if "order" in self._scale else _Deviations)(**self._scale)
 
-    def _given(self, row: pd.DataFrame) -> Supply:
-        return _Draws(self, row)
-
-    def _check(self, rows: pd.DataFrame) -> None:
-        _require_numbers(rows, "X")
-
-    def _nobody(self, most: int, seed: int) -> pd.DataFrame:
-        pairs = min(most, 2**14, 2**22 // len(self._root)) // 2
-        return self._scale.values(
-            self._free(np.array([seed]), 2 * pairs)[0], self._table
-        )
-
-    def _base_error(self, predictions: Floats) -> Floats:
-        pairs = pd.DataFrame((predictions[::2] + predictions[1::2]) / 2)
-        return np.asarray(pairs.sem())
+    def _as_background(self, usual: Background) -> Background:
+        fit = {"correlation": self._correlation, "root": self._root}
+        return _Normal(**vars(usual), scoring=self._scoring(), **fit)

@@ -5,17 +5,22 @@
 # %% auto #0
 __all__ = ['Linked']
 
-# %% ../../nbs/08_linked.ipynb #a09b8be8
+# %% ../../nbs/08_linked.ipynb #7a7739ff
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.inputs.matching import label_codes, read_columns
-from shapbook.masking.stand_ins import BulkMasker, StandIns, Supply, by_key, evenly
+from shapbook.common import Bools, Floats, Ints, Name, Native
+from shapbook.inputs import Inputs
+from shapbook.inputs.columns import label_codes
+from shapbook.inputs.matching import read_columns
+from shapbook.masking import Background
+from shapbook.masking.background import TableMasker
+from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 from shapbook.messages import listing
 
 # %% ../../nbs/08_linked.ipynb #09ef72aa
@@ -48,9 +53,11 @@ class _Link:
 
 # %% ../../nbs/08_linked.ipynb #9962d077
 class _Pairings(Supply):
-    def __init__(self, masker: "Linked", row: pd.DataFrame) -> None:
-        self.table, m = masker._table, len(masker._table)
-        self.links = [_Link(row, self.table, columns) for columns in masker._links]
+    def __init__(
+        self, table: pd.DataFrame, links: list[list[int]], row: pd.DataFrame
+    ) -> None:
+        self.table, m = table, len(table)
+        self.links = [_Link(row, table, columns) for columns in links]
         self.most = m * prod(int(link.agrees.sum(axis=0).max()) for link in self.links)
         self.anybody = np.arange(m), np.full(m, 1 / m)
         self.source = np.zeros(row.shape[1], dtype=np.intp)  # 0 is z; i is link i's u.
@@ -102,8 +109,33 @@ class _Pairings(Supply):
             picks.append(pick)
         return evenly(self._table(picks), np.full(len(present), draws))
 
+# %% ../../nbs/08_linked.ipynb #5d4a17cd
+@dataclass(frozen=True, eq=False)
+class _Links(Background):
+    kind = "dependent"
+    links: list[list[int]]
+
+    def bound(self, rows: Inputs, order: Ints) -> Self:
+        links = [np.argsort(order)[link].tolist() for link in self.links]
+        return replace(self, rows=rows, links=links)
+
+    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+        return _Pairings(self.rows.frame, self.links, row)
+
+    def check(self, rows: pd.DataFrame) -> None:
+        for link in self.links:
+            codes = pd.MultiIndex.from_arrays(_codes(rows, self.rows.frame, link).T)
+            alone = np.flatnonzero(~codes[: len(rows)].isin(codes[len(rows) :]))
+            if len(alone):
+                values = rows.iloc[alone[:1], link].to_dict("records")[0]
+                raise ValueError(
+                    f"No background row has {values}, so these linked columns have no "
+                    f"partner (rows of X: {listing(rows.index[alone])}). Add such a "
+                    "row to the background, or put the columns in one of `groups`."
+                )
+
 # %% ../../nbs/08_linked.ipynb #a85a65b1
-class Linked(BulkMasker):
+class Linked(TableMasker):
     """Marginal values, except that linked columns always fit together.
 
     When part of a linked set is present, its other columns come only from rows that
@@ -118,7 +150,7 @@ class Linked(BulkMasker):
         Such as ``[["country", "city"]]``. No column may be in two sets.
     """
 
-    def __init__(self, table: Any, links: Sequence[Sequence[Any]]) -> None:
+    def __init__(self, table: Native, links: Sequence[Sequence[Name]]) -> None:
         super().__init__(table)
         columns = list(self._table.columns)
         if isinstance(links, str) or not isinstance(links, Sequence) or not links:
@@ -132,17 +164,5 @@ class Linked(BulkMasker):
         read_columns([c for link in sets for c in link], columns, "links")
         self._links = [[columns.index(column) for column in link] for link in sets]
 
-    def _given(self, row: pd.DataFrame) -> Supply:
-        return _Pairings(self, row)
-
-    def _check(self, rows: pd.DataFrame) -> None:
-        for link in self._links:
-            codes = pd.MultiIndex.from_arrays(_codes(rows, self._table, link).T)
-            alone = np.flatnonzero(~codes[: len(rows)].isin(codes[len(rows) :]))
-            if len(alone):
-                values = rows.iloc[alone[:1], link].to_dict("records")[0]
-                raise ValueError(
-                    f"No background row has {values}, so these linked columns have no "
-                    f"partner (rows of X: {listing(rows.index[alone])}). Add such a "
-                    "row to the background, or put the columns in one of `groups`."
-                )
+    def _as_background(self, usual: Background) -> Background:
+        return _Links(**vars(usual), links=self._links)

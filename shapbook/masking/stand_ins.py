@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/masking/stand_ins.ipynb #a7493cde
-import copy
+# %% ../../nbs/inside/masking/stand_ins.ipynb #c0310d0c
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs.frames import as_frame
-from shapbook.inputs.matching import harmonise, in_order
-from shapbook.masking.background import Masker, TableMasker, stand_ins
 from shapbook.messages import listing, warn
 
 # %% ../../nbs/inside/masking/stand_ins.ipynb #d53e01ec
@@ -59,39 +58,41 @@ def by_key(keys: Ints, method: str, shape: tuple[int, ...]) -> Floats:
     draws = [getattr(np.random.default_rng(key), method)(shape) for key in distinct]
     return np.array(draws)[which]
 
-# %% ../../nbs/inside/masking/stand_ins.ipynb #e1ba9b3b
-class BulkMasker(TableMasker):
-    """A masker that answers for many coalitions at once."""
+# %% ../../nbs/inside/masking/stand_ins.ipynb #31ab36e1
+Fill = Callable[[pd.DataFrame, list[Name]], Native]
 
-    @abstractmethod
-    def _given(self, row: pd.DataFrame) -> Supply:
-        """`row` has the columns and types of the table."""
 
-    def _check(self, rows: pd.DataFrame) -> None:
-        """Refuse rows that this masker cannot serve, before any work starts."""
+def read_weights(weights: ArrayLike | None, table: pd.DataFrame) -> Floats:
+    """One weight for each row of `table`, summing to 1."""
+    if len(table) == 0:
+        raise ValueError("The background is empty. It needs at least one row.")
+    if weights is None:
+        return np.full(len(table), 1 / len(table))
+    if isinstance(weights, pd.Series) and not weights.index.equals(table.index):
+        raise ValueError("weights has another index than the table. Align the two.")
+    try:
+        given = np.asarray(weights, dtype=float)
+    except (TypeError, ValueError):
+        raise TypeError("weights must be numbers, one for each row.") from None
+    if given.shape != (len(table),):
+        raise ValueError(f"weights has shape {given.shape}, for {len(table)} rows.")
+    if not np.isfinite(given).all() or (given < 0).any() or not given.any():
+        raise ValueError("weights must be finite, not negative, and not all zero.")
+    given = given / given.max()
+    return np.asarray(given / given.sum())
 
-    def _nobody(self, most: int, seed: int) -> pd.DataFrame:
-        """The rows behind the base value; at most `most`, if they are drawn."""
-        return self._table
 
-    def _base_error(self, predictions: Floats) -> Floats:
-        """The standard error of the mean prediction for those rows."""
-        return np.zeros(predictions.shape[1])
-
-    def _on(self, table: pd.DataFrame) -> Self:
-        """The same masker, with its table renamed or converted to match some rows."""
-        other = copy.copy(self)
-        other._table = table
-        return other
-
-    def fill(self, row: pd.DataFrame, present: list[Any]) -> Any:
-        """The stand-ins for the absent columns of `row`, and their weights."""
-        row = in_order(as_frame(row, "row"), self._table.columns, "row", "the table")
-        row, table = harmonise(row, self._table, "the table")
-        masker = self._on(table)
-        masker._check(row)
-        fills = masker._given(row).listed(table.columns.isin(present)[None])
-        return fills.table, fills.weights
+def ask_fill(
+    fill: Fill, name: str, row: pd.DataFrame, present: list[Name]
+) -> tuple[pd.DataFrame, Floats]:
+    """What the `fill` of the masker `name` returns, as a table and its weights."""
+    answer = fill(row.copy(), list(present))
+    paired = isinstance(answer, tuple) and len(answer) == 2
+    table, weights = answer if paired else (answer, None)
+    frame = as_frame(table, f"The result of {name}.fill")
+    if len(frame) == 0:
+        raise ValueError(f"{name}.fill returned no rows when {present} were present.")
+    return frame, read_weights(weights, frame)
 
 # %% ../../nbs/inside/masking/stand_ins.ipynb #a956f355
 class OneByOne(Supply):
@@ -99,31 +100,32 @@ class OneByOne(Supply):
 
     can_draw = False
 
-    def __init__(self, masker: Masker, row: pd.DataFrame, owner: Ints) -> None:
-        self.masker, self.row = masker, row
+    def __init__(self, fill: Fill, name: str, row: pd.DataFrame, owner: Ints) -> None:
+        self.fill, self.name, self.row = fill, name, row
         first, nobody = owner == 0, owner < 0
         probes = [nobody, nobody] + [first, ~first] * (not first.all())
-        fills = self.listed(np.array(probes))
-        self.most, m = int(fills.counts.max()), fills.counts[0]
-        once, again = (fills.table.iloc[i : i + m] for i in (0, m))
+        offered = self.listed(np.array(probes))
+        self.most, m = int(offered.counts.max()), offered.counts[0]
+        once, again = (offered.table.iloc[i : i + m] for i in (0, m))
         again = again.set_axis(once.index[: len(again)])
         if not once.equals(again) and not once.map(repr).equals(again.map(repr)):
             warn(
-                f"{type(masker).__name__}.fill gave two answers to the same question. "
+                f"{name}.fill gave two answers to the same question. "
                 "Its randomness is not counted in stderr. Give it a fixed seed."
             )
 
     def _one(self, mask: Bools) -> tuple[pd.DataFrame, Floats]:
         columns = self.row.columns
-        table, weights = stand_ins(self.masker, self.row, list(columns[mask]))
+        table, weights = ask_fill(self.fill, self.name, self.row, list(columns[mask]))
         if table.columns.equals(columns):
             return table, weights
         unnamed = [f"x{j}" for j in range(len(columns))]
         if list(table.columns) == unnamed and not columns.isin(unnamed).any():
             return table.set_axis(columns, axis=1), weights
         if len(lacking := columns[~mask].difference(table.columns)):
-            name = type(self.masker).__name__
-            raise ValueError(f"{name}.fill left out the absent {listing(lacking)}.")
+            raise ValueError(
+                f"{self.name}.fill left out the absent {listing(lacking)}."
+            )
         known = self.row.iloc[[0] * len(table)].reset_index(drop=True)
         for column in columns[~mask]:
             known[column] = table[column].array

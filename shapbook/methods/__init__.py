@@ -5,5 +5,48 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/index.ipynb #41343265
-#| exporti
+# %% ../../nbs/inside/methods/index.ipynb #fcb71a22
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+from shapbook.common import Floats, Ints
+from shapbook.inputs import Inputs
+from shapbook.methods.effort import Effort
+from shapbook.methods.problem import Problem, Question
+from shapbook.models.predictor import Answer
+
+# %% ../../nbs/inside/methods/index.ipynb #b1a6b335
+class Solved(NamedTuple):
+    """Some finished rows. Players are in the problem's order."""
+
+    positions: Ints  # (n,), in the user's X
+    values: Floats  # (n, p, ..., k)
+    stderr: Floats | None  # None if nothing was sampled
+    base: Floats  # (n, k) or (k,)
+    predictions: Answer  # (n, k)
+    method: str
+    counts: Mapping[str, int]
+
+
+class Job(Protocol):
+    """A method that is prepared for one problem. It can be sent to a worker."""
+
+    problem: Problem
+    name: str
+    reads: bool  # Whether it reads the model, and so works in our own kernels.
+    outputs: list[str]  # As far as they are known before any row is solved.
+
+    def begin(self, rows: Inputs) -> None:
+        """Refuse what cannot be done, and do what all rows share. Call it first."""
+
+    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+        """Each row once, in any order, as they finish."""
+
+
+class Method(NamedTuple):
+    """One way to get the values."""
+
+    name: str
+    reads: bool
+    obstacle: Callable[[Question], str | None]  # Why it cannot serve, if it cannot.
+    prepare: Callable[[Problem, Effort, int], Job]  # With so many threads.

@@ -5,20 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/attribution.ipynb #a7da7b46
+# %% ../../nbs/inside/methods/attribution.ipynb #e4f3daf2
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from shapbook.common import Bools, Ints
+from shapbook.common import Bools, Ints, Matrix, Native, fitting, slices
+from shapbook.inputs import Inputs
 from shapbook.inputs.matching import harmonise
-from shapbook.inputs.mixing import Layout, Mixer
 from shapbook.methods.problem import Problem
-from shapbook.models.predictor import MIX, Unreadable
+from shapbook.models.structure import Unreadable
 
-# %% ../../nbs/inside/methods/attribution.ipynb #8292a120
+# %% ../../nbs/inside/methods/attribution.ipynb #628ded31
 def parting(players: Ints, p: int) -> Bools:
     """Coalitions that between them part each of `players` from every other one."""
     digits, everyone = np.arange((p - 1).bit_length())[:, None], np.arange(p)
@@ -28,7 +26,7 @@ def parting(players: Ints, p: int) -> Bools:
     )
 
 
-def _unequal(a: Any, b: Any) -> tuple[Ints, Ints]:
+def _unequal(a: Matrix, b: Matrix) -> tuple[Ints, Ints]:
     """The rows and columns where two matrices differ, dense or sparse. NaN is NaN."""
     differ = a != b
     if isinstance(differ, np.ndarray):
@@ -36,8 +34,9 @@ def _unequal(a: Any, b: Any) -> tuple[Ints, Ints]:
     rows, columns = differ.nonzero()
     return rows, columns
 
-# %% ../../nbs/inside/methods/attribution.ipynb #9d7a7e70
-Reader = Callable[[pd.DataFrame], Any]
+# %% ../../nbs/inside/methods/attribution.ipynb #d7bcb8f0
+Reader = Callable[[Native, int], Matrix]  # From a table of so many rows.
+_FIRST = 64  # Most inputs vary within so many rows, so we look there first.
 
 
 class MapCheck:
@@ -46,9 +45,9 @@ class MapCheck:
     def __init__(self, problem: Problem, players: Ints, block: int) -> None:
         self.problem, self.players, self.block = problem, players, block
         self.untested = np.full(len(players), len(problem.players) > 1)
-        self.fixed: tuple[pd.DataFrame, Any] | None = None
+        self.fixed: tuple[Inputs, Matrix] | None = None
 
-    def see(self, rows: pd.DataFrame, inputs: Any, read: Reader) -> None:
+    def see(self, rows: Inputs, inputs: Matrix, read: Reader) -> None:
         """Test the inputs that `rows` are the first to vary.
 
         `inputs` is what `read` gives for `rows`: a matrix (rows, inputs). `read` must
@@ -56,46 +55,40 @@ class MapCheck:
         """
         if not self.untested.any():
             return
-        row, own = self.fixed or (rows.iloc[:1].copy(), inputs[[0]])
-        if not self.problem.paths:  # Then the first row is the background's.
+        row, own = self.fixed or (rows[np.array([0])], inputs[[0]])
+        if self.problem.background.rows:  # Then the first row is the background's.
             self.fixed = row, own
-        for part in (slice(64), slice(64, None)):  # Most inputs vary at once.
+        for part in (slice(_FIRST), slice(_FIRST, None)):
             waiting = np.flatnonzero(self.untested)
             some = inputs[part][:, waiting]
             at, which = _unequal(some, own[:, waiting][np.zeros(some.shape[0], int)])
             which, first = np.unique(which, return_index=True)
             if len(which):
-                self._test(rows.iloc[part], row, at[first], waiting[which], read)
+                self._test(rows[part], row, at[first], waiting[which], read)
                 self.untested[waiting[which]] = False
 
     def _test(
-        self,
-        rows: pd.DataFrame,
-        row: pd.DataFrame,
-        at: Ints,
-        inputs: Ints,
-        read: Reader,
+        self, rows: Inputs, row: Inputs, at: Ints, inputs: Ints, read: Reader
     ) -> None:
         """Test `inputs`, whose witnesses are `at` these places in `rows`."""
         used, p = np.unique(at), len(self.problem.players)
-        plans = [parting(np.unique(self.players[inputs[at == i]]), p) for i in used]
-        witnesses = np.repeat(np.arange(len(used)), [len(plan) for plan in plans])
-        coalitions, step = np.vstack(plans), max(self.block // 2, 1)
-        mixer = Mixer(*harmonise(rows.iloc[used], row, "X"), Layout("pandas"))
-        for start in range(0, len(coalitions), step):
-            present, who = coalitions[start:][:step], witnesses[start:][:step]
+        tests = [parting(np.unique(self.players[inputs[at == i]]), p) for i in used]
+        witnesses = np.repeat(np.arange(len(used)), [len(test) for test in tests])
+        rows, row = map(rows.holding, harmonise(rows[used].frame, row.frame, "X"))
+        coalitions, mix = np.vstack(tests), rows.mixer(row)
+        for part in slices(len(coalitions), fitting(2, self.block)):
+            present, who = coalitions[part], witnesses[part]
             # Both parents go in the same table as the mixes, so that all round alike.
             parents, parent = np.unique(who, return_inverse=True)
             ends = np.arange(len(parents) + 1)[:, None].repeat(p, 1) < len(parents)
             taken = np.vstack([present, ends])[:, self.problem.owner]
             sources = np.concatenate([who, parents, [0]])
-            table = mixer(sources, np.zeros_like(sources), taken)
-            found = read(table.set_axis([MIX] * len(table)))
+            found = read(mix(sources, np.zeros_like(sources), taken), len(sources))
             mixes = found[: len(who)]
             self._require(present, mixes, found[len(who) + parent])
-            self._require(~present, mixes, found[np.full(len(who), len(table) - 1)])
+            self._require(~present, mixes, found[np.full(len(who), len(sources) - 1)])
 
-    def _require(self, kept: Bools, mixes: Any, parents: Any) -> None:
+    def _require(self, kept: Bools, mixes: Matrix, parents: Matrix) -> None:
         """Refuse unless each mix has its parent's inputs, for the players it `kept`."""
         rows, inputs = _unequal(mixes, parents)
         if len(wrong := self.players[inputs[kept[rows, self.players[inputs]]]]):

@@ -5,25 +5,32 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/batching.ipynb #efc8df2c
+# %% ../../nbs/inside/methods/batching.ipynb #8e1f408b
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import BLOCK_CELLS, Bools, Floats, Ints, Native, fitting
+from shapbook.models.scales import Ask
 
 Result = TypeVar("Result")
+_CROWD = 1024  # The most tasks under way.
+_FIRST_CALL, _LARGEST_CALL = 2**13, 2**16  # Rows. Larger calls were no quicker.
 
-# %% ../../nbs/inside/methods/batching.ipynb #17bef0b9
+# %% ../../nbs/inside/methods/batching.ipynb #208795dd
 class Mixes(NamedTuple):
     """Model rows to build: one explained `row` where `present`, else its donors."""
 
     row: int
     present: Bools  # (r, players)
     donors: Ints | pd.DataFrame  # Positions in the background, or r rows to use.
+
+
+Stretch = Callable[[slice], Native]  # Builds any part of the rows that mixes ask for.
+Builder = Callable[[list[Mixes]], Stretch]
 
 
 def together(
@@ -36,9 +43,9 @@ def together(
     waiting: list[tuple[Generator[Mixes, Floats, Result], Mixes]] = []
     ended: list[Result] = []
 
-    def advance(task: Generator[Mixes, Floats, Result], reply: Any) -> int:
+    def advance(task: Generator[Mixes, Floats, Result], reply: Floats | None) -> int:
         try:
-            waiting.append((task, task.send(reply)))
+            waiting.append((task, next(task) if reply is None else task.send(reply)))
         except StopIteration as stop:
             ended.append(stop.value)
             return 0
@@ -55,12 +62,12 @@ def together(
         turn, waiting, size = waiting, [], 0
         began = time.perf_counter()
         if turn:
-            replies = answer([order for _, order in turn])
-            for task, order in turn:
-                size += advance(task, replies[: len(order.present)])
-                replies = replies[len(order.present) :]
+            replies = answer([mixes for _, mixes in turn])
+            for task, mixes in turn:
+                size += advance(task, replies[: len(mixes.present)])
+                replies = replies[len(mixes.present) :]
         # A slow model works on few rows at a time, so that rows keep finishing.
-        crowd = _resized(crowd, time.perf_counter() - began, 1024)
+        crowd = _resized(crowd, time.perf_counter() - began, _CROWD)
         yield ended
         ended = []
 
@@ -71,20 +78,15 @@ def _resized(size: int, seconds: float, most: int) -> int:
         return min(4 * size, most) if seconds < 0.1 else min(2 * size, most)
     return size if seconds < 0.6 else max(int(size * 0.4 / seconds), 1)
 
-# %% ../../nbs/inside/methods/batching.ipynb #37c695ef
+# %% ../../nbs/inside/methods/batching.ipynb #174b433f
 class Caller:
-    """Sends orders to a model, in calls of bounded size and length."""
+    """Sends mixes to a model, in calls of bounded size and length."""
 
-    def __init__(
-        self,
-        build: Callable[[list[Mixes]], Callable[[slice], Any]],
-        predict: Callable[[Any], Floats],
-        columns: int,
-    ) -> None:
+    def __init__(self, build: Builder, predict: Ask, columns: int) -> None:
         self._build, self._predict = build, predict
-        self.most = int(np.clip(2**21 // columns, 1, 2**16))
-        self._size = min(2**13, self.most)
-        self._largest: tuple[Callable[[slice], Any], int, Floats] | None = None
+        self.most = min(fitting(columns, BLOCK_CELLS), _LARGEST_CALL)
+        self._size = min(_FIRST_CALL, self.most)
+        self._largest: tuple[Stretch, int, Floats] | None = None
 
     def again(self, most: int) -> tuple[Floats, Floats] | None:
         """At most `most` answers from the middle of the largest call; then, and now."""
@@ -97,8 +99,8 @@ class Caller:
         part = table(slice(first + half, first + half + size))
         return answers[half : half + size], self._predict(part)
 
-    def __call__(self, orders: list[Mixes]) -> Floats:
-        table, total = self._build(orders), sum(len(o.present) for o in orders)
+    def __call__(self, asked: list[Mixes]) -> Floats:
+        table, total = self._build(asked), sum(len(m.present) for m in asked)
         parts, done = [], 0
         while done < total:
             calls = max(round((total - done) / self._size), 1)

@@ -5,173 +5,163 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/black_box.ipynb #b41e23f7
+# %% ../../nbs/inside/methods/black_box.ipynb #bb6c40cf
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import cast
 
 import numpy as np
-import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.inputs.matching import value_codes
-from shapbook.inputs.mixing import Mixer, stacked
-from shapbook.methods.batching import Caller, Mixes, together
-from shapbook.methods.effort import Effort
-from shapbook.methods.problem import Problem, disagree, natural_order
+from shapbook.common import (
+    STEP_CELLS,
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    Native,
+    fitting,
+    slices,
+)
+from shapbook.inputs import Inputs, Mix
+from shapbook.inputs.columns import bin_codes
+from shapbook.methods import Solved
+from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, together
+from shapbook.methods.effort import Effort, row_rng
+from shapbook.methods.problem import Problem, natural_order
 from shapbook.methods.repeats import MOST_REPEATS, ask_again, warn_if_fickle
-from shapbook.running.results import Solved
+from shapbook.models.answers import disagree
+from shapbook.models.predictor import Answer, Predictor
 from shapbook.solvers.exact import exact_cost, solve_exact
-from shapbook.solvers.pooling import bin_background
+from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
 
-Task = Generator[Mixes, Floats, Solved]
-Builder = Callable[[list[Mixes]], Callable[[slice], Any]]
+Task = Generator[Mixes, Floats, Solved]  # Solves one row.
+_MIXES_AGAIN = 32  # The most mixes that the model is asked about twice.
 
-# %% ../../nbs/inside/methods/black_box.ipynb #ae5fbf94
-def _codes(frame: pd.DataFrame) -> Any:
-    """An integer for each cell, equal within a column for identical values."""
-    if set(frame.dtypes) == {np.dtype(float)}:
-        return frame.to_numpy().view(np.int64)
-    codes = np.empty(frame.shape, dtype=np.int32, order="F")
-    for j, (_, column) in enumerate(frame.items()):
-        codes[:, j] = pd.factorize(value_codes(column))[0]
-    return codes
-
-
-def distinct(table: pd.DataFrame, weights: Floats) -> tuple[pd.DataFrame, Floats]:
-    """The different rows of `table` that have any weight, and their total weights."""
-    kind = np.zeros(len(table), dtype=np.int64)
-    for _, column in table.items():
-        kind = pd.factorize(kind * len(table) + pd.factorize(value_codes(column))[0])[0]
-        if kind[-1] == len(table) - 1:
-            break
-    total, firsts = np.bincount(kind, weights), np.unique(kind, return_index=True)[1]
-    kept = total > 0
-    if kept.sum() == len(table):
-        return table, weights
-    return table.iloc[firsts[kept]], total[kept].astype(float)
-
-# %% ../../nbs/inside/methods/black_box.ipynb #10baae96
+# %% ../../nbs/inside/methods/black_box.ipynb #dc92bb23
 def relay(
     solving: Solving, ask: Callable[[Request], Generator[Mixes, Floats, Floats]]
 ) -> Generator[Mixes, Floats, Estimate]:
-    """Run a solver, with `ask` to turn each of its requests into orders."""
-    reply: Any = None
-    while True:
-        try:
-            request = solving.send(reply)
-        except StopIteration as stop:
-            estimate: Estimate = stop.value
-            return estimate
-        reply = yield from ask(request)
+    """Run a solver, with `ask` to turn each of its requests into mixes."""
+    try:
+        request = next(solving)
+        while True:
+            request = solving.send((yield from ask(request)))
+    except StopIteration as stop:
+        return cast(Estimate, stop.value)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #4ff7ab97
-class BlackBox(ABC):
-    """What the jobs of the model-agnostic methods have in common."""
+# %% ../../nbs/inside/methods/black_box.ipynb #473091b3
+class CallingJob(ABC):
+    """What the jobs that only call the model have in common."""
 
-    own_threads, spent = False, 2
+    reads = False
 
     def __init__(self, problem: Problem, effort: Effort) -> None:
-        self.problem, self.effort = problem, effort
+        self.problem, self.effort, self.p = problem, effort, len(problem.players)
         self.name = "exact" if effort.method == "auto" else effort.method
-        self.p = len(problem.players)
-        self.donors, self.weights = self._nobody()
-        self._columns = natural_order(list(problem.background.columns))
-        self._empty: Floats | None = None
+        self.outputs, background = problem.predictor.outputs(), problem.background
+        self.donors, self.weights = background.base_rows(effort.budget, effort.seed)
+        self.spent = 2 + max(len(self.donors) - len(background.rows), 0)
+        self.empty = np.zeros((0, 0))  # The donors' predictions, once we have begun.
+        self._by_name, self._warned = natural_order(self.donors.columns), False
+
+    @abstractmethod
+    def refuse(self, rows: Inputs) -> None:
+        """Raise the error of a row that cannot be served."""
+
+    @abstractmethod
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+        """A task for each row, given the rows' own predictions."""
+
+    @abstractmethod
+    def builder(self, rows: Inputs) -> Builder:
+        """What turns the tasks' mixes into the model's rows."""
+
+    def begin(self, rows: Inputs) -> None:
+        self.refuse(rows)
         self._warned = False
-
-    @abstractmethod
-    def _refuse(self, rows: pd.DataFrame) -> None: ...
-
-    @abstractmethod
-    def _tasks(self, rows: pd.DataFrame, full: Floats) -> Iterator[Task]: ...
-
-    @abstractmethod
-    def _builder(self, rows: pd.DataFrame) -> Builder: ...
-
-    def _nobody(self) -> tuple[pd.DataFrame, Floats]:
-        """The rows behind the base value, and their weights."""
-        return distinct(self.problem.background, self.problem.weights)
-
-    def prepare(self, rows: pd.DataFrame) -> None:
-        self._refuse(rows)
-        self._warned = False
-        if not len(self.donors):
+        if not self.donors:
             return
-        ask = partial(ask_again, self.problem, self.donors)
-        if self._empty is None or disagree(*ask(self._empty), self._empty):
-            self._empty = empty = self.problem.predict(self.donors)
-            if self.effort.budget is None and len(rows):
-                self._warned = warn_if_fickle(*ask(empty), empty)
+        again = partial(ask_again, self.problem.predictor, self.donors)
+        if not len(self.empty) or disagree(*again(self.empty), self.empty):
+            self.empty, self.outputs = self.problem.predictor.ask(self.donors)
+            if self.effort.budget is None and rows:
+                self._warned = warn_if_fickle(*again(self.empty), self.empty)
 
-    def solve(self, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
-        predict = partial(self.problem.predictor, scratch=True)
-        step = max(2**20 // rows.shape[1], 1)
-        for first in range(0, len(rows), step):
-            block = rows.iloc[first : first + step]
-            full, used = self.problem.predict(block), 0
-            caller = Caller(self._builder(block), predict, rows.shape[1])
-            for ended in together(self._tasks(block, full), caller, caller.most):
-                for solved in ended:
-                    used += solved.counts["model_rows"]
-                    yield solved._replace(positions=solved.positions + first)
-            self._warned = self._warned or self._is_fickle(block, full, caller, used)
+    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+        model, columns, k = (
+            self.problem.predictor,
+            len(rows.columns),
+            self.empty.shape[1],
+        )
+        for part in slices(len(rows), fitting(columns, STEP_CELLS)):
+            full, used = model.ask(block := rows[part], k or None), 0
+            predict = partial(_numbers, model, k := len(full.outputs))
+            caller = Caller(self.builder(block), predict, columns)
+            for ended in together(self.tasks(block, full), caller, caller.most):
+                used += sum(solved.counts["model_rows"] for solved in ended)
+                yield from ended
+            self._warned = self._warned or self._is_fickle(
+                block, full.numbers, caller, used
+            )
 
-    def _is_fickle(
-        self, rows: pd.DataFrame, full: Floats, caller: Caller, used: int
-    ) -> bool:
+    def _is_fickle(self, rows: Inputs, full: Floats, caller: Caller, used: int) -> bool:
         """Ask again about mixes, `rows` and donors, with what the budget has left."""
         left = 2 * MOST_REPEATS
         if self.effort.budget is not None:
             left = len(rows) * (self.effort.budget - self.spent + 2) - used
-        known = full if self._empty is None else np.vstack([full, self._empty])
-        mixes = caller.again(min(-(-left // 4), 32)) or (known[:0], known[:0])
+        known = np.vstack([full, self.empty]) if self.donors else full
+        mixes = caller.again(min(-(-left // 4), _MIXES_AGAIN)) or (known[:0], known[:0])
         left -= len(mixes[0])
-        everyone = stacked(rows, self.donors)
-        real = ask_again(self.problem, everyone, known, left, alone=True)
+        real = ask_again(self.problem.predictor, rows + self.donors, known, left, True)
         once, again = map(np.vstack, zip(mixes, real, strict=True))
         return warn_if_fickle(once, again, np.vstack([known, once]))
 
-# %% ../../nbs/inside/methods/black_box.ipynb #d27c1504
-def row_values(rows: pd.DataFrame, row: int, columns: list[int]) -> list[Any]:
-    """One row's values, with the `columns` in an order that is not the table's."""
-    return list(rows.iloc[[row]].to_numpy(dtype=object)[0, columns])
+    def luck(self, row: Inputs) -> np.random.Generator:
+        """A row's own random numbers, whatever the order of its columns."""
+        values = row.frame.to_numpy(dtype=object)[0, self._by_name]
+        return row_rng(self.effort.seed, values)
+
+    def stretch(self, mix: Mix, asked: list[Mixes], donors: Ints) -> Stretch:
+        """What builds any part of the rows that were `asked` for."""
+        rows = np.repeat([m.row for m in asked], [len(m.present) for m in asked])
+        present, owner = asked[0].present, self.problem.owner
+        if len(asked) > 1:
+            present = np.concatenate([mixes.present for mixes in asked])
+        columns = slice(None) if np.array_equal(owner, np.arange(len(owner))) else owner
+        return lambda part: mix(rows[part], donors[part], present[part][:, columns])
+
+    def finished(
+        self,
+        at: Ints,
+        game: RowGame,
+        found: Estimate,
+        outputs: list[str],
+        counts: Counter[str],
+    ) -> Solved:
+        """The result of the one row `at` this position."""
+        name = self.effort.method
+        name = (found.method or "permutation") if name == "auto" else name
+        if name == "exact" and found.stderr.any():  # All coalitions, drawn stand-ins.
+            name = "sampled"
+        values, stderr = found.values[None], found.stderr[None]
+        answer = Answer(game.full[None], outputs)
+        return Solved(at, values, stderr, game.base, answer, name, counts)
 
 
-def slices(
-    mixer: Mixer, orders: list[Mixes], donors: Ints, owner: Ints
-) -> Callable[[slice], Any]:
-    """A function that builds any stretch of the rows that `orders` ask for."""
-    sizes = [len(order.present) for order in orders]
-    rows = np.repeat([order.row for order in orders], sizes)
-    present = orders[0].present
-    if len(orders) > 1:
-        present = np.concatenate([order.present for order in orders])
-    columns = slice(None) if np.array_equal(owner, np.arange(len(owner))) else owner
-    return lambda part: mixer(rows[part], donors[part], present[part][:, columns])
+def _numbers(model: Predictor, k: int, table: Native) -> Floats:
+    return model(table, k, scratch=True).numbers
 
+# %% ../../nbs/inside/methods/black_box.ipynb #5a79576d
+class PlainJob(CallingJob):
+    """The job that calls the model, against a plain background."""
 
-def finished(
-    row: int, game: RowGame, found: Estimate, method: str, counts: Counter[str]
-) -> Solved:
-    """One row's result. `method` is the one that was asked for."""
-    name = (found.method or "permutation") if method == "auto" else method
-    if name == "exact" and found.stderr.any():  # Every coalition, but drawn stand-ins.
-        name = "sampled"
-    values, stderr = found.values[None], found.stderr[None]
-    return Solved(np.array([row]), values, stderr, game.base, game.full, name, counts)
-
-# %% ../../nbs/inside/methods/black_box.ipynb #af656139
-class MarginalJob(BlackBox):
-    """The model-agnostic methods against a plain background."""
-
-    def _differences(self, rows: pd.DataFrame) -> Iterator[Bools]:
+    def _differences(self, rows: Inputs) -> Iterator[Bools]:
         """For each row: (donors, players), true where the two differ."""
-        codes, owner = _codes(stacked(rows, self.donors)), self.problem.owner
+        codes, owner = (rows + self.donors).codes(), self.problem.owner
         order = np.argsort(owner, kind="stable")
         codes = np.ascontiguousarray(codes[:, order])
         starts = np.searchsorted(owner[order], np.arange(self.p))
@@ -181,7 +171,7 @@ class MarginalJob(BlackBox):
                 differs = np.logical_or.reduceat(differs, starts, axis=1)
             yield differs
 
-    def _refuse(self, rows: pd.DataFrame) -> None:
+    def refuse(self, rows: Inputs) -> None:
         limit, tree = self.effort.for_exact(self.p, self.spent), self.problem.hierarchy
         worst = exact_cost(np.ones((1, self.p), dtype=bool), tree) * len(self.donors)
         if self.effort.method == "exact" and worst > limit:
@@ -190,39 +180,41 @@ class MarginalJob(BlackBox):
                     raise self.effort.too_costly(needed + self.spent, self.p)
 
     @cached_property
-    def _levels(self) -> Any:
-        return bin_background(self.donors, self.problem.owner, self.p)
-
-    def _tasks(self, rows: pd.DataFrame, full: Floats) -> Iterator[Task]:
-        for row, differs in enumerate(self._differences(rows)):
-            yield self._task(rows, row, differs, full[row])
-
-    def _task(self, rows: pd.DataFrame, row: int, differs: Bools, full: Floats) -> Task:
-        assert self._empty is not None, "prepare() comes first"
-        tree, counts = self.problem.hierarchy, Counter(model_rows=1)
-        game = RowGame(
-            self.weights, differs, self._empty, full, 1, tree, spent=self.spent
+    def _levels(self) -> Array:
+        """A bin for each donor and player. A group of columns has one bin."""
+        levels, owner = (
+            np.zeros((len(self.donors), self.p), np.uint8),
+            self.problem.owner,
         )
+        for j in np.flatnonzero(np.bincount(owner)[owner] == 1).tolist():
+            levels[:, owner[j]] = bin_codes(self.donors.frame.iloc[:, j], BINS)
+        return levels
+
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+        for i, differs in enumerate(self._differences(rows)):
+            yield self._task(rows, i, differs, full)
+
+    def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task:
+        tree, counts = self.problem.hierarchy, Counter(model_rows=1)
+        ends = self.empty, full.numbers[i]
+        game = RowGame(self.weights, differs, *ends, hierarchy=tree, spent=self.spent)
         if exact_cost(differs, tree) <= self.effort.for_exact(self.p, self.spent):
             solving = solve_exact(game)
         else:
             game = replace(game, levels=self._levels)
-            solving = self.effort.sample(game, row_values(rows, row, self._columns))
+            solving = self.effort.sample(game, self.luck(rows[i : i + 1]))
 
         def ask(request: Request) -> Generator[Mixes, Floats, Floats]:
             if len(request.donors) == 0:
                 return np.zeros((0, game.k))
             counts["model_rows"] += len(request.donors)
-            return (yield Mixes(row, *request))
+            return (yield Mixes(i, *request))
 
         found = yield from relay(solving, ask)
-        return finished(row, game, found, self.effort.method, counts)
+        return self.finished(rows.positions[[i]], game, found, full.outputs, counts)
 
-    def _builder(self, rows: pd.DataFrame) -> Builder:
-        mixer = Mixer(rows, self.donors, self.problem.layout)
-
-        def build(orders: list[Mixes]) -> Callable[[slice], Any]:
-            donors = np.concatenate([order.donors for order in orders])
-            return slices(mixer, orders, donors, self.problem.owner)
-
-        return build
+    def builder(self, rows: Inputs) -> Builder:
+        mix = rows.mixer(self.donors)
+        return lambda asked: self.stretch(
+            mix, asked, np.hstack([m.donors for m in asked])
+        )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/effort.ipynb #881d47c2
+# %% ../../nbs/inside/methods/effort.ipynb #88a9db70
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -18,10 +18,13 @@ import pandas as pd
 from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
-from shapbook.solvers.row_game import RowGame, Solver, Solving
+from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/inside/methods/effort.ipynb #b6ebf15a
-WORTH_EXACT, MOST_EXACT = 2**19, 2**28
+# %% ../../nbs/inside/methods/effort.ipynb #4e44f461
+# Model rows for one explained row. A booster takes about a second for the first.
+WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
+_FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
+_WITH_TOL = 16  # Times the usual rows, which buys a quarter of the error.
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,9 @@ class Effort:
         """The model rows that a sampling solver may use for one explained row."""
         if self.budget is not None:
             return self.budget - spent
-        usual = max(2**15, 2 * (p + 1) * cost * min(max(3 * m // 2, 32), 150))
-        return usual if self.tol is None else 16 * usual
+        walks = min(max(3 * m // 2, _FEWEST_WALKS), _MOST_WALKS)
+        usual = max(_USUAL, 2 * (p + 1) * cost * walks)
+        return usual if self.tol is None else _WITH_TOL * usual
 
     def for_exact(self, p: int, spent: int) -> int:
         """The most model rows at which we take the exact answer; -1 for never."""
@@ -56,25 +60,21 @@ class Effort:
         limit = f"the limit of {MOST_EXACT:,}"
         limit = limit if self.budget is None else f"budget={self.budget:,}"
         size = f"{needed:,.0f}" if needed < 1e12 else f"{needed:.1e}"
-
         return ValueError(
             f"method='exact' needs at least {size} model rows for one row of "
             f"{p:,} players, which is over {limit}. Use method='auto' for an estimate "
             "with standard errors, or join columns with groups= or hierarchy=."
         )
 
-    def sample(self, game: RowGame, values: Iterable[Any]) -> Solving:
-        """Start the sampling solver, for the row that holds these `values`."""
-        solvers: dict[str, Solver] = {
-            "permutation": solve_permutation,
-            "kernel": solve_kernel,
-        }
+    def sample(self, game: RowGame, rng: np.random.Generator) -> Solving:
+        """Start the sampling solver, with a row's own random numbers."""
+        solvers = {"permutation": solve_permutation, "kernel": solve_kernel}
         solver = solvers.get(self.method, solve_auto)
         budget = self.for_sampling(game.p, game.cost, game.spent, len(game.weights))
         game = replace(game, elastic=self.budget is None and self.tol is None)
-        return solver(game, budget, self.tol, row_rng(self.seed, values))
+        return solver(game, budget, self.tol, rng)
 
-# %% ../../nbs/inside/methods/effort.ipynb #eb95b296
+# %% ../../nbs/inside/methods/effort.ipynb #09e669a8
 def _spelling(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -87,7 +87,7 @@ def _spelling(value: Any) -> str:
     return str(value)
 
 
-def row_rng(seed: int, values: Iterable[Any]) -> np.random.Generator:
+def row_rng(seed: int, values: Iterable[object]) -> np.random.Generator:
     """A random generator that depends on `seed` and `values`, and on nothing else."""
     text = "\0".join(map(_spelling, values)).encode(errors="replace")
     digest = hashlib.blake2b(text, digest_size=16).digest()

@@ -5,190 +5,157 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/masked.ipynb #79191d90
+# %% ../../nbs/inside/methods/masked.ipynb #2ac18c99
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats
+from shapbook.common import STEP_CELLS, Floats, fitting, slices
 from shapbook.grouping.owen import shares, terms
-from shapbook.inputs.matching import harmonise, in_order
-from shapbook.inputs.mixing import Mixer
-from shapbook.masking.background import read_weights
-from shapbook.masking.stand_ins import BulkMasker, OneByOne, Supply
-from shapbook.methods.batching import Mixes
-from shapbook.methods.black_box import (
-    BlackBox,
-    Builder,
-    Task,
-    distinct,
-    finished,
-    relay,
-    row_values,
-    slices,
-)
-from shapbook.methods.effort import Effort, row_rng
+from shapbook.inputs import Inputs
+from shapbook.inputs.matching import harmonise
+from shapbook.methods.batching import Builder, Mixes, Stretch
+from shapbook.methods.black_box import CallingJob, Task, relay
+from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
+from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
-# %% ../../nbs/inside/methods/masked.ipynb #ba49dc3c
-class Asker:
-    """Turns requests for worths into orders for model rows."""
+# %% ../../nbs/inside/methods/masked.ipynb #b97c9a14
+_MOST_DRAWS, _COALITIONS_EACH = 8, 64  # Tuned: draws a coalition; those of a player.
+_FEWEST_KEYS = 32  # Sets of draws, which give a steady standard error.
+_COUNTING = 128  # Lists whose bound is so many times too long are not worth counting.
 
-    def __init__(self, job: "MaskedJob", row: int, source: Supply) -> None:
-        self.job, self.row, self.source = job, row, source
+
+class _MaskedRow:
+    """Solves the game of row `i` of a block."""
+
+    def __init__(self, job: "MaskedJob", i: int, row: Inputs, k: int) -> None:
+        self.job, self.i, self.row, self.k, self.owner = (
+            job,
+            i,
+            row,
+            k,
+            job.problem.owner,
+        )
+        self.supply = job.problem.background.supply(row.frame, self.owner)
         self.draws = 0  # With none, the stand-ins are listed in full.
         self.counts = Counter(model_rows=1)
 
-    def __call__(self, request: Request) -> Generator[Mixes, Floats, Floats]:
-        source, owner, parts = self.source, self.job.owner, []
-        step = max(2**20 // (len(owner) * (self.draws or source.most)), 1)
-        for first in range(0, len(request.present), step):
-            present = request.present[first : first + step]
-            keys = request.donors[first : first + step]
+    def solve(self, full: Answer) -> Task:
+        job, tree, everybody = self.job, self.job.problem.hierarchy, self.job.everybody
+        if job.donors:
+            base = (job.weights @ job.empty)[None]
+        else:
+            base = yield from self._ask(Request(~everybody, np.zeros(1, dtype=np.intp)))
+        ends, spent = (
+            (base, full.numbers[self.i]),
+            job.spent + self.counts["model_rows"] - 1,
+        )
+        game = RowGame(np.ones(1), everybody, *ends, hierarchy=tree, spent=spent)
+        found = yield from relay(self._start(game), self._ask)
+        if job.donors:
+            share = shares(tree or tuple(range(job.p)), job.p)[:, None]
+            error = share * job.problem.background.base_error(job.empty)
+            found = found._replace(stderr=np.hypot(found.stderr, error))
+        return job.finished(self.row.positions, game, found, full.outputs, self.counts)
+
+    def _start(self, game: RowGame) -> Solving:
+        effort, supply, rng = self.job.effort, self.supply, self.job.luck(self.row)
+        limit = effort.for_exact(game.p, game.spent)
+        if not supply.endless:
+            if (needed := self._exact_rows(limit)) <= limit:
+                return solve_exact(game)
+            if effort.method == "exact":
+                raise effort.too_costly(needed + game.spent, game.p)
+        room = effort.for_sampling(game.p, _MOST_DRAWS, game.spent)
+        draws = min(room // (_COALITIONS_EACH * game.p), _MOST_DRAWS)
+        draws = max(draws - draws % 2, 1)
+        if not supply.can_draw or (supply.most <= draws and not supply.endless):
+            return effort.sample(replace(game, cost=supply.most), rng)
+        self.draws, game = draws, replace(game, cost=draws, noisy=True)
+        one_key = max(self.job.coalitions, 1) * draws
+        fewest = int(_FEWEST_KEYS * one_key)
+        if not supply.endless or (fewest > limit and effort.method != "exact"):
+            return effort.sample(game, rng)
+        if one_key > limit:
+            raise effort.too_costly(one_key + game.spent, game.p)
+        room = max(effort.for_sampling(game.p, draws, game.spent), fewest)
+        return solve_each_draw(game, min(room, limit), effort.tol, rng)
+
+    def _exact_rows(self, limit: int) -> float:
+        """The model rows that exact values take, or some number over `limit`."""
+        job, supply, total = self.job, self.supply, 0
+        worst = job.coalitions * supply.most
+        dear = worst > _COUNTING * limit and job.effort.method != "exact"
+        if worst <= limit or job.coalitions > limit or dear or not supply.can_draw:
+            return worst
+        for present, _ in terms(job.problem.hierarchy or tuple(range(job.p))):
+            for part in slices(len(present), fitting(supply.most, STEP_CELLS)):
+                total += int(supply.counts(present[part][:, self.owner]).sum())
+                if total > limit:
+                    return total
+        return total
+
+    def _ask(self, request: Request) -> Generator[Mixes, Floats, Floats]:
+        supply, worths = self.supply, np.empty((len(request.present), self.k))
+        each = len(self.owner) * (self.draws or supply.most)
+        for part in slices(len(worths), fitting(each, STEP_CELLS)):
+            present, keys = request.present[part], request.donors[part]
             if self.draws:
-                fills = source.drawn(present[:, owner], keys, self.draws)
+                found = supply.drawn(present[:, self.owner], keys, self.draws)
             else:
-                fills = source.listed(present[:, owner])
-            self._charge(len(fills.table), len(present), fills.relaxed)
-            replies = yield Mixes(
-                self.row, present.repeat(fills.counts, 0), fills.table
-            )
-            starts = np.cumsum(fills.counts) - fills.counts
+                found = supply.listed(present[:, self.owner])
+            self._charge(len(found.table), len(present), found.relaxed)
+            replies = yield Mixes(self.i, present.repeat(found.counts, 0), found.table)
+            starts = np.cumsum(found.counts) - found.counts
             # Averaging the distances from one reply keeps equal replies exactly equal.
             anchors = replies[starts]
-            distances = replies - anchors.repeat(fills.counts, axis=0)
-            parts.append(
-                anchors + np.add.reduceat(distances * fills.weights[:, None], starts)
-            )
-        return np.concatenate(parts) if parts else np.zeros((0, self.job.k))
+            gaps = (replies - anchors.repeat(found.counts, 0)) * found.weights[:, None]
+            worths[part] = anchors + np.add.reduceat(gaps, starts)
+        return worths
 
     def _charge(self, rows: int, coalitions: int, relaxed: int) -> None:
         self.counts.update(model_rows=rows, coalitions=coalitions, relaxed=relaxed)
         budget = self.job.effort.budget
         if budget is not None and self.counts["model_rows"] >= budget:
             raise ValueError(
-                f"{type(self.job.problem.masker).__name__}.fill returns so many rows "
+                f"{self.job.problem.background.name}.fill returns so many rows "
                 f"that budget={budget:,} ran out. Raise it, or leave it out."
             )
 
-# %% ../../nbs/inside/methods/masked.ipynb #ea6b4b32
-def _exact_rows(job: "MaskedJob", source: Supply, limit: int) -> float:
-    """The model rows that exact values take, or some number over `limit`."""
-    coalitions = job.coalitions
-    worst = coalitions * source.most
-    # Counting is not free either: a masker looks at its whole table each time.
-    dear = worst > 128 * limit and job.effort.method != "exact"
-    if worst <= limit or coalitions > limit or dear or not source.can_draw:
-        return worst
-    total, step = 0, max(2**20 // source.most, 1)
-    for present, _ in terms(job.problem.hierarchy or tuple(range(job.p))):
-        for first in range(0, len(present), step):
-            total += int(
-                source.counts(present[first : first + step][:, job.owner]).sum()
-            )
-            if total > limit:
-                return total
-    return total
-
-
-def _start(job: "MaskedJob", game: RowGame, ask: Asker, values: list[Any]) -> Solving:
-    effort, source = job.effort, ask.source
-    limit = effort.for_exact(job.p, game.spent)
-    if not source.endless:
-        if (needed := _exact_rows(job, source, limit)) <= limit:
-            return solve_exact(game)
-        if effort.method == "exact":
-            raise effort.too_costly(needed + game.spent, job.p)
-    draws = int(
-        np.clip(effort.for_sampling(job.p, 8, game.spent) // (64 * job.p), 1, 8)
-    )
-    draws = max(draws - draws % 2, 1)
-    if not source.can_draw or (source.most <= draws and not source.endless):
-        return effort.sample(replace(game, cost=source.most), values)
-    ask.draws = draws
-    game = replace(game, cost=draws, noisy=True)
-    one_key = max(job.coalitions, 1) * draws
-    if source.endless and (32 * one_key <= limit or effort.method == "exact"):
-        if one_key > limit:
-            raise effort.too_costly(one_key + game.spent, job.p)
-        room = effort.for_sampling(job.p, draws, game.spent)
-        room = min(max(room, int(32 * one_key)), limit)
-        return solve_each_draw(game, room, effort.tol, row_rng(effort.seed, values))
-    return effort.sample(game, values)
-
-# %% ../../nbs/inside/methods/masked.ipynb #53f01b1b
-class MaskedJob(BlackBox):
-    """The model-agnostic methods, with any masker."""
+# %% ../../nbs/inside/methods/masked.ipynb #fd3b6d5f
+class MaskedJob(CallingJob):
+    """The job that calls the model, with any masker."""
 
     def __init__(self, problem: Problem, effort: Effort) -> None:
-        masker, columns = problem.masker, problem.background.columns
-        self.bulk = None
-        if isinstance(masker, BulkMasker) and type(masker).fill is BulkMasker.fill:
-            self.bulk = masker._on(problem.table)
-        self.columns = columns if self.bulk is None else problem.table.columns
-        place = {column: j for j, column in enumerate(columns)}
-        self.owner = problem.owner[[place[column] for column in self.columns]]
         super().__init__(problem, effort)
-        self.coalitions = exact_cost(np.ones((1, self.p), bool), problem.hierarchy)
+        self.everybody = np.ones((1, self.p), dtype=bool)
+        self.coalitions = exact_cost(self.everybody, problem.hierarchy)
 
-    def _nobody(self) -> tuple[pd.DataFrame, Floats]:
-        background, budget = self.problem.background, self.effort.budget
-        if self.bulk is None:
-            return background.iloc[:0], np.ones(0)
-        spare = 2**14 if budget is None else budget // 8
-        table = self.bulk._nobody(len(background) + spare, self.effort.seed)
-        listed = table is self.problem.table
-        table = in_order(table, background.columns, "", "")
-        self.spent += max(len(table) - len(background), 0)
-        weights = read_weights(None, table)
-        return distinct(table, weights) if listed else (table, weights)
-
-    def _refuse(self, rows: pd.DataFrame) -> None:
+    def refuse(self, rows: Inputs) -> None:
         limit = self.effort.for_exact(self.p, self.spent)
         if self.effort.method == "exact" and self.coalitions > limit:
             raise self.effort.too_costly(self.coalitions + self.spent, self.p)
-        if self.bulk is not None:
-            self.bulk._check(in_order(rows, self.columns, "", ""))
+        self.problem.background.check(rows.frame)
 
-    def _tasks(self, rows: pd.DataFrame, full: Floats) -> Iterator[Task]:
-        self.k = full.shape[1]
-        return (self._task(rows, row, full[row]) for row in range(len(rows)))
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+        for i in range(len(rows)):
+            yield _MaskedRow(self, i, rows[i : i + 1], len(full.outputs)).solve(full)
 
-    def _task(self, rows: pd.DataFrame, row: int, full: Floats) -> Task:
-        one, spent = in_order(rows.iloc[[row]], self.columns, "", ""), self.spent
-        everybody = np.ones((1, self.p), dtype=bool)
-        if self.bulk is None:
-            ask = Asker(self, row, OneByOne(self.problem.masker, one, self.owner))
-            base = yield from ask(Request(~everybody, np.zeros(1, dtype=np.intp)))
-            spent += ask.counts["model_rows"] - 1
-        else:
-            assert self._empty is not None, "prepare() comes first"
-            ask = Asker(self, row, self.bulk._given(one))
-            base = (self.weights @ self._empty)[None]
-        tree = self.problem.hierarchy
-        game = RowGame(np.ones(1), everybody, base, full, 1, tree, spent=spent)
-        solving = _start(self, game, ask, row_values(rows, row, self._columns))
-        found = yield from relay(solving, ask)
-        if self.bulk is not None and self._empty is not None:
-            share = shares(tree or tuple(range(self.p)), self.p)[:, None]
-            error = self.bulk._base_error(self._empty)
-            found = found._replace(stderr=np.hypot(found.stderr, share * error))
-        return finished(row, game, found, self.effort.method, ask.counts)
-
-    def _builder(self, rows: pd.DataFrame) -> Builder:
-        def build(orders: list[Mixes]) -> Callable[[slice], Any]:
-            used, which = np.unique([o.row for o in orders], return_inverse=True)
-            orders = [o._replace(row=i) for o, i in zip(orders, which, strict=True)]
-            table = pd.concat([order.donors for order in orders], ignore_index=True)
-            table = in_order(table, rows.columns, "the masker's rows", "X")
-            pair = harmonise(rows.iloc[used], table, "the masker's rows")
-            mixer = Mixer(*pair, self.problem.layout)
-            return slices(mixer, orders, np.arange(len(table)), self.problem.owner)
+    def builder(self, rows: Inputs) -> Builder:
+        def build(asked: list[Mixes]) -> Stretch:
+            used, which = np.unique([m.row for m in asked], return_inverse=True)
+            asked = [m._replace(row=i) for m, i in zip(asked, which, strict=True)]
+            tables = [cast(pd.DataFrame, m.donors) for m in asked]
+            table = pd.concat(tables, ignore_index=True)
+            pair = harmonise(rows[used].frame, table, "the masker's rows")
+            own, donors = map(rows.holding, pair)
+            return self.stretch(own.mixer(donors), asked, np.arange(len(table)))
 
         return build

@@ -5,260 +5,69 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/problem.ipynb #66587f61
+# %% ../../nbs/inside/methods/problem.ipynb #f10620b7
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints
-from shapbook.grouping.groups import Players, read_groups
+from shapbook.common import Ints, Name
+from shapbook.grouping.clustering import cluster_players
+from shapbook.grouping.groups import Groups, Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
-from shapbook.inputs.frames import is_records, snapshot
-from shapbook.inputs.matching import harmonise, in_order, lost_types, same_type, sort_of
-from shapbook.inputs.mixing import Layout, layout_of
-from shapbook.masking.background import Marginal, Masker, TableMasker, TreePaths
-from shapbook.messages import listing, warn
+from shapbook.masking import Background
+from shapbook.methods.lining_up import LinedUp
 from shapbook.models.predictor import Predictor
 
-# %% ../../nbs/inside/methods/problem.ipynb #b0a5c755
-@dataclass(frozen=True)
-class Match:
-    """The explained rows and the background, ready to be mixed."""
+# %% ../../nbs/inside/methods/problem.ipynb #3e5ef73f
+class Question(NamedTuple):
+    """What was asked. The last two are as the user wrote them."""
 
-    given: pd.DataFrame  # The rows as the user wrote them, for display.
-    rows: pd.DataFrame  # The same rows, in the model's order of columns.
-    table: pd.DataFrame  # The masker's table, in its own order; it may be empty.
-    layout: Layout
-    # By "X" or "the background": a table before its types were changed, and after.
-    converted: dict[str, tuple[pd.DataFrame, pd.DataFrame]]
+    predictor: Predictor
+    background: Background
+    groups: Groups | None = None
+    hierarchy: object = None
 
 
-def _by_position(
-    array: pd.DataFrame, named: pd.DataFrame, model: Predictor | None
-) -> Any:
-    if array.shape[1] != named.shape[1]:
-        raise ValueError(
-            "X and the background must have the same columns, but one has "
-            f"{array.shape[1]} and the other {named.shape[1]}."
-        )
-    fitted = model.columns_in(named.columns) if model else None
-    if fitted and fitted != list(named.columns) and set(fitted) == set(named.columns):
-        raise ValueError(
-            "One of X and the background is an array, and the other has its columns "
-            "in another order than the model. Pass both as DataFrames."
-        )
-    return array.set_axis(named.columns, axis=1)
-
-# %% ../../nbs/inside/methods/problem.ipynb #7ac17b55
-def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
-    """Whether the model can predict rows of these types, with their gaps."""
-    tried = sorted({0, int(rows.isna().to_numpy().any(axis=1).argmax())})
-    try:
-        model(layout.native(rows.iloc[tried].reset_index(drop=True)))
-    except Exception:
-        return False
-    return True
-
-
-def _mended(
-    rows: pd.DataFrame,
-    layout: Layout,
-    table: pd.DataFrame,
-    theirs: Layout,
-    model: Predictor,
-) -> tuple[pd.DataFrame, Layout, bool]:
-    """For rows that lack the table's types: the rows, their layout, and if loose."""
-    # polars has a type for a column of nothing but nulls. It crashes CatBoost.
-    nulls = [name for name, own in layout.types.items() if str(own) == "Null"]
-    if nulls := [name for name in nulls if sort_of(table[name]) == "numbers"]:
-        types = {n: t for n, t in layout.types.items() if n not in nulls}
-        types |= {n: t for n, t in theirs.types.items() if n in nulls}
-        rows, layout = rows.astype(dict.fromkeys(nulls, float)), Layout("polars", types)
-    if _takes(model, layout, rows):
-        return rows, layout, False
-    home = layout if theirs.kind == "array" else theirs
-    loose = _takes(model, home, harmonise(rows, table, "the background", True)[0])
-    return rows, home if loose else layout, loose
-
-
-def _named(array: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """An array's table under `names`, with its columns of numbers typed as such."""
-    frame = array.set_axis(names, axis=1)
-    numbers = [name for name in names if sort_of(frame[name]) == "numbers"]
-    return frame.assign(**{name: pd.to_numeric(frame[name]) for name in numbers})
-
-
-def match(X: Any, masker: Masker, model: Predictor) -> Match:
-    """Line up `X` with the masker's table and the model."""
-    given, layout = snapshot(X, "X"), layout_of(X)
-    loose, named = isinstance(X, pd.Series) or is_records(X), layout.kind != "array"
-    table, theirs = given.iloc[:0], layout
-    if isinstance(masker, TableMasker):
-        table, theirs = masker._table, masker._layout
-        if theirs.kind == "array":
-            table = _by_position(table, given, model if named else None)
-        elif not named:
-            given, loose, named = _by_position(given, table, model), True, True
-            layout = theirs if model.columns_in(table.columns) else layout
-        elif loose and theirs.kind == "polars":
-            layout = theirs
-    if not named and model.columns:
-        if len(model.columns) != given.shape[1]:
-            raise ValueError(
-                f"X has {given.shape[1]} columns, but the model was fitted on "
-                f"{len(model.columns)}: {listing(model.columns)}."
-            )
-        some = table if len(table) else given
-        if model.steps and len(some) and not _takes(model, layout, some):
-            given, table = (_named(t, model.columns) for t in (given, table))
-            layout, loose, named = Layout("pandas"), True, True
-    fitted = model.columns_in(given.columns.tolist()) if named else None
-    if not fitted and is_records(X):
-        rows = in_order(given, table.columns, "X", "the background")
-    else:
-        rows = in_order(given, fitted or given.columns, "X", "the model")
-    ordered = in_order(table, rows.columns, "the background", "X")
-    if not fitted and ordered is not table and hasattr(model.final, "predict"):
-        warn(
-            "The model knows its columns only by position, and X and the background "
-            "order them differently. The model gets X's order."
-        )
-    if not loose and len(rows) and lost_types(rows, ordered):
-        rows, layout, loose = _mended(rows, layout, ordered, theirs, model)
-    before = {"X": rows, "the background": ordered}
-    if layout.kind == "array":
-        rows, ordered = _one_type(rows, ordered)
-    rows, ordered = harmonise(rows, ordered, "the background", loose)
-    typed = [not loose, isinstance(masker, TableMasker) and not masker._loose]
-    converted = {
-        name: (before[name], after)
-        for name, after, known in zip(before, [rows, ordered], typed, strict=True)
-        if known
-        and len(after)
-        and after is not before[name]
-        and not all(map(same_type, before[name].dtypes, after.dtypes))
-    }
-    return Match(
-        given, rows, in_order(ordered, table.columns, "", ""), layout, converted
-    )
-
-
-def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
-    """An array has one type for all columns. If it is a number's, find it at once."""
-    dtypes = {dtype for frame in frames for dtype in frame.dtypes}
-    plain = all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes)
-    if not plain or len(dtypes) == 1:
-        return list(frames)
-    return [frame.astype(np.result_type(*dtypes)) for frame in frames]
-
-# %% ../../nbs/inside/methods/problem.ipynb #4a8d09e2
-def natural_order(names: list[Any]) -> list[int]:
+def natural_order(names: Collection[Name]) -> list[int]:
     """The positions of `names` when sorted, with runs of digits read as numbers."""
     parts = [re.split(r"([0-9]+)", str(name)) for name in names]
     keys = [[int(s) if i % 2 else s for i, s in enumerate(part)] for part in parts]
-    return sorted(range(len(names)), key=lambda j: (keys[j], repr(names[j])))
+    return [j for *_, j in sorted(zip(keys, map(repr, names), count()))]
 
 
 class Problem:
-    """A model, a background, players and a hierarchy, for tables of one layout."""
+    """A question, for rows of one form."""
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        masker: Masker,
-        found: Match,
-        groups: Any = None,
-        hierarchy: Any = None,
-    ) -> None:
-        self.predictor, self.masker, self.layout = predictor, masker, found.layout
-        self.table = found.table
-        self.background = in_order(found.table, found.rows.columns, "", "")
-        self.weights = (
-            masker._weights if isinstance(masker, TableMasker) else np.ones(0)
-        )
-        self.marginal = type(masker).fill is Marginal.fill
-        self.paths = isinstance(masker, TreePaths)
-        self._groups, self._columns = groups, found.given.columns
-        self._shown = shown = read_groups(groups, list(self._columns))
+    def __init__(self, question: Question, found: LinedUp) -> None:
+        self.predictor, background, self._groups, hierarchy = question
+        self.background = background.bound(found.donors, found.order)
+        self._columns = found.given.columns
+        self._shown = shown = read_groups(self._groups, list(self._columns))
         self.players = [shown.names[j] for j in natural_order(shown.names)]
-        self._place = np.argsort(natural_order(shown.names))
-        self.owner = self._place[[shown.owner[c] for c in self.background.columns]]
+        self._numbers = np.argsort(natural_order(shown.names))
+        self.owner = self._numbers[[shown.owner[c] for c in found.rows.columns]]
         self.hierarchy = None if hierarchy is None else self._hierarchy(hierarchy)
+        self.scale = self.predictor.label(found.donors or found.rows)
 
-    def _hierarchy(self, given: Any) -> Hierarchy:
+    def _hierarchy(self, given: object) -> Hierarchy:
         if not isinstance(given, str) or given != "auto":
             return read_hierarchy(given, self.players, "hierarchy")
-        if len(self.background) < 2:
+        if len(table := self.background.rows.frame) < 2:
             raise ValueError(
                 "hierarchy='auto' clusters the background's columns, and so needs a "
                 "table of several rows. Give the hierarchy as nested lists instead."
             )
-        from shapbook.grouping.clustering import cluster_players
-
-        order = natural_order(list(self.background.columns))
-        found = cluster_players(self.background.iloc[:, order], self.owner[order])
+        order = natural_order(table.columns)
+        found = cluster_players(table.iloc[:, order], self.owner[order])
         return read_hierarchy([found], range(len(self.players)), "hierarchy")
 
     def display(self, columns: pd.Index) -> tuple[Players, Ints]:
         """The players of a table with these `columns`, and the number of each here."""
         if columns.equals(self._columns):
-            return self._shown, self._place
+            return self._shown, self._numbers
         shown = read_groups(self._groups, list(columns))
         return shown, np.argsort(natural_order(shown.names))
-
-    def serves(self, found: Match, any_types: bool = False) -> bool:
-        """Whether these rows reach the model as those that we prepared for did."""
-        rows, background = found.rows, self.background
-        if found.layout != self.layout or not rows.columns.equals(background.columns):
-            return False
-        if any_types and self.layout.kind != "array":
-            return True
-        return all(map(same_type, rows.dtypes, background.dtypes))
-
-    def native(self, frame: pd.DataFrame) -> Any:
-        """`frame` as the kind of table that the model takes."""
-        return self.layout.native(frame)
-
-    def try_scale(self, rows: pd.DataFrame) -> None:
-        """Have the scale's label tried on the background, or failing that on `rows`."""
-        if len(some := self.background if len(self.background) else rows):
-            self.predictor.try_scale(lambda: self.native(some.iloc[:32]))
-
-    def predict(self, frame: pd.DataFrame) -> Floats:
-        """The model's answers (n, k) for a table of any length."""
-        step = max(2**22 // frame.shape[1], 1)
-        parts = (frame.iloc[i : i + step] for i in range(0, len(frame), step))
-        tables = (self.native(part.reset_index(drop=True)) for part in parts)
-        return np.concatenate([self.predictor(table) for table in tables])
-
-# %% ../../nbs/inside/methods/problem.ipynb #b4295bc5
-def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
-    """Whether two answers differ by more than the rounding of answers like `seen`."""
-    allowed = 1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0)
-    return bool((np.abs(once - again) > allowed).any())
-
-
-def check_conversion(problem: Problem, found: Match, name: str) -> None:
-    """Refuse if the model answers differently for the table `name`, now converted."""
-    if name not in found.converted:
-        return
-    before, after = found.converted[name]
-    if problem.layout.kind == "array" and name != "X":
-        return  # It was only widened.
-    try:
-        wanted = problem.predict(before)
-    except Exception:
-        return
-    if not disagree(wanted, problem.predict(after), wanted):
-        return
-    if not disagree(wanted, problem.predict(before), wanted):  # Else it is random.
-        types = zip(before.columns, before.dtypes, after.dtypes, strict=True)
-        changed = [column for column, a, b in types if not same_type(a, b)]
-        raise TypeError(
-            f"X and the background have different types for {listing(changed)}, and "
-            f"the model's answers for {name} change when they are made the same. "
-            "Convert both to the types, and the categories, that the model expects."
-        )

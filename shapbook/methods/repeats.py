@@ -5,22 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/repeats.ipynb #9d2875ee
+# %% ../../nbs/inside/methods/repeats.ipynb #a408a2db
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Floats
+from shapbook.inputs import Inputs
 from shapbook.messages import warn
-from shapbook.methods.problem import Problem, disagree
+from shapbook.models.answers import disagree
+from shapbook.models.predictor import Predictor
 
-MOST_REPEATS, _ALONE = 512, 4
+MOST_REPEATS, _ALONE = 512, 4  # Rows: few, beside what one explained row takes.
 
-# %% ../../nbs/inside/methods/repeats.ipynb #7ff694c6
+# %% ../../nbs/inside/methods/repeats.ipynb #828d9e2a
 def ask_again(
-    problem: Problem,
-    rows: pd.DataFrame,
+    model: Predictor,
+    rows: Inputs,
     known: Floats,
     most: int = MOST_REPEATS,
     alone: bool = False,
@@ -35,9 +37,9 @@ def ask_again(
     pairs = []
     for one in picked[:lone, None]:
         with suppress(Exception):  # A model need not take a batch of one.
-            pairs.append((known[one], problem.predict(rows.iloc[one])))
+            pairs.append((known[one], model.ask(rows[one], known.shape[1]).numbers))
     for some in np.split(rng.permutation(picked[:most]), [most // 3] * (most > 3)):
-        pairs.append((known[some], problem.predict(rows.iloc[some])))
+        pairs.append((known[some], model.ask(rows[some], known.shape[1]).numbers))
     once, again = map(np.vstack, zip(*pairs, strict=True))
     return once, again
 

@@ -5,67 +5,47 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/tree.ipynb #0eb3bdc7
+# %% ../../nbs/inside/methods/tree.ipynb #c574803b
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from joblib import cpu_count
 from numba import config
 
-from shapbook.common import Array
+from shapbook.common import BLOCK_CELLS, Array, Floats, Ints, Native, fitting
+from shapbook.inputs import Inputs
 from shapbook.methods.attribution import MapCheck
-from shapbook.methods.problem import Problem, disagree
-from shapbook.models.catboost_adapter import read_catboost
-from shapbook.models.ensemble import Ensemble, predict
-from shapbook.models.lightgbm_adapter import read_lightgbm
-from shapbook.models.predictor import Unreadable, input_players, require_match
-from shapbook.models.scales import library
-from shapbook.models.sklearn_adapter import read_sklearn
-from shapbook.models.xgboost_adapter import read_xgboost
+from shapbook.methods.effort import Effort
+from shapbook.methods.problem import Problem
+from shapbook.methods.reading import ReadingJob, part_of, require_match
+from shapbook.models.answers import disagree
+from shapbook.models.ensemble import Ensemble
+from shapbook.models.structure import Sources, Trees, Unreadable, owners
 from shapbook.trees.compiling import spans
 from shapbook.trees.deep import Deep
-from shapbook.trees.leaves import walk
 from shapbook.trees.paths import Paths, path_base
+from shapbook.trees.predicting import predict
 from shapbook.trees.shallow import Shallow, shallow_trees
+from shapbook.trees.walking import walk
 
-# %% ../../nbs/inside/methods/tree.ipynb #5f8bb83b
-_READERS = {
-    "sklearn": read_sklearn,
-    "xgboost": read_xgboost,
-    "lightgbm": read_lightgbm,
-    "catboost": read_catboost,
-}
-
-
-def read(model: Any) -> Ensemble:
-    """The trees of a model from any of the four libraries."""
+# %% ../../nbs/inside/methods/tree.ipynb #5476da20
+def read(part: Trees) -> Ensemble:
+    """The trees of a model from any library."""
     if config.DISABLE_JIT:
         raise Unreadable("the tree method is compiled, and NUMBA_DISABLE_JIT is set")
     try:
-        return _READERS[str(library(model))](model)
+        return part.read()
     except (Unreadable, MemoryError):
         raise
     except Exception as error:
         raise Unreadable(f"its format is not one that we know ({error!r})") from error
 
 
-def _feature_players(model: Ensemble, inputs: list[int], names: Any) -> Array:
+def _players(model: Ensemble, sources: Sources, problem: Problem) -> Ints:
     """The one player that each feature of the trees depends on."""
-    players = []
-    for columns in model.columns:
-        if max(columns) >= len(inputs):
-            raise Unreadable(f"it tests column {max(columns)}, of {len(inputs)} given")
-        player, *others = sorted({inputs[j] for j in columns})
-        if others:
-            joined = " and ".join(repr(names[j]) for j in (player, *others))
-            raise Unreadable(
-                f"one of its counters joins {joined}. Make them one of `groups`, "
-                "or fit with max_ctr_complexity=1"
-            )
-        players.append(player)
-    return np.array(players, dtype=np.int64)
+    if (last := max(map(max, model.columns), default=-1)) >= len(sources):
+        raise Unreadable(f"it tests column {last}, of {len(sources)} given")
+    columns = [frozenset(c for j in used for c in sources[j]) for used in model.columns]
+    return owners(columns, problem.owner, problem.players, model.advice)
 
 # %% ../../nbs/inside/methods/tree.ipynb #ed29bc86
 def _tolerance(model: Ensemble) -> Array:
@@ -74,33 +54,29 @@ def _tolerance(model: Ensemble) -> Array:
     drift = (8 + 2 * np.sqrt(trees)) * (start + model.spread) + trees / 2 * start
     return np.asarray(model.epsilon * drift + 1e-10 * model.spread)
 
-# %% ../../nbs/inside/methods/tree.ipynb #dbe01de3
-_BLOCK_CELLS = 2**21
-_KEPT_CELLS = 2**23
+# %% ../../nbs/inside/methods/tree.ipynb #42fbf2a5
+_KEPT_CELLS = 2**23  # 64 MB of encoded background.
+_PATTERN_CELLS = 2**23  # A block's patterns: one for each row at each depth.
+_WATCHED = 30  # Background rows that a bare booster is asked about at each call.
 
 
-class TreeMethod:
+class TreeJob(ReadingJob):
     """Exact values for a sum of trees, prepared once."""
 
-    def __init__(self, problem: Problem, threads: int | None = None) -> None:
-        if not (problem.marginal or problem.paths):
-            raise Unreadable("it takes a plain background, Baseline or TreePaths")
-        self.problem, predictor = problem, problem.predictor
-        threads = threads or cpu_count()
-        inputs = input_players(predictor, "tree", problem.owner)
-        self.model = model = read(predictor.final)
-        players = _feature_players(model, inputs, problem.players)
-        self.shape = (len(problem.players), len(model.offset))
-        self.tolerance = _tolerance(model)
-        steps = walk(model, players)
-        widest = max(len(inputs), len(model.features), 1)
+    name = "tree"
+
+    def __init__(self, problem: Problem, effort: Effort, threads: int) -> None:
+        self.problem, paths = problem, problem.background.kind == "paths"
+        self.model = model = read(part := part_of(problem, Trees))
+        players = _players(model, part.sources, problem)
+        self.outputs = problem.predictor.outputs(k := len(model.offset))
+        self.tolerance, steps = _tolerance(model), walk(model, players)
         self.block = min(
-            _BLOCK_CELLS // widest, 2**23 // int(steps["depth"].max() + 99)
+            fitting(max(len(part.sources), len(model.features)), BLOCK_CELLS),
+            fitting(int(steps["depth"].max()) + 99, _PATTERN_CELLS),
         )
+        self.most = min(self.block, fitting(len(problem.owner) * k, BLOCK_CELLS))
         self.check = MapCheck(problem, players, self.block)
-        if problem.paths:
-            self._require_covers(steps)
-            self.base = path_base(model, steps)
         shallow = shallow_trees(model, players, steps)
         self.tables = self.deep = self.paths = None
         if shallow.any():
@@ -108,88 +84,82 @@ class TreeMethod:
             self.tables = Shallow(model, few)
         if not shallow.all():
             rest = walk(model, players, ~shallow) if shallow.any() else steps
-            self.paths = Paths(model, rest) if problem.paths else None
-            self.deep = None if problem.paths else Deep(model, rest)
-        self.kept: list[tuple[Array, Array]] = []
-        self.watched: tuple[Any, Array] | None = None
-        if not problem.paths:
-            self.base = self._meet_background(shallow, threads)
+            self.paths = Paths(model, rest) if paths else None
+            self.deep = None if paths else Deep(model, rest)
+        self.kept: list[tuple[Array, Floats]] = []
+        self.watched: tuple[Native, Floats] | None = None
+        self.base = self._path_base(steps) if paths else self._meet(shallow, threads)
         if self.tables:
             self.tables.fill(threads)
 
-    def _require_covers(self, steps: Array) -> None:
+    def _path_base(self, steps: Array) -> Floats:
         roots = steps[(steps["depth"] == 1) & (steps["left"] == 1)]["split"]
         if len(roots) and not self.model.nodes["cover"][roots].any():
             raise Unreadable("it stores no training counts, so it needs a background")
+        return path_base(self.model, steps)
 
-    def _encode(self, rows: pd.DataFrame, ask: bool = True) -> tuple[Array, Any]:
-        """Rows as the trees see them and, if we `ask`, the model's own outputs."""
+    def _encode(self, table: Native, ask: int) -> tuple[Array, Floats]:
+        """A table as the trees see it, and the model's outputs if we `ask` its rows."""
         predictor = self.problem.predictor
-        table = predictor.transform(
-            self.problem.native(rows), scratch=not predictor.steps
-        )
-        theirs = predictor.finish(table, len(rows)) if ask else None
+        table = predictor.transform(table, scratch=not predictor.steps)
+        theirs = predictor.finish(table, ask).numbers if ask else np.zeros(0)
         try:
             return self.model.encode(table), theirs
         except (TypeError, ValueError, LookupError, AttributeError) as error:
             raise Unreadable(
-                f"we cannot turn the table into numbers ({error})"
+                f"we cannot turn its input to numbers ({error})"
             ) from error
 
-    def _inputs(self, mixes: pd.DataFrame) -> Array:
+    def _inputs(self, mixes: Native, n: int) -> Array:
         """The features of a few rows, on which the trees must match the model."""
-        X, theirs = self._encode(mixes)
-        require_match(predict(self.model, X), theirs, self.tolerance, mixes.index)
+        X, theirs = self._encode(mixes, n)
+        require_match(predict(self.model, X), theirs, self.tolerance, None)
         return X.T
 
-    def _background(self) -> Iterator[tuple[pd.DataFrame, Array]]:
-        background, weights = self.problem.background, self.problem.weights
-        for start, stop in spans(len(background), self.block):
-            yield background.iloc[start:stop], np.array(weights[start:stop], np.float64)
+    def _background(self) -> Iterator[tuple[Inputs, Floats]]:
+        rows, weights = self.problem.background.rows, self.problem.background.weights
+        for start, stop in spans(len(rows), self.block):
+            yield rows[start:stop], np.array(weights[start:stop], np.float64)
 
-    def _meet_background(self, shallow: Array, threads: int) -> Array:
+    def _meet(self, shallow: Array, threads: int) -> Floats:
         """Check every background row, count its patterns, and return the base value."""
-        cells = len(self.problem.background) * len(self.model.features)
-        base = np.zeros(self.shape[1])
+        cells = len(self.problem.background.rows) * len(self.model.features)
+        base = np.zeros(len(self.outputs))
         for rows, weights in self._background():
-            Z, theirs = self._encode(rows)
+            Z, theirs = self._encode(rows.native(), len(rows))
             ours = predict(self.model, Z, threads, only=~shallow)
             if self.tables:
                 ours += self.tables.count(Z, weights, threads)
-            require_match(ours, theirs, self.tolerance, rows.index)
+            require_match(ours, theirs, self.tolerance, rows)
             self.check.see(rows, Z.T, self._inputs)
-            if self.watched is None and not hasattr(
-                self.problem.predictor.final, "fit"
-            ):
-                at = np.r_[theirs.argmax(0), theirs.argmin(0), : min(len(rows), 30)]
-                self.watched = self.problem.native(rows.iloc[at]), theirs[at]
+            if not (self.watched or hasattr(self.problem.predictor.final, "fit")):
+                at = np.r_[
+                    theirs.argmax(0), theirs.argmin(0), : min(len(rows), _WATCHED)
+                ]
+                self.watched = rows[at].native(), theirs[at]
             base += (weights * theirs.T).sum(axis=1)
             if self.deep and cells <= _KEPT_CELLS:
                 self.kept.append((Z, weights))
         return base
 
-    def solve(self, rows: pd.DataFrame, threads: int = 1) -> tuple[Array, Array, Array]:
-        """Values (rows, players, outputs), the base value, and the predictions."""
+    def begin(self, rows: Inputs) -> None:
         if self.watched:
             table, known = self.watched
-            if disagree(known, self.problem.predictor(table), known):
+            now = self.problem.predictor(table).numbers
+            if now.shape != known.shape or disagree(known, now, known):
                 raise Unreadable("it has changed since we read it")
-        values = np.zeros((len(rows), *self.shape))
-        predictions = np.empty((len(rows), self.shape[1]))
-        most = min(self.block, _BLOCK_CELLS // (self.shape[0] * self.shape[1]))
-        for start, stop in spans(len(rows), most):
-            block, part = rows.iloc[start:stop], values[start:stop]
-            X, theirs = self._encode(block)
-            if self.tables:
-                self.tables.add(X, part, threads)
-            if self.paths:
-                self.paths.add(X, part, threads)
-            if self.deep:
-                again = ((self._encode(z, False)[0], w) for z, w in self._background())
-                for Z, weights in self.kept or again:
-                    self.deep.add(X, Z, weights, part, threads)
-            ours = self.base + part.sum(axis=1)
-            require_match(ours, theirs, 2 * self.tolerance, block.index)
-            self.check.see(block, X.T, self._inputs)
-            predictions[start:stop] = theirs
-        return values, self.base.copy(), predictions
+
+    def values(self, rows: Inputs, threads: int) -> tuple[Floats, Floats]:
+        values = np.zeros((len(rows), len(self.problem.players), len(self.outputs)))
+        X, theirs = self._encode(rows.native(), len(rows))
+        if self.tables:
+            self.tables.add(X, values, threads)
+        if self.paths:
+            self.paths.add(X, values, threads)
+        if self.deep:
+            again = ((self._encode(z.native(), 0)[0], w) for z, w in self._background())
+            for Z, weights in self.kept or again:
+                self.deep.add(X, Z, weights, values, threads)
+        require_match(self.base + values.sum(axis=1), theirs, 2 * self.tolerance, rows)
+        self.check.see(rows, X.T, self._inputs)
+        return values, theirs

@@ -5,5 +5,77 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #b2e80a6d
-#| exporti
+# %% ../../nbs/inside/models/index.ipynb #e0b42721
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from shapbook.common import Model
+from shapbook.models.estimators import estimator_scales
+from shapbook.models.scales import Scale, Scales
+from shapbook.models.structure import Opaque, Part, Sources
+
+# %% ../../nbs/inside/models/index.ipynb #ed2439fa
+class Adapter:
+    """What we know of one model. A library's own adapter knows more."""
+
+    invented = "Column_{}"  # How a column is named if the model was fitted on an array.
+    local = ""  # The method that fetches a model that lives on a Dask cluster.
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def is_fitted(self) -> bool:
+        """False only if the model is known not to be fitted."""
+        return bool(getattr(self.model, "__sklearn_is_fitted__", lambda: True)())
+
+    def scales(self) -> Scales:
+        """The ways to ask the model for numbers."""
+        model = self.model
+        if hasattr(model, "predict") or hasattr(model, "predict_proba"):
+            return estimator_scales(model)
+        if not callable(model):
+            raise TypeError(
+                "`model` must be a fitted model or a function from a table to numbers, "
+                f"not {type(model).__name__}."
+            )
+        labelled = {name: Scale(name, model) for name in ("probability", "prediction")}
+        return {"raw": Scale("model output", model)} | labelled
+
+    def columns(self) -> Iterable[object] | None:
+        """The names of the columns that it was fitted on, if it knows them."""
+        return getattr(self.model, "feature_names_in_", None)
+
+    def structure(self, sources: Sources) -> Part:
+        """What its raw scale is made of, when its inputs have these `sources`."""
+        return Opaque()
+
+# %% ../../nbs/inside/models/index.ipynb #451a76bd
+ANSWERING = {"predict", "predict_proba", "decision_function", "transform"}
+
+
+@cache
+def _has_adapter(package: str) -> bool:
+    return find_spec(f"shapbook.models.{package}_adapter") is not None
+
+
+def library(model: Model) -> str | None:
+    """The library whose code makes this model's output, if it is one that we know."""
+    if ANSWERING & set(getattr(model, "__dict__", ())):
+        return None
+    for kind in type(model).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if _has_adapter(package):
+            return package
+        if ANSWERING & set(vars(kind)):
+            break
+    return None
+
+
+def adapter_for(model: Model) -> Adapter:
+    """The adapter of the model's library, or else that of a stranger."""
+    if (package := library(model)) is None:
+        return Adapter(model)
+    found: Adapter = import_module(f"shapbook.models.{package}_adapter").ADAPTER(model)
+    return found

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/answers.ipynb #839796d6
+# %% ../../nbs/inside/models/answers.ipynb #036a2d55
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Floats, Ints, Native
 
 # %% ../../nbs/inside/models/answers.ipynb #7da56608
 def checked_numbers(answer: Any, rows: int) -> Floats:
@@ -51,16 +51,25 @@ def checked_numbers(answer: Any, rows: int) -> Floats:
         )
     return numbers
 
+# %% ../../nbs/inside/models/answers.ipynb #abc7dac7
+def require_width(numbers: Floats, k: int | None) -> Floats:
+    """`numbers`, if they have as many outputs as the `k` of an earlier answer."""
+    if k not in (None, numbers.shape[-1]):
+        raise ValueError(
+            f"The model returned {numbers.shape[-1]} outputs a row, after {k} before. "
+            "It must return the same number every time."
+        )
+    return numbers
+
 # %% ../../nbs/inside/models/answers.ipynb #e72c9f7f
-def upright(answer: Any, rows: int) -> Any:
+def upright(answer: object, rows: int) -> object:
     """`answer`, or its one line if that has a column for each of the `rows`."""
-    lying = isinstance(answer, pd.DataFrame) and rows > 1 and answer.shape == (1, rows)
-    return (
-        answer.iloc[0] if lying and row_labels(answer.iloc[0]) is not None else answer
-    )
+    if isinstance(answer, pd.DataFrame) and rows > 1 and answer.shape == (1, rows):
+        return answer if row_labels(answer.iloc[0]) is None else answer.iloc[0]
+    return answer
 
 
-def row_labels(answer: Any) -> Ints | None:
+def row_labels(answer: object) -> Ints | None:
     """The index of an answer, if that has each of the rows' positions once."""
     if not isinstance(answer, pd.Series | pd.DataFrame):
         return None
@@ -71,8 +80,14 @@ def row_labels(answer: Any) -> Ints | None:
     return found if np.array_equal(np.sort(found), np.arange(len(found))) else None
 
 # %% ../../nbs/inside/models/answers.ipynb #01c84ceb
-def twice(table: Any) -> Any:
+def twice(table: Native) -> Native:
     """A fresh table of the same kind, with the first row two times."""
     if isinstance(table, pd.DataFrame):
         return table.iloc[[0, 0]].reset_index(drop=True)
     return table[[0, 0]]
+
+# %% ../../nbs/inside/models/answers.ipynb #a0e97d4c
+def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
+    """Whether two answers differ by more than the rounding of answers like `seen`."""
+    allowed = 1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0)
+    return bool((np.abs(once - again) > allowed).any())

@@ -5,19 +5,88 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #f7c93674
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #1bc6877d
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from shapbook.common import Array
-from shapbook.models.boosters import catboost_contrast
+from shapbook.common import Array, Json, Model, Native
+from shapbook.models import Adapter
 from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
-from shapbook.models.predictor import Unreadable
+from shapbook.models.estimators import lineage
+from shapbook.models.scales import (
+    Scale,
+    Scales,
+    class_names,
+    logistic_scales,
+    multiclass_scales,
+    regressor_scales,
+    second,
+)
+from shapbook.models.structure import Part, Sources, Trees, Unreadable
+
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #220e70b2
+_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
+
+
+def _notes(model: Model, key: str) -> Json:
+    return json.loads(dict(model.get_metadata()).get(key, "{}"))
+
+
+def _loss(model: Model) -> str:
+    """The loss of a model. A sum of models counts only if it is a classifier."""
+    loss = _notes(model, "params").get("loss_function", {})
+    if not loss and "CatBoostClassifier" in lineage(model):
+        loss = _notes(model, "loss_function")
+    return str(loss.get("type", ""))
+
+
+def _classifies(model: Model, loss: str) -> bool:
+    losses = ("Logloss", "CrossEntropy", "Focal", "MultiClass", *_MULTILABEL)
+    return loss.startswith(losses) or "CatBoostClassifier" in lineage(model)
+
+
+def _contrast(model: Model, scores: int) -> float | None:
+    """If two `scores` stand for one, what the first counts for beside the second."""
+    loss = _loss(model)
+    pair = scores == len(model.classes_) == 2 and loss not in _MULTILABEL
+    if not (pair and _classifies(model, loss)):
+        return None
+    return 0.0 if loss == "MultiClassOneVsAll" else -1.0
+
+
+def _scales(model: Model) -> Scales:
+    import catboost
+
+    raw = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
+    chance = partial(catboost.CatBoost.predict, model, prediction_type="Probability")
+    loss, names = _loss(model), class_names(model)
+    if loss in ("Poisson", "Tweedie"):
+        return regressor_scales(model.predict, Scale("log-mean", raw))
+    if loss == "RMSEWithUncertainty":
+        return regressor_scales(model.predict, Scale("raw score", raw))
+    if not _classifies(model, loss):
+        return regressor_scales(model.predict)
+    scores = np.size(model.get_scale_and_bias()[1])
+    if loss in _MULTILABEL:
+        return logistic_scales(raw, chance, names)
+    if (first := _contrast(model, scores)) is not None:
+        return logistic_scales(lambda X: raw(X) @ [first, 1], second(chance))
+    if names is None:
+        return logistic_scales(raw, second(chance))
+    scales = multiclass_scales(raw, chance, len(names), model)
+    seen = list(range(len(names)))
+    if scores < len(names):
+        seen = list(map(int, _notes(model, "class_params")["class_to_label"]))
+    label = "log-odds" if loss == "MultiClassOneVsAll" else "softmax score"
+    score = Scale(label, lambda X: raw(X)[:, seen], [names[i] for i in seen])
+    return scales | {"raw": score}
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #08a69f18
 _REPLACED = ("trees", "oblivious_trees", "scale_and_bias")
@@ -26,13 +95,13 @@ _REPLACED = ("trees", "oblivious_trees", "scale_and_bias")
 class _Tests:
     """Numbers the tests of a model: column j is feature j, and the probe's follow."""
 
-    def __init__(self, info: dict[str, Any]) -> None:
+    def __init__(self, info: Json) -> None:
         self.floats = info.get("float_features", [])
         self.labels = info.get("categorical_features", [])
         self.p = len(self.floats) + len(self.labels)
-        self.probed: dict[int, tuple[int, dict[str, Any]]] = {}
+        self.probed: dict[int, tuple[int, Json]] = {}
         # A `split_index` counts borders, then one-hot values, then counters' borders.
-        self.elements: list[list[dict[str, Any]]] = []
+        self.elements: list[list[Json]] = []
         for i, feature in enumerate(self.floats):
             borders = feature.get("borders") or []
             self.elements += [[{"float_feature_index": i}]] * len(borders)
@@ -42,7 +111,7 @@ class _Tests:
         for counter in info.get("ctrs", []):
             self.elements += [counter["elements"]] * len(counter["borders"])
 
-    def read(self, split: dict[str, Any]) -> tuple[int, float, bool]:
+    def read(self, split: Json) -> tuple[int, float, bool]:
         """A split's feature, its threshold, and whether NaN goes left."""
         if split["split_type"] == "FloatFeature":
             feature = self.floats[split["float_feature_index"]]
@@ -60,15 +129,15 @@ class _Tests:
             frozenset(map(self._column, self.elements[index])) for index in self.probed
         ]
 
-    def _column(self, element: dict[str, Any]) -> int:
+    def _column(self, element: Json) -> int:
         if "float_feature_index" in element:
-            return int(
-                self.floats[element["float_feature_index"]]["flat_feature_index"]
-            )
-        return int(self.labels[element["cat_feature_index"]]["flat_feature_index"])
+            feature = self.floats[element["float_feature_index"]]
+        else:
+            feature = self.labels[element["cat_feature_index"]]
+        return int(feature["flat_feature_index"])
 
 
-def _probe(saved: dict[str, Any], tests: _Tests, file: Path) -> Any:
+def _probe(saved: Json, tests: _Tests, file: Path) -> Model:
     from catboost import CatBoost
 
     stumps = [
@@ -81,7 +150,7 @@ def _probe(saved: dict[str, Any], tests: _Tests, file: Path) -> Any:
     return CatBoost().load_model(str(file), format="json")
 
 
-def _encode(probe: Any, p: int, table: Any, features: Array) -> Array:
+def _encode(probe: Model, p: int, table: Native, features: Array) -> Array:
     X = rounded_columns(table, features[features < p], np.float32)
     return X if probe is None else np.hstack([X, probe.calc_leaf_indexes(table)])
 
@@ -93,7 +162,7 @@ def _full_tree(depth: int) -> tuple[Array, Array]:
     return np.where(level < depth, 2 * np.arange(len(level)) + 1, -1), level
 
 
-def _oblivious(tree: dict[str, Any], tests: _Tests, k: int, scale: float) -> Tree:
+def _oblivious(tree: Json, tests: _Tests, k: int, scale: float) -> Tree:
     splits = [tests.read(split) for split in reversed(tree["splits"] or [])]
     left, level = _full_tree(len(splits))
     feature, threshold, missing_left = np.array([*splits, (0, 0, 0)])[level].T
@@ -106,7 +175,7 @@ def _oblivious(tree: dict[str, Any], tests: _Tests, k: int, scale: float) -> Tre
     return Tree(left, left + 1, feature, threshold, missing_left, cover, values)
 
 
-def _nested(tree: dict[str, Any], tests: _Tests, k: int, scale: float) -> Tree:
+def _nested(tree: Json, tests: _Tests, k: int, scale: float) -> Tree:
     nodes, rows = [tree], []
     for node in nodes:
         if "split" in node:
@@ -124,7 +193,7 @@ def _nested(tree: dict[str, Any], tests: _Tests, k: int, scale: float) -> Tree:
     return Tree(left, left + 1, feature, threshold, missing_left, cover, values * scale)
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #28c83e1c
-def read_catboost(model: Any) -> Ensemble:
+def _read(model: Model) -> Ensemble:
     """Any CatBoost model without text or embedding features."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Unreadable("it has text or embedding features")
@@ -150,7 +219,29 @@ def read_catboost(model: Any) -> Ensemble:
         trees = [read(tree, tests, k, scale) for tree in listed]
         probe = _probe(saved, tests, file) if tests.probed else None
     offset = np.zeros(k) + (bias or 0.0)
-    if (first := catboost_contrast(model, k)) is not None:
+    if (first := _contrast(model, k)) is not None:
         trees, offset = contrast(trees, offset, first)
     encoder = partial(_encode, probe, tests.p)
-    return gather(trees, offset, encoder, tests.columns().__getitem__)
+    found = gather(trees, offset, encoder, tests.columns().__getitem__)
+    return replace(found, advice=", or fit with max_ctr_complexity=1")
+
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #183ac58d
+class CatBoostAdapter(Adapter):
+    """Any CatBoost model."""
+
+    invented = "{}"
+
+    def is_fitted(self) -> bool:
+        return bool(self.model.is_fitted())
+
+    def scales(self) -> Scales:
+        return _scales(self.model)
+
+    def columns(self) -> Iterable[object] | None:
+        return cast(list[str] | None, self.model.feature_names_)
+
+    def structure(self, sources: Sources) -> Part:
+        return Trees(partial(_read, self.model), sources)
+
+
+ADAPTER = CatBoostAdapter

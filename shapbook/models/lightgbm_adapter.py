@@ -5,23 +5,39 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #4c124c64
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #bacc6849
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array
-from shapbook.models.boosters import lightgbm_header
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
-from shapbook.models.predictor import Unreadable
+from shapbook.common import Array, Floats, Model, Native
+from shapbook.models import Adapter
+from shapbook.models.ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    lone_leaf,
+    rounded_columns,
+)
+from shapbook.models.scales import (
+    Scale,
+    Scales,
+    as_floats,
+    class_names,
+    multiclass_scales,
+    regressor_scales,
+    second,
+)
+from shapbook.models.structure import Part, Sources, Trees, Unreadable
 
 # %% ../../nbs/inside/models/lightgbm_adapter.ipynb #2a9a9875
 _ZERO = float(np.float32(1e-35))  # anything smaller is 0 to LightGBM
 
 
-def _encode(model: Any, table: Any, features: Array) -> Array:
+def _encode(model: Model, table: Native, features: Array) -> Array:
     """Feature j + p is column j with its zeros taken for gaps."""
     booster, single = getattr(model, "booster_", model), False
     if isinstance(table, pd.DataFrame):
@@ -39,8 +55,14 @@ def _encode(model: Any, table: Any, features: Array) -> Array:
     return np.where(np.abs(X) <= _ZERO, np.where(features < p, 0.0, np.nan), X)
 
 # %% ../../nbs/inside/models/lightgbm_adapter.ipynb #0ec71320
+def _settings(text: str) -> dict[str, str]:
+    """The settings at the top of a LightGBM model's text."""
+    lines = text.partition("\nTree=")[0].splitlines()
+    return {key: value for key, _, value in (line.partition("=") for line in lines)}
+
+
 def _tree(text: str, output: int, weight: float, p: int) -> Tree:
-    lines = lightgbm_header(text)
+    lines = _settings(text)
     if lines.get("is_linear", "0") != "0":
         raise Unreadable("its leaves hold linear models (linear_tree=True)")
 
@@ -50,7 +72,7 @@ def _tree(text: str, output: int, weight: float, p: int) -> Tree:
     values = read("leaf_value", np.float64) * weight
     splits, kind = len(values) - 1, read("decision_type")
     if splits == 0:
-        return Tree([-1], [-1], [0], [0], [0], [1], values[:, None], output)
+        return lone_leaf(values[:, None], output)
     threshold, by_set, gaps = read("threshold", np.float64), kind & 1 == 1, kind >> 2
     ends, words = read("cat_boundaries"), read("cat_threshold").astype("<u4")
     sets = {}
@@ -77,10 +99,9 @@ def _tree(text: str, output: int, weight: float, p: int) -> Tree:
     )
 
 
-def read_lightgbm(model: Any) -> Ensemble:
-    """A LightGBM wrapper or booster."""
+def _read(model: Model) -> Ensemble:
     text = getattr(model, "booster_", model).model_to_string()
-    header = lightgbm_header(text)
+    header = _settings(text)
     blocks = text.partition("\nend of trees")[0].split("\nTree=")[1:]
     k, p = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
     weight = k / len(blocks) if "average_output" in header else 1.0
@@ -89,3 +110,61 @@ def read_lightgbm(model: Any) -> Ensemble:
     if k == 2 and objective in ("multiclass", "multiclassova"):
         trees, offset = contrast(trees, offset, -1.0 * (objective == "multiclass"))
     return gather(trees, offset, partial(_encode, model), lambda j: frozenset([j % p]))
+
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ee96f0d7
+def _scales(model: Model) -> Scales:
+    booster = getattr(model, "booster_", model)
+    header = _settings(booster.model_to_string(num_iteration=1))
+    objective, *options = header.get("objective", "custom").split()
+    classes, rounds = int(header["num_class"]), 1
+    if "average_output" in header:
+        best = booster.best_iteration
+        rounds = best if best > 0 else booster.current_iteration()
+
+    def raw(X: Native) -> Floats:
+        return as_floats(model.predict(X, raw_score=True)) / rounds
+
+    own = getattr(model, "predict_proba", model.predict)
+    if objective == "multiclass":
+        return multiclass_scales(raw, own, classes, model)
+    if objective in ("binary", "multiclassova", "cross_entropy"):
+        names = class_names(model)
+        if classes > 2 and names is None:
+            names = [str(label) for label in range(classes)]
+        kept = np.s_[:, 1] if classes == 2 else np.s_[:]
+        plain = objective == "cross_entropy" or "sigmoid:1" in options
+        paired = classes == 2 or (classes == 1 and hasattr(model, "predict_proba"))
+        chance = Scale("probability", second(own) if paired else own, names)
+        label = "log-odds" if plain else "raw score"
+        scales = {
+            "raw": Scale(label, lambda X: raw(X)[kept], names),
+            "probability": chance,
+        }
+        if not hasattr(model, "classes_"):
+            scales["prediction"] = chance
+        return scales
+    if hasattr(model, "classes_"):
+        return {"raw": Scale("raw score", raw, class_names(model))}
+    if objective in ("poisson", "gamma", "tweedie"):
+        return regressor_scales(model.predict, Scale("log-mean", raw))
+    if "sqrt" in options or objective == "cross_entropy_lambda":
+        return regressor_scales(model.predict, Scale("raw score", raw))
+    return regressor_scales(model.predict)
+
+
+class LightGBMAdapter(Adapter):
+    """A LightGBM wrapper or booster."""
+
+    local = "to_local()"
+
+    def scales(self) -> Scales:
+        return _scales(self.model)
+
+    def columns(self) -> Iterable[object] | None:
+        return list(getattr(self.model, "booster_", self.model).feature_name())
+
+    def structure(self, sources: Sources) -> Part:
+        return Trees(partial(_read, self.model), sources)
+
+
+ADAPTER = LightGBMAdapter

@@ -5,34 +5,29 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/pipelines.ipynb #d94c6577
-from collections.abc import Sequence
-from typing import Any
+# %% ../../nbs/inside/models/pipelines.ipynb #07f2fc68
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from shapbook.models.scales import library, lineage
+from shapbook.common import Model
+from shapbook.models import library
+from shapbook.models.estimators import lineage
+from shapbook.models.structure import Unreadable
 
 # %% ../../nbs/inside/models/pipelines.ipynb #c5d8dbf0
-_ONE_TO_ONE = {
-    "Binarizer",
-    "MaxAbsScaler",
-    "MinMaxScaler",
-    "OrdinalEncoder",
-    "PowerTransformer",
-    "QuantileTransformer",
-    "RobustScaler",
-    "StandardScaler",
-}
+_ONE_TO_ONE = {"MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"}
+_ONE_TO_ONE |= {"Binarizer", "OrdinalEncoder"}
+_ONE_TO_ONE |= {"PowerTransformer", "QuantileTransformer"}
 
 
-def _elementwise(step: Any) -> bool:
+def _elementwise(step: Model) -> bool:
     function = step.func
     simple = isinstance(function, np.ufunc) and function.signature is None
     return function is None or (simple and function.nin == 1 and not step.kw_args)
 
 
-def _made_from(step: Any, count: int) -> Any:
+def _made_from(step: Model, count: int) -> Iterable[int]:
     """For each column that a single step puts out, the one that it was made from."""
     kinds, each = lineage(step), np.arange(count)
     if kinds & _ONE_TO_ONE or ("FunctionTransformer" in kinds and _elementwise(step)):
@@ -46,22 +41,22 @@ def _made_from(step: Any, count: int) -> Any:
     if "SplineTransformer" in kinds:
         return np.repeat(each, step.n_features_out_ // count)
     if "SelectorMixin" in kinds:
-        return step.get_support(indices=True)
+        return list(step.get_support(indices=True))
     if "MissingIndicator" in kinds:
-        return step.features_
+        return list(step.features_)
     if "SimpleImputer" in kinds:  # it drops a column that was all gaps
         kept = [v == v or step.keep_empty_features for v in step.statistics_]
         flags = step.indicator_.features_ if step.add_indicator else []
         return [*each[kept], *flags]
-    raise ValueError(f"its step {type(step).__name__} may mix columns")
+    raise Unreadable(f"its step {type(step).__name__} may mix columns")
 
 # %% ../../nbs/inside/models/pipelines.ipynb #b893c15b
-def _through(step: Any, sources: list[int]) -> list[int]:
+def _through(step: Model, sources: list[int]) -> list[int]:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else sources
     kinds = lineage(step)
     if library(step) != "sklearn":
-        raise ValueError(f"its step {type(step).__name__} may mix columns")
+        raise Unreadable(f"its step {type(step).__name__} may mix columns")
     if "FrozenEstimator" in kinds:
         return _through(step.estimator, sources)
     if "Pipeline" in kinds:
@@ -69,9 +64,8 @@ def _through(step: Any, sources: list[int]) -> list[int]:
             sources = _through(inner, sources)
         return sources
     if "FeatureUnion" in kinds:
-        return [
-            j for _, inner in step.transformer_list for j in _through(inner, sources)
-        ]
+        branches = (inner for _, inner in step.transformer_list)
+        return [j for inner in branches for j in _through(inner, sources)]
     if "ColumnTransformer" in kinds:
         found = []
         for name, inner, _ in step.transformers_:
@@ -81,24 +75,14 @@ def _through(step: Any, sources: list[int]) -> list[int]:
     return [sources[j] for j in _made_from(step, len(sources))]
 
 
-def trace(steps: Sequence[Any], count: int) -> list[int]:
+def trace(steps: Sequence[Model], count: int) -> list[int]:
     """For each column that `steps` put out, which of the `count` inputs made it."""
     sources = list(range(count))
     try:
         for step in steps:
             sources = _through(step, sources)
     except (AttributeError, IndexError, KeyError, TypeError) as error:
-        raise ValueError(
+        raise Unreadable(
             f"its steps are not laid out as we expect ({error})"
         ) from error
     return sources
-
-
-def column_wise(steps: Sequence[Any]) -> bool:
-    """Whether each column that `steps` put out is made from one column."""
-    counts = [s.n_features_in_ for s in steps if hasattr(s, "n_features_in_")]
-    try:
-        trace(steps, counts[0] if counts else 1)
-    except ValueError:
-        return False
-    return True

@@ -5,280 +5,149 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/predictor.ipynb #652949a7
-from collections.abc import Callable, Hashable, Iterable, Iterator
+# %% ../../nbs/inside/models/predictor.ipynb #77f3ea0a
+from collections.abc import Iterable
+from functools import cached_property
 from operator import is_
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from shapbook.common import Floats
-from shapbook.models.answers import checked_numbers, row_labels, twice, upright
-from shapbook.models.boosters import catboost_scales, lightgbm_scales, xgboost_scales
-from shapbook.models.pipelines import column_wise, trace
-from shapbook.models.scales import (
-    ANSWERING,
-    Scale,
-    Scales,
-    estimator_scales,
-    library,
-    lineage,
-    tried_label,
+from shapbook.common import LARGE_CELLS, Floats, Model, Name, Native, fitting, slices
+from shapbook.inputs import Inputs
+from shapbook.models import adapter_for, library
+from shapbook.models.answers import (
+    checked_numbers,
+    require_width,
+    row_labels,
+    twice,
+    upright,
 )
+from shapbook.models.scales import LINKS, Scales, tried_label
+from shapbook.models.structure import Link, Opaque, Part
+from shapbook.models.wrappers import fit_marks, fitted_columns, structure_of, unwrap
 
-# %% ../../nbs/inside/models/predictor.ipynb #6d8ee1e2
-class Unreadable(ValueError):
-    """A model whose structure a fast method cannot use. The argument says why."""
-
-
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """The transformers that a table passes through, and the model at the end."""
-    kinds = lineage(model)
-    resampling = type(model).__module__.startswith("imblearn.")
-    if "Pipeline" in kinds and (library(model) == "sklearn" or resampling):
-        *before, last = (step for _, step in model.steps)
-        steps, final = unwrap(last)
-        # Resamplers act only while fitting.
-        before = [step for step in before if not hasattr(step, "fit_resample")]
-        return [s for s in before if s not in (None, "passthrough")] + steps, final
-    if library(model) == "sklearn" and "BaseSearchCV" in kinds:
-        if not hasattr(model, "best_estimator_"):
-            raise ValueError(
-                f"This {type(model).__name__} holds no fitted model. "
-                "Fit it, with refit=True, before explaining it."
-            )
-        return unwrap(model.best_estimator_)
-    if type(model).__name__ == "FrozenEstimator":
-        return unwrap(model.estimator)
-    return [], model
-
-# %% ../../nbs/inside/models/predictor.ipynb #75f59a2a
-_TREES = {
-    "BaseDecisionTree",
-    "ForestClassifier",
-    "ForestRegressor",
-    "IsolationForest",
-    "BaseGradientBoosting",
-    "BaseHistGradientBoosting",
-}
-_LINEAR = {"LinearModel", "LinearClassifierMixin", "_GeneralizedLinearRegressor"}
-_LINEAR |= {"BaseSGDRegressor", "LinearSVR"}
-
-
-def family(model: Any) -> str | None:
-    """Whether a model is a sum of trees ("tree"), "linear", or neither (None)."""
-    steps, final = unwrap(model)
-    package = library(final) if column_wise(steps) else None
-    if package == "sklearn":
-        kinds = lineage(final)
-        return "tree" if kinds & _TREES else "linear" if kinds & _LINEAR else None
-    if package == "xgboost" and getattr(final, "booster", None) == "gblinear":
-        return None
-    return "tree" if package else None
-
-# %% ../../nbs/inside/models/predictor.ipynb #1b909122
+# %% ../../nbs/inside/models/predictor.ipynb #adecb450
 _OUTPUTS = ("raw", "probability", "prediction")
 
 
-def _require_fitted(model: Any, package: str | None) -> None:
-    if package == "catboost":
-        fitted = model.is_fitted()
-    elif hasattr(model, "__sklearn_is_fitted__"):
-        fitted = model.__sklearn_is_fitted__()
-    elif package == "sklearn" and type(model).__module__.startswith("sklearn."):
-        fitted = any(name.endswith("_") for name in vars(model))
-    else:
-        return
-    if not fitted:
-        raise ValueError(
-            f"This {type(model).__name__} is not fitted. Call its `fit` method first."
-        )
+class Answer(NamedTuple):
+    """A model's numbers (rows, k), and a name for each of the k outputs."""
+
+    numbers: Floats
+    outputs: list[str]
 
 
-def _scales(model: Any) -> Scales:
+def _scales(model: Model) -> Scales:
     if isinstance(model, type):
         raise TypeError(f"`model` is the class {model.__name__}. Pass a fitted model.")
-    package = library(model)
-    _require_fitted(model, package)
-    if package and type(model).__module__.startswith(f"{package}.dask"):
-        local = "to_local()" if package == "lightgbm" else "get_booster()"
-        raise TypeError(
-            f"A {type(model).__name__} predicts only on Dask. Pass model.{local}."
-        )
-    if package == "xgboost":
-        return xgboost_scales(model)
-    if package == "lightgbm":
-        return lightgbm_scales(model)
-    if package == "catboost":
-        return catboost_scales(model)
-    if package or hasattr(model, "predict") or hasattr(model, "predict_proba"):
-        return estimator_scales(model)
-    if callable(model):
-        labels = ("model output", "probability", "prediction")
-        return {
-            o: Scale(label, model) for o, label in zip(_OUTPUTS, labels, strict=True)
-        }
-    raise TypeError(
-        "`model` must be a fitted model or a function from a table to numbers, "
-        f"not {type(model).__name__}."
-    )
-
-# %% ../../nbs/inside/models/predictor.ipynb #5f62edff
-# Wrappers that hand a table on as it is, and take their names from a member.
-_HAND_ON = {
-    "_BaseVoting",
-    "_BaseStacking",
-    "_MultiOutputEstimator",
-    "OneVsRestClassifier",
-}
+    adapter, name = adapter_for(model), type(model).__name__
+    if not adapter.is_fitted():
+        raise ValueError(f"This {name} is not fitted. Call its `fit` method first.")
+    if adapter.local and type(model).__module__.startswith(f"{library(model)}.dask"):
+        raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
+    return adapter.scales()
 
 
-def _owner(model: Any) -> Any:
-    """The model behind a method such as `model.predict`."""
-    method = getattr(model, "__name__", None) in ANSWERING
-    return getattr(model, "__self__", model) if method else model
-
-
-def _fitted_columns(model: Any) -> tuple[list[str] | None, bool]:
-    """The names that a model was fitted on, and whether they look invented."""
-    steps, final = unwrap(_owner(model))
-    first = steps[0] if steps else final
-    package = library(first)
-    if package == "lightgbm":
-        names = getattr(first, "booster_", first).feature_name()
-    elif package == "catboost":
-        names = first.feature_names_
-    elif package == "xgboost" and "Booster" in lineage(first):
-        names = first.feature_names
-    else:
-        names = getattr(first, "feature_names_in_", None)
-    if names is None and lineage(first) & _HAND_ON:  # An old LightGBM does not tell it.
-        inner, invented = _fitted_columns(first.estimators_[0])
-        return None if invented else inner, False
-    if names is None:
-        return None, False
-    form = "{}" if package == "catboost" else "Column_{}"
-    invented = all(name == form.format(j) for j, name in enumerate(names))
-    return [str(name) for name in names], invented
-
-# %% ../../nbs/inside/models/predictor.ipynb #39745c7d
-def _parts(model: Any) -> Iterator[Any]:
-    """The model at the end, and every step before it, however deeply nested."""
-    steps, final = unwrap(model)
-    held = vars(final) if library(final) == "sklearn" else {}
-    branches = held.get("transformers_", held.get("transformer_list", []))
-    for inner in (*steps, *(branch[1] for branch in branches)):
-        yield from _parts(inner)
-    yield final
-
-
-def _fit_marks(model: Any) -> list[Any]:
-    """The objects that a new fit would replace, or add to."""
-    marks = []
-    for part in _parts(_owner(model)):
-        marks.append(part)
-        known = library(part)  # A stranger's other attributes may change as it runs.
-        for name, value in list(getattr(part, "__dict__", {}).items()):
-            if known or name.endswith("_"):
-                marks += value if isinstance(value, list) else [value]
-    return marks
-
-
-def _copy(table: Any) -> Any:
+def _copy(table: Native) -> Native:
     if isinstance(table, np.ndarray):
         return table.copy(order="K")
     return table.clone() if hasattr(table, "clone") else table.copy()
 
-# %% ../../nbs/inside/models/predictor.ipynb #55d6409e
+# %% ../../nbs/inside/models/predictor.ipynb #5333ae54
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
-    def __init__(self, model: Any, output: str = "raw") -> None:
+    def __init__(self, model: Model, output: str = "raw") -> None:
         if not isinstance(output, str) or output not in _OUTPUTS:
             raise ValueError(f"`output` must be one of {_OUTPUTS}, not {output!r}.")
         self.model, self.output = model, output
         self.steps, self.final = unwrap(model)
-        scales = _scales(self.final)
-        if output not in scales:
-            choices = " or ".join(f"output={name!r}" for name in scales)
+        self.scales = _scales(self.final)
+        if output not in self.scales:
+            choices = " or ".join(f"output={name!r}" for name in self.scales)
             raise ValueError(
                 f"This {type(self.final).__name__} has no output={output!r}. "
                 f"Use {choices}, or pass a function that returns what you want."
             )
-        self._scales, self._function = scales, scales[output].function
-        self.scale, self.output_names = scales[output].label, scales[output].names
-        self.is_raw = scales[output] is scales["raw"]
-        self.family = family(model) if self.is_raw else None
-        self.columns, self._invented = _fitted_columns(model)
-        self._marks, self._scale_tried = _fit_marks(model), not self.is_raw
-        self._width: int | None = None
-        self._pair: Any = None  # One row twice, to learn what an answer's index means.
-        self._keeps_labels: bool | None = None
+        self.scale = self.scales[output]
+        self.is_raw = self.scale is self.scales["raw"]
+        self.columns, self._invented = fitted_columns(model)
+        self._marks = fit_marks(model)
+        self._pair: Native = None  # One row twice, to see what an answer's index means.
 
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit, since we first saw it."""
-        marks = _fit_marks(self.model)
+        marks = fit_marks(self.model)
         return len(marks) != len(self._marks) or not all(map(is_, marks, self._marks))
 
-    def try_scale(self, table: Callable[[], Any]) -> None:
-        """Hold the scale's label against the model, once, on the rows of `table()`."""
-        if not self._scale_tried:
-            self.scale = tried_label(self._scales, lambda: self.transform(table()))
-            self._scale_tried = True
+    def structure(self, columns: int | None = None) -> Part:
+        """What this scale is made of, for a table of so many `columns`."""
+        counts = (s.n_features_in_ for s in self.steps if hasattr(s, "n_features_in_"))
+        sources = [frozenset([j]) for j in range(columns or next(counts, 1))]
+        raw = structure_of(self.model, sources)
+        if self.is_raw:
+            return raw
+        link, output = LINKS.get(self.scales["raw"].label, (None, ""))
+        return Link(link, raw) if link and output == self.output else Opaque()
 
-    def __call__(self, table: Any, *, scratch: bool = False) -> Floats:
-        """Shape (rows, outputs). A `scratch` table is one that the model may spoil."""
+    def label(self, rows: Inputs) -> str:
+        """The scale's label, as far as a few of the `rows` bear it out."""
+        if not (self.is_raw and len(rows)):
+            return self.scale.label
+        return tried_label(self.scales, lambda: self.transform(rows[:32].native()))
+
+    def outputs(self, k: int | None = None, labels: Iterable[Name] = ()) -> list[str]:
+        """Names for `k` outputs: the model's own, an answer's `labels`, or ours."""
+        names = self.scale.names or [*map(str, labels)]
+        k = k or len(names) or 1
+        return names if len(set(names)) == k else [f"y{i}" for i in range(k)]
+
+    def ask(self, rows: Inputs, k: int | None = None) -> Answer:
+        """The answer for any number of rows but 0."""
+        parts = []
+        for part in slices(len(rows), fitting(len(rows.columns), LARGE_CELLS)):
+            parts.append(self(rows[part].native(), k))
+            k = len(parts[0].outputs)
+        return Answer(np.vstack([part.numbers for part in parts]), parts[0].outputs)
+
+    def __call__(
+        self, table: Native, k: int | None = None, scratch: bool = False
+    ) -> Answer:
+        """One call of the model. A `scratch` table is one that it may spoil."""
         if self._pair is None and len(table):
             self._pair = twice(table)
-        return self.finish(self.transform(table, scratch=scratch), len(table))
+        return self.finish(self.transform(table, scratch), len(table), k)
 
-    def transform(self, table: Any, *, scratch: bool = False) -> Any:
+    def transform(self, table: Native, scratch: bool = False) -> Native:
         """The table as it reaches the model at the end of a pipeline."""
         table = table if scratch else _copy(table)
         for step in self.steps:
             table = step.transform(table)
         return table
 
-    def finish(self, transformed: Any, rows: int) -> Floats:
-        """The outputs for a table that has been through `transform`."""
-        answer = upright(self._function(transformed), rows)
-        numbers = checked_numbers(answer, rows)
+    def finish(self, transformed: Native, rows: int, k: int | None = None) -> Answer:
+        """The answer for a table that has been through `transform`."""
+        answer = upright(self.scale.function(transformed), rows)
+        numbers = require_width(checked_numbers(answer, rows), k)
         labels = row_labels(answer)
-        if labels is not None and (np.diff(labels) < 0).any() and self._labels_rows():
+        if labels is not None and (np.diff(labels) < 0).any() and self._labels_rows:
             numbers = numbers[np.argsort(labels)]
-        self._settle(numbers.shape[1], getattr(answer, "columns", None))
         if self.output == "probability" and (np.abs(numbers - 0.5) > 0.500001).any():
             raise ValueError(
                 "output='probability', but the model returned numbers outside 0 to 1. "
                 "Pass a function that returns probabilities, or leave `output` out."
             )
-        return numbers
+        named = getattr(answer, "columns", ())
+        return Answer(numbers, self.outputs(numbers.shape[1], named))
 
+    @cached_property
     def _labels_rows(self) -> bool:
         """Whether the index of the model's answers is that of the rows it was sent."""
-        if self._keeps_labels is None:
-            answer = upright(self._function(self.transform(self._pair)), 2)
-            labels = row_labels(answer)
-            self._keeps_labels = labels is not None and len(labels) == 2
-        return self._keeps_labels
+        labels = row_labels(upright(self.scale.function(self.transform(self._pair)), 2))
+        return labels is not None and len(labels) == 2
 
-    def _settle(self, width: int, labels: Iterable[Hashable] | None) -> None:
-        """The first answer fixes the number of outputs, and their names."""
-        if self._width is None:
-            names = self.output_names or (
-                None if labels is None else [*map(str, labels)]
-            )
-            if names is None or len(set(names)) != width:
-                names = [f"y{i}" for i in range(width)]
-            self.output_names, self._width = names if width > 1 else None, width
-        if width != self._width:
-            raise ValueError(
-                f"The model returned {width} outputs a row, after {self._width} "
-                "before. It must return the same number every time."
-            )
-
-    def columns_in(self, labels: Iterable[Hashable]) -> list[Hashable] | None:
+    def columns_in(self, labels: Iterable[Name]) -> list[Name] | None:
         """`columns`, spelled as in `labels` where the library changed the spelling."""
         labels = list(labels)
         if self.columns is None or (self._invented and {*labels} != {*self.columns}):
@@ -288,44 +157,5 @@ class Predictor:
         spelled |= {str(label): label for label in labels}
         return [spelled.get(name, name) for name in self.columns]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        learnt = ["output_names", "_width", "scale", "_scale_tried"]
-        return Predictor, (self.model, self.output), {n: vars(self)[n] for n in learnt}
-
-# %% ../../nbs/inside/models/predictor.ipynb #c12c45a6
-def input_players(predictor: Predictor, wanted: str, owner: Any) -> list[int]:
-    """The player behind each input of the final model, if it is a `wanted` one.
-
-    `owner` has the player of each column, in the order in which the model gets them.
-    """
-    name = type(predictor.final).__name__
-    if family(predictor.final) != wanted:
-        raise Unreadable(f"{name} is not a {wanted} model that we can read")
-    if not predictor.is_raw:
-        raise Unreadable(
-            f"its {predictor.output} is not a sum of its parts, as output='raw' is"
-        )
-    try:
-        return [int(owner[j]) for j in trace(predictor.steps, len(owner))]
-    except ValueError as error:
-        raise Unreadable(str(error)) from None
-
-
-MIX = "a mix of two rows"
-
-
-def _row(label: Any) -> str:
-    return MIX if isinstance(label, str) and label == MIX else f"row {label}"
-
-
-def require_match(ours: Floats, theirs: Floats, tolerance: Any, rows: pd.Index) -> None:
-    """Refuse to go on unless our reading gives the model's own outputs."""
-    if ours.shape != theirs.shape:
-        raise Unreadable(f"we read {ours.shape[1]} outputs; it has {theirs.shape[1]}")
-    wrong = ~(np.abs(ours - theirs) <= tolerance)
-    if wrong.any():
-        i, k = np.argwhere(wrong)[0]
-        raise Unreadable(
-            f"our reading of it gives {ours[i, k]:.10g} for {_row(rows[i])}, "
-            f"where it gives {theirs[i, k]:.10g}"
-        )
+    def __reduce__(self) -> tuple[object, ...]:
+        return Predictor, (self.model, self.output)  # Its scales hold closures.

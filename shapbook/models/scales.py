@@ -5,57 +5,37 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/scales.ipynb #3fa48756
+# %% ../../nbs/inside/models/scales.ipynb #3ccd02b9
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
-from shapbook.common import Floats
+from shapbook.common import Floats, Model, Native
 
-# %% ../../nbs/inside/models/scales.ipynb #aacc37a4
-_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost")
-ANSWERING = {"predict", "predict_proba", "decision_function", "transform"}
-
-
-def library(model: Any) -> str | None:
-    """The library whose code makes this model's output, if it is one that we know."""
-    if ANSWERING & set(getattr(model, "__dict__", ())):
-        return None
-    for kind in type(model).__mro__:
-        package = kind.__module__.partition(".")[0]
-        if package in _LIBRARIES:
-            return package
-        if ANSWERING & set(vars(kind)):
-            break
-    return None
+# %% ../../nbs/inside/models/scales.ipynb #7495b5b6
+Ask = Callable[[Native], Any]
 
 
-def lineage(model: Any) -> set[str]:
-    """The names of a model's class and of the classes that it inherits from."""
-    return {kind.__name__ for kind in type(model).__mro__}
-
-# %% ../../nbs/inside/models/scales.ipynb #fa597149
 @dataclass(frozen=True)
 class Scale:
     """One way to ask a model for numbers."""
 
     label: str
-    function: Callable[[Any], Any]
+    function: Ask
     names: list[str] | None = None
 
 
 Scales = dict[str, Scale]
 
 
-def as_floats(numbers: Any) -> Floats:
+def as_floats(numbers: ArrayLike) -> Floats:
     return np.asarray(numbers, dtype=np.float64)
 
 
-def class_names(model: Any) -> list[str] | None:
+def class_names(model: Model) -> list[str] | None:
     """A name for each output of a classifier with more than two classes."""
     classes = getattr(model, "classes_", None)
     if classes is None or isinstance(classes, list) or len(classes) < 3:
@@ -63,20 +43,17 @@ def class_names(model: Any) -> list[str] | None:
     return [str(label) for label in classes]
 
 
-def regressor_scales(predict: Callable[[Any], Any], raw: Scale | None = None) -> Scales:
+def regressor_scales(predict: Ask, raw: Scale | None = None) -> Scales:
     prediction = Scale("prediction", predict)
     return {"raw": raw or prediction, "prediction": prediction}
 
 # %% ../../nbs/inside/models/scales.ipynb #cd6b7eb9
-Ask = Callable[[Any], Any]
-
-
-def sigmoid(scores: Any) -> Floats:
+def sigmoid(scores: ArrayLike) -> Floats:
     return as_floats(np.exp(-np.logaddexp(0.0, -as_floats(scores))))
 
 
-def softmax(scores: Any) -> Floats:
-    grown = np.exp(as_floats(scores) - np.max(scores, axis=1, keepdims=True))
+def softmax(scores: ArrayLike) -> Floats:
+    grown = np.exp(as_floats(scores) - np.max(as_floats(scores), axis=1, keepdims=True))
     return as_floats(grown / grown.sum(axis=1, keepdims=True))
 
 
@@ -91,7 +68,7 @@ def logistic_scales(raw: Ask, chance: Ask, names: list[str] | None = None) -> Sc
     }
 
 
-def multiclass_scales(raw: Ask, chance: Ask, classes: int, model: Any) -> Scales:
+def multiclass_scales(raw: Ask, chance: Ask, classes: int, model: Model) -> Scales:
     if classes == 2:
         return logistic_scales(
             lambda X: np.diff(as_floats(raw(X)), axis=1), second(chance)
@@ -103,19 +80,19 @@ def multiclass_scales(raw: Ask, chance: Ask, classes: int, model: Any) -> Scales
     }
 
 # %% ../../nbs/inside/models/scales.ipynb #08a6d961
-_LINKS: dict[str, tuple[Ask, str]] = {
+LINKS: dict[str, tuple[Ask, str]] = {
     "log-odds": (sigmoid, "probability"),
     "softmax score": (softmax, "probability"),
     **dict.fromkeys(["log-mean", "log-hazard", "log-time"], (np.exp, "prediction")),
 }
 
 
-def tried_label(scales: Scales, table: Callable[[], Any]) -> str:
+def tried_label(scales: Scales, table: Callable[[], Native]) -> str:
     """The label that the raw scale deserves, going by the rows that `table` makes."""
     raw = scales["raw"]
-    if raw.label not in _LINKS or _LINKS[raw.label][1] not in scales:
+    if raw.label not in LINKS or LINKS[raw.label][1] not in scales:
         return raw.label
-    link, linked = _LINKS[raw.label]
+    link, linked = LINKS[raw.label]
     scores = as_floats(raw.function(table()))
     try:
         ours, theirs = link(scores).ravel(), np.ravel(scales[linked].function(table()))
@@ -123,114 +100,3 @@ def tried_label(scales: Scales, table: Callable[[], Any]) -> str:
         return "raw score"
     same = ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-4, 1e-6)
     return raw.label if same else "raw score"
-
-# %% ../../nbs/inside/models/scales.ipynb #1f7a578d
-def _labelled(numbers: Floats, answer: Any) -> Any:
-    """`numbers`, with the index of the `answer` that they were made from, if any."""
-    if not isinstance(answer, pd.Series | pd.DataFrame):
-        return numbers
-    return pd.DataFrame(numbers, answer.index).add_prefix("y")
-
-
-def _positive_classes(model: Any, X: Any) -> Any:
-    """Probabilities, without the redundant first column of each binary target."""
-    found = model.predict_proba(X)
-    multilabel = (
-        getattr(model, "multilabel_", False)
-        or isinstance(getattr(model, "classes_", None), list)
-        or (hasattr(model, "out_activation_") and model.n_outputs_ > 1)
-    )
-    several = isinstance(found, list) and np.ndim(found[0]) > 1
-    if not several and (multilabel or np.ndim(found) < 2):
-        return _labelled(as_floats(found), found)
-    parts = [as_floats(part) for part in (found if several else [found])]
-    kept = [part[:, 1:] if part.shape[1] == 2 else part for part in parts]
-    return _labelled(np.hstack(kept), found)
-
-
-def _target_names(model: Any) -> list[str] | None:
-    """Names for `_positive_classes`, also where there are several targets."""
-    targets = getattr(model, "classes_", None)
-    if not isinstance(targets, list) or len(targets) < 2 or np.ndim(targets[0]) == 0:
-        return class_names(model)
-    return [
-        f"y{i}" if len(labels) == 2 else f"y{i}={label}"
-        for i, labels in enumerate(targets)
-        for label in (labels[1:] if len(labels) == 2 else labels)
-    ]
-
-
-def _votes(model: Any, X: Any) -> Any:
-    """1 for the predicted class and 0 for the others, for each target."""
-    found, targets = model.predict(X), model.classes_
-    targets = targets if np.ndim(targets[0]) else [targets]
-    chosen = np.asarray(found).reshape(-1, len(targets)).T
-    votes = [
-        labels[:, None] == np.asarray(classes)[int(len(classes) == 2) :]
-        for labels, classes in zip(chosen, targets, strict=True)
-    ]
-    return _labelled(as_floats(np.hstack(votes)), found)
-
-
-def _decision_scale(model: Any, kinds: set[str]) -> Scale:
-    names = class_names(model)
-    logistic = bool(kinds & {"LogisticRegression", "LinearDiscriminantAnalysis"})
-    logistic |= getattr(model, "loss", None) == "log_loss"
-    label = "raw score"
-    if logistic and not (names and "SGDClassifier" in kinds):
-        label = "softmax score" if names else "log-odds"
-    if names and getattr(model, "decision_function_shape", None) == "ovo":
-        names = [f"{one} vs {other}" for one, other in combinations(names, 2)]
-    return Scale(label, model.decision_function, names)
-
-# %% ../../nbs/inside/models/scales.ipynb #312bc90d
-_SUMS = {
-    "LinearClassifierMixin",
-    "GradientBoostingClassifier",
-    "HistGradientBoostingClassifier",
-}
-
-
-def typical_path(rows: Any) -> Floats:
-    """The mean depth at which random splits isolate one row among `rows`."""
-    n = np.maximum(as_floats(rows), 1.0)
-    many = 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / n
-    return np.where(n > 2, many, n - 1)
-
-
-def _classifier(model: Any, kinds: set[str]) -> Scales:
-    scales = {}
-    if hasattr(model, "predict_proba"):
-        scales["raw"] = scales["probability"] = Scale(
-            "probability", lambda X: _positive_classes(model, X), _target_names(model)
-        )
-    if hasattr(model, "decision_function") and (kinds & _SUMS or not scales):
-        scales["raw"] = _decision_scale(model, kinds)
-    votes = Scale("predicted class", lambda X: _votes(model, X), _target_names(model))
-    return scales or {"raw": votes}
-
-
-def estimator_scales(model: Any) -> Scales:
-    """The scales of anything that follows scikit-learn's conventions."""
-    kinds = lineage(model)
-    if "IsolationForest" in kinds:
-        typical = typical_path(model.max_samples_)
-        length = Scale(
-            "path length", lambda X: -np.log2(-model.score_samples(X)) * typical
-        )
-        return {"raw": length, "prediction": Scale("score", model.score_samples)}
-    if "OutlierMixin" in kinds and hasattr(model, "decision_function"):
-        score = Scale("score", model.decision_function)
-        return {"raw": score, "prediction": score}
-    if hasattr(model, "predict_proba") or hasattr(model, "classes_"):
-        return _classifier(model, kinds)
-    if "ClusterMixin" in kinds or not hasattr(model, "predict"):
-        raise TypeError(
-            f"{type(model).__name__} does not predict a quantity. Pass a function that "
-            "returns the numbers to explain, such as `lambda X: model.transform(X)`."
-        )
-    loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
-    if type(getattr(loss, "link", None)).__name__ == "LogLink":
-        log_mean = Scale("log-mean", lambda X: np.log(model.predict(X)))
-        return regressor_scales(model.predict, log_mean)
-    return regressor_scales(model.predict)

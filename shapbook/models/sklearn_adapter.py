@@ -5,22 +5,35 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #c006e5b3
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #4d846ae2
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from shapbook.common import Array
+from shapbook.common import Array, Model, Native
+from shapbook.models import Adapter
 from shapbook.models.ensemble import Ensemble, Tree, gather, rounded_columns
-from shapbook.models.predictor import Unreadable
-from shapbook.models.scales import lineage, typical_path
+from shapbook.models.estimators import estimator_scales, lineage, typical_path
+from shapbook.models.scales import Scales, as_floats
+from shapbook.models.structure import (
+    Linear,
+    Opaque,
+    Part,
+    Sources,
+    Sum,
+    Trees,
+    Unreadable,
+)
+from shapbook.models.wrappers import structure_of
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #0f8477da
-def _encode(model: Any, table: Any, features: Array) -> Array:
+def _encode(
+    model: Model, table: Native, features: Array, precision: DTypeLike = np.float32
+) -> Array:
     if getattr(model, "is_categorical_", None) is not None:
         table = model._preprocess_X(table, reset=False)
-    return rounded_columns(table, features, np.float32)
+    return rounded_columns(table, features, precision)
 
 
 def _members(words: Array) -> Array:
@@ -37,7 +50,7 @@ def _hashed_left(seed: int, categories: int) -> Array:
     return np.flatnonzero((x ^ x >> 16) & 1)
 
 
-def _tree(model: Any, tree: Any, values: Array, output: int = 0) -> Tree:
+def _tree(model: Model, tree: Model, values: Array, output: int = 0) -> Tree:
     sets, kinds = {}, getattr(tree, "split_kind", np.zeros(0))
     for node in np.flatnonzero(kinds > 0).tolist():
         words = tree._left_cat_bitset[node]
@@ -61,7 +74,7 @@ def _tree(model: Any, tree: Any, values: Array, output: int = 0) -> Tree:
     )
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #6626235c
-def _read_forest(model: Any) -> Ensemble:
+def _read_forest(model: Model) -> Ensemble:
     members = getattr(model, "estimators_", [model])
     classes = np.atleast_1d(getattr(model, "n_classes_", [1] * model.n_outputs_))
     kept = [(i, c) for i, n in enumerate(classes) for c in range(int(n == 2), n)]
@@ -73,7 +86,7 @@ def _read_forest(model: Any) -> Ensemble:
     return gather(trees, np.zeros(len(kept)), partial(_encode, model))
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #b3ca948e
-def _read_isolation(model: Any) -> Ensemble:
+def _read_isolation(model: Model) -> Ensemble:
     trees = []
     for member, seen in zip(model.estimators_, model.estimators_features_, strict=True):
         tree = member.tree_
@@ -85,7 +98,7 @@ def _read_isolation(model: Any) -> Ensemble:
     return gather(trees, 0.0, partial(_encode, model))
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #c8fbb2b4
-def _read_boosting(model: Any) -> Ensemble:
+def _read_boosting(model: Model) -> Ensemble:
     constant = lineage(model.init_) & {"str", "DummyRegressor", "DummyClassifier"}
     if not constant or getattr(model.init_, "strategy", "") == "stratified":
         raise Unreadable("it starts from an `init` model, not from a constant")
@@ -98,13 +111,7 @@ def _read_boosting(model: Any) -> Ensemble:
     return gather(trees, offset[0], partial(_encode, model))
 
 
-def _encode_histogram(model: Any, table: Any, features: Array) -> Array:
-    if model.is_categorical_ is not None:
-        table = model._preprocess_X(table, reset=False)
-    return rounded_columns(table, features, np.float64)
-
-
-def _histogram_tree(predictor: Any, output: int) -> Tree:
+def _histogram_tree(predictor: Model, output: int) -> Tree:
     nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
     leaf = nodes["is_leaf"] != 0
     by_set = np.flatnonzero(~leaf & (nodes["is_categorical"] != 0)).tolist()
@@ -121,23 +128,58 @@ def _histogram_tree(predictor: Any, output: int) -> Tree:
     )
 
 
-def _read_histogram(model: Any) -> Ensemble:
+def _read_histogram(model: Model) -> Ensemble:
     order = np.arange(model.n_features_in_)
     if model.is_categorical_ is not None:
         order = np.argsort(~model.is_categorical_, kind="stable")
     return gather(
         [_histogram_tree(p, k) for row in model._predictors for k, p in enumerate(row)],
         np.ravel(model._baseline_prediction),
-        partial(_encode_histogram, model),
+        partial(_encode, model, precision=np.float64),
         columns=lambda feature: frozenset([int(order[feature])]),
     )
 
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #17a07829
+_READERS = {
+    "BaseHistGradientBoosting": _read_histogram,
+    "BaseGradientBoosting": _read_boosting,
+    "IsolationForest": _read_isolation,
+    **dict.fromkeys(["ForestClassifier", "ForestRegressor"], _read_forest),
+    "BaseDecisionTree": _read_forest,
+}
+_LINEAR = {"LinearModel", "LinearClassifierMixin", "_GeneralizedLinearRegressor"}
+_LINEAR |= {"BaseSGDRegressor", "LinearSVR"}
 
-def read_sklearn(model: Any) -> Ensemble:
-    """Any of scikit-learn's trees, forests and boosters."""
-    kinds = lineage(model)
-    if "BaseHistGradientBoosting" in kinds:
-        return _read_histogram(model)
-    if "BaseGradientBoosting" in kinds:
-        return _read_boosting(model)
-    return _read_isolation(model) if "IsolationForest" in kinds else _read_forest(model)
+
+class SklearnAdapter(Adapter):
+    """An estimator whose answers come from scikit-learn's own code."""
+
+    def is_fitted(self) -> bool:
+        own = type(self.model).__module__.startswith("sklearn.")
+        if hasattr(self.model, "__sklearn_is_fitted__") or not own:
+            return super().is_fitted()
+        return any(name.endswith("_") for name in vars(self.model))
+
+    def scales(self) -> Scales:
+        return estimator_scales(self.model)
+
+    def structure(self, sources: Sources) -> Part:
+        model, kinds = self.model, lineage(self.model)
+        if read := next((_READERS[kind] for kind in _READERS if kind in kinds), None):
+            return Trees(partial(read, model), sources)
+        if "VotingRegressor" in kinds:
+            parts = [structure_of(member, sources) for member in model.estimators_]
+            given = (
+                [1] * len(model.estimators) if model.weights is None else model.weights
+            )
+            weights = as_floats(given)[[m != "drop" for _, m in model.estimators]]
+            return Sum(weights / weights.sum(), parts)
+        return Linear(self._slopes, sources) if kinds & _LINEAR else Opaque()
+
+    def _slopes(self) -> tuple[Array, Array]:
+        stored = self.model.coef_
+        stored = stored.toarray() if hasattr(stored, "toarray") else stored
+        return np.atleast_2d(stored).T, np.ravel(self.model.intercept_)
+
+
+ADAPTER = SklearnAdapter

@@ -5,28 +5,46 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #e8ac5e22
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #822bac7c
 import json
+from collections.abc import Iterable
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
-from shapbook.models.predictor import Unreadable
+from shapbook.common import Array, Json, Model, Name, Native
+from shapbook.models import Adapter
+from shapbook.models.ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    lone_leaf,
+    rounded_columns,
+)
+from shapbook.models.estimators import lineage
+from shapbook.models.scales import (
+    Scale,
+    Scales,
+    logistic_scales,
+    multiclass_scales,
+    regressor_scales,
+    sigmoid,
+    softmax,
+)
+from shapbook.models.structure import Opaque, Part, Sources, Trees, Unreadable
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
-def _stored_labels(entry: dict[str, Any]) -> list[Any]:
+def _stored_labels(entry: Json) -> list[Name]:
     if "offsets" not in entry:
         return list(entry["values"])
     text = bytes(value % 256 for value in entry["values"])
     return [text[start:stop] for start, stop in pairwise(entry["offsets"])]
 
 
-def _codes(column: pd.Series, known: list[Any]) -> Array:
+def _codes(column: pd.Series, known: list[Name]) -> Array:
     """A categorical column as the codes that the model was fitted on."""
     labels = column.cat.categories.tolist()
     codes = list(range(len(labels)))
@@ -41,7 +59,7 @@ def _codes(column: pd.Series, known: list[Any]) -> Array:
 
 
 def _encode(
-    labels: dict[int, list[Any]], missing: float, table: Any, features: Array
+    labels: dict[int, list[Name]], missing: float, table: Native, features: Array
 ) -> Array:
     """`labels` has an entry for each categorical column."""
     if isinstance(table, pd.DataFrame):
@@ -58,7 +76,7 @@ def _encode(
     return X
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #c38c8b55
-def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
+def _tree(tree: Json, output: int, weight: float) -> Tree:
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     conditions = np.array(tree["split_conditions"], dtype=np.float32)
     missing_left, values = np.array(tree["default_left"], bool), conditions[:, None]
@@ -68,9 +86,7 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
         values = np.reshape(stored, (-1, width)).astype(np.float32)
         values = values[np.where(left < 0, right, 0)] if apart else values
     if left[0] < 0:  # Pruned to its root, though the other nodes are still listed.
-        return Tree(
-            [-1], [-1], [0], [0], [0], [1], values[:1].astype(float) * weight, output
-        )
+        return lone_leaf(values[:1].astype(float) * weight, output)
     sets, lists = {}, (tree[f"categories_{x}"] for x in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*lists, strict=True):
         if left[node] >= 0:
@@ -90,7 +106,7 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
     )
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #9d981dda
-def _offset(booster: Any, sizes: dict[str, Any]) -> Array:
+def _offset(booster: Model, sizes: Json) -> Array:
     from xgboost import DMatrix
 
     outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
@@ -106,8 +122,7 @@ def _offset(booster: Any, sizes: dict[str, Any]) -> Array:
     return np.ravel(usual).astype(np.float64) - np.ravel(bare)
 
 
-def read_xgboost(model: Any) -> Ensemble:
-    """An XGBoost wrapper or booster."""
+def _read(model: Model) -> Ensemble:
     wrapper = hasattr(model, "get_booster")
     bare = model.get_booster() if wrapper else model
     learner = json.loads(bare.save_raw("json"))["learner"]
@@ -119,12 +134,8 @@ def read_xgboost(model: Any) -> Ensemble:
     count = len(forest["trees"])
     if wrapper and "best_iteration" in learner["attributes"]:
         rounds = int(learner["attributes"]["best_iteration"]) + 1
-        count = count * rounds // bare.num_boosted_rounds()
-        count = (
-            forest["iteration_indptr"][rounds]
-            if "iteration_indptr" in forest
-            else count
-        )
+        ends = forest.get("iteration_indptr")
+        count = ends[rounds] if ends else count * rounds // bare.num_boosted_rounds()
     weights = booster.get("weight_drop") or forest.get("weight_drop") or [1.0] * count
     trees = [
         _tree(forest["trees"][i], forest["tree_info"][i], weights[i])
@@ -140,3 +151,88 @@ def read_xgboost(model: Any) -> Ensemble:
     }
     missing = model.missing if wrapper and model.missing is not None else np.nan
     return gather(trees, offset, partial(_encode, labels, missing), epsilon=2.0**-23)
+
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0cf4d8f9
+_LOGS = {
+    "count:poisson": "log-mean",
+    "reg:gamma": "log-mean",
+    "reg:tweedie": "log-mean",
+    "survival:cox": "log-hazard",
+    "survival:aft": "log-time",
+}
+
+
+def _plain_numbers(X: Native, names: list[str] | None) -> Native:
+    """A small numeric frame as an array. XGBoost takes milliseconds to read a frame."""
+    small = isinstance(X, pd.DataFrame) and len(X) <= 1000 and list(X.columns) == names
+    if small and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes):
+        with np.errstate(over="ignore"):
+            return X.to_numpy(np.float32)
+    return X
+
+
+def _scales(model: Model) -> Scales:
+    import xgboost
+
+    bare = isinstance(model, xgboost.Booster)
+    booster = model if bare else model.get_booster()
+    learner = json.loads(booster.save_config())["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    linear = learner["gradient_booster"]["name"] == "gblinear"
+    names = booster.feature_names
+
+    def predict(X: Native, margin: bool = False) -> Native:
+        X = X if linear else _plain_numbers(X, names)
+        if not bare:
+            return model.predict(X, output_margin=margin)
+        if linear:
+            return model.predict(xgboost.DMatrix(X), output_margin=margin)
+        return model.inplace_predict(X, predict_type="margin" if margin else "value")
+
+    def raw(X: Native) -> Native:
+        return predict(X, margin=True)
+
+    def chance(X: Native) -> Native:
+        if isinstance(model, xgboost.XGBClassifier):
+            found = model.predict_proba(X if linear else _plain_numbers(X, names))
+            return found if several else found[:, 1]
+        # These two predict no probability, so there we go by the objective's name.
+        link = {"multi:softmax": softmax, "binary:logitraw": sigmoid}.get(objective)
+        return link(raw(X)) if link else predict(X)
+
+    several = objective.startswith("multi:") or int(sizes["num_target"]) > 1
+    if objective.startswith("multi:"):
+        return multiclass_scales(raw, chance, int(sizes["num_class"]), model)
+    if objective in ("binary:logistic", "binary:logitraw", "reg:logistic"):
+        scales = logistic_scales(raw, chance)
+        if objective == "reg:logistic" or isinstance(model, xgboost.XGBRegressor):
+            scales["prediction"] = Scale("prediction", predict)
+        return scales
+    if objective == "binary:hinge" or isinstance(model, xgboost.XGBClassifier):
+        return {"raw": Scale("raw score", raw)}
+    if objective in _LOGS:
+        return regressor_scales(predict, Scale(_LOGS[objective], raw))
+    # Several quantiles or expectiles are put in order after the trees are summed.
+    if objective.endswith("tileerror") and several:
+        return regressor_scales(predict, Scale("raw score", raw))
+    return regressor_scales(predict)
+
+
+class XGBoostAdapter(Adapter):
+    """An XGBoost wrapper or booster."""
+
+    local = "get_booster()"
+
+    def scales(self) -> Scales:
+        return _scales(self.model)
+
+    def columns(self) -> Iterable[object] | None:
+        bare = "Booster" in lineage(self.model)
+        return self.model.feature_names if bare else super().columns()
+
+    def structure(self, sources: Sources) -> Part:
+        linear = getattr(self.model, "booster", None) == "gblinear"
+        return Opaque() if linear else Trees(partial(_read, self.model), sources)
+
+
+ADAPTER = XGBoostAdapter

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['scatter']
 
-# %% ../../nbs/inside/plots/effect.ipynb #32400ab2
+# %% ../../nbs/inside/plots/effect.ipynb #aec833cd
 import datetime as dt
 from collections.abc import Hashable
 from typing import Any
@@ -20,10 +20,11 @@ from matplotlib.ticker import MaxNLocator
 
 from shapbook.common import Floats
 from shapbook.explanation import Explanation
+from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.selection import is_several, positions
 from shapbook.messages import counted
 from shapbook.plots import style
-from shapbook.plots.patterns import as_numbers, levels, strongest_partner
+from shapbook.plots.patterns import strongest_partner
 from shapbook.plots.steps import one_output
 from shapbook.plots.wording import (
     FONT_SIZE,
@@ -92,7 +93,7 @@ def named_levels(
     elif (
         as_numbers(column) is not None or pd.api.types.infer_dtype(column) == "boolean"
     ):
-        rank = found[:kept]
+        rank = list(found[:kept])
     order = sorted(range(kept), key=rank.__getitem__)
     names = [value_text(found[code]) for code in order]
     if kept < len(found):

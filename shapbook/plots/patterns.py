@@ -5,15 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/23_patterns.ipynb #e02effd1
-import datetime
-from typing import Any
-
+# %% ../../nbs/23_patterns.ipynb #a1c87cd6
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Floats, Ints
 from shapbook.explanation import Explanation
+from shapbook.inputs.columns import as_numbers, levels
 
 # %% ../../nbs/23_patterns.ipynb #4f80dd8f
 def swarm(values: Floats, bins: int = 100) -> Floats:
@@ -29,56 +27,6 @@ def swarm(values: Floats, bins: int = 100) -> Floats:
     # Height grows as the root of a pile's size, so that a small pile still shows.
     room = np.sqrt(np.maximum(sizes[pile] - 1, 1) * max(int(sizes.max()) - 1, 6))
     return np.asarray((2 * place - (sizes[pile] - 1)) / room)
-
-# %% ../../nbs/23_patterns.ipynb #ce0ddf7e
-#| code-fold: true
-def days(cell: Any) -> float:
-    """A duration in days, or a date in days since 1970."""
-    if pd.isna(cell):
-        return np.nan
-    is_duration = isinstance(cell, datetime.timedelta | np.timedelta64)
-    seconds = (
-        pd.Timedelta(cell).total_seconds()
-        if is_duration
-        else pd.Timestamp(cell).timestamp()
-    )
-    return float(seconds / 86_400)
-
-
-def as_numbers(column: pd.Series) -> Floats | None:
-    """A column of quantities or times as floats, NaN where missing; else None."""
-    if column.dtype == object:
-        column = column.where(column.notna(), np.nan)
-        kind = pd.api.types.infer_dtype(column)
-        if kind in (
-            "integer",
-            "floating",
-            "mixed-integer-float",
-            "decimal",
-            "integer-na",
-        ):
-            column = column.astype(float)
-        elif kind in ("date", "datetime", "timedelta"):
-            return np.array([days(cell) for cell in column])
-    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "mM":
-        return as_numbers(column.astype(object))
-    if column.dtype.kind in "mM":
-        times = column.to_numpy(column.dtype.base)  # In UTC, if it has a zone.
-        zero = np.zeros((), times.dtype)
-        return np.asarray((times - zero) / np.timedelta64(1, "D"))
-    if column.dtype.kind not in "iuf":
-        return None
-    return np.array(column.astype("Float64").to_numpy(float, na_value=np.nan))
-
-
-def levels(column: pd.Series) -> tuple[Ints, list[object]]:
-    """Each row's category, commonest first and -1 if missing; and the categories."""
-    try:
-        codes, found = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # Lists, say, which cannot be hashed.
-        codes, found = pd.factorize(column.astype(object).map(str, na_action="ignore"))
-    order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    return np.append(np.argsort(order), -1)[codes], list(found[order])
 
 # %% ../../nbs/23_patterns.ipynb #5d12f7d0
 def shades(column: pd.Series) -> Floats | None:

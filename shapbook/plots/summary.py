@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bar', 'beeswarm', 'heatmap']
 
-# %% ../../nbs/inside/plots/summary.ipynb #1a0600c6
+# %% ../../nbs/inside/plots/summary.ipynb #42903a2e
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -19,9 +19,10 @@ from matplotlib.ticker import MaxNLocator
 
 from shapbook.common import Floats
 from shapbook.explanation import Explanation
+from shapbook.inputs.columns import levels
 from shapbook.messages import counted
 from shapbook.plots import style
-from shapbook.plots.patterns import levels, shades, swarm
+from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
 from shapbook.plots.wording import (
     FONT_SIZE,

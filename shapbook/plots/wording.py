@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/wording.ipynb #a91533a4
+# %% ../../nbs/inside/plots/wording.ipynb #bdf13d11
 import datetime
 import functools
 import math
@@ -24,7 +24,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextToPath
 from numpy.typing import ArrayLike
 
-from shapbook.explanation import Explanation
+from shapbook.explanation import Explanation, record
 
 FONT_SIZE = 10.0
 
@@ -88,14 +88,14 @@ def error_text(stderr: float, write: Callable[..., str]) -> str:
 
 def scale_text(e: Explanation) -> str:
     """What the numbers measure, with the class or output if there is just one."""
-    if "output" not in e.details or e.output_names is not None:
+    if "output" not in record(e) or e.output_names is not None:
         return one_line(e.scale)
     link = " of " if e.scale in ("probability", "log-odds") else " for "
     if link == " of " and re.fullmatch(
-        r"-?[\d.]+|True|False", str(e.details["output"])
+        r"-?[\d.]+|True|False", str(record(e)["output"])
     ):
         link = " of class "  # "Probability of 1" would read as a certainty.
-    return one_line(f"{e.scale}{link}{e.details['output']}")
+    return one_line(f"{e.scale}{link}{record(e)['output']}")
 
 # %% ../../nbs/inside/plots/wording.ipynb #fd3cd8b4
 def letters_in(family: str) -> Iterable[int]:

@@ -5,33 +5,34 @@
 # %% auto #0
 __all__ = ['explain_dask']
 
-# %% ../../nbs/inside/running/cluster.ipynb #7443a4a0
+# %% ../../nbs/inside/running/cluster.ipynb #0c603810
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from copy import copy
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..explainer import Explainer
+from ..common import Name, Native
+from ..engine import Engine
+from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
-from ..inputs.matching import sort_of
+from ..inputs.columns import sort_of
 from ..messages import listing
-from ..methods.problem import disagree
+from ..models.answers import disagree
 from .workers import Parcel, core_share, kernel_threads
 
-# %% ../../nbs/inside/running/cluster.ipynb #fe4c70c0
+# %% ../../nbs/inside/running/cluster.ipynb #fa9cd0bf
 _KEEP_TEXT = (
     "Build the frame under dask.config.set({'dataframe.convert-string': False})."
 )
 
 
-def _gaps(column: pd.Series) -> list[Any]:
+def _gaps(column: pd.Series) -> list[object]:
     """The ways in which a column of text spells a gap."""
     if sort_of(column) != "text" and column.notna().any():
         raise TypeError(
@@ -41,8 +42,8 @@ def _gaps(column: pd.Series) -> list[Any]:
 
 
 def _as_at_home(
-    part: pd.DataFrame, table: pd.DataFrame, known: list[Any], gap: Any = np.nan
-) -> Any:
+    part: pd.DataFrame, table: pd.DataFrame, known: list[Name], gap: Any = np.nan
+) -> pd.DataFrame:
     """`part` with the text and categories of `table`, except in the `known` columns.
 
     `gap` is for the columns in which `table` does not show how a gap is spelt.
@@ -88,7 +89,7 @@ def _flat(e: Explanation, stderr: bool) -> pd.DataFrame:
     values = np.concatenate(blocks, axis=1).reshape(len(e), len(names))
     return pd.DataFrame(values, index=e.data.index, columns=columns)
 
-# %% ../../nbs/inside/running/cluster.ipynb #10dacef3
+# %% ../../nbs/inside/running/cluster.ipynb #c1b6b0c3
 _turn = threading.Lock()
 
 
@@ -109,16 +110,19 @@ def _as_a_worker() -> Iterator[None]:
         distributed.warn(str(warning.message), warning.category)
 
 
-def _explain(explainer: Explainer, part: pd.DataFrame, known: list[Any]) -> Explanation:
-    table = getattr(explainer._masker, "_table", pd.DataFrame())
+def _explain(engine: Engine, part: pd.DataFrame, known: list[Name]) -> Explanation:
+    table = engine.background.rows.frame
     usual, other = (_as_at_home(part, table, known, gap) for gap in (np.nan, None))
-    e, text = explainer(usual), [name for name in usual if usual[name].dtype == "O"]
+    e, text = (
+        engine.explain(usual),
+        [name for name in usual if usual[name].dtype == "O"],
+    )
     was, now = (t[text].map(lambda v: v is None).to_numpy(bool) for t in (usual, other))
     unsure = was != now
     if unsure.any():
         rows, known_answers = unsure.any(axis=1), e.predictions.reshape(len(e), -1)
         try:
-            again = explainer(other[rows]).predictions.reshape(rows.sum(), -1)
+            again = engine.explain(other[rows]).predictions.reshape(rows.sum(), -1)
         except (TypeError, ValueError):  # The model takes no None.
             return e
         if disagree(known_answers[rows], again, known_answers):
@@ -131,15 +135,21 @@ def _explain(explainer: Explainer, part: pd.DataFrame, known: list[Any]) -> Expl
 
 
 def _partition(
-    part: pd.DataFrame, parcel: Parcel, known: list[Any], names: list[str], stderr: bool
+    part: pd.DataFrame,
+    parcel: Parcel,
+    known: list[Name],
+    names: list[str],
+    stderr: bool,
 ) -> pd.DataFrame:
     if len(part) == 0:
         return pd.DataFrame(index=part.index, columns=names, dtype=float)
     with _turn, _as_a_worker():
         return _flat(_explain(parcel.open(), part, known), stderr)
 
-# %% ../../nbs/inside/running/cluster.ipynb #51857da0
-def explain_dask(explainer: Explainer, frame: Any, *, stderr: bool = False) -> Any:
+# %% ../../nbs/inside/running/cluster.ipynb #a1153740
+def explain_dask(
+    explainer: Explainer, frame: Native, *, stderr: bool = False
+) -> Native:
     """Explain the rows of a Dask DataFrame, lazily. Needs ``shapbook[dask]``.
 
     Each process explains one partition at a time. So for a model that runs on one
@@ -171,15 +181,14 @@ def explain_dask(explainer: Explainer, frame: Any, *, stderr: bool = False) -> A
         )
     from dask import delayed
 
-    explainer, sample = copy(explainer), frame._meta
+    engine, sample = engine_of(explainer), frame._meta
     categorical = sample.select_dtypes("category").columns
     known = [name for name in categorical if frame[name].cat.known]
-    e = _explain(explainer, sample, known)
-    # Without a background, only a real row can tell how many outputs there are.
-    if len(getattr(explainer._jobs[0], "donors", [None])) == 0:
+    e = _explain(engine, sample, known)
+    if engine.background.kind == "custom":  # Only a real row can count the outputs.
         parts = (part.compute() for part in frame.partitions)
-        e = _explain(explainer, next(filter(len, parts), sample).iloc[:1], known)
+        e = _explain(engine, next(filter(len, parts), sample).iloc[:1], known)
     meta = _flat(e, stderr).iloc[:0].set_axis(sample.index)
-    parcel = Parcel(explainer)
+    parcel = Parcel(engine)
     once = delayed(parcel, name=parcel.name, traverse=False)
     return frame.map_partitions(_partition, once, known, list(meta), stderr, meta=meta)

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/progress.ipynb #e37d29e7
+# %% ../../nbs/inside/running/progress.ipynb #6d2d6caf
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
         bar.update(finished - bar.n)
         bar.close()
 
-# %% ../../nbs/inside/running/progress.ipynb #4fc88f5e
+# %% ../../nbs/inside/running/progress.ipynb #277cd97f
 class _Resume:
     def __init__(self, go_on: Callable[[], Explanation]) -> None:
         self._go_on = go_on
@@ -73,7 +73,7 @@ class _Resume:
         """Explain the remaining rows, and return the Explanation of all of them."""
         return self._go_on()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(None), ()
 
 

@@ -5,128 +5,76 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #8a451c9d
+# %% ../../nbs/inside/running/results.ipynb #aa42c5d4
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Floats
+from shapbook.details import Details
 from shapbook.explanation import Explanation, joint_method
 from shapbook.grouping.groups import shown
-from shapbook.methods.problem import Problem
+from shapbook.methods import Job, Solved
+from shapbook.models.answers import require_width
 
-
-class Solved(NamedTuple):
-    """Some finished rows. Players are in the problem's order."""
-
-    positions: Ints  # (n,), among the rows that the job was given
-    values: Floats  # (n, p, k)
-    stderr: Floats | None  # None if nothing was sampled
-    base: Floats  # (n, k) or (k,)
-    predictions: Floats  # (n, k)
-    method: str
-    counts: Mapping[str, int]
-
-
-class Job(Protocol):
-    """A method that is prepared for one problem. It can be pickled."""
-
-    problem: Problem
-    name: str
-    own_threads: bool  # Whether the work is in our kernels, and not in the model.
-
-    def prepare(self, rows: pd.DataFrame) -> None:
-        """Refuse what cannot be done, and do what all rows share. Call it first."""
-
-    def solve(self, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
-        """Each row once, in any order, as they finish."""
-
-# %% ../../nbs/inside/running/results.ipynb #93e33fea
+# %% ../../nbs/inside/running/results.ipynb #00177d0d
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
-    def __init__(self, job: Job, given: pd.DataFrame, details: dict[str, Any]) -> None:
+    def __init__(self, job: Job, given: pd.DataFrame, details: Details) -> None:
         self._job, self._given, self._details = job, given, details
-        self._shown, self._place = job.problem.display(given.columns)
+        self._shown, self._numbers = job.problem.display(given.columns)
         self.done = np.zeros(len(given), dtype=bool)
+        self._outputs: list[str] = []
         self._methods: set[str] = set()
         self._counts: Counter[str] = Counter()
-        self._arrays: dict[str, Floats] = {}
+        self._arrays: list[Floats] = []
 
-    def _room(self, k: int) -> dict[str, Floats]:
+    def _room(self, shape: tuple[int, ...]) -> list[Floats]:
+        """Values, base values, predictions and errors, if one row's have this shape."""
+        shapes = shape, shape[-1:], shape[-1:], shape
+        return [np.zeros((len(self.done), *each)) for each in shapes]
+
+    def add(self, solved: Solved) -> None:
+        """Keep finished rows."""
         if not self._arrays:
-            n, p = len(self.done), len(self._job.problem.players)
-            self._arrays = {name: np.zeros((n, p, k)) for name in ["values", "stderr"]}
-            for name in ["base_values", "predictions"]:
-                self._arrays[name] = np.zeros((n, k))
-        return self._arrays
-
-    def add(self, solved: Solved, first: int = 0) -> None:
-        """Keep finished rows, from a job that was given the rows from `first` on."""
-        arrays, at = self._room(solved.values.shape[2]), solved.positions + first
-        place: Any = self._place
-        place = slice(None) if (np.diff(place) > 0).all() else place
-        arrays["values"][at] = solved.values[:, place]
+            self._arrays = self._room(solved.values.shape[1:])
+            self._outputs = solved.predictions.outputs
+        (values, base, predictions, stderr), at = self._arrays, solved.positions
+        predictions[at] = require_width(solved.predictions.numbers, len(self._outputs))
+        base[at], values[at] = solved.base, self._as_shown(solved.values)
         if solved.stderr is not None:
-            arrays["stderr"][at] = solved.stderr[:, place]
-        arrays["base_values"][at] = solved.base
-        arrays["predictions"][at] = solved.predictions
+            stderr[at] = self._as_shown(solved.stderr)
         self._methods.add(solved.method)
         self._counts.update(solved.counts)
         self.done[at] = True
 
+    def _as_shown(self, values: Floats) -> Floats:
+        if (np.diff(self._numbers) < 0).any():
+            for axis in range(1, values.ndim - 1):
+                values = values.take(self._numbers, axis)
+        return values
+
+    def arrays(self) -> list[Floats]:
+        """Those of `_room` for the finished rows. A lone output has no axis."""
+        empty = len(self._job.problem.players), len(self._job.outputs)
+        arrays = self._arrays or self._room(empty)
+        arrays = arrays if self.done.all() else [a[self.done] for a in arrays]
+        return [a if a.shape[-1] > 1 else a[..., 0] for a in arrays]
+
     def explanation(self) -> Explanation:
         """The finished rows, in their order."""
-        problem = self._job.problem
-        names = problem.predictor.output_names
-        arrays, given = self._room(len(names or [0])), self._given
-        k = arrays["values"].shape[2]
-        fields: dict[str, Any] = {
-            n: a if k > 1 else a[..., 0] for n, a in arrays.items()
-        }
-        if not self.done.all():
-            fields = {name: array[self.done] for name, array in fields.items()}
-            given = given.iloc[np.flatnonzero(self.done)]
+        values, base, predictions, stderr = self.arrays()
+        given = self._given if self.done.all() else self._given.iloc[self.done]
         counts = {"counts": dict(self._counts)} if self._counts else {}
         return Explanation(
-            data=shown(given, self._shown),
-            output_names=names if k > 1 else None,
-            scale=problem.predictor.scale,
+            *(values, base, predictions, shown(given, self._shown), stderr),
+            output_names=(self._outputs or self._job.outputs)
+            if base.ndim > 1
+            else None,
+            scale=self._job.problem.scale,
             method=joint_method([*self._methods] or [self._job.name]),
             groups={name: list(group) for name, group in self._shown.groups.items()},
-            details=self._details | counts,
-            **fields,
+            details={**self._details, **counts},
         )
-
-# %% ../../nbs/inside/running/results.ipynb #43f81862
-class Structural:
-    """The job of the "linear" or "tree" method."""
-
-    own_threads = True
-
-    def __init__(self, problem: Problem, name: str, threads: int | None) -> None:
-        self.problem, self.name = problem, name
-        self._method: Any
-        if name == "linear":
-            from shapbook.methods.linear import LinearMethod
-
-            self._method = LinearMethod(problem, threads)
-        else:
-            from shapbook.methods.tree import TreeMethod
-
-            self._method = TreeMethod(problem, threads)
-
-    def prepare(self, rows: pd.DataFrame) -> None:
-        pass
-
-    def solve(self, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
-        k = len(self.problem.predictor.output_names or [0])
-        step = max(2**21 // (rows.shape[1] * k), 1)
-        for first in range(0, len(rows), step):
-            block = rows.iloc[first : first + step]
-            values, base, predictions = self._method.solve(block, threads)
-            at = np.arange(first, first + len(block))
-            yield Solved(at, values, None, base, predictions, self.name, {})

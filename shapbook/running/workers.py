@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/workers.ipynb #7cbb118e
+# %% ../../nbs/inside/running/workers.ipynb #a62c7523
 import os
 import pickle
 import sys
@@ -17,38 +17,41 @@ import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
-from itertools import pairwise
 from operator import getitem
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import pandas as pd
 
+from shapbook.common import Array
 from shapbook.explanation import Explanation
+from shapbook.inputs import Inputs
+from shapbook.methods import Job, Solved
 from shapbook.methods.repeats import ask_again, warn_if_fickle
 from shapbook.running.progress import keep_finished, progress_bar
-from shapbook.running.results import Job, Results, Solved
+from shapbook.running.results import Results
 
-# %% ../../nbs/inside/running/workers.ipynb #c7a71778
-_opened: dict[str, Any] = {}  # The last parcel that this process opened.
+# %% ../../nbs/inside/running/workers.ipynb #74b2b708
+_opened: dict[str, object] = {}  # The last parcel that this process opened.
+
+
+def _dumps(content: object) -> bytes:
+    """A pickle in which lambdas, and a notebook's functions, can travel too."""
+    from joblib import wrap_non_picklable_objects
+
+    return pickle.dumps(wrap_non_picklable_objects(content, keep_wrapper=False))
 
 
 class Parcel:
     """Something heavy that many tasks need."""
 
-    def __init__(self, content: Any) -> None:
+    def __init__(self, content: object) -> None:
         self.name, self._content = f"explainer-{uuid.uuid4().hex}", content
-        self._bytes: Any = None
+        self._bytes: Array | None = None
 
     def pack(self) -> None:
-        from joblib import wrap_non_picklable_objects
-
         if self._bytes is None:
-            try:  # The wrapper lets lambdas and a notebook's functions travel.
-                wrapped = wrap_non_picklable_objects(
-                    [self._content], keep_wrapper=False
-                )
-                self._bytes = np.frombuffer(pickle.dumps(wrapped), dtype=np.uint8)
+            try:
+                self._bytes = np.frombuffer(_dumps([self._content]), dtype=np.uint8)
             except Exception as error:
                 raise TypeError(
                     f"The model or masker cannot be sent to another process ({error}). "
@@ -59,7 +62,7 @@ class Parcel:
     def __dask_tokenize__(self) -> str:
         return self.name
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         self.pack()
         return vars(self) | {"_content": None}
 
@@ -68,10 +71,12 @@ class Parcel:
             self._content = _opened.get(self.name)
         if self._content is None:
             _opened.clear()
-            _opened[self.name] = self._content = pickle.loads(self._bytes)[0]
+            _opened[self.name] = self._content = pickle.loads(cast(bytes, self._bytes))[
+                0
+            ]
         return self._content
 
-# %% ../../nbs/inside/running/workers.ipynb #f550e8ed
+# %% ../../nbs/inside/running/workers.ipynb #e1516309
 _share: ContextVar[int | None] = ContextVar("share", default=None)
 
 
@@ -83,9 +88,8 @@ def core_share(threads: int, own_process: bool) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(_share.reset, _share.set(threads))
         pools = ThreadpoolController()
-        greedy = [
-            p["filepath"] for p in pools.info() if (p["num_threads"] or 0) > threads
-        ]
+        sizes = {pool["filepath"]: pool["num_threads"] or 0 for pool in pools.info()}
+        greedy = [path for path, size in sizes.items() if size > threads]
         stack.enter_context(pools.select(filepath=greedy).limit(limits=threads))
         if own_process and "LOKY_MAX_CPU_COUNT" not in os.environ:
             os.environ["LOKY_MAX_CPU_COUNT"] = str(threads)
@@ -111,8 +115,10 @@ def kernel_threads(n_jobs: int | None) -> int:
         return cores
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
-# %% ../../nbs/inside/running/workers.ipynb #5ca81cde
-def _rebuilt(kind: type[BaseException], args: Any, state: Any) -> BaseException:
+# %% ../../nbs/inside/running/workers.ipynb #6e541d1f
+def _rebuilt(
+    kind: type[BaseException], args: tuple[object, ...], state: dict[str, object]
+) -> BaseException:
     error = kind.__new__(kind)
     error.args = args
     vars(error).update(state)
@@ -125,43 +131,36 @@ class _Failure:
     def __init__(self, error: BaseException) -> None:
         self.error = error
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from joblib import wrap_non_picklable_objects as wrap
-
+    def __reduce__(self) -> tuple[object, ...]:
         error, kind = self.error, type(self.error)
-        error.add_note(
-            "In the worker:\n" + "".join(traceback.format_tb(error.__traceback__))
-        )
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        error.add_note(f"In the worker:\n{frames}")
         notes = {"__notes__": error.__notes__}
         for attempt in [
             (getitem, ([error], 0)),
             (_rebuilt, (kind, error.args, vars(error))),
         ]:
             with suppress(Exception):
-                call, args = pickle.loads(
-                    pickle.dumps(wrap(attempt, keep_wrapper=False))
-                )
+                call, args = pickle.loads(_dumps(attempt))
                 if str(call(*args)) == str(error):
                     return attempt
         return _rebuilt, (kind, (str(error),), notes)
 
 
 class _Report(NamedTuple):
-    first: int
     solved: list[Solved]
     seconds: float
     warned: list[tuple[str, type[Warning]]]
-    error: Any
+    error: BaseException | _Failure | None
 
 
 def _work(
-    parcel: Parcel, rows: pd.DataFrame, first: int, threads: int, home: int, stop: Any
+    parcel: Parcel, rows: Inputs, threads: int, home: int, stop: list[bool]
 ) -> _Report:
     """Explain one chunk. `home` is the caller's process, and `stop` its signal."""
     job, solved, error, caught = parcel.open(), [], None, []
-    alone = (
-        os.getpid() != home and threading.current_thread() is threading.main_thread()
-    )
+    main = threading.current_thread() is threading.main_thread()
+    alone = main and os.getpid() != home
     with ExitStack() as stack:
         stack.enter_context(core_share(threads, alone))
         if alone:  # Catching warnings is not safe among threads, nor needed.
@@ -175,10 +174,13 @@ def _work(
         except Exception as raised:
             error = _Failure(raised)
     warned = [(str(w.message), w.category) for w in caught]
-    return _Report(first, solved, time.perf_counter() - began, warned, error)
+    return _Report(solved, time.perf_counter() - began, warned, error)
 
-# %% ../../nbs/inside/running/workers.ipynb #40cce1f2
-def _in_workers(job: Job, rows: pd.DataFrame, workers: int) -> Iterator[Solved]:
+# %% ../../nbs/inside/running/workers.ipynb #a3782189
+_LARGEST_CHUNK = 4096  # Rows. By then, their travel costs next to nothing.
+
+
+def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
     from joblib import Parallel, cpu_count, delayed
     from joblib.parallel import get_active_backend
 
@@ -188,12 +190,12 @@ def _in_workers(job: Job, rows: pd.DataFrame, workers: int) -> Iterator[Solved]:
     stop: list[bool] = []  # Threads cannot be ended, so they are asked to.
     warned: set[tuple[str, type[Warning]]] = set()
 
-    def tasks() -> Iterator[Any]:
+    def tasks() -> Iterator[object]:
         first = 0
         while first < len(rows):
             step = max(min(size, (len(rows) - first) // (2 * workers)), 1)
-            chunk = rows.iloc[first : first + step]
-            yield delayed(_work)(parcel, chunk, first, threads, os.getpid(), stop)
+            chunk = rows[first : first + step]
+            yield delayed(_work)(parcel, chunk, threads, os.getpid(), stop)
             first += step
 
     with ExitStack() as stack:
@@ -207,9 +209,8 @@ def _in_workers(job: Job, rows: pd.DataFrame, workers: int) -> Iterator[Solved]:
         returns = "generator_unordered" if streams else "list"
         reports = Parallel(workers, return_as=returns, batch_size=1)(tasks())
         try:
-            for first, solved, seconds, warnings_seen, error in reports:
-                for some in solved:
-                    yield some._replace(positions=some.positions + first)
+            for solved, seconds, warnings_seen, error in reports:
+                yield from solved
                 for warning in warnings_seen:
                     if warning not in warned:
                         warned.add(warning)
@@ -217,7 +218,9 @@ def _in_workers(job: Job, rows: pd.DataFrame, workers: int) -> Iterator[Solved]:
                 if error is not None:
                     raise error.error if isinstance(error, _Failure) else error
                 done = sum(len(some.positions) for some in solved)
-                size = int(min(done / max(seconds, 1e-3), 16 * done, 4096)) or 1
+                size = (
+                    int(min(done / max(seconds, 1e-3), 16 * done, _LARGEST_CHUNK)) or 1
+                )
         except BaseException:
             stop.append(True)
             if streams:  # joblib ends its processes when an exception passes through.
@@ -225,21 +228,14 @@ def _in_workers(job: Job, rows: pd.DataFrame, workers: int) -> Iterator[Solved]:
                     reports.throw(InterruptedError())
             raise
 
-# %% ../../nbs/inside/running/workers.ipynb #e71749ff
-def _in_blocks(job: Job, rows: pd.DataFrame, threads: int) -> Iterator[Solved]:
-    blocks = max(round(len(rows) / 2**14), 1)
-    for first, end in pairwise(len(rows) * i // blocks for i in range(blocks + 1)):
-        for some in job.solve(rows.iloc[first:end], threads):
-            yield some._replace(positions=some.positions + first)
-
-# %% ../../nbs/inside/running/workers.ipynb #5621b661
+# %% ../../nbs/inside/running/workers.ipynb #4f27e632
 def run(
     job: Job,
-    rows: pd.DataFrame,
+    rows: Inputs,
     results: Results,
     n_jobs: int | None,
     progress: bool | None,
-    after: Callable[[Explanation], None] = lambda e: None,
+    after: Callable[[Explanation], Explanation],
 ) -> None:
     """Solve the unfinished `rows`, and add them to `results`.
 
@@ -250,25 +246,24 @@ def run(
     def go_on() -> Explanation:
         if len(kept := results.explanation()):  # The model may have changed since.
             known = kept.predictions.reshape(len(kept), -1)
-            warn_if_fickle(*ask_again(job.problem, rows[results.done], known), known)
+            done = rows[np.flatnonzero(results.done)]
+            warn_if_fickle(*ask_again(job.problem.predictor, done, known), known)
         run(job, rows, results, n_jobs, progress, after)
-        after(whole := results.explanation())
-        return whole
+        return after(results.explanation())
 
-    todo = np.flatnonzero(~results.done)
-    left = rows if len(todo) == len(rows) else rows.iloc[todo]
+    left = rows[np.flatnonzero(~results.done)] if results.done.any() else rows
     try:
         with progress_bar(len(left), False if _share.get() else progress) as count:
-            job.prepare(left)
-            if job.own_threads:
-                solving = _in_blocks(job, left, kernel_threads(n_jobs))
+            job.begin(left)
+            if job.reads:
+                solving = job.solve(left, kernel_threads(n_jobs))
             elif len(left) > 1 and (workers := _workers(n_jobs)) > 1:
                 solving = _in_workers(job, left, workers)
             else:
                 solving = job.solve(left, 1)
             with closing(cast(Generator[Solved, None, None], solving)):
                 for solved in solving:
-                    results.add(solved._replace(positions=todo[solved.positions]))
+                    results.add(solved)
                     count(len(solved.positions))
     except BaseException as error:
         keep_finished(error, results, go_on)

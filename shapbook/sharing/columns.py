@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/columns.ipynb #ea0c8433
+# %% ../../nbs/inside/sharing/columns.ipynb #6868f58e
 import base64
 import datetime as dt
 import decimal
@@ -23,7 +23,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-Json = Any
+from shapbook.common import Json
+
 MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 # %% ../../nbs/inside/sharing/columns.ipynb #f04f276b

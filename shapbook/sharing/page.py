@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/page.ipynb #baf00666
+# %% ../../nbs/inside/sharing/page.ipynb #2ca67e5e
 import base64
 import io
 import math
@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from shapbook.common import __version__
-from shapbook.explanation import Explanation
+from shapbook.explanation import Explanation, record
 from shapbook.plots.effect import draw_effect
 from shapbook.plots.patterns import strongest_partner
 from shapbook.plots.steps import fold, steps
@@ -82,7 +82,7 @@ def overview(
         for j in fold(sizes, None)[0][:effects].tolist()
     ]
     return {
-        "name": one_line(e.details.get("output", "")),
+        "name": one_line(record(e).get("output", "")),
         "scale": scale_text(e),
         "ranking": ranking,
         "swarm": picture(swarm, (7.5, height), 2 * share),

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/25_report.ipynb #9c2fd138
+# %% ../../nbs/25_report.ipynb #7c08e25b
 import os
 from pathlib import Path
 
 import numpy as np
 
 from shapbook.common import Floats
-from shapbook.explanation import Explanation, take
+from shapbook.details import relaxed_percent
+from shapbook.explanation import Explanation, record, take
 from shapbook.messages import counted
 from shapbook.plots.steps import checked, fold
 from shapbook.plots.wording import number_format, one_line, scale_text
@@ -74,7 +75,7 @@ MASKERS = {
 #| code-fold: true
 def what_was_explained(e: Explanation) -> str:
     n, p = e.data.shape
-    name = e.details.get("model", "<lambda>")
+    name = record(e).get("model", "<lambda>")
     model = "a model" if name == "<lambda>" else f"a model ({name})"
     text = (
         f"The predictions of {model} for {counted(n, 'row')}, shared among "
@@ -85,7 +86,7 @@ def what_was_explained(e: Explanation) -> str:
             f" Each row has {counted(len(e.output_names), 'output')}, one for each "
             "class or target."
         )
-    elif "output" in e.details:
+    elif "output" in record(e):
         text += f" The output is the {scale_text(e)}."
     if e.groups:
         sizes = [
@@ -95,7 +96,7 @@ def what_was_explained(e: Explanation) -> str:
         text += (
             f" A group of columns counts as one feature: {', '.join(sizes[:8])}{more}."
         )
-    if e.details.get("hierarchy"):
+    if record(e).get("hierarchy"):
         text += (
             " Credit was shared among clusters of features first, and then within "
             "each (Owen values)."
@@ -104,19 +105,17 @@ def what_was_explained(e: Explanation) -> str:
 
 
 def against_what(e: Explanation) -> str:
-    if "masker" not in e.details:
+    if "masker" not in record(e):
         return "This was not recorded. Ask whoever computed the values."
-    masker, rows = e.details["masker"], e.details.get("background_rows")
+    masker, rows = record(e)["masker"], record(e).get("background_rows")
     text = MASKERS.get(masker, "A rule of the author's own for leaving features out.")
     text = text.format(rows=counted(rows, "row") if rows else "rows")
-    if e.details.get("weighted"):
+    if record(e).get("weighted"):
         text += " Some background rows weigh more than others."
     if e.output_names is None and not np.ptp(e.base_values):
         base = number_format(np.abs(e.values).max() or e.base_values)(e.base_values[0])
         text += f" With every feature left out, the model gives the base value, {base}."
-    counts = e.details.get("counts", {})
-    if counts.get("relaxed"):
-        share = 100 * counts["relaxed"] / counts["coalitions"]
+    if share := relaxed_percent(record(e)):
         text += (
             f" For {share:.3g}% of the sets of features tried, too few rows agreed, "
             "and a looser match was used."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../../nbs/inside/sharing/storage.ipynb #378b0cb9
+# %% ../../nbs/inside/sharing/storage.ipynb #1deea2a5
 import io
 import json
 import math
@@ -23,9 +23,9 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Json
 from shapbook.explanation import Explanation
 from shapbook.sharing.columns import (
-    Json,
     Unstorable,
     Writer,
     decode,

@@ -5,14 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/balance.ipynb #13b7b464
+# %% ../../nbs/inside/solvers/balance.ipynb #4cd112e3
 import numpy as np
 
 from shapbook.common import Bools, Floats, Ints
 from shapbook.solvers.budget import one_thread
-from shapbook.solvers.kernel import Design, kernel_weights, make_design
+from shapbook.solvers.designs import Design, kernel_weights, make_design
 
-# %% ../../nbs/inside/solvers/balance.ipynb #7818d263
+# %% ../../nbs/inside/solvers/balance.ipynb #7ac970a3
+_ON_SINGLES = 0.2  # Tuned: the share of a clash that is measured on single players.
+_SWEEPS, _TURNS = 24, 8  # Tuned: swaps offered to each coalition; parts of one sweep.
+_LARGEST = 2**30  # A clash, as a whole number.
+
+
 def _clashes(present: Bools) -> Floats:
     """How much two coalitions repeat each other's errors.
 
@@ -27,16 +32,16 @@ def _clashes(present: Bools) -> Floats:
 
     def likeness(t: Floats) -> Floats:
         on_triples = t * (d * d * t * t - 3 * d + 2) / ((d - 1) * (d - 2))
-        return np.asarray(0.8 * on_triples + 0.2 * t)
+        return np.asarray((1 - _ON_SINGLES) * on_triples + _ON_SINGLES * t)
 
     beyond_equal_split = likeness(agree) - b * likeness(a) - a * likeness(b) + a * b
     weights = np.zeros(len(size))
     weights[sizes - 1] = kernel_weights(present)
     table = (agree - a * b) * beyond_equal_split * weights[:, None]
     # Whole numbers add up exactly, so threads cannot change which swap looks best.
-    return np.asarray(np.round(table * 2**30 / np.abs(table).max()))
+    return np.asarray(np.round(table * _LARGEST / np.abs(table).max()))
 
-# %% ../../nbs/inside/solvers/balance.ipynb #6eda80d5
+# %% ../../nbs/inside/solvers/balance.ipynb #d80e15b0
 def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     """In each of `rows`, replace the leaver by the best outsider, if that helps."""
     own, each = members[rows], np.arange(len(rows))
@@ -45,9 +50,7 @@ def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     cells += (own @ members.T).astype(np.intp)
     fewer, same, more = (table.ravel()[step:][cells] for step in range(3))
     slopes, bends = more - fewer, more + fewer - 2 * same
-    slopes[each, rows] = bends[each, rows] = (
-        0  # A coalition does not clash with itself.
-    )
+    slopes[each, rows] = bends[each, rows] = 0  # Nothing clashes with itself.
     theirs = members.T[leavers]
     change = (slopes + bends * (1 - 2 * theirs)) @ members
     change += ((bends - slopes) * theirs).sum(axis=1, keepdims=True)
@@ -58,13 +61,13 @@ def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     members[rows[better], joiners[better]] = 1
 
 
-def balance(present: Bools, rng: np.random.Generator, sweeps: int = 24) -> Bools:
+def balance(present: Bools, rng: np.random.Generator) -> Bools:
     """Coalitions of the same sizes as `present`, that clash less."""
     members, table = present.astype(float), _clashes(present)
-    for _ in range(sweeps):
+    for _ in range(_SWEEPS):
         leavers = (members * (1 + rng.random(members.shape))).argmax(axis=1)
-        # An eighth at a time: if all moved at once, they would dodge into each other.
-        for rows in np.array_split(rng.permutation(len(members)), 8):
+        # A few at a time: if all moved at once, they would dodge into each other.
+        for rows in np.array_split(rng.permutation(len(members)), _TURNS):
             _swap(members, rows, leavers[rows], table)
     return members > 0
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/budget.ipynb #d5845c2c
+# %% ../../nbs/inside/solvers/budget.ipynb #6f6959c3
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -14,10 +14,27 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
+from shapbook.common import (
+    BLOCK_CELLS,
+    CACHE_CELLS,
+    LARGE_CELLS,
+    TINY,
+    Bools,
+    Floats,
+    Ints,
+    fitting,
+    slices,
+)
+from shapbook.solvers.row_game import KEYS, Estimate, Request, RowGame, Solving
 
-# %% ../../nbs/inside/solvers/budget.ipynb #e6e80249
+# %% ../../nbs/inside/solvers/budget.ipynb #a21fd37b
+_REPEATS, _FEWEST_REPEATS = 40, 0.1  # Tuned: donors sampled twice; their least share.
+_FEW_DONORS = 32  # Tuned: among so few, leaving one out costs more than repeats tell.
+_FAR_OUT = 2.5  # Tuned: standard deviations, beyond which a donor's chance is boosted.
+_SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
+FIRST_ROUND = 64  # Tuned: walks in the first round, for steady errors to stop on.
+
+
 class Allotment(NamedTuple):
     """The donors to sample, the samples of each, and the chance that each had."""
 
@@ -63,11 +80,12 @@ def allot(
     others need second samples to show their noise. `boosts` multiply the donors'
     chances, if not all can be sampled.
     """
-    spare = float(np.clip(40 / len(costs), 0.1, 1)) if repeats else 0.0
-    # Among few donors, leaving one out costs more than the repeats would tell.
-    needed = costs.sum() + (spare * costs[~exact].sum() if len(costs) > 32 else 0)
+    spare = (
+        float(np.clip(_REPEATS / len(costs), _FEWEST_REPEATS, 1)) if repeats else 0.0
+    )
+    needed = costs.sum() + spare * costs[~exact].sum() * (len(costs) > _FEW_DONORS)
     if needed <= room:
-        level = room / max(float(weights @ costs), 1e-300)
+        level = room / max(float(weights @ costs), TINY)
         donors, chances = np.arange(len(costs)), np.ones(len(costs))
     else:
         weights = weights * boosts / np.sum(weights * boosts)
@@ -80,12 +98,12 @@ def allot(
     extra = _share(np.where(exact, 0, wishes)[donors], costs[donors], left, rng)
     return Allotment(donors, 1 + extra, chances[donors])
 
-# %% ../../nbs/inside/solvers/budget.ipynb #9b96577f
+# %% ../../nbs/inside/solvers/budget.ipynb #66a94e8a
 def outlier_boosts(game: RowGame) -> Floats:
-    """1 for most donors; more for those beyond 2.5 standard deviations."""
+    """1 for most donors; more for those whose predictions lie far out."""
     squares = (game.empty - game.base) ** 2
-    squares = (squares / np.maximum(game.weights @ squares, 1e-300)).mean(axis=1)
-    return np.asarray(np.maximum(squares / 2.5**2, 1))
+    squares = (squares / np.maximum(game.weights @ squares, TINY)).mean(axis=1)
+    return np.asarray(np.maximum(squares / _FAR_OUT**2, 1))
 
 # %% ../../nbs/inside/solvers/budget.ipynb #6a145399
 def check_room(game: RowGame, budget: int, need: int, most: int, method: str) -> None:
@@ -98,10 +116,7 @@ def check_room(game: RowGame, budget: int, need: int, most: int, method: str) ->
             f"with {game.p:,} players. Raise it to at least {least:,}{other}."
         )
 
-# %% ../../nbs/inside/solvers/budget.ipynb #62056803
-CELLS = 2**22  # The most booleans in one request.
-
-
+# %% ../../nbs/inside/solvers/budget.ipynb #5f5f1194
 def ask_pairs(
     game: RowGame, donors: Ints, build: Callable[[slice], Bools]
 ) -> Generator[Request, Floats, tuple[Floats, Floats]]:
@@ -110,9 +125,7 @@ def ask_pairs(
     `build` returns a slice of the coalitions, with one *column* for each.
     """
     halves, middles = np.empty((2, len(donors), game.k))
-    stride = max(1, CELLS // (2 * game.p))
-    for start in range(0, len(donors), stride):
-        part = slice(start, start + stride)
+    for part in slices(len(donors), fitting(2 * game.p, LARGE_CELLS)):
         present = build(part)
         both = np.empty((2, present.shape[1], game.p), dtype=bool)
         both[0] = present.T
@@ -125,9 +138,9 @@ def ask_pairs(
 
 def keys_for(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
     """The donors themselves; in a noisy game, a fresh key in place of each."""
-    return rng.integers(2**62, size=len(donors)) if game.noisy else donors
+    return rng.integers(KEYS, size=len(donors)) if game.noisy else donors
 
-# %% ../../nbs/inside/solvers/budget.ipynb #cd9f4c7c
+# %% ../../nbs/inside/solvers/budget.ipynb #88bebdd4
 def size_blocks(
     game: RowGame, room: int, *, least: float, cells: int, twins: int = 1
 ) -> tuple[Ints, Ints, Bools]:
@@ -142,14 +155,14 @@ def size_blocks(
     d, kind, donors = np.unique(widths, return_inverse=True, return_counts=True)
     turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
     rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
-    slack = 1.5
+    slack = _SLACK
     if len(d) == 1 and not game.noisy:  # One shape, which can fit the room exactly.
         rate = room // (2 * twins * turns[0]) / max(d[0], 1)
         rates, slack = np.array([max(least, rate)]), 1
     wanted = np.floor(rates[:, None] * d + 1e-6)
     every = np.floor(2.0 ** (np.minimum(d, 60) - 1) - 1).clip(0)
-    whole = (every <= slack * twins * wanted) & (every * d <= CELLS // 2)
-    whole |= every <= 1.5 * twins * least * d
+    whole = (every <= slack * twins * wanted) & (every * d <= BLOCK_CELLS)
+    whole |= every <= _SLACK * twins * least * d
     largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * d)).clip(1)
     pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
     costs = 2 * np.where(whole, every * donors, twins * wanted * turns).sum(axis=1)
@@ -166,10 +179,12 @@ def by_shape(
         alike = np.flatnonzero(widths == d)
         n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
         size = len(places) * max(n, game.p) * game.k
-        for part in np.array_split(places, min(len(places), 1 + size // 2**16)):
+        for part in np.array_split(
+            places, min(len(places), 1 + size // (2 * CACHE_CELLS))
+        ):
             yield int(d), n, part
 
-# %% ../../nbs/inside/solvers/budget.ipynb #1ce40dc0
+# %% ../../nbs/inside/solvers/budget.ipynb #c576fe14
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
@@ -177,11 +192,11 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_thread() -> AbstractContextManager[Any]:
+def one_thread() -> AbstractContextManager[object]:
     """A context in which BLAS uses one thread, if the main thread asks for it."""
     if threading.current_thread() is not threading.main_thread():
         return nullcontext()
-    return cast(AbstractContextManager[Any], _blas().limit(limits=1))
+    return cast(AbstractContextManager[object], _blas().limit(limits=1))
 
 # %% ../../nbs/inside/solvers/budget.ipynb #60ed31ad
 def _merge(old: Estimate, new: Estimate) -> Estimate:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #86005964
+# %% ../../nbs/inside/solvers/control_variates.ipynb #3d53bf7b
 from collections.abc import Generator
 from functools import lru_cache
 from itertools import combinations
@@ -13,25 +13,40 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import TINY, Floats, Ints
 from shapbook.solvers.balance import balanced_design
-from shapbook.solvers.budget import allot, by_shape, in_rounds, one_thread, size_blocks
-from shapbook.solvers.exact import exact_cost
-from shapbook.solvers.kernel import (
-    Design,
+from shapbook.solvers.blocks import (
     ask_blocks,
     by_player,
     fit_blocks,
     make_efficient,
     random_seats,
-    regress,
-    regress_donors,
 )
+from shapbook.solvers.budget import (
+    FIRST_ROUND,
+    allot,
+    by_shape,
+    in_rounds,
+    one_thread,
+    size_blocks,
+)
+from shapbook.solvers.designs import Design, regress
+from shapbook.solvers.exact import exact_cost
+from shapbook.solvers.kernel import regress_donors
 from shapbook.solvers.permutation import solve_permutation, walk_donors
 from shapbook.solvers.pooling import Tally, effective_freedom, pool
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #8e185a8e
+# %% ../../nbs/inside/solvers/control_variates.ipynb #7276b701
+_SUSPECTS, _TRIPLES = 12, 32  # Tuned: the most players searched, and triples kept.
+_CHANCE, _CHANCE_OF_FEW = 0.8, 8  # Tuned: times the median, what chance alone matches.
+_SEARCHED = 2**12  # Tuned: the pairs that one search looks at.
+_RIDGE = 0.3  # Tuned: the penalty on a triple's size, divided by its strength.
+_BORROWED, _LENDERS = 0.75, 16  # Tuned: freedom that each of so many players lends.
+_LEAST_PAIRS, _MOST_PAIRS = 1.5, 512  # Tuned: for each player; and in a whole block.
+_NEARLY_ALL = 1.6  # Tuned: within this factor of every pair, one block beats twins.
+_WIDEST = 256  # Beyond so many players, balancing a design takes seconds.
+
 Signs = NDArray[np.int8]
 Singles = NDArray[np.float32]  # A surrogate may be rough, and these are twice as fast.
 
@@ -54,14 +69,14 @@ def _error_on(design: Design, seats: Ints, triples: Ints, sizes: Floats) -> Floa
     """The blocks' errors on surrogates with these `sizes`, (blocks, triples, k)."""
     players, teams = np.unique(triples, return_inverse=True)
     terms = _products(_signs(design, seats[:, players]), teams.reshape(-1, 3))
-    scale = np.abs(sizes).max(initial=1e-300, axis=1, keepdims=True)
+    scale = np.abs(sizes).max(initial=TINY, axis=1, keepdims=True)
     halves = scale * (terms.swapaxes(1, 2) @ (sizes / scale).astype(np.float32))
     rough = regress(design, np.asarray(halves, float), 2 * sizes.sum(axis=1))
     estimate = by_player(rough, seats)
     members = (triples == np.arange(seats.shape[1])[:, None, None]).any(axis=2)
     return np.asarray(estimate - 2 / 3 * members @ sizes)
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #b32b13fc
+# %% ../../nbs/inside/solvers/control_variates.ipynb #7b62ec44
 def _find_triples(signs: Signs, left: Singles) -> tuple[Ints, Floats]:
     """The triples that best match what is `left` (blocks, n), and their strengths."""
     blocks, suspects, n = signs.shape
@@ -70,12 +85,12 @@ def _find_triples(signs: Signs, left: Singles) -> tuple[Ints, Floats]:
     two, third = np.nonzero(twos[:, 1:] < np.arange(suspects))
     scores = np.mean(matches[:, two, third] ** 2, axis=0) / n**2
     # Most triples match only by chance, and with few blocks chance goes further.
-    strengths = scores - np.median(scores) * (0.8 + 8 / blocks)
-    best = np.argsort(-strengths, kind="stable")[: min(32, n // 3)]
+    strengths = scores - np.median(scores) * (_CHANCE + _CHANCE_OF_FEW / blocks)
+    best = np.argsort(-strengths, kind="stable")[: min(_TRIPLES, n // 3)]
     best = best[strengths[best] > 1e-6]
     return np.column_stack([twos[two], third])[best], strengths[best]
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #4e448a3e
+# %% ../../nbs/inside/solvers/control_variates.ipynb #c7ef2c59
 @lru_cache(maxsize=64)
 def _basis(d: int, n: int) -> Floats:
     """Orthonormal columns that span all that single players can explain."""
@@ -94,21 +109,21 @@ def _learn(
     basis = _basis(d, n)
     flat = halves.swapaxes(1, 2).reshape(-1, n)
     rest = (flat - flat @ basis @ basis.T).reshape(blocks, k, n).swapaxes(1, 2)
-    scale = np.sqrt(np.mean(rest**2, axis=1, keepdims=True)) + 1e-300
+    scale = np.sqrt(np.mean(rest**2, axis=1, keepdims=True)) + TINY
     left = (rest / scale).astype(np.float32)
     loudness = np.mean(values**2, axis=0)
-    loudness = np.sum(loudness / (loudness.sum(axis=0) + 1e-300), axis=1)
-    suspects = np.argsort(-loudness, kind="stable")[: min(d, 12, max(8, n // 5))]
+    loudness = np.sum(loudness / (loudness.sum(axis=0) + TINY), axis=1)
+    suspects = np.argsort(-loudness, kind="stable")[: min(d, _SUSPECTS, max(8, n // 5))]
     signs = _signs(design, seats[:, suspects])
     # One search serves all the outputs, if we add them up with random signs.
     mix = rng.choice([-1, 1], size=(blocks, 1, k)) / np.sqrt(k)
-    some = slice(max(16, 2**12 // n))
+    some = slice(max(16, _SEARCHED // n))
     mixed = np.asarray(np.sum(left[some] * mix[some], axis=2, dtype=np.float32))
     triples, strengths = _find_triples(signs[some], mixed)
     terms = _products(signs, triples)
     linear = terms @ basis.astype(np.float32)
     gram = terms @ terms.swapaxes(1, 2) - linear @ linear.swapaxes(1, 2)
-    sizes = np.linalg.solve(gram + np.diag(0.3 / strengths), terms @ left)
+    sizes = np.linalg.solve(gram + np.diag(_RIDGE / strengths), terms @ left)
     return suspects[triples], sizes * scale
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #44af0907
@@ -128,34 +143,27 @@ def _twins(
             values[other] -= _error_on(design, seats[other], triples, sizes)
     return make_efficient(game, donors, values)
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #88183e59
+# %% ../../nbs/inside/solvers/control_variates.ipynb #58354472
 def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, Floats]:
     """Pull each donor's variances towards their mean over its players."""
     live, rough = game.differs[:, :, None], np.isfinite(freedom)
     typical = variances.sum(axis=1) / np.maximum(live.sum(axis=1), 1)
     parts = game.weights**2 * typical.sum(axis=1)
     own = max(effective_freedom(parts[rough], freedom[rough]), freedom[rough].min())
-    lent = 0.75 * min(16, int(live[rough].sum(axis=1).min()) - 1)
+    lent = _BORROWED * min(_LENDERS, int(live[rough].sum(axis=1).min()) - 1)
     steadied = (own * variances + lent * typical[:, None] * live) / (own + lent)
     return steadied, freedom * (own + lent) / freedom[rough].sum()
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #cc491620
-_WIDEST = 256  # Beyond this, balancing a design takes seconds.
-
-
-def _blocks(game: RowGame, room: int) -> tuple[Ints, Ints, Bools, Ints]:
-    """For each donor: a block's players and pairs, if it is exact, and its cost."""
-    cells = 512 * int(game.differs.sum(axis=1).max())
-    widths, pairs, exact = size_blocks(game, room, least=1.5, cells=cells, twins=2)
-    return widths, pairs, exact, np.where(exact, 2, 4) * pairs
-
-
+# %% ../../nbs/inside/solvers/control_variates.ipynb #06c8c442
 def _attempt(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
     """Twin blocks if `room` has them for every donor, or else the next best thing."""
-    widths, pairs, exact, costs = _blocks(game, room)
+    cells = _MOST_PAIRS * int(game.differs.sum(axis=1).max())
+    sizes = size_blocks(game, room, least=_LEAST_PAIRS, cells=cells, twins=2)
+    widths, pairs, exact = sizes
+    costs = np.where(exact, 2, 4) * pairs
     if len(costs) == 1 and room >= max(4 * widths[0], 30):
         # Twins may repeat each other's pairs: a waste, once most could be had.
-        nearly_all = 1.6 * room > exact_cost(game.differs, None) > 4096
+        nearly_all = _NEARLY_ALL * room > exact_cost(game.differs, None) > 4096
         if costs[0] > room or nearly_all:
             return (yield from regress_donors(game, room, rng))
     if costs.sum() > room:
@@ -183,5 +191,5 @@ def solve_auto(
     room, width = budget // game.cost, int(game.differs.sum(axis=1).max())
     if game.noisy or game.hierarchy or width > _WIDEST or room < 2 * width:
         return (yield from solve_permutation(game, budget, tol, rng))
-    first = 128 * max(width, 1)
+    first = 2 * FIRST_ROUND * max(width, 1)
     return (yield from in_rounds(lambda r: _attempt(game, r, rng), room, first, tol))

@@ -5,225 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/15_kernel.ipynb #563a32ad
-from collections.abc import Callable, Generator
-from contextlib import suppress
-from functools import lru_cache
-from itertools import combinations
-from math import comb
-from typing import NamedTuple
+# %% ../../nbs/15_kernel.ipynb #76dba5ef
+from functools import partial
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import BLOCK_CELLS
+from shapbook.solvers.blocks import fit_blocks
 from shapbook.solvers.budget import (
+    FIRST_ROUND,
     allot,
-    ask_pairs,
     by_shape,
     check_room,
     in_rounds,
-    keys_for,
-    one_thread,
     outlier_boosts,
     size_blocks,
 )
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.pooling import Tally, pool
-from shapbook.solvers.row_game import Request, RowGame, Solving
+from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/15_kernel.ipynb #a6089874
-@lru_cache(maxsize=256)
-def strata(d: int) -> tuple[Ints, Ints]:
-    """For sizes 1 to d/2: the sizes that a pair stands for, and the pairs there are."""
-    sizes = range(1, d // 2 + 1)
-    stands_for = np.array([1 if 2 * s == d else 2 for s in sizes])
-    exist = np.array([min(comb(d, min(s, 64)), 2**40) for s in sizes])
-    return stands_for, exist * stands_for // 2
-
-
-def _distinct(d: int, size: int, count: int, rng: np.random.Generator) -> Bools:
-    """`count` coalitions of `size` among `d` players, all from different pairs."""
-    fixed = int(2 * size == d)  # Of two equal halves, take the one with player 0.
-    free, wanted = d - fixed, size - fixed
-    if comb(free, wanted) <= 4 * count:
-        members = np.array(list(combinations(range(free), wanted)), dtype=np.intp)
-        chosen = np.zeros((count, free), dtype=bool)
-        np.put_along_axis(chosen, rng.permutation(members)[:count], True, axis=1)
-    else:
-        found: dict[bytes, Bools] = {}
-        while len(found) < count:
-            batch = np.tile(np.arange(free) < wanted, (count - len(found), 1))
-            found |= {row.tobytes(): row for row in rng.permuted(batch, axis=1)}
-        chosen = np.array(list(found.values()))
-    return np.hstack([np.ones((count, fixed), dtype=bool), chosen])
-
-
-def draw_pairs(d: int, n: int, rng: np.random.Generator) -> Bools:
-    """The smaller halves of `n` pairs, spread evenly over the sizes that have room."""
-    stands_for, exist = strata(d)
-    counts = np.zeros_like(exist)
-    while (left := n - counts.sum()) > 0:
-        unfilled = np.flatnonzero(counts < exist)
-        more = left * stands_for[unfilled] // stands_for[unfilled].sum()
-        if not more.any():  # The last few go to the sizes that have least.
-            more[np.argsort((counts / stands_for)[unfilled], kind="stable")[:left]] = 1
-        counts[unfilled] += more
-        counts = np.minimum(counts, exist)
-    return np.vstack([_distinct(d, s, c, rng) for s, c in enumerate(counts, 1)])
-
-# %% ../../nbs/15_kernel.ipynb #a6915a47
-class Design(NamedTuple):
-    """n pairs of coalitions of d players, and their regression, solved in advance."""
-
-    present: Bools  # (n, d): the smaller half of each pair.
-    solution: Floats  # (d, n): turns what an equal split misses into corrections.
-
-
-def kernel_weights(present: Bools) -> Floats:
-    """The kernel's total weight for each size, shared among its sampled pairs."""
-    d, sizes = present.shape[1], present.sum(axis=1)
-    each = strata(d)[0] / np.bincount(sizes - 1)
-    return np.asarray(each[sizes - 1] / (sizes * (d - sizes)))
-
-
-def _calibrate(present: Bools) -> Design:
-    """Weigh the pairs so that every size has a total leverage of one."""
-    (n, d), sizes = present.shape, present.sum(axis=1)
-    centred, weights = present - sizes[:, None] / d, kernel_weights(present)
-    stands_for = strata(d)[0]
-    for step in range(1, 500):
-        weighted = centred.T * weights
-        solution = np.linalg.inv(weighted @ centred + 1 / d) @ weighted
-        leverage = np.bincount(sizes - 1, np.einsum("ij,ji->i", centred, solution))
-        # Steps are dear in a very wide game, whose leverages start close to right.
-        enough = d > 256 and step * n * d * d > 2**33
-        if enough or np.allclose(leverage, stands_for, rtol=1e-9, atol=0):
-            return Design(present, solution)
-        if leverage.min() < 1e-6:
-            break
-        weights *= (stands_for / leverage)[sizes - 1]
-    raise np.linalg.LinAlgError("These coalitions cannot tell the players apart.")
-
-
-@lru_cache(maxsize=256)
-def make_design(
-    d: int,
-    n: int,
-    improve: Callable[[Bools, np.random.Generator], Bools] | None = None,
-    variant: int = 0,
-) -> Design:
-    """A design that depends on the arguments alone, so that it can be kept."""
-    rng = np.random.default_rng([d, n, variant])
-    for _ in range(100):
-        present = draw_pairs(d, n, rng)
-        with suppress(np.linalg.LinAlgError):
-            return _calibrate(improve(present, rng) if improve else present)
-    raise RuntimeError(f"Found no design of {n} pairs for {d} players.")
-
-
-def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
-    """Values (blocks, d, k) from half differences (blocks, n, k) and total gains."""
-    equal = gains[:, None] * (design.present.mean(axis=1) - 0.5)[:, None]
-    corrections = np.tensordot(halves - equal, design.solution, (1, 1)).swapaxes(1, 2)
-    return np.asarray(gains[:, None] / len(design.solution) + corrections)
-
-# %% ../../nbs/15_kernel.ipynb #b2266bc6
-def random_seats(game: RowGame, donors: Ints, d: int, rng: np.random.Generator) -> Ints:
-    """A random column of the design for each player, (donors, p); d means no seat."""
-    live_first = np.argsort(~game.differs[donors], axis=1, kind="stable")[:, :d]
-    seats = np.full((len(donors), game.p), d)
-    np.put_along_axis(seats, rng.permuted(live_first, axis=1), np.arange(d), axis=1)
-    return seats
-
-
-def by_player(columns: Floats, seats: Ints) -> Floats:
-    """Rearrange (blocks, d, k) from a design's columns to the players."""
-    padded = np.concatenate([columns, np.zeros_like(columns[:, :1])], axis=1)
-    return padded[np.arange(len(seats))[:, None], seats]
-
-
-def ask_blocks(
-    game: RowGame, donors: Ints, seats: Ints, design: Design, rng: np.random.Generator
-) -> Generator[Request, Floats, Floats]:
-    """The design's half differences for each donor, (donors, n, k)."""
-    n = len(design.present)
-    columns = np.vstack([design.present.T, np.zeros(n, dtype=bool)])
-
-    def build(part: slice) -> Bools:
-        first, skip = divmod(part.start, n)
-        blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
-        return blocks[:, skip : skip + part.stop - part.start]
-
-    halves, _ = yield from ask_pairs(game, keys_for(game, donors.repeat(n), rng), build)
-    return halves.reshape(len(donors), n, game.k)
-
-
-def make_efficient(game: RowGame, donors: Ints, values: Floats) -> Floats:
-    """Give known dummies nothing, and share out whatever the values then lack."""
-    live = game.differs[donors][:, :, None]
-    lacking = game.full - game.empty[donors] - (values * live).sum(axis=1)
-    each = lacking / np.maximum(live.sum(axis=1), 1)
-    return np.asarray(live * (values + each[:, None]))
-
-# %% ../../nbs/15_kernel.ipynb #09929c53
-def _variances(design: Design, halves: Floats, values: Floats) -> Floats:
-    """Variances (blocks, d, k) of the values, from what the regression left over."""
-    d, sizes = design.present.shape[1], design.present.sum(axis=1)
-    centred = design.present - sizes[:, None] / d
-    leverage = np.einsum("ij,ji->i", centred, design.solution)
-    # A pair pulls the fit towards itself, so its miss looks smaller than it is.
-    pull = design.solution / np.sqrt(np.maximum(1 - leverage, 1e-9))
-    fitted = np.tensordot(values, design.present - 0.5, (1, 1))
-    misses = (halves.swapaxes(1, 2) - fitted).reshape(-1, len(sizes))
-    variances, counts = np.zeros((len(misses), d)), np.bincount(sizes - 1)
-    for end, count, exist in zip(counts.cumsum(), counts, strata(d)[1], strict=True):
-        if count < exist:
-            miss, move = misses[:, end - count : end], pull[:, end - count : end].T
-            scatter = miss**2 @ move**2 - (miss @ move) ** 2 / count
-            variances += scatter * (1 - count / exist) * count / (count - 1)
-    return np.maximum(variances, 0).reshape(len(values), -1, d).swapaxes(1, 2)
-
-
-def fit_blocks(
-    game: RowGame, donors: Ints, d: int, n: int, rng: np.random.Generator
-) -> Generator[Request, Floats, tuple[Floats, Floats]]:
-    """Values and variances, (donors, p, k), from a block of n pairs for each donor."""
-    values = variances = np.zeros((len(donors), game.p, game.k))
-    if n > 0:  # One player alone has no pairs, and takes the whole gain.
-        # A small design can be lucky or unlucky, which its misses would not show.
-        varied = n * d <= 2**12 and n < 2 ** (d - 1) - 1
-        design = make_design(d, n, None, int(rng.integers(8)) if varied else 0)
-        seats = random_seats(game, donors, d, rng)
-        halves = yield from ask_blocks(game, donors, seats, design, rng)
-        with one_thread():
-            fit = regress(design, halves, game.full - game.empty[donors])
-            variances = by_player(_variances(design, halves, fit), seats)
-        values = by_player(fit, seats)
-    return make_efficient(game, donors, values), variances * game.differs[donors][
-        :, :, None
-    ]
-
-# %% ../../nbs/15_kernel.ipynb #cb1d5a86
-_CELLS = 2**21  # The largest design that we keep.
-
-
+# %% ../../nbs/15_kernel.ipynb #50eb1670
 def regress_donors(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
     """Estimate the values by one regression for each donor that `room` reaches."""
-    widths, pairs, exact = size_blocks(game, room, least=2, cells=_CELLS)
+    widths, pairs, exact = size_blocks(game, room, least=2, cells=BLOCK_CELLS)
     boosts = outlier_boosts(game)
+    costs, repeats = 2 * pairs, game.noisy
     allotted = allot(
-        game.weights, 2 * pairs, exact, room, rng, repeats=game.noisy, boosts=boosts
+        game.weights, costs, exact, room, rng, repeats=repeats, boosts=boosts
     )
-    widths, pairs, exact = (
-        widths[allotted.donors],
-        pairs[allotted.donors],
-        exact[allotted.donors],
-    )
+    widths, pairs, exact = (a[allotted.donors] for a in (widths, pairs, exact))
     tally, errors = Tally(game, allotted), Tally(game, allotted)
     for d, n, places in by_shape(game, allotted, widths, pairs):
-        values, variances = yield from fit_blocks(
-            game, allotted.donors[places], d, n, rng
-        )
+        donors = allotted.donors[places]
+        values, variances = yield from fit_blocks(game, donors, d, n, rng)
         tally.add(places, values)
         errors.add(places, variances)
     if game.noisy:  # Only repeats show the masker's noise along with our own.
@@ -241,18 +56,15 @@ def solve_kernel(
     game: RowGame, budget: int, tol: float | None, rng: np.random.Generator
 ) -> Solving:
     """Shapley values by weighted least squares on sampled pairs of coalitions."""
-    if game.hierarchy is not None:
-        raise ValueError(
-            "method='kernel' cannot give the Owen values that hierarchy= asks for. "
-            "Use method='auto', 'exact' or 'permutation'."
-        )
+    assert game.hierarchy is None, "a regression cannot give Owen values"
     room = budget // game.cost
     if not game.noisy and exact_cost(game.differs, None) <= room:
         return (yield from solve_exact(game))._replace(method="kernel")
-    block = 2 * int(size_blocks(game, 0, least=2, cells=_CELLS)[1].max())
+    block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
     most = min(max(4 * game.p, 30), 2**game.p - 2)
     check_room(game, budget, block, most, "kernel")
-    first = 32 * max(block, 1)
-    return (
-        yield from in_rounds(lambda r: regress_donors(game, r, rng), room, first, tol)
+    first, attempt = (
+        FIRST_ROUND // 2 * max(block, 1),
+        partial(regress_donors, game, rng=rng),
     )
+    return (yield from in_rounds(attempt, room, first, tol))

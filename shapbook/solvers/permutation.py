@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/14_permutation.ipynb #e6cda9d6
+# %% ../../nbs/14_permutation.ipynb #28199ab1
 from collections.abc import Callable, Generator
 from dataclasses import replace
 
 import numpy as np
 
-from shapbook.common import Floats, Ints
+from shapbook.common import LARGE_CELLS, Floats, Ints, fitting, slices
 from shapbook.grouping.owen import random_orders
 from shapbook.solvers.budget import (
-    CELLS,
+    FIRST_ROUND,
     allot,
     ask_pairs,
     check_room,
@@ -65,7 +65,7 @@ def _walk(
     middle = game.full - half
     return added(-half, halves, half), added(middle, middles, middle)
 
-# %% ../../nbs/14_permutation.ipynb #44609c66
+# %% ../../nbs/14_permutation.ipynb #991f001e
 def walk_donors(
     game: RowGame,
     room: int,
@@ -81,15 +81,10 @@ def walk_donors(
     exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
     boosts = outlier_boosts(game)
     allotted = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
-    tally, swings, ends = (
-        Tally(game, allotted),
-        Tally(game, allotted),
-        np.cumsum(allotted.counts),
-    )
-    stride = max(1, CELLS // (game.p * max(2 * int(sizes.max()), 16 * game.k)))
-    for start in range(0, ends[-1], stride):
-        walks = np.arange(start, min(start + stride, ends[-1]))
-        places = np.searchsorted(ends, walks, side="right")
+    tally, swings = Tally(game, allotted), Tally(game, allotted)
+    ends, each = np.cumsum(allotted.counts), max(2 * int(sizes.max()), 16 * game.k)
+    for walks in slices(ends[-1], fitting(game.p * each, LARGE_CELLS)):
+        places = np.searchsorted(ends, np.r_[walks], side="right")
         samples, swung = yield from _walk(game, allotted.donors[places], rng)
         tally.add(places, samples)
         swings.add(places, swung**2)
@@ -111,5 +106,5 @@ def solve_permutation(
     """Shapley values, or Owen values in a hierarchy, from random orders."""
     walk = 2 * max(int(game.differs.sum(axis=1).max()) - 1, 0)
     check_room(game, budget, walk, 2 * (game.p - 1), "permutation")
-    room, first = budget // game.cost, 64 * max(walk, 1)
+    room, first = budget // game.cost, FIRST_ROUND * max(walk, 1)
     return (yield from in_rounds(lambda r: walk_donors(game, r, rng), room, first, tol))

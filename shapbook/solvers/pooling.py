@@ -5,19 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #29ae0b1f
-from collections.abc import Sequence
-
+# %% ../../nbs/inside/solvers/pooling.ipynb #89eac6fd
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import TINY, Bools, Floats, Ints
 from shapbook.solvers.budget import Allotment
 from shapbook.solvers.rare import Events, by_swings
 from shapbook.solvers.row_game import Estimate, RowGame
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #451a12d0
+# %% ../../nbs/inside/solvers/pooling.ipynb #ca849924
+BINS = 12  # Tuned. Eleven for a column's values, and one for its gaps.
+_LEAN = 0.5  # Tuned: the samples' worth by which a bin leans on its player's mean.
+_FEW_REPEATS = 4  # Tuned: a few repeats tend to miss the donors with most of the noise.
+_CHARGE = 0.25  # Tuned: the share of one more sample that each player is charged for.
+_UNSEEN = 1.5  # Tuned: so many standard errors cover the excess of unseen donors.
+
+
 class Tally:
     """Running sums of the samples, each (p, k), of the donors in an allotment."""
 
@@ -56,46 +59,10 @@ class Tally:
             borrowed = spread[repeated].mean(axis=0)
             if swings is not None:
                 borrowed = by_swings(spread[repeated], swings[repeated], swings[lone])
-            # A few donors hold most of the noise, and a few repeats tend to miss them.
-            spread[lone] = (1 + 4 / repeated.sum()) * borrowed
+            spread[lone] = (1 + _FEW_REPEATS / repeated.sum()) * borrowed
         return spread / counts
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #7c210b24
-BINS = 12
-
-
-def _bin_column(column: pd.Series) -> Ints:
-    """Equal-sized bins of an ordered column, else its commonest values; gaps last."""
-    ordered = column.dtype.kind in "iufmM"
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        numbers = column.to_numpy()
-        found, codes = np.unique(numbers, return_inverse=True)
-        codes[np.isnan(numbers)] = -1
-    else:
-        try:
-            codes, found = pd.factorize(column, sort=ordered)
-        except TypeError:  # Cells that cannot be hashed, such as lists.
-            return np.zeros(len(column), dtype=np.intp)
-    counts = np.bincount(codes[codes >= 0], minlength=len(found))
-    if ordered and len(found) >= BINS:
-        bins = (np.cumsum(counts) - counts / 2) / max(int(counts.sum()), 1) * (BINS - 1)
-    else:
-        bins = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), BINS - 2)
-    return np.asarray(np.append(bins.astype(np.intp), BINS - 1)[codes])
-
-
-def bin_background(
-    background: pd.DataFrame, owner: Sequence[int] | Ints, p: int
-) -> NDArray[np.uint8]:
-    """A bin for each background row and player. A group of columns has one bin."""
-    levels = np.zeros((len(background), p), dtype=np.uint8)
-    members = np.bincount(owner, minlength=p)
-    for (_, column), player in zip(background.items(), owner, strict=True):
-        if members[player] == 1:
-            levels[:, player] = _bin_column(column)
-    return levels
-
-# %% ../../nbs/inside/solvers/pooling.ipynb #5a741223
+# %% ../../nbs/inside/solvers/pooling.ipynb #487c9da0
 def _guess(
     game: RowGame, bins: Ints, donors: Ints, means: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:
@@ -111,9 +78,8 @@ def _guess(
         counts = np.bincount(cells, sizes, slots).reshape(game.p, -1, 1)[:, :-1]
         totals = [np.bincount(cells, sizes * m.ravel(), slots) for m in outputs]
         sums = np.stack(totals, axis=1).reshape(table.shape)[:, :-1]
-        overall = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1e-300)
-        # A thinly filled bin leans on the player's overall mean.
-        table[:, :-1] = (sums + overall[:, None] / 2) / (counts + 0.5)
+        overall = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), TINY)
+        table[:, :-1] = (sums + _LEAN * overall[:, None]) / (counts + _LEAN)
         scatter = ((means - table.reshape(-1, game.k)[bins[donors]]) ** 2).sum(axis=0)
     scatter = np.where(scatter.any(axis=0), scatter, game.differs.max(axis=0)[:, None])
     return table.reshape(-1, game.k), scatter / scatter.sum(axis=0)
@@ -142,14 +108,14 @@ def _extrapolate(
         miss -= shares * miss.sum(axis=1, keepdims=True)
         correction = np.tensordot(sizes[here], miss, 1)
         values += correction
-        misses[here] = miss - correction / max(sizes[here].sum(), 1e-300)
+        misses[here] = miss - correction / max(sizes[here].sum(), TINY)
     return values, misses
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #f086d1b2
+# %% ../../nbs/inside/solvers/pooling.ipynb #842f0544
 def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
     """The degrees of freedom of a sum of variances of the given sizes."""
-    sizes = sizes / max(sizes.max(initial=0), 1e-300)
-    return float(sizes.sum() ** 2 / max(np.sum(sizes**2 / freedom), 1e-300))
+    sizes = sizes / max(sizes.max(initial=0), TINY)
+    return float(sizes.sum() ** 2 / max(np.sum(sizes**2 / freedom), TINY))
 
 
 def _stderr(game: RowGame, variance: Floats, freedom: Floats) -> Floats:
@@ -159,7 +125,7 @@ def _stderr(game: RowGame, variance: Floats, freedom: Floats) -> Floats:
     live, known = game.differs.max(axis=0)[:, None], np.maximum(freedom, 1)
     typical = variance.sum(axis=0) / live.sum()
     widening = stdtrit(known, 0.975) / 1.959964
-    stderr = np.sqrt(variance + typical / (4 * known)) * widening
+    stderr = np.sqrt(variance + _CHARGE * typical / known) * widening
     scale = np.maximum(np.abs(game.full), np.abs(game.empty).max(axis=0))
     still = np.sqrt(typical) <= 1e-14 * scale  # Nothing varied, but for rounding.
     unknown = freedom < np.where(still, 6, 2.99)
@@ -171,7 +137,7 @@ def _unseen(game: RowGame, allotted: Allotment) -> Floats:
     seen = game.empty[allotted.donors]
     margin = np.ptp(seen, axis=0) / 2
     inside = game.empty.clip(seen.min(axis=0) - margin, seen.max(axis=0) + margin)
-    return np.asarray(game.weights @ np.abs(game.empty - inside) / 1.5)
+    return np.asarray(game.weights @ np.abs(game.empty - inside) / _UNSEEN)
 
 
 def pool(
@@ -191,9 +157,8 @@ def pool(
     sizes, chances = game.weights[allotted.donors] / allotted.chances, allotted.chances
     rough = np.isfinite(freedom)
     parts = (sizes**2 * chances / allotted.counts)[rough]
-    known = min(
-        effective_freedom(parts, np.maximum(freedom[rough], 1)), freedom[rough].sum()
-    )
+    known = effective_freedom(parts, np.maximum(freedom[rough], 1))
+    known = min(known, freedom[rough].sum())
     within: Floats = np.tensordot(sizes**2 * chances, variances, 1)
     live = int(game.differs.any(axis=0).sum())
     if len(sizes) == len(game.weights) and (chances == 1).all():

@@ -5,22 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/rare.ipynb #dfad4f3e
+# %% ../../nbs/inside/solvers/rare.ipynb #2a8540fa
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Floats, Ints
+from shapbook.common import TINY, Floats, Ints
 
-_TINY = 1e-300
-
-# %% ../../nbs/inside/solvers/rare.ipynb #4b74deb0
-_RULE, _SURE = 0.2, 32  # A rule's rate, and the swings after which we forget it.
+# %% ../../nbs/inside/solvers/rare.ipynb #e8930700
+_RULE, _SURE = 0.2, 32  # Tuned: a rule's rate, and the swings until we forget it.
 
 
 def _one(swings: Floats, axis: int | tuple[int, ...]) -> Floats:
     """The size of one squared swing, among many that are 0."""
-    return np.asarray((swings**2).sum(axis) / (swings.sum(axis) + _TINY))
+    return np.asarray((swings**2).sum(axis) / (swings.sum(axis) + TINY))
 
 
 def by_swings(spread: Floats, swings: Floats, lone: Floats) -> Floats:
@@ -29,13 +27,14 @@ def by_swings(spread: Floats, swings: Floats, lone: Floats) -> Floats:
     noise, size = spread.sum(axis=0), _one(lone, axis=(0, 1))
     seen = np.maximum(swings.sum(axis=0), noise / 4)
     doubt = np.maximum(size - seen / _SURE, 0)
-    usual = (noise + _RULE * doubt) / (seen + doubt + _TINY)
+    usual = (noise + _RULE * doubt) / (seen + doubt + TINY)
     one = _one(lone, axis=0)
-    return np.asarray(lone * (spread + one * usual) / (swings + one + _TINY))
+    return np.asarray(lone * (spread + one * usual) / (swings + one + TINY))
 
-# %% ../../nbs/inside/solvers/rare.ipynb #7ef32bf9
-FURTHER = 4
-_CHARGE, _ENOUGH = 0.5, 8  # Events: the one that may be missed, and when to stop.
+# %% ../../nbs/inside/solvers/rare.ipynb #ff8a1a3f
+FURTHER = 4  # Tuned: times the model rows, after walks that met too little.
+_CHARGE, _ENOUGH = 0.5, 8  # Tuned: the event that may be missed, and when to stop.
+_MET = 1 / 20  # Tuned: a player with this share of an event has met one.
 
 
 class Events(NamedTuple):
@@ -48,11 +47,9 @@ class Events(NamedTuple):
     @staticmethod
     def of(weights: Floats, squares: Floats, fourths: Floats, counts: Ints) -> "Events":
         """From each donor's mean powers, over `counts` samples of squared `weights`."""
-        return Events(
-            np.tensordot(counts * weights, squares, 1),
-            np.tensordot(counts * weights**2, fourths, 1),
-            int(counts.sum()),
-        )
+        squares = np.tensordot(counts * weights, squares, 1)
+        fourths = np.tensordot(counts * weights**2, fourths, 1)
+        return Events(squares, fourths, int(counts.sum()))
 
     def joined(self, other: "Events") -> "Events":
         """Two kinds of event in the same samples."""
@@ -62,13 +59,13 @@ class Events(NamedTuple):
     def counts(self) -> Floats:
         """How many events each player has met. Rounding errors are none."""
         real = self.squares > 1e-8 * self.squares.max(axis=0)
-        return np.asarray(real * self.squares**2 / (self.fourths + _TINY))
+        return np.asarray(real * self.squares**2 / (self.fourths + TINY))
 
     def unmet(self, variance: Floats, live: int) -> Floats:
         """What to add to each `variance` (p, k), where `live` players can matter."""
         counts = self.counts()
         size = self.squares.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
-        met = self.squares > size / 20
+        met = self.squares > size * _MET
         cap = variance.sum(axis=0) / np.where(met, met.sum(axis=0), max(live, 1))
         fading = 1 + (counts / min(_ENOUGH, self.samples / _ENOUGH)) ** 2
         return np.asarray(np.minimum(_CHARGE * size, cap) / fading)

@@ -17,9 +17,11 @@ import numba
 from numba.core.cpu import CPUTargetOptions
 from numba.extending import intrinsic
 
-# %% ../../nbs/inside/trees/compiling.ipynb #3c28b6a5
+# %% ../../nbs/inside/trees/compiling.ipynb #d801f437
 Int = Any  # numba compiles anew for each type of integer, so callers often cast
-Function = TypeVar("Function", bound=Callable[..., Any])
+Number = Any  # Of a type that numba works out.
+Record = Any  # One entry of a structured array, whose fields numba gives as attributes.
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Kernels never allocate, so they need not count references to arrays. Counting is
@@ -50,7 +52,7 @@ def inline(function: Function) -> Function:
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
-# %% ../../nbs/inside/trees/compiling.ipynb #a6a70be8
+# %% ../../nbs/inside/trees/compiling.ipynb #09b4f0a5
 def _count_bits(context: Any, number: Any) -> Any:
     return number(number), lambda _, code, __, args: code.ctpop(args[0])
 
@@ -61,15 +63,16 @@ def _trailing_zeros(context: Any, number: Any) -> Any:
     )
 
 
-count_bits: Callable[[Any], Any] = intrinsic(_count_bits)
-trailing_zeros: Callable[[Any], Any] = intrinsic(_trailing_zeros)
+count_bits: Callable[[Int], Int] = intrinsic(_count_bits)
+trailing_zeros: Callable[[Int], Int] = intrinsic(_trailing_zeros)
 
-# %% ../../nbs/inside/trees/compiling.ipynb #3125dc6b
+# %% ../../nbs/inside/trees/compiling.ipynb #e8164a37
 Piece = TypeVar("Piece")
+BLOCK_ROWS = 512  # Their patterns stay in the processor's fastest memory.
 
 
 def in_threads(
-    work: Callable[[Piece], Any], tasks: Iterable[Piece], threads: int
+    work: Callable[[Piece], object], tasks: Iterable[Piece], threads: int
 ) -> None:
     """Call `work` on every task, in no particular order."""
     todo = list(tasks)

@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/deep.ipynb #b742f512
+# %% ../../nbs/inside/trees/deep.ipynb #3051ad8a
 from math import comb
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array
+from shapbook.common import BLOCK_CELLS, Array
 from shapbook.models.ensemble import Ensemble
 from shapbook.trees.compiling import (
+    BLOCK_ROWS,
     Int,
+    Record,
     count_bits,
     in_threads,
     inline,
@@ -26,14 +28,17 @@ from shapbook.trees.compiling import (
 from shapbook.trees.leaves import (
     DENOMINATOR,
     MOST_SLOTS,
-    mark,
     slot_value,
     sum_over_subsets,
     tabulate,
 )
+from shapbook.trees.walking import mark
 
-# %% ../../nbs/inside/trees/deep.ipynb #628d29f4
-class _Inputs(NamedTuple):
+# %% ../../nbs/inside/trees/deep.ipynb #84c1ab0f
+_Run = tuple[int, int, int]  # Of steps: a root, and the first and last to work on.
+
+
+class _Given(NamedTuple):
     """What both kernels work on."""
 
     steps: Array
@@ -47,7 +52,7 @@ class _Inputs(NamedTuple):
 
 
 @inline
-def _next_step(given: _Inputs, i: int, first: int, last: int) -> int:
+def _next_step(given: _Given, i: int, first: int, last: int) -> int:
     """The first step from `i` on that leads to a chosen leaf in `first:last`."""
     while i < last:
         end = given.steps[i].end
@@ -63,7 +68,7 @@ def _players_on_path(steps: Array, i: int, players: Array) -> None:
         players[steps[i].slot] = steps[i].player
         i = steps[i].parent
 
-# %% ../../nbs/inside/trees/deep.ipynb #f928ced3
+# %% ../../nbs/inside/trees/deep.ipynb #efadbce0
 _WORD = 62  # background rows to an integer, well clear of its sign
 
 
@@ -82,7 +87,7 @@ class _Pairs(NamedTuple):
 
 
 @inline
-def _extend(given: _Inputs, step: Any, table: Array, patterns: Array) -> None:
+def _extend(given: _Given, step: Record, table: Array, patterns: Array) -> None:
     """Extend each row's pattern by one step."""
     split, changed = given.nodes[step.split], step.slot // 32
     for part in range(patterns.shape[1]):
@@ -96,7 +101,7 @@ def _extend(given: _Inputs, step: Any, table: Array, patterns: Array) -> None:
 
 
 @inline
-def _drop_dead_pairs(given: _Inputs, step: Any, X: Array, state: _Pairs) -> bool:
+def _drop_dead_pairs(given: _Given, step: Record, X: Array, state: _Pairs) -> bool:
     """Take a step, and say whether any pair survives it."""
     _extend(given, step, X, state.x_patterns)
     _extend(given, step, given.Z, state.z_patterns)
@@ -113,9 +118,9 @@ def _drop_dead_pairs(given: _Inputs, step: Any, X: Array, state: _Pairs) -> bool
             survivors |= after[r]
     return survivors != 0
 
-# %% ../../nbs/inside/trees/deep.ipynb #c5746749
+# %% ../../nbs/inside/trees/deep.ipynb #b2e2fd84
 @inline
-def _list_pairs(alive: Array, state: _Pairs) -> tuple[Any, Any]:
+def _list_pairs(alive: Array, state: _Pairs) -> tuple[Int, Int]:
     """Queue the words that hold a pair, and list the rows that have such a word."""
     places, words = state.queue[0], state.queue[1]
     waiting = rows = np.uint64(0)
@@ -132,7 +137,7 @@ def _list_pairs(alive: Array, state: _Pairs) -> tuple[Any, Any]:
 
 
 @inline
-def _add_gain(gains: Array, r: Any, first: Int, pattern: Int, gain: float) -> None:
+def _add_gain(gains: Array, r: Int, first: Int, pattern: Int, gain: float) -> None:
     rest = np.int64(pattern)
     while rest:
         gains[np.uint64(first + trailing_zeros(rest)), r] += gain
@@ -141,7 +146,7 @@ def _add_gain(gains: Array, r: Any, first: Int, pattern: Int, gain: float) -> No
 
 @inline
 def _count_pairs(
-    given: _Inputs, step: Any, state: _Pairs, shares: Array, waiting: Any
+    given: _Given, step: Record, state: _Pairs, shares: Array, waiting: Int
 ) -> None:
     """Add up each row's gains and losses. A round takes one pair from each word."""
     xs, zs = state.x_patterns[step.depth], state.z_patterns[step.depth]
@@ -162,10 +167,10 @@ def _count_pairs(
             for part in range(1, len(zs)):
                 _add_gain(state.gains, r, 32 * part, zs[part, z], gain)
 
-# %% ../../nbs/inside/trees/deep.ipynb #ebf24e25
+# %% ../../nbs/inside/trees/deep.ipynb #4b14fab0
 @inline
 def _pay_pairs(
-    given: _Inputs, step: Any, state: _Pairs, rows: Array, phi: Array
+    given: _Given, step: Record, state: _Pairs, rows: Array, phi: Array
 ) -> None:
     """Turn gains and losses into values, and wipe them for the next leaf."""
     xs, losses = state.x_patterns[step.depth], state.losses
@@ -188,11 +193,11 @@ def _pay_pairs(
     for r in rows:
         losses[r], state.listed[r] = 0.0, False
 
-# %% ../../nbs/inside/trees/deep.ipynb #f0ae6203
+# %% ../../nbs/inside/trees/deep.ipynb #270968b6
 @kernel
 def _by_pairs(
-    given: _Inputs,
-    span: tuple[int, int, int],
+    given: _Given,
+    span: _Run,
     X: Array,
     state: _Pairs,
     shares: Array,
@@ -228,11 +233,11 @@ def _all_pairs(n: int, m: int, levels: int, slots: int) -> _Pairs:
         losses=np.zeros(n),
     )
 
-# %% ../../nbs/inside/trees/deep.ipynb #e1bac191
+# %% ../../nbs/inside/trees/deep.ipynb #bf988666
 @kernel
 def _by_tables(
-    given: _Inputs,
-    span: tuple[int, int, int],
+    given: _Given,
+    span: _Run,
     X: Array,
     room: tuple[Array, ...],
     phi: Array,
@@ -266,8 +271,8 @@ def _by_tables(
                         total[r] += np.rint(worth * slot_value(sums, passed, slot))
         i = _next_step(given, i + 1, first, last)
 
-# %% ../../nbs/inside/trees/deep.ipynb #3e861a32
-_TASK = 1e8  # the most work in one task, in nanoseconds or so
+# %% ../../nbs/inside/trees/deep.ipynb #223e8d1e
+_TASK, _LEAST_TASK = 1e8, 3e5  # The work in one task, in nanoseconds or so.
 
 
 def _costs(leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
@@ -287,7 +292,7 @@ def _pair_shares(slots: int) -> Array:
             shares[a, b] = DENOMINATOR / (a * comb(a + b, a))
     return shares
 
-# %% ../../nbs/inside/trees/deep.ipynb #938e2a44
+# %% ../../nbs/inside/trees/deep.ipynb #aeefeb46
 class Deep:
     """Trees of any size, against a background that is met afresh at each call."""
 
@@ -300,14 +305,18 @@ class Deep:
         self.shares = _pair_shares(int(self.slots))
         self.unit = 2.0 ** (np.frexp(model.spread)[1] - 51.0)
 
-    def _spans(self, costs: Array, mine: Array, pieces: int) -> tuple[Array, list[Any]]:
-        """Cut the chosen leaves into runs of equal cost: (root, first, last)."""
+    def _spans(
+        self, costs: Array, mine: Array, pieces: int
+    ) -> tuple[Array, list[_Run]]:
+        """Cut the chosen leaves into runs of equal cost."""
         places, spent = self.places[mine], np.cumsum(costs[mine])
         chosen = np.zeros(len(self.steps) + 1, np.int32)
         chosen[places + 1] = 1
         if not len(places):
             return chosen, []
-        pieces = max(min(pieces, int(spent[-1] / 3e5)), int(spent[-1] / _TASK) + 1)
+        pieces = max(
+            min(pieces, int(spent[-1] / _LEAST_TASK)), int(spent[-1] / _TASK) + 1
+        )
         cuts = np.searchsorted(spent, spent[-1] * np.arange(pieces) / pieces)
         firsts = places[np.unique(cuts)]
         roots = self.roots[np.searchsorted(self.roots, firsts, side="right") - 1]
@@ -325,21 +334,23 @@ class Deep:
         tabled = by_table < by_pairs
         scale = (weights[0] if even else 1.0) / DENOMINATOR / self.unit
         trees = (self.steps, self.model.nodes, self.model.sets, self.model.values)
-        given = _Inputs(*trees, scale, Z, np.ones(m) if even else weights, self.roots)
+        given = _Given(*trees, scale, Z, np.ones(m) if even else weights, self.roots)
         units = np.zeros(values.shape)
         self._add_pairs(given, ~tabled, X, units, threads)
         self._add_tables(given, tabled, X, units, threads)
         values += units * self.unit
 
     def _add_pairs(
-        self, given: _Inputs, mine: Array, X: Array, units: Array, threads: int
+        self, given: _Given, mine: Array, X: Array, units: Array, threads: int
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
-        rows = max(1, min(n, 512, 2**21 // self.levels // (m // _WORD + 1)))
+        rows = max(
+            1, min(n, BLOCK_ROWS, BLOCK_CELLS // self.levels // (m // _WORD + 1))
+        )
         chosen, runs = self._spans(_costs(self.leaves, rows, m)[0], mine, 4 * threads)
         given = given._replace(chosen=chosen)
 
-        def work(task: tuple[tuple[int, int], Any]) -> None:
+        def work(task: tuple[tuple[int, int], _Run]) -> None:
             (start, stop), run = task
             live = _all_pairs(stop - start, m, self.levels, self.slots)
             phi = np.zeros((p, k, stop - start))
@@ -350,7 +361,7 @@ class Deep:
         in_threads(work, [(s, run) for s in spans(n, rows) for run in runs], threads)
 
     def _add_tables(
-        self, given: _Inputs, mine: Array, X: Array, units: Array, threads: int
+        self, given: _Given, mine: Array, X: Array, units: Array, threads: int
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
         chosen, runs = self._spans(_costs(self.leaves, n, m)[1], mine, 4 * threads)
@@ -358,7 +369,7 @@ class Deep:
         levels = self.leaves["depth"][mine].max(initial=0) + 1
         size = 1 << int(self.leaves["slots"][mine].max(initial=0))
 
-        def work(run: Any) -> None:
+        def work(run: _Run) -> None:
             xs, zs = np.zeros((levels, n), np.uint32), np.zeros((levels, m), np.uint32)
             players, phi = np.zeros(self.slots, np.uint32), np.zeros((p, k, n))
             room = (xs, zs, np.empty(size), np.empty(2 * size), players)

@@ -5,26 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/19_leaves.ipynb #591dadf2
+# %% ../../nbs/19_leaves.ipynb #5cfa8457
 from math import comb, lcm
-from typing import Any
 
 import numpy as np
 
 from shapbook.common import Array
-from shapbook.models.ensemble import Ensemble, goes_left
-from shapbook.trees.compiling import Int, count_bits, inline, kernel
+from shapbook.trees.compiling import Int, Number, count_bits, inline, kernel
 
-# %% ../../nbs/19_leaves.ipynb #495776e9
+# %% ../../nbs/19_leaves.ipynb #971381a0
 MOST_SLOTS = 20
 DENOMINATOR = lcm(*range(1, MOST_SLOTS + 1))
-_WEIGHTS = np.zeros(
-    (MOST_SLOTS + 1, MOST_SLOTS + 2)
-)  # [d, s + 1] is DENOMINATOR * w(s)
+_WEIGHTS = np.zeros((MOST_SLOTS + 1, MOST_SLOTS + 2))  # [d, s + 1]: w(s), scaled.
 for _d in range(1, MOST_SLOTS + 1):
-    _WEIGHTS[_d, 1 : _d + 1] = [
-        DENOMINATOR // (_d * comb(_d - 1, s)) for s in range(_d)
-    ]
+    for _s in range(_d):
+        _WEIGHTS[_d, _s + 1] = DENOMINATOR // (_d * comb(_d - 1, _s))
 
 
 @kernel
@@ -57,106 +52,7 @@ def tabulate(arrivals: Array, slots: Int, sums: Array) -> None:
 
 
 @inline
-def slot_value(sums: Array, passed: int, slot: int) -> Any:
+def slot_value(sums: Array, passed: int, slot: int) -> Number:
     """A slot's value, times DENOMINATOR, for a row that passes the slots `passed`."""
     without = passed & ~(1 << slot)
     return sums[np.uint64(2 * passed)] - sums[np.uint64(2 * without + 1)]
-
-# %% ../../nbs/19_leaves.ipynb #e6042386
-_NUMBERS = (
-    "node",  # where the step arrives
-    "split",  # the node whose test leads there
-    "left",  # 1 if a row must go left to take this step
-    "parent",  # the step before
-    "end",  # the first step that is not beneath this one
-    "depth",
-    "player",  # whose column is tested
-    "slot",  # that player's place among the players on the path
-    "slots",  # how many players the path has met
-    "earlier",  # the last step that tested the same player, or else the root
-    "output",
-)
-STEP = np.dtype(
-    [(name, np.int32) for name in _NUMBERS]
-    + [("share", np.float64)]  # of the cover that passes this player's tests so far
-    + [("reach", np.float64)]  # the share that passes all tests so far
-    + [("meet", np.float64)],  # the chance that some mix of two rows does
-    align=True,
-)
-
-
-@inline
-def _step_down(steps: Array, i: int, nodes: Array, players: Array) -> None:
-    """Fill in step `i`, given its parent and its side."""
-    step = steps[i]
-    parent = steps[step.parent]
-    split = nodes[parent.node]
-    step.split, step.player = parent.node, players[split.feature]
-    step.node = split.left if step.left else split.right
-    step.depth, step.output, step.end = parent.depth + 1, parent.output, i + 1
-    step.earlier = step.parent
-    while steps[step.earlier].depth and steps[step.earlier].player != step.player:
-        step.earlier = steps[step.earlier].parent
-    earlier = steps[step.earlier]
-    step.slot = earlier.slot if earlier.depth else parent.slots
-    step.slots = max(parent.slots, step.slot + 1)
-    cover = nodes[split.left].cover + nodes[split.right].cover
-    share = nodes[step.node].cover / cover if cover > 0 else 0.0
-    step.share, step.reach = earlier.share * share, parent.reach * share
-    step.meet = parent.meet * share * (2 - step.share) / (2 - earlier.share)
-
-# %% ../../nbs/19_leaves.ipynb #1bd51793
-@kernel
-def _walk(
-    nodes: Array, roots: Array, outputs: Array, players: Array, steps: Array
-) -> int:
-    count = 0
-    for tree in range(len(roots)):
-        at, root = count, steps[count]
-        root.node, root.output, root.parent = roots[tree], outputs[tree], at
-        root.share = root.reach = root.meet = 1.0
-        count += 1
-        while True:
-            left = nodes[steps[at].node].left >= 0
-            if not left:  # a leaf: climb to the nearest right turn not yet taken
-                while steps[at].depth and not steps[at].left:
-                    steps[at].end = count
-                    at = steps[at].parent
-                steps[at].end = count
-                if steps[at].depth == 0:
-                    break
-                at = steps[at].parent
-            steps[count].parent, steps[count].left = at, left
-            _step_down(steps, count, nodes, players)
-            at, count = count, count + 1
-    return count
-
-
-def walk(model: Ensemble, players: Array, trees: Any = slice(None)) -> Array:
-    """The steps of a depth-first walk. `players` has an entry for each feature."""
-    sizes = np.diff(model.roots, append=len(model.nodes))
-    steps = np.zeros(sizes[trees].sum(), STEP)
-    roots, outputs = model.roots[trees], model.outputs[trees]
-    return steps[: _walk(model.nodes, roots, outputs, players.astype(np.int64), steps)]
-
-# %% ../../nbs/19_leaves.ipynb #9bd22d87
-@kernel
-def mark(
-    split: Any, left: bool, sets: Array, x: Array, before: Array, bit: Int, after: Array
-) -> None:
-    """Copy patterns from `before` to `after`, setting `bit` where `x` turns away."""
-    flag, nothing, threshold = np.uint32(1 << bit), np.uint32(0), split.threshold
-    if_left, if_right = (nothing, flag) if left else (flag, nothing)
-    if split.set_words:
-        for r in range(len(x)):
-            after[r] = before[r] | (
-                if_left if goes_left(split, sets, x[r]) else if_right
-            )
-    # The other two loops say the same. They are simple enough for the processor to
-    # do several rows at once. Any comparison with NaN is false.
-    elif split.missing_left:
-        for r in range(len(x)):
-            after[r] = before[r] | (if_right if x[r] > threshold else if_left)
-    else:
-        for r in range(len(x)):
-            after[r] = before[r] | (if_left if x[r] <= threshold else if_right)

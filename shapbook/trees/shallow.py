@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #b54779e1
+# %% ../../nbs/inside/trees/shallow.ipynb #a897b116
 from threading import Lock
 from typing import NamedTuple
 
@@ -13,18 +13,12 @@ import numpy as np
 
 from shapbook.common import Array
 from shapbook.models.ensemble import Ensemble
-from shapbook.trees.compiling import Int, in_threads, inline, kernel, spans
+from shapbook.trees.compiling import BLOCK_ROWS, Int, in_threads, inline, kernel, spans
 from shapbook.trees.cutting import MOST_BITS, Twigs, cut, list_outcomes
-from shapbook.trees.leaves import (
-    DENOMINATOR,
-    mark,
-    slot_value,
-    sum_over_subsets,
-    tabulate,
-    walk,
-)
+from shapbook.trees.leaves import DENOMINATOR, slot_value, sum_over_subsets, tabulate
+from shapbook.trees.walking import mark, walk
 
-# %% ../../nbs/inside/trees/shallow.ipynb #cc237a5e
+# %% ../../nbs/inside/trees/shallow.ipynb #8990ee79
 @kernel
 def _count(
     plan: Twigs,
@@ -51,10 +45,8 @@ def _count(
             for r in range(len(weight)):
                 count[pattern[r]] += weight[r]
             for w in range(len(outcomes)):  # our own prediction, to check the reading
-                outcome, total = (
-                    outcomes[w][twig.counts :],
-                    sums[output + w][start:stop],
-                )
+                outcome = outcomes[w][twig.counts :]
+                total = sums[output + w][start:stop]
                 for r in range(len(weight)):
                     total[r] += outcome[pattern[r]]
 
@@ -105,7 +97,7 @@ def _arrivals(count: Array, bits: int, slots: Int, work: _Scratch) -> None:
                 arrivals[subset + (1 << slot)] = arrivals[subset]
                 arrivals[subset] *= work.share[slot]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #fb149246
+# %% ../../nbs/inside/trees/shallow.ipynb #34f0cf42
 @kernel
 def _fill(
     plan: Twigs,
@@ -129,10 +121,8 @@ def _fill(
             tabulate(work.arrivals, slots, work.sums)
             for slot in range(slots):
                 for w in range(width):
-                    column, worth = (
-                        work.column[slot] * width + w,
-                        value[w] / DENOMINATOR,
-                    )
+                    column = work.column[slot] * width + w
+                    worth = value[w] / DENOMINATOR
                     cells = table[twig.table + (column << twig.bits) :]
                     for pattern in range(1 << twig.bits):
                         part = slot_value(work.sums, work.passed[pattern], slot)
@@ -167,10 +157,9 @@ def _read(
                 for r in range(rows):
                     total[r] += cells[pattern[r]]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #6bd7ecfe
-MOST_CELLS = 2**24  # 128 MB
-_MOST_CELLS_A_TREE = 2**18
-_BLOCK = 512
+# %% ../../nbs/inside/trees/shallow.ipynb #194304bc
+MOST_CELLS, _MOST_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
+_FILLING = 2**24  # Leaves times patterns in one task: well under a second.
 
 
 def shallow_trees(model: Ensemble, players: Array, steps: Array) -> Array:
@@ -186,7 +175,7 @@ def shallow_trees(model: Ensemble, players: Array, steps: Array) -> Array:
     shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
     return np.asarray(shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #b6e2dd6f
+# %% ../../nbs/inside/trees/shallow.ipynb #0b88fd66
 class Shallow:
     """Shallow trees. `count` the background if there is one, `fill`, then `add`."""
 
@@ -207,10 +196,8 @@ class Shallow:
 
         def work(span: tuple[int, int]) -> None:
             plan = self.plan._replace(tests=tests[starts[span[0]] : starts[span[1]]])
-            patterns, mine = (
-                np.zeros((self.levels, _BLOCK), np.uint32),
-                np.zeros_like(sums),
-            )
+            patterns = np.zeros((self.levels, BLOCK_ROWS), np.uint32)
+            mine = np.zeros_like(sums)
             tally = (patterns, self.counts, self.outcomes, mine)
             _count(plan, model.nodes, model.sets, Z, weights, *tally)
             with lock:
@@ -226,12 +213,11 @@ class Shallow:
 
         def work(span: tuple[int, int]) -> None:
             passed, column = np.empty(size, np.uint32), np.empty(MOST_BITS, np.int64)
-            room = _Scratch(
-                passed, np.empty(size), np.empty(2 * size), column, np.empty(MOST_BITS)
-            )
+            tables = np.empty(size), np.empty(2 * size)
+            room = _Scratch(passed, *tables, column, np.empty(MOST_BITS))
             _fill(self.plan, twigs[slice(*span)], values, self.counts, room, table)
 
-        most = 2**24 >> 2 * int(twigs["bits"].max(initial=0))
+        most = _FILLING >> 2 * int(twigs["bits"].max(initial=0))
         in_threads(work, spans(len(twigs), max(most, 4), threads), threads)
         self.counts = self.outcomes = np.zeros(0)
         self.table = table
@@ -248,4 +234,4 @@ class Shallow:
             _read(*tables, X, start, patterns, phi)
             values[start:stop] += phi.transpose(2, 0, 1)
 
-        in_threads(work, spans(len(values), _BLOCK, threads), threads)
+        in_threads(work, spans(len(values), BLOCK_ROWS, threads), threads)
