@@ -25,7 +25,7 @@ book: $(VENV)/has-book  ## Render the book into _book/, and check its links
 
 test: lint check  ## Run lint, then check
 
-lint: $(VENV)/has-dev  ## Check style and types, and that shapbook/ matches nbs/
+lint: $(VENV)/has-dev $(VENV)/has-lint  ## Check style and types, and that shapbook/ matches nbs/
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

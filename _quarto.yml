@@ -83,10 +83,10 @@ book:
         - nbs/inside/common.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
-        - nbs/inside/details.ipynb
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
         - nbs/inside/face.ipynb
+        - nbs/inside/limits.ipynb
         - nbs/inside/main.ipynb
         - nbs/inside/messages.ipynb
         - nbs/inside/migration.ipynb
@@ -105,13 +105,9 @@ book:
         - nbs/inside/inputs/matching.ipynb
         - nbs/inside/inputs/mixing.ipynb
         - nbs/inside/inputs/selection.ipynb
-        - nbs/inside/inputs/table.ipynb
-    - part: nbs/inside/masking/index.ipynb
-      chapters:
-        - nbs/inside/masking/stand_ins.ipynb
+    - nbs/inside/masking/index.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
-        - nbs/inside/methods/attribution.ipynb
         - nbs/inside/methods/batching.ipynb
         - nbs/inside/methods/black_box.ipynb
         - nbs/inside/methods/choice.ipynb
@@ -125,22 +121,20 @@ book:
         - nbs/inside/methods/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
-        - nbs/inside/models/answers.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/ensemble.ipynb
-        - nbs/inside/models/estimators.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
         - nbs/inside/models/pipelines.ipynb
         - nbs/inside/models/predictor.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
-        - nbs/inside/models/structure.ipynb
         - nbs/inside/models/wrappers.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
         - nbs/inside/plots/clusters.ipynb
         - nbs/inside/plots/effect.ipynb
+        - nbs/inside/plots/fonts.ipynb
         - nbs/inside/plots/one_row.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
@@ -160,7 +154,6 @@ book:
     - part: nbs/inside/solvers/index.ipynb
       chapters:
         - nbs/inside/solvers/balance.ipynb
-        - nbs/inside/solvers/blocks.ipynb
         - nbs/inside/solvers/budget.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
@@ -173,7 +166,6 @@ book:
         - nbs/inside/trees/cutting.ipynb
         - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/paths.ipynb
-        - nbs/inside/trees/predicting.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/walking.ipynb
     - bibliography.qmd

@@ -40,7 +40,7 @@ def _shares(path: Path, encoding: str | None) -> str:
         lines.append(f"The empty coalition is worth {base:.10g}, which is not shared.")
     return "\n".join(lines)
 
-# %% ../nbs/inside/cli.ipynb #d2ff39f1
+# %% ../nbs/inside/cli.ipynb #08f175cd
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"shapbook: {message}. See {self.prog} --help.\n")
@@ -51,27 +51,18 @@ def _parser() -> argparse.ArgumentParser:
     version = f"shapbook {shapbook.__version__}"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
-    game = commands.add_parser(
-        "game",
-        help="share out a game that is saved as a table",
-        description="Print each player's Shapley value. FILE has a row for every "
-        "coalition of at most 16 players: its members ('Alice, Bob', or a 0/1 "
-        "column for each player) and its worth.",
+    game = commands.add_parser("game", help="share out a game that is saved as a table")
+    game.description = (
+        "Print each player's Shapley value. FILE has a row for every coalition of at "
+        "most 16 players: its members ('Alice, Bob', or a 0/1 column for each player) "
+        "and its worth."
     )
     game.add_argument("file", metavar="FILE", type=Path, help="a CSV, TSV or xlsx file")
-    game.add_argument(
-        "--encoding",
-        metavar="NAME",
-        help="that of a CSV or TSV file, such as cp1250 (default: a guess)",
-    )
+    about = "that of a CSV or TSV file, such as cp1250 (default: a guess)"
+    game.add_argument("--encoding", metavar="NAME", help=about)
     demo = commands.add_parser("demo", help="explain a model of the Palmer penguins")
-    demo.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=Path("demo"),
-        help="where to write the plots and the report (default: demo)",
-    )
+    about = "where to write the plots and the report (default: demo)"
+    demo.add_argument("--out", metavar="DIR", type=Path, default="demo", help=about)
     return parser
 
 

@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/demo.ipynb #40f03623
+# %% ../nbs/inside/demo.ipynb #b4599233
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from shapbook import plots
+from shapbook.common import Model
 from shapbook.datasets import penguins
 from shapbook.explainer import explain
 from shapbook.explanation import Explanation
 from shapbook.sharing.report import report
 
-# %% ../nbs/inside/demo.ipynb #4c4d6eb5
-def _fitted() -> tuple[Any, pd.DataFrame]:
+# %% ../nbs/inside/demo.ipynb #f4fe04cb
+def _fitted() -> tuple[Model, pd.DataFrame]:
     from sklearn.compose import make_column_transformer
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.pipeline import make_pipeline
@@ -27,13 +27,10 @@ def _fitted() -> tuple[Any, pd.DataFrame]:
     X = penguins().dropna(subset="body_mass_g")
     y = X.pop("body_mass_g")
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    model = make_pipeline(
-        make_column_transformer(
-            (encoder, ["species", "island", "sex"]), remainder="passthrough"
-        ),
-        HistGradientBoostingRegressor(max_iter=60, max_depth=4, random_state=0),
-    )
-    return model.fit(X, y), X
+    labels = encoder, ["species", "island", "sex"]
+    booster = HistGradientBoostingRegressor(max_iter=60, max_depth=4, random_state=0)
+    prepare = make_column_transformer(labels, remainder="passthrough")
+    return make_pipeline(prepare, booster).fit(X, y), X
 
 
 def _print(e: Explanation) -> None:
@@ -58,12 +55,9 @@ def run_demo(out: Path) -> None:
     model, X = _fitted()
     e = explain(model, X)
     _print(e)
-    for name, draw, part in [
-        ("waterfall", plots.waterfall, e[0]),
-        ("bar", plots.bar, e),
-    ]:
+    for draw, part in [(plots.waterfall, e[0]), (plots.bar, e)]:
         figure = Figure(figsize=(7.5, 4), layout="constrained")
         draw(part, ax=figure.subplots())
-        figure.savefig(out / f"{name}.png", dpi=150)
+        figure.savefig(out / f"{draw.__name__}.png", dpi=150)
     report(e, out / "report.html", title="What makes a penguin heavy, to this model")
     print(f"\nWrote waterfall.png, bar.png and report.html in {out}")

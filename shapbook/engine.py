@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #65a3d5dd
+# %% ../nbs/inside/engine.ipynb #3a540a4e
 from contextlib import suppress
 
 import numpy as np
 
 from shapbook.common import Native
-from shapbook.details import Details
-from shapbook.explanation import Explanation
+from shapbook.explanation import Details, Explanation
 from shapbook.grouping.owen import Hierarchy
 from shapbook.masking.background import background_of
 from shapbook.messages import listing, warn
@@ -21,13 +20,13 @@ from shapbook.methods.choice import Choice, choose, fall_back
 from shapbook.methods.effort import Effort
 from shapbook.methods.lining_up import LinedUp, check_conversion, line_up
 from shapbook.methods.problem import Problem, Question
+from shapbook.models import Unreadable
 from shapbook.models.predictor import Predictor
-from shapbook.models.structure import Unreadable
 from shapbook.options import Options
 from shapbook.running.results import Results
 from shapbook.running.workers import kernel_threads, run
 
-# %% ../nbs/inside/engine.ipynb #1c4fe3df
+# %% ../nbs/inside/engine.ipynb #7ca56b44
 def _details(problem: Problem, effort: Effort, why: str) -> Details:
     model, background = problem.predictor.model, problem.background
 
@@ -36,9 +35,9 @@ def _details(problem: Problem, effort: Effort, why: str) -> Details:
             return [named(member) for member in union]
         return str(problem.players[union])
 
-    details = Details(model=getattr(model, "__name__", type(model).__name__))
-    details.update(masker=background.name, why=why)
-    details.update(budget=effort.budget, tol=effort.tol, seed=effort.seed)
+    name = getattr(model, "__name__", type(model).__name__)
+    details = Details(model=name, masker=background.name, why=why)
+    details |= Details(budget=effort.budget, tol=effort.tol, seed=effort.seed)
     if background.rows:
         details["background_rows"] = len(background.rows)
         details["weighted"] = bool(np.ptp(background.weights))
@@ -77,7 +76,7 @@ def _warn_if_rounded(e: Explanation) -> None:
                 "features, that are centred near 0 rounds less."
             )
 
-# %% ../nbs/inside/engine.ipynb #384522e6
+# %% ../nbs/inside/engine.ipynb #d1feeaae
 _MOST_JOBS = 4  # A service sends rows in a few forms: with a gap, with text.
 
 
@@ -108,18 +107,16 @@ class Engine:
         return line_up(X, self.background, self._question.predictor)
 
     def _prepare(self, problem: Problem, choice: Choice) -> tuple[Job, str]:
-        threads = kernel_threads(self.options.n_jobs) if choice.method.reads else 1
+        method, why = choice
+        threads = kernel_threads(self.options.n_jobs) if method.reads else 1
         try:
-            return choice.method.prepare(
-                problem, self.options.effort, threads
-            ), choice.why
+            return method.prepare(problem, self.options.effort, threads), why
         except Unreadable as error:
             return self._fall_back(problem, error)
 
     def _fall_back(self, problem: Problem, error: Unreadable) -> tuple[Job, str]:
-        return self._prepare(
-            problem, fall_back(self._question, self.options.method, error)
-        )
+        choice = fall_back(self._question, self.options.method, error)
+        return self._prepare(problem, choice)
 
     def _problem(self, found: LinedUp) -> Problem:
         check_conversion(found, "the background", self._question.predictor)
@@ -149,7 +146,8 @@ class Engine:
     def explain(self, X: Native) -> Explanation:
         """The explanation of the rows of `X`."""
         with suppress(Unreadable):
-            return self._run(found := self._lined_up(X), *self._job_for(found))
+            found = self._lined_up(X)
+            return self._run(found, *self._job_for(found))
         self._start()
         prepared = self._job_for(found := self._lined_up(X))
         try:

@@ -73,7 +73,7 @@ def engine_of(explainer: Explainer) -> Engine:
     with explainer._lock:
         return copy(explainer._engine)
 
-# %% ../nbs/21_explain.ipynb #d945d022
+# %% ../nbs/21_explain.ipynb #cf2ea7b1
 def explain(
     model: Model,
     X: Native,
@@ -125,10 +125,6 @@ def explain(
         the model is called from one thread.
     progress : bool, optional
         By default a bar appears in a long run, if somebody is watching.
-
-    Returns
-    -------
-    Explanation
     """
     if background is None:
         if (n := len(as_frame(X, "X"))) < 20:
@@ -138,6 +134,5 @@ def explain(
             )
         background = X
     asked = model, background, output, groups, hierarchy
-    return Engine(Options(*asked, method, budget, tol, seed, n_jobs, progress)).explain(
-        X
-    )
+    options = Options(*asked, method, budget, tol, seed, n_jobs, progress)
+    return Engine(options).explain(X)

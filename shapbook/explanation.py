@@ -5,23 +5,21 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #5dc53a2b
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+# %% ../nbs/inside/explanation.ipynb #cd0e6bce
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from html import escape
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import DTypeLike
 
-from shapbook.common import Array, Floats, Ints
-from shapbook.details import Details, relaxed_percent
+from shapbook.common import Array, Dtype, Floats, Ints
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.selection import is_several, positions
 from shapbook.messages import counted
 
-# %% ../nbs/inside/explanation.ipynb #d0b71775
+# %% ../nbs/inside/explanation.ipynb #306df427
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -63,27 +61,23 @@ class Explanation:
 
     def __post_init__(self) -> None:
         values = np.asarray(self.values, dtype=float)
-        data = as_frame(self.data, "data")
-        if values.ndim not in (2, 3) or values.shape[:2] != data.shape:
-            raise ValueError(
-                f"values has the shape {values.shape}, but data {data.shape}."
-            )
+        data, shape = as_frame(self.data, "data"), values.shape
+        if values.ndim not in (2, 3) or shape[:2] != data.shape:
+            raise ValueError(f"values has the shape {shape}, but data {data.shape}.")
         fields: dict[str, object] = {"values": values, "data": data}
-        ends = values.shape[:1] + values.shape[2:]
-        shapes = {"base_values": ends, "predictions": ends, "stderr": values.shape}
-        for name, shape in shapes.items():
+        ends = shape[:1] + shape[2:]
+        shapes = {"base_values": ends, "predictions": ends, "stderr": shape}
+        for name, wanted in shapes.items():
             given = getattr(self, name)
-            array = np.zeros(shape) if given is None else np.asarray(given, float)
-            if array.shape != shape:
-                raise ValueError(f"{name} has the shape {array.shape}, not {shape}.")
+            array = np.zeros(wanted) if given is None else np.asarray(given, float)
+            if array.shape != wanted:
+                raise ValueError(f"{name} has the shape {array.shape}, not {wanted}.")
             fields[name] = array
         if values.ndim == 3:
             default = [f"y{i}" for i in range(values.shape[2])]
             names = default if self.output_names is None else list(self.output_names)
             if len(names) != len(default):
-                raise ValueError(
-                    f"{len(names)} output_names for {len(default)} outputs."
-                )
+                raise ValueError(f"{len(names)} output_names for {shape[2]} outputs.")
             fields["output_names"] = names
         elif self.output_names is not None:
             raise ValueError("output_names is only for values with three dimensions.")
@@ -98,7 +92,7 @@ class Explanation:
         """The values, with the rows' index; columns are (feature, output) if k > 1."""
         columns = self.data.columns
         if self.output_names is not None:
-            levels = [columns.to_flat_index(), self.output_names]
+            levels: Any = [columns.to_flat_index(), self.output_names]
             columns = pd.MultiIndex.from_product(levels, names=["feature", "output"])
         values = self.values.reshape(len(self), len(columns))
         return pd.DataFrame(values, index=self.data.index, columns=columns, copy=True)
@@ -112,9 +106,7 @@ class Explanation:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __array__(
-        self, dtype: DTypeLike | None = None, copy: bool | None = None
-    ) -> Array:
+    def __array__(self, dtype: Dtype = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __iter__(self) -> Iterator["Explanation"]:
@@ -131,33 +123,46 @@ class Explanation:
             )
         rows, features, outputs = keys + (slice(None),) * (3 - len(keys))
         found = positions(outputs, pd.Index(self.output_names or []), "output")
-        return take(
-            self,
-            positions(rows, self.data.index, "row"),
-            positions(features, self.data.columns, "feature"),
-            found if is_several(outputs) else int(found[0]),
-        )
+        rows = positions(rows, self.data.index, "row")
+        features = positions(features, self.data.columns, "feature")
+        return take(self, rows, features, found if is_several(outputs) else found[0])
 
     def __repr__(self) -> str:
         return f"{_headline(self)}\n{_glance(self).to_string(float_format=_number)}"
 
     def _repr_html_(self) -> str:
-        # The classes keep MathJax from reading "$" in a name as the start of a formula.
         table = _glance(self).to_html(float_format=_number, border=0)
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{escape(_headline(self))}</p>{table}</div>"
-        )
+        return f'<div class="{_NO_MATHS}"><p>{escape(_headline(self))}</p>{table}</div>'
 
-# %% ../nbs/inside/explanation.ipynb #b39c3c61
+# %% ../nbs/inside/explanation.ipynb #ec350446
+class Details(TypedDict, total=False):
+    """The record of a run, in plain values."""
+
+    model: str  # The name of the function, or of the class.
+    output: str  # The class or output that the values are for, if it is just one.
+    masker: str
+    background_rows: int
+    weighted: bool
+    hierarchy: object  # Nested lists of names.
+    budget: int | None
+    tol: float | None
+    seed: int
+    why: str  # Why this method ran.
+    counts: dict[str, int]  # "model_rows"; and "relaxed" out of so many "coalitions".
+
+
+def relaxed_percent(details: Details) -> float:
+    """For how many coalitions in a hundred too few background rows agreed."""
+    counts = details.get("counts", {})
+    return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
+
+# %% ../nbs/inside/explanation.ipynb #ccf10aef
 def record(e: Explanation) -> Details:
     """The `details` of `e`, under the keys that the library knows."""
     return cast(Details, e.details)
 
 
-def take(
-    e: Explanation, rows: Ints, features: Ints, outputs: Ints | int
-) -> Explanation:
+def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Explanation:
     """A part of `e`, by positions. One integer for `outputs` drops that axis."""
     last = () if e.output_names is None else (..., outputs)
     names, details = None, e.details
@@ -165,26 +170,16 @@ def take(
         names = [e.output_names[i] for i in outputs]
     elif e.output_names is not None:
         details = details | {"output": str(e.output_names[outputs])}
-    data = e.data.iloc[rows, features]
-    return replace(
-        e,
-        values=e.values[np.ix_(rows, features)][last],
-        stderr=e.stderr[np.ix_(rows, features)][last],
-        base_values=e.base_values[rows][last],
-        predictions=e.predictions[rows][last],
-        data=data,
-        output_names=names,
-        groups={name: e.groups[name] for name in e.groups if name in data.columns},
-        details=details,
-    )
+    data = e.data.iloc[rows, columns]
+    cells, ends = np.ix_(rows, columns), (e.base_values, e.predictions)
+    base, predictions = (end[rows][last] for end in ends)
+    groups = {name: e.groups[name] for name in e.groups if name in data.columns}
+    arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
+    return type(e)(*arrays, names, e.scale, e.method, groups, details)
 
-
-def joint_method(methods: Sequence[str]) -> str:
-    """One name for the methods of several rows: "exact" only if all of them were."""
-    return min(set(methods) - {"exact"}, default="exact")
-
-# %% ../nbs/inside/explanation.ipynb #3266cc8c
+# %% ../nbs/inside/explanation.ipynb #d1ec48c3
 _ROWS, _FEATURES, _OUTPUTS = 5, 7, 3
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
 
 
 def _headline(e: Explanation) -> str:
@@ -219,11 +214,8 @@ def _glance(e: Explanation) -> pd.DataFrame:
     if e.output_names is not None:
         ends = [end[:, :_OUTPUTS].ravel() for end in ends]
         index = pd.MultiIndex.from_product([list(map(str, index)), e.output_names[:k]])
-    return pd.DataFrame(
-        np.column_stack([ends[0], *parts, ends[1]]),
-        index=index,
-        columns=["(base)", *names, "(prediction)"],
-    )
+    table = np.column_stack([ends[0], *parts, ends[1]])
+    return pd.DataFrame(table, index, ["(base)", *names, "(prediction)"])
 
 
 def _number(value: float) -> str:

@@ -10,12 +10,9 @@ import sys
 from types import ModuleType
 from typing import Any, Self
 
-# %% ../nbs/inside/migration.ipynb #182f5090
+# %% ../nbs/inside/migration.ipynb #2be0c793
 class Husk:
     """Stands for an object whose class is gone, and keeps what it was given."""
-
-    def __new__(cls, *fields: object) -> Self:
-        return super().__new__(cls)
 
     def __init__(self, *arguments: object) -> None:
         self.arguments = arguments

@@ -20,21 +20,13 @@ from shapbook.masking.background import Marginal, Masker
 from shapbook.methods.choice import METHODS
 from shapbook.methods.effort import Effort
 
-# %% ../nbs/inside/options.ipynb #485b93fa
+# %% ../nbs/inside/options.ipynb #c7ecfbef
 def _whole(value: object, name: str, wanted: str, least: float) -> int:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be {wanted}, not {value!r}.")
     if not (least <= float(value) < np.inf and float(value).is_integer()):
         raise ValueError(f"{name} must be {wanted}, not {value!r}.")
     return int(cast(int, value))
-
-
-def _positive(tol: object) -> float:
-    if isinstance(tol, bool) or not isinstance(tol, Real):
-        raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
-    if not 0 < float(tol) < np.inf:
-        raise ValueError(f"tol must be a positive number such as 0.01, not {tol!r}.")
-    return float(tol)
 
 
 def _masker(background: Native) -> Masker:
@@ -45,7 +37,7 @@ def _masker(background: Native) -> Masker:
         raise ValueError("An Explainer needs a background: a table, or a masker.")
     return background if isinstance(background, Masker) else Marginal(background)
 
-# %% ../nbs/inside/options.ipynb #de2e7582
+# %% ../nbs/inside/options.ipynb #0fb1f474
 @dataclass
 class Options:
     """The arguments of `Explainer`, in its order."""
@@ -69,7 +61,12 @@ class Options:
         if self.budget is not None:
             wanted = "a whole number of model rows, 2 or more"
             self.budget = _whole(self.budget, "budget", wanted, 2)
-        self.tol = None if self.tol is None else _positive(self.tol)
+        if (tol := self.tol) is not None:
+            if isinstance(tol, bool) or not isinstance(tol, Real):
+                raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
+            if not 0 < tol < np.inf:
+                raise ValueError(f"tol must be positive, such as 0.01, not {tol!r}.")
+            self.tol = float(tol)
         seed = secrets.randbits(31) if self.seed is None else self.seed
         self.seed = _whole(seed, "seed", "a whole number, 0 or more", 0)
         if self.n_jobs is not None:

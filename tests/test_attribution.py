@@ -22,7 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
 from shapbook.methods import tree as tree_method
-from shapbook.models import pipelines, wrappers
+from shapbook.models import pipelines
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde"))
@@ -34,9 +34,11 @@ CAUGHT = "changes with another column"
 
 @pytest.fixture
 def corrupt(monkeypatch):
+    trace = pipelines.trace
+
     def change(edit):
         monkeypatch.setattr(
-            wrappers, "trace", lambda *given: edit(np.array(pipelines.trace(*given)))
+            pipelines, "trace", lambda *given: edit(np.array(trace(*given)))
         )
 
     return change

@@ -13,8 +13,8 @@ import pytest
 import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty
-from shapbook.common import LARGE_CELLS
 from shapbook.inputs.columns import bin_codes
+from shapbook.limits import LARGE_CELLS
 from shapbook.solvers.balance import balanced_design
 from shapbook.solvers.budget import allot
 from shapbook.solvers.control_variates import solve_auto

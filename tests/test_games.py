@@ -156,7 +156,7 @@ def test_a_sample_depends_on_its_seed_alone(monkeypatch):
     game, _ = airport(9)
     first = sb.sample_shapley(game, 50, seed=3)
     assert not first.equals(sb.sample_shapley(game, 50, seed=4))
-    monkeypatch.setattr(sampling, "CELLS", 40)
+    monkeypatch.setattr(sampling, "LARGE_CELLS", 40)
     pd.testing.assert_frame_equal(first, sb.sample_shapley(game, 50, seed=3))
 
 

@@ -1,92 +1,196 @@
-"""Imports run one way, and the heavy ones wait until they are needed."""
+"""The package's shape: layers, privacy, names, and imports that wait until needed."""
 
 import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).resolve().parent.parent / "shapbook"
-FIRST_APPENDIX = 50
-LAYERS = {
-    "games": 0,
-    "masking": 1,
-    "grouping": 1,
-    "methods": 2,
-    "trees": 2,
-    "explainer": 3,
-}
-VIEWS = {"plots", "sharing"}
+# From the ground up. A module has the layer of the longest prefix of its name.
+LAYERS = [
+    "common limits messages migration datasets games",
+    "inputs",
+    "models masking grouping explanation",
+    "plots sharing",
+    "solvers trees",
+    "methods",
+    "running",
+    "options engine explainer",
+    "running.cluster __init__ __main__ cli demo",
+]
 HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl"
+POWER = r"(2 \*\*|1 <<) \d\d"
 NOT_REQUIRED = "nbdev fastcore IPython xgboost lightgbm catboost dask shap polars"
 
 
 def module_name(path):
-    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(
-        ".__init__"
-    )
+    name = ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+    return name.removesuffix(".__init__")
 
 
 PATHS = {module_name(p): p for p in PACKAGE.rglob("*.py") if p.stem != "_modidx"}
+TEXTS = {name: path.read_text("utf-8") for name, path in PATHS.items()}
+TREES = {name: ast.parse(text) for name, text in TEXTS.items()}
 
 
-def imported(path):
-    """Our own modules that `path` imports anywhere, inside functions too."""
-    package = ".".join(path.relative_to(PACKAGE.parent).parent.parts)
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+def imported(module):
+    """All that `module` imports, inside functions too, as dotted names."""
+    package = ".".join(PATHS[module].relative_to(PACKAGE.parent).parent.parts)
+    for node in ast.walk(TREES[module]):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             source = resolve_name("." * node.level + (node.module or ""), package)
-            names = [source, *(f"{source}.{alias.name}" for alias in node.names)]
-        else:
-            continue
-        ours = (n.partition(".")[2] for n in names if n.startswith("shapbook."))
-        yield from filter(PATHS.__contains__, ours)
+            yield from (f"{source}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant):  # As given to import_module.
+            yield from re.findall(r"^shapbook(?:\.\w+)+$", str(node.value))
 
 
-def number(module):
-    """The number of the notebook that exports `module`; 0 for an empty __init__."""
-    found = re.search(r"File to edit: \S*nbs/(\d+)", PATHS[module].read_text("utf-8"))
-    return int(found[1]) if found else 0
+def ours(name):
+    """The module of ours that a dotted name is in, if any."""
+    package, _, rest = name.partition(".")
+    if package == "shapbook":
+        return rest if rest in PATHS else rest.rpartition(".")[0] or "__init__"
 
 
 def top(module):
     return module.partition(".")[0]
 
 
-IMPORTS = sorted({(name, other) for name, p in PATHS.items() for other in imported(p)})
+def layer(module):
+    known = {name: i for i, names in enumerate(LAYERS) for name in names.split()}
+    return known.get(module, known.get(top(module)))
+
+
+def chapter(module):
+    """The number of the chapter that exports `module`; None if it is not one."""
+    found = re.search(r"File to edit: \S*nbs/(\d+)", TEXTS[module])
+    return found and int(found[1])
+
+
+IMPORTS = sorted({(a, b) for a in PATHS for b in map(ours, imported(a)) if b})
 
 
 def test_the_imports_are_found():
     assert ("games.exact", "games.game") in IMPORTS
-    assert (number("games.game"), number("games.exact")) == (1, 3)
+    assert ("methods.choice", "methods.tree") in IMPORTS  # Inside a function.
+    assert ("__init__", "sharing.report") in IMPORTS
+    assert (chapter("games.game"), chapter("games.exact")) == (1, 3)
+
+
+def test_every_module_has_a_layer():
+    assert [module for module in PATHS if layer(module) is None] == []
 
 
 def test_no_layer_imports_a_higher_one():
-    layered = [(a, b) for a, b in IMPORTS if top(a) in LAYERS and top(b) in LAYERS]
-    assert [(a, b) for a, b in layered if LAYERS[top(b)] > LAYERS[top(a)]] == []
+    assert [(a, b) for a, b in IMPORTS if layer(b) > layer(a)] == []
 
 
-def test_games_know_nothing_of_models():
-    assert [(a, b) for a, b in IMPORTS if top(a) == "games" and top(b) != "games"] == []
+def test_no_imports_run_in_a_circle():
+    graph = {module: {b for a, b in IMPORTS if a == module != b} for module in PATHS}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(PATHS)
 
 
-def test_computing_knows_nothing_of_showing():
-    assert [(a, b) for a, b in IMPORTS if top(a) in LAYERS and top(b) in VIEWS] == []
+@pytest.mark.parametrize(
+    ("packages", "unseen", "but"),
+    [
+        ("solvers trees methods running engine", "plots sharing", []),
+        # The dendrogram draws a table's clusters, before there is any explanation.
+        ("plots sharing", "models masking grouping", ["grouping.clustering"]),
+        ("solvers trees", "inputs masking models", ["models.ensemble"]),
+    ],
+    ids=["computing shows nothing", "views see results", "arithmetic sees no table"],
+)
+def test_what_a_package_does_not_see(packages, unseen, but):
+    seen = {b for a, b in IMPORTS if top(a) in packages.split()}
+    assert sorted(b for b in seen if top(b) in unseen.split()) == but
 
 
-def test_plots_and_reports_see_only_explanations():
-    crossing = {(a, b) for a, b in IMPORTS if top(a) in VIEWS and top(b) in LAYERS}
-    # The dendrogram draws a table's clusters, before there is any explanation.
-    assert crossing <= {("plots.clusters", "grouping.clustering")}
+def test_solvers_and_kernels_do_not_import_pandas():
+    arithmetic = [module for module in PATHS if top(module) in ("solvers", "trees")]
+    assert [m for m in arithmetic if "pandas" in map(top, imported(m))] == []
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
+def test_one_file_knows_each_booster(library):
+    def knows(module):
+        nodes = ast.walk(TREES[module])
+        texts = [node.value for node in nodes if isinstance(node, ast.Constant)]
+        return library in [*texts, *map(top, imported(module))]
+
+    assert set(filter(knows, PATHS)) <= {f"models.{library}_adapter"}
+    assert f"models.{library}_adapter" in PATHS
 
 
 def test_no_chapter_imports_a_later_chapter():
-    assert [(a, b) for a, b in IMPORTS if number(a) < number(b) < FIRST_APPENDIX] == []
+    chapters = [(a, b) for a, b in IMPORTS if chapter(a) and chapter(b)]
+    assert [(a, b) for a, b in chapters if chapter(a) < chapter(b)] == []
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def members(module):
+    """The private attributes and methods that a module's classes define."""
+    for node in ast.walk(TREES[module]):
+        if isinstance(node, ast.ClassDef):
+            yield from (m.name for m in node.body if isinstance(m, ast.FunctionDef))
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            yield node.attr
+
+
+def test_no_module_reads_the_private_members_of_another():
+    """A subclass may use what it inherits, through `self`."""
+    defined = {module: set(filter(is_private, members(module))) for module in PATHS}
+    anywhere, found = set().union(*defined.values()), []
+    assert {"_table", "_jobs"} <= anywhere
+    for module, tree in TREES.items():
+        foreign = anywhere - defined[module]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
+                found += [(module, node.attr)] * (node.attr in foreign)
+            elif isinstance(node, ast.Constant) and module != "migration":
+                found += [(module, node.value)] * (node.value in foreign)  # getattr
+        names = (name for name in imported(module) if ours(name))
+        found += [(module, n) for n in names if is_private(n.rpartition(".")[2])]
+    assert found == []
+
+
+@pytest.mark.parametrize("module", PATHS)
+def test_a_module_opens_with_one_line_on_its_job(module):
+    assert re.fullmatch(r".{20,}", ast.get_docstring(TREES[module]) or "")
+
+
+def test_a_shared_name_has_one_meaning():
+    homes = defaultdict(list)
+    for module, tree in TREES.items():
+        for node in tree.body:
+            targets = [t for ts in getattr(node, "targets", []) for t in ast.walk(ts)]
+            names = [getattr(node, "name", "_")]
+            names += [t.id for t in targets if isinstance(t, ast.Name)]
+            for name in (name for name in names if not name.startswith("_")):
+                homes[name].append(module)
+    del homes["ADAPTER"]  # Each adapter's module has one, by design.
+    assert {name: found for name, found in homes.items() if len({*found}) > 1} == {}
+
+
+def test_limits_have_names():
+    inline = [
+        (module, ast.unparse(node))
+        for module, tree in TREES.items()
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef)
+        for node in ast.walk(function)
+        if isinstance(node, ast.BinOp) and re.fullmatch(POWER, ast.unparse(node))
+    ]
+    assert inline == []
 
 
 def loaded_by(code):

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shapbook as sb
+from shapbook.models import Linear, Trees
 from shapbook.models.predictor import Predictor
-from shapbook.models.structure import Linear, Trees
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

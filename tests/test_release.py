@@ -1,6 +1,9 @@
 """The two promises: a release's programs keep running, and what it stored opens."""
 
+import io
 import pickle
+import subprocess
+import sys
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -37,6 +40,29 @@ MODULES = {
     "sharing.report": "report",
     "sharing.shap_bridge": "to_shap from_shap",
     "sharing.storage": "save load",
+}
+# What an Explainer of release 0.1.0 could hold, besides public classes.
+PREPARED = {
+    "grouping.groups": "Players",
+    "masking.gaussian": "_Ranked _Standard",
+    "methods.blackbox": "MarginalJob",
+    "methods.choosing": "Effort",
+    "methods.linear": "LinearMethod",
+    "methods.masked": "MaskedJob",
+    "methods.problem": "Problem",
+    "methods.results": "Structural",
+    "models": "Predictor",
+    "tables.mixing": "Layout",
+    "trees.deep": "Deep",
+    "trees.ensemble": "Ensemble",
+    "trees.method": "TreeMethod",
+    "trees.paths": "Paths",
+    "trees.readers.catboost": "_encode",
+    "trees.readers.lightgbm": "_encode",
+    "trees.readers.sklearn": "_encode _encode_histogram",
+    "trees.readers.xgboost": "_encode",
+    "trees.tables": "Tables",
+    "trees.twigs": "Plan",
 }
 CASES = arguments()
 pytestmark = pytest.mark.filterwarnings(
@@ -84,6 +110,36 @@ def test_a_pickled_explainer_still_explains(name):
         e = again(rows_for(name))
         assert (e.method, e.details) == (new.method, new.details)
         np.testing.assert_allclose(e.values, new.values, atol=1e-9)
+
+
+class Noting(pickle.Unpickler):
+    """Notes the names of ours that a pickle holds."""
+
+    def find_class(self, module, name):
+        if module.startswith("shapbook."):
+            self.names.add((module.removeprefix("shapbook."), name))
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_pickle_names_nothing_but_public_classes(name):
+    model, background, options = CASES[name]
+    explainer = sb.Explainer(model, background, **options)
+    e = explainer(rows_for(name))
+    old = stored("explainers")[name]
+    reader = Noting(io.BytesIO(pickle.dumps([explainer, e, old])))
+    reader.names = set()
+    reader.load()
+    assert ("explainer", "Explainer") in reader.names
+    assert [n for m, n in reader.names if n not in MODULES.get(m, "").split()] == []
+
+
+def test_all_that_the_release_could_pickle_is_still_found():
+    """In a fresh process, where no earlier import can have helped."""
+    names = [(path, name) for path in PREPARED for name in PREPARED[path].split()]
+    stream = "".join(f"cshapbook.{path}\n{name}\n" for path, name in names) + "."
+    script = f"import pickle; pickle.loads({stream.encode()!r})"
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=DATA.parent.parent)
 
 
 def test_a_pickled_explanation_is_whole(tmp_path):

@@ -38,11 +38,13 @@ def public() -> dict[str, Any]:
 
 
 def chapter(thing: Any) -> str:
-    """The label of the chapter that builds `thing`."""
+    """A link to the page that builds `thing`."""
     with open(inspect.getfile(thing), encoding="utf-8") as module:
         [name] = re.findall(r"File to edit: \S*?(nbs/\S+\.ipynb)", module.read())
     title = json.loads((ROOT / name).read_bytes())["cells"][0]["source"]
-    return re.findall(r"\{#(sec-[\w-]+)", "".join(title))[0]
+    [(words, label)] = re.findall(r"^# (.*) \{#(sec-[\w-]+)", "".join(title))
+    # Quarto can refer only to a page that has a number.
+    return f"[{words}]({name})" if "/inside/" in name else f"@{label}"
 
 
 def signature(name: str, thing: Any) -> str:
@@ -116,7 +118,7 @@ def reference() -> Iterator[str]:
             yield from described(name, thing)
             if inspect.isclass(thing):
                 yield from members(name, thing)
-            yield f"Built in @{chapter(thing)}."
+            yield f"Built in {chapter(thing)}."
 
 
 if __name__ == "__main__":

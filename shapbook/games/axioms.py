@@ -77,7 +77,7 @@ class _Trial:
         unit: float = 10.0 ** np.floor(np.log10(self.size / 5))
         return unit * np.where(self.teams > 0, draws, 0).astype(np.float64)
 
-# %% ../../nbs/02_axioms.ipynb #d9652510
+# %% ../../nbs/02_axioms.ipynb #f17a218a
 def _efficiency(trial: _Trial, v: Worths) -> Faults:
     paid, made = trial.shares(v).sum(), v[-1] - v[0]
     if trial.differ(paid, made):
@@ -88,10 +88,8 @@ def _dummy(trial: _Trial, v: Worths) -> Faults:
     for i, name in enumerate(trial.players):
         asleep = v[trial.teams & ~(1 << i)]
         if trial.differ(share := trial.shares(asleep)[i], 0):
-            yield (
-                f"if {name} adds nothing to any team, {name} gets {share:.10g}",
-                asleep,
-            )
+            fault = f"if {name} adds nothing to any team, {name} gets {share:.10g}"
+            yield fault, asleep
 
 
 def _symmetry(trial: _Trial, v: Worths) -> Faults:
@@ -113,10 +111,10 @@ def _additivity(trial: _Trial, v: Worths) -> Faults:
             fault = f"if a second game is added, {name} gets {x:.10g} from two bills"
             yield f"{fault} but {y:.10g} from one", v + w
 
-# %% ../../nbs/02_axioms.ipynb #34e5a2e5
+# %% ../../nbs/02_axioms.ipynb #9178fe7f
 #| code-fold: true
 #| code-summary: "A table that shows its sentences in full"
-class _Verdicts(pd.DataFrame):  # type: ignore[misc]
+class _Verdicts(pd.DataFrame):
     """A DataFrame that does not cut its counterexamples short."""
 
     def __repr__(self) -> str:
@@ -129,7 +127,7 @@ class _Verdicts(pd.DataFrame):  # type: ignore[misc]
     def _repr_html_(self) -> str:
         return str(self[["holds", "counterexample"]].to_html(border=0))
 
-# %% ../../nbs/02_axioms.ipynb #97bf8546
+# %% ../../nbs/02_axioms.ipynb #34ffd955
 def check_axioms(rule: Callable[[Game], Any], game: Game) -> pd.DataFrame:
     """Search for games in which `rule` breaks one of Shapley's four axioms.
 
@@ -157,10 +155,8 @@ def check_axioms(rule: Callable[[Game], Any], game: Game) -> pd.DataFrame:
         )
     worths = all_worths(game)
     trial = _Trial(rule, game, worths)
-    starts = {
-        "In this game": worths,
-        "With a random bonus for each team": worths + trial.bonuses(seed=0),
-    }
+    bonus = worths + trial.bonuses(seed=0)
+    starts = {"In this game": worths, "With a random bonus for each team": bonus}
     verdicts = {}
     for axiom in (_efficiency, _dummy, _symmetry, _additivity):
         faults = (

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Game']
 
-# %% ../../nbs/01_games.ipynb #097d05f2
+# %% ../../nbs/01_games.ipynb #33abcbb3
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
 from itertools import combinations, compress, islice
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..common import Bools, Floats
+from ..common import Array, Bools, Floats, Name
 from .files.coalitions import listed_worths
 from .files.layout import read_game
 
@@ -34,7 +34,7 @@ def all_coalitions(n: int) -> Bools:
         present.reshape(-1, 2, 2**j, n)[:, 1, :, j] = True
     return present
 
-# %% ../../nbs/01_games.ipynb #090e3652
+# %% ../../nbs/01_games.ipynb #3d16d332
 #| code-fold: true
 #| code-summary: "Checking the players and the coalitions"
 def _checked_players(players: Iterable[Player]) -> tuple[Player, ...]:
@@ -54,9 +54,8 @@ def _checked_players(players: Iterable[Player]) -> tuple[Player, ...]:
 def _checked_rows(present: ArrayLike, n: int) -> Bools:
     """`present` as booleans, with a column for each of `n` players."""
     rows = np.asarray(present)
-    if rows.shape[1:] != (n,) or not (
-        rows.dtype == bool or np.isin(rows, (0, 1)).all()
-    ):
+    flags = rows.dtype == bool or np.isin(rows, (0, 1)).all()
+    if rows.shape[1:] != (n,) or not flags:
         raise ValueError(
             f"A game is called with booleans of shape (coalitions, {n}). "
             "For one coalition given by its names, use game.worth(names)."
@@ -68,7 +67,7 @@ def team_name(members: Iterable[Player]) -> str:
     """A coalition as people write it."""
     return ", ".join(map(str, members)) or "(none)"
 
-# %% ../../nbs/01_games.ipynb #3d5b7e4a
+# %% ../../nbs/01_games.ipynb #e057a832
 #| code-fold: true
 #| code-summary: "Checking the worths"
 def _number(worth: Any) -> float:
@@ -82,9 +81,7 @@ def _number(worth: Any) -> float:
         return np.nan
 
 
-def _checked_worths(
-    answers: Any, present: Bools, players: tuple[Player, ...]
-) -> Floats:
+def _checked_worths(answers: Array, present: Bools, players: Sequence[Name]) -> Floats:
     """The value function's answers as floats: one for each coalition, all finite."""
     if answers.shape != (len(present),):
         raise ValueError(

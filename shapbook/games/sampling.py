@@ -5,21 +5,19 @@
 # %% auto #0
 __all__ = ['sample_shapley']
 
-# %% ../../nbs/04_sampling.ipynb #b56d5791
+# %% ../../nbs/04_sampling.ipynb #223577a3
 from collections.abc import Iterator
 from math import factorial
 
 import numpy as np
 import pandas as pd
 
-from ..common import Floats, Ints
+from ..common import Floats, Ints, Rng
 from .exact import shapley
 from .game import Game, players_of
+from ..limits import LARGE_CELLS, fitting
 
-# %% ../../nbs/04_sampling.ipynb #58cd732d
-CELLS = 2**22  # The most booleans that we hand to a game at once.
-
-
+# %% ../../nbs/04_sampling.ipynb #b8f0e14c
 def walk_orders(game: Game, places: Ints, ends: Floats) -> Floats:
     """What each player adds in each order; both arrays are (orders, players).
 
@@ -28,31 +26,27 @@ def walk_orders(game: Game, places: Ints, ends: Floats) -> Floats:
     m, n = places.shape
     worths = np.empty((m, n + 1))
     worths[:, [0, n]] = ends
-    stride = max(1, CELLS // (m * n))
+    stride = fitting(m * n, LARGE_CELLS)
     for start in range(1, n, stride):
         arrivals = np.arange(start, min(start + stride, n))
         rooms = places[:, None, :] < arrivals[:, None]
         worths[:, arrivals] = game(rooms.reshape(-1, n)).reshape(m, -1)
     return np.take_along_axis(np.diff(worths, axis=1), places, axis=1)
 
-# %% ../../nbs/04_sampling.ipynb #3fbaa07f
-def _reversed_pairs(
-    game: Game, pairs: int, rng: np.random.Generator
-) -> Iterator[Floats]:
+# %% ../../nbs/04_sampling.ipynb #e11db553
+def _reversed_pairs(game: Game, pairs: int, rng: Rng) -> Iterator[Floats]:
     """Batches of mean contributions, a row for each order with its reverse."""
     n = len(game.players)
     ends = game([[False] * n, [True] * n])
-    batch = max(1, CELLS // (2 * n * n))
+    batch = fitting(2 * n * n, LARGE_CELLS)
     for done in range(0, pairs, batch):
         size = min(batch, pairs - done)
         places = rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
         added = walk_orders(game, np.vstack([places, n - 1 - places]), ends)
         yield (added[:size] + added[size:]) / 2
 
-# %% ../../nbs/04_sampling.ipynb #1652fdf8
-def _mean_and_stderr(
-    batches: Iterator[Floats],
-) -> tuple[Floats, Floats]:
+# %% ../../nbs/04_sampling.ipynb #34bd2728
+def _mean_and_stderr(batches: Iterator[Floats]) -> tuple[Floats, Floats]:
     """The mean of each column and its standard error, without keeping the rows."""
     count = 0
     for batch in batches:

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['correlated_groups']
 
-# %% ../../nbs/11_clustering.ipynb #70bb8379
+# %% ../../nbs/11_clustering.ipynb #d4b5dab1
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..common import Array, Bools, Floats, Ints
+from ..common import Array, Bools, Floats, Ints, Native
 from ..inputs.columns import is_ordered, levels
 from ..inputs.frames import as_frame
+from ..limits import slices
 
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
 def _directions(codes: Ints, ordered: bool, most: int) -> tuple[Floats, Bools, int]:
@@ -33,7 +34,7 @@ def _directions(codes: Ints, ordered: bool, most: int) -> tuple[Floats, Bools, i
     centred = (marks - counts[common] / known.sum()) * known[:, None]
     return centred / np.sqrt(counts[common]), known, len(common) - 1
 
-# %% ../../nbs/11_clustering.ipynb #c226137b
+# %% ../../nbs/11_clustering.ipynb #ceb158c9
 _SAMPLE = 3000  # Enough to know an association to about 0.02.
 
 
@@ -54,8 +55,7 @@ def association(frame: pd.DataFrame) -> Floats:
     rows = np.maximum(known.T @ known, 2)
     sums = axes.T @ known
     length, shared = np.zeros((2, *rows.shape))
-    for first in range(0, len(owner), 256):  # In strips, to bound the memory.
-        strip = slice(first, first + 256)
+    for strip in slices(len(owner), 256):  # In strips, to bound the memory.
         mine = owner[strip]
         means = sums[strip] / rows[mine]
         dots = axes[:, strip].T @ axes - means[:, owner] * sums[:, mine].T
@@ -74,7 +74,7 @@ def association(frame: pd.DataFrame) -> Floats:
     np.fill_diagonal(result, 1)
     return np.minimum(result, result.T)
 
-# %% ../../nbs/11_clustering.ipynb #72c26596
+# %% ../../nbs/11_clustering.ipynb #71b02fb0
 def join(strength: Floats) -> Floats:
     """SciPy's record of the joins: two clusters, their distance and their size."""
     from scipy.cluster.hierarchy import linkage
@@ -85,7 +85,7 @@ def join(strength: Floats) -> Floats:
     return np.asarray(linkage(distances, method="complete"))
 
 
-def checked_table(table: Any, threshold: float | None) -> pd.DataFrame:
+def checked_table(table: Native, threshold: float | None) -> pd.DataFrame:
     """`table` as a DataFrame, if it can be clustered at `threshold`."""
     frame = as_frame(table, "table")
     if len(frame) < 3:
@@ -99,8 +99,8 @@ def checked_table(table: Any, threshold: float | None) -> pd.DataFrame:
         )
     return frame
 
-# %% ../../nbs/11_clustering.ipynb #0c75cfe0
-def correlated_groups(table: Any, threshold: float = 0.7) -> dict[str, list[Any]]:
+# %% ../../nbs/11_clustering.ipynb #c56249ff
+def correlated_groups(table: Native, threshold: float = 0.7) -> dict[str, list[Any]]:
     """Find the columns that go together, as a value for `groups`.
 
     Parameters
@@ -126,9 +126,7 @@ def correlated_groups(table: Any, threshold: float = 0.7) -> dict[str, list[Any]
     groups: dict[str, list[Any]] = {}
     for members in sorted(c for c in clusters.values() if len(c) > 1):
         columns = frame.columns[members].tolist()
-        shown = (
-            columns if len(columns) <= 3 else [columns[0], f"{len(columns) - 1} more"]
-        )
+        shown = [columns[0], f"{len(columns) - 1} more"] if columns[3:] else columns
         name = " + ".join(map(str, shown))
         while name in groups or name in frame.columns.tolist():
             name += " (group)"

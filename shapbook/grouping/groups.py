@@ -15,26 +15,24 @@ import pandas as pd
 from shapbook.common import Name
 from shapbook.inputs.matching import read_columns
 
-# %% ../../nbs/10_groups.ipynb #e419e4a2
+# %% ../../nbs/10_groups.ipynb #1a49ff99
 Groups = Mapping[Any, Sequence[Name]]  # A key may be of any type that is a `Name`.
 
 
 class Players(NamedTuple):
     """Who plays, and which columns each of them owns."""
 
-    names: list[Any]
-    owner: dict[Any, int]  # From a column's name to its player's position.
-    groups: dict[Any, list[Any]]
+    names: list[Name]
+    owner: dict[Name, int]  # From a column's name to its player's position.
+    groups: dict[Name, list[Name]]
 
 
-def read_groups(groups: Groups | None, columns: Sequence[Any]) -> Players:
+def read_groups(groups: Groups | None, columns: Sequence[Name]) -> Players:
     """The players of a table with these `columns`."""
     if groups is not None and not isinstance(groups, Mapping):
-        raise TypeError(
-            "groups must be a dict, such as {'place': ['country', 'city']}."
-        )
+        raise TypeError("groups must be a dict, such as {'place': ['land', 'city']}.")
     members = {}
-    player: dict[Any, Any] = {}
+    player: dict[Name, Name] = {}
     for name, given in (groups or {}).items():
         members[name] = read_columns(given, columns, f"The group {name!r}")
         for column in members[name]:
@@ -52,7 +50,7 @@ def read_groups(groups: Groups | None, columns: Sequence[Any]) -> Players:
     place = {name: j for j, name in enumerate(names)}
     return Players(names, {c: place[player.get(c, c)] for c in columns}, members)
 
-# %% ../../nbs/10_groups.ipynb #c08c0789
+# %% ../../nbs/10_groups.ipynb #e8abf4cd
 def _text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "missing"
@@ -61,7 +59,7 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _label(block: pd.DataFrame, name: Any) -> Any:
+def _label(block: pd.DataFrame, name: Name) -> Any:
     """One value for each row of a group's columns."""
     width = block.shape[1]
     if width == 1:

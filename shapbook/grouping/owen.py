@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['owen']
 
-# %% ../../nbs/12_owen.ipynb #75040f50
+# %% ../../nbs/12_owen.ipynb #1a68a7c9
 from collections.abc import Iterator, Mapping, Sequence
 from math import comb
 from typing import Any, TypeAlias
@@ -13,15 +13,16 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import Bools, Floats, Ints, Name
 from shapbook.games.game import Game, players_of
+from shapbook.limits import STEP_CELLS, fitting
 from shapbook.messages import listing
 
-# %% ../../nbs/12_owen.ipynb #c4c0187d
+# %% ../../nbs/12_owen.ipynb #070558e3
 Hierarchy: TypeAlias = tuple["int | Hierarchy", ...]
 
 
-def read_hierarchy(unions: Any, players: Sequence[Any], name: str) -> Hierarchy:
+def read_hierarchy(unions: Any, players: Sequence[Name], name: str) -> Hierarchy:
     """Nested lists of names as nested positions; `name` is the argument, for errors."""
     place = {player: i for i, player in enumerate(players)}
     seen: set[int] = set()
@@ -34,9 +35,7 @@ def read_hierarchy(unions: Any, players: Sequence[Any], name: str) -> Hierarchy:
             seen.add(place[item])
             return place[item]
         if not isinstance(item, nests):
-            raise ValueError(
-                f"{name} lists {item!r}, which is not one of {listing(players)}."
-            )
+            raise ValueError(f"{name} lists {item!r}, not one of {listing(players)}.")
         if len(item) == 0:
             raise ValueError(f"{name} holds an empty list. Remove it.")
         members = [read(member) for member in item]
@@ -74,7 +73,7 @@ def count_coalitions(hierarchy: Hierarchy, playing: Bools) -> Floats:
     counts: Floats = np.minimum(switches - 2 + inside * switches / 2, 2.0**200)
     return counts
 
-# %% ../../nbs/12_owen.ipynb #5197c4cc
+# %% ../../nbs/12_owen.ipynb #9252c689
 def shares(union: "int | Hierarchy", n: int) -> Floats:
     """What each of `n` players gets when `union` hands down 1 in equal shares."""
     result, waiting = np.zeros(n), [(union, 1.0)]
@@ -100,7 +99,7 @@ def _terms(
     for i, member in enumerate(union):
         switch[leaves(member)] = outside + i
     handed_down = np.array([shares(member, n) for member in union])
-    stop, step = (2**b - 1) * 2**outside, max(2**19 // n, 1)
+    stop, step = (2**b - 1) * 2**outside, fitting(2 * n, STEP_CELLS)
     for start in range(2**outside, stop, step):
         codes = np.arange(start, min(start + step, stop), dtype="<u8").view(np.uint8)
         bits = np.unpackbits(codes.reshape(-1, 8), 1, outside + b, "little").view(bool)
@@ -119,7 +118,10 @@ def terms(hierarchy: Hierarchy) -> Iterator[tuple[Bools, Floats]]:
     """Blocks of coalitions and their coefficients, both (coalitions, players)."""
     return _terms(hierarchy, np.zeros(len(leaves(hierarchy)), dtype=np.intp), [])
 
-# %% ../../nbs/12_owen.ipynb #6afab91d
+# %% ../../nbs/12_owen.ipynb #a5545c95
+_MOST_COALITIONS = 2**26  # Twice what `shapley` takes on.
+
+
 def owen(game: Game, unions: Sequence[Any]) -> pd.Series:
     """The exact Owen value of each player.
 
@@ -139,7 +141,7 @@ def owen(game: Game, unions: Sequence[Any]) -> pd.Series:
     n = len(players := players_of(game))
     hierarchy = read_hierarchy(unions, game.players, "unions")
     needed = count_coalitions(hierarchy, np.ones((1, n), dtype=bool))[0]
-    if needed > 2**26:
+    if needed > _MOST_COALITIONS:
         raise ValueError(
             f"These unions of {n} players need {needed:.2g} coalitions. Nest them "
             "further, so that no list has many members, or use sample_shapley."

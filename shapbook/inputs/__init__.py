@@ -13,7 +13,7 @@ import pandas as pd
 
 from shapbook.common import Array, Bools, Ints, Native
 
-# %% ../../nbs/inside/inputs/index.ipynb #69531067
+# %% ../../nbs/inside/inputs/index.ipynb #0df36d32
 # From the positions of rows and of donors, and which columns are the row's.
 Mix = Callable[[Ints, Ints, Bools], Native]
 
@@ -30,7 +30,7 @@ class Inputs(Protocol):
     def __getitem__(self, which: slice | Ints) -> Self: ...
 
     def __add__(self, other: Self) -> Self:
-        """These rows, and then `other` ones like them. Positions start afresh."""
+        """These rows, and then `other` ones like them."""
 
     def native(self) -> Native:
         """The rows as the model takes them. The two may share memory."""

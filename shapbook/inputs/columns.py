@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/columns.ipynb #0143937c
+# %% ../../nbs/inside/inputs/columns.ipynb #f96a7e5e
 import datetime
-from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from shapbook.common import Array, Floats, Ints
+from shapbook.common import Array, Dtype, Floats, Ints
 
-# %% ../../nbs/inside/inputs/columns.ipynb #dd2fa23a
+# %% ../../nbs/inside/inputs/columns.ipynb #54a273e6
 _SORTS = {
     "numbers": "integer floating mixed-integer-float decimal boolean",
     "text": "string",
@@ -46,18 +45,17 @@ def is_plain(dtype: object) -> bool:
 def is_ordered(column: pd.Series) -> bool:
     """Whether a column's values have an order that means something."""
     kinds = f"time {_SORTS['numbers']} {_SORTS['dates']} {_SORTS['durations']}"
-    return infer_dtype(column) in kinds.split() or getattr(
-        column.dtype, "ordered", False
-    )
+    ranked = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    return bool(ranked) or infer_dtype(column) in kinds.split()
 
-# %% ../../nbs/inside/inputs/columns.ipynb #c8ef3ec9
+# %% ../../nbs/inside/inputs/columns.ipynb #8cc060b2
 def _days(cell: Any) -> float:
     """A duration in days, or a date in days since 1970."""
     if pd.isna(cell):
         return np.nan
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return pd.Timedelta(cell).total_seconds() / 86_400
-    return pd.Timestamp(cell).timestamp() / 86_400
+    return float(pd.Timestamp(cell).timestamp()) / 86_400
 
 
 def as_numbers(column: pd.Series) -> Floats | None:
@@ -72,20 +70,20 @@ def as_numbers(column: pd.Series) -> Floats | None:
     if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "mM":
         return as_numbers(column.astype(object))
     if column.dtype.kind in "mM":
-        times = column.to_numpy(column.dtype.base)  # In UTC, if it has a zone.
+        times: Array = column.to_numpy(cast(Dtype, column.dtype).base)  # In UTC.
         zero = np.zeros((), times.dtype)
         return np.asarray((times - zero) / np.timedelta64(1, "D"))
     if column.dtype.kind not in "iuf":
         return None
     return np.array(column.astype("Float64").to_numpy(float, na_value=np.nan))
 
-# %% ../../nbs/inside/inputs/columns.ipynb #fd135cdb
+# %% ../../nbs/inside/inputs/columns.ipynb #b268a982
 def label_codes(column: pd.Series) -> Ints:
     """An integer for each value, shared by equal values; -1 for a gap."""
     return np.asarray(pd.factorize(column)[0])
 
 
-def _identity(value: object) -> Hashable:
+def _identity(value: object) -> object:
     if isinstance(value, str):
         return value
     if pd.api.types.is_scalar(value) or value is None:

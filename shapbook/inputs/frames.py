@@ -5,37 +5,28 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/frames.ipynb #e7b99986
+# %% ../../nbs/inside/inputs/frames.ipynb #75fa74ce
 from collections.abc import Mapping
-from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Native
 from shapbook.messages import listing
 
-Kind = Literal["pandas", "polars", "array"]
 
-
-def _package(table: Any) -> str:
+def package_of(table: Native) -> str:
     """The package that an object's class comes from, found without importing it."""
     return type(table).__module__.partition(".")[0]
 
 
-def is_records(table: Any) -> bool:
+def is_records(table: Native) -> bool:
     """Whether `table` is a dict, or a list of them."""
     listed = isinstance(table, list | tuple) and len(table) > 0
     return isinstance(table[0] if listed else table, Mapping)
 
-
-def kind_of(table: Any) -> Kind:
-    """The kind of table that a model of `table` expects."""
-    if isinstance(table, pd.DataFrame | pd.Series) or is_records(table):
-        return "pandas"
-    return "polars" if _package(table) == "polars" else "array"
-
-# %% ../../nbs/inside/inputs/frames.ipynb #7f6d713e
-def _from_array(table: Any, name: str) -> pd.DataFrame:
+# %% ../../nbs/inside/inputs/frames.ipynb #b4c9b275
+def _from_array(table: Native, name: str) -> pd.DataFrame:
     if isinstance(table, np.ma.MaskedArray):
         table = np.where(np.ma.getmaskarray(table), np.nan, np.asarray(table))
     try:
@@ -47,15 +38,13 @@ def _from_array(table: Any, name: str) -> pd.DataFrame:
     if array.dtype.kind in "US":
         array = np.asarray(table, dtype=object)
     if array.ndim not in (1, 2):
-        raise ValueError(
-            f"{name} has {array.ndim} dimensions. Pass one row, or rows by columns."
-        )
+        raise ValueError(f"{name} has {array.ndim} dimensions. Pass a row or a table.")
     array = np.atleast_2d(array)
     names = [f"x{j}" for j in range(array.shape[1])]
     return pd.DataFrame(array, columns=names, dtype=array.dtype, copy=False)
 
 
-def _from_row(row: Any, name: str) -> pd.DataFrame:
+def _from_row(row: Native, name: str) -> pd.DataFrame:
     label = getattr(row, "name", None)
     index = pd.Index([0 if label is None else label])
     if isinstance(row, pd.Series) and row.dtype == "float64":  # The quick, usual case.
@@ -70,17 +59,15 @@ def _from_row(row: Any, name: str) -> pd.DataFrame:
     return frame.set_axis(pd.Index(list(row.keys())), axis=1)
 
 
-def _from_records(records: Any) -> pd.DataFrame:
+def _from_records(records: Native) -> pd.DataFrame:
     frame = pd.DataFrame(records)
     for name, column in list(frame.items()):
         if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
-            frame[name] = pd.Series(
-                [r.get(name, np.nan) for r in records], dtype=object
-            )
+            frame[name] = pd.Series([r.get(name, np.nan) for r in records], dtype="O")
     return frame
 
 
-def _from_polars(table: Any) -> pd.DataFrame:
+def _from_polars(table: Native) -> pd.DataFrame:
     import polars as pl
 
     for name, dtype in table.schema.items():
@@ -92,7 +79,7 @@ def _from_polars(table: Any) -> pd.DataFrame:
                     "Cast it to pl.Float64 or pl.String."
                 )
             table = table.with_columns(narrow)
-    frame = table.to_pandas()
+    frame: pd.DataFrame = table.to_pandas()
     for column in table.iter_columns():
         if column.dtype.is_integer() and column.null_count():
             frame[column.name] = pd.array(column.to_list(), dtype=str(column.dtype))
@@ -102,10 +89,10 @@ def _from_polars(table: Any) -> pd.DataFrame:
             frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #2055298e
-def as_frame(table: Any, name: str) -> pd.DataFrame:
+# %% ../../nbs/inside/inputs/frames.ipynb #afe3e04b
+def as_frame(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
-    source, label = _package(table), type(table).__name__
+    source, label = package_of(table), type(table).__name__
     if isinstance(table, pd.DataFrame):
         frame = table
     elif isinstance(table, pd.Series | Mapping) and source != "scipy":
@@ -145,8 +132,8 @@ def as_frame(table: Any, name: str) -> pd.DataFrame:
         )
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #18ec9fa4
-def snapshot(table: Any, name: str) -> pd.DataFrame:
+# %% ../../nbs/inside/inputs/frames.ipynb #05601360
+def snapshot(table: Native, name: str) -> pd.DataFrame:
     """Like `as_frame`, but safe from later edits to `table`."""
     lazy = isinstance(table, pd.DataFrame) and not pd.__version__.startswith("2.")
     return as_frame(table, name).copy(deep=not lazy)

@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/matching.ipynb #b154ae28
+# %% ../../nbs/inside/inputs/matching.ipynb #ba8b543e
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Name
+from shapbook.common import Array, Bools, Dtype, Name
 from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.messages import listing
 
-# %% ../../nbs/inside/inputs/matching.ipynb #4f4e1294
+# %% ../../nbs/inside/inputs/matching.ipynb #d4d575a6
 def in_order(
     frame: pd.DataFrame, columns: Collection[Name], name: str = "", other: str = ""
 ) -> pd.DataFrame:
     """`frame` with exactly these columns. `name` and `other` describe the two sides."""
-    have = frame.columns.tolist()
+    have: list[Name] = list(frame.columns.tolist())
     if have == (columns.tolist() if isinstance(columns, pd.Index) else list(columns)):
         return frame
     place, wanted = {column: j for j, column in enumerate(have)}, set(columns)
@@ -61,8 +61,7 @@ def read_columns(
         return [column for column in columns if column in given]
     return [known[column] for column in members]
 
-# %% ../../nbs/inside/inputs/matching.ipynb #83a5664c
-Dtype = Any  # NumPy's or pandas', with little in common.
+# %% ../../nbs/inside/inputs/matching.ipynb #33100c2d
 _EXACT = 2**53  # Up to here, a float holds every whole number.
 
 
@@ -113,7 +112,7 @@ def _cast(column: pd.Series, gaps: Bools, dtype: Dtype) -> pd.Series:
     filled = pd.Series(values.take(slots, allow_fill=True), index=column.index)
     return filled.astype(dtype)
 
-# %% ../../nbs/inside/inputs/matching.ipynb #6f151e3b
+# %% ../../nbs/inside/inputs/matching.ipynb #d6abec9a
 def _candidates(ours: pd.Series, theirs: pd.Series) -> list[Dtype]:
     """Types that might hold both columns, the best first."""
     if isinstance(ours.dtype, pd.CategoricalDtype):
@@ -130,9 +129,7 @@ def _candidates(ours: pd.Series, theirs: pd.Series) -> list[Dtype]:
     return [ours.dtype, *[theirs.dtype] * (theirs.dtype.kind != "O"), *wider]
 
 
-def _shared(
-    ours: pd.Series, theirs: pd.Series, name: str
-) -> tuple[pd.Series, pd.Series]:
+def _shared(ours: pd.Series, theirs: pd.Series, name: str) -> list[pd.Series]:
     sorts = sort_of(ours), sort_of(theirs)
     if all(sorts) and sorts[0] != sorts[1]:
         raise TypeError(
@@ -146,7 +143,7 @@ def _shared(
         if (right := _converted(theirs, dtype)) is None:
             continue
         if (left := _converted(ours, dtype)) is not None:
-            return left, right
+            return [left, right]
     raise TypeError(
         f"Column {ours.name!r} is {ours.dtype} in X, but {theirs.dtype} in {name}, "
         "and no type holds the values of both. Convert one of them."
@@ -159,7 +156,7 @@ def same_type(a: object, b: object) -> bool:
         return bool(a == b and a.categories.equals(b.categories))
     return bool(a == b)
 
-# %% ../../nbs/inside/inputs/matching.ipynb #271cfcba
+# %% ../../nbs/inside/inputs/matching.ipynb #5baa5db9
 def _retyped(ours: pd.Series, theirs: pd.Series) -> pd.Series:
     """A loose column in the type of `theirs`, or in the nearest that holds it."""
     if (typed := _converted(ours, theirs.dtype)) is not None:
@@ -193,6 +190,6 @@ def harmonise(
     for j in unsure:
         ours, theirs = rows.iloc[:, j], other.iloc[:, j]
         ours, theirs = _shared(_retyped(ours, theirs) if loose else ours, theirs, name)
-        rows.isetitem(j, ours)
-        other.isetitem(j, theirs)
+        rows.isetitem(j, cast(Array, ours))
+        other.isetitem(j, cast(Array, theirs))
     return rows, other

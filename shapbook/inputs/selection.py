@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/selection.ipynb #6f2212a9
+# %% ../../nbs/inside/inputs/selection.ipynb #335f3077
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from shapbook.common import Ints
 from shapbook.messages import listing
 
 
-def is_several(key: Any) -> bool:
+def is_several(key: object) -> bool:
     """Whether `key` asks for a collection. A tuple is a name, as in pandas."""
     kinds = (slice, list, range, np.ndarray, pd.Series, pd.Index)
     return isinstance(key, kinds)
@@ -35,10 +35,10 @@ def _one(key: Any, labels: pd.Index, what: str) -> Ints:
         return _named(key, labels, what)
     inside = -len(labels) <= key < len(labels)
     if what != "row" and key in labels:
-        if inside and labels[key] != key:
+        if inside and (there := labels[int(key)]) != key:
             raise ValueError(
                 f"{key} is the name of one {what} and the position of another. "
-                f"Give the name as text: '{key}' or '{labels[key]}'."
+                f"Give the name as text: '{key}' or '{there}'."
             )
         return _named(key, labels, what)
     if not inside:
@@ -48,17 +48,15 @@ def _one(key: Any, labels: pd.Index, what: str) -> Ints:
 
 def positions(key: Any, labels: pd.Index, what: str) -> Ints:
     """The positions among `labels` that `key` picks; `what` names them in errors."""
-    everything: Ints = np.arange(len(labels))
+    everything: Ints = np.arange(n := len(labels))
     if isinstance(key, slice):
         return everything[key]
     if not is_several(key):
         return _one(key, labels, what)
     kind = pd.api.types.infer_dtype(key)
     if kind == "boolean":
-        if len(key) != len(labels):
-            raise ValueError(
-                f"The mask has {len(key)} entries for {len(labels)} {what}s."
-            )
+        if len(key) != n:
+            raise ValueError(f"The mask has {len(key)} entries for {n} {what}s.")
         if isinstance(key, pd.Series) and not key.index.equals(labels):
             raise ValueError(f"The mask's index is not that of the {what}s.")
         return np.flatnonzero(np.asarray(key, dtype=bool))

@@ -5,20 +5,139 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/masking/index.ipynb #596742dc
+# %% ../../nbs/inside/masking/index.ipynb #0beeeb4d
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from shapbook.common import Floats, Ints, Name
+from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.matching import harmonise, in_order
-from shapbook.masking.stand_ins import Fill, OneByOne, Supply
+from shapbook.messages import listing, warn
 
-# %% ../../nbs/inside/masking/index.ipynb #5f9a3113
+# %% ../../nbs/inside/masking/index.ipynb #bdf861c3
+class StandIns(NamedTuple):
+    """The stand-ins of several coalitions, one after another."""
+
+    table: pd.DataFrame
+    weights: Floats  # For each row. Those of one coalition sum to 1.
+    counts: Ints  # For each coalition, its number of rows.
+    relaxed: int = 0  # How many of the coalitions had too few rows that agree.
+
+
+def evenly(table: pd.DataFrame, counts: Ints, relaxed: int = 0) -> StandIns:
+    """Stand-ins that count equally within their coalition."""
+    return StandIns(table, np.repeat(1 / counts, counts), counts, relaxed)
+
+
+class Supply(ABC):
+    """A masker's answers for one row. `present` is (coalitions, its columns)."""
+
+    most: int  # The longest list that any coalition has.
+    can_draw = True
+    endless = False  # If so, even the lists are only samples.
+
+    @abstractmethod
+    def listed(self, present: Bools) -> StandIns: ...
+
+    def counts(self, present: Bools) -> Ints:
+        """The length of each list, or a bound on it, without building it."""
+        return np.full(len(present), self.most)
+
+    def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
+        """At most `draws` rows a coalition, whose mean is right on average."""
+        return self.listed(present)
+
+
+def by_key(keys: Ints, method: str, shape: tuple[int, ...]) -> Floats:
+    """Random numbers of one `shape` for each key, the same whenever the key is."""
+    distinct, which = np.unique(keys, return_inverse=True)
+    draws = [getattr(np.random.default_rng(key), method)(shape) for key in distinct]
+    return np.array(draws)[which]
+
+# %% ../../nbs/inside/masking/index.ipynb #4da483f2
+Fill = Callable[[pd.DataFrame, list[Name]], Native]
+Offer = tuple[pd.DataFrame, Floats]  # The stand-ins of one coalition, and weights.
+
+
+def read_weights(weights: ArrayLike | None, table: pd.DataFrame) -> Floats:
+    """One weight for each row of `table`, summing to 1."""
+    if len(table) == 0:
+        raise ValueError("The background is empty. It needs at least one row.")
+    if weights is None:
+        return np.full(len(table), 1 / len(table))
+    if isinstance(weights, pd.Series) and not weights.index.equals(table.index):
+        raise ValueError("weights has another index than the table. Align the two.")
+    try:
+        given = np.asarray(weights, dtype=float)
+    except (TypeError, ValueError):
+        raise TypeError("weights must be numbers, one for each row.") from None
+    if given.shape != (len(table),):
+        raise ValueError(f"weights has shape {given.shape}, for {len(table)} rows.")
+    if not np.isfinite(given).all() or (given < 0).any() or not given.any():
+        raise ValueError("weights must be finite, not negative, and not all zero.")
+    given = given / given.max()
+    return np.asarray(given / given.sum())
+
+
+def ask_fill(fill: Fill, name: str, row: pd.DataFrame, present: list[Name]) -> Offer:
+    """What the `fill` of the masker `name` returns, as a table and its weights."""
+    answer = fill(row.copy(), list(present))
+    paired = isinstance(answer, tuple) and len(answer) == 2
+    table, weights = answer if paired else (answer, None)
+    frame = as_frame(table, f"The result of {name}.fill")
+    if len(frame) == 0:
+        raise ValueError(f"{name}.fill returned no rows when {present} were present.")
+    return frame, read_weights(weights, frame)
+
+# %% ../../nbs/inside/masking/index.ipynb #dbb64ea7
+class OneByOne(Supply):
+    """The stand-ins of any masker, through its `fill`."""
+
+    can_draw = False
+
+    def __init__(self, fill: Fill, name: str, row: pd.DataFrame, owner: Ints) -> None:
+        self.fill, self.name, self.row = fill, name, row
+        first, nobody = owner == 0, owner < 0
+        probes = [nobody, nobody] + [first, ~first] * (not first.all())
+        offered = self.listed(np.array(probes))
+        self.most, m = int(offered.counts.max()), offered.counts[0]
+        once, again = (offered.table.iloc[i : i + m] for i in (0, m))
+        again = again.set_axis(once.index[: len(again)])
+        if not once.equals(again) and not once.map(repr).equals(again.map(repr)):
+            warn(
+                f"{name}.fill gave two answers to the same question. "
+                "Its randomness is not counted in stderr. Give it a fixed seed."
+            )
+
+    def _one(self, mask: Bools) -> Offer:
+        columns = self.row.columns
+        table, weights = ask_fill(self.fill, self.name, self.row, list(columns[mask]))
+        if table.columns.equals(columns):
+            return table, weights
+        unnamed = [f"x{j}" for j in range(len(columns))]
+        if list(table.columns) == unnamed and not columns.isin(unnamed).any():
+            return table.set_axis(columns, axis=1), weights
+        if len(left := columns[~mask].difference(table.columns)):
+            raise ValueError(f"{self.name}.fill left out the absent {listing(left)}.")
+        known = self.row.iloc[[0] * len(table)].reset_index(drop=True)
+        for column in columns[~mask]:
+            known[column] = table[column].array
+        return known, weights
+
+    def listed(self, present: Bools) -> StandIns:
+        tables, weights = zip(*map(self._one, present), strict=True)
+        counts = np.array([len(table) for table in tables])
+        table = pd.concat(tables, ignore_index=True)
+        return StandIns(table, np.hstack(weights), counts)
+
+# %% ../../nbs/inside/masking/index.ipynb #63419062
 @dataclass(frozen=True, eq=False)
 class Background:
     """A masker as the methods see it."""
@@ -59,10 +178,8 @@ class Background:
         """The standard error of the mean prediction for those rows."""
         return np.zeros(predictions.shape[1])
 
-    def offer(
-        self, row: pd.DataFrame, present: list[Name]
-    ) -> tuple[pd.DataFrame, Floats]:
-        """The stand-ins for one coalition, and their weights."""
+    def offer(self, row: pd.DataFrame, present: list[Name]) -> Offer:
+        """What the masker's `fill` answers."""
         row = in_order(as_frame(row, "row"), self.rows.columns, "row", "the table")
         row, table = harmonise(row, self.rows.frame, "the table")
         bound = self.bound(self.rows.holding(table), each := np.arange(row.shape[1]))
@@ -75,5 +192,5 @@ class PlainRows(Background):
     kind = "plain"
 
 
-class TrainingCounts(Background):
+class TreeCounts(Background):
     kind = "paths"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Masker', 'Marginal', 'Baseline', 'TreePaths']
 
-# %% ../../nbs/06_background.ipynb #f9feaba3
+# %% ../../nbs/06_background.ipynb #50cc36cd
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,10 +17,8 @@ from numpy.typing import ArrayLike
 from shapbook.common import Native
 from shapbook.games.game import Coalition, Game
 from shapbook.inputs.frames import snapshot
-from shapbook.inputs.mixing import Layout, layout_of
-from shapbook.inputs.table import Table
-from shapbook.masking import Background, PlainRows, TrainingCounts
-from shapbook.masking.stand_ins import ask_fill, read_weights
+from shapbook.inputs.mixing import Layout, Table, layout_of
+from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
 from shapbook.migration import masker_state
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
@@ -135,7 +133,7 @@ class Baseline(Marginal):
                 "For several, use Marginal."
             )
 
-# %% ../../nbs/06_background.ipynb #7914cc4e
+# %% ../../nbs/06_background.ipynb #e929cf34
 class TreePaths(Masker):
     """An absent feature follows every branch of a tree, by its training counts.
 
@@ -148,7 +146,7 @@ class TreePaths(Masker):
         raise TypeError("TreePaths has no rows to offer. It serves only method='tree'.")
 
     def _as_background(self, usual: Background) -> Background:
-        return TrainingCounts(**vars(usual))
+        return TreeCounts(**vars(usual))
 
     def __repr__(self) -> str:
         return "TreePaths()"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Conditional']
 
-# %% ../../nbs/07_dependent.ipynb #c7099127
+# %% ../../nbs/07_dependent.ipynb #8807bf4a
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,22 +13,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shapbook.common import (
-    SCRATCH_CELLS,
-    Bools,
-    Floats,
-    Ints,
-    Name,
-    Native,
-    fitting,
-    slices,
-)
+from shapbook.common import Bools, Floats, Ints, Name, Native, as_floats
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers, label_codes, sort_of
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background
+from shapbook.limits import SCRATCH_CELLS, fitting, slices
+from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
 _FEW, _ENOUGH = 10, 5  # The ten values of step 1, and the five rows of step 2.
@@ -71,7 +62,7 @@ def _compare(both: pd.Series, nature: str) -> tuple[Floats, Floats, bool]:
     distances = differs * np.clip(np.nan_to_num(squares, nan=1), 1e-100, 1e100)
     return clashes, distances, not discrete and not np.isnan(numbers[0])
 
-# %% ../../nbs/07_dependent.ipynb #5e62ce2f
+# %% ../../nbs/07_dependent.ipynb #d5dd07da
 def _kth(table: Floats, k: int) -> Floats:
     """The k-th smallest entry of each row."""
     found = table.min(axis=1) if k == 1 else np.partition(table, k - 1)[:, k - 1]
@@ -83,9 +74,7 @@ class _Neighbours(Supply):
         self.near, self.table, self.most = near, near.rows.frame, len(near.rows)
         columns = (column for _, column in pd.concat([row, self.table]).items())
         compared = zip(*map(_compare, columns, near.natures), strict=True)
-        self.clashes, self.distances, self.smooth = [
-            np.array(a) * 1.0 for a in compared
-        ]
+        self.clashes, self.distances, self.smooth = map(as_floats, compared)
 
     def agreeing(self, present: Bools) -> tuple[Bools, Bools]:
         """The rows (coalitions, m) that stand in, and which coalitions were relaxed."""
@@ -136,7 +125,7 @@ class _Near(Background):
     def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
         return _Neighbours(self, row)
 
-# %% ../../nbs/07_dependent.ipynb #72fbea01
+# %% ../../nbs/07_dependent.ipynb #b2bd1153
 class Conditional(TableMasker):
     """An absent feature takes values from the rows that agree with the present ones.
 
@@ -176,12 +165,10 @@ class Conditional(TableMasker):
                     f"not {number!r}."
                 )
         self._neighbours, self._min_rows = max(neighbours, min_rows), min_rows
-        named = read_columns(
-            [] if discrete is None else discrete, columns, "discrete", 0
-        )
-        self._natures = [
-            "steps" if c in named else _nature(v) for c, v in self._table.items()
-        ]
+        given = [] if discrete is None else discrete
+        named = read_columns(given, columns, "discrete", 0)
+        found = self._table.items()
+        self._natures = ["steps" if c in named else _nature(v) for c, v in found]
 
     def _as_background(self, usual: Background) -> Background:
         counts = self._min_rows, self._neighbours

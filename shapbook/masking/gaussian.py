@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Gaussian']
 
-# %% ../../nbs/09_gaussian.ipynb #6c50c2fe
+# %% ../../nbs/09_gaussian.ipynb #71b29b5b
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import LARGE_CELLS, SCRATCH_CELLS, Bools, Floats, Ints, Native
+from shapbook.common import Array, Bools, Floats, Ints, Native
 from shapbook.inputs import Inputs
-from shapbook.masking import Background
+from shapbook.limits import LARGE_CELLS, SCRATCH_CELLS
+from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 from shapbook.messages import listing
 
 # %% ../../nbs/09_gaussian.ipynb #b0d5d138
@@ -64,7 +64,7 @@ def _require_numbers(table: pd.DataFrame, name: str) -> None:
             f"{listing(table.columns[~finite])}. Drop those rows, or use Conditional."
         )
 
-# %% ../../nbs/09_gaussian.ipynb #ae945f71
+# %% ../../nbs/09_gaussian.ipynb #f1d12b4b
 class _Deviations(NamedTuple):
     """Scores as standard deviations from the mean."""
 
@@ -76,9 +76,7 @@ class _Deviations(NamedTuple):
 
     def values(self, scores: Floats, like: pd.DataFrame) -> pd.DataFrame:
         table = pd.DataFrame(self.mean + self.spread * scores, columns=like.columns)
-        kept = {
-            c: t for c, t in like.dtypes.items() if t.kind == "f" and t != "float64"
-        }
+        kept = {c: t for c, t in like.dtypes.items() if t.kind == "f" and t != "f8"}
         return table.astype(kept) if kept else table
 
 
@@ -105,7 +103,7 @@ class _Ranks(NamedTuple):
         columns = {j: like.iloc[:, j].array.take(r) for j, r in enumerate(rows.T)}
         return pd.DataFrame(columns).set_axis(like.columns, axis=1)
 
-# %% ../../nbs/09_gaussian.ipynb #4f98a5a1
+# %% ../../nbs/09_gaussian.ipynb #bf9c116a
 _BASE_DRAWS = 2**14  # The most draws behind the base value.
 
 
@@ -117,11 +115,11 @@ class _Normal(Background):
     root: Floats
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        scoring = self.scoring._make(part[..., order] for part in self.scoring)
-        correlation, root = (a[order][:, order] for a in (self.correlation, self.root))
-        return replace(
-            self, rows=rows, scoring=scoring, correlation=correlation, root=root
+        scoring = type(self.scoring)(
+            *(cast(Array, a)[..., order] for a in self.scoring)
         )
+        fit, root = (a[order][:, order] for a in (self.correlation, self.root))
+        return replace(self, rows=rows, scoring=scoring, correlation=fit, root=root)
 
     def free(self, keys: Ints, draws: int) -> Floats:
         """Mirrored scores (keys, draws, p). A column's luck goes by its name."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Linked']
 
-# %% ../../nbs/08_linked.ipynb #7a7739ff
+# %% ../../nbs/08_linked.ipynb #08362493
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -18,12 +18,11 @@ from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import label_codes
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background
+from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.masking.stand_ins import StandIns, Supply, by_key, evenly
 from shapbook.messages import listing
 
-# %% ../../nbs/08_linked.ipynb #09ef72aa
+# %% ../../nbs/08_linked.ipynb #79c8d0e4
 def _codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) -> Ints:
     """Codes for some columns of `rows`, and below them those of `table`."""
     both = pd.concat([rows.iloc[:, columns], table.iloc[:, columns]])
@@ -35,9 +34,8 @@ class _Link:
 
     def __init__(self, row: pd.DataFrame, table: pd.DataFrame, columns: list[int]):
         codes, self.columns = _codes(row, table, columns), columns
-        combinations, self.examples, self.sizes = np.unique(
-            codes[1:], axis=0, return_index=True, return_counts=True
-        )
+        found = np.unique(codes[1:], axis=0, return_index=True, return_counts=True)
+        combinations, self.examples, self.sizes = found
         self.agrees = combinations == codes[0]
         self._seen: dict[bytes, tuple[Ints, Floats]] = {}
 
@@ -51,13 +49,11 @@ class _Link:
             self._seen[known.tobytes()] = self.examples[fits], chances
         return self._seen[known.tobytes()]
 
-# %% ../../nbs/08_linked.ipynb #9962d077
+# %% ../../nbs/08_linked.ipynb #8d4727e1
 class _Pairings(Supply):
-    def __init__(
-        self, table: pd.DataFrame, links: list[list[int]], row: pd.DataFrame
-    ) -> None:
-        self.table, m = table, len(table)
-        self.links = [_Link(row, table, columns) for columns in links]
+    def __init__(self, linked: "_Links", row: pd.DataFrame) -> None:
+        self.table, m = linked.rows.frame, len(linked.rows)
+        self.links = [_Link(row, self.table, columns) for columns in linked.links]
         self.most = m * prod(int(link.agrees.sum(axis=0).max()) for link in self.links)
         self.anybody = np.arange(m), np.full(m, 1 / m)
         self.source = np.zeros(row.shape[1], dtype=np.intp)  # 0 is z; i is link i's u.
@@ -109,7 +105,7 @@ class _Pairings(Supply):
             picks.append(pick)
         return evenly(self._table(picks), np.full(len(present), draws))
 
-# %% ../../nbs/08_linked.ipynb #5d4a17cd
+# %% ../../nbs/08_linked.ipynb #b1f9ea45
 @dataclass(frozen=True, eq=False)
 class _Links(Background):
     kind = "dependent"
@@ -120,11 +116,11 @@ class _Links(Background):
         return replace(self, rows=rows, links=links)
 
     def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
-        return _Pairings(self.rows.frame, self.links, row)
+        return _Pairings(self, row)
 
     def check(self, rows: pd.DataFrame) -> None:
         for link in self.links:
-            codes = pd.MultiIndex.from_arrays(_codes(rows, self.rows.frame, link).T)
+            codes = pd.MultiIndex.from_arrays([*_codes(rows, self.rows.frame, link).T])
             alone = np.flatnonzero(~codes[: len(rows)].isin(codes[len(rows) :]))
             if len(alone):
                 values = rows.iloc[alone[:1], link].to_dict("records")[0]
@@ -134,7 +130,7 @@ class _Links(Background):
                     "row to the background, or put the columns in one of `groups`."
                 )
 
-# %% ../../nbs/08_linked.ipynb #a85a65b1
+# %% ../../nbs/08_linked.ipynb #db41be87
 class Linked(TableMasker):
     """Marginal values, except that linked columns always fit together.
 
@@ -152,7 +148,7 @@ class Linked(TableMasker):
 
     def __init__(self, table: Native, links: Sequence[Sequence[Name]]) -> None:
         super().__init__(table)
-        columns = list(self._table.columns)
+        columns: list[Name] = list(self._table.columns)
         if isinstance(links, str) or not isinstance(links, Sequence) or not links:
             raise TypeError("links must be lists of columns: [['country', 'city']].")
         sets = [read_columns(link, columns, "A linked set") for link in links]

@@ -15,7 +15,10 @@ from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Answer
 
-# %% ../../nbs/inside/methods/index.ipynb #b1a6b335
+# %% ../../nbs/inside/methods/index.ipynb #e10458fb
+Counts = Mapping[str, int]  # Of model rows, and of what a masker had to do.
+
+
 class Solved(NamedTuple):
     """Some finished rows. Players are in the problem's order."""
 
@@ -25,7 +28,7 @@ class Solved(NamedTuple):
     base: Floats  # (n, k) or (k,)
     predictions: Answer  # (n, k)
     method: str
-    counts: Mapping[str, int]
+    counts: Counts
 
 
 class Job(Protocol):

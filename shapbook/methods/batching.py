@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/batching.ipynb #8e1f408b
+# %% ../../nbs/inside/methods/batching.ipynb #d5788f48
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -13,14 +13,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from shapbook.common import BLOCK_CELLS, Bools, Floats, Ints, Native, fitting
+from shapbook.common import Bools, Floats, Ints, Native
+from shapbook.limits import BLOCK_CELLS, fitting
 from shapbook.models.scales import Ask
 
 Result = TypeVar("Result")
 _CROWD = 1024  # The most tasks under way.
 _FIRST_CALL, _LARGEST_CALL = 2**13, 2**16  # Rows. Larger calls were no quicker.
 
-# %% ../../nbs/inside/methods/batching.ipynb #208795dd
+# %% ../../nbs/inside/methods/batching.ipynb #244eda43
 class Mixes(NamedTuple):
     """Model rows to build: one explained `row` where `present`, else its donors."""
 
@@ -29,21 +30,21 @@ class Mixes(NamedTuple):
     donors: Ints | pd.DataFrame  # Positions in the background, or r rows to use.
 
 
+Task = Generator[Mixes, Floats, Result]
+Answering = Callable[[list[Mixes]], Floats]
 Stretch = Callable[[slice], Native]  # Builds any part of the rows that mixes ask for.
 Builder = Callable[[list[Mixes]], Stretch]
 
 
 def together(
-    tasks: Iterable[Generator[Mixes, Floats, Result]],
-    answer: Callable[[list[Mixes]], Floats],
-    batch: int,
+    tasks: Iterable[Task[Result]], answer: Answering, batch: int
 ) -> Iterator[list[Result]]:
     """Run tasks side by side. After each turn, yield the results that are ready."""
     fresh = iter(tasks)
-    waiting: list[tuple[Generator[Mixes, Floats, Result], Mixes]] = []
+    waiting: list[tuple[Task[Result], Mixes]] = []
     ended: list[Result] = []
 
-    def advance(task: Generator[Mixes, Floats, Result], reply: Floats | None) -> int:
+    def advance(task: Task[Result], reply: Floats | None) -> int:
         try:
             waiting.append((task, next(task) if reply is None else task.send(reply)))
         except StopIteration as stop:

@@ -5,46 +5,34 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/black_box.ipynb #bb6c40cf
+# %% ../../nbs/inside/methods/black_box.ipynb #e641ed52
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 
-from shapbook.common import (
-    STEP_CELLS,
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Native,
-    fitting,
-    slices,
-)
+from shapbook.common import Array, Bools, Floats, Ints, Native, Rng
 from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.columns import bin_codes
-from shapbook.methods import Solved
-from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, together
+from shapbook.limits import STEP_CELLS, fitting, slices
+from shapbook.methods import Counts, Solved
+from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, Task, together
 from shapbook.methods.effort import Effort, row_rng
 from shapbook.methods.problem import Problem, natural_order
-from shapbook.methods.repeats import MOST_REPEATS, ask_again, warn_if_fickle
-from shapbook.models.answers import disagree
-from shapbook.models.predictor import Answer, Predictor
+from shapbook.methods.repeats import ALONE, REPEATS, ask_again, warn_if_fickle
+from shapbook.models.predictor import Answer, Predictor, disagree
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
 
-Task = Generator[Mixes, Floats, Solved]  # Solves one row.
 _MIXES_AGAIN = 32  # The most mixes that the model is asked about twice.
 
-# %% ../../nbs/inside/methods/black_box.ipynb #dc92bb23
-def relay(
-    solving: Solving, ask: Callable[[Request], Generator[Mixes, Floats, Floats]]
-) -> Generator[Mixes, Floats, Estimate]:
+# %% ../../nbs/inside/methods/black_box.ipynb #c98b0407
+def relay(solving: Solving, ask: Callable[[Request], Task[Floats]]) -> Task[Estimate]:
     """Run a solver, with `ask` to turn each of its requests into mixes."""
     try:
         request = next(solving)
@@ -53,7 +41,7 @@ def relay(
     except StopIteration as stop:
         return cast(Estimate, stop.value)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #473091b3
+# %% ../../nbs/inside/methods/black_box.ipynb #85e0cb2d
 class CallingJob(ABC):
     """What the jobs that only call the model have in common."""
 
@@ -73,7 +61,7 @@ class CallingJob(ABC):
         """Raise the error of a row that cannot be served."""
 
     @abstractmethod
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         """A task for each row, given the rows' own predictions."""
 
     @abstractmethod
@@ -92,11 +80,8 @@ class CallingJob(ABC):
                 self._warned = warn_if_fickle(*again(self.empty), self.empty)
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
-        model, columns, k = (
-            self.problem.predictor,
-            len(rows.columns),
-            self.empty.shape[1],
-        )
+        model, columns = self.problem.predictor, len(rows.columns)
+        k = self.empty.shape[1]
         for part in slices(len(rows), fitting(columns, STEP_CELLS)):
             full, used = model.ask(block := rows[part], k or None), 0
             predict = partial(_numbers, model, k := len(full.outputs))
@@ -104,43 +89,38 @@ class CallingJob(ABC):
             for ended in together(self.tasks(block, full), caller, caller.most):
                 used += sum(solved.counts["model_rows"] for solved in ended)
                 yield from ended
-            self._warned = self._warned or self._is_fickle(
-                block, full.numbers, caller, used
-            )
+            if not self._warned:
+                self._warned = self._is_fickle(block, full.numbers, caller, used)
 
     def _is_fickle(self, rows: Inputs, full: Floats, caller: Caller, used: int) -> bool:
         """Ask again about mixes, `rows` and donors, with what the budget has left."""
-        left = 2 * MOST_REPEATS
+        left = 2 * REPEATS
         if self.effort.budget is not None:
             left = len(rows) * (self.effort.budget - self.spent + 2) - used
         known = np.vstack([full, self.empty]) if self.donors else full
         mixes = caller.again(min(-(-left // 4), _MIXES_AGAIN)) or (known[:0], known[:0])
         left -= len(mixes[0])
-        real = ask_again(self.problem.predictor, rows + self.donors, known, left, True)
+        real = ask_again(self.problem.predictor, rows + self.donors, known, left, ALONE)
         once, again = map(np.vstack, zip(mixes, real, strict=True))
         return warn_if_fickle(once, again, np.vstack([known, once]))
 
-    def luck(self, row: Inputs) -> np.random.Generator:
+    def luck(self, row: Inputs) -> Rng:
         """A row's own random numbers, whatever the order of its columns."""
         values = row.frame.to_numpy(dtype=object)[0, self._by_name]
         return row_rng(self.effort.seed, values)
 
-    def stretch(self, mix: Mix, asked: list[Mixes], donors: Ints) -> Stretch:
+    def stretch(self, mix: Mix, asked: list[Mixes]) -> Stretch:
         """What builds any part of the rows that were `asked` for."""
         rows = np.repeat([m.row for m in asked], [len(m.present) for m in asked])
         present, owner = asked[0].present, self.problem.owner
+        donors = np.concatenate([mixes.donors for mixes in asked])
         if len(asked) > 1:
             present = np.concatenate([mixes.present for mixes in asked])
         columns = slice(None) if np.array_equal(owner, np.arange(len(owner))) else owner
         return lambda part: mix(rows[part], donors[part], present[part][:, columns])
 
     def finished(
-        self,
-        at: Ints,
-        game: RowGame,
-        found: Estimate,
-        outputs: list[str],
-        counts: Counter[str],
+        self, at: Ints, base: Floats, found: Estimate, full: Answer, counts: Counts
     ) -> Solved:
         """The result of the one row `at` this position."""
         name = self.effort.method
@@ -148,14 +128,13 @@ class CallingJob(ABC):
         if name == "exact" and found.stderr.any():  # All coalitions, drawn stand-ins.
             name = "sampled"
         values, stderr = found.values[None], found.stderr[None]
-        answer = Answer(game.full[None], outputs)
-        return Solved(at, values, stderr, game.base, answer, name, counts)
+        return Solved(at, values, stderr, base, full, name, counts)
 
 
 def _numbers(model: Predictor, k: int, table: Native) -> Floats:
     return model(table, k, scratch=True).numbers
 
-# %% ../../nbs/inside/methods/black_box.ipynb #5a79576d
+# %% ../../nbs/inside/methods/black_box.ipynb #0a7b7140
 class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
 
@@ -182,21 +161,18 @@ class PlainJob(CallingJob):
     @cached_property
     def _levels(self) -> Array:
         """A bin for each donor and player. A group of columns has one bin."""
-        levels, owner = (
-            np.zeros((len(self.donors), self.p), np.uint8),
-            self.problem.owner,
-        )
+        owner, levels = self.problem.owner, np.zeros((len(self.donors), self.p), "u1")
         for j in np.flatnonzero(np.bincount(owner)[owner] == 1).tolist():
             levels[:, owner[j]] = bin_codes(self.donors.frame.iloc[:, j], BINS)
         return levels
 
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i, differs in enumerate(self._differences(rows)):
-            yield self._task(rows, i, differs, full)
+            yield self._task(rows, i, differs, Answer(full.numbers[[i]], full.outputs))
 
-    def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task:
+    def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task[Solved]:
         tree, counts = self.problem.hierarchy, Counter(model_rows=1)
-        ends = self.empty, full.numbers[i]
+        ends = self.empty, full.numbers[0]
         game = RowGame(self.weights, differs, *ends, hierarchy=tree, spent=self.spent)
         if exact_cost(differs, tree) <= self.effort.for_exact(self.p, self.spent):
             solving = solve_exact(game)
@@ -204,17 +180,14 @@ class PlainJob(CallingJob):
             game = replace(game, levels=self._levels)
             solving = self.effort.sample(game, self.luck(rows[i : i + 1]))
 
-        def ask(request: Request) -> Generator[Mixes, Floats, Floats]:
+        def ask(request: Request) -> Task[Floats]:
             if len(request.donors) == 0:
                 return np.zeros((0, game.k))
             counts["model_rows"] += len(request.donors)
             return (yield Mixes(i, *request))
 
         found = yield from relay(solving, ask)
-        return self.finished(rows.positions[[i]], game, found, full.outputs, counts)
+        return self.finished(rows.positions[[i]], game.base, found, full, counts)
 
     def builder(self, rows: Inputs) -> Builder:
-        mix = rows.mixer(self.donors)
-        return lambda asked: self.stretch(
-            mix, asked, np.hstack([m.donors for m in asked])
-        )
+        return partial(self.stretch, rows.mixer(self.donors))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/choice.ipynb #50a324c8
+# %% ../../nbs/inside/methods/choice.ipynb #79c8547e
 from functools import partial
 from typing import NamedTuple
 
@@ -17,9 +17,9 @@ from shapbook.methods.effort import Effort
 from shapbook.methods.linear import LinearJob
 from shapbook.methods.masked import MaskedJob
 from shapbook.methods.problem import Problem, Question
-from shapbook.models.structure import Linear, Opaque, Trees, Unreadable
+from shapbook.models import Linear, Opaque, Trees, Unreadable
 
-# %% ../../nbs/inside/methods/choice.ipynb #c4394487
+# %% ../../nbs/inside/methods/choice.ipynb #ac77f448
 _PATHS = "TreePaths() is defined only for the tree method"
 _OWEN = "it does not give the Owen values that hierarchy= asks for"
 
@@ -55,9 +55,8 @@ def _tree_job(problem: Problem, effort: Effort, threads: int) -> Job:
 
 
 def _calling_job(problem: Problem, effort: Effort, threads: int) -> Job:
-    return (PlainJob if problem.background.kind == "plain" else MaskedJob)(
-        problem, effort
-    )
+    job = PlainJob if problem.background.kind == "plain" else MaskedJob
+    return job(problem, effort)
 
 
 _CALLING = Method("auto", False, partial(_calling_obstacle, True), _calling_job)
@@ -70,7 +69,7 @@ METHODS = (
     Method("kernel", False, partial(_calling_obstacle, False), _calling_job),
 )
 
-# %% ../../nbs/inside/methods/choice.ipynb #e5f31854
+# %% ../../nbs/inside/methods/choice.ipynb #48d7bde9
 class Choice(NamedTuple):
     """A method, and a sentence on why it runs."""
 
@@ -97,9 +96,7 @@ def choose(question: Question, name: str) -> Choice:
         elif name != "auto":
             return Choice(method, f"method={name!r} was asked for.")
         elif method.reads:
-            return Choice(
-                method, f"The {method.name} method reads this model, exactly."
-            )
+            return Choice(method, f"This {method.name} model can be read, exactly.")
         else:
             found = "; and ".join(dict.fromkeys(reasons.values()))
             return Choice(method, f"No faster method can serve: {found}.")

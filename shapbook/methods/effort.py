@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/effort.ipynb #88a9db70
+# %% ../../nbs/inside/methods/effort.ipynb #adb0a653
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Rng
 from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/inside/methods/effort.ipynb #4e44f461
+# %% ../../nbs/inside/methods/effort.ipynb #4d0b2473
 # Model rows for one explained row. A booster takes about a second for the first.
 WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
 _FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
@@ -66,7 +67,7 @@ class Effort:
             "with standard errors, or join columns with groups= or hierarchy=."
         )
 
-    def sample(self, game: RowGame, rng: np.random.Generator) -> Solving:
+    def sample(self, game: RowGame, rng: Rng) -> Solving:
         """Start the sampling solver, with a row's own random numbers."""
         solvers = {"permutation": solve_permutation, "kernel": solve_kernel}
         solver = solvers.get(self.method, solve_auto)
@@ -74,7 +75,7 @@ class Effort:
         game = replace(game, elastic=self.budget is None and self.tol is None)
         return solver(game, budget, self.tol, rng)
 
-# %% ../../nbs/inside/methods/effort.ipynb #09e669a8
+# %% ../../nbs/inside/methods/effort.ipynb #6e0a30a0
 def _spelling(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -87,7 +88,7 @@ def _spelling(value: Any) -> str:
     return str(value)
 
 
-def row_rng(seed: int, values: Iterable[object]) -> np.random.Generator:
+def row_rng(seed: int, values: Iterable[object]) -> Rng:
     """A random generator that depends on `seed` and `values`, and on nothing else."""
     text = "\0".join(map(_spelling, values)).encode(errors="replace")
     digest = hashlib.blake2b(text, digest_size=16).digest()

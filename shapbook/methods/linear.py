@@ -5,19 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/linear.ipynb #cd898bac
+# %% ../../nbs/inside/methods/linear.ipynb #1d18c10d
 import numpy as np
 
-from shapbook.common import BLOCK_CELLS, Floats, Matrix, Native, fitting, slices
+from shapbook.common import Floats, Matrix, Native
 from shapbook.inputs import Inputs
-from shapbook.methods.attribution import MapCheck
+from shapbook.limits import BLOCK_CELLS, fitting, slices
 from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
-from shapbook.methods.reading import ReadingJob, part_of, require_match
-from shapbook.models.structure import Linear, Unreadable, owners
+from shapbook.methods.reading import MapCheck, ReadingJob, part_of, require_match
+from shapbook.models import Linear, Unreadable, owners
 from shapbook.solvers.linear import linear_values, slopes_by_player
 
-# %% ../../nbs/inside/methods/linear.ipynb #c76fc3ed
+# %% ../../nbs/inside/methods/linear.ipynb #5187f1b8
+_Seen = tuple[Matrix, Floats]  # The model's inputs, and its outputs.
+
+
 def _matrix(table: Native) -> Matrix:
     """A table of numbers in 64 bits. One that is sparse stays so."""
     from scipy import sparse
@@ -50,10 +53,8 @@ class LinearJob(ReadingJob):
             self.base += answers.T @ background.weights[part]
         self.to_players = slopes_by_player(self.slopes, players, p)
 
-    def _inputs(
-        self, table: Native, n: int, rows: Inputs | None = None
-    ) -> tuple[Matrix, Floats]:
-        """The model's inputs and its outputs, which our reading must match."""
+    def _inputs(self, table: Native, n: int, rows: Inputs | None) -> _Seen:
+        """Refuses a table on which our reading does not match the model."""
         table = self.problem.predictor.transform(table)
         theirs, X = self.problem.predictor.finish(table, n).numbers, _matrix(table)
         size = abs(X) @ np.abs(self.slopes) + np.abs(self.intercepts)
@@ -61,9 +62,9 @@ class LinearJob(ReadingJob):
         require_match(X @ self.slopes + self.intercepts, theirs, tolerance, rows)
         return X, theirs
 
-    def _checked(self, rows: Inputs) -> tuple[Matrix, Floats]:
+    def _checked(self, rows: Inputs) -> _Seen:
         X, theirs = self._inputs(rows.native(), len(rows), rows)
-        self.check.see(rows, X, lambda mixes, n: self._inputs(mixes, n)[0])
+        self.check.see(rows, X, lambda mixes, n: self._inputs(mixes, n, None)[0])
         return X, theirs
 
     def begin(self, rows: Inputs) -> None:

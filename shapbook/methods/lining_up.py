@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/lining_up.ipynb #409332c0
+# %% ../../nbs/inside/methods/lining_up.ipynb #75c9dd34
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -16,12 +16,10 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.inputs.frames import is_records, snapshot
 from shapbook.inputs.matching import harmonise, in_order, lost_types, same_type
-from shapbook.inputs.mixing import Layout, layout_of
-from shapbook.inputs.table import PANDAS, Table
+from shapbook.inputs.mixing import PANDAS, Layout, Table, layout_of
 from shapbook.masking import Background
 from shapbook.messages import listing, warn
-from shapbook.models.answers import disagree
-from shapbook.models.predictor import Predictor
+from shapbook.models.predictor import Predictor, disagree
 
 # %% ../../nbs/inside/methods/lining_up.ipynb #b12e239f
 _DONORS = "the background"
@@ -54,7 +52,7 @@ def _by_position(
         )
     return array.set_axis(named.columns, axis=1)
 
-# %% ../../nbs/inside/methods/lining_up.ipynb #403981e1
+# %% ../../nbs/inside/methods/lining_up.ipynb #0b847e9a
 def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
     """Whether the model can predict rows of these types, with their gaps."""
     tried = sorted({0, int(rows.isna().to_numpy().any(axis=1).argmax())})
@@ -73,10 +71,8 @@ def _mended(rows: Table, donors: Table, model: Predictor) -> tuple[Table, bool]:
     if nulls := [name for name in nulls if sort_of(donors.frame[name]) == "numbers"]:
         types = {n: t for n, t in layout.types.items() if n not in nulls}
         types |= {n: t for n, t in theirs.types.items() if n in nulls}
-        frame, layout = (
-            frame.astype(dict.fromkeys(nulls, float)),
-            Layout("polars", types),
-        )
+        frame = frame.astype(dict.fromkeys(nulls, float))
+        layout = Layout("polars", types)
     if not _takes(model, layout, frame):
         home = layout if theirs.kind == "array" else theirs
         if _takes(model, home, harmonise(frame, donors.frame, _DONORS, True)[0]):
@@ -98,7 +94,7 @@ def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
         return list(frames)
     return [frame.astype(np.result_type(*map(str, dtypes))) for frame in frames]
 
-# %% ../../nbs/inside/methods/lining_up.ipynb #910269bb
+# %% ../../nbs/inside/methods/lining_up.ipynb #afb24049
 def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
     """Line up `X` with the background's table and the model."""
     given, layout = snapshot(X, "X"), layout_of(X)
@@ -128,10 +124,8 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
         rows = in_order(given, table.columns, "X", _DONORS)
     else:
         rows = in_order(given, fitted or given.columns, "X", "the model")
-    donors, order = (
-        in_order(table, rows.columns, _DONORS, "X"),
-        np.arange(rows.shape[1]),
-    )
+    donors = in_order(table, rows.columns, _DONORS, "X")
+    order = np.arange(rows.shape[1])
     if donors is not table:
         order = np.array([*map(table.columns.tolist().index, donors.columns)])
         if not fitted and hasattr(model.final, "predict"):
@@ -154,7 +148,7 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
             converted[name] = was, new
     return LinedUp(given, after[0], after[1], order, converted)
 
-# %% ../../nbs/inside/methods/lining_up.ipynb #e3d94a29
+# %% ../../nbs/inside/methods/lining_up.ipynb #fe1dc6dd
 def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
     """Refuse if the model answers differently for the table `name`, now converted."""
     if name not in found.converted:
@@ -169,10 +163,8 @@ def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
         return disagree(wanted, model.ask(rows, wanted.shape[1]).numbers, wanted)
 
     if differs(after) and not differs(before):  # If both do, the model is random.
-        types = zip(
-            before.columns, before.frame.dtypes, after.frame.dtypes, strict=True
-        )
-        changed = [column for column, a, b in types if not same_type(a, b)]
+        old, new = before.frame.dtypes, after.frame.dtypes
+        changed = before.columns[~np.array([*map(same_type, old, new)])]
         raise TypeError(
             f"X and the background have different types for {listing(changed)}, and "
             f"the model's answers for {name} change when they are made the same. "

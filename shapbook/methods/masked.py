@@ -5,28 +5,30 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/masked.ipynb #2ac18c99
+# %% ../../nbs/inside/methods/masked.ipynb #2ebe3e9f
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import STEP_CELLS, Floats, fitting, slices
+from shapbook.common import Floats
 from shapbook.grouping.owen import shares, terms
 from shapbook.inputs import Inputs
 from shapbook.inputs.matching import harmonise
-from shapbook.methods.batching import Builder, Mixes, Stretch
-from shapbook.methods.black_box import CallingJob, Task, relay
+from shapbook.limits import STEP_CELLS, fitting, slices
+from shapbook.methods import Solved
+from shapbook.methods.batching import Builder, Mixes, Stretch, Task
+from shapbook.methods.black_box import CallingJob, relay
 from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
 from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
-# %% ../../nbs/inside/methods/masked.ipynb #b97c9a14
+# %% ../../nbs/inside/methods/masked.ipynb #3c956d3d
 _MOST_DRAWS, _COALITIONS_EACH = 8, 64  # Tuned: draws a coalition; those of a player.
 _FEWEST_KEYS = 32  # Sets of draws, which give a steady standard error.
 _COUNTING = 128  # Lists whose bound is so many times too long are not worth counting.
@@ -35,35 +37,28 @@ _COUNTING = 128  # Lists whose bound is so many times too long are not worth cou
 class _MaskedRow:
     """Solves the game of row `i` of a block."""
 
-    def __init__(self, job: "MaskedJob", i: int, row: Inputs, k: int) -> None:
-        self.job, self.i, self.row, self.k, self.owner = (
-            job,
-            i,
-            row,
-            k,
-            job.problem.owner,
-        )
+    def __init__(self, job: "MaskedJob", i: int, row: Inputs, full: Answer) -> None:
+        self.job, self.i, self.row, self.full = job, i, row, full
+        self.owner, self.k = job.problem.owner, len(full.outputs)
         self.supply = job.problem.background.supply(row.frame, self.owner)
         self.draws = 0  # With none, the stand-ins are listed in full.
         self.counts = Counter(model_rows=1)
 
-    def solve(self, full: Answer) -> Task:
+    def solve(self) -> Task[Solved]:
         job, tree, everybody = self.job, self.job.problem.hierarchy, self.job.everybody
         if job.donors:
             base = (job.weights @ job.empty)[None]
         else:
             base = yield from self._ask(Request(~everybody, np.zeros(1, dtype=np.intp)))
-        ends, spent = (
-            (base, full.numbers[self.i]),
-            job.spent + self.counts["model_rows"] - 1,
-        )
+        ends = base, self.full.numbers[0]
+        spent = job.spent + self.counts["model_rows"] - 1
         game = RowGame(np.ones(1), everybody, *ends, hierarchy=tree, spent=spent)
         found = yield from relay(self._start(game), self._ask)
         if job.donors:
             share = shares(tree or tuple(range(job.p)), job.p)[:, None]
             error = share * job.problem.background.base_error(job.empty)
             found = found._replace(stderr=np.hypot(found.stderr, error))
-        return job.finished(self.row.positions, game, found, full.outputs, self.counts)
+        return job.finished(self.row.positions, base, found, self.full, self.counts)
 
     def _start(self, game: RowGame) -> Solving:
         effort, supply, rng = self.job.effort, self.supply, self.job.luck(self.row)
@@ -102,7 +97,7 @@ class _MaskedRow:
                     return total
         return total
 
-    def _ask(self, request: Request) -> Generator[Mixes, Floats, Floats]:
+    def _ask(self, request: Request) -> Task[Floats]:
         supply, worths = self.supply, np.empty((len(request.present), self.k))
         each = len(self.owner) * (self.draws or supply.most)
         for part in slices(len(worths), fitting(each, STEP_CELLS)):
@@ -129,7 +124,7 @@ class _MaskedRow:
                 f"that budget={budget:,} ran out. Raise it, or leave it out."
             )
 
-# %% ../../nbs/inside/methods/masked.ipynb #fd3b6d5f
+# %% ../../nbs/inside/methods/masked.ipynb #c0887701
 class MaskedJob(CallingJob):
     """The job that calls the model, with any masker."""
 
@@ -144,18 +139,20 @@ class MaskedJob(CallingJob):
             raise self.effort.too_costly(self.coalitions + self.spent, self.p)
         self.problem.background.check(rows.frame)
 
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i in range(len(rows)):
-            yield _MaskedRow(self, i, rows[i : i + 1], len(full.outputs)).solve(full)
+            own = Answer(full.numbers[[i]], full.outputs)
+            yield _MaskedRow(self, i, rows[i : i + 1], own).solve()
 
     def builder(self, rows: Inputs) -> Builder:
         def build(asked: list[Mixes]) -> Stretch:
             used, which = np.unique([m.row for m in asked], return_inverse=True)
-            asked = [m._replace(row=i) for m, i in zip(asked, which, strict=True)]
             tables = [cast(pd.DataFrame, m.donors) for m in asked]
             table = pd.concat(tables, ignore_index=True)
             pair = harmonise(rows[used].frame, table, "the masker's rows")
             own, donors = map(rows.holding, pair)
-            return self.stretch(own.mixer(donors), asked, np.arange(len(table)))
+            places = np.split(donors.positions, np.cumsum([*map(len, tables)])[:-1])
+            again = map(Mixes, which, [m.present for m in asked], places)
+            return self.stretch(own.mixer(donors), list(again))
 
         return build

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/repeats.ipynb #a408a2db
+# %% ../../nbs/inside/methods/repeats.ipynb #75120f3a
 from contextlib import suppress
 
 import numpy as np
@@ -14,22 +14,17 @@ import pandas as pd
 from shapbook.common import Floats
 from shapbook.inputs import Inputs
 from shapbook.messages import warn
-from shapbook.models.answers import disagree
-from shapbook.models.predictor import Predictor
+from shapbook.models.predictor import Predictor, disagree
 
-MOST_REPEATS, _ALONE = 512, 4  # Rows: few, beside what one explained row takes.
+REPEATS, ALONE = 512, 4  # Rows: few, beside what one explained row takes.
 
-# %% ../../nbs/inside/methods/repeats.ipynb #828d9e2a
+# %% ../../nbs/inside/methods/repeats.ipynb #a5d43f0d
 def ask_again(
-    model: Predictor,
-    rows: Inputs,
-    known: Floats,
-    most: int = MOST_REPEATS,
-    alone: bool = False,
+    model: Predictor, rows: Inputs, known: Floats, most: int = REPEATS, alone: int = 0
 ) -> tuple[Floats, Floats]:
     """The `known` answers for at most `most` of `rows`, and what they are now."""
-    lone = min(_ALONE, most // 2) if alone else 0
-    if (most := min(most - lone, len(rows), MOST_REPEATS)) <= 0:
+    lone = min(alone, most // 2)
+    if (most := min(most - lone, len(rows), REPEATS)) <= 0:
         return known[:0], known[:0]
     rng = np.random.default_rng(0)
     others = rng.choice(len(rows), most, replace=False)

@@ -5,27 +5,25 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/tree.ipynb #c574803b
+# %% ../../nbs/inside/methods/tree.ipynb #47c7c6d8
 from collections.abc import Iterator
 
 import numpy as np
 from numba import config
 
-from shapbook.common import BLOCK_CELLS, Array, Floats, Ints, Native, fitting
+from shapbook.common import Array, Floats, Ints, Native
 from shapbook.inputs import Inputs
-from shapbook.methods.attribution import MapCheck
+from shapbook.limits import BLOCK_CELLS, fitting, spans
 from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
-from shapbook.methods.reading import ReadingJob, part_of, require_match
-from shapbook.models.answers import disagree
+from shapbook.methods.reading import MapCheck, ReadingJob, part_of, require_match
+from shapbook.models import Sources, Trees, Unreadable, owners
 from shapbook.models.ensemble import Ensemble
-from shapbook.models.structure import Sources, Trees, Unreadable, owners
-from shapbook.trees.compiling import spans
+from shapbook.models.predictor import disagree
 from shapbook.trees.deep import Deep
 from shapbook.trees.paths import Paths, path_base
-from shapbook.trees.predicting import predict
 from shapbook.trees.shallow import Shallow, shallow_trees
-from shapbook.trees.walking import walk
+from shapbook.trees.walking import predict, walk
 
 # %% ../../nbs/inside/methods/tree.ipynb #5476da20
 def read(part: Trees) -> Ensemble:
@@ -54,10 +52,10 @@ def _tolerance(model: Ensemble) -> Array:
     drift = (8 + 2 * np.sqrt(trees)) * (start + model.spread) + trees / 2 * start
     return np.asarray(model.epsilon * drift + 1e-10 * model.spread)
 
-# %% ../../nbs/inside/methods/tree.ipynb #42fbf2a5
+# %% ../../nbs/inside/methods/tree.ipynb #3930e2f7
 _KEPT_CELLS = 2**23  # 64 MB of encoded background.
 _PATTERN_CELLS = 2**23  # A block's patterns: one for each row at each depth.
-_WATCHED = 30  # Background rows that a bare booster is asked about at each call.
+_FEW = 30  # Background rows that a bare booster is asked about at each call.
 
 
 class TreeJob(ReadingJob):
@@ -71,10 +69,9 @@ class TreeJob(ReadingJob):
         players = _players(model, part.sources, problem)
         self.outputs = problem.predictor.outputs(k := len(model.offset))
         self.tolerance, steps = _tolerance(model), walk(model, players)
-        self.block = min(
-            fitting(max(len(part.sources), len(model.features)), BLOCK_CELLS),
-            fitting(int(steps["depth"].max()) + 99, _PATTERN_CELLS),
-        )
+        widest = max(len(part.sources), len(model.features))
+        deepest = fitting(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
+        self.block = min(fitting(widest, BLOCK_CELLS), deepest)
         self.most = min(self.block, fitting(len(problem.owner) * k, BLOCK_CELLS))
         self.check = MapCheck(problem, players, self.block)
         shallow = shallow_trees(model, players, steps)
@@ -106,9 +103,7 @@ class TreeJob(ReadingJob):
         try:
             return self.model.encode(table), theirs
         except (TypeError, ValueError, LookupError, AttributeError) as error:
-            raise Unreadable(
-                f"we cannot turn its input to numbers ({error})"
-            ) from error
+            raise Unreadable(f"we cannot encode the table ({error})") from error
 
     def _inputs(self, mixes: Native, n: int) -> Array:
         """The features of a few rows, on which the trees must match the model."""
@@ -133,9 +128,7 @@ class TreeJob(ReadingJob):
             require_match(ours, theirs, self.tolerance, rows)
             self.check.see(rows, Z.T, self._inputs)
             if not (self.watched or hasattr(self.problem.predictor.final, "fit")):
-                at = np.r_[
-                    theirs.argmax(0), theirs.argmin(0), : min(len(rows), _WATCHED)
-                ]
+                at = np.r_[theirs.argmax(0), theirs.argmin(0), : len(theirs[:_FEW])]
                 self.watched = rows[at].native(), theirs[at]
             base += (weights * theirs.T).sum(axis=1)
             if self.deep and cells <= _KEPT_CELLS:

@@ -5,16 +5,78 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #e0b42721
-from collections.abc import Iterable
+# %% ../../nbs/inside/models/index.ipynb #0730f5ba
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from typing import NamedTuple
 
-from shapbook.common import Model
-from shapbook.models.estimators import estimator_scales
-from shapbook.models.scales import Scale, Scales
-from shapbook.models.structure import Opaque, Part, Sources
+import numpy as np
+
+from shapbook.common import Array, Floats, Ints, Model, Name
+from shapbook.models.ensemble import Ensemble
+from shapbook.models.scales import Ask, Scale, Scales, estimator_scales
+
+# %% ../../nbs/inside/models/index.ipynb #82b17e01
+Sources = list[frozenset[int]]
+
+
+class Unreadable(ValueError):
+    """A model whose structure a fast method cannot use. The argument says why."""
+
+
+class Trees(NamedTuple):
+    """A sum of trees."""
+
+    read: Callable[[], Ensemble]
+    sources: Sources
+
+
+class Linear(NamedTuple):
+    """Slopes (inputs, outputs) and intercepts, in the model's own precision."""
+
+    read: Callable[[], tuple[Array, Array]]
+    sources: Sources
+
+
+class Sum(NamedTuple):
+    """A weighted sum of other parts."""
+
+    weights: Floats
+    parts: "list[Part]"
+
+
+class Link(NamedTuple):
+    """A function, such as the sigmoid, of another part's outputs."""
+
+    function: Ask
+    part: "Part"
+
+
+class Opaque(NamedTuple):
+    """Something that can only be called, and why, if there is more to say."""
+
+    why: str = ""
+
+
+Part = Trees | Linear | Sum | Link | Opaque
+
+# %% ../../nbs/inside/models/index.ipynb #70df3386
+def owners(
+    sources: Sources, owner: Ints, players: list[Name], advice: str = ""
+) -> Ints:
+    """The one player behind each of `sources`, where column j is `owner[j]`'s."""
+    found = []
+    for columns in sources:
+        player, *others = sorted({owner[j] for j in columns})
+        if others:
+            joined = " and ".join(repr(players[j]) for j in (player, *others))
+            raise Unreadable(
+                f"one of its inputs joins {joined}. Make them one of `groups`{advice}"
+            )
+        found.append(player)
+    return np.array(found, dtype=np.intp)
 
 # %% ../../nbs/inside/models/index.ipynb #ed2439fa
 class Adapter:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #1bc6877d
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #4ba012ef
 import json
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,21 +17,11 @@ from typing import cast
 import numpy as np
 
 from shapbook.common import Array, Json, Model, Native
-from shapbook.models import Adapter
+from shapbook.models import Adapter, Part, Sources, Trees, Unreadable, scales
 from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
-from shapbook.models.estimators import lineage
-from shapbook.models.scales import (
-    Scale,
-    Scales,
-    class_names,
-    logistic_scales,
-    multiclass_scales,
-    regressor_scales,
-    second,
-)
-from shapbook.models.structure import Part, Sources, Trees, Unreadable
+from shapbook.models.scales import Scale, Scales, lineage
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #220e70b2
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #78d15290
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 
 
@@ -59,34 +49,6 @@ def _contrast(model: Model, scores: int) -> float | None:
     if not (pair and _classifies(model, loss)):
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
-
-
-def _scales(model: Model) -> Scales:
-    import catboost
-
-    raw = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
-    chance = partial(catboost.CatBoost.predict, model, prediction_type="Probability")
-    loss, names = _loss(model), class_names(model)
-    if loss in ("Poisson", "Tweedie"):
-        return regressor_scales(model.predict, Scale("log-mean", raw))
-    if loss == "RMSEWithUncertainty":
-        return regressor_scales(model.predict, Scale("raw score", raw))
-    if not _classifies(model, loss):
-        return regressor_scales(model.predict)
-    scores = np.size(model.get_scale_and_bias()[1])
-    if loss in _MULTILABEL:
-        return logistic_scales(raw, chance, names)
-    if (first := _contrast(model, scores)) is not None:
-        return logistic_scales(lambda X: raw(X) @ [first, 1], second(chance))
-    if names is None:
-        return logistic_scales(raw, second(chance))
-    scales = multiclass_scales(raw, chance, len(names), model)
-    seen = list(range(len(names)))
-    if scores < len(names):
-        seen = list(map(int, _notes(model, "class_params")["class_to_label"]))
-    label = "log-odds" if loss == "MultiClassOneVsAll" else "softmax score"
-    score = Scale(label, lambda X: raw(X)[:, seen], [names[i] for i in seen])
-    return scales | {"raw": score}
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #08a69f18
 _REPLACED = ("trees", "oblivious_trees", "scale_and_bias")
@@ -225,7 +187,7 @@ def _read(model: Model) -> Ensemble:
     found = gather(trees, offset, encoder, tests.columns().__getitem__)
     return replace(found, advice=", or fit with max_ctr_complexity=1")
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #183ac58d
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #fcfbf43b
 class CatBoostAdapter(Adapter):
     """Any CatBoost model."""
 
@@ -235,7 +197,36 @@ class CatBoostAdapter(Adapter):
         return bool(self.model.is_fitted())
 
     def scales(self) -> Scales:
-        return _scales(self.model)
+        import catboost
+
+        model = self.model
+        raw = partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal")
+        chance = partial(
+            catboost.CatBoost.predict, model, prediction_type="Probability"
+        )
+        loss, names = _loss(model), scales.class_names(model)
+        if loss in ("Poisson", "Tweedie"):
+            return scales.regressor(model.predict, Scale("log-mean", raw))
+        if loss == "RMSEWithUncertainty":
+            return scales.regressor(model.predict, Scale("raw score", raw))
+        if not _classifies(model, loss):
+            return scales.regressor(model.predict)
+        scores = np.size(model.get_scale_and_bias()[1])
+        if loss in _MULTILABEL:
+            return scales.classifier("log-odds", raw, chance, names)
+        if (first := _contrast(model, scores)) is not None:
+            return scales.classifier(
+                "log-odds", lambda X: raw(X) @ [first, 1], scales.second(chance)
+            )
+        if names is None:
+            return scales.classifier("log-odds", raw, scales.second(chance))
+        found = scales.multiclass(raw, chance, len(names), model)
+        seen = list(range(len(names)))
+        if scores < len(names):
+            seen = list(map(int, _notes(model, "class_params")["class_to_label"]))
+        label = "log-odds" if loss == "MultiClassOneVsAll" else "softmax score"
+        score = Scale(label, lambda X: raw(X)[:, seen], [names[i] for i in seen])
+        return found | {"raw": score}
 
     def columns(self) -> Iterable[object] | None:
         return cast(list[str] | None, self.model.feature_names_)

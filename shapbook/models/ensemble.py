@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from shapbook.common import Array, Native
 from shapbook.inputs.frames import as_frame
 
-# %% ../../nbs/inside/models/ensemble.ipynb #85fc65f9
+# %% ../../nbs/inside/models/ensemble.ipynb #32cc90c1
 Encoder = Callable[[Native, Array], Array]
 
 
@@ -34,10 +34,10 @@ class Tree(NamedTuple):
     output: int = 0  # the first of them
     sets: Mapping[int, ArrayLike] = {}  # test `x in set`
 
-
-def lone_leaf(values: Array, output: int = 0) -> Tree:
-    """A tree that asks nothing."""
-    return Tree([-1], [-1], [0], [0], [0], [1], values, output)
+    @staticmethod
+    def leaf(values: Array, output: int = 0) -> "Tree":
+        """A tree that asks nothing."""
+        return Tree([-1], [-1], [0], [0], [0], [1], values, output)
 
 # %% ../../nbs/inside/models/ensemble.ipynb #2a97c7ec
 _NUMBERS = ("left", "right", "feature", "set_start", "set_words")
@@ -86,7 +86,7 @@ def _pack_sets(trees: Sequence[Tree], roots: Array, nodes: Array) -> Array:
             start += len(words)
     return np.concatenate(packed)
 
-# %% ../../nbs/inside/models/ensemble.ipynb #8e847238
+# %% ../../nbs/inside/models/ensemble.ipynb #2f06b7bb
 def gather(
     trees: Sequence[Tree],
     offset: ArrayLike,
@@ -96,7 +96,7 @@ def gather(
 ) -> Ensemble:
     """Lay trees end to end. `encoder(table, features)` gives (rows, features)."""
     offset = np.array(offset, dtype=np.float64, ndmin=1)
-    trees = trees or [lone_leaf(np.zeros((1, 1)))]
+    trees = trees or [Tree.leaf(np.zeros((1, 1)))]
     sizes = [len(tree.values) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     nodes = np.zeros(sum(sizes), NODE)
@@ -125,7 +125,7 @@ def gather(
     sources = [columns(int(feature)) for feature in features]
     return Ensemble(*packed, features, encoder, sources, epsilon)
 
-# %% ../../nbs/inside/models/ensemble.ipynb #5dd78808
+# %% ../../nbs/inside/models/ensemble.ipynb #479ee28d
 def rounded_columns(
     table: Native, columns: Array, precision: DTypeLike, absent: float = 0.0
 ) -> Array:
@@ -143,12 +143,10 @@ def rounded_columns(
         return np.asarray(np.asarray(table)[:, columns], precision)
 
 
-def contrast(
-    trees: list[Tree], offset: Array, first: float
-) -> tuple[list[Tree], Array]:
+def contrast(trees: list[Tree], start: Array, first: float) -> tuple[list[Tree], Array]:
     """Make two outputs into one: the second, plus `first` times the first."""
     mix, merged = np.array([[first], [1.0]]), []
     for tree in trees:
         mine = mix[tree.output :][: tree.values.shape[1]]
         merged.append(tree._replace(values=tree.values @ mine, output=0))
-    return merged, offset @ mix
+    return merged, start @ mix

@@ -5,41 +5,29 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #bacc6849
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #2c589b0f
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Floats, Model, Native
-from shapbook.models import Adapter
-from shapbook.models.ensemble import (
-    Ensemble,
-    Tree,
-    contrast,
-    gather,
-    lone_leaf,
-    rounded_columns,
-)
-from shapbook.models.scales import (
-    Scale,
-    Scales,
-    as_floats,
-    class_names,
-    multiclass_scales,
-    regressor_scales,
-    second,
-)
-from shapbook.models.structure import Part, Sources, Trees, Unreadable
+from shapbook.common import Array, Floats, Model, Native, as_floats
+from shapbook.models import Adapter, Part, Sources, Trees, Unreadable, scales
+from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
+from shapbook.models.scales import Scale, Scales
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #2a9a9875
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #18667289
 _ZERO = float(np.float32(1e-35))  # anything smaller is 0 to LightGBM
+
+
+def _booster(model: Model) -> Model:
+    return getattr(model, "booster_", model)
 
 
 def _encode(model: Model, table: Native, features: Array) -> Array:
     """Feature j + p is column j with its zeros taken for gaps."""
-    booster, single = getattr(model, "booster_", model), False
+    booster, single = _booster(model), False
     if isinstance(table, pd.DataFrame):
         coded = [j for j, t in enumerate(table.dtypes) if t.name == "category"]
         table = table.copy(deep=False) if coded else table
@@ -54,7 +42,7 @@ def _encode(model: Model, table: Native, features: Array) -> Array:
     X = rounded_columns(table, features % p, np.float32 if single else np.float64)
     return np.where(np.abs(X) <= _ZERO, np.where(features < p, 0.0, np.nan), X)
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #0ec71320
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #573f73e9
 def _settings(text: str) -> dict[str, str]:
     """The settings at the top of a LightGBM model's text."""
     lines = text.partition("\nTree=")[0].splitlines()
@@ -72,7 +60,7 @@ def _tree(text: str, output: int, weight: float, p: int) -> Tree:
     values = read("leaf_value", np.float64) * weight
     splits, kind = len(values) - 1, read("decision_type")
     if splits == 0:
-        return lone_leaf(values[:, None], output)
+        return Tree.leaf(values[:, None], output)
     threshold, by_set, gaps = read("threshold", np.float64), kind & 1 == 1, kind >> 2
     ends, words = read("cat_boundaries"), read("cat_threshold").astype("<u4")
     sets = {}
@@ -86,21 +74,16 @@ def _tree(text: str, output: int, weight: float, p: int) -> Tree:
 
     left, right = read("left_child"), read("right_child")
     missing_left = np.where(gaps == 0, threshold >= 0, kind & 2 == 2) & ~by_set
-    return Tree(
-        left=then_leaves(np.where(left < 0, splits + ~left, left)),
-        right=then_leaves(np.where(right < 0, splits + ~right, right)),
-        feature=then_leaves(read("split_feature") + p * ((gaps == 1) & ~by_set)),
-        threshold=then_leaves(threshold),
-        missing_left=then_leaves(missing_left),
-        cover=np.concatenate([read("internal_count"), read("leaf_count")]),
-        values=np.concatenate([np.zeros(splits), values])[:, None],
-        output=output,
-        sets=sets,
-    )
+    children = [np.where(side < 0, splits + ~side, side) for side in (left, right)]
+    test = read("split_feature") + p * ((gaps == 1) & ~by_set), threshold, missing_left
+    left, right, feature, limit, gap_left = map(then_leaves, [*children, *test])
+    cover = np.concatenate([read("internal_count"), read("leaf_count")])
+    values = np.concatenate([np.zeros(splits), values])[:, None]
+    return Tree(left, right, feature, limit, gap_left, cover, values, output, sets)
 
 
 def _read(model: Model) -> Ensemble:
-    text = getattr(model, "booster_", model).model_to_string()
+    text = _booster(model).model_to_string()
     header = _settings(text)
     blocks = text.partition("\nend of trees")[0].split("\nTree=")[1:]
     k, p = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
@@ -111,57 +94,51 @@ def _read(model: Model) -> Ensemble:
         trees, offset = contrast(trees, offset, -1.0 * (objective == "multiclass"))
     return gather(trees, offset, partial(_encode, model), lambda j: frozenset([j % p]))
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ee96f0d7
-def _scales(model: Model) -> Scales:
-    booster = getattr(model, "booster_", model)
-    header = _settings(booster.model_to_string(num_iteration=1))
-    objective, *options = header.get("objective", "custom").split()
-    classes, rounds = int(header["num_class"]), 1
-    if "average_output" in header:
-        best = booster.best_iteration
-        rounds = best if best > 0 else booster.current_iteration()
-
-    def raw(X: Native) -> Floats:
-        return as_floats(model.predict(X, raw_score=True)) / rounds
-
-    own = getattr(model, "predict_proba", model.predict)
-    if objective == "multiclass":
-        return multiclass_scales(raw, own, classes, model)
-    if objective in ("binary", "multiclassova", "cross_entropy"):
-        names = class_names(model)
-        if classes > 2 and names is None:
-            names = [str(label) for label in range(classes)]
-        kept = np.s_[:, 1] if classes == 2 else np.s_[:]
-        plain = objective == "cross_entropy" or "sigmoid:1" in options
-        paired = classes == 2 or (classes == 1 and hasattr(model, "predict_proba"))
-        chance = Scale("probability", second(own) if paired else own, names)
-        label = "log-odds" if plain else "raw score"
-        scales = {
-            "raw": Scale(label, lambda X: raw(X)[kept], names),
-            "probability": chance,
-        }
-        if not hasattr(model, "classes_"):
-            scales["prediction"] = chance
-        return scales
-    if hasattr(model, "classes_"):
-        return {"raw": Scale("raw score", raw, class_names(model))}
-    if objective in ("poisson", "gamma", "tweedie"):
-        return regressor_scales(model.predict, Scale("log-mean", raw))
-    if "sqrt" in options or objective == "cross_entropy_lambda":
-        return regressor_scales(model.predict, Scale("raw score", raw))
-    return regressor_scales(model.predict)
-
-
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #b635915f
 class LightGBMAdapter(Adapter):
     """A LightGBM wrapper or booster."""
 
     local = "to_local()"
 
     def scales(self) -> Scales:
-        return _scales(self.model)
+        model = self.model
+        booster = _booster(model)
+        header = _settings(booster.model_to_string(num_iteration=1))
+        objective, *options = header.get("objective", "custom").split()
+        classes, rounds = int(header["num_class"]), 1
+        if "average_output" in header:
+            best = booster.best_iteration
+            rounds = best if best > 0 else booster.current_iteration()
+
+        def raw(X: Native) -> Floats:
+            return as_floats(model.predict(X, raw_score=True)) / rounds
+
+        own = getattr(model, "predict_proba", model.predict)
+        if objective == "multiclass":
+            return scales.multiclass(raw, own, classes, model)
+        if objective in ("binary", "multiclassova", "cross_entropy"):
+            names = scales.class_names(model)
+            if classes > 2 and names is None:
+                names = [str(label) for label in range(classes)]
+            kept = np.s_[:, 1] if classes == 2 else np.s_[:]
+            plain = objective == "cross_entropy" or "sigmoid:1" in options
+            paired = classes == 2 or (classes == 1 and hasattr(model, "predict_proba"))
+            chance = scales.second(own) if paired else own
+            label = "log-odds" if plain else "raw score"
+            found = scales.classifier(label, lambda X: raw(X)[kept], chance, names)
+            if not hasattr(model, "classes_"):
+                found["prediction"] = found["probability"]
+            return found
+        if hasattr(model, "classes_"):
+            return {"raw": Scale("raw score", raw, scales.class_names(model))}
+        if objective in ("poisson", "gamma", "tweedie"):
+            return scales.regressor(model.predict, Scale("log-mean", raw))
+        if "sqrt" in options or objective == "cross_entropy_lambda":
+            return scales.regressor(model.predict, Scale("raw score", raw))
+        return scales.regressor(model.predict)
 
     def columns(self) -> Iterable[object] | None:
-        return list(getattr(self.model, "booster_", self.model).feature_name())
+        return list(_booster(self.model).feature_name())
 
     def structure(self, sources: Sources) -> Part:
         return Trees(partial(_read, self.model), sources)

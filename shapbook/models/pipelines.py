@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/pipelines.ipynb #07f2fc68
+# %% ../../nbs/inside/models/pipelines.ipynb #4524d797
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from shapbook.common import Model
-from shapbook.models import library
-from shapbook.models.estimators import lineage
-from shapbook.models.structure import Unreadable
+from shapbook.models import Opaque, Part, Sources, Unreadable, adapter_for, library
+from shapbook.models.scales import lineage
+from shapbook.models.wrappers import unwrap
 
 # %% ../../nbs/inside/models/pipelines.ipynb #c5d8dbf0
 _ONE_TO_ONE = {"MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"}
@@ -50,7 +50,7 @@ def _made_from(step: Model, count: int) -> Iterable[int]:
         return [*each[kept], *flags]
     raise Unreadable(f"its step {type(step).__name__} may mix columns")
 
-# %% ../../nbs/inside/models/pipelines.ipynb #b893c15b
+# %% ../../nbs/inside/models/pipelines.ipynb #5b7db8d5
 def _through(step: Model, sources: list[int]) -> list[int]:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else sources
@@ -78,11 +78,18 @@ def _through(step: Model, sources: list[int]) -> list[int]:
 def trace(steps: Sequence[Model], count: int) -> list[int]:
     """For each column that `steps` put out, which of the `count` inputs made it."""
     sources = list(range(count))
-    try:
-        for step in steps:
-            sources = _through(step, sources)
-    except (AttributeError, IndexError, KeyError, TypeError) as error:
-        raise Unreadable(
-            f"its steps are not laid out as we expect ({error})"
-        ) from error
+    for step in steps:
+        sources = _through(step, sources)
     return sources
+
+
+def structure_of(model: Model, sources: Sources) -> Part:
+    """What a model's raw scale is made of, when its columns have these `sources`."""
+    steps, final = unwrap(model)
+    try:
+        made_from = trace(steps, len(sources))
+    except Unreadable as error:
+        return Opaque(str(error))
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
+        return Opaque(f"its steps are not laid out as we expect ({error})")
+    return adapter_for(final).structure([sources[j] for j in made_from])

@@ -5,29 +5,95 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/predictor.ipynb #77f3ea0a
+# %% ../../nbs/inside/models/predictor.ipynb #8a43fc56
 from collections.abc import Iterable
 from functools import cached_property
 from operator import is_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from shapbook.common import LARGE_CELLS, Floats, Model, Name, Native, fitting, slices
+from shapbook.common import Floats, Ints, Model, Name, Native
 from shapbook.inputs import Inputs
-from shapbook.models import adapter_for, library
-from shapbook.models.answers import (
-    checked_numbers,
-    require_width,
-    row_labels,
-    twice,
-    upright,
-)
+from shapbook.limits import LARGE_CELLS, fitting, slices
+from shapbook.models import Link, Opaque, Part, adapter_for, library
+from shapbook.models.pipelines import structure_of
 from shapbook.models.scales import LINKS, Scales, tried_label
-from shapbook.models.structure import Link, Opaque, Part
-from shapbook.models.wrappers import fit_marks, fitted_columns, structure_of, unwrap
+from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
 
-# %% ../../nbs/inside/models/predictor.ipynb #adecb450
+# %% ../../nbs/inside/models/predictor.ipynb #94883eee
+def checked_numbers(answer: Any, rows: int) -> Floats:
+    """A model's answer as a fresh array of shape (rows, outputs)."""
+    if hasattr(answer, "detach"):  # a tensor that tracks gradients
+        answer = answer.detach().cpu()
+    wanted = f"It must return numbers of shape ({rows},) or ({rows}, outputs)."
+    try:
+        found = np.asarray(answer)
+        text = found.dtype == object and any(isinstance(v, str) for v in found.flat)
+        if answer is None or text or found.dtype.kind not in "biufO":
+            raise TypeError
+        if found.dtype == object:
+            found = np.where(pd.isna(found), np.nan, found)
+        numbers = np.array(found, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"The model returned {repr(answer)[:60]}, which is not an array of real "
+            f"numbers. {wanted} For class labels, explain the probabilities."
+        ) from None
+    if np.ma.isMaskedArray(answer):
+        numbers[np.ma.getmaskarray(answer)] = np.nan
+    if rows == 1 and numbers.ndim < 2:  # a squeezed answer
+        numbers = numbers.reshape(1, -1)
+    if numbers.ndim not in (1, 2) or len(numbers) != rows or 0 in numbers.shape[1:]:
+        shape = numbers.shape
+        raise ValueError(f"The model returned shape {shape} for {rows} rows. {wanted}")
+    numbers = numbers[:, None] if numbers.ndim == 1 else numbers
+    if not np.isfinite(numbers).all():
+        what = "NaN" if np.isnan(numbers).any() else "infinity"
+        count = int((~np.isfinite(numbers)).any(axis=1).sum())
+        raise ValueError(
+            f"The model returned {what} for {count} of {rows} rows. It must give a "
+            "finite number for every mix of an explained row and a background row. "
+            "Fill the gaps, or keep columns that belong together in one of `groups`."
+        )
+    return numbers
+
+# %% ../../nbs/inside/models/predictor.ipynb #7f9ac8a4
+def require_width(numbers: Floats, k: int | None) -> Floats:
+    """`numbers`, if they have as many outputs as the `k` of an earlier answer."""
+    if k not in (None, numbers.shape[-1]):
+        raise ValueError(
+            f"The model returned {numbers.shape[-1]} outputs a row, after {k} before. "
+            "It must return the same number every time."
+        )
+    return numbers
+
+# %% ../../nbs/inside/models/predictor.ipynb #e41b1622
+def upright(answer: object, rows: int) -> object:
+    """`answer`, or its one line if that has a column for each of the `rows`."""
+    if isinstance(answer, pd.DataFrame) and rows > 1 and answer.shape == (1, rows):
+        return answer if row_labels(answer.iloc[0]) is None else answer.iloc[0]
+    return answer
+
+
+def row_labels(answer: object) -> Ints | None:
+    """The index of an answer, if that has each of the rows' positions once."""
+    if not isinstance(answer, pd.Series | pd.DataFrame):
+        return None
+    labels = answer.index.get_level_values(-1)
+    if labels.dtype.kind not in "iu" or labels.hasnans:
+        return None
+    found = np.asarray(labels, dtype=np.intp)
+    return found if np.array_equal(np.sort(found), np.arange(len(found))) else None
+
+# %% ../../nbs/inside/models/predictor.ipynb #811fc1b6
+def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
+    """Whether two answers differ by more than the rounding of answers like `seen`."""
+    allowed = 1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0)
+    return bool((np.abs(once - again) > allowed).any())
+
+# %% ../../nbs/inside/models/predictor.ipynb #379be3de
 _OUTPUTS = ("raw", "probability", "prediction")
 
 
@@ -48,13 +114,7 @@ def _scales(model: Model) -> Scales:
         raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
     return adapter.scales()
 
-
-def _copy(table: Native) -> Native:
-    if isinstance(table, np.ndarray):
-        return table.copy(order="K")
-    return table.clone() if hasattr(table, "clone") else table.copy()
-
-# %% ../../nbs/inside/models/predictor.ipynb #5333ae54
+# %% ../../nbs/inside/models/predictor.ipynb #8f0ca719
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
@@ -74,7 +134,7 @@ class Predictor:
         self.is_raw = self.scale is self.scales["raw"]
         self.columns, self._invented = fitted_columns(model)
         self._marks = fit_marks(model)
-        self._pair: Native = None  # One row twice, to see what an answer's index means.
+        self._pair: Inputs | None = None  # One row twice, for `_labels_rows`.
 
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit, since we first saw it."""
@@ -83,9 +143,9 @@ class Predictor:
 
     def structure(self, columns: int | None = None) -> Part:
         """What this scale is made of, for a table of so many `columns`."""
-        counts = (s.n_features_in_ for s in self.steps if hasattr(s, "n_features_in_"))
-        sources = [frozenset([j]) for j in range(columns or next(counts, 1))]
-        raw = structure_of(self.model, sources)
+        counts = (getattr(s, "n_features_in_", 0) for s in (*self.steps, self.final))
+        count = columns or next(filter(None, counts), 1)
+        raw = structure_of(self.model, [frozenset([j]) for j in range(count)])
         if self.is_raw:
             return raw
         link, output = LINKS.get(self.scales["raw"].label, (None, ""))
@@ -105,6 +165,8 @@ class Predictor:
 
     def ask(self, rows: Inputs, k: int | None = None) -> Answer:
         """The answer for any number of rows but 0."""
+        if self._pair is None:
+            self._pair = rows[np.zeros(2, np.intp)]
         parts = []
         for part in slices(len(rows), fitting(len(rows.columns), LARGE_CELLS)):
             parts.append(self(rows[part].native(), k))
@@ -115,13 +177,14 @@ class Predictor:
         self, table: Native, k: int | None = None, scratch: bool = False
     ) -> Answer:
         """One call of the model. A `scratch` table is one that it may spoil."""
-        if self._pair is None and len(table):
-            self._pair = twice(table)
         return self.finish(self.transform(table, scratch), len(table), k)
 
     def transform(self, table: Native, scratch: bool = False) -> Native:
         """The table as it reaches the model at the end of a pipeline."""
-        table = table if scratch else _copy(table)
+        if not scratch and isinstance(table, np.ndarray):
+            table = table.copy(order="K")
+        elif not scratch:
+            table = table.clone() if hasattr(table, "clone") else table.copy()
         for step in self.steps:
             table = step.transform(table)
         return table
@@ -144,7 +207,9 @@ class Predictor:
     @cached_property
     def _labels_rows(self) -> bool:
         """Whether the index of the model's answers is that of the rows it was sent."""
-        labels = row_labels(upright(self.scale.function(self.transform(self._pair)), 2))
+        assert self._pair, "ask() comes first"
+        answer = self.scale.function(self.transform(self._pair.native()))
+        labels = row_labels(upright(answer, 2))
         return labels is not None and len(labels) == 2
 
     def columns_in(self, labels: Iterable[Name]) -> list[Name] | None:

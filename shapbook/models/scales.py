@@ -5,18 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/scales.ipynb #3ccd02b9
+# %% ../../nbs/inside/models/scales.ipynb #ffa6d923
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Floats, Model, Native
+from shapbook.common import Floats, Model, Native, as_floats
 
-# %% ../../nbs/inside/models/scales.ipynb #7495b5b6
+# %% ../../nbs/inside/models/scales.ipynb #8118a06f
 Ask = Callable[[Native], Any]
+Names = list[str] | None  # Of the outputs, if the model has any for them.
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,13 @@ class Scale:
 
     label: str
     function: Ask
-    names: list[str] | None = None
+    names: Names = None
 
 
 Scales = dict[str, Scale]
 
 
-def as_floats(numbers: ArrayLike) -> Floats:
-    return np.asarray(numbers, dtype=np.float64)
-
-
-def class_names(model: Model) -> list[str] | None:
+def class_names(model: Model) -> Names:
     """A name for each output of a classifier with more than two classes."""
     classes = getattr(model, "classes_", None)
     if classes is None or isinstance(classes, list) or len(classes) < 3:
@@ -43,11 +43,11 @@ def class_names(model: Model) -> list[str] | None:
     return [str(label) for label in classes]
 
 
-def regressor_scales(predict: Ask, raw: Scale | None = None) -> Scales:
+def regressor(predict: Ask, raw: Scale | None = None) -> Scales:
     prediction = Scale("prediction", predict)
     return {"raw": raw or prediction, "prediction": prediction}
 
-# %% ../../nbs/inside/models/scales.ipynb #cd6b7eb9
+# %% ../../nbs/inside/models/scales.ipynb #b86d74e5
 def sigmoid(scores: ArrayLike) -> Floats:
     return as_floats(np.exp(-np.logaddexp(0.0, -as_floats(scores))))
 
@@ -61,23 +61,18 @@ def second(ask: Ask) -> Ask:
     return lambda X: ask(X)[:, 1]
 
 
-def logistic_scales(raw: Ask, chance: Ask, names: list[str] | None = None) -> Scales:
-    return {
-        "raw": Scale("log-odds", raw, names),
-        "probability": Scale("probability", chance, names),
-    }
+def classifier(label: str, raw: Ask, chance: Ask, names: Names = None) -> Scales:
+    """A classifier's scales: its sum under this `label`, and its probability."""
+    probability = Scale("probability", chance, names)
+    return {"raw": Scale(label, raw, names), "probability": probability}
 
 
-def multiclass_scales(raw: Ask, chance: Ask, classes: int, model: Model) -> Scales:
+def multiclass(raw: Ask, chance: Ask, classes: int, model: Model) -> Scales:
     if classes == 2:
-        return logistic_scales(
-            lambda X: np.diff(as_floats(raw(X)), axis=1), second(chance)
-        )
+        chance = second(chance)
+        return classifier("log-odds", lambda X: np.diff(as_floats(raw(X))), chance)
     names = class_names(model) or [str(label) for label in range(classes)]
-    return {
-        "raw": Scale("softmax score", raw, names),
-        "probability": Scale("probability", chance, names),
-    }
+    return classifier("softmax score", raw, chance, names)
 
 # %% ../../nbs/inside/models/scales.ipynb #08a6d961
 LINKS: dict[str, tuple[Ask, str]] = {
@@ -100,3 +95,111 @@ def tried_label(scales: Scales, table: Callable[[], Native]) -> str:
         return "raw score"
     same = ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-4, 1e-6)
     return raw.label if same else "raw score"
+
+# %% ../../nbs/inside/models/scales.ipynb #acd9d4d2
+def lineage(model: Model) -> set[str]:
+    """The names of a model's class and of the classes that it inherits from."""
+    return {kind.__name__ for kind in type(model).__mro__}
+
+# %% ../../nbs/inside/models/scales.ipynb #966c2924
+def _labelled(numbers: Floats, answer: object) -> object:
+    """`numbers`, with the index of the `answer` that they were made from, if any."""
+    if not isinstance(answer, pd.Series | pd.DataFrame):
+        return numbers
+    return pd.DataFrame(numbers, answer.index).add_prefix("y")
+
+
+def _positive_classes(model: Model, X: Native) -> object:
+    """Probabilities, without the redundant first column of each binary target."""
+    found = model.predict_proba(X)
+    multilabel = getattr(model, "multilabel_", False)
+    multilabel |= isinstance(getattr(model, "classes_", None), list)
+    multilabel |= hasattr(model, "out_activation_") and model.n_outputs_ > 1
+    several = isinstance(found, list) and np.ndim(found[0]) > 1
+    if not several and (multilabel or np.ndim(found) < 2):
+        return _labelled(as_floats(found), found)
+    parts = [as_floats(part) for part in (found if several else [found])]
+    kept = [part[:, 1:] if part.shape[1] == 2 else part for part in parts]
+    return _labelled(np.hstack(kept), found)
+
+
+def _target_names(model: Model) -> Names:
+    """Names for `_positive_classes`, also where there are several targets."""
+    targets = getattr(model, "classes_", None)
+    if not isinstance(targets, list) or len(targets) < 2 or np.ndim(targets[0]) == 0:
+        return class_names(model)
+    return [
+        f"y{i}" if len(labels) == 2 else f"y{i}={label}"
+        for i, labels in enumerate(targets)
+        for label in (labels[1:] if len(labels) == 2 else labels)
+    ]
+
+
+def _votes(model: Model, X: Native) -> object:
+    """1 for the predicted class and 0 for the others, for each target."""
+    found, targets = model.predict(X), model.classes_
+    targets = targets if np.ndim(targets[0]) else [targets]
+    chosen = np.asarray(found).reshape(-1, len(targets)).T
+    votes = [
+        labels[:, None] == np.asarray(classes)[int(len(classes) == 2) :]
+        for labels, classes in zip(chosen, targets, strict=True)
+    ]
+    return _labelled(as_floats(np.hstack(votes)), found)
+
+
+def _decision_scale(model: Model, kinds: set[str]) -> Scale:
+    names = class_names(model)
+    logistic = bool(kinds & {"LogisticRegression", "LinearDiscriminantAnalysis"})
+    logistic |= getattr(model, "loss", None) == "log_loss"
+    label = "raw score"
+    if logistic and not (names and "SGDClassifier" in kinds):
+        label = "softmax score" if names else "log-odds"
+    if names and getattr(model, "decision_function_shape", None) == "ovo":
+        names = [f"{one} vs {other}" for one, other in combinations(names, 2)]
+    return Scale(label, model.decision_function, names)
+
+# %% ../../nbs/inside/models/scales.ipynb #76773a6e
+_SUMS = {"GradientBoostingClassifier", "HistGradientBoostingClassifier"}
+_SUMS |= {"LinearClassifierMixin"}
+
+
+def typical_path(rows: ArrayLike) -> Floats:
+    """The mean depth at which random splits isolate one row among `rows`."""
+    n = np.maximum(as_floats(rows), 1.0)
+    many = 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / n
+    return np.where(n > 2, many, n - 1)
+
+
+def _classifier(model: Model, kinds: set[str]) -> Scales:
+    scales, names = {}, _target_names(model)
+    if hasattr(model, "predict_proba"):
+        chance = Scale("probability", partial(_positive_classes, model), names)
+        scales["raw"] = scales["probability"] = chance
+    if hasattr(model, "decision_function") and (kinds & _SUMS or not scales):
+        scales["raw"] = _decision_scale(model, kinds)
+    votes = Scale("predicted class", partial(_votes, model), names)
+    return scales or {"raw": votes}
+
+
+def estimator_scales(model: Model) -> Scales:
+    """The scales of anything that follows scikit-learn's conventions."""
+    kinds = lineage(model)
+    if "IsolationForest" in kinds:
+        typical, score = typical_path(model.max_samples_), model.score_samples
+        length = Scale("path length", lambda X: -np.log2(-score(X)) * typical)
+        return {"raw": length, "prediction": Scale("score", score)}
+    if "OutlierMixin" in kinds and hasattr(model, "decision_function"):
+        outlying = Scale("score", model.decision_function)
+        return {"raw": outlying, "prediction": outlying}
+    if hasattr(model, "predict_proba") or hasattr(model, "classes_"):
+        return _classifier(model, kinds)
+    if "ClusterMixin" in kinds or not hasattr(model, "predict"):
+        raise TypeError(
+            f"{type(model).__name__} does not predict a quantity. Pass a function that "
+            "returns the numbers to explain, such as `lambda X: model.transform(X)`."
+        )
+    loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
+    if type(getattr(loss, "link", None)).__name__ == "LogLink":
+        log_mean = Scale("log-mean", lambda X: np.log(model.predict(X)))
+        return regressor(model.predict, log_mean)
+    return regressor(model.predict)

@@ -5,32 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #4d846ae2
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #11721ecf
 from functools import partial
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from shapbook.common import Array, Model, Native
-from shapbook.models import Adapter
+from shapbook.common import Array, Dtype, Model, Native, as_floats
+from shapbook.models import Adapter, Linear, Part, Sources, Sum, Trees, Unreadable
 from shapbook.models.ensemble import Ensemble, Tree, gather, rounded_columns
-from shapbook.models.estimators import estimator_scales, lineage, typical_path
-from shapbook.models.scales import Scales, as_floats
-from shapbook.models.structure import (
-    Linear,
-    Opaque,
-    Part,
-    Sources,
-    Sum,
-    Trees,
-    Unreadable,
-)
-from shapbook.models.wrappers import structure_of
+from shapbook.models.pipelines import structure_of
+from shapbook.models.scales import Scales, estimator_scales, lineage, typical_path
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #0f8477da
-def _encode(
-    model: Model, table: Native, features: Array, precision: DTypeLike = np.float32
-) -> Array:
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #d36c294b
+def _encode(model: Model, precision: Dtype, table: Native, features: Array) -> Array:
     if getattr(model, "is_categorical_", None) is not None:
         table = model._preprocess_X(table, reset=False)
     return rounded_columns(table, features, precision)
@@ -61,19 +48,11 @@ def _tree(model: Model, tree: Model, values: Array, output: int = 0) -> Tree:
             sets[node] = _hashed_left(words[0], most)
         else:
             raise Unreadable("its trees have a kind of split that we do not know")
-    return Tree(
-        left=tree.children_left,
-        right=tree.children_right,
-        feature=tree.feature,
-        threshold=tree.threshold,
-        missing_left=tree.missing_go_to_left,
-        cover=tree.weighted_n_node_samples,
-        values=values,
-        output=output,
-        sets=sets,
-    )
+    children = tree.children_left, tree.children_right
+    test = tree.feature, tree.threshold, tree.missing_go_to_left
+    return Tree(*children, *test, tree.weighted_n_node_samples, values, output, sets)
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #6626235c
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #720c7479
 def _read_forest(model: Model) -> Ensemble:
     members = getattr(model, "estimators_", [model])
     classes = np.atleast_1d(getattr(model, "n_classes_", [1] * model.n_outputs_))
@@ -83,9 +62,9 @@ def _read_forest(model: Model) -> Ensemble:
         _tree(model, member.tree_, member.tree_.value[:, target, label] / len(members))
         for member in members
     ]
-    return gather(trees, np.zeros(len(kept)), partial(_encode, model))
+    return gather(trees, np.zeros(len(kept)), partial(_encode, model, np.float32))
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #b3ca948e
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #a198a1f8
 def _read_isolation(model: Model) -> Ensemble:
     trees = []
     for member, seen in zip(model.estimators_, model.estimators_features_, strict=True):
@@ -95,9 +74,9 @@ def _read_isolation(model: Model) -> Ensemble:
         if len(seen) < model.n_features_in_:
             read = read._replace(feature=seen[np.maximum(tree.feature, 0)])
         trees.append(read)
-    return gather(trees, 0.0, partial(_encode, model))
+    return gather(trees, 0.0, partial(_encode, model, np.float32))
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #c8fbb2b4
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #80f91e69
 def _read_boosting(model: Model) -> Ensemble:
     constant = lineage(model.init_) & {"str", "DummyRegressor", "DummyClassifier"}
     if not constant or getattr(model.init_, "strategy", "") == "stratified":
@@ -108,38 +87,29 @@ def _read_boosting(model: Model) -> Ensemble:
         for k, member in enumerate(members)
     ]
     offset = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
-    return gather(trees, offset[0], partial(_encode, model))
+    return gather(trees, offset[0], partial(_encode, model, np.float32))
 
 
 def _histogram_tree(predictor: Model, output: int) -> Tree:
     nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
     leaf = nodes["is_leaf"] != 0
     by_set = np.flatnonzero(~leaf & (nodes["is_categorical"] != 0)).tolist()
-    return Tree(
-        left=np.where(leaf, -1, nodes["left"].astype(np.int64)),
-        right=nodes["right"],
-        feature=nodes["feature_idx"],
-        threshold=nodes["num_threshold"],
-        missing_left=nodes["missing_go_to_left"],
-        cover=nodes["count"],
-        values=nodes["value"][:, None],
-        output=output,
-        sets={node: _members(bitsets[nodes["bitset_idx"][node]]) for node in by_set},
-    )
+    children = np.where(leaf, -1, nodes["left"].astype(np.int64)), nodes["right"]
+    test = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"]
+    sets = {node: _members(bitsets[nodes["bitset_idx"][node]]) for node in by_set}
+    return Tree(*children, *test, nodes["count"], nodes["value"][:, None], output, sets)
 
 
 def _read_histogram(model: Model) -> Ensemble:
     order = np.arange(model.n_features_in_)
     if model.is_categorical_ is not None:
         order = np.argsort(~model.is_categorical_, kind="stable")
-    return gather(
-        [_histogram_tree(p, k) for row in model._predictors for k, p in enumerate(row)],
-        np.ravel(model._baseline_prediction),
-        partial(_encode, model, precision=np.float64),
-        columns=lambda feature: frozenset([int(order[feature])]),
-    )
+    rounds = model._predictors
+    trees = [_histogram_tree(p, k) for row in rounds for k, p in enumerate(row)]
+    start, encoder = model._baseline_prediction, partial(_encode, model, np.float64)
+    return gather(trees, start.ravel(), encoder, lambda j: frozenset([int(order[j])]))
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #17a07829
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #88e48800
 _READERS = {
     "BaseHistGradientBoosting": _read_histogram,
     "BaseGradientBoosting": _read_boosting,
@@ -169,12 +139,13 @@ class SklearnAdapter(Adapter):
             return Trees(partial(read, model), sources)
         if "VotingRegressor" in kinds:
             parts = [structure_of(member, sources) for member in model.estimators_]
-            given = (
-                [1] * len(model.estimators) if model.weights is None else model.weights
-            )
-            weights = as_floats(given)[[m != "drop" for _, m in model.estimators]]
+            kept = [member != "drop" for _, member in model.estimators]
+            given = np.ones(len(kept)) if model.weights is None else model.weights
+            weights = as_floats(given)[kept]
             return Sum(weights / weights.sum(), parts)
-        return Linear(self._slopes, sources) if kinds & _LINEAR else Opaque()
+        if kinds & _LINEAR:
+            return Linear(self._slopes, sources)
+        return super().structure(sources)
 
     def _slopes(self) -> tuple[Array, Array]:
         stored = self.model.coef_

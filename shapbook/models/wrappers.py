@@ -5,16 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/wrappers.ipynb #46b5c251
+# %% ../../nbs/inside/models/wrappers.ipynb #58ecc5b7
 from collections.abc import Iterator
 
 from shapbook.common import Model
 from shapbook.models import ANSWERING, adapter_for, library
-from shapbook.models.estimators import lineage
-from shapbook.models.pipelines import trace
-from shapbook.models.structure import Opaque, Part, Sources, Unreadable
+from shapbook.models.scales import lineage
 
-# %% ../../nbs/inside/models/wrappers.ipynb #b73fbe41
+# %% ../../nbs/inside/models/wrappers.ipynb #1a24294d
 def unwrap(model: Model) -> tuple[list[Model], Model]:
     """The transformers that a table passes through, and the model at the end."""
     kinds = lineage(model)
@@ -35,16 +33,6 @@ def unwrap(model: Model) -> tuple[list[Model], Model]:
     if type(model).__name__ == "FrozenEstimator":
         return unwrap(model.estimator)
     return [], model
-
-
-def structure_of(model: Model, sources: Sources) -> Part:
-    """What a model's raw scale is made of, when its columns have these `sources`."""
-    steps, final = unwrap(model)
-    try:
-        made_from = trace(steps, len(sources))
-    except Unreadable as error:
-        return Opaque(str(error))
-    return adapter_for(final).structure([sources[j] for j in made_from])
 
 # %% ../../nbs/inside/models/wrappers.ipynb #238d17fb
 # Wrappers that hand a table on as it is, and take their names from a member.

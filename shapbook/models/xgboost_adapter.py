@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #822bac7c
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #f04bb32c
 import json
 from collections.abc import Iterable
 from functools import partial
@@ -15,26 +15,10 @@ import numpy as np
 import pandas as pd
 
 from shapbook.common import Array, Json, Model, Name, Native
-from shapbook.models import Adapter
-from shapbook.models.ensemble import (
-    Ensemble,
-    Tree,
-    contrast,
-    gather,
-    lone_leaf,
-    rounded_columns,
-)
-from shapbook.models.estimators import lineage
-from shapbook.models.scales import (
-    Scale,
-    Scales,
-    logistic_scales,
-    multiclass_scales,
-    regressor_scales,
-    sigmoid,
-    softmax,
-)
-from shapbook.models.structure import Opaque, Part, Sources, Trees, Unreadable
+from shapbook.inputs.columns import is_plain
+from shapbook.models import Adapter, Opaque, Part, Sources, Trees, Unreadable, scales
+from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
+from shapbook.models.scales import Scale, Scales, lineage
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
 def _stored_labels(entry: Json) -> list[Name]:
@@ -75,7 +59,7 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #c38c8b55
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #21b39fc3
 def _tree(tree: Json, output: int, weight: float) -> Tree:
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     conditions = np.array(tree["split_conditions"], dtype=np.float32)
@@ -86,26 +70,19 @@ def _tree(tree: Json, output: int, weight: float) -> Tree:
         values = np.reshape(stored, (-1, width)).astype(np.float32)
         values = values[np.where(left < 0, right, 0)] if apart else values
     if left[0] < 0:  # Pruned to its root, though the other nodes are still listed.
-        return lone_leaf(values[:1].astype(float) * weight, output)
+        return Tree.leaf(values[:1].astype(float) * weight, output)
     sets, lists = {}, (tree[f"categories_{x}"] for x in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*lists, strict=True):
         if left[node] >= 0:
             sets[node] = tree["categories"][start : start + size]
             left[node], right[node] = right[node], left[node]
             missing_left[node] ^= True
-    return Tree(
-        left=left,
-        right=right,
-        feature=tree["split_indices"],
-        threshold=np.nextafter(conditions, np.float32(-np.inf)),
-        missing_left=missing_left,
-        cover=tree.get("sum_hessian") or np.zeros(len(left)),
-        values=values.astype(np.float64) * weight,
-        output=output,
-        sets=sets,
-    )
+    test = tree["split_indices"], np.nextafter(conditions, np.float32(-np.inf))
+    cover = tree.get("sum_hessian") or np.zeros(len(left))
+    leaves = values.astype(np.float64) * weight
+    return Tree(left, right, *test, missing_left, cover, leaves, output, sets)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #9d981dda
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #a32f6ad4
 def _offset(booster: Model, sizes: Json) -> Array:
     from xgboost import DMatrix
 
@@ -113,12 +90,9 @@ def _offset(booster: Model, sizes: Json) -> Array:
     row = np.full((1, int(sizes["num_feature"])), np.nan)
     options = {"output_margin": True, "validate_features": False}
     first = (0, min(booster.num_boosted_rounds(), 1))
-    usual, bare = (
-        booster.predict(
-            DMatrix(row, base_margin=start, nthread=1), iteration_range=first, **options
-        )
-        for start in (None, np.zeros((1, outputs)))
-    )
+    starts = None, np.zeros((1, outputs))
+    rows = (DMatrix(row, base_margin=start, nthread=1) for start in starts)
+    usual, bare = (booster.predict(r, iteration_range=first, **options) for r in rows)
     return np.ravel(usual).astype(np.float64) - np.ravel(bare)
 
 
@@ -137,10 +111,7 @@ def _read(model: Model) -> Ensemble:
         ends = forest.get("iteration_indptr")
         count = ends[rounds] if ends else count * rounds // bare.num_boosted_rounds()
     weights = booster.get("weight_drop") or forest.get("weight_drop") or [1.0] * count
-    trees = [
-        _tree(forest["trees"][i], forest["tree_info"][i], weights[i])
-        for i in range(count)
-    ]
+    trees = list(map(_tree, forest["trees"][:count], forest["tree_info"], weights))
     if learner["objective"]["name"].startswith("multi:") and len(offset) == 2:
         trees, offset = contrast(trees, offset, -1.0)
     stored = forest.get("cats", {}).get("enc")
@@ -152,70 +123,18 @@ def _read(model: Model) -> Ensemble:
     missing = model.missing if wrapper and model.missing is not None else np.nan
     return gather(trees, offset, partial(_encode, labels, missing), epsilon=2.0**-23)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0cf4d8f9
-_LOGS = {
-    "count:poisson": "log-mean",
-    "reg:gamma": "log-mean",
-    "reg:tweedie": "log-mean",
-    "survival:cox": "log-hazard",
-    "survival:aft": "log-time",
-}
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #f91ba15b
+_LOGS = dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie"], "log-mean")
+_LOGS |= {"survival:cox": "log-hazard", "survival:aft": "log-time"}
 
 
 def _plain_numbers(X: Native, names: list[str] | None) -> Native:
     """A small numeric frame as an array. XGBoost takes milliseconds to read a frame."""
     small = isinstance(X, pd.DataFrame) and len(X) <= 1000 and list(X.columns) == names
-    if small and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes):
+    if small and all(map(is_plain, X.dtypes)):
         with np.errstate(over="ignore"):
             return X.to_numpy(np.float32)
     return X
-
-
-def _scales(model: Model) -> Scales:
-    import xgboost
-
-    bare = isinstance(model, xgboost.Booster)
-    booster = model if bare else model.get_booster()
-    learner = json.loads(booster.save_config())["learner"]
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
-    linear = learner["gradient_booster"]["name"] == "gblinear"
-    names = booster.feature_names
-
-    def predict(X: Native, margin: bool = False) -> Native:
-        X = X if linear else _plain_numbers(X, names)
-        if not bare:
-            return model.predict(X, output_margin=margin)
-        if linear:
-            return model.predict(xgboost.DMatrix(X), output_margin=margin)
-        return model.inplace_predict(X, predict_type="margin" if margin else "value")
-
-    def raw(X: Native) -> Native:
-        return predict(X, margin=True)
-
-    def chance(X: Native) -> Native:
-        if isinstance(model, xgboost.XGBClassifier):
-            found = model.predict_proba(X if linear else _plain_numbers(X, names))
-            return found if several else found[:, 1]
-        # These two predict no probability, so there we go by the objective's name.
-        link = {"multi:softmax": softmax, "binary:logitraw": sigmoid}.get(objective)
-        return link(raw(X)) if link else predict(X)
-
-    several = objective.startswith("multi:") or int(sizes["num_target"]) > 1
-    if objective.startswith("multi:"):
-        return multiclass_scales(raw, chance, int(sizes["num_class"]), model)
-    if objective in ("binary:logistic", "binary:logitraw", "reg:logistic"):
-        scales = logistic_scales(raw, chance)
-        if objective == "reg:logistic" or isinstance(model, xgboost.XGBRegressor):
-            scales["prediction"] = Scale("prediction", predict)
-        return scales
-    if objective == "binary:hinge" or isinstance(model, xgboost.XGBClassifier):
-        return {"raw": Scale("raw score", raw)}
-    if objective in _LOGS:
-        return regressor_scales(predict, Scale(_LOGS[objective], raw))
-    # Several quantiles or expectiles are put in order after the trees are summed.
-    if objective.endswith("tileerror") and several:
-        return regressor_scales(predict, Scale("raw score", raw))
-    return regressor_scales(predict)
 
 
 class XGBoostAdapter(Adapter):
@@ -224,7 +143,56 @@ class XGBoostAdapter(Adapter):
     local = "get_booster()"
 
     def scales(self) -> Scales:
-        return _scales(self.model)
+        import xgboost
+
+        model = self.model
+        bare = isinstance(model, xgboost.Booster)
+        booster = model if bare else model.get_booster()
+        learner = json.loads(booster.save_config())["learner"]
+        objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+        linear = learner["gradient_booster"]["name"] == "gblinear"
+        names = booster.feature_names
+
+        def predict(X: Native, margin: bool = False) -> Native:
+            X = X if linear else _plain_numbers(X, names)
+            if not bare:
+                return model.predict(X, output_margin=margin)
+            if linear:
+                return model.predict(xgboost.DMatrix(X), output_margin=margin)
+            return model.inplace_predict(
+                X, predict_type="margin" if margin else "value"
+            )
+
+        def raw(X: Native) -> Native:
+            return predict(X, margin=True)
+
+        def chance(X: Native) -> Native:
+            if isinstance(model, xgboost.XGBClassifier):
+                chances = model.predict_proba(X if linear else _plain_numbers(X, names))
+                return chances if several else chances[:, 1]
+            # These two predict no probability, so there we go by the objective's name.
+            link = {
+                "multi:softmax": scales.softmax,
+                "binary:logitraw": scales.sigmoid,
+            }.get(objective)
+            return link(raw(X)) if link else predict(X)
+
+        several = objective.startswith("multi:") or int(sizes["num_target"]) > 1
+        if objective.startswith("multi:"):
+            return scales.multiclass(raw, chance, int(sizes["num_class"]), model)
+        if objective in ("binary:logistic", "binary:logitraw", "reg:logistic"):
+            found = scales.classifier("log-odds", raw, chance)
+            if objective == "reg:logistic" or isinstance(model, xgboost.XGBRegressor):
+                found["prediction"] = Scale("prediction", predict)
+            return found
+        if objective == "binary:hinge" or isinstance(model, xgboost.XGBClassifier):
+            return {"raw": Scale("raw score", raw)}
+        if objective in _LOGS:
+            return scales.regressor(predict, Scale(_LOGS[objective], raw))
+        # Several quantiles or expectiles are put in order after the trees are summed.
+        if objective.endswith("tileerror") and several:
+            return scales.regressor(predict, Scale("raw score", raw))
+        return scales.regressor(predict)
 
     def columns(self) -> Iterable[object] | None:
         bare = "Booster" in lineage(self.model)

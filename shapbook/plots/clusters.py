@@ -5,14 +5,12 @@
 # %% auto #0
 __all__ = ['dendrogram']
 
-# %% ../../nbs/inside/plots/clusters.ipynb #65550f23
-from typing import Any
-
+# %% ../../nbs/inside/plots/clusters.ipynb #20973318
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ..common import Floats
+from ..common import Floats, Native
 from ..grouping.clustering import association, checked_table, join
 from . import style
 
@@ -32,9 +30,9 @@ def _rows(joins: Floats, most: int) -> dict[int, list[int]]:
             waiting += [int(joins[node - p, 0]), int(joins[node - p, 1])]
     return rows
 
-# %% ../../nbs/inside/plots/clusters.ipynb #3b751583
+# %% ../../nbs/inside/plots/clusters.ipynb #0e36931e
 def dendrogram(
-    table: Any,
+    table: Native,
     threshold: float | None = None,
     *,
     max_display: int = 40,
@@ -52,10 +50,6 @@ def dendrogram(
         The most rows to draw. Beyond that, the closest columns share a row.
     ax : matplotlib Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
     """
     frame = checked_table(table, threshold)
     if not isinstance(max_display, int | np.integer) or max_display < 1:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['scatter']
 
-# %% ../../nbs/inside/plots/effect.ipynb #aec833cd
+# %% ../../nbs/inside/plots/effect.ipynb #6670e478
 import datetime as dt
 from collections.abc import Hashable
 from typing import Any
@@ -17,36 +17,28 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
+from pandas.api.types import infer_dtype
 
-from shapbook.common import Floats
+from shapbook.common import Bools, Floats
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.selection import is_several, positions
 from shapbook.messages import counted
 from shapbook.plots import style
+from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width, wrap
 from shapbook.plots.patterns import strongest_partner
 from shapbook.plots.steps import one_output
-from shapbook.plots.wording import (
-    FONT_SIZE,
-    literal,
-    one_line,
-    shorten,
-    text_width,
-    value_text,
-    wrap,
-)
+from shapbook.plots.wording import one_line, value_text
 
 Ticks = dict[float, str]
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 dates: Any = untyped_dates
 
-# %% ../../nbs/inside/plots/effect.ipynb #757fc127
+# %% ../../nbs/inside/plots/effect.ipynb #758332e1
 def date_ticks(low: float, high: float, most: int, zone: Any) -> Ticks:
     """Round times on the clock of `zone`, between two counts of days since 1970."""
-    ends = [
-        (EPOCH + dt.timedelta(day)).astimezone(zone).replace(tzinfo=dt.UTC)
-        for day in (low, high)
-    ]
+    moments = (EPOCH + dt.timedelta(day) for day in (low, high))
+    ends = [moment.astimezone(zone).replace(tzinfo=dt.UTC) for moment in moments]
     times = ends[:1]
     if high > low:
         locator = dates.AutoDateLocator(dt.UTC, minticks=2, maxticks=max(most, 6))
@@ -56,11 +48,8 @@ def date_ticks(low: float, high: float, most: int, zone: Any) -> Ticks:
     for ending in ("-01", "-01") if len(texts) > 1 else ():  # Months, then years.
         if all(text.endswith(ending) for text in texts):
             texts = [text.removesuffix(ending) for text in texts]
-    days = [
-        pd.Timestamp(clock).tz_localize(zone, True, "shift_forward").timestamp()
-        / 86_400
-        for clock in clocks
-    ]
+    zoned = (pd.Timestamp(c).tz_localize(zone, True, "shift_forward") for c in clocks)
+    days = [moment.timestamp() / 86_400 for moment in zoned]
     return dict(zip(days, texts, strict=True))
 
 
@@ -70,9 +59,8 @@ def number_ticks(column: pd.Series, low: float, high: float, most: int) -> Ticks
     if isinstance(example, dt.date):
         ticks = date_ticks(low, high, most, getattr(example, "tzinfo", None) or dt.UTC)
     else:
-        whole = high - low >= 1 and bool(
-            (np.nan_to_num(np.asarray(as_numbers(column))) % 1 == 0).all()
-        )
+        numbers = np.nan_to_num(np.asarray(as_numbers(column)))
+        whole = high - low >= 1 and bool((numbers % 1 == 0).all())
         locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
         unit = " days" if isinstance(example, dt.timedelta) else ""
         places = locator.tick_values(low, high) if high > low else [low]
@@ -81,18 +69,14 @@ def number_ticks(column: pd.Series, low: float, high: float, most: int) -> Ticks
     return {x: text for x, text in ticks.items() if low - slack <= x <= high + slack}
 
 
-def named_levels(
-    column: pd.Series, values: Floats, most: int
-) -> tuple[Floats, list[str]]:
+def named_levels(column: pd.Series, y: Floats, most: int) -> tuple[Floats, list[str]]:
     """Each row's place among at most `most` named categories, NaN if missing."""
     codes, found = levels(column)
     kept = len(found) if len(found) <= most else most - 1
-    rank: list[Any] = [(values[codes == c].mean(), str(found[c])) for c in range(kept)]
+    rank: list[Any] = [(y[codes == c].mean(), str(found[c])) for c in range(kept)]
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         rank = list(column.cat.categories.get_indexer(found[:kept]))
-    elif (
-        as_numbers(column) is not None or pd.api.types.infer_dtype(column) == "boolean"
-    ):
+    elif as_numbers(column) is not None or infer_dtype(column) == "boolean":
         rank = list(found[:kept])
     order = sorted(range(kept), key=rank.__getitem__)
     names = [value_text(found[code]) for code in order]
@@ -101,7 +85,7 @@ def named_levels(
     places = np.concatenate([np.argsort(order), [kept] * (len(found) - kept), [np.nan]])
     return places[codes], names
 
-# %% ../../nbs/inside/plots/effect.ipynb #2e5b18c6
+# %% ../../nbs/inside/plots/effect.ipynb #d9e0cac1
 def place_on_axis(ax: Axes, column: pd.Series, values: Floats, width: float) -> Floats:
     """Lay out an axis of `width` points for `column`; return each row's place."""
     jitter = np.random.default_rng(0).uniform(-1, 1, len(column)) * (len(column) > 1)
@@ -114,25 +98,14 @@ def place_on_axis(ax: Axes, column: pd.Series, values: Floats, width: float) -> 
         x, known = numbers.copy(), numbers[np.isfinite(numbers)]
         ticks = number_ticks(column, known.min(), known.max(), max(3, int(width / 48)))
         span = np.ptp(known) or max(1.0, abs(known[0]) * 1e-6)
-        low, high, gap = (
-            known.min() - 0.06 * span,
-            known.max() + 0.06 * span,
-            0.17 * span,
-        )
-    for name, apart in [
-        ("−inf", numbers == -np.inf),
-        ("inf", numbers == np.inf),
-        ("missing", np.isnan(numbers)),
-    ]:
+        low, high = known.min() - 0.06 * span, known.max() + 0.06 * span
+        gap = 0.17 * span
+    odd = np.isneginf(numbers), np.isposinf(numbers), np.isnan(numbers)
+    for name, apart in zip(["−inf", "inf", "missing"], odd, strict=True):
         if apart.any():
             middle = high + 0.6 * gap
-            ax.axvspan(
-                middle - 0.4 * gap,
-                middle + 0.4 * gap,
-                color=style.GREY,
-                alpha=0.1,
-                lw=0,
-            )
+            edges = middle - 0.4 * gap, middle + 0.4 * gap
+            ax.axvspan(*edges, color=style.GREY, alpha=0.1, lw=0)
             x[apart], ticks[middle] = middle + 0.28 * gap * jitter[apart], name
             high += gap
     ax.set_xlim(low, high)
@@ -141,73 +114,44 @@ def place_on_axis(ax: Axes, column: pd.Series, values: Floats, width: float) -> 
     gaps = width * np.diff(list(ticks)) / (high - low)
     labels, size = list(ticks.values()), FONT_SIZE - 1
     widths = np.array([text_width(label, size) for label in labels])
-    slant: dict[str, Any] = {}
-    if (widths > 0.6 * width).any() or (
-        (widths[1:] + widths[:-1]) / 2 > gaps - 4
-    ).any():
+    slant: Look = {}
+    touching = (widths[1:] + widths[:-1]) / 2 > gaps - 4
+    if (widths > 0.6 * width).any() or touching.any():
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         labels = [shorten(label, min(110, 0.4 * width), size) for label in labels]
     ax.set_xticks(list(ticks), labels, **slant, **literal(*labels))
     return x
 
-# %% ../../nbs/inside/plots/effect.ipynb #099f9c49
-def paint(
-    ax: Axes, x: Floats, y: Floats, column: pd.Series, dots: dict[str, Any]
-) -> None:
+# %% ../../nbs/inside/plots/effect.ipynb #99695e75
+def paint(ax: Axes, x: Floats, y: Floats, column: pd.Series, dots: Look) -> None:
     """Draw the dots, coloured by `column`, with a key."""
     name, numbers = one_line(column.name), as_numbers(column)
     gap, handles = column.isna().to_numpy(), []
-    if (
-        numbers is not None
-        and len(np.unique(known := numbers[np.isfinite(numbers)])) > 4
-    ):
+    known = np.zeros(0) if numbers is None else numbers[np.isfinite(numbers)]
+
+    def draw(rows: Bools, **look: Any) -> None:
+        # The rarer a kind, the higher it lies, so that none is buried.
+        look |= dots | {"zorder": 3 - rows.mean()}
+        handles.append(ax.scatter(x[rows], y[rows], **look))
+
+    if numbers is not None and len(np.unique(known)) > 4:
         low, high = np.quantile(known, [0.02, 0.98])
         low, high = (low, high) if high > low else (known.min(), known.max())
         colours: Any = ScalarMappable(Normalize(low, high), style.LOW_TO_HIGH)
         shade = np.clip(numbers[~gap], low, high)
-        ax.scatter(
-            x[~gap],
-            y[~gap],
-            c=shade,
-            cmap=colours.cmap,
-            norm=colours.norm,
-            lw=0,
-            **dots,
-        )
-        scale = style.colour_bar(ax, colours, name + " (×: missing)" * bool(gap.any()))
-        ticks = {
-            t: s
-            for t, s in number_ticks(column, low, high, 5).items()
-            if low <= t <= high
-        }
-        scale.set_ticks(list(ticks), labels=list(ticks.values()))
+        scale: Look = {"cmap": colours.cmap, "norm": colours.norm}
+        ax.scatter(x[~gap], y[~gap], c=shade, lw=0, **scale, **dots)
+        bar = style.colour_bar(ax, colours, name + " (×: missing)" * bool(gap.any()))
+        ticks = number_ticks(column, low, high, 5)
+        ticks = {t: text for t, text in ticks.items() if low <= t <= high}
+        bar.set_ticks(list(ticks), labels=list(ticks.values()))
         names: list[str] = []
     else:
         places, names = named_levels(column, np.zeros(len(y)), len(style.CATEGORIES))
-        for place in range(len(names)):
-            rows = places == place
-            kind: Any = {
-                "color": style.CATEGORIES[place],
-                "marker": style.MARKERS[place],
-            }
-            # The rarer a kind, the higher it lies, so that none is buried.
-            handles.append(
-                ax.scatter(
-                    x[rows], y[rows], lw=0, zorder=3 - rows.mean(), **kind, **style
-                )
-            )
+        for i in range(len(names)):
+            draw(places == i, color=style.CATEGORIES[i], marker=style.MARKERS[i], lw=0)
     if gap.any():
-        handles.append(
-            ax.scatter(
-                x[gap],
-                y[gap],
-                color=style.GREY,
-                marker="x",
-                lw=0.8,
-                zorder=3 - gap.mean(),
-                **dots,
-            )
-        )
+        draw(gap, color=style.GREY, marker="x", lw=0.8)
     if names:
         style.legend(ax, handles, names + ["missing"] * bool(gap.any()), name)
 
@@ -215,18 +159,15 @@ def paint(
 def position_of(e: Explanation, feature: Hashable, argument: str) -> int:
     """Where a feature stands in `e`, given its name or its position."""
     if is_several(feature) or isinstance(feature, Explanation):
-        raise TypeError(
-            f"{argument} must name one feature, such as {e.feature_names[0]!r}."
-        )
+        first = e.feature_names[0]
+        raise TypeError(f"{argument} must name one feature, such as {first!r}.")
     return int(positions(feature, e.data.columns, "feature")[0])
 
-# %% ../../nbs/inside/plots/effect.ipynb #8b410296
+# %% ../../nbs/inside/plots/effect.ipynb #08aec262
 def draw_effect(e: Explanation, j: int, partner: int | None, ax: Axes | None) -> Axes:
     """The scatter plot of feature `j`, coloured by the feature at `partner`."""
     ax = style.plain_axes(ax, height=4.2, width=7)
-    rows = np.random.default_rng(0).permutation(
-        len(e.values)
-    )  # Nobody is always on top.
+    rows = np.random.default_rng(0).permutation(len(e))  # Nobody is always on top.
     y, errors = e.values[rows, j], e.stderr[rows, j]
     width = style.room_in(ax)[0] * (0.95 if partner is None else 0.72)
     x = place_on_axis(ax, e.data.iloc[rows, j], y, width)
@@ -239,7 +180,7 @@ def draw_effect(e: Explanation, j: int, partner: int | None, ax: Axes | None) ->
         ax.vlines(x, y - errors, y + errors, style.GREY, lw=0.6, alpha=0.6, zorder=0.9)
         note = "Whiskers: ± one standard error"
     area = float(np.clip(420 / np.sqrt(len(y)), 3, 30))
-    dots: dict[str, Any] = {"s": area, "alpha": 0.85, "rasterized": len(y) > 2000}
+    dots: Look = {"s": area, "alpha": 0.85, "rasterized": len(y) > 2000}
     if partner is None:
         ax.scatter(x, y, color=style.GREEN, lw=0, **dots)
     else:
@@ -249,7 +190,7 @@ def draw_effect(e: Explanation, j: int, partner: int | None, ax: Axes | None) ->
     ax.set_ylabel(label, size=FONT_SIZE, **literal(label))
     return style.keep_inside(ax)
 
-# %% ../../nbs/inside/plots/effect.ipynb #eb7a05ab
+# %% ../../nbs/inside/plots/effect.ipynb #1a855aa5
 def scatter(
     e: Explanation,
     feature: Hashable = None,
@@ -270,10 +211,6 @@ def scatter(
         with `feature`, and leaves the dots plain if none does.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     e = one_output(e, "scatter")
     j = int(np.abs(e.values).mean(axis=0).argmax())
@@ -283,5 +220,4 @@ def scatter(
         partner = strongest_partner(e, j)
     else:
         partner = None if color is None else position_of(e, color, "color")
-
     return draw_effect(e, j, partner, ax)

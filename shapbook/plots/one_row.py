@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['waterfall', 'force']
 
-# %% ../../nbs/inside/plots/one_row.ipynb #7c200da3
+# %% ../../nbs/inside/plots/one_row.ipynb #90db4cf9
 from collections.abc import Callable
 
 import numpy as np
@@ -13,18 +13,11 @@ from matplotlib.axes import Axes
 
 from shapbook.explanation import Explanation
 from shapbook.plots import style
+from shapbook.plots.fonts import FONT_SIZE, Look, shorten, tell_apart, text_width
 from shapbook.plots.steps import Step, one_row, steps
-from shapbook.plots.wording import (
-    FONT_SIZE,
-    error_text,
-    literal,
-    number_format,
-    shorten,
-    tell_apart,
-    text_width,
-)
+from shapbook.plots.wording import error_text, number_format
 
-# %% ../../nbs/inside/plots/one_row.ipynb #a107dd13
+# %% ../../nbs/inside/plots/one_row.ipynb #d9afc282
 def waterfall(
     e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
 ) -> Axes:
@@ -38,10 +31,6 @@ def waterfall(
         The most steps to draw. The smallest features share the last one.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     e = one_row(e, "waterfall")
     lines = steps(e, max_display)
@@ -56,15 +45,8 @@ def waterfall(
     bars = ax.barh(rows, values, 0.62, left=ends - values, color=colours, zorder=2)
     for drawn in bars:
         drawn.sticky_edges.x.clear()
-    joints = np.append(base, ends)
-    ax.vlines(
-        joints,
-        np.append(0, rows),
-        np.append(rows, len(rows) + 1),
-        style.GREY,
-        lw=0.8,
-        zorder=1,
-    )
+    above, below = np.append(0, rows), np.append(rows, len(rows) + 1)
+    ax.vlines(np.append(base, ends), above, below, style.GREY, lw=0.8, zorder=1)
     ax.plot([base], [0], "o", color=style.GREY)
     ax.plot([prediction], [len(rows) + 1], "D", color=style.ink())
     note = style.whiskers(ax, ends, rows, errors)
@@ -72,25 +54,16 @@ def waterfall(
     write = number_format(values if values.any() else prediction)
     column = [write(s.value, signed=True) + error_text(s.stderr, write) for s in lines]
     column = [write(base), *column, write(prediction)]
-    for row, (text, colour) in enumerate(
-        zip(column, [style.ink(), *colours, style.ink()], strict=True)
-    ):
-        ax.annotate(
-            text,
-            (1, row),
-            (6, 0),
-            xycoords=ax.get_yaxis_transform(),
-            textcoords="offset points",
-            va="center",
-            size=size,
-            color=colour,
-            weight="bold" if row in (0, len(column) - 1) else "normal",
-        )
+    inks, edge = [style.ink(), *colours, style.ink()], ax.get_yaxis_transform()
+    for row, text in enumerate(column):
+        weight = "bold" if row in (0, len(column) - 1) else "normal"
+        look: Look = {"size": size, "color": inks[row], "weight": weight}
+        style.write(ax, text, (1, row), 6, xycoords=edge, **look)
     style.name_scale(ax, style.scale_label(e), note)
     style.space_ticks(ax)
     return style.keep_inside(ax)
 
-# %% ../../nbs/inside/plots/one_row.ipynb #12bc2db9
+# %% ../../nbs/inside/plots/one_row.ipynb #fce64449
 def push_labels(
     side: list[Step], write: Callable[..., str], room: float, size: float
 ) -> list[str]:
@@ -115,26 +88,15 @@ def draw_side(
 ) -> None:
     """Draw pushes of one sign, largest first, outwards from the prediction `start`."""
     for rank, (step, label) in enumerate(zip(side, labels, strict=True)):
-        colour, outwards = style.push_colour(step.value), -np.sign(step.value)
+        colour, way = style.push_colour(step.value), -1 if step.value > 0 else 1
         middle, depth = start - step.value / 2, len(side) - rank + 0.2
-        ax.barh(
-            0, -step.value, 0.9, left=start, color=colour, ec=ax.get_facecolor(), lw=0.8
-        )
+        edge: Look = {"ec": ax.get_facecolor(), "lw": 0.8}
+        ax.barh(0, -step.value, 0.9, left=start, color=colour, **edge)
         ax.plot([middle, middle], [0.45, depth], color=colour, lw=0.7)
-        ax.annotate(
-            label,
-            (middle, depth),
-            (3 * outwards, 0),
-            textcoords="offset points",
-            ha="left" if outwards > 0 else "right",
-            va="center",
-            size=size,
-            linespacing=1.1,
-            **literal(label),
-        )
+        style.write(ax, label, (middle, depth), 3 * way, size=size, linespacing=1.1)
         start -= step.value
 
-# %% ../../nbs/inside/plots/one_row.ipynb #b24fcbae
+# %% ../../nbs/inside/plots/one_row.ipynb #dba9cd29
 def force(
     e: Explanation, *, max_display: int | None = 8, ax: Axes | None = None
 ) -> Axes:
@@ -148,10 +110,6 @@ def force(
         The most pushes to draw. The smallest features share the last one.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     e = one_row(e, "force")
     lines = steps(e, max_display)
@@ -175,23 +133,12 @@ def force(
 
     # The two captions point away from each other, so they cannot meet either.
     away = 1 if prediction >= base else -1
-    for name, x, sign, colour in [
-        ("Base value", base, -away, style.GREY),
-        ("Prediction", prediction, away, style.ink()),
-    ]:
+    captions = [("Base value", base, -away, style.GREY)]
+    captions += [("Prediction", prediction, away, style.ink())]
+    for name, x, sign, colour in captions:
         text = f"{name} {write(x)}"
         ax.plot([x, x], [-1.5, 0.45 * sign * away], color=colour, lw=1.4)
-        ax.annotate(
-            text,
-            (x, -1.15),
-            (4 * sign, 0),
-            textcoords="offset points",
-            ha="left" if sign > 0 else "right",
-            va="center",
-            size=size,
-            weight="bold",
-            color=colour,
-        )
+        style.write(ax, text, (x, -1.15), 4 * sign, size=size, weight="bold", c=colour)
         share = min(0.44, (1.2 * text_width(text, size) + 4) / width)
         marks.append((x, share * (sign < 0), share * (sign > 0)))
     ax.set(xlim=style.limits_for(marks), ylim=(depth + 1, -1.8), yticks=[])

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/23_patterns.ipynb #a1c87cd6
+# %% ../../nbs/23_patterns.ipynb #f4ce3658
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints
+from shapbook.common import TINY, Array, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
 
@@ -28,10 +28,10 @@ def swarm(values: Floats, bins: int = 100) -> Floats:
     room = np.sqrt(np.maximum(sizes[pile] - 1, 1) * max(int(sizes.max()) - 1, 6))
     return np.asarray((2 * place - (sizes[pile] - 1)) / room)
 
-# %% ../../nbs/23_patterns.ipynb #5d12f7d0
+# %% ../../nbs/23_patterns.ipynb #24ad107b
 def shades(column: pd.Series) -> Floats | None:
     """Each value's place from low (0) to high (1), or None if they have no order."""
-    numbers = as_numbers(column)
+    numbers: Array | None = as_numbers(column)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         numbers = column.cat.codes.where(column.notna()).to_numpy(float)
     elif pd.api.types.infer_dtype(column) == "boolean":
@@ -39,16 +39,14 @@ def shades(column: pd.Series) -> Floats | None:
     if numbers is None or not np.isfinite(numbers).any():
         return numbers
     known = numbers[np.isfinite(numbers)]
-    low, high = np.quantile(
-        known, [0.05, 0.95]
-    )  # One outlier must not wash out the rest.
+    low, high = np.quantile(known, [0.05, 0.95])  # Or one outlier washes out the rest.
     if low == high:
         low, high = known.min(), known.max()
     if low == high:
         low, high = low - 1 - abs(low), high + 1 + abs(high)
     return np.asarray(np.clip((numbers - low) / (high - low), 0, 1))
 
-# %% ../../nbs/23_patterns.ipynb #4f1e7d50
+# %% ../../nbs/23_patterns.ipynb #4b3c4112
 def binned(column: pd.Series, bins: int) -> Ints:
     """Bin numbers from 1 up that put like values together; 0 is for missing ones."""
     numbers = as_numbers(column)
@@ -77,11 +75,10 @@ def strongest_partner(e: Explanation, j: int) -> int | None:
         # Take out the slope in each bin, or a mere correlate of x would get the credit.
         x = centred(np.where(np.isfinite(x), x, 0.0), own)
         squares = np.bincount(own, x * x)
-        spread -= (
-            x * (np.bincount(own, x * spread) / np.where(squares, squares, 1))[own]
-        )
+        slopes = np.bincount(own, x * spread) / np.where(squares, squares, 1)
+        spread -= x * slopes[own]
     total, used = spread @ spread, len(np.unique(own))
-    best, most = None, max(0.1 * total, 0.002 * len(rows) * values.var(), 1e-300)
+    best, most = None, max(0.1 * total, 0.002 * len(rows) * values.var(), TINY)
     for other in range(data.shape[1]):
         cells = own * 16 + binned(data.iloc[:, other], 4)
         free = len(rows) - len(np.unique(cells))

@@ -30,7 +30,7 @@ def fold(sizes: Floats, max_display: int | None) -> tuple[Ints, Ints]:
     shown = len(order) if len(order) <= max_display else max_display - 1
     return order[:shown], order[shown:]
 
-# %% ../../nbs/22_plots.ipynb #95ddf44d
+# %% ../../nbs/22_plots.ipynb #eca03dce
 @dataclass(frozen=True)
 class Step:
     """One line on the way from the base value to the prediction."""
@@ -57,9 +57,8 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
         rest = 0.0  # Only rounding: many models compute in float32.
     if len(folded):
         # An upper bound. With the total fixed, their error is that of the others too.
-        error = np.minimum(
-            stderr[folded].sum(), np.inf if rest else stderr[shown].sum()
-        )
+        others = np.inf if rest else stderr[shown].sum()
+        error = np.minimum(stderr[folded].sum(), others)
         lines.append(Step(counted(len(folded), "other"), values[folded].sum(), error))
     if rest:
         lines.append(Step("features not selected", rest))

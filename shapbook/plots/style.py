@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/style.ipynb #713d018d
+# %% ../../nbs/inside/plots/style.ipynb #ddb56875
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -20,23 +20,17 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from matplotlib.transforms import Bbox
 
+from shapbook.common import Floats, Ints
 from shapbook.explanation import Explanation
-from shapbook.plots.wording import (
-    FONT_SIZE,
-    literal,
-    scale_text,
-    shorten,
-    tell_apart,
-    wrap,
-)
+from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, tell_apart, wrap
+from shapbook.plots.wording import scale_text
 
-# %% ../../nbs/inside/plots/style.ipynb #d3bb6feb
+# %% ../../nbs/inside/plots/style.ipynb #d96db060
 UP, DOWN, GREEN, GREY = "#D55E00", "#0072B2", "#009E73", "#6B7280"
 CATEGORIES = [DOWN, "#E69F00", GREEN, "#CC79A7", "#56B4E9", UP, "#882255", "#999933"]
 MARKERS = "os^DvP<>"
-LOW_TO_HIGH = LinearSegmentedColormap.from_list(
-    "low to high", ["#1B2A8F", "#8B2FA0", "#DD5A63", "#FBB025"]
-)
+_HEAT = ["#1B2A8F", "#8B2FA0", "#DD5A63", "#FBB025"]
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low to high", _HEAT)
 DOWN_TO_UP = LinearSegmentedColormap.from_list("down to up", [DOWN, "#F7F7F7", UP], 255)
 
 
@@ -45,11 +39,11 @@ def push_colour(value: float) -> str:
     return UP if value > 0 else DOWN if value < 0 else GREY
 
 
-def ink() -> Any:
+def ink() -> str:
     """The colour of text, which a dark style turns light."""
-    return mpl.rcParams["text.color"]
+    return cast(str, mpl.rcParams["text.color"])
 
-# %% ../../nbs/inside/plots/style.ipynb #618e88af
+# %% ../../nbs/inside/plots/style.ipynb #620735c0
 def plain_axes(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
     """`ax`, or a new one of this size in inches, with only its bottom edge drawn."""
     if ax is None:
@@ -71,6 +65,12 @@ def room_in(ax: Axes) -> tuple[float, float]:
     """The width and height of `ax` in points, before its labels take their share."""
     points = 72 / ax.figure.dpi
     return ax.bbox.width * points, ax.bbox.height * points
+
+
+def write(ax: Axes, text: str, at: tuple[float, float], by: int, **look: Any) -> None:
+    """Write `text` `by` so many points to the right of a place, or to its left."""
+    look |= {"ha": "left" if by > 0 else "right", "va": "center"} | literal(text)
+    ax.annotate(text, at, (by, 0), textcoords="offset points", **look)
 
 
 def name_rows(ax: Axes, names: Sequence[str], stripes: bool = True) -> float:
@@ -135,15 +135,14 @@ def space_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(Roomy())
     ax.xaxis.set_major_formatter(InFull())
 
-# %% ../../nbs/inside/plots/style.ipynb #c1727b5b
+# %% ../../nbs/inside/plots/style.ipynb #092ca616
 def keep_inside(ax: Axes) -> Axes:
     """Shrink `ax` until its labels clear its neighbours and the figure's edge."""
     figure: Any = ax.figure
     root = figure.figure  # Itself, unless it is a subfigure.
-    managed = isinstance(
-        root.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
-    )
-    if managed or ax.get_axes_locator() is not None:
+    managed = ConstrainedLayoutEngine | TightLayoutEngine
+    placed = ax.get_axes_locator() is not None
+    if placed or isinstance(root.get_layout_engine(), managed):
         return ax
     own: Any = ax.bbox.frozen()
     free = figure.bbox.padded(-3).get_points().copy()
@@ -174,19 +173,16 @@ def limits_for(marks: list[tuple[float, float, float]]) -> tuple[float, float]:
         span = max(span, high - low)
     return low - 0.02 * span, high + 0.02 * span
 
-# %% ../../nbs/inside/plots/style.ipynb #43df0271
-UNKNOWN = "Standard errors unknown"
+# %% ../../nbs/inside/plots/style.ipynb #f283f5ba
+UNKNOWN, ONE = "Standard errors unknown", "one standard error"
 
 
-def colour_bar(
-    ax: Axes, colours: ScalarMappable, label: str, **options: Any
-) -> Colorbar:
+def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **look: Any) -> Colorbar:
     """A slim key to `colours` on the right of `ax`."""
     height = room_in(ax)[1]
     length = min(height, 200)
-    bar = ax.figure.colorbar(
-        colours, ax=ax, shrink=length / height, aspect=length / 7, pad=0.02, **options
-    )
+    look |= {"shrink": length / height, "aspect": length / 7, "pad": 0.02}
+    bar = ax.figure.colorbar(colours, ax=ax, **look)
     label = wrap(label, max(length, 110), FONT_SIZE - 1)
     bar.set_label(label, size=FONT_SIZE - 1, **literal(label))
     bar.ax.tick_params(length=0, labelsize=FONT_SIZE - 1)
@@ -194,44 +190,28 @@ def colour_bar(
     return bar
 
 
-def legend(
-    ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str = ""
-) -> None:
+def legend(ax: Axes, marks: Sequence[Any], names: list[str], title: str = "") -> None:
     """A key to a few kinds of mark, on the right of `ax`."""
     size, room = FONT_SIZE - 1, max(60, 0.22 * room_in(ax)[0])
-    names, title = (
-        [wrap(name, room, size) for name in names],
-        wrap(title, room + 15, size),
-    )
+    texts = [wrap(title, room + 15, size), *(wrap(name, room, size) for name in names)]
     # matplotlib drops a label that starts with "_", so the names go in afterwards.
-    key = ax.legend(
-        handles,
-        ["?"] * len(names),
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        title=title or None,
-        alignment="left",
-        handlelength=1,
-    )
-    for text, name in zip(
-        [key.get_title(), *key.get_texts()], [title, *names], strict=True
-    ):
+    place: Look = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+    place |= {"frameon": False, "title": title or None, "handlelength": 1}
+    key = ax.legend(marks, ["?"] * len(names), **place)
+    for text, name in zip([key.get_title(), *key.get_texts()], texts, strict=True):
         text.set(text=name, size=size, **literal(name))
     for handle in key.legend_handles:
         if isinstance(handle, PathCollection):
             handle.set_sizes([26])
 
-# %% ../../nbs/inside/plots/style.ipynb #4c3b0d63
+# %% ../../nbs/inside/plots/style.ipynb #beb8ac5f
 def scale_label(e: Explanation, what: str = "") -> str:
     """The name of the scale, and of the class if one was picked, for an axis."""
     scale = scale_text(e)
     return f"{what} ({scale})" if what else scale[:1].upper() + scale[1:]
 
 
-def whiskers(
-    ax: Axes, x: Any, rows: Any, errors: Any, what: str = "one standard error"
-) -> str:
+def whiskers(ax: Axes, x: Floats, rows: Ints, errors: Floats, what: str = ONE) -> str:
     """Draw the errors that are known, and return the note that explains them."""
     known = np.isfinite(errors) & (errors > 0)
     if not known.any():
@@ -241,7 +221,7 @@ def whiskers(
     return f"Whiskers: ± {what}"
 
 
-def sampling_note(stderr: Any) -> str:
+def sampling_note(stderr: Floats) -> str:
     """The size of the sampling error, for a plot with no room for whiskers."""
     if not np.isfinite(stderr).all():
         return UNKNOWN

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bar', 'beeswarm', 'heatmap']
 
-# %% ../../nbs/inside/plots/summary.ipynb #42903a2e
+# %% ../../nbs/inside/plots/summary.ipynb #1cf0eebb
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -17,22 +17,15 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
-from shapbook.common import Floats
+from shapbook.common import Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import levels
 from shapbook.messages import counted
 from shapbook.plots import style
+from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width
 from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
-from shapbook.plots.wording import (
-    FONT_SIZE,
-    literal,
-    number_format,
-    one_line,
-    shorten,
-    text_width,
-    value_text,
-)
+from shapbook.plots.wording import number_format, one_line, value_text
 
 # %% ../../nbs/inside/plots/summary.ipynb #d240ac39
 def lines_of(
@@ -47,7 +40,7 @@ def lines_of(
         columns = np.column_stack([columns, table[:, folded].sum(axis=1)])
     return list(shown), names, columns
 
-# %% ../../nbs/inside/plots/summary.ipynb #a0b9e3a9
+# %% ../../nbs/inside/plots/summary.ipynb #8a87054c
 def bar(
     e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
 ) -> Axes:
@@ -61,10 +54,6 @@ def bar(
         The most bars to draw. The smallest features are summed in the last one.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     n, p = checked(e, "bar").values.shape[:2]
     parts = np.abs(e.values).mean(axis=0).reshape(p, -1).T
@@ -72,17 +61,15 @@ def bar(
     shown, names, parts = lines_of(e, parts / outputs, sizes, max_display)
     totals, rows = parts.sum(axis=0), np.arange(len(names))
     divided = 1 < outputs <= len(style.CATEGORIES)
-    ax = style.plain_axes(
-        ax, height=max(1.0 + 0.34 * len(names), 0.5 + 0.33 * outputs * divided)
-    )
+    height = max(1.0 + 0.34 * len(names), 0.5 + 0.33 * outputs * divided)
+    ax = style.plain_axes(ax, height)
     size = style.name_rows(ax, names, stripes=False)
 
     if divided:
         lefts = parts.cumsum(axis=0) - parts
+        edge: Look = {"ec": ax.get_facecolor(), "lw": 0.5}
         bars = [
-            ax.barh(
-                rows, part, 0.66, left=left, color=colour, ec=ax.get_facecolor(), lw=0.5
-            )
+            ax.barh(rows, part, 0.66, left=left, color=colour, **edge)
             for part, left, colour in zip(parts, lefts, style.CATEGORIES, strict=False)
         ]
         style.legend(ax, bars, [one_line(name) for name in e.output_names or ()])
@@ -91,31 +78,22 @@ def bar(
         ax.barh(rows, totals, 0.66, color=colours)
     errors = np.zeros(len(names))
     errors[: len(shown)] = e.stderr.reshape(n, p, -1).mean(axis=(0, 2))[shown]
-    note = style.whiskers(
-        ax, totals, rows, errors, "the mean standard error of a value"
-    )
+    what = "the mean standard error of a value"
+    note = style.whiskers(ax, totals, rows, errors, what)
 
     write, tips = number_format(totals), totals + np.nan_to_num(errors, posinf=0)
-    for row, total, tip in zip(rows, totals, tips, strict=True):
-        ax.annotate(
-            write(total),
-            (tip, row),
-            (4, 0),
-            textcoords="offset points",
-            va="center",
-            size=size,
-        )
+    for row, (total, tip) in enumerate(zip(totals, tips, strict=True)):
+        style.write(ax, write(total), (tip, row), 4, size=size)
     share = text_width(write(totals.max()), size) / (0.45 * style.room_in(ax)[0])
     ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - min(share, 0.5)))
     over = counted(n, "row") + (f" and {outputs} outputs" if outputs > 1 else "")
-    style.name_scale(
-        ax, style.scale_label(e, f"Mean size of contribution over {over}"), note
-    )
+    label = style.scale_label(e, f"Mean size of contribution over {over}")
+    style.name_scale(ax, label, note)
     style.space_ticks(ax)
     return style.keep_inside(ax)
 
-# %% ../../nbs/inside/plots/summary.ipynb #90e555ac
-def visible(x: Floats, y: Floats, span: float) -> Any:
+# %% ../../nbs/inside/plots/summary.ipynb #df7ddfb5
+def visible(x: Floats, y: Floats, span: float) -> Ints:
     """Positions of the dots to paint, shuffled: all of a few, one a cell of many."""
     order = np.random.default_rng(1).permutation(len(x))
     if len(x) <= 2000:
@@ -123,7 +101,7 @@ def visible(x: Floats, y: Floats, span: float) -> Any:
     cells = np.round((x - x.min()) / span * 700) * 64 + np.round((y + 1) * 14)
     return order[np.sort(np.unique(cells[order], return_index=True)[1])]
 
-# %% ../../nbs/inside/plots/summary.ipynb #a0b396ab
+# %% ../../nbs/inside/plots/summary.ipynb #17ede00f
 class Aside(Annotation):
     """A remark inside the axes, which is left out if it turns out not to fit."""
 
@@ -138,18 +116,16 @@ def name_ends(
 ) -> list[tuple[float, float, float]]:
     """Name a line's lowest and highest category. Returns the room that they need."""
     codes, found = levels(column)
-    codes, found = codes + 1, [None, *found]  # The gaps compete too.
+    codes, names = codes + 1, [None, *found]  # The gaps compete too.
     common = np.flatnonzero(np.bincount(codes) >= 0.02 * len(x))
     means = np.array([x[codes == code].mean() for code in common])
     width = style.room_in(ax)[0]
     if len(means) < 2 or np.ptp(means) <= 0.2 * np.ptp(x) or width < 300:
         return []
     marks = []
-    for which, end, side in [
-        (means.argmin(), x.min(), -1),
-        (means.argmax(), x.max(), 1),
-    ]:
-        text = shorten(value_text(found[common[which]]), 0.23 * width, size)
+    ends = (means.argmin(), x.min(), -1), (means.argmax(), x.max(), 1)
+    for which, end, side in ends:
+        text = shorten(value_text(names[common[which]]), 0.23 * width, size)
         aside = Aside(text, (end, row), (6 * side, 0), textcoords="offset points")
         aside.set(ha="left" if side > 0 else "right", va="center", in_layout=False)
         aside.set(size=size, color=style.GREY, **literal(text))
@@ -159,33 +135,20 @@ def name_ends(
     return marks
 
 
-def swarm_key(
-    ax: Axes, colours: ScalarMappable | None, markers: dict[str, str]
-) -> None:
+def swarm_key(ax: Axes, colours: ScalarMappable | None, marks: dict[str, str]) -> None:
     """The colour bar, if a line was shaded, and a key to any other kinds of dot."""
     if colours is not None:
         scale = style.colour_bar(ax, colours, "Feature's value")
         scale.set_ticks([0, 1], labels=["low", "high"])
         scale.ax.yaxis.labelpad = -14
-    if markers:
+    if marks:
         colour = {"o": style.GREEN, "x": style.GREY}
-        ax.legend(
-            [
-                Line2D([], [], c=colour[m], marker=m, ls="", ms=4)
-                for m in markers.values()
-            ],
-            list(markers),
-            loc="lower right",
-            bbox_to_anchor=(1, 1),
-            borderaxespad=0,
-            ncols=2,
-            frameon=False,
-            fontsize=FONT_SIZE - 1,
-            handletextpad=0,
-            columnspacing=0.8,
-        )
+        dots = [Line2D([], [], c=colour[m], marker=m, ls="", ms=4) for m in marks]
+        look: Look = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
+        look |= {"borderaxespad": 0, "handletextpad": 0, "columnspacing": 0.8}
+        ax.legend(dots, marks.values(), frameon=False, fontsize=FONT_SIZE - 1, **look)
 
-# %% ../../nbs/inside/plots/summary.ipynb #f02c4be7
+# %% ../../nbs/inside/plots/summary.ipynb #d4d845a3
 def beeswarm(
     e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
 ) -> Axes:
@@ -199,10 +162,6 @@ def beeswarm(
         The most lines to draw. The smallest features are summed in the last one.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     e = one_output(e, "beeswarm")
     shown, names, values = lines_of(e, e.values, np.abs(e.values).mean(0), max_display)
@@ -210,7 +169,7 @@ def beeswarm(
     size = style.name_rows(ax, names)
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=1)
     area = float(np.clip(420 / np.sqrt(len(values)), 5, 24))
-    dots: dict[str, Any] = {"s": area, "zorder": 2, "rasterized": len(values) > 1000}
+    dots: Look = {"s": area, "zorder": 2, "rasterized": len(values) > 1000}
     span = np.ptp(values) or 1.0
     colours = ScalarMappable(Normalize(0, 1), style.LOW_TO_HIGH)
     key, marks, shaded = {}, [], False
@@ -225,31 +184,26 @@ def beeswarm(
         shade, gap = shades(column), column.isna().to_numpy()[keep]
         if shade is None:
             ax.scatter(x[~gap], y[~gap], color=style.GREEN, lw=0, **dots)
-            key["a category"] = "o"
+            key["o"] = "a category"
             marks += name_ends(ax, row, values[:, row], column, 0.8 * size)
         else:
-            paint: Any = {
-                "c": shade[keep][~gap],
-                "cmap": colours.cmap,
-                "norm": colours.norm,
-            }
-            ax.scatter(x[~gap], y[~gap], lw=0, **paint, **dots)
+            paint: Look = {"cmap": colours.cmap, "norm": colours.norm}
+            ax.scatter(x[~gap], y[~gap], c=shade[keep][~gap], lw=0, **paint, **dots)
             shaded = True
         if gap.any():
             ax.scatter(x[gap], y[gap], color=style.GREY, marker="x", lw=0.7, **dots)
-            key["missing"] = "x"
+            key["x"] = "missing"
     if marks:
         marks += [(min(0, values.min()), 0.02, 0), (max(0, values.max()), 0, 0.02)]
         ax.set_xlim(style.limits_for(marks))
     swarm_key(ax, colours if shaded else None, key)
-    style.name_scale(
-        ax, style.scale_label(e, "Contribution"), style.sampling_note(e.stderr)
-    )
+    note = style.sampling_note(e.stderr)
+    style.name_scale(ax, style.scale_label(e, "Contribution"), note)
     style.space_ticks(ax)
     return style.keep_inside(ax)
 
-# %% ../../nbs/inside/plots/summary.ipynb #b45bd103
-def averaged(table: Floats, most: int = 400) -> tuple[Floats, Any, str]:
+# %% ../../nbs/inside/plots/summary.ipynb #0d89a3ef
+def averaged(table: Floats, most: int = 400) -> tuple[Floats, Ints, str]:
     """`table` in at most `most` rows, the edges of each, and a note that says so."""
     n = len(table)
     edges = np.linspace(0, n, min(n, most) + 1).round().astype(int)
@@ -259,17 +213,15 @@ def averaged(table: Floats, most: int = 400) -> tuple[Floats, Any, str]:
     return np.add.reduceat(table, edges[:-1]) / np.diff(edges)[:, None], edges, note
 
 
-def draw_curve(ax: Axes, curve: Floats, edges: Any) -> str:
+def draw_curve(ax: Axes, curve: Floats, edges: Ints) -> str:
     """Draw the predictions across the top two lines, and return their range."""
     span, write = np.ptp(curve), number_format(np.ptp(curve) or curve)
     heights = 1.25 - 1.6 * ((curve - curve.min()) / span if span else curve * 0 + 0.5)
-    ax.stairs(
-        heights, edges, baseline=1.3, fill=True, color=style.GREY, alpha=0.2, lw=0
-    )
+    ax.stairs(heights, edges, baseline=1.3, fill=True, fc=style.GREY, alpha=0.2, lw=0)
     ax.stairs(heights, edges, baseline=None, color=style.ink(), lw=1)
     return f"{write(curve.min())} to {write(curve.max())}" if span else write(curve[0])
 
-# %% ../../nbs/inside/plots/summary.ipynb #73e9575e
+# %% ../../nbs/inside/plots/summary.ipynb #50c5404b
 def heatmap(
     e: Explanation,
     *,
@@ -289,10 +241,6 @@ def heatmap(
         Sort the rows by their prediction, or keep them as they are in `e`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     e = one_output(e, "heatmap")
     if order not in ("prediction", "table"):
@@ -307,31 +255,19 @@ def heatmap(
     ax = style.plain_axes(ax, height=max(2.6, 1.6 + 0.34 * len(names)), width=8)
     sizes = np.sort(np.abs(cells), axis=None)
     limit = sizes[-1 - len(sizes) // 200] or sizes[-1] or 1.0  # Outliers saturate.
-    image = ax.imshow(
-        cells,
-        cmap=style.DOWN_TO_UP,
-        norm=Normalize(-limit, limit),
-        aspect="auto",
-        interpolation="nearest",
-        origin="upper",
-        extent=(0, n, len(names) + 1.5, 1.5),
-    )
+    look: Look = {"aspect": "auto", "interpolation": "nearest", "origin": "upper"}
+    look["extent"] = 0, n, len(names) + 1.5, 1.5
+    image = ax.imshow(cells, style.DOWN_TO_UP, Normalize(-limit, limit), **look)
     span = draw_curve(ax, table[:, 0], edges)
     style.name_rows(ax, ["Prediction", span, *names], stripes=False)
     ax.get_yticklabels()[1].set_color(style.GREY)
     ax.hlines(np.arange(1.5, len(names) + 1), 0, n, ax.get_facecolor(), lw=1.5)
     clipped = "both" if sizes[-1] > limit else "neither"
-    style.colour_bar(
-        ax,
-        image,
-        style.scale_label(e, "Contribution"),
-        extend=clipped,
-        format=style.InFull(),
-    )
+    label = style.scale_label(e, "Contribution")
+    style.colour_bar(ax, image, label, extend=clipped, format=style.InFull())
     how = "by prediction" if order == "prediction" else "in order"
-    style.name_scale(
-        ax, f"{counted(n, 'row')}, {how}{note}", style.sampling_note(e.stderr)
-    )
+    label = f"{counted(n, 'row')}, {how}{note}"
+    style.name_scale(ax, label, style.sampling_note(e.stderr))
     ax.set_xlim(0, n)
     ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(style.InFull())

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['explain_dask']
 
-# %% ../../nbs/inside/running/cluster.ipynb #0c603810
+# %% ../../nbs/inside/running/cluster.ipynb #13903c3f
 import sys
 import threading
 import warnings
@@ -23,21 +23,17 @@ from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
 from ..inputs.columns import sort_of
 from ..messages import listing
-from ..models.answers import disagree
+from ..models.predictor import disagree
 from .workers import Parcel, core_share, kernel_threads
 
-# %% ../../nbs/inside/running/cluster.ipynb #fa9cd0bf
-_KEEP_TEXT = (
-    "Build the frame under dask.config.set({'dataframe.convert-string': False})."
-)
+# %% ../../nbs/inside/running/cluster.ipynb #360988c3
+_KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False})."
 
 
 def _gaps(column: pd.Series) -> list[object]:
     """The ways in which a column of text spells a gap."""
     if sort_of(column) != "text" and column.notna().any():
-        raise TypeError(
-            f"Dask has turned column {column.name!r} into text. {_KEEP_TEXT}"
-        )
+        raise TypeError(f"Dask turned column {column.name!r} into text. {_KEEP_TEXT}")
     return list({type(gap): gap for gap in column[column.isna()]}.values())
 
 
@@ -53,9 +49,9 @@ def _as_at_home(
         home = table[name].dtype if name in table else np.dtype(object)
         if isinstance(dtype, pd.StringDtype) and dtype != home:
             gaps = _gaps(table[name]) if name in table and home == "O" else [np.nan]
-            spelt = gaps[0] if len(gaps) == 1 and name in table else gap
+            spelt: Any = gaps[0] if len(gaps) == 1 and name in table else gap
             text = part[name].to_numpy(dtype=object, na_value=spelt)
-            home = home if isinstance(home, pd.StringDtype) else object
+            home = home if isinstance(home, pd.StringDtype) else np.dtype(object)
             part[name] = pd.Series(text, index=part.index, dtype=home)
         elif isinstance(dtype, pd.CategoricalDtype) and name not in known:
             labels = pd.Index(part[name].dropna().unique().tolist()).sort_values()
@@ -89,7 +85,7 @@ def _flat(e: Explanation, stderr: bool) -> pd.DataFrame:
     values = np.concatenate(blocks, axis=1).reshape(len(e), len(names))
     return pd.DataFrame(values, index=e.data.index, columns=columns)
 
-# %% ../../nbs/inside/running/cluster.ipynb #c1b6b0c3
+# %% ../../nbs/inside/running/cluster.ipynb #08f1c832
 _turn = threading.Lock()
 
 
@@ -113,10 +109,7 @@ def _as_a_worker() -> Iterator[None]:
 def _explain(engine: Engine, part: pd.DataFrame, known: list[Name]) -> Explanation:
     table = engine.background.rows.frame
     usual, other = (_as_at_home(part, table, known, gap) for gap in (np.nan, None))
-    e, text = (
-        engine.explain(usual),
-        [name for name in usual if usual[name].dtype == "O"],
-    )
+    e, text = engine.explain(usual), usual.columns[usual.dtypes == "O"]
     was, now = (t[text].map(lambda v: v is None).to_numpy(bool) for t in (usual, other))
     unsure = was != now
     if unsure.any():
@@ -135,11 +128,7 @@ def _explain(engine: Engine, part: pd.DataFrame, known: list[Name]) -> Explanati
 
 
 def _partition(
-    part: pd.DataFrame,
-    parcel: Parcel,
-    known: list[Name],
-    names: list[str],
-    stderr: bool,
+    part: pd.DataFrame, parcel: Parcel, known: list[Name], names: Native, stderr: bool
 ) -> pd.DataFrame:
     if len(part) == 0:
         return pd.DataFrame(index=part.index, columns=names, dtype=float)

@@ -64,7 +64,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
         bar.update(finished - bar.n)
         bar.close()
 
-# %% ../../nbs/inside/running/progress.ipynb #277cd97f
+# %% ../../nbs/inside/running/progress.ipynb #ec5f1cf6
 class _Resume:
     def __init__(self, go_on: Callable[[], Explanation]) -> None:
         self._go_on = go_on
@@ -83,11 +83,8 @@ def keep_finished(
     """Hang the finished rows on `error`, and say how to get them."""
     # Whatever goes wrong here, the error that stopped the run is the one to see.
     with suppress(Exception):
-        vars(error).update(
-            partial=results.explanation(),
-            remaining=np.flatnonzero(~results.done),
-            resume=_Resume(go_on),
-        )
+        found, left = results.explanation(), np.flatnonzero(~results.done)
+        vars(error).update(partial=found, remaining=left, resume=_Resume(go_on))
         if finished := int(results.done.sum()):
             error.add_note(
                 f"shapbook kept {finished:,} of {len(results.done):,} rows. They are "

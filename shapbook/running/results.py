@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #aa42c5d4
+# %% ../../nbs/inside/running/results.ipynb #3bc62e77
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Floats
-from shapbook.details import Details
-from shapbook.explanation import Explanation, joint_method
+from shapbook.explanation import Details, Explanation
 from shapbook.grouping.groups import shown
 from shapbook.methods import Job, Solved
-from shapbook.models.answers import require_width
+from shapbook.models.predictor import require_width
 
-# %% ../../nbs/inside/running/results.ipynb #00177d0d
+# %% ../../nbs/inside/running/results.ipynb #0f1798e3
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
@@ -68,13 +67,10 @@ class Results:
         values, base, predictions, stderr = self.arrays()
         given = self._given if self.done.all() else self._given.iloc[self.done]
         counts = {"counts": dict(self._counts)} if self._counts else {}
-        return Explanation(
-            *(values, base, predictions, shown(given, self._shown), stderr),
-            output_names=(self._outputs or self._job.outputs)
-            if base.ndim > 1
-            else None,
-            scale=self._job.problem.scale,
-            method=joint_method([*self._methods] or [self._job.name]),
-            groups={name: list(group) for name, group in self._shown.groups.items()},
-            details={**self._details, **counts},
-        )
+        outputs = (self._outputs or self._job.outputs) if base.ndim > 1 else None
+        # "exact" only if every row was.
+        method = min((self._methods or {self._job.name}) - {"exact"}, default="exact")
+        groups = {name: list(group) for name, group in self._shown.groups.items()}
+        arrays = values, base, predictions, shown(given, self._shown), stderr
+        scale, details = self._job.problem.scale, {**self._details, **counts}
+        return Explanation(*arrays, outputs, scale, method, groups, details)

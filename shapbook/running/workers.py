@@ -30,7 +30,7 @@ from shapbook.methods.repeats import ask_again, warn_if_fickle
 from shapbook.running.progress import keep_finished, progress_bar
 from shapbook.running.results import Results
 
-# %% ../../nbs/inside/running/workers.ipynb #74b2b708
+# %% ../../nbs/inside/running/workers.ipynb #50878b97
 _opened: dict[str, object] = {}  # The last parcel that this process opened.
 
 
@@ -71,9 +71,8 @@ class Parcel:
             self._content = _opened.get(self.name)
         if self._content is None:
             _opened.clear()
-            _opened[self.name] = self._content = pickle.loads(cast(bytes, self._bytes))[
-                0
-            ]
+            (self._content,) = pickle.loads(cast(bytes, self._bytes))
+            _opened[self.name] = self._content
         return self._content
 
 # %% ../../nbs/inside/running/workers.ipynb #e1516309
@@ -115,10 +114,8 @@ def kernel_threads(n_jobs: int | None) -> int:
         return cores
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
-# %% ../../nbs/inside/running/workers.ipynb #6e541d1f
-def _rebuilt(
-    kind: type[BaseException], args: tuple[object, ...], state: dict[str, object]
-) -> BaseException:
+# %% ../../nbs/inside/running/workers.ipynb #3e64ac8d
+def _rebuilt(kind: type[BaseException], args: Any, state: Any) -> BaseException:
     error = kind.__new__(kind)
     error.args = args
     vars(error).update(state)
@@ -136,10 +133,8 @@ class _Failure:
         frames = "".join(traceback.format_tb(error.__traceback__))
         error.add_note(f"In the worker:\n{frames}")
         notes = {"__notes__": error.__notes__}
-        for attempt in [
-            (getitem, ([error], 0)),
-            (_rebuilt, (kind, error.args, vars(error))),
-        ]:
+        whole, bare = (getitem, ([error], 0)), (kind, error.args, vars(error))
+        for attempt in (whole, (_rebuilt, bare)):
             with suppress(Exception):
                 call, args = pickle.loads(_dumps(attempt))
                 if str(call(*args)) == str(error):
@@ -176,7 +171,7 @@ def _work(
     warned = [(str(w.message), w.category) for w in caught]
     return _Report(solved, time.perf_counter() - began, warned, error)
 
-# %% ../../nbs/inside/running/workers.ipynb #a3782189
+# %% ../../nbs/inside/running/workers.ipynb #5c736772
 _LARGEST_CHUNK = 4096  # Rows. By then, their travel costs next to nothing.
 
 
@@ -218,9 +213,8 @@ def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
                 if error is not None:
                     raise error.error if isinstance(error, _Failure) else error
                 done = sum(len(some.positions) for some in solved)
-                size = (
-                    int(min(done / max(seconds, 1e-3), 16 * done, _LARGEST_CHUNK)) or 1
-                )
+                a_second = int(done / max(seconds, 1e-3))
+                size = min(a_second, 16 * done, _LARGEST_CHUNK) or 1
         except BaseException:
             stop.append(True)
             if streams:  # joblib ends its processes when an exception passes through.

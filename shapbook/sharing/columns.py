@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/columns.ipynb #6868f58e
+# %% ../../nbs/inside/sharing/columns.ipynb #b14c9e52
 import base64
 import datetime as dt
 import decimal
@@ -18,16 +18,16 @@ import uuid
 import zoneinfo
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Json
+from shapbook.common import Dtype, Json
 
 MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
-# %% ../../nbs/inside/sharing/columns.ipynb #f04f276b
+# %% ../../nbs/inside/sharing/columns.ipynb #8951a122
 class Unstorable(TypeError):
     """Something that a file could not give back as it was."""
 
@@ -63,11 +63,9 @@ def decode_zone(zone: Json) -> Any:
 
 def in_zone(times: Any, zone: Json) -> Any:
     """UTC `times` on the clock of a stored zone."""
-    return (
-        times
-        if zone is None
-        else times.tz_localize("UTC").tz_convert(decode_zone(zone))
-    )
+    if zone is None:
+        return times
+    return times.tz_localize("UTC").tz_convert(decode_zone(zone))
 
 
 def encode_clock(time: dt.datetime | dt.time) -> Json:
@@ -156,15 +154,12 @@ TYPES: dict[str, tuple[type, Callable[[Any], Json], Callable[[Json], Any]]] = {
 }
 TAGS = {kind: tag for tag, (kind, _, _) in TYPES.items()}
 
-# %% ../../nbs/inside/sharing/columns.ipynb #67a156cd
+# %% ../../nbs/inside/sharing/columns.ipynb #8c542980
 def encode(value: Any) -> Json:
     """One value as JSON, with its type."""
     kind = type(value)
-    if (
-        value is None
-        or kind in (str, int, bool)
-        or (kind is float and math.isfinite(value))
-    ):
+    plain = value is None or kind in (str, int, bool)
+    if plain or (kind is float and math.isfinite(value)):
         return value
     if kind is list:
         return encode_all(value)
@@ -183,7 +178,7 @@ def decode(stored: Json) -> Any:
         return TYPES[tag][2](contents)
     return stored
 
-# %% ../../nbs/inside/sharing/columns.ipynb #2dd90600
+# %% ../../nbs/inside/sharing/columns.ipynb #1bfea594
 class Writer:
     """Describes tables in JSON, and collects their bulk in `members`."""
 
@@ -198,40 +193,32 @@ class Writer:
 
     def column(self, column: pd.Series | pd.Index) -> Json:
         """The description of one column's values and dtype."""
-        dtype, array = column.dtype, column.array
+        dtype: Dtype = column.dtype
+        array: Any = column.array
         if isinstance(dtype, np.dtype) and dtype.kind == "O":
             return {"kind": "object", "values": encode_all(column.to_numpy())}
         if isinstance(dtype, np.dtype) and dtype.kind != "V" and dtype.char not in "gG":
             return {"kind": "numpy", "values": self.add(column.to_numpy())}
         if isinstance(dtype, pd.StringDtype):
-            return {
-                "kind": "string",
-                "values": array.to_numpy(object, na_value=None).tolist(),
-                "storage": dtype.storage.removesuffix("_numpy"),
-                "nan": dtype.na_value is not pd.NA,
-            }
+            values = array.to_numpy(object, na_value=None).tolist()
+            storage = dtype.storage.removesuffix("_numpy")
+            nan = dtype.na_value is not pd.NA
+            return {"kind": "string", "values": values, "storage": storage, "nan": nan}
         if isinstance(array, MASKED):
-            values = array.to_numpy(
-                dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)
-            )
+            plain = dtype.numpy_dtype
+            values = array.to_numpy(plain, na_value=plain.type(0))
             parts = {"values": self.add(values), "missing": self.add(array.isna())}
             return {"kind": "masked", "dtype": dtype.name, **parts}
         if isinstance(dtype, pd.CategoricalDtype):
-            return {
-                "kind": "category",
-                "codes": self.add(array.codes),
-                "categories": self.index(dtype.categories),
-                "ordered": bool(dtype.ordered),
-            }
+            parts = {"codes": self.add(array.codes)}
+            parts["categories"] = self.index(dtype.categories)
+            return {"kind": "category", **parts, "ordered": bool(dtype.ordered)}
         if isinstance(dtype, pd.DatetimeTZDtype):
             values = self.add(array.tz_convert(None).to_numpy())
             return {"kind": "zoned", "values": values, "zone": encode_zone(dtype.tz)}
         if isinstance(dtype, pd.PeriodDtype):
-            return {
-                "kind": "period",
-                "dtype": dtype.name,
-                "values": self.add(array.asi8),
-            }
+            values = self.add(array.asi8)
+            return {"kind": "period", "dtype": dtype.name, "values": values}
         if isinstance(dtype, pd.IntervalDtype):
             ends = {"left": self.column(array.left), "right": self.column(array.right)}
             return {"kind": "interval", "closed": array.closed, **ends}
@@ -246,14 +233,11 @@ class Writer:
             return {"names": names, "range": [index.start, index.stop, index.step]}
         if isinstance(index, pd.MultiIndex):
             levels = [self.index(level) for level in index.levels]
-            return {
-                "names": names,
-                "levels": levels,
-                "codes": [*map(self.add, index.codes)],
-            }
+            codes = [*map(self.add, index.codes)]
+            return {"names": names, "levels": levels, "codes": codes}
         return {"names": names, "labels": self.column(index), "freq": frequency(index)}
 
-# %% ../../nbs/inside/sharing/columns.ipynb #d837d9ca
+# %% ../../nbs/inside/sharing/columns.ipynb #5b6f18bc
 def arrow_bytes(array: Any) -> bytes:
     """An Arrow-backed column in Arrow's own stream format."""
     import pyarrow as pa
@@ -266,17 +250,14 @@ def arrow_bytes(array: Any) -> bytes:
 
 def frequency(index: pd.Index) -> str | None:
     """The name of a regular index's step, if the name says all there is to say."""
-    if (
-        not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex)
-        or index.freq is None
-    ):
+    if not (isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq):
         return None
     with suppress(ValueError):
         if pd.tseries.frequencies.to_offset(index.freqstr) == index.freq:
             return str(index.freqstr)
     raise Unstorable(f"the custom frequency {index.freq!r} (set its freq to None)")
 
-# %% ../../nbs/inside/sharing/columns.ipynb #955ae2b4
+# %% ../../nbs/inside/sharing/columns.ipynb #6d12e155
 def text_dtype(storage: str, nan: bool) -> Any:
     """The string dtype as this release of pandas spells it."""
     try:
@@ -285,52 +266,69 @@ def text_dtype(storage: str, nan: bool) -> Any:
         return pd.StringDtype("pyarrow_numpy" if nan else storage)
 
 
-def read_column(stored: Json, member: Callable[[str], Any]) -> Any:
-    """The array that `Writer.column` described. `member` fetches the bulk by name."""
-    values = stored.get("values")
-    match stored["kind"]:
-        case "numpy":
-            return member(values)
-        case "object":
-            return np.fromiter(decode(values), object, len(values))
-        case "string":
-            return pd.array(values, dtype=text_dtype(stored["storage"], stored["nan"]))
-        case "masked":
-            kind = pd.api.types.pandas_dtype(stored["dtype"]).construct_array_type()
-            return kind(member(values), member(stored["missing"]))
-        case "category":
-            dtype = pd.CategoricalDtype(
-                read_index(stored["categories"], member), stored["ordered"]
+class Reader:
+    """Rebuilds what a `Writer` described. `member` fetches the bulk by name."""
+
+    def __init__(self, member: Callable[[str], Any]) -> None:
+        self.member = member
+
+    def column(self, stored: Json) -> Any:
+        """The array that `Writer.column` described."""
+        values = stored.get("values")
+        dtype: Dtype = pd.api.types.pandas_dtype(stored.get("dtype"))
+        match stored["kind"]:
+            case "numpy":
+                return self.member(values)
+            case "object":
+                return np.fromiter(decode(values), object, len(values))
+            case "string":
+                return pd.array(
+                    values, dtype=text_dtype(stored["storage"], stored["nan"])
+                )
+            case "masked":
+                return dtype.construct_array_type()(
+                    self.member(values), self.member(stored["missing"])
+                )
+            case "category":
+                labels = self.index(stored["categories"])
+                dtype = pd.CategoricalDtype(labels, stored["ordered"])
+                return pd.Categorical.from_codes(
+                    self.member(stored["codes"]), dtype=dtype
+                )
+            case "zoned":
+                return in_zone(
+                    pd.DatetimeIndex(self.member(values)), stored["zone"]
+                ).array
+            case "period":
+                return pd.arrays.PeriodArray(self.member(values), dtype=dtype)
+            case "interval":
+                left, right = (self.column(stored[s]) for s in ("left", "right"))
+                return pd.arrays.IntervalArray.from_arrays(
+                    left, right, stored["closed"]
+                )
+            case "arrow":
+                import pyarrow as pa
+
+                table = pa.ipc.open_stream(self.member(values)).read_all()
+                table.validate(full=True)
+                return pd.arrays.ArrowExtensionArray(table["values"])
+        raise ValueError(f"unknown kind of column {stored['kind']!r}")
+
+    def index(self, stored: Json) -> pd.Index:
+        """The index that `Writer.index` described."""
+        names = decode(stored["names"])
+        if "range" in stored:
+            return pd.RangeIndex.from_range(range(*stored["range"]), names[0])
+        if "levels" in stored:
+            levels: Any = [self.index(level) for level in stored["levels"]]
+            return pd.MultiIndex(
+                levels, [*map(self.member, stored["codes"])], names=names
             )
-            return pd.Categorical.from_codes(member(stored["codes"]), dtype=dtype)
-        case "zoned":
-            return in_zone(pd.DatetimeIndex(member(values)), stored["zone"]).array
-        case "period":
-            dtype = pd.api.types.pandas_dtype(stored["dtype"])
-            return pd.arrays.PeriodArray(member(values), dtype=dtype)
-        case "interval":
-            ends = [read_column(stored[end], member) for end in ("left", "right")]
-            return pd.arrays.IntervalArray.from_arrays(*ends, closed=stored["closed"])
-        case "arrow":
-            import pyarrow as pa
-
-            table = pa.ipc.open_stream(member(values)).read_all()
-            table.validate(full=True)
-            return pd.arrays.ArrowExtensionArray(table["values"])
-    raise ValueError(f"unknown kind of column {stored['kind']!r}")
-
-
-def read_index(stored: Json, member: Callable[[str], Any]) -> pd.Index:
-    """The index that `Writer.index` described."""
-    names = decode(stored["names"])
-    if "range" in stored:
-        return pd.RangeIndex(*stored["range"], name=names[0])
-    if "levels" in stored:
-        levels = [read_index(level, member) for level in stored["levels"]]
-        return pd.MultiIndex(levels, [*map(member, stored["codes"])], names=names)
-    labels = read_column(stored["labels"], member)
-    index = pd.Index(labels, dtype=labels.dtype, name=names[0], tupleize_cols=False)
-    if stored["freq"]:
-        with suppress(ValueError):  # pandas renames steps now and then; labels stay.
-            index.freq = stored["freq"]
-    return index
+        labels = self.column(stored["labels"])
+        index = pd.Index(labels, dtype=labels.dtype, name=names[0], tupleize_cols=False)
+        if stored["freq"]:
+            with suppress(
+                ValueError
+            ):  # pandas renames steps now and then; labels stay.
+                index.freq = stored["freq"]
+        return cast(pd.Index, index)

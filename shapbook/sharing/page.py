@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/page.ipynb #2ca67e5e
+# %% ../../nbs/inside/sharing/page.ipynb #c845bdc6
 import base64
 import io
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jinja2
 import matplotlib.style
@@ -19,22 +18,16 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from shapbook.common import __version__
+from shapbook.common import Json, __version__
 from shapbook.explanation import Explanation, record
+from shapbook.plots import wording
 from shapbook.plots.effect import draw_effect
 from shapbook.plots.patterns import strongest_partner
 from shapbook.plots.steps import fold, steps
 from shapbook.plots.summary import beeswarm, lines_of
-from shapbook.plots.wording import (
-    error_text,
-    number_format,
-    one_line,
-    scale_text,
-    value_text,
-)
 
-# %% ../../nbs/inside/sharing/page.ipynb #f9dd1f23
-def picture(draw: Callable[..., Any], size: tuple[float, float], room: float) -> str:
+# %% ../../nbs/inside/sharing/page.ipynb #e226c32a
+def picture(draw: Callable[..., object], size: tuple[float, float], room: float) -> str:
     """A plot of this size in inches, as a PNG in a URL of at most `room` bytes."""
     drawn = io.BytesIO()
     with matplotlib.style.context("default"):
@@ -54,13 +47,11 @@ def picture(draw: Callable[..., Any], size: tuple[float, float], room: float) ->
         colours = 48
 
 
-def overview(
-    e: Explanation, max_display: int | None, effects: int, room: int
-) -> dict[str, Any]:
+def overview(e: Explanation, max_display: int | None, effects: int, room: int) -> Json:
     """The ranking and the pictures of one output over all rows, in `room` bytes."""
     sizes = np.abs(e.values).mean(axis=0)
     shown, names, (totals,) = lines_of(e, sizes[None], sizes, max_display)
-    write, height = number_format(totals), 1.3 + 0.4 * len(names)
+    write, height = wording.number_format(totals), 1.3 + 0.4 * len(names)
     share = room / (effects + 4)  # One for each effect, and two for each beeswarm.
     swarm = partial(beeswarm, e, max_display=max_display)
     ranking = [
@@ -72,64 +63,54 @@ def overview(
         }
         for line, (name, total) in enumerate(zip(names, totals, strict=True))
     ]
-    pictures = [
-        (
-            one_line(e.feature_names[j]),
-            picture(
-                partial(draw_effect, e, j, strongest_partner(e, j)), (4.8, 3.4), share
-            ),
-        )
-        for j in fold(sizes, None)[0][:effects].tolist()
-    ]
+    pictures = []
+    for j in fold(sizes, None)[0][:effects].tolist():
+        draw = partial(draw_effect, e, j, strongest_partner(e, j))
+        name = wording.one_line(e.feature_names[j])
+        pictures.append((name, picture(draw, (4.8, 3.4), share)))
     return {
-        "name": one_line(record(e).get("output", "")),
-        "scale": scale_text(e),
+        "name": wording.one_line(record(e).get("output", "")),
+        "scale": wording.scale_text(e),
         "ranking": ranking,
         "swarm": picture(swarm, (7.5, height), 2 * share),
         "narrow_swarm": picture(swarm, (4.2, height), 2 * share),
         "effects": pictures,
     }
 
-# %% ../../nbs/inside/sharing/page.ipynb #15a231fa
-def row_steps(e: Explanation, row: int, max_display: int | None) -> dict[str, Any]:
+# %% ../../nbs/inside/sharing/page.ipynb #41672841
+def row_steps(e: Explanation, row: int, max_display: int | None) -> Json:
     """What the script needs to draw one row of one output."""
     lines = steps(e, max_display, row)
     base, prediction = float(e.base_values[row]), float(e.predictions[row])
     values = np.array([step.value for step in lines])
-    write = number_format(values if values.any() else prediction)
-    return {
-        "base": base,
-        "prediction": prediction,
-        "texts": [write(base), write(prediction)],
-        "steps": [
-            [
-                step.label[:300] + "…" * (len(step.label) > 300),
-                float(f"{step.value:.5g}"),
-                float(f"{step.stderr:.2g}") if math.isfinite(step.stderr) else 0,
-                write(step.value, signed=True),
-                error_text(step.stderr, write),
-            ]
-            for step in lines
-        ],
-    }
+    write = wording.number_format(values if values.any() else prediction)
+    listed = [
+        [
+            step.label[:300] + "…" * (len(step.label) > 300),
+            float(f"{step.value:.5g}"),
+            float(f"{step.stderr:.2g}") if math.isfinite(step.stderr) else 0,
+            write(step.value, signed=True),
+            wording.error_text(step.stderr, write),
+        ]
+        for step in lines
+    ]
+    texts = [write(base), write(prediction)]
+    return {"base": base, "prediction": prediction, "texts": texts, "steps": listed}
 
 
 def rows_that_fit(
-    outputs: list[Explanation],
-    wanted: Iterable[int],
-    max_display: int | None,
-    room: int,
-) -> list[dict[str, Any]]:
+    outputs: list[Explanation], wanted: list[int], most: int | None, room: int
+) -> Json:
     """The first of the `wanted` rows, as many as fit `room` bytes and at least one."""
-    rows: list[dict[str, Any]] = []
-    writers = [number_format(np.ptp(e.predictions) or e.predictions) for e in outputs]
+    rows: list[Json] = []
+    writers = [
+        wording.number_format(np.ptp(e.predictions) or e.predictions) for e in outputs
+    ]
     for position in wanted:
-        parts = [
-            row_steps(e, position, max_display)
-            | {"listed": write(e.predictions[position])}
-            for e, write in zip(outputs, writers, strict=True)
-        ]
-        label = value_text(outputs[0].data.index[position])
+        parts = [row_steps(e, position, most) for e in outputs]
+        for part, write in zip(parts, writers, strict=True):
+            part["listed"] = write(part["prediction"])
+        label = wording.value_text(outputs[0].data.index[position])
         row = {"position": int(position), "label": label, "outputs": parts}
         room -= len(jinja2.utils.htmlsafe_json_dumps(row, **COMPACT).encode()) + 1
         if room < 0 and rows:
@@ -138,22 +119,14 @@ def rows_that_fit(
     return rows
 
 
-COMPACT: dict[str, Any] = {
-    "separators": (",", ":"),
-    "ensure_ascii": False,
-    "allow_nan": False,
-}
+COMPACT: Json = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
 
 
-def render(**contents: Any) -> bytes:
+def render(**contents: object) -> bytes:
     """The finished page."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("shapbook"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    loader, strict = jinja2.PackageLoader("shapbook"), jinja2.StrictUndefined
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=strict)
+    environment.trim_blocks = environment.lstrip_blocks = True
     environment.policies["json.dumps_kwargs"] = COMPACT
     page = environment.get_template("report.html")
     return page.render(version=__version__, **contents).encode(errors="replace")

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['reasons']
 
-# %% ../../nbs/24_reasons.ipynb #3df7e943
+# %% ../../nbs/24_reasons.ipynb #4e3323b8
 from numbers import Integral
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -27,12 +27,12 @@ def in_doubt(scores: Floats, stderr: Floats) -> Bools:
     doubt[:, :-1] |= low[:, :-1] < highest_below[:, 1:]
     return doubt
 
-# %% ../../nbs/24_reasons.ipynb #55f0dd07
+# %% ../../nbs/24_reasons.ipynb #dd97eb70
 def cells(data: pd.DataFrame, rows: Ints, columns: Ints) -> pd.Series:
     """The cell of `data` at each pair of positions, as it stands in its column."""
     found = np.empty(len(rows), dtype=object)
     for j, where in pd.Series(columns).groupby(columns).indices.items():
-        found[where] = data.iloc[:, j].iloc[rows[where]].astype(object).to_numpy()
+        found[where] = data.iloc[rows[where], cast(int, j)].astype(object).to_numpy()
     return pd.Series(found, dtype=object)
 
 
@@ -43,13 +43,12 @@ def check_request(e: Explanation, k: int, direction: str) -> None:
     if not isinstance(k, Integral) or k < 1:
         raise ValueError(f"k must be a whole number from 1 up, not {k!r}.")
     if direction not in ("both", "for", "against"):
-        raise ValueError(
-            f"direction must be 'both', 'for' or 'against', not {direction!r}."
-        )
+        wanted = "'both', 'for' or 'against'"
+        raise ValueError(f"direction must be {wanted}, not {direction!r}.")
     if not np.isfinite(e.values).all():
         raise ValueError("e has NaN or infinite values. Leave those rows out.")
 
-# %% ../../nbs/24_reasons.ipynb #39e517de
+# %% ../../nbs/24_reasons.ipynb #f71d6022
 def reasons(
     e: Explanation, k: int = 3, *, direction: Literal["both", "for", "against"] = "both"
 ) -> pd.DataFrame:
@@ -76,15 +75,10 @@ def reasons(
     check_request(e, k, direction)
     # From here on, each pair of a row and an output is one line of `values`.
     n, p, outputs = (*e.values.shape, 1)[:3]
-    values, stderr = (
-        array.reshape(n, p, outputs).transpose(0, 2, 1).reshape(n * outputs, p)
-        for array in (e.values, e.stderr)
-    )
-    scores = (
-        np.abs(values)
-        if direction == "both"
-        else values * (1 if direction == "for" else -1)
-    )
+    by_output = (np.atleast_3d(a).transpose(0, 2, 1) for a in (e.values, e.stderr))
+    values, stderr = (array.reshape(n * outputs, p) for array in by_output)
+    sign = 1 if direction == "for" else -1
+    scores = np.abs(values) if direction == "both" else sign * values
     order = np.argsort(-scores, axis=1, kind="stable")
     scores = np.take_along_axis(scores, order, axis=1)
     rounding = 1e-13 * np.abs(values).max(axis=1, keepdims=True, initial=0)

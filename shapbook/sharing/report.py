@@ -5,102 +5,73 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/25_report.ipynb #7c08e25b
+# %% ../../nbs/25_report.ipynb #e3bca001
 import os
 from pathlib import Path
 
 import numpy as np
 
 from shapbook.common import Floats
-from shapbook.details import relaxed_percent
-from shapbook.explanation import Explanation, record, take
+from shapbook.explanation import Explanation, record, relaxed_percent, take
 from shapbook.messages import counted
 from shapbook.plots.steps import checked, fold
 from shapbook.plots.wording import number_format, one_line, scale_text
 from shapbook.sharing import page
 from shapbook.sharing.storage import replacing, writable
 
-# %% ../../nbs/25_report.ipynb #6653387f
+# %% ../../nbs/25_report.ipynb #3c510445
 #| code-fold: true
 SCALES = {
-    "probability": (
-        "Probability, from 0 to 1. A contribution of 0.05 is five percentage points."
-    ),
-    "log-odds": (
-        "Log-odds. 0 is an even chance, 2.2 is 90% and −2.2 is 10%. A contribution of "
-        "0.7 doubles the odds."
-    ),
-    "log-mean": (
-        "The logarithm of the predicted amount. A contribution of 0.7 doubles the "
-        "amount, and one of 0.1 adds about a tenth."
-    ),
-    "softmax score": (
-        "The score that the model gives each class. The class with the highest score "
-        "is the likeliest. Scores are not probabilities."
-    ),
+    "probability": "Probability, from 0 to 1. A contribution of 0.05 is five "
+    "percentage points.",
+    "log-odds": "Log-odds. 0 is an even chance, 2.2 is 90% and −2.2 is 10%. A "
+    "contribution of 0.7 doubles the odds.",
+    "log-mean": "The logarithm of the predicted amount. A contribution of 0.7 doubles "
+    "the amount, and one of 0.1 adds about a tenth.",
+    "softmax score": "The score that the model gives each class. The class with the "
+    "highest score is the likeliest. Scores are not probabilities.",
     "prediction": "Those of the quantity that the model predicts.",
     "model output": "Those of whatever the model returns.",
 }
 MASKERS = {
-    "Marginal": (
-        "A background of {rows}. A feature is left out by giving it the value of each "
-        "background row in turn, whatever the other features are."
-    ),
-    "Baseline": (
-        "One reference row. A feature is left out by giving it the value that it has "
-        "in that row."
-    ),
-    "Conditional": (
-        "A background of {rows}. A feature is left out by taking its values from "
-        "background rows that agree with the features kept. So a feature can get "
-        "credit for what it reveals about others."
-    ),
-    "Linked": (
-        "A background of {rows}. A feature is left out by taking its values from "
-        "background rows. Within a set of linked features, only rows that agree with "
-        "those kept are used."
-    ),
-    "Gaussian": (
-        "A bell-shaped distribution fitted to {rows}. A feature is left out by "
-        "drawing values that are likely given the features kept. So a feature can get "
-        "credit for what it reveals about others."
-    ),
-    "TreePaths": (
-        "The rows on which the model was trained, as counted in its trees. A feature "
-        "is left out by following both branches wherever it is tested."
-    ),
+    "Marginal": "A background of {rows}. A feature is left out by giving it the value "
+    "of each background row in turn, whatever the other features are.",
+    "Baseline": "One reference row. A feature is left out by giving it the value that "
+    "it has in that row.",
+    "Conditional": "A background of {rows}. A feature is left out by taking its values "
+    "from background rows that agree with the features kept. So a feature can get "
+    "credit for what it reveals about others.",
+    "Linked": "A background of {rows}. A feature is left out by taking its values from "
+    "background rows. Within a set of linked features, only rows that agree with "
+    "those kept are used.",
+    "Gaussian": "A bell-shaped distribution fitted to {rows}. A feature is left out by "
+    "drawing values that are likely given the features kept. So a feature can get "
+    "credit for what it reveals about others.",
+    "TreePaths": "The rows on which the model was trained, as counted in its trees. A "
+    "feature is left out by following both branches wherever it is tested.",
 }
 
-# %% ../../nbs/25_report.ipynb #fcba7f8e
+# %% ../../nbs/25_report.ipynb #1577189c
 #| code-fold: true
 def what_was_explained(e: Explanation) -> str:
     n, p = e.data.shape
     name = record(e).get("model", "<lambda>")
     model = "a model" if name == "<lambda>" else f"a model ({name})"
-    text = (
-        f"The predictions of {model} for {counted(n, 'row')}, shared among "
-        f"{counted(p, 'feature')}."
-    )
+    text = f"The predictions of {model} for {counted(n, 'row')}, "
+    text += f"shared among {counted(p, 'feature')}."
     if e.output_names is not None:
-        text += (
-            f" Each row has {counted(len(e.output_names), 'output')}, one for each "
-            "class or target."
-        )
+        outputs = counted(len(e.output_names), "output")
+        text += f" Each row has {outputs}, one for each class or target."
     elif "output" in record(e):
         text += f" The output is the {scale_text(e)}."
     if e.groups:
-        sizes = [
-            f"{name} ({counted(len(c), 'column')})" for name, c in e.groups.items()
-        ]
+        sizes = [f"{g} ({counted(len(c), 'column')})" for g, c in e.groups.items()]
         more = f" and {len(sizes) - 8:,} more" * (len(sizes) > 8)
-        text += (
-            f" A group of columns counts as one feature: {', '.join(sizes[:8])}{more}."
-        )
+        listed = ", ".join(sizes[:8]) + more
+        text += f" A group of columns counts as one feature: {listed}."
     if record(e).get("hierarchy"):
-        text += (
-            " Credit was shared among clusters of features first, and then within "
-            "each (Owen values)."
-        )
+        text += " Credit was shared among clusters of features first, and then within "
+        text += "each (Owen values)."
     return text
 
 
@@ -116,30 +87,22 @@ def against_what(e: Explanation) -> str:
         base = number_format(np.abs(e.values).max() or e.base_values)(e.base_values[0])
         text += f" With every feature left out, the model gives the base value, {base}."
     if share := relaxed_percent(record(e)):
-        text += (
-            f" For {share:.3g}% of the sets of features tried, too few rows agreed, "
-            "and a looser match was used."
-        )
+        text += f" For {share:.3g}% of the sets of features tried, too few rows "
+        text += "agreed, and a looser match was used."
     return text
 
-# %% ../../nbs/25_report.ipynb #ddd4e555
+# %% ../../nbs/25_report.ipynb #77e50f94
 def how_exactly(e: Explanation) -> str:
     if np.isnan(e.stderr).any():
-        return (
-            f"Unknown (method: {e.method}). Some values have no standard error, so "
-            "treat small differences with care."
-        )
+        why = "Some values have no standard error, so treat small differences with care"
+        return f"Unknown (method: {e.method}). {why}."
     if not e.stderr.any() and e.method in ("permutation", "kernel"):
         return f"Computed by sampling (method: {e.method}). Every standard error is 0."
     if not e.stderr.any():
-        return (
-            f"Exact, up to rounding (method: {e.method}). No contribution has any "
-            "sampling error."
-        )
-    mean, largest, size = (
-        number_format(number)(number)
-        for number in (e.stderr.mean(), e.stderr.max(), np.abs(e.values).mean())
-    )
+        none = "No contribution has any sampling error."
+        return f"Exact, up to rounding (method: {e.method}). {none}"
+    numbers = e.stderr.mean(), e.stderr.max(), np.abs(e.values).mean()
+    mean, largest, size = (number_format(number)(number) for number in numbers)
     how = "of the values left out" if e.method == "exact" else f"(method: {e.method})"
     return (
         f"Estimated by sampling {how}. The mean standard error is {mean} and the "
@@ -162,7 +125,7 @@ def account(e: Explanation) -> dict[str, str]:
     }
     return {question: one_line(answer) for question, answer in answers.items()}
 
-# %% ../../nbs/25_report.ipynb #68b554aa
+# %% ../../nbs/25_report.ipynb #9f03ef34
 def rows_by_priority(predictions: Floats) -> list[int]:
     """Every row's position: by turns a highest, a lowest, and two drawn at random."""
     n = len(predictions)
@@ -177,18 +140,14 @@ def rows_by_priority(predictions: Floats) -> list[int]:
 def which_rows(held: int, n: int) -> str:
     """The sentence that tells a reader which rows they can look up."""
     if held == n:
-        return (
-            f"This file holds all {n:,} rows."
-            if n > 1
-            else "This file holds the one row."
-        )
+        return f"This file holds {f'all {n:,} rows' if n > 1 else 'the one row'}."
     return (
         f"To stay small, this file holds {held:,} of the {n:,} rows: about half are "
         "those with the highest and the lowest predictions, and the rest were drawn at "
         f"random. The sections above use all {n:,}."
     )
 
-# %% ../../nbs/25_report.ipynb #7dfdcb26
+# %% ../../nbs/25_report.ipynb #d633a211
 MAX_BYTES, PICTURE_BYTES, MAX_ROWS, MAX_OUTPUTS = 4_800_000, 3_400_000, 5000, 10
 
 
@@ -198,30 +157,23 @@ def contents(e: Explanation, title: str, max_display: int | None) -> bytes:
     if e.output_names is not None:
         sizes = np.abs(e.values).mean(axis=(0, 1))
         kept = np.sort(fold(sizes, None)[0][:MAX_OUTPUTS])
-        outputs = [
-            take(e, np.arange(len(e)), np.arange(e.data.shape[1]), int(i)) for i in kept
-        ]
+        everything = np.arange(len(e)), np.arange(e.data.shape[1])
+        outputs = [take(e, *everything, int(i)) for i in kept]
         if len(kept) < len(sizes):
-            answers["What was explained"] += (
-                f" This file shows only the {len(kept)} outputs with the largest "
-                "contributions."
-            )
+            only = f"only the {len(kept)} outputs with the largest contributions"
+            answers["What was explained"] += f" This file shows {only}."
     effects, share = min(6, 20 // len(outputs)), PICTURE_BYTES // len(outputs)
-    overviews = [
-        page.overview(output, max_display, effects, share) for output in outputs
-    ]
+    overviews = [page.overview(one, max_display, effects, share) for one in outputs]
     parts = {"title": title, "account": answers, "outputs": overviews}
 
     room = MAX_BYTES - len(page.render(**parts, held="", data={}))
-    order = rows_by_priority(
-        np.column_stack([output.predictions for output in outputs])
-    )
+    order = rows_by_priority(np.column_stack([one.predictions for one in outputs]))
     rows = page.rows_that_fit(outputs, order[:MAX_ROWS], max_display, room)
     scales = [overview["scale"] for overview in overviews]
     data = {"rows": rows, "scales": scales, "complete": len(rows) == len(e)}
     return page.render(**parts, held=which_rows(len(rows), len(e)), data=data)
 
-# %% ../../nbs/25_report.ipynb #8f6b4214
+# %% ../../nbs/25_report.ipynb #3d4e4db5
 def report(
     e: Explanation,
     path: str | os.PathLike[str],
@@ -244,11 +196,6 @@ def report(
         The heading of the page.
     max_display : int
         The most lines in the ranking, the beeswarm and each waterfall, up to 30.
-
-    Returns
-    -------
-    pathlib.Path
-        `path`.
     """
     checked(e, "report")
     target = writable(path)

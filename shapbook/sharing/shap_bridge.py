@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['to_shap', 'from_shap']
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #141de64a
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #863d9542
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
+from shapbook.inputs.columns import is_plain
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #dac1d472
-def plain_numbers(column: pd.Series) -> Any:
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #217f6487
+def plain_numbers(column: pd.Series) -> Array:
     """A column as floats, NaN where missing; categories are numbered."""
     if column.dtype.kind in "biuf":
         return column.astype("Float64").to_numpy(float, na_value=np.nan)
@@ -34,7 +36,7 @@ def plain_label(cell: object) -> object:
         return np.nan
     return cell if isinstance(cell, str | int | float | np.number) else str(cell)
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #555e19e4
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #8c5e7e56
 def to_shap(e: Explanation) -> Any:
     """The same values as a `shap.Explanation`. Needs the shap package.
 
@@ -51,16 +53,14 @@ def to_shap(e: Explanation) -> Any:
         95% intervals are ``lower_bounds`` and ``upper_bounds``.
     """
     if not isinstance(e, Explanation):
-        raise TypeError(
-            "to_shap takes an sb.Explanation, not "
-            f"{type(e).__module__}.{type(e).__name__}."
-        )
+        kind = f"{type(e).__module__}.{type(e).__name__}"
+        raise TypeError(f"to_shap takes an sb.Explanation, not {kind}.")
     try:
         import shap
     except ImportError as error:
         raise ImportError("sb.to_shap needs shap: pip install shap") from error
 
-    numeric = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in e.data.dtypes)
+    numeric = all(is_plain(t) and t.kind != "b" for t in e.data.dtypes)
     if numeric:
         data, display = e.data.to_numpy(copy=True), None
     else:
@@ -69,22 +69,13 @@ def to_shap(e: Explanation) -> Any:
     errors = {}
     if e.stderr.any():
         low, high = (e.values + side * 1.96 * e.stderr for side in (-1, 1))
-        errors = {
-            "error_std": e.stderr.copy(),
-            "lower_bounds": low,
-            "upper_bounds": high,
-        }
-    return shap.Explanation(
-        values=e.values.copy(),
-        base_values=e.base_values.copy(),
-        data=data,
-        display_data=display,
-        feature_names=[str(name) for name in e.feature_names],
-        output_names=e.output_names and [str(name) for name in e.output_names],
-        **errors,
-    )
+        errors = dict(error_std=e.stderr.copy(), lower_bounds=low, upper_bounds=high)
+    names = [str(name) for name in e.feature_names]
+    outputs = e.output_names and [str(name) for name in e.output_names]
+    given = e.values.copy(), e.base_values.copy(), data, display
+    return shap.Explanation(*given, feature_names=names, output_names=outputs, **errors)
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #a1d01d41
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #7348af98
 _WAY_OUT = "Convert the whole explanation of a table, and select from it afterwards."
 SUMMARIES = {"abs", "mean", "sum", "min", "max", "percentile", "argsort", "flip"}
 
@@ -100,9 +91,7 @@ def table_of(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
         dense = given.toarray() if hasattr(given, "toarray") else np.array(given)
         data = pd.DataFrame(np.atleast_2d(dense)).infer_objects()
     if data.shape != shape:
-        raise ValueError(
-            f"x has data of shape {data.shape}, but values for {shape}. {_WAY_OUT}"
-        )
+        raise ValueError(f"x has data {data.shape}, but values {shape}. {_WAY_OUT}")
     if x.feature_names is not None:
         data.columns = np.asarray(x.feature_names, dtype=object).tolist()
     elif not isinstance(given, pd.DataFrame):
@@ -110,7 +99,7 @@ def table_of(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
     return data
 
 
-def arrays_of(x: Any) -> tuple[Any, Any]:
+def arrays_of(x: Any) -> tuple[Floats, Floats]:
     """The values and base values of a shap explanation, each with an axis of rows."""
     done = {step.name for step in x.op_history}
     if x.base_values is None or isinstance(x.feature_names, str) or done & SUMMARIES:
@@ -124,11 +113,10 @@ def arrays_of(x: Any) -> tuple[Any, Any]:
     if values.ndim == 1 or (values.ndim == 2 and np.ndim(x.data) == 1):
         values, base = values[None], base[None]
     ends = values.shape[:1] + values.shape[2:]
+    shared = base.shape == ends[1:] and np.ndim(x.output_names) == 1
     if values.ndim == 2 and base.size in (1, len(values)):
         base = base.ravel()
-    elif values.ndim != 3 or not (
-        base.shape == ends or (base.shape == ends[1:] and np.ndim(x.output_names) == 1)
-    ):
+    elif values.ndim != 3 or not (base.shape == ends or shared):
         raise ValueError(
             f"x has values of shape {values.shape} and base values of shape "
             f"{base.shape}. Interaction values and images cannot be converted."
@@ -137,7 +125,7 @@ def arrays_of(x: Any) -> tuple[Any, Any]:
         raise ValueError(f"x has lost features, so it no longer adds up. {_WAY_OUT}")
     return values, np.broadcast_to(base, ends).copy()
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #57253846
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #d4ebf1d6
 def from_shap(
     x: Any, *, scale: str = "model output", exact: bool = False
 ) -> Explanation:
@@ -153,10 +141,6 @@ def from_shap(
     exact : bool
         True if nothing was sampled, as with shap's TreeExplainer. Otherwise the
         standard errors are NaN, unless `x` came from `to_shap` with some.
-
-    Returns
-    -------
-    Explanation
     """
     if not all(hasattr(x, name) for name in ("values", "base_values", "display_data")):
         raise TypeError(
@@ -166,26 +150,13 @@ def from_shap(
     values, base = arrays_of(x)
     stderr = np.full(values.shape, 0.0 if exact else np.nan)
     if not exact and np.size(x.error_std) == np.size(x.upper_bounds) == values.size:
-        spread, top = (
-            np.array(a, float).reshape(values.shape)
-            for a in (x.error_std, x.upper_bounds)
-        )
+        given = x.error_std, x.upper_bounds
+        spread, top = (np.array(a, float).reshape(values.shape) for a in given)
         if np.array_equal(top, values + 1.96 * spread, equal_nan=True):
             stderr = spread
     names = None if x.output_names is None else np.ravel(x.output_names).tolist()
-    picked = (
-        {"output": str(names[0])}
-        if names and values.ndim == 2 and len(names) == 1
-        else {}
-    )
-    return Explanation(
-        values=values,
-        base_values=base,
-        predictions=base + values.sum(axis=1),
-        data=table_of(x, values.shape[:2]),
-        stderr=stderr,
-        output_names=names if values.ndim == 3 else None,
-        scale=scale,
-        method="shap",
-        details=picked,
-    )
+    picked = values.ndim == 2 and len(names or ()) == 1
+    details = {"output": str(names[0])} if names and picked else {}
+    found = values, base, base + values.sum(axis=1), table_of(x, values.shape[:2])
+    outputs = names if values.ndim == 3 else None
+    return Explanation(*found, stderr, outputs, scale, "shap", details=details)

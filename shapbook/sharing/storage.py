@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../../nbs/inside/sharing/storage.ipynb #1deea2a5
+# %% ../../nbs/inside/sharing/storage.ipynb #523ab714
 import io
 import json
 import math
@@ -25,33 +25,23 @@ import pandas as pd
 
 from shapbook.common import Json
 from shapbook.explanation import Explanation
-from shapbook.sharing.columns import (
-    Unstorable,
-    Writer,
-    decode,
-    encode,
-    read_column,
-    read_index,
-)
+from shapbook.sharing.columns import Reader, Unstorable, Writer, decode, encode
 
 FORMAT, VERSION = "shapbook-explanation", 1
 ARRAYS = ("values", "stderr", "base_values", "predictions")
 FACTS = ("scale", "method", "output_names", "groups", "details")
 
-# %% ../../nbs/inside/sharing/storage.ipynb #b479e7a8
+# %% ../../nbs/inside/sharing/storage.ipynb #152638c8
 def writable(path: str | os.PathLike[str]) -> Path:
     """The file that `path` leads to, if it is one that we may write."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file name, not {type(path).__name__}.")
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
-        raise ValueError(
-            f"{str(path)!r} is a folder or a device. Give the name of a file."
-        )
+        raise ValueError(f"{str(path)!r} is a folder or a device. Name a file.")
     if not target.parent.is_dir():
-        raise FileNotFoundError(
-            f"There is no folder {str(Path(path).parent)!r}. Create it first."
-        )
+        folder = str(Path(path).parent)
+        raise FileNotFoundError(f"There is no folder {folder!r}. Create it first.")
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise PermissionError(f"{str(path)!r} may not be written. Choose another path.")
     return target
@@ -72,7 +62,7 @@ def replacing(target: Path) -> Iterator[BinaryIO]:
     finally:
         draft.unlink(missing_ok=True)
 
-# %% ../../nbs/inside/sharing/storage.ipynb #ce8fe168
+# %% ../../nbs/inside/sharing/storage.ipynb #1eab9dab
 def _contents(e: Explanation, writer: Writer) -> Json:
     """The contents of `explanation.json`."""
 
@@ -85,18 +75,13 @@ def _contents(e: Explanation, writer: Writer) -> Json:
                 "it to text or numbers first. Nothing was written."
             ) from None
 
-    data = {
-        "index": part("the index", writer.index, e.data.index),
-        "names": part("the feature names", writer.index, e.data.columns),
-        "columns": [
-            part(f"column {name!r}", writer.column, column)
-            for name, column in e.data.items()
-        ],
-        "attrs": part("the table's attrs", encode, e.data.attrs),
-    }
-    return {name: part(name, encode, getattr(e, name)) for name in FACTS} | {
-        "data": data
-    }
+    index = part("the index", writer.index, e.data.index)
+    names = part("the feature names", writer.index, e.data.columns)
+    columns = [part(f"column {n!r}", writer.column, c) for n, c in e.data.items()]
+    attrs = part("the table's attrs", encode, e.data.attrs)
+    data = {"index": index, "names": names, "columns": columns, "attrs": attrs}
+    facts = {name: part(name, encode, getattr(e, name)) for name in FACTS}
+    return facts | {"data": data}
 
 
 def add_member(archive: zipfile.ZipFile, name: str, contents: Any) -> None:
@@ -147,16 +132,12 @@ def save(e: Explanation, path: str | os.PathLike[str]) -> None:
         for name, contents in members.items():
             add_member(archive, name, contents)
 
-# %% ../../nbs/inside/sharing/storage.ipynb #0b200592
+# %% ../../nbs/inside/sharing/storage.ipynb #ff5c2aef
 def read_array(contents: bytes) -> Any:
     """The array in a .npy member. Its header may not claim more than is there."""
     stream = io.BytesIO(contents)
     old = np.lib.format.read_magic(stream) == (1, 0)
-    header = (
-        np.lib.format.read_array_header_1_0
-        if old
-        else np.lib.format.read_array_header_2_0
-    )
+    header = getattr(np.lib.format, f"read_array_header_{1 if old else 2}_0")
     shape, _, dtype = header(stream)
     if math.prod(shape) * max(dtype.itemsize, 1) > len(contents):
         raise ValueError(f"an array of shape {shape} in {len(contents)} bytes")
@@ -171,23 +152,21 @@ def read_explanation(archive: zipfile.ZipFile) -> Explanation:
         return read_array(contents) if name.endswith(".npy") else contents
 
     stored = json.loads(member("explanation.json"))
-    table = stored["data"]
-    columns = [read_column(column, member) for column in table["columns"]]
-    index = read_index(table["index"], member)
+    table, reader = stored["data"], Reader(member)
+    columns = [reader.column(column) for column in table["columns"]]
+    index = reader.index(table["index"])
     if any(len(column) != len(index) for column in columns):
         raise ValueError("the index and the columns differ in length")
     rows = pd.RangeIndex(len(index))
-    data = pd.DataFrame(
-        {j: pd.Series(c, rows, c.dtype) for j, c in enumerate(columns)}, rows
-    )
-    data.index, data.columns = index, read_index(table["names"], member)
+    series = {j: pd.Series(c, rows, c.dtype) for j, c in enumerate(columns)}
+    data = pd.DataFrame(series, rows)
+    data.index, data.columns = index, reader.index(table["names"])
     data.attrs = decode(table["attrs"])
     arrays = {name: member(f"{name}.npy") for name in ARRAYS}
-    return Explanation(
-        data=data, **arrays, **{name: decode(stored[name]) for name in FACTS}
-    )
+    facts = {name: decode(stored[name]) for name in FACTS}
+    return Explanation(data=data, **arrays, **facts)
 
-# %% ../../nbs/inside/sharing/storage.ipynb #34701508
+# %% ../../nbs/inside/sharing/storage.ipynb #eaa6cbb4
 def load(path: str | os.PathLike[str]) -> Explanation:
     """Read an explanation that `save` wrote, in this release or an earlier one.
 
@@ -213,9 +192,8 @@ def load(path: str | os.PathLike[str]) -> Explanation:
     with Path(path).expanduser().open("rb") as file:
         # Our first member's name is in the first bytes, even of a file cut short.
         start, version = file.read(41), None
-        ours = start[30:] == b"format.json" or (
-            len(start) < 41 and b"PK\3\4".startswith(start[:4])
-        )
+        stub = len(start) < 41 and b"PK\3\4".startswith(start[:4])
+        ours = stub or start[30:] == b"format.json"
         try:
             with zipfile.ZipFile(file) as archive:
                 header = json.loads(archive.read("format.json"))

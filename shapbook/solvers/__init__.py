@@ -5,5 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/index.ipynb #75d6e903
-#| exporti
+# %% ../../nbs/inside/solvers/index.ipynb #0406fb7c
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, cast
+
+# %% ../../nbs/inside/solvers/index.ipynb #115f96e7
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """A context in which BLAS uses one thread, if the main thread asks for it."""
+    if threading.current_thread() is not threading.main_thread():
+        return nullcontext()
+    return cast(AbstractContextManager[object], _blas().limit(limits=1))

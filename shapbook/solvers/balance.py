@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/balance.ipynb #4cd112e3
+# %% ../../nbs/inside/solvers/balance.ipynb #3a9bc616
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints
-from shapbook.solvers.budget import one_thread
+from shapbook.common import Bools, Floats, Ints, Rng
+from shapbook.solvers import one_thread
 from shapbook.solvers.designs import Design, kernel_weights, make_design
 
 # %% ../../nbs/inside/solvers/balance.ipynb #7ac970a3
@@ -41,7 +41,7 @@ def _clashes(present: Bools) -> Floats:
     # Whole numbers add up exactly, so threads cannot change which swap looks best.
     return np.asarray(np.round(table * _LARGEST / np.abs(table).max()))
 
-# %% ../../nbs/inside/solvers/balance.ipynb #d80e15b0
+# %% ../../nbs/inside/solvers/balance.ipynb #b1742267
 def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     """In each of `rows`, replace the leaver by the best outsider, if that helps."""
     own, each = members[rows], np.arange(len(rows))
@@ -61,7 +61,7 @@ def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
     members[rows[better], joiners[better]] = 1
 
 
-def balance(present: Bools, rng: np.random.Generator) -> Bools:
+def balance(present: Bools, rng: Rng) -> Bools:
     """Coalitions of the same sizes as `present`, that clash less."""
     members, table = present.astype(float), _clashes(present)
     for _ in range(_SWEEPS):

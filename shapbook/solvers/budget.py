@@ -5,34 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/budget.ipynb #6f6959c3
-import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
-from typing import Any, NamedTuple, cast
+# %% ../../nbs/inside/solvers/budget.ipynb #978f67f3
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import (
-    BLOCK_CELLS,
-    CACHE_CELLS,
-    LARGE_CELLS,
-    TINY,
-    Bools,
-    Floats,
-    Ints,
-    fitting,
-    slices,
-)
-from shapbook.solvers.row_game import KEYS, Estimate, Request, RowGame, Solving
+from shapbook.common import TINY, Bools, Floats, Ints, Rng
+from shapbook.limits import LARGE_CELLS, fitting, slices
+from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
-# %% ../../nbs/inside/solvers/budget.ipynb #a21fd37b
+# %% ../../nbs/inside/solvers/budget.ipynb #4f96e87a
 _REPEATS, _FEWEST_REPEATS = 40, 0.1  # Tuned: donors sampled twice; their least share.
 _FEW_DONORS = 32  # Tuned: among so few, leaving one out costs more than repeats tell.
 _FAR_OUT = 2.5  # Tuned: standard deviations, beyond which a donor's chance is boosted.
-_SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
-FIRST_ROUND = 64  # Tuned: walks in the first round, for steady errors to stop on.
+_FIRST_ROUND = 64  # Tuned: samples in the first round, for steady errors to stop on.
 
 
 class Allotment(NamedTuple):
@@ -43,7 +30,7 @@ class Allotment(NamedTuple):
     chances: Floats
 
 
-def _draw(chances: Floats, costs: Ints, rng: np.random.Generator) -> Ints:
+def _draw(chances: Floats, costs: Ints, rng: Rng) -> Ints:
     """Positions drawn without replacement, each with the given chance."""
     order = rng.permutation(len(costs))
     order = order[np.argsort(costs[order], kind="stable")]
@@ -52,7 +39,7 @@ def _draw(chances: Floats, costs: Ints, rng: np.random.Generator) -> Ints:
     return np.sort(drawn)
 
 
-def _share(wishes: Floats, costs: Ints, room: int, rng: np.random.Generator) -> Ints:
+def _share(wishes: Floats, costs: Ints, room: int, rng: Rng) -> Ints:
     """Whole numbers in proportion to `wishes`, that cost at most `room` in all."""
     if not wishes.any():
         return np.zeros(len(costs), dtype=np.intp)
@@ -69,8 +56,7 @@ def allot(
     costs: Ints,
     exact: Bools,
     room: int,
-    rng: np.random.Generator,
-    *,
+    rng: Rng,
     repeats: bool,
     boosts: Floats | float = 1.0,
 ) -> Allotment:
@@ -80,9 +66,7 @@ def allot(
     others need second samples to show their noise. `boosts` multiply the donors'
     chances, if not all can be sampled.
     """
-    spare = (
-        float(np.clip(_REPEATS / len(costs), _FEWEST_REPEATS, 1)) if repeats else 0.0
-    )
+    spare = repeats * float(np.clip(_REPEATS / len(costs), _FEWEST_REPEATS, 1))
     needed = costs.sum() + spare * costs[~exact].sum() * (len(costs) > _FEW_DONORS)
     if needed <= room:
         level = room / max(float(weights @ costs), TINY)
@@ -98,8 +82,8 @@ def allot(
     extra = _share(np.where(exact, 0, wishes)[donors], costs[donors], left, rng)
     return Allotment(donors, 1 + extra, chances[donors])
 
-# %% ../../nbs/inside/solvers/budget.ipynb #66a94e8a
-def outlier_boosts(game: RowGame) -> Floats:
+# %% ../../nbs/inside/solvers/budget.ipynb #33925e7b
+def boosts_for(game: RowGame) -> Floats:
     """1 for most donors; more for those whose predictions lie far out."""
     squares = (game.empty - game.base) ** 2
     squares = (squares / np.maximum(game.weights @ squares, TINY)).mean(axis=1)
@@ -116,10 +100,10 @@ def check_room(game: RowGame, budget: int, need: int, most: int, method: str) ->
             f"with {game.p:,} players. Raise it to at least {least:,}{other}."
         )
 
-# %% ../../nbs/inside/solvers/budget.ipynb #5f5f1194
+# %% ../../nbs/inside/solvers/budget.ipynb #8d4cb607
 def ask_pairs(
     game: RowGame, donors: Ints, build: Callable[[slice], Bools]
-) -> Generator[Request, Floats, tuple[Floats, Floats]]:
+) -> Asking[tuple[Floats, Floats]]:
     """Half of v(S) - v(not S), and half their sum, for an S to each of `donors`.
 
     `build` returns a slice of the coalitions, with one *column* for each.
@@ -135,70 +119,7 @@ def ask_pairs(
         halves[part], middles[part] = (inside - outside) / 2, (inside + outside) / 2
     return halves, middles
 
-
-def keys_for(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
-    """The donors themselves; in a noisy game, a fresh key in place of each."""
-    return rng.integers(KEYS, size=len(donors)) if game.noisy else donors
-
-# %% ../../nbs/inside/solvers/budget.ipynb #88bebdd4
-def size_blocks(
-    game: RowGame, room: int, *, least: float, cells: int, twins: int = 1
-) -> tuple[Ints, Ints, Bools]:
-    """For each donor: a block's players and pairs, and whether that is every pair.
-
-    A sample is `twins` blocks. A block has at least `least` pairs for each player,
-    and beyond that at most `cells` booleans.
-    """
-    sizes = game.differs.sum(axis=1)
-    step = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
-    widths = np.minimum(-(-sizes // step) * step, sizes.max())
-    d, kind, donors = np.unique(widths, return_inverse=True, return_counts=True)
-    turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
-    rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
-    slack = _SLACK
-    if len(d) == 1 and not game.noisy:  # One shape, which can fit the room exactly.
-        rate = room // (2 * twins * turns[0]) / max(d[0], 1)
-        rates, slack = np.array([max(least, rate)]), 1
-    wanted = np.floor(rates[:, None] * d + 1e-6)
-    every = np.floor(2.0 ** (np.minimum(d, 60) - 1) - 1).clip(0)
-    whole = (every <= slack * twins * wanted) & (every * d <= BLOCK_CELLS)
-    whole |= every <= _SLACK * twins * least * d
-    largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * d)).clip(1)
-    pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
-    costs = 2 * np.where(whole, every * donors, twins * wanted * turns).sum(axis=1)
-    best = np.flatnonzero(costs <= room).max(initial=0)
-    exact = whole[best] & ((not game.noisy) | (d <= 1))
-    return widths, pairs[best].astype(np.intp)[kind], exact[kind]
-
-
-def by_shape(
-    game: RowGame, allotted: Allotment, widths: Ints, pairs: Ints
-) -> Iterator[tuple[int, int, Ints]]:
-    """The samples in batches of one shape: players, pairs, and allotted places."""
-    for d in np.unique(widths):
-        alike = np.flatnonzero(widths == d)
-        n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
-        size = len(places) * max(n, game.p) * game.k
-        for part in np.array_split(
-            places, min(len(places), 1 + size // (2 * CACHE_CELLS))
-        ):
-            yield int(d), n, part
-
-# %% ../../nbs/inside/solvers/budget.ipynb #c576fe14
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """A context in which BLAS uses one thread, if the main thread asks for it."""
-    if threading.current_thread() is not threading.main_thread():
-        return nullcontext()
-    return cast(AbstractContextManager[object], _blas().limit(limits=1))
-
-# %% ../../nbs/inside/solvers/budget.ipynb #60ed31ad
+# %% ../../nbs/inside/solvers/budget.ipynb #be4cf797
 def _merge(old: Estimate, new: Estimate) -> Estimate:
     """Average two independent estimates, each output by its overall precision."""
     before, now = (np.sum(e.stderr**2, axis=0) for e in (old, new))
@@ -220,12 +141,13 @@ def _shortfall(estimate: Estimate, tol: float) -> float:
 
 
 def in_rounds(
-    attempt: Callable[[int], Solving], room: int, first: int, tol: float | None
+    attempt: Callable[[int], Solving], room: int, each: int, tol: float | None
 ) -> Solving:
-    """Spend `room` worths on `attempt`: at once, or in rounds until `tol` is met."""
+    """Spend `room` worths on samples of `each`: at once, or in rounds until `tol`."""
     if tol is None:
         return (yield from attempt(room))
-    estimate, size, spent = None, first, 0
+    first = size = _FIRST_ROUND * max(each, 1)
+    estimate, spent = None, 0
     while True:
         if room - spent < 2 * size:  # Leave no scrap too small to be of use.
             size = room - spent

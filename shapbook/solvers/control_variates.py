@@ -5,37 +5,33 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #3d53bf7b
-from collections.abc import Generator
-from functools import lru_cache
+# %% ../../nbs/inside/solvers/control_variates.ipynb #24d05e3f
+from functools import lru_cache, partial
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shapbook.common import TINY, Floats, Ints
+from shapbook.common import TINY, Floats, Ints, Rng
+from shapbook.solvers import one_thread
 from shapbook.solvers.balance import balanced_design
-from shapbook.solvers.blocks import (
+from shapbook.solvers.budget import allot, in_rounds
+from shapbook.solvers.designs import (
+    Design,
     ask_blocks,
     by_player,
+    by_shape,
     fit_blocks,
     make_efficient,
     random_seats,
-)
-from shapbook.solvers.budget import (
-    FIRST_ROUND,
-    allot,
-    by_shape,
-    in_rounds,
-    one_thread,
+    regress,
     size_blocks,
 )
-from shapbook.solvers.designs import Design, regress
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.kernel import regress_donors
 from shapbook.solvers.permutation import solve_permutation, walk_donors
 from shapbook.solvers.pooling import Tally, effective_freedom, pool
-from shapbook.solvers.row_game import Request, RowGame, Solving
+from shapbook.solvers.row_game import Asking, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #7276b701
 _SUSPECTS, _TRIPLES = 12, 32  # Tuned: the most players searched, and triples kept.
@@ -90,7 +86,7 @@ def _find_triples(signs: Signs, left: Singles) -> tuple[Ints, Floats]:
     best = best[strengths[best] > 1e-6]
     return np.column_stack([twos[two], third])[best], strengths[best]
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #c7ef2c59
+# %% ../../nbs/inside/solvers/control_variates.ipynb #8fc9e9cf
 @lru_cache(maxsize=64)
 def _basis(d: int, n: int) -> Floats:
     """Orthonormal columns that span all that single players can explain."""
@@ -98,11 +94,7 @@ def _basis(d: int, n: int) -> Floats:
 
 
 def _learn(
-    design: Design,
-    seats: Ints,
-    halves: Floats,
-    values: Floats,
-    rng: np.random.Generator,
+    design: Design, seats: Ints, halves: Floats, values: Floats, rng: Rng
 ) -> tuple[Ints, Floats]:
     """Triples of players, and each block's sizes for them: (blocks, triples, k)."""
     (blocks, n, k), d = halves.shape, design.present.shape[1]
@@ -126,10 +118,8 @@ def _learn(
     sizes = np.linalg.solve(gram + np.diag(_RIDGE / strengths), terms @ left)
     return suspects[triples], sizes * scale
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #44af0907
-def _twins(
-    game: RowGame, donors: Ints, design: Design, rng: np.random.Generator
-) -> Generator[Request, Floats, Floats]:
+# %% ../../nbs/inside/solvers/control_variates.ipynb #5defd1b1
+def _twins(game: RowGame, donors: Ints, design: Design, rng: Rng) -> Asking[Floats]:
     """Two samples in a row for each donor, each corrected by what the other learnt."""
     donors = donors.repeat(2)
     seats = random_seats(game, donors, design.present.shape[1], rng)
@@ -154,8 +144,8 @@ def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, 
     steadied = (own * variances + lent * typical[:, None] * live) / (own + lent)
     return steadied, freedom * (own + lent) / freedom[rough].sum()
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #06c8c442
-def _attempt(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
+# %% ../../nbs/inside/solvers/control_variates.ipynb #33659242
+def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
     """Twin blocks if `room` has them for every donor, or else the next best thing."""
     cells = _MOST_PAIRS * int(game.differs.sum(axis=1).max())
     sizes = size_blocks(game, room, least=_LEAST_PAIRS, cells=cells, twins=2)
@@ -184,12 +174,10 @@ def _attempt(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
     return estimate._replace(method=estimate.method or "kernel")
 
 
-def solve_auto(
-    game: RowGame, budget: int, tol: float | None, rng: np.random.Generator
-) -> Solving:
+def solve_auto(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """The least error that we know how to get for the budget, in any game."""
     room, width = budget // game.cost, int(game.differs.sum(axis=1).max())
     if game.noisy or game.hierarchy or width > _WIDEST or room < 2 * width:
         return (yield from solve_permutation(game, budget, tol, rng))
-    first = 2 * FIRST_ROUND * max(width, 1)
-    return (yield from in_rounds(lambda r: _attempt(game, r, rng), room, first, tol))
+    attempt = partial(_attempt, game, rng=rng)
+    return (yield from in_rounds(attempt, room, 2 * width, tol))

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/designs.ipynb #d7456476
-from collections.abc import Callable
+# %% ../../nbs/inside/solvers/designs.ipynb #9d6131b7
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations
@@ -15,9 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints
+from shapbook.common import Bools, Floats, Ints, Rng
+from shapbook.limits import BLOCK_CELLS, CACHE_CELLS
+from shapbook.solvers import one_thread
+from shapbook.solvers.budget import Allotment, ask_pairs
+from shapbook.solvers.row_game import Asking, RowGame
 
-# %% ../../nbs/inside/solvers/designs.ipynb #ae0d61de
+# %% ../../nbs/inside/solvers/designs.ipynb #591b0f53
 _PLENTY = 2**40  # More pairs than any design has.
 _CALIBRATING = 2**33  # Multiplications: about a second.
 
@@ -31,7 +35,7 @@ def strata(d: int) -> tuple[Ints, Ints]:
     return stands_for, exist * stands_for // 2
 
 
-def _distinct(d: int, size: int, count: int, rng: np.random.Generator) -> Bools:
+def _distinct(d: int, size: int, count: int, rng: Rng) -> Bools:
     """`count` coalitions of `size` among `d` players, all from different pairs."""
     fixed = int(2 * size == d)  # Of two equal halves, take the one with player 0.
     free, wanted = d - fixed, size - fixed
@@ -48,7 +52,7 @@ def _distinct(d: int, size: int, count: int, rng: np.random.Generator) -> Bools:
     return np.hstack([np.ones((count, fixed), dtype=bool), chosen])
 
 
-def draw_pairs(d: int, n: int, rng: np.random.Generator) -> Bools:
+def draw_pairs(d: int, n: int, rng: Rng) -> Bools:
     """The smaller halves of `n` pairs, spread evenly over the sizes that have room."""
     stands_for, exist = strata(d)
     counts = np.zeros_like(exist)
@@ -61,7 +65,7 @@ def draw_pairs(d: int, n: int, rng: np.random.Generator) -> Bools:
         counts = np.minimum(counts, exist)
     return np.vstack([_distinct(d, s, c, rng) for s, c in enumerate(counts, 1)])
 
-# %% ../../nbs/inside/solvers/designs.ipynb #62e37fdd
+# %% ../../nbs/inside/solvers/designs.ipynb #b8a7c9a4
 class Design(NamedTuple):
     """n pairs of coalitions of d players, and their regression, solved in advance."""
 
@@ -97,10 +101,7 @@ def _calibrate(present: Bools) -> Design:
 
 @lru_cache(maxsize=256)
 def make_design(
-    d: int,
-    n: int,
-    improve: Callable[[Bools, np.random.Generator], Bools] | None = None,
-    variant: int = 0,
+    d: int, n: int, improve: Callable[..., Bools] | None = None, variant: int = 0
 ) -> Design:
     """A design that depends on the arguments alone, so that it can be kept."""
     rng = np.random.default_rng([d, n, variant])
@@ -116,3 +117,128 @@ def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
     equal = gains[:, None] * (design.present.mean(axis=1) - 0.5)[:, None]
     corrections = np.tensordot(halves - equal, design.solution, (1, 1)).swapaxes(1, 2)
     return np.asarray(gains[:, None] / len(design.solution) + corrections)
+
+# %% ../../nbs/inside/solvers/designs.ipynb #5b74c319
+# Tuned. A design of so few cells can be lucky or unlucky, which its misses would not
+# show. So rows draw one of several.
+_SMALL, _VARIANTS = 2**12, 8
+
+
+def random_seats(game: RowGame, donors: Ints, d: int, rng: Rng) -> Ints:
+    """A random column of the design for each player, (donors, p); d means no seat."""
+    live_first = np.argsort(~game.differs[donors], axis=1, kind="stable")[:, :d]
+    seats = np.full((len(donors), game.p), d)
+    np.put_along_axis(seats, rng.permuted(live_first, axis=1), np.arange(d), axis=1)
+    return seats
+
+
+def by_player(columns: Floats, seats: Ints) -> Floats:
+    """Rearrange (blocks, d, k) from a design's columns to the players."""
+    padded = np.concatenate([columns, np.zeros_like(columns[:, :1])], axis=1)
+    return padded[np.arange(len(seats))[:, None], seats]
+
+
+def ask_blocks(
+    game: RowGame, donors: Ints, seats: Ints, design: Design, rng: Rng
+) -> Asking[Floats]:
+    """The design's half differences for each donor, (donors, n, k)."""
+    n = len(design.present)
+    columns = np.vstack([design.present.T, np.zeros(n, dtype=bool)])
+
+    def build(part: slice) -> Bools:
+        first, skip = divmod(part.start, n)
+        blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
+        return blocks[:, skip : skip + part.stop - part.start]
+
+    halves, _ = yield from ask_pairs(game, game.keys(donors.repeat(n), rng), build)
+    return halves.reshape(len(donors), n, game.k)
+
+
+def make_efficient(game: RowGame, donors: Ints, values: Floats) -> Floats:
+    """Give known dummies nothing, and share out whatever the values then lack."""
+    live = game.differs[donors][:, :, None]
+    lacking = game.full - game.empty[donors] - (values * live).sum(axis=1)
+    each = lacking / np.maximum(live.sum(axis=1), 1)
+    return np.asarray(live * (values + each[:, None]))
+
+# %% ../../nbs/inside/solvers/designs.ipynb #4a943cfa
+def _variances(design: Design, halves: Floats, values: Floats) -> Floats:
+    """Variances (blocks, d, k) of the values, from what the regression left over."""
+    d, sizes = design.present.shape[1], design.present.sum(axis=1)
+    centred = design.present - sizes[:, None] / d
+    leverage = np.einsum("ij,ji->i", centred, design.solution)
+    # A pair pulls the fit towards itself, so its miss looks smaller than it is.
+    pull = design.solution / np.sqrt(np.maximum(1 - leverage, 1e-9))
+    fitted = np.tensordot(values, design.present - 0.5, (1, 1))
+    misses = (halves.swapaxes(1, 2) - fitted).reshape(-1, len(sizes))
+    variances, counts = np.zeros((len(misses), d)), np.bincount(sizes - 1)
+    for end, count, exist in zip(counts.cumsum(), counts, strata(d)[1], strict=True):
+        if count < exist:
+            miss, move = misses[:, end - count : end], pull[:, end - count : end].T
+            scatter = miss**2 @ move**2 - (miss @ move) ** 2 / count
+            variances += scatter * (1 - count / exist) * count / (count - 1)
+    return np.maximum(variances, 0).reshape(len(values), -1, d).swapaxes(1, 2)
+
+
+def fit_blocks(
+    game: RowGame, donors: Ints, d: int, n: int, rng: Rng
+) -> Asking[tuple[Floats, Floats]]:
+    """Values and variances, (donors, p, k), from a block of n pairs for each donor."""
+    values = variances = np.zeros((len(donors), game.p, game.k))
+    if n > 0:  # One player alone has no pairs, and takes the whole gain.
+        varied = n * d <= _SMALL and n < 2 ** (d - 1) - 1
+        design = make_design(d, n, None, int(rng.integers(_VARIANTS)) if varied else 0)
+        seats = random_seats(game, donors, d, rng)
+        halves = yield from ask_blocks(game, donors, seats, design, rng)
+        with one_thread():
+            fit = regress(design, halves, game.full - game.empty[donors])
+            variances = by_player(_variances(design, halves, fit), seats)
+        values = by_player(fit, seats)
+    live = game.differs[donors][:, :, None]
+    return make_efficient(game, donors, values), variances * live
+
+# %% ../../nbs/inside/solvers/designs.ipynb #2e65ee4b
+_SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
+
+
+def size_blocks(
+    game: RowGame, room: int, *, least: float, cells: int, twins: int = 1
+) -> tuple[Ints, Ints, Bools]:
+    """For each donor: a block's players and pairs, and whether that is every pair.
+
+    A sample is `twins` blocks. A block has at least `least` pairs for each player,
+    and beyond that at most `cells` booleans.
+    """
+    sizes = game.differs.sum(axis=1)
+    step = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
+    widths = np.minimum(-(-sizes // step) * step, sizes.max())
+    d, kind, donors = np.unique(widths, return_inverse=True, return_counts=True)
+    turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
+    rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
+    slack = _SLACK
+    if len(d) == 1 and not game.noisy:  # One shape, which can fit the room exactly.
+        rate = room // (2 * twins * turns[0]) / max(d[0], 1)
+        rates, slack = np.array([max(least, rate)]), 1
+    wanted = np.floor(rates[:, None] * d + 1e-6)
+    every = np.floor(2.0 ** (np.minimum(d, 60) - 1) - 1).clip(0)
+    whole = (every <= slack * twins * wanted) & (every * d <= BLOCK_CELLS)
+    whole |= every <= _SLACK * twins * least * d
+    largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * d)).clip(1)
+    pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
+    costs = 2 * np.where(whole, every * donors, twins * wanted * turns).sum(axis=1)
+    best = np.flatnonzero(costs <= room).max(initial=0)
+    exact = whole[best] & ((not game.noisy) | (d <= 1))
+    return widths, pairs[best].astype(np.intp)[kind], exact[kind]
+
+
+def by_shape(
+    game: RowGame, allotted: Allotment, widths: Ints, pairs: Ints
+) -> Iterator[tuple[int, int, Ints]]:
+    """The samples in batches of one shape: players, pairs, and allotted places."""
+    for d in np.unique(widths):
+        alike = np.flatnonzero(widths == d)
+        n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
+        size = len(places) * max(n, game.p) * game.k
+        parts = min(len(places), 1 + size // (2 * CACHE_CELLS))
+        for part in np.array_split(places, parts):
+            yield int(d), n, part

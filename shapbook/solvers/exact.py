@@ -5,26 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/exact.ipynb #a73db615
+# %% ../../nbs/inside/solvers/exact.ipynb #a288c1bf
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import (
-    LARGE_CELLS,
-    STEP_CELLS,
-    Bools,
-    Floats,
-    Ints,
-    fitting,
-    slices,
-)
+from shapbook.common import Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, terms
-from shapbook.solvers.row_game import KEYS, Estimate, Request, RowGame, Solving
+from shapbook.limits import LARGE_CELLS, STEP_CELLS, fitting, slices
+from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/exact.ipynb #dae647be
 def exact_cost(differs: Bools, hierarchy: Hierarchy | None) -> float:
@@ -91,11 +84,9 @@ class _Block(NamedTuple):
         present = padded.take(part.ravel(), axis=1).reshape(c * g, p)
         return Request(present, np.tile(self.donors, c))
 
-# %% ../../nbs/inside/solvers/exact.ipynb #232aa6c7
+# %% ../../nbs/inside/solvers/exact.ipynb #a4ceea66
 @lru_cache(maxsize=512)
-def _prepared_terms(
-    shape: Hierarchy,
-) -> tuple[Floats, list[tuple[Bools, Floats]] | None]:
+def _kept_terms(shape: Hierarchy) -> tuple[Floats, list[tuple[Bools, Floats]] | None]:
     """A shape's equal shares, and its terms in one block if they are few."""
     d = len(leaves(shape))
     size = exact_cost(np.ones((1, d), dtype=bool), shape) * d
@@ -105,16 +96,13 @@ def _prepared_terms(
     return shares(shape, d), [(present, coefficients)]
 
 
-def _blocks(
-    shape: Hierarchy, donors: Ints, players: Ints, width: int
-) -> Iterator[_Block]:
+def _cut(shape: Hierarchy, donors: Ints, players: Ints, width: int) -> Iterator[_Block]:
     most = fitting(width, STEP_CELLS)
-    for present, coefficients in _prepared_terms(shape)[1] or terms(shape):
+    for present, coefficients in _kept_terms(shape)[1] or terms(shape):
         for part in slices(len(present), most):
-            for some in slices(len(donors), most // len(present[part])):
-                yield _Block(
-                    donors[some], players[some], present[part], coefficients[part]
-                )
+            cut = present[part], coefficients[part]
+            for some in slices(len(donors), most // len(cut[0])):
+                yield _Block(donors[some], players[some], *cut)
 
 
 def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
@@ -128,10 +116,8 @@ def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
     if bundle:
         yield bundle
 
-# %% ../../nbs/inside/solvers/exact.ipynb #c4a4957a
-def _binned(
-    game: RowGame, bins: Ints, keys: Ints
-) -> Generator[Request, Floats, Floats]:
+# %% ../../nbs/inside/solvers/exact.ipynb #d26342b5
+def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
     """The donors' weighted values, summed by bin: (bins, p, k). `keys` names them."""
     values = np.zeros((bins.max() + 1, game.p, game.k))
     largest = np.abs(game.full - game.empty).max(axis=0)
@@ -143,8 +129,8 @@ def _binned(
     shapes, width = list(_shapes(game)), game.p + 8 * game.k
     for shape, donors, players in shapes:
         gap = game.full - game.empty[donors]
-        add(donors, players, _prepared_terms(shape)[0][:, None, None] * gap)
-    blocks = (block for shape in shapes for block in _blocks(*shape, width))
+        add(donors, players, _kept_terms(shape)[0][:, None, None] * gap)
+    blocks = (block for shape in shapes for block in _cut(*shape, width))
     for bundle in _bundles(blocks, width):
         requests = [block.request(game.p) for block in bundle]
         coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
@@ -168,17 +154,15 @@ def solve_exact(game: RowGame) -> Solving:
     (values,) = yield from _binned(game, np.zeros_like(donors), donors)
     return Estimate(values, np.zeros_like(values), "exact")
 
-# %% ../../nbs/inside/solvers/exact.ipynb #aa3a91a4
-def solve_each_draw(
-    game: RowGame, budget: int, tol: float | None, rng: np.random.Generator
-) -> Solving:
+# %% ../../nbs/inside/solvers/exact.ipynb #160b4c8b
+def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Every coalition of a noisy game, for as many keys as the budget allows."""
     each = max(exact_cost(game.differs, game.hierarchy), 1) * game.cost
     total = min(int(budget // each), LARGE_CELLS // (game.p * game.k))
     found = np.zeros((0, game.p, game.k))
     while True:
         n = total if tol is None else min(max(len(found), 64), total - len(found))
-        keys = rng.integers(KEYS, size=n)
+        keys = game.keys(np.zeros(n, np.intp), rng)
         differs, empty = game.differs.repeat(n, axis=0), game.empty.repeat(n, axis=0)
         copies = replace(game, weights=np.ones(n), differs=differs, empty=empty)
         found = np.vstack([found, (yield from _binned(copies, np.arange(n), keys))])

@@ -5,40 +5,31 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/15_kernel.ipynb #76dba5ef
+# %% ../../nbs/15_kernel.ipynb #0b74d99f
 from functools import partial
 
 import numpy as np
 
-from shapbook.common import BLOCK_CELLS
-from shapbook.solvers.blocks import fit_blocks
-from shapbook.solvers.budget import (
-    FIRST_ROUND,
-    allot,
-    by_shape,
-    check_room,
-    in_rounds,
-    outlier_boosts,
-    size_blocks,
-)
+from shapbook.common import Rng
+from shapbook.limits import BLOCK_CELLS
+from shapbook.solvers.budget import allot, boosts_for, check_room, in_rounds
+from shapbook.solvers.designs import by_shape, fit_blocks, size_blocks
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.pooling import Tally, pool
 from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/15_kernel.ipynb #50eb1670
-def regress_donors(game: RowGame, room: int, rng: np.random.Generator) -> Solving:
+# %% ../../nbs/15_kernel.ipynb #b16d7197
+def regress_donors(game: RowGame, room: int, rng: Rng) -> Solving:
     """Estimate the values by one regression for each donor that `room` reaches."""
     widths, pairs, exact = size_blocks(game, room, least=2, cells=BLOCK_CELLS)
-    boosts = outlier_boosts(game)
+    boosts = boosts_for(game)
     costs, repeats = 2 * pairs, game.noisy
-    allotted = allot(
-        game.weights, costs, exact, room, rng, repeats=repeats, boosts=boosts
-    )
-    widths, pairs, exact = (a[allotted.donors] for a in (widths, pairs, exact))
+    allotted = allot(game.weights, costs, exact, room, rng, repeats, boosts)
+    drawn = allotted.donors
+    widths, pairs, exact = widths[drawn], pairs[drawn], exact[drawn]
     tally, errors = Tally(game, allotted), Tally(game, allotted)
     for d, n, places in by_shape(game, allotted, widths, pairs):
-        donors = allotted.donors[places]
-        values, variances = yield from fit_blocks(game, donors, d, n, rng)
+        values, variances = yield from fit_blocks(game, drawn[places], d, n, rng)
         tally.add(places, values)
         errors.add(places, variances)
     if game.noisy:  # Only repeats show the masker's noise along with our own.
@@ -52,9 +43,7 @@ def regress_donors(game: RowGame, room: int, rng: np.random.Generator) -> Solvin
     return estimate._replace(method="kernel")
 
 
-def solve_kernel(
-    game: RowGame, budget: int, tol: float | None, rng: np.random.Generator
-) -> Solving:
+def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Shapley values by weighted least squares on sampled pairs of coalitions."""
     assert game.hierarchy is None, "a regression cannot give Owen values"
     room = budget // game.cost
@@ -63,8 +52,5 @@ def solve_kernel(
     block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
     most = min(max(4 * game.p, 30), 2**game.p - 2)
     check_room(game, budget, block, most, "kernel")
-    first, attempt = (
-        FIRST_ROUND // 2 * max(block, 1),
-        partial(regress_donors, game, rng=rng),
-    )
-    return (yield from in_rounds(attempt, room, first, tol))
+    attempt = partial(regress_donors, game, rng=rng)
+    return (yield from in_rounds(attempt, room, block // 2, tol))

@@ -5,29 +5,23 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/14_permutation.ipynb #28199ab1
-from collections.abc import Callable, Generator
+# %% ../../nbs/14_permutation.ipynb #03c0fc49
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from shapbook.common import LARGE_CELLS, Floats, Ints, fitting, slices
+from shapbook.common import Floats, Ints, Rng
 from shapbook.grouping.owen import random_orders
-from shapbook.solvers.budget import (
-    FIRST_ROUND,
-    allot,
-    ask_pairs,
-    check_room,
-    in_rounds,
-    keys_for,
-    outlier_boosts,
-)
+from shapbook.limits import LARGE_CELLS, fitting, slices
+from shapbook.solvers.budget import allot, ask_pairs, boosts_for, check_room, in_rounds
 from shapbook.solvers.pooling import Tally, pool
 from shapbook.solvers.rare import FURTHER, Events
-from shapbook.solvers.row_game import Request, RowGame, Solving
+from shapbook.solvers.row_game import Asking, RowGame, Solving
 
-# %% ../../nbs/14_permutation.ipynb #65f64df5
-def _places(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
+# %% ../../nbs/14_permutation.ipynb #89867e35
+def _places(game: RowGame, donors: Ints, rng: Rng) -> Ints:
     """A random order for each donor, as each player's place. Dummies get place p."""
     if game.hierarchy is None:
         orders = rng.permuted(np.tile(np.arange(game.p), (len(donors), 1)), axis=1)
@@ -38,20 +32,17 @@ def _places(game: RowGame, donors: Ints, rng: np.random.Generator) -> Ints:
     np.put_along_axis(places, orders, np.where(live, live.cumsum(1) - 1, game.p), 1)
     return places
 
-# %% ../../nbs/14_permutation.ipynb #3c338001
-def _walk(
-    game: RowGame, donors: Ints, rng: np.random.Generator
-) -> Generator[Request, Floats, tuple[Floats, Floats]]:
+# %% ../../nbs/14_permutation.ipynb #40f54603
+def _walk(game: RowGame, donors: Ints, rng: Rng) -> Asking[tuple[Floats, Floats]]:
     """For each of `donors`, an order walked there and back: its sample, and swings."""
     places, sizes = _places(game, donors, rng), game.differs[donors].sum(axis=1)
     arrivals = np.arange(sizes.max() + 2)
     walks, steps = np.nonzero((arrivals > 0) & (arrivals < sizes[:, None]))
     small = np.min_scalar_type(game.p)  # Narrow integers compare faster.
     columns, limits = np.ascontiguousarray(places.T, small), steps.astype(small)
+    keys = game.keys(donors, rng)[walks]
     halves, middles = yield from ask_pairs(
-        game,
-        keys_for(game, donors, rng)[walks],
-        lambda part: columns.take(walks[part], axis=1) < limits[part],
+        game, keys, lambda part: columns.take(walks[part], axis=1) < limits[part]
     )
 
     def added(first: Floats, between: Floats, last: Floats) -> Floats:
@@ -65,12 +56,9 @@ def _walk(
     middle = game.full - half
     return added(-half, halves, half), added(middle, middles, middle)
 
-# %% ../../nbs/14_permutation.ipynb #991f001e
+# %% ../../nbs/14_permutation.ipynb #4e5feaf2
 def walk_donors(
-    game: RowGame,
-    room: int,
-    rng: np.random.Generator,
-    further: Callable[[RowGame, int, np.random.Generator], Solving] | None = None,
+    game: RowGame, room: int, rng: Rng, further: Callable[..., Solving] | None = None
 ) -> Solving:
     """Estimate the values from as many walks as `room` worths pay for.
 
@@ -79,12 +67,12 @@ def walk_donors(
     sizes = game.differs.sum(axis=1)
     costs = 2 * np.maximum(sizes - 1, 0)
     exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
-    boosts = outlier_boosts(game)
+    boosts = boosts_for(game)
     allotted = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
     tally, swings = Tally(game, allotted), Tally(game, allotted)
     ends, each = np.cumsum(allotted.counts), max(2 * int(sizes.max()), 16 * game.k)
     for walks in slices(ends[-1], fitting(game.p * each, LARGE_CELLS)):
-        places = np.searchsorted(ends, np.r_[walks], side="right")
+        places = np.searchsorted(ends, np.arange(walks.start, walks.stop), side="right")
         samples, swung = yield from _walk(game, allotted.donors[places], rng)
         tally.add(places, samples)
         swings.add(places, swung**2)
@@ -101,10 +89,10 @@ def walk_donors(
 
 
 def solve_permutation(
-    game: RowGame, budget: int, tol: float | None, rng: np.random.Generator
+    game: RowGame, budget: int, tol: float | None, rng: Rng
 ) -> Solving:
     """Shapley values, or Owen values in a hierarchy, from random orders."""
     walk = 2 * max(int(game.differs.sum(axis=1).max()) - 1, 0)
     check_room(game, budget, walk, 2 * (game.p - 1), "permutation")
-    room, first = budget // game.cost, FIRST_ROUND * max(walk, 1)
-    return (yield from in_rounds(lambda r: walk_donors(game, r, rng), room, first, tol))
+    attempt = partial(walk_donors, game, rng=rng)
+    return (yield from in_rounds(attempt, budget // game.cost, walk, tol))

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #89eac6fd
+# %% ../../nbs/inside/solvers/pooling.ipynb #0bc0b0f9
 import numpy as np
 
-from shapbook.common import TINY, Bools, Floats, Ints
+from shapbook.common import TINY, Bools, Floats, Ints, Rng
 from shapbook.solvers.budget import Allotment
 from shapbook.solvers.rare import Events, by_swings
 from shapbook.solvers.row_game import Estimate, RowGame
@@ -62,7 +62,7 @@ class Tally:
             spread[lone] = (1 + _FEW_REPEATS / repeated.sum()) * borrowed
         return spread / counts
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #487c9da0
+# %% ../../nbs/inside/solvers/pooling.ipynb #f160447c
 def _guess(
     game: RowGame, bins: Ints, donors: Ints, means: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:
@@ -86,7 +86,7 @@ def _guess(
 
 
 def _extrapolate(
-    game: RowGame, allotted: Allotment, means: Floats, rng: np.random.Generator
+    game: RowGame, allotted: Allotment, means: Floats, rng: Rng
 ) -> tuple[Floats, Floats]:
     """The estimate from a sample of donors, and how far each misses its guess."""
     sizes = game.weights[allotted.donors] / allotted.chances
@@ -111,7 +111,7 @@ def _extrapolate(
         misses[here] = miss - correction / max(sizes[here].sum(), TINY)
     return values, misses
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #842f0544
+# %% ../../nbs/inside/solvers/pooling.ipynb #4c8b24cc
 def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
     """The degrees of freedom of a sum of variances of the given sizes."""
     sizes = sizes / max(sizes.max(initial=0), TINY)
@@ -146,7 +146,7 @@ def pool(
     means: Floats,
     variances: Floats,
     freedom: Floats,
-    rng: np.random.Generator,
+    rng: Rng,
     swings: Events | None = None,
 ) -> Estimate:
     """One estimate from each donor's `means` and their `variances`, (donors, p, k).

@@ -5,17 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/13_any_model.ipynb #d694da45
+# %% ../../nbs/13_any_model.ipynb #af1364fd
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from shapbook.common import Array, Bools, Floats, Ints
+from shapbook.common import Array, Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy
 
-# %% ../../nbs/13_any_model.ipynb #b2889882
+# %% ../../nbs/13_any_model.ipynb #5477f6e2
+_KEYS = 2**62  # So many that no two are alike.
+
+
 @dataclass(frozen=True)
 class RowGame:
     """What a solver knows about one row before it asks the model anything."""
@@ -43,10 +46,11 @@ class RowGame:
     def base(self) -> Floats:
         return self.weights @ self.empty
 
-# %% ../../nbs/13_any_model.ipynb #9137db81
-KEYS = 2**62  # In a noisy game, a key below this takes the place of a donor.
+    def keys(self, donors: Ints, rng: Rng) -> Ints:
+        """The donors themselves; in a noisy game, a fresh key in place of each."""
+        return rng.integers(_KEYS, size=len(donors)) if self.noisy else donors
 
-
+# %% ../../nbs/13_any_model.ipynb #cff8ecbf
 class Request(NamedTuple):
     """Coalitions (r, p) and a donor (r,) for each. The answer is worths (r, k)."""
 
@@ -62,7 +66,9 @@ class Estimate(NamedTuple):
     method: str | None = None
 
 
-Solving = Generator[Request, Floats, Estimate]
+Found = TypeVar("Found")
+Asking = Generator[Request, Floats, Found]  # Asks for worths, and then returns.
+Solving = Asking[Estimate]
 
 # %% ../../nbs/13_any_model.ipynb #e316f7be
 def drive(solving: Solving, answer: Callable[[Request], Floats]) -> Estimate:

@@ -5,5 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/index.ipynb #fd733f41
-#| exporti
+# %% ../../nbs/inside/trees/index.ipynb #6543cb34
+from typing import Any
+
+from shapbook.common import Array
+
+Int = Any  # numba compiles anew for each type of integer, so callers often cast
+Number = Any  # Of a type that numba works out.
+Arrays = tuple[Array, ...]  # Several that travel together.
+Record = Any  # One entry of a structured array, whose fields numba gives as attributes.

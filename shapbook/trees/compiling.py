@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/compiling.ipynb #4c5cba6c
+# %% ../../nbs/inside/trees/compiling.ipynb #90fb364c
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,10 +17,9 @@ import numba
 from numba.core.cpu import CPUTargetOptions
 from numba.extending import intrinsic
 
-# %% ../../nbs/inside/trees/compiling.ipynb #d801f437
-Int = Any  # numba compiles anew for each type of integer, so callers often cast
-Number = Any  # Of a type that numba works out.
-Record = Any  # One entry of a structured array, whose fields numba gives as attributes.
+from shapbook.trees import Int
+
+# %% ../../nbs/inside/trees/compiling.ipynb #3b351628
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -52,23 +51,21 @@ def inline(function: Function) -> Function:
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
-# %% ../../nbs/inside/trees/compiling.ipynb #09b4f0a5
+# %% ../../nbs/inside/trees/compiling.ipynb #0157b180
 def _count_bits(context: Any, number: Any) -> Any:
     return number(number), lambda _, code, __, args: code.ctpop(args[0])
 
 
-def _trailing_zeros(context: Any, number: Any) -> Any:
-    return number(number), lambda c, code, _, args: code.cttz(
-        args[0], c.get_constant(numba.boolean, False)
-    )
+def _lowest_bit(context: Any, number: Any) -> Any:
+    never = numba.boolean, False  # Whether 0 is an error.
+    return number(number), lambda c, code, _, x: code.cttz(x[0], c.get_constant(*never))
 
 
 count_bits: Callable[[Int], Int] = intrinsic(_count_bits)
-trailing_zeros: Callable[[Int], Int] = intrinsic(_trailing_zeros)
+lowest_bit: Callable[[Int], Int] = intrinsic(_lowest_bit)
 
-# %% ../../nbs/inside/trees/compiling.ipynb #e8164a37
+# %% ../../nbs/inside/trees/compiling.ipynb #d0d181e4
 Piece = TypeVar("Piece")
-BLOCK_ROWS = 512  # Their patterns stay in the processor's fastest memory.
 
 
 def in_threads(
@@ -86,9 +83,3 @@ def in_threads(
             future.result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def spans(count: int, most: int, threads: int = 1) -> list[tuple[int, int]]:
-    """Cut `range(count)` into near-equal spans, a multiple of `threads` of them."""
-    pieces = min(count, threads * -(-count // (max(most, 1) * threads)))
-    return [(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]

@@ -14,7 +14,7 @@ from shapbook.common import Array
 from shapbook.models.ensemble import Ensemble
 from shapbook.trees.compiling import inline, kernel
 
-# %% ../../nbs/inside/trees/cutting.ipynb #bba89400
+# %% ../../nbs/inside/trees/cutting.ipynb #da4f5d8c
 MOST_BITS = 12
 _FREE_BITS = 8  # a table this small is worth sharing among any leaves
 
@@ -22,9 +22,7 @@ TWIG = np.dtype(
     [(name, np.int64) for name in ("step", "bits", "columns", "counts", "table")]
     + [("players", np.int32, MOST_BITS)]
 )
-TEST = np.dtype(
-    [(name, np.int32) for name in ("split", "left", "level", "bit", "twig")]
-)
+TEST = np.dtype([(name, "i4") for name in ("split", "left", "level", "bit", "twig")])
 
 
 class Twigs(NamedTuple):
@@ -80,7 +78,7 @@ def _name_columns(plan: Twigs, top: int, players: Array) -> int:
         columns = max(columns, column + 1)
     return columns
 
-# %% ../../nbs/inside/trees/cutting.ipynb #2261860f
+# %% ../../nbs/inside/trees/cutting.ipynb #0c4ae9cf
 @kernel
 def _cut(plan: Twigs, nodes: Array, seen: Array) -> tuple[int, int]:
     i, tests, twigs = int(np.int64(0)), 0, 0  # not a constant, or numba compiles twice
@@ -111,9 +109,8 @@ def cut(model: Ensemble, steps: Array) -> Twigs:
     """Cut trees into twigs. No path may have more than `MOST_BITS` players."""
     size = len(steps)
     bit, column = np.zeros((2, size), np.int8)
-    plan = Twigs(
-        steps, np.zeros(size // 2 + 1, TWIG), np.zeros(size, TEST), bit, column
-    )
+    room = np.zeros(size // 2 + 1, TWIG), np.zeros(size, TEST)
+    plan = Twigs(steps, *room, bit, column)
     tests, count = _cut(plan, model.nodes, np.zeros(MOST_BITS, np.int32))
     twigs = plan.twigs[:count].copy()
     patterns = 1 << twigs["bits"]

@@ -5,26 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/deep.ipynb #3051ad8a
+# %% ../../nbs/inside/trees/deep.ipynb #e9a4f0ec
 from math import comb
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import BLOCK_CELLS, Array
+from shapbook.common import Array
+from shapbook.limits import BLOCK_CELLS, KERNEL_ROWS, fitting, spans
 from shapbook.models.ensemble import Ensemble
-from shapbook.trees.compiling import (
-    BLOCK_ROWS,
-    Int,
-    Record,
-    count_bits,
-    in_threads,
-    inline,
-    kernel,
-    spans,
-    trailing_zeros,
-)
+from shapbook.trees import Arrays, Int, Record
+from shapbook.trees.compiling import count_bits, in_threads, inline, kernel, lowest_bit
 from shapbook.trees.leaves import (
     DENOMINATOR,
     MOST_SLOTS,
@@ -118,7 +110,7 @@ def _drop_dead_pairs(given: _Given, step: Record, X: Array, state: _Pairs) -> bo
             survivors |= after[r]
     return survivors != 0
 
-# %% ../../nbs/inside/trees/deep.ipynb #b2e2fd84
+# %% ../../nbs/inside/trees/deep.ipynb #c8b0d53e
 @inline
 def _list_pairs(alive: Array, state: _Pairs) -> tuple[Int, Int]:
     """Queue the words that hold a pair, and list the rows that have such a word."""
@@ -140,7 +132,7 @@ def _list_pairs(alive: Array, state: _Pairs) -> tuple[Int, Int]:
 def _add_gain(gains: Array, r: Int, first: Int, pattern: Int, gain: float) -> None:
     rest = np.int64(pattern)
     while rest:
-        gains[np.uint64(first + trailing_zeros(rest)), r] += gain
+        gains[np.uint64(first + lowest_bit(rest)), r] += gain
         rest &= rest - 1
 
 
@@ -155,7 +147,7 @@ def _count_pairs(
         todo, waiting = waiting, np.uint64(0)
         for i in range(todo):
             place, some = places[i], words[i]
-            r, z = np.uint32(place), np.uint32((place >> 32) + trailing_zeros(some))
+            r, z = np.uint32(place), np.uint32((place >> 32) + lowest_bit(some))
             places[waiting], words[waiting] = place, some & (some - 1)
             waiting += np.uint64(some & (some - 1) != 0)
             a, b = np.uint64(count_bits(zs[0, z])), np.uint64(count_bits(xs[0, r]))
@@ -193,15 +185,10 @@ def _pay_pairs(
     for r in rows:
         losses[r], state.listed[r] = 0.0, False
 
-# %% ../../nbs/inside/trees/deep.ipynb #270968b6
+# %% ../../nbs/inside/trees/deep.ipynb #c165ad79
 @kernel
 def _by_pairs(
-    given: _Given,
-    span: _Run,
-    X: Array,
-    state: _Pairs,
-    shares: Array,
-    phi: Array,
+    given: _Given, span: _Run, X: Array, state: _Pairs, shares: Array, phi: Array
 ) -> None:
     root, first, last = span
     i = _next_step(given, root, first, last)
@@ -233,15 +220,9 @@ def _all_pairs(n: int, m: int, levels: int, slots: int) -> _Pairs:
         losses=np.zeros(n),
     )
 
-# %% ../../nbs/inside/trees/deep.ipynb #bf988666
+# %% ../../nbs/inside/trees/deep.ipynb #cc60aa5d
 @kernel
-def _by_tables(
-    given: _Given,
-    span: _Run,
-    X: Array,
-    room: tuple[Array, ...],
-    phi: Array,
-) -> None:
+def _by_tables(given: _Given, span: _Run, X: Array, room: Arrays, phi: Array) -> None:
     x_patterns, z_patterns, arrivals, sums, players = room
     root, first, last = span
     i = _next_step(given, root, first, last)
@@ -292,7 +273,7 @@ def _pair_shares(slots: int) -> Array:
             shares[a, b] = DENOMINATOR / (a * comb(a + b, a))
     return shares
 
-# %% ../../nbs/inside/trees/deep.ipynb #aeefeb46
+# %% ../../nbs/inside/trees/deep.ipynb #20c7fa7b
 class Deep:
     """Trees of any size, against a background that is met afresh at each call."""
 
@@ -305,18 +286,15 @@ class Deep:
         self.shares = _pair_shares(int(self.slots))
         self.unit = 2.0 ** (np.frexp(model.spread)[1] - 51.0)
 
-    def _spans(
-        self, costs: Array, mine: Array, pieces: int
-    ) -> tuple[Array, list[_Run]]:
+    def _runs(self, costs: Array, mine: Array, pieces: int) -> tuple[Array, list[_Run]]:
         """Cut the chosen leaves into runs of equal cost."""
         places, spent = self.places[mine], np.cumsum(costs[mine])
         chosen = np.zeros(len(self.steps) + 1, np.int32)
         chosen[places + 1] = 1
         if not len(places):
             return chosen, []
-        pieces = max(
-            min(pieces, int(spent[-1] / _LEAST_TASK)), int(spent[-1] / _TASK) + 1
-        )
+        pieces = min(pieces, int(spent[-1] / _LEAST_TASK))
+        pieces = max(pieces, int(spent[-1] / _TASK) + 1)
         cuts = np.searchsorted(spent, spent[-1] * np.arange(pieces) / pieces)
         firsts = places[np.unique(cuts)]
         roots = self.roots[np.searchsorted(self.roots, firsts, side="right") - 1]
@@ -344,10 +322,8 @@ class Deep:
         self, given: _Given, mine: Array, X: Array, units: Array, threads: int
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
-        rows = max(
-            1, min(n, BLOCK_ROWS, BLOCK_CELLS // self.levels // (m // _WORD + 1))
-        )
-        chosen, runs = self._spans(_costs(self.leaves, rows, m)[0], mine, 4 * threads)
+        rows = min(n, KERNEL_ROWS, fitting(self.levels * (m // _WORD + 1), BLOCK_CELLS))
+        chosen, runs = self._runs(_costs(self.leaves, rows, m)[0], mine, 4 * threads)
         given = given._replace(chosen=chosen)
 
         def work(task: tuple[tuple[int, int], _Run]) -> None:
@@ -364,7 +340,7 @@ class Deep:
         self, given: _Given, mine: Array, X: Array, units: Array, threads: int
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
-        chosen, runs = self._spans(_costs(self.leaves, n, m)[1], mine, 4 * threads)
+        chosen, runs = self._runs(_costs(self.leaves, n, m)[1], mine, 4 * threads)
         given = given._replace(chosen=chosen)
         levels = self.leaves["depth"][mine].max(initial=0) + 1
         size = 1 << int(self.leaves["slots"][mine].max(initial=0))

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/19_leaves.ipynb #5cfa8457
+# %% ../../nbs/19_leaves.ipynb #56c6a720
 from math import comb, lcm
 
 import numpy as np
 
 from shapbook.common import Array
-from shapbook.trees.compiling import Int, Number, count_bits, inline, kernel
+from shapbook.trees import Int, Number
+from shapbook.trees.compiling import count_bits, inline, kernel
 
 # %% ../../nbs/19_leaves.ipynb #971381a0
 MOST_SLOTS = 20

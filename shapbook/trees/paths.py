@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/paths.ipynb #620e1e74
+# %% ../../nbs/inside/trees/paths.ipynb #8b5555e6
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import LARGE_CELLS, Array
+from shapbook.common import Array
+from shapbook.limits import LARGE_CELLS, spans
 from shapbook.models.ensemble import Ensemble
-from shapbook.trees.compiling import Record, in_threads, inline, kernel, spans
+from shapbook.trees import Arrays, Record
+from shapbook.trees.compiling import in_threads, inline, kernel
 from shapbook.trees.walking import mark
 
-# %% ../../nbs/inside/trees/paths.ipynb #ba337701
+# %% ../../nbs/inside/trees/paths.ipynb #c9bd47ae
 class _Descent(NamedTuple):
     """What a block of rows carries along the current path."""
 
@@ -66,18 +68,12 @@ def _go_up(
             credit[r] += total * (failing if now[r] else passing)
             above[r] = total if first else above[r] + total
 
-# %% ../../nbs/inside/trees/paths.ipynb #5b8b0b71
+# %% ../../nbs/inside/trees/paths.ipynb #c78e5a1b
 @kernel
 def _integrate(
-    steps: Array,
-    trees: Array,
-    model: tuple[Array, Array, Array],
-    rules: Array,
-    X: Array,
-    state: _Descent,
-    phi: Array,
+    trees: Array, model: Arrays, X: Array, state: _Descent, phi: Array
 ) -> None:
-    nodes, sets, values = model
+    nodes, sets, values, steps, rules = model
     for tree in range(len(trees)):
         root, rule = trees[tree, 0], rules[trees[tree, 1], :, : trees[tree, 2]]
         for i in range(root + 1, steps[root].end):
@@ -102,7 +98,7 @@ def _integrate(
                         total[r] += 0.0 if before[r] else state.credit[r]
                 at = step.parent
 
-# %% ../../nbs/inside/trees/paths.ipynb #900a97b3
+# %% ../../nbs/inside/trees/paths.ipynb #986aaec7
 _TASK = 2**22  # Steps times points: well under a second for a block.
 _BLOCK = 128  # Rows, whose products then stay in the cache.
 
@@ -136,20 +132,18 @@ class Paths:
 
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
         """Add the trees' part to `values`, of shape (rows, players, outputs)."""
-        model = (self.model.nodes, self.model.sets, self.model.values)
+        read = self.model
+        model = read.nodes, read.sets, read.values, self.steps, self.rules
         levels, width, points = self.levels, model[2].shape[1], self.rules.shape[2]
 
         def work(task: tuple[Array, int, int]) -> None:
             trees, start, stop = task
             rows = stop - start
-            state = _Descent(
-                np.zeros((levels, rows), np.uint32),
-                np.ones((levels, points, rows)),
-                np.empty((levels, width, points, rows)),
-                np.empty(rows),
-            )
+            above = np.zeros((levels, rows), np.uint32), np.ones((levels, points, rows))
+            beneath = np.empty((levels, width, points, rows))
+            state = _Descent(*above, beneath, np.empty(rows))
             block, phi = X[:, start:stop].copy(), np.zeros((*values.shape[1:], rows))
-            _integrate(self.steps, trees, model, self.rules, block, state, phi)
+            _integrate(trees, model, block, state, phi)
             values[start:stop] += phi.transpose(2, 0, 1)
 
         most = min(_BLOCK, LARGE_CELLS // (levels * points * (width + 1)))

@@ -5,32 +5,25 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #a897b116
+# %% ../../nbs/inside/trees/shallow.ipynb #a9e01193
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.common import Array
+from shapbook.limits import KERNEL_ROWS, spans
 from shapbook.models.ensemble import Ensemble
-from shapbook.trees.compiling import BLOCK_ROWS, Int, in_threads, inline, kernel, spans
+from shapbook.trees import Arrays, Int
+from shapbook.trees.compiling import in_threads, inline, kernel
 from shapbook.trees.cutting import MOST_BITS, Twigs, cut, list_outcomes
 from shapbook.trees.leaves import DENOMINATOR, slot_value, sum_over_subsets, tabulate
 from shapbook.trees.walking import mark, walk
 
-# %% ../../nbs/inside/trees/shallow.ipynb #8990ee79
+# %% ../../nbs/inside/trees/shallow.ipynb #719d7376
 @kernel
-def _count(
-    plan: Twigs,
-    nodes: Array,
-    sets: Array,
-    Z: Array,
-    weights: Array,
-    patterns: Array,
-    counts: Array,
-    outcomes: Array,
-    sums: Array,
-) -> None:
+def _count(plan: Twigs, model: Arrays, Z: Array, weights: Array, tally: Arrays) -> None:
+    (nodes, sets), (patterns, counts, outcomes, sums) = model, tally
     for start in range(0, len(weights), patterns.shape[1]):
         stop = start + patterns.shape[1]
         weight = weights[start:stop]
@@ -50,7 +43,7 @@ def _count(
                 for r in range(len(weight)):
                     total[r] += outcome[pattern[r]]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #de7c6a2e
+# %% ../../nbs/inside/trees/shallow.ipynb #9416e5eb
 class _Scratch(NamedTuple):
     passed: Array  # for each of the twig's patterns, the slots that the leaf sees pass
     arrivals: Array
@@ -60,9 +53,7 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _view_from_leaf(
-    plan: Twigs, top: int, bits: int, leaf: int, work: _Scratch
-) -> None:
+def _seen_by_leaf(plan: Twigs, top: int, bits: int, leaf: int, work: _Scratch) -> None:
     """Translate the patterns of the twig at `top` for one of its leaves."""
     steps, passed = plan.steps, work.passed
     above, everything = steps[top].slots, (1 << steps[leaf].slots) - 1
@@ -97,16 +88,10 @@ def _arrivals(count: Array, bits: int, slots: Int, work: _Scratch) -> None:
                 arrivals[subset + (1 << slot)] = arrivals[subset]
                 arrivals[subset] *= work.share[slot]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #34f0cf42
+# %% ../../nbs/inside/trees/shallow.ipynb #f46865cc
 @kernel
-def _fill(
-    plan: Twigs,
-    twigs: Array,
-    values: Array,
-    counts: Array,
-    work: _Scratch,
-    table: Array,
-) -> None:
+def _fill(plan: Twigs, twigs: Array, given: Arrays, work: _Scratch) -> None:
+    values, counts, table = given
     steps, width = plan.steps, values.shape[1]
     for twig in twigs:
         for leaf in range(twig.step, steps[twig.step].end):
@@ -116,7 +101,7 @@ def _fill(
                 matters |= value[w] != 0
             if not matters:
                 continue
-            _view_from_leaf(plan, twig.step, twig.bits, leaf, work)
+            _seen_by_leaf(plan, twig.step, twig.bits, leaf, work)
             _arrivals(counts[twig.counts :], twig.bits, slots, work)
             tabulate(work.arrivals, slots, work.sums)
             for slot in range(slots):
@@ -128,19 +113,12 @@ def _fill(
                         part = slot_value(work.sums, work.passed[pattern], slot)
                         cells[pattern] += worth * part
 
-# %% ../../nbs/inside/trees/shallow.ipynb #6a1ac9ae
+# %% ../../nbs/inside/trees/shallow.ipynb #59cc4ef4
 @kernel
 def _read(
-    plan: Twigs,
-    nodes: Array,
-    sets: Array,
-    table: Array,
-    width: int,
-    X: Array,
-    start: int,
-    patterns: Array,
-    phi: Array,
+    plan: Twigs, given: Arrays, width: int, start: int, patterns: Array, phi: Array
 ) -> None:
+    nodes, sets, table, X = given
     rows = phi.shape[2]
     for test in plan.tests:
         split, pattern = nodes[test.split], patterns[test.level]
@@ -175,7 +153,7 @@ def shallow_trees(model: Ensemble, players: Array, steps: Array) -> Array:
     shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
     return np.asarray(shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #0b88fd66
+# %% ../../nbs/inside/trees/shallow.ipynb #78c62cbf
 class Shallow:
     """Shallow trees. `count` the background if there is one, `fill`, then `add`."""
 
@@ -196,10 +174,10 @@ class Shallow:
 
         def work(span: tuple[int, int]) -> None:
             plan = self.plan._replace(tests=tests[starts[span[0]] : starts[span[1]]])
-            patterns = np.zeros((self.levels, BLOCK_ROWS), np.uint32)
+            patterns = np.zeros((self.levels, KERNEL_ROWS), np.uint32)
             mine = np.zeros_like(sums)
             tally = (patterns, self.counts, self.outcomes, mine)
-            _count(plan, model.nodes, model.sets, Z, weights, *tally)
+            _count(plan, (model.nodes, model.sets), Z, weights, tally)
             with lock:
                 np.add(sums, mine, out=sums)
 
@@ -215,7 +193,7 @@ class Shallow:
             passed, column = np.empty(size, np.uint32), np.empty(MOST_BITS, np.int64)
             tables = np.empty(size), np.empty(2 * size)
             room = _Scratch(passed, *tables, column, np.empty(MOST_BITS))
-            _fill(self.plan, twigs[slice(*span)], values, self.counts, room, table)
+            _fill(self.plan, twigs[slice(*span)], (values, self.counts, table), room)
 
         most = _FILLING >> 2 * int(twigs["bits"].max(initial=0))
         in_threads(work, spans(len(twigs), max(most, 4), threads), threads)
@@ -225,13 +203,13 @@ class Shallow:
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
         """Add the trees' part to `values`, of shape (rows, players, outputs)."""
         model, width = self.model, self.model.values.shape[1]
-        tables = (self.plan, model.nodes, model.sets, self.table, width)
+        given = model.nodes, model.sets, self.table, X
 
         def work(span: tuple[int, int]) -> None:
             start, stop = span
             phi = np.zeros((*values.shape[1:], stop - start))
             patterns = np.zeros((self.levels, stop - start), np.uint32)
-            _read(*tables, X, start, patterns, phi)
+            _read(self.plan, given, width, start, patterns, phi)
             values[start:stop] += phi.transpose(2, 0, 1)
 
-        in_threads(work, spans(len(values), BLOCK_ROWS, threads), threads)
+        in_threads(work, spans(len(values), KERNEL_ROWS, threads), threads)

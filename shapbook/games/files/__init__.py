@@ -5,5 +5,26 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/games/files.ipynb #52d121b5
-#| exporti
+# %% ../../../nbs/inside/games/files.ipynb #d4ddbe5d
+from typing import Any, NamedTuple
+
+MOST_LISTED, MOST_BYTES, MOST_ROWS = 16, 20_000_000, 70_000
+LIMIT = (
+    f"A game table may have {MOST_LISTED} players ({2**MOST_LISTED:,} coalitions) "
+    f"and {MOST_BYTES // 10**6} MB. For a larger game, use Game(players, value)."
+)
+
+
+class Row(NamedTuple):
+    """The cells of one row, and where a person would look for it."""
+
+    place: str
+    cells: list[Any]
+
+
+class Sheet(NamedTuple):
+    """Rows that are not blank, and whether a lone point is sure to be decimal."""
+
+    name: str
+    rows: list[Row]
+    point: bool

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/games/cells.ipynb #73aab94c
+# %% ../../../nbs/inside/games/cells.ipynb #455be542
 import csv
 import io
 import math
@@ -17,30 +17,12 @@ from collections.abc import Sequence
 from decimal import Decimal
 from itertools import islice
 from numbers import Real
-from typing import Any, NamedTuple
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
-MOST_LISTED, MOST_BYTES, MOST_ROWS = 16, 20_000_000, 70_000
-LIMIT = (
-    f"A game table may have {MOST_LISTED} players ({2**MOST_LISTED:,} coalitions) "
-    f"and {MOST_BYTES // 10**6} MB. For a larger game, use Game(players, value)."
-)
-
-
-class Row(NamedTuple):
-    """The cells of one row, and where a person would look for it."""
-
-    place: str
-    cells: list[Any]
-
-
-class Sheet(NamedTuple):
-    """Rows that are not blank, and whether a lone point is sure to be decimal."""
-
-    name: str
-    rows: list[Row]
-    point: bool
+from shapbook.games.files import LIMIT, MOST_BYTES, MOST_ROWS, Row, Sheet
 
 # %% ../../../nbs/inside/games/cells.ipynb #44de49af
 _UNIT = (
@@ -192,7 +174,7 @@ def _text_sheets(text: str) -> list[Sheet]:
     likely = [s for s in scores if scores[s] >= 0.9 * best - 1 and scores[s]] or [","]
     return [Sheet("", _split(text, s), point=s == ",") for s in likely]
 
-# %% ../../../nbs/inside/games/cells.ipynb #4bec9e4b
+# %% ../../../nbs/inside/games/cells.ipynb #782bec49
 def _workbook_sheets(data: bytes) -> list[Sheet]:
     from openpyxl import load_workbook
 
@@ -224,7 +206,7 @@ def _count_numbers(sheet: Sheet) -> int:
     return sum(any(readings(c)[0] for c in row.cells) for row in sheet.rows[:200])
 
 
-def read_sheets(path: Any, encoding: str | None = None) -> list[Sheet]:
+def read_sheets(path: str | PathLike[str], encoding: str | None = None) -> list[Sheet]:
     """The tables that a file may hold. Its content decides its kind, not its name."""
     with open(path, "rb") as file:
         data = file.read(MOST_BYTES + 1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/games/coalitions.ipynb #6afed60b
+# %% ../../../nbs/inside/games/coalitions.ipynb #04c73f00
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from shapbook.common import Bools, Floats
-from shapbook.games.files.cells import LIMIT, MOST_LISTED
+from shapbook.games.files import LIMIT, MOST_LISTED
 
 Listing = tuple[list[Hashable], Floats]  # Players; worths in binary order.
 
-# %% ../../../nbs/inside/games/coalitions.ipynb #f1538fd2
+# %% ../../../nbs/inside/games/coalitions.ipynb #142f4230
 _NOBODY = {"", "none", "nobody", "no one", "empty", "empty set", "∅", "-", "–", "—"}
 
 
-def members(cell: Any) -> list[Hashable]:
+def members(cell: object) -> list[Hashable]:
     """The players that a cell names."""
     if isinstance(cell, set | frozenset):
         return sorted(cell, key=repr)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/games/layout.ipynb #eab5a4db
+# %% ../../../nbs/inside/games/layout.ipynb #fa107a06
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -15,12 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shapbook.games.files import LIMIT, MOST_LISTED, MOST_ROWS, Row, Sheet
 from shapbook.games.files.cells import (
-    LIMIT,
-    MOST_LISTED,
-    MOST_ROWS,
-    Row,
-    Sheet,
     read_numbers,
     read_sheets,
     readings,
@@ -29,34 +25,38 @@ from shapbook.games.files.cells import (
 )
 from shapbook.games.files.coalitions import Listing, complete, from_names, members
 
-# %% ../../../nbs/inside/games/layout.ipynb #935fd296
+# %% ../../../nbs/inside/games/layout.ipynb #b18164ad
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x", "✓"], True)
 _FLAGS |= dict.fromkeys(["0", "0.0", "0,0", "false", "no", "n", "", "-"], False)
 _TEAM = re.compile(r"(coalition|team|player|member|subset|worker)s?", re.I)
 _WORTH = re.compile(r"(worth|value|v|payoff|profit|win|result)s? ?([(\[].*)?", re.I)
 
 
-def _keys(cell: Any) -> frozenset[str]:
+def _keys(cell: object) -> frozenset[str]:
     return frozenset(str(name).casefold() for name in members(cell))
 
 
-def _flag(cell: Any) -> bool | None:
+def _flag(cell: object) -> bool | None:
     return _FLAGS.get(str(cell).casefold())
 
 
-def _is_number(cell: Any) -> bool:
+def _is_number(cell: object) -> bool:
     return bool(readings(cell)[0])
+
+
+def _has_number(row: Row) -> bool:
+    return len(row.cells) > 1 and any(map(_is_number, row.cells))
 
 
 def _cell(row: Row, j: int) -> Any:
     return row.cells[j] if j < len(row.cells) else ""
 
-# %% ../../../nbs/inside/games/layout.ipynb #e4d82e04
+# %% ../../../nbs/inside/games/layout.ipynb #b8378f76
 def _layout(rows: list[Row]) -> tuple[int | None, list[int]]:
     """The column of coalitions, if there is one, and the columns of ones and zeros."""
     # A random sample, since any regular one can miss a player in a sorted table.
     sample = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:300]]
-    data = [row for row in sample if row.cells[1:] and any(map(_is_number, row.cells))]
+    data = list(filter(_has_number, sample))
     if not data:
         raise ValueError(
             "No row has both a coalition and a number. The table needs a column of "
@@ -83,7 +83,7 @@ def _layout(rows: list[Row]) -> tuple[int | None, list[int]]:
         names = None  # Only a column of notes, beside the players' columns.
     return names, flags
 
-# %% ../../../nbs/inside/games/layout.ipynb #53351c2d
+# %% ../../../nbs/inside/games/layout.ipynb #05e73ac3
 def _header_and_body(
     rows: list[Row], names: int | None, flags: list[int]
 ) -> tuple[Row | None, list[Row]]:
@@ -107,9 +107,7 @@ def _header_and_body(
         return len(filled) > 1 and bool(titled or not odd)
 
     def is_data(row: Row) -> bool:
-        return is_coalition(row) or bool(
-            row.cells[1:] and any(map(_is_number, row.cells))
-        )
+        return is_coalition(row) or _has_number(row)
 
     start = next(i for i, row in enumerate(rows) if is_data(row))
     first = next((i for i, row in enumerate(rows) if is_coalition(row)), start)
@@ -117,7 +115,7 @@ def _header_and_body(
     top = next((i for i in reversed(range(first)) if is_header(rows[i])), None)
     return (None, rows[start:end]) if top is None else (rows[top], rows[top + 1 : end])
 
-# %% ../../../nbs/inside/games/layout.ipynb #e510575a
+# %% ../../../nbs/inside/games/layout.ipynb #667331d1
 def _unquoted(rows: list[Row]) -> list[Row]:
     """Rows of bare names and then one number, as two cells each; or else unchanged."""
     if len({len(row.cells) for row in rows}) == 1:
@@ -130,13 +128,8 @@ def _unquoted(rows: list[Row]) -> list[Row]:
         return rows
     if len({cell.casefold() for cell in fronts}) > MOST_LISTED + 4:
         return rows
-    places = {row.place for row in data}
-    return [
-        Row(place, [", ".join(filter(None, cells[:-1])), cells[-1]])
-        if place in places
-        else Row(place, cells)
-        for place, cells in rows
-    ]
+    joined = {at: [", ".join(filter(None, names)), last] for at, (*names, last) in data}
+    return [Row(place, joined.get(place, cells)) for place, cells in rows]
 
 
 def _refuse_overflow(header: Row | None, body: list[Row], start: int) -> None:
@@ -265,15 +258,13 @@ def _from_file(path: str | PathLike[str], encoding: str | None) -> Listing:
         raise errors[0]
     return games.popitem()[1]
 
-# %% ../../../nbs/inside/games/layout.ipynb #e97a72d1
+# %% ../../../nbs/inside/games/layout.ipynb #ba72831f
 def _from_frame(frame: pd.DataFrame) -> Listing:
     places = [f"row {label!r}" for label in frame.index.tolist()]
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    plain = (
-        [c.tolist() if isinstance(c, np.ndarray) else c for c in row] for row in cells
-    )
+    plain = ([c.tolist() if isinstance(c, np.ndarray) else c for c in r] for r in cells)
     sheet = Sheet("", rows_of(zip(places, plain, strict=True)), point=True)
     return _from_sheet(sheet, Row("the header", [tidy(c) for c in frame.columns]))
 

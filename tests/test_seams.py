@@ -1,0 +1,148 @@
+"""Each seam takes a newcomer without a change anywhere else."""
+
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+
+import shapbook as sb
+from shapbook.masking import PlainRows
+from shapbook.methods import Method, Solved, choice
+from shapbook.methods.effort import Effort
+from shapbook.methods.lining_up import LinedUp
+from shapbook.methods.problem import Problem, Question
+from shapbook.models import Adapter, Linear
+from shapbook.models.predictor import Predictor
+from shapbook.running.results import Results
+from shapbook.running.workers import run
+
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("cab"))
+y = X.a * X.b + X.c
+
+
+class Sentences:
+    """Inputs that reach the model as a list of strings."""
+
+    def __init__(self, frame, positions=None):
+        self.frame, self.columns = frame, frame.columns
+        self.positions = np.arange(len(frame)) if positions is None else positions
+
+    def __len__(self):
+        return len(self.frame)
+
+    def __getitem__(self, which):
+        return Sentences(self.frame.iloc[which], self.positions[which])
+
+    def __add__(self, other):
+        return Sentences(pd.concat([self.frame, other.frame]))
+
+    def native(self):
+        return [" ".join(words) for words in self.frame.to_numpy()]
+
+    def codes(self):
+        return pd.factorize(self.frame.to_numpy().ravel())[0].reshape(self.frame.shape)
+
+    def mixer(self, donors):
+        own, other = self.frame.to_numpy(), donors.frame.to_numpy()
+        return lambda i, j, kept: [*map(" ".join, np.where(kept, own[i], other[j]))]
+
+
+@pytest.mark.parametrize("method", ["exact", "permutation"])
+def test_another_kind_of_input(method):
+    def mood(texts):
+        return [("good" in t) * (-1 if "not" in t else 1) + ("!" in t) for t in texts]
+
+    words = pd.DataFrame([["not", "good", "!"], ["so", "good", "."]])
+    rows, blank = Sentences(words), Sentences(pd.DataFrame([["_"] * 3]))
+    question = Question(
+        Predictor(mood), PlainRows("Blank", None, blank, np.ones(1), False)
+    )
+    problem = Problem(question, LinedUp(words, rows, blank, np.arange(3), {}))
+    job = choice.choose(question, method).method.prepare(problem, Effort(method), 1)
+    results = Results(job, words, {})
+    run(job, rows, results, None, False, lambda e: e)
+    np.testing.assert_allclose(results.explanation().values, [[-1, 0, 1], [0, 1, 0]])
+
+
+def test_another_library_is_one_module(monkeypatch):
+    class Line:
+        __module__ = "toylib.lines"
+
+        def predict(self, table):
+            return table.to_numpy() @ [1.0, 2.0, 3.0] + 4
+
+    class LineAdapter(Adapter):
+        def structure(self, sources):
+            return Linear(lambda: (np.c_[[1.0, 2.0, 3.0]], np.array([4.0])), sources)
+
+    module = ModuleType("shapbook.models.toylib_adapter")
+    module.ADAPTER, module.__spec__ = LineAdapter, ModuleSpec(module.__name__, None)
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    e = sb.explain(Line(), X)
+    assert e.method == "linear"
+    np.testing.assert_allclose(e.values, (X - X.mean()) * [1, 2, 3])
+
+
+def test_another_method_is_one_entry(monkeypatch):
+    class OnlyPlayer:
+        """A lone player takes all that there is to share."""
+
+        name, reads, outputs = "alone", False, ["y0"]
+
+        def __init__(self, problem, effort, threads):
+            self.problem = problem
+
+        def begin(self, rows):
+            self.base = self.problem.predictor.ask(self.problem.background.rows)[
+                0
+            ].mean()
+
+        def solve(self, rows, threads):
+            full = self.problem.predictor.ask(rows)
+            values = full.numbers[:, None] - self.base
+            yield Solved(rows.positions, values, None, self.base, full, self.name, {})
+
+    def obstacle(question):
+        return None if question.background.rows.columns.size == 1 else "it needs one"
+
+    alone = Method("alone", False, obstacle, OnlyPlayer)
+    monkeypatch.setattr(choice, "METHODS", (alone, *choice.METHODS))
+    e = sb.explain(np.tanh, X[["a"]])
+    assert e.method == "alone"
+    np.testing.assert_allclose(e.values[:, 0], np.tanh(X.a) - np.tanh(X.a).mean())
+    assert "it needs one" in sb.explain(np.tanh, X[:2], X).details["why"]
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "method", "why"),
+    [
+        (Ridge(), {}, "linear", "linear model can be read"),
+        (Ridge(), {"method": "exact"}, "exact", "asked for"),
+        (DecisionTreeRegressor(), {}, "tree", "tree model can be read"),
+        (DecisionTreeRegressor(), {"hierarchy": [["a", "b"]]}, "exact", "Owen"),
+        (Ridge(), {"background": sb.Conditional(X)}, "exact", "not Conditional"),
+        (LogisticRegression(), {"output": "probability"}, "exact", "does not add up"),
+        (make_pipeline(PCA(2), Ridge()), {}, "exact", "its step PCA"),
+    ],
+)
+def test_an_explanation_says_why_its_method_ran(model, options, method, why):
+    e = sb.explain(model.fit(X, y > 0), X[:2], **{"background": X} | options)
+    assert e.method == method and why in e.details["why"]
+
+
+@pytest.mark.parametrize("parent", [sb.Marginal, sb.Conditional, sb.Gaussian])
+def test_a_subclass_with_its_own_fill_is_obeyed(parent):
+    class First(parent):
+        def fill(self, row, present):
+            return X[:1]
+
+    model = Ridge().fit(X, y)
+    e = sb.explain(model, X[1:3], First(X))
+    np.testing.assert_allclose(e.values, model.coef_ * (X[1:3] - X.iloc[0]))
