@@ -121,7 +121,7 @@ def _preview(game: "Game") -> str:
         f"<tbody>{body}</tbody></table>"
     )
 
-# %% ../../nbs/01_games.ipynb #d7eb3873
+# %% ../../nbs/01_games.ipynb #7ea977e4
 class Game:
     """Players, and what each coalition of them is worth.
 
@@ -189,8 +189,7 @@ class Game:
         more = f" and {len(self.players) - 8} more" if len(self.players) > 8 else ""
         return f"Game({team_name(self.players[:8])}{more})"
 
-    def _repr_html_(self) -> str:
-        return _preview(self)
+    _repr_html_ = _preview
 
 # %% ../../nbs/01_games.ipynb #6c1b9fbf
 MOST_PLAYERS = 25  # 34 million worths, or 270 MB.

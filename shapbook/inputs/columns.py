@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/columns.ipynb #f96a7e5e
+# %% ../../nbs/inside/inputs/columns.ipynb #1cb1f3f2
 import datetime
 from typing import Any, cast
 
@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from shapbook.common import Array, Dtype, Floats, Ints
+from shapbook.common import Array, Dtype, Floats, Ints, Native
 
-# %% ../../nbs/inside/inputs/columns.ipynb #54a273e6
+# %% ../../nbs/inside/inputs/columns.ipynb #caac773e
 _SORTS = {
     "numbers": "integer floating mixed-integer-float decimal boolean",
     "text": "string",
@@ -45,10 +45,10 @@ def is_plain(dtype: object) -> bool:
 def is_ordered(column: pd.Series) -> bool:
     """Whether a column's values have an order that means something."""
     kinds = f"time {_SORTS['numbers']} {_SORTS['dates']} {_SORTS['durations']}"
-    ranked = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
-    return bool(ranked) or infer_dtype(column) in kinds.split()
+    known = is_plain(dtype := column.dtype) or getattr(dtype, "ordered", False)
+    return known or infer_dtype(column) in kinds.split()
 
-# %% ../../nbs/inside/inputs/columns.ipynb #8cc060b2
+# %% ../../nbs/inside/inputs/columns.ipynb #e31218c2
 def _days(cell: Any) -> float:
     """A duration in days, or a date in days since 1970."""
     if pd.isna(cell):
@@ -75,12 +75,17 @@ def as_numbers(column: pd.Series) -> Floats | None:
         return np.asarray((times - zero) / np.timedelta64(1, "D"))
     if column.dtype.kind not in "iuf":
         return None
-    return np.array(column.astype("Float64").to_numpy(float, na_value=np.nan))
+    column = column if is_plain(column.dtype) else column.astype("Float64")
+    return np.array(column.to_numpy(float, na_value=np.nan))
 
-# %% ../../nbs/inside/inputs/columns.ipynb #b268a982
+# %% ../../nbs/inside/inputs/columns.ipynb #f7a6aec2
+def _bare(column: pd.Series) -> Native:
+    return column.to_numpy() if is_plain(column.dtype) else column  # Much quicker.
+
+
 def label_codes(column: pd.Series) -> Ints:
     """An integer for each value, shared by equal values; -1 for a gap."""
-    return np.asarray(pd.factorize(column)[0])
+    return np.asarray(pd.factorize(_bare(column))[0])
 
 
 def _identity(value: object) -> object:
@@ -102,14 +107,14 @@ def value_codes(column: pd.Series) -> Array:
         column = pd.Series([_identity(value) for value in column], dtype=object)
     return label_codes(column)
 
-# %% ../../nbs/inside/inputs/columns.ipynb #06d9978c
-def levels(column: pd.Series, ordered: bool = False) -> tuple[Ints, pd.Index]:
+# %% ../../nbs/inside/inputs/columns.ipynb #36ac31c2
+def levels(column: pd.Series, ordered: bool = False) -> tuple[Ints, Native]:
     """Each row's level, -1 for a gap; and the levels, commonest first or `ordered`."""
     try:
-        codes, found = pd.factorize(column, sort=ordered)
+        codes, found = pd.factorize(_bare(column), sort=ordered)
     except (TypeError, NotImplementedError):
         text = column.astype(object).map(str, na_action="ignore")
-        codes, found = pd.factorize(text, sort=ordered)
+        codes, found = pd.factorize(_bare(text), sort=ordered)
     if ordered:
         return codes, found
     order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")

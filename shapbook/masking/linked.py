@@ -49,7 +49,7 @@ class _Link:
             self._seen[known.tobytes()] = self.examples[fits], chances
         return self._seen[known.tobytes()]
 
-# %% ../../nbs/08_linked.ipynb #8d4727e1
+# %% ../../nbs/08_linked.ipynb #36b4a574
 class _Pairings(Supply):
     def __init__(self, linked: "_Links", row: pd.DataFrame) -> None:
         self.table, m = linked.rows.frame, len(linked.rows)
@@ -71,14 +71,10 @@ class _Pairings(Supply):
         return {0: self.anybody if free.any() else needless} | options
 
     def _table(self, picks: list[dict[int, Ints]]) -> pd.DataFrame:
-        sources = [
-            np.hstack([pick.get(i, pick[0]) for pick in picks])
-            for i in range(len(self.links) + 1)
-        ]
-        columns = [
-            column.iloc[sources[i]].reset_index(drop=True)
-            for (_, column), i in zip(self.table.items(), self.source, strict=True)
-        ]
+        each = range(len(self.links) + 1)
+        sources = [np.hstack([pick.get(i, pick[0]) for pick in picks]) for i in each]
+        pairs = zip(self.table.items(), self.source, strict=True)
+        columns = [c.iloc[sources[i]].reset_index(drop=True) for (_, c), i in pairs]
         return pd.concat(columns, axis=1).set_axis(self.table.columns, axis=1)
 
     def counts(self, present: Bools) -> Ints:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/batching.ipynb #d5788f48
+# %% ../../nbs/inside/methods/batching.ipynb #d0d555fe
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -15,7 +15,7 @@ import pandas as pd
 
 from shapbook.common import Bools, Floats, Ints, Native
 from shapbook.limits import BLOCK_CELLS, fitting
-from shapbook.models.scales import Ask
+from shapbook.models.predictor import Answer
 
 Result = TypeVar("Result")
 _CROWD = 1024  # The most tasks under way.
@@ -79,13 +79,13 @@ def _resized(size: int, seconds: float, most: int) -> int:
         return min(4 * size, most) if seconds < 0.1 else min(2 * size, most)
     return size if seconds < 0.6 else max(int(size * 0.4 / seconds), 1)
 
-# %% ../../nbs/inside/methods/batching.ipynb #174b433f
+# %% ../../nbs/inside/methods/batching.ipynb #4852adf7
 class Caller:
     """Sends mixes to a model, in calls of bounded size and length."""
 
-    def __init__(self, build: Builder, predict: Ask, columns: int) -> None:
-        self._build, self._predict = build, predict
-        self.most = min(fitting(columns, BLOCK_CELLS), _LARGEST_CALL)
+    def __init__(self, build: Builder, ask: Callable[..., Answer], width: int) -> None:
+        self._build, self._predict = build, ask
+        self.most = min(fitting(width, BLOCK_CELLS), _LARGEST_CALL)
         self._size = min(_FIRST_CALL, self.most)
         self._largest: tuple[Stretch, int, Floats] | None = None
 
@@ -98,7 +98,7 @@ class Caller:
         if (size := min(most, half)) < 1:
             return None
         part = table(slice(first + half, first + half + size))
-        return answers[half : half + size], self._predict(part)
+        return answers[half : half + size], self._predict(part).numbers
 
     def __call__(self, asked: list[Mixes]) -> Floats:
         table, total = self._build(asked), sum(len(m.present) for m in asked)
@@ -107,7 +107,7 @@ class Caller:
             calls = max(round((total - done) / self._size), 1)
             size = -(-(total - done) // calls)
             began = time.perf_counter()
-            parts.append(self._predict(table(slice(done, done + size))))
+            parts.append(self._predict(table(slice(done, done + size))).numbers)
             if self._largest is None or size > len(self._largest[2]):
                 self._largest = table, done, parts[-1]
             seconds, done = time.perf_counter() - began, done + size

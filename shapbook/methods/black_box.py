@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/black_box.ipynb #e641ed52
+# %% ../../nbs/inside/methods/black_box.ipynb #ec4d1071
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.common import Array, Bools, Floats, Ints, Native, Rng
+from shapbook.common import Array, Bools, Floats, Ints, Rng
 from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.columns import bin_codes
 from shapbook.limits import STEP_CELLS, fitting, slices
@@ -24,7 +24,7 @@ from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, Task, tog
 from shapbook.methods.effort import Effort, row_rng
 from shapbook.methods.problem import Problem, natural_order
 from shapbook.methods.repeats import ALONE, REPEATS, ask_again, warn_if_fickle
-from shapbook.models.predictor import Answer, Predictor, disagree
+from shapbook.models.predictor import Answer, disagree
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
@@ -41,7 +41,7 @@ def relay(solving: Solving, ask: Callable[[Request], Task[Floats]]) -> Task[Esti
     except StopIteration as stop:
         return cast(Estimate, stop.value)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #85e0cb2d
+# %% ../../nbs/inside/methods/black_box.ipynb #638b6d1b
 class CallingJob(ABC):
     """What the jobs that only call the model have in common."""
 
@@ -84,7 +84,7 @@ class CallingJob(ABC):
         k = self.empty.shape[1]
         for part in slices(len(rows), fitting(columns, STEP_CELLS)):
             full, used = model.ask(block := rows[part], k or None), 0
-            predict = partial(_numbers, model, k := len(full.outputs))
+            predict = partial(model, k=(k := len(full.outputs)), scratch=True)
             caller = Caller(self.builder(block), predict, columns)
             for ended in together(self.tasks(block, full), caller, caller.most):
                 used += sum(solved.counts["model_rows"] for solved in ended)
@@ -130,11 +130,7 @@ class CallingJob(ABC):
         values, stderr = found.values[None], found.stderr[None]
         return Solved(at, values, stderr, base, full, name, counts)
 
-
-def _numbers(model: Predictor, k: int, table: Native) -> Floats:
-    return model(table, k, scratch=True).numbers
-
-# %% ../../nbs/inside/methods/black_box.ipynb #0a7b7140
+# %% ../../nbs/inside/methods/black_box.ipynb #d50bb3f4
 class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
 
@@ -162,13 +158,16 @@ class PlainJob(CallingJob):
     def _levels(self) -> Array:
         """A bin for each donor and player. A group of columns has one bin."""
         owner, levels = self.problem.owner, np.zeros((len(self.donors), self.p), "u1")
-        for j in np.flatnonzero(np.bincount(owner)[owner] == 1).tolist():
-            levels[:, owner[j]] = bin_codes(self.donors.frame.iloc[:, j], BINS)
+        alone = np.flatnonzero(np.bincount(owner)[owner] == 1)
+        columns = self.donors.frame.iloc[:, alone].items()
+        for j, (_, column) in zip(owner[alone], columns, strict=True):
+            levels[:, j] = bin_codes(column, BINS)
         return levels
 
     def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i, differs in enumerate(self._differences(rows)):
-            yield self._task(rows, i, differs, Answer(full.numbers[[i]], full.outputs))
+            own = Answer(full.numbers[i, None], full.outputs)
+            yield self._task(rows, i, differs, own)
 
     def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task[Solved]:
         tree, counts = self.problem.hierarchy, Counter(model_rows=1)
@@ -187,7 +186,7 @@ class PlainJob(CallingJob):
             return (yield Mixes(i, *request))
 
         found = yield from relay(solving, ask)
-        return self.finished(rows.positions[[i]], game.base, found, full, counts)
+        return self.finished(rows.positions[i, None], game.base, found, full, counts)
 
     def builder(self, rows: Inputs) -> Builder:
         return partial(self.stretch, rows.mixer(self.donors))

@@ -50,7 +50,7 @@ def _contrast(model: Model, scores: int) -> float | None:
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #08a69f18
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #a876f6da
 _REPLACED = ("trees", "oblivious_trees", "scale_and_bias")
 
 
@@ -87,9 +87,8 @@ class _Tests:
 
     def columns(self) -> list[frozenset[int]]:
         """The columns that each feature looks at."""
-        return [frozenset([j]) for j in range(self.p)] + [
-            frozenset(map(self._column, self.elements[index])) for index in self.probed
-        ]
+        probed = (frozenset(map(self._column, self.elements[i])) for i in self.probed)
+        return [*(frozenset([j]) for j in range(self.p)), *probed]
 
     def _column(self, element: Json) -> int:
         if "float_feature_index" in element:

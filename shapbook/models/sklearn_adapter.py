@@ -52,16 +52,14 @@ def _tree(model: Model, tree: Model, values: Array, output: int = 0) -> Tree:
     test = tree.feature, tree.threshold, tree.missing_go_to_left
     return Tree(*children, *test, tree.weighted_n_node_samples, values, output, sets)
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #720c7479
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #1e562d5c
 def _read_forest(model: Model) -> Ensemble:
     members = getattr(model, "estimators_", [model])
     classes = np.atleast_1d(getattr(model, "n_classes_", [1] * model.n_outputs_))
     kept = [(i, c) for i, n in enumerate(classes) for c in range(int(n == 2), n)]
     target, label = np.transpose(kept)
-    trees = [
-        _tree(model, member.tree_, member.tree_.value[:, target, label] / len(members))
-        for member in members
-    ]
+    found = [member.tree_ for member in members]
+    trees = [_tree(model, t, t.value[:, target, label] / len(found)) for t in found]
     return gather(trees, np.zeros(len(kept)), partial(_encode, model, np.float32))
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #a198a1f8

@@ -82,7 +82,7 @@ def _tree(tree: Json, output: int, weight: float) -> Tree:
     leaves = values.astype(np.float64) * weight
     return Tree(left, right, *test, missing_left, cover, leaves, output, sets)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #a32f6ad4
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0b7b2d59
 def _offset(booster: Model, sizes: Json) -> Array:
     from xgboost import DMatrix
 
@@ -115,11 +115,8 @@ def _read(model: Model) -> Ensemble:
     if learner["objective"]["name"].startswith("multi:") and len(offset) == 2:
         trees, offset = contrast(trees, offset, -1.0)
     stored = forest.get("cats", {}).get("enc")
-    labels = {
-        j: _stored_labels(stored[j]) if stored else []
-        for j, kind in enumerate(learner.get("feature_types", []))
-        if kind == "c"
-    }
+    coded = [j for j, t in enumerate(learner.get("feature_types", [])) if t == "c"]
+    labels = {j: _stored_labels(stored[j]) if stored else [] for j in coded}
     missing = model.missing if wrapper and model.missing is not None else np.nan
     return gather(trees, offset, partial(_encode, labels, missing), epsilon=2.0**-23)
 

@@ -17,13 +17,14 @@ from shapbook.grouping.groups import shown
 from shapbook.methods import Job, Solved
 from shapbook.models.predictor import require_width
 
-# %% ../../nbs/inside/running/results.ipynb #0f1798e3
+# %% ../../nbs/inside/running/results.ipynb #e0f040d8
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
     def __init__(self, job: Job, given: pd.DataFrame, details: Details) -> None:
         self._job, self._given, self._details = job, given, details
         self._shown, self._numbers = job.problem.display(given.columns)
+        self._reordered = (np.diff(self._numbers) < 0).any()
         self.done = np.zeros(len(given), dtype=bool)
         self._outputs: list[str] = []
         self._methods: set[str] = set()
@@ -50,9 +51,8 @@ class Results:
         self.done[at] = True
 
     def _as_shown(self, values: Floats) -> Floats:
-        if (np.diff(self._numbers) < 0).any():
-            for axis in range(1, values.ndim - 1):
-                values = values.take(self._numbers, axis)
+        for axis in range(1, values.ndim - 1) if self._reordered else ():
+            values = values.take(self._numbers, axis)
         return values
 
     def arrays(self) -> list[Floats]:

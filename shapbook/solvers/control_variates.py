@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #24d05e3f
+# %% ../../nbs/inside/solvers/control_variates.ipynb #f08db7d6
 from functools import lru_cache, partial
 from itertools import combinations
 
@@ -13,20 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapbook.common import TINY, Floats, Ints, Rng
-from shapbook.solvers import one_thread
+from shapbook.solvers import designs, one_thread
 from shapbook.solvers.balance import balanced_design
 from shapbook.solvers.budget import allot, in_rounds
-from shapbook.solvers.designs import (
-    Design,
-    ask_blocks,
-    by_player,
-    by_shape,
-    fit_blocks,
-    make_efficient,
-    random_seats,
-    regress,
-    size_blocks,
-)
+from shapbook.solvers.designs import Design, by_player, regress
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.kernel import regress_donors
 from shapbook.solvers.permutation import solve_permutation, walk_donors
@@ -118,12 +108,12 @@ def _learn(
     sizes = np.linalg.solve(gram + np.diag(_RIDGE / strengths), terms @ left)
     return suspects[triples], sizes * scale
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #5defd1b1
+# %% ../../nbs/inside/solvers/control_variates.ipynb #93d4140d
 def _twins(game: RowGame, donors: Ints, design: Design, rng: Rng) -> Asking[Floats]:
     """Two samples in a row for each donor, each corrected by what the other learnt."""
     donors = donors.repeat(2)
-    seats = random_seats(game, donors, design.present.shape[1], rng)
-    halves = yield from ask_blocks(game, donors, seats, design, rng)
+    seats = designs.random_seats(game, donors, design.present.shape[1], rng)
+    halves = yield from designs.ask_blocks(game, donors, seats, design, rng)
     gains, even, odd = game.full - game.empty[donors], np.s_[::2], np.s_[1::2]
     with one_thread():
         plain = by_player(regress(design, halves, gains), seats)
@@ -131,7 +121,7 @@ def _twins(game: RowGame, donors: Ints, design: Design, rng: Rng) -> Asking[Floa
         for one, other in (even, odd), (odd, even):
             triples, sizes = _learn(design, seats[one], halves[one], plain[one], rng)
             values[other] -= _error_on(design, seats[other], triples, sizes)
-    return make_efficient(game, donors, values)
+    return designs.make_efficient(game, donors, values)
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #58354472
 def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, Floats]:
@@ -144,12 +134,11 @@ def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, 
     steadied = (own * variances + lent * typical[:, None] * live) / (own + lent)
     return steadied, freedom * (own + lent) / freedom[rough].sum()
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #33659242
+# %% ../../nbs/inside/solvers/control_variates.ipynb #1f7d6498
 def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
     """Twin blocks if `room` has them for every donor, or else the next best thing."""
     cells = _MOST_PAIRS * int(game.differs.sum(axis=1).max())
-    sizes = size_blocks(game, room, least=_LEAST_PAIRS, cells=cells, twins=2)
-    widths, pairs, exact = sizes
+    widths, pairs, exact = designs.size_blocks(game, room, _LEAST_PAIRS, cells, twins=2)
     costs = np.where(exact, 2, 4) * pairs
     if len(costs) == 1 and room >= max(4 * widths[0], 30):
         # Twins may repeat each other's pairs: a waste, once most could be had.
@@ -160,9 +149,10 @@ def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
         return (yield from walk_donors(game, room, rng, _attempt))
     allotted = allot(game.weights, costs, exact, room, rng, repeats=False)
     tally = Tally(game, allotted)
-    for d, n, donors in by_shape(game, allotted, widths, pairs):
+    for d, n, donors in designs.by_shape(game, allotted, widths, pairs):
         if exact[donors[0]]:
-            tally.add(donors, (yield from fit_blocks(game, donors, d, n, rng))[0])
+            values, _ = yield from designs.fit_blocks(game, donors, d, n, rng)
+            tally.add(donors, values)
         else:
             values = yield from _twins(game, donors, balanced_design(d, n), rng)
             tally.add(donors.repeat(2), values)

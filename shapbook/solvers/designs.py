@@ -197,12 +197,12 @@ def fit_blocks(
     live = game.differs[donors][:, :, None]
     return make_efficient(game, donors, values), variances * live
 
-# %% ../../nbs/inside/solvers/designs.ipynb #2e65ee4b
+# %% ../../nbs/inside/solvers/designs.ipynb #506e62cf
 _SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
 
 
 def size_blocks(
-    game: RowGame, room: int, *, least: float, cells: int, twins: int = 1
+    game: RowGame, room: int, least: float, cells: int, twins: int = 1
 ) -> tuple[Ints, Ints, Bools]:
     """For each donor: a block's players and pairs, and whether that is every pair.
 

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/exact.ipynb #a288c1bf
+# %% ../../nbs/inside/solvers/exact.ipynb #adb13c6a
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +19,14 @@ from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, 
 from shapbook.limits import LARGE_CELLS, STEP_CELLS, fitting, slices
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
-# %% ../../nbs/inside/solvers/exact.ipynb #dae647be
+# %% ../../nbs/inside/solvers/exact.ipynb #b2462382
 def exact_cost(differs: Bools, hierarchy: Hierarchy | None) -> float:
     """How many worths the exact values need, over all donors."""
-    everybody = hierarchy or tuple(range(differs.shape[1]))
-    return float(count_coalitions(everybody, differs).sum())
+    if hierarchy is None:
+        return float((2.0 ** differs.sum(axis=1).clip(1, 200) - 2).sum())
+    return float(count_coalitions(hierarchy, differs).sum())
 
-# %% ../../nbs/inside/solvers/exact.ipynb #287c2fb2
+# %% ../../nbs/inside/solvers/exact.ipynb #eeb2d775
 def _pruned(union: "int | Hierarchy", playing: list[bool]) -> "int | Hierarchy":
     """`union` without its dummies; the empty tuple if nobody is left."""
     if not isinstance(union, tuple):
@@ -36,19 +37,17 @@ def _pruned(union: "int | Hierarchy", playing: list[bool]) -> "int | Hierarchy":
 
 
 def _renumbered(union: Hierarchy, numbers: Iterator[int]) -> Hierarchy:
-    return tuple(
-        _renumbered(member, numbers) if isinstance(member, tuple) else next(numbers)
-        for member in union
-    )
+    inner = partial(_renumbered, numbers=numbers)
+    return tuple(inner(m) if isinstance(m, tuple) else next(numbers) for m in union)
 
 
 def _shapes(game: RowGame) -> Iterator[tuple[Hierarchy, Ints, Ints]]:
     """Each shape of game, its g donors, and who plays each of its d parts: (g, d)."""
     sizes = game.differs.sum(axis=1)
     if game.hierarchy is None:
-        for d in np.unique(sizes[sizes > 0]):
-            donors = np.flatnonzero(sizes == d)
-            players = np.nonzero(game.differs[donors])[1].reshape(-1, d)
+        for d in sorted({*sizes.tolist()} - {0}):
+            (donors,) = (sizes == d).nonzero()
+            players = game.differs[donors].nonzero()[1].reshape(-1, d)
             yield tuple(range(d)), donors, players
         return
     alike = defaultdict(list)

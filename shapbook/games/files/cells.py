@@ -149,7 +149,7 @@ def rows_of(places_and_cells: Any) -> list[Row]:
             raise ValueError(f"The table has over {MOST_ROWS:,} rows. {LIMIT}")
     return rows
 
-# %% ../../../nbs/inside/games/cells.ipynb #e0959e39
+# %% ../../../nbs/inside/games/cells.ipynb #914cf25f
 def _split(text: str, separator: str, most: int | None = None) -> list[Row]:
     lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -167,9 +167,8 @@ def _text_sheets(text: str) -> list[Sheet]:
     scores = {}
     for separator in "\t;,|":
         rows = [row.cells for row in _split(text[:100_000], separator, 200)]
-        scores[separator] = sum(
-            len(cells) > 1 and any(readings(c)[0] for c in cells) for cells in rows
-        )
+        numeric = (any(readings(c)[0] for c in cells) for cells in rows if cells[1:])
+        scores[separator] = sum(numeric)
     best = max(scores.values())
     likely = [s for s in scores if scores[s] >= 0.9 * best - 1 and scores[s]] or [","]
     return [Sheet("", _split(text, s), point=s == ",") for s in likely]

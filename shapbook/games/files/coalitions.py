@@ -39,7 +39,7 @@ def members(cell: object) -> list[Hashable]:
     names = (name.strip() for name in re.split(r"[,+;，、；]", cell))
     return [n[1:-1] if n[0] == n[-1] in "'\"" else n for n in names if n]
 
-# %% ../../../nbs/inside/games/coalitions.ipynb #556d2e9f
+# %% ../../../nbs/inside/games/coalitions.ipynb #49c52d76
 def complete(
     players: list[Hashable], entries: Sequence[tuple[str, list[Hashable], float]]
 ) -> Listing:
@@ -85,10 +85,8 @@ def from_names(cells: Sequence[tuple[str, Any]], worths: Sequence[float]) -> Lis
     entries = []
     for (place, cell), team, worth in zip(cells, given, worths, strict=True):
         if isinstance(cell, str):
-            team = [
-                i if i in exact else spelling.setdefault(str(i).casefold(), i)
-                for i in team
-            ]
+            keys = [(i, str(i).casefold()) for i in team]
+            team = [i if i in exact else spelling.setdefault(key, i) for i, key in keys]
         entries.append((place, team, worth))
     return complete(list(dict.fromkeys(i for _, t, _ in entries for i in t)), entries)
 
