@@ -45,6 +45,7 @@ def test_a_sound_book_passes(tmp_path):
         ('<span class="citation" data-cites="who">who?</span>', "citation @who"),
         ('<span class="math inline">$\\oops$</span>', "formula not converted"),
         ('<h2 id="sec-b">Again</h2>', "sec-b is on 2 pages"),
+        ('<h1 class="title"><i class="chapter-number">3</i></h1>', "as chapter 3"),
     ],
 )
 def test_each_fault_is_named(tmp_path, html, fault):
@@ -68,9 +69,6 @@ def test_every_notebook_has_one_place():
 def test_a_files_number_is_its_chapters():
     names = sorted(path.name for path in (ROOT / "nbs").glob("*.ipynb"))
     assert [name[:3] for name in names] == [f"{n + 1:02}_" for n in range(len(names))]
-    for path in notebooks(ROOT / "nbs" / "inside"):
-        title = nbformat.read(path, as_version=4).cells[0].source.splitlines()[0]
-        assert title.endswith(" .unnumbered}"), path
 
 
 def test_filter_hides_cells_and_names_modules():

@@ -56,6 +56,13 @@ def broken_text(page: BeautifulSoup) -> Iterator[str]:
         yield "a stored output is an error"
 
 
+def wrong_number(path: Path, page: BeautifulSoup) -> Iterator[str]:
+    """A chapter has its file's number, and no other page has one."""
+    shown = page.select_one("h1.title .chapter-number")
+    if shown and not path.name.startswith(f"{shown.get_text():0>2}_"):
+        yield f"shown as chapter {shown.get_text()}, which is not its file's number"
+
+
 def problems(book: Path, nbs: Path) -> list[str]:
     """Everything that is wrong with the book rendered into the folder `book`."""
     book = book.resolve()
@@ -74,6 +81,7 @@ def problems(book: Path, nbs: Path) -> list[str]:
     ]
     for path, page in pages.items():
         faults = {*broken_links(path, pages, ids), *broken_text(page)}
+        faults.update(wrong_number(path, page))
         found += [f"{path.relative_to(book)}: {fault}" for fault in sorted(faults)]
     for path in [*book.rglob("*.css"), *pages]:
         for url in STYLE_URL.findall(path.read_text("utf-8")):

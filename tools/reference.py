@@ -1,7 +1,6 @@
 """Print the book's reference as Markdown, from the package's docstrings."""
 
 import inspect
-import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -41,8 +40,8 @@ def chapter(thing: Any) -> str:
     """A link to the page that builds `thing`."""
     with open(inspect.getfile(thing), encoding="utf-8") as module:
         [name] = re.findall(r"File to edit: \S*?(nbs/\S+\.ipynb)", module.read())
-    title = json.loads((ROOT / name).read_bytes())["cells"][0]["source"]
-    [(words, label)] = re.findall(r"^# (.*) \{#(sec-[\w-]+)", "".join(title))
+    notebook = (ROOT / name).read_text("utf-8")
+    [(words, label)] = re.findall(r'"# (.*) \{#(sec-[\w-]+)', notebook)
     # Quarto can refer only to a page that has a number.
     return f"[{words}]({name})" if "/inside/" in name else f"@{label}"
 
