@@ -7,15 +7,31 @@ __all__ = []
 
 # %% ../nbs/inside/migration.ipynb #d31d59c7
 import sys
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any, Self
 
 # %% ../nbs/inside/migration.ipynb #2be0c793
-class Husk:
-    """Stands for an object whose class is gone, and keeps what it was given."""
+class Husk(Mapping[str, object]):
+    """Stands for an object whose class is gone, as a mapping of its attributes."""
 
     def __init__(self, *arguments: object) -> None:
         self.arguments = arguments
+
+    def __getitem__(self, name: str) -> object:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+    def __getattr__(self, name: str) -> object:
+        raise AttributeError(f"No {name}: this class has moved, and left only a husk.")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, (vars(self),)
 
 
 class _TupleHusk(tuple[object, ...]):
@@ -50,11 +66,6 @@ def leave_husks() -> None:
             vars(module).setdefault(name, _TupleHusk if name == "Plan" else Husk)
 
 # %% ../nbs/inside/migration.ipynb #0aa76a32
-def masker_state(state: dict[str, object]) -> dict[str, object]:
-    """A masker's attributes as plain data."""
-    return {k: vars(v) if isinstance(v, Husk) else v for k, v in state.items()}
-
-
 def explainer_state(state: dict[str, Any]) -> dict[str, Any]:
     """An Explainer's attributes, with its arguments under `_options`."""
     if "_options" in state:

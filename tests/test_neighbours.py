@@ -66,6 +66,24 @@ def test_an_answer_is_aligned_by_its_index(name, background):
     np.testing.assert_allclose(e.predictions, plain(X[5:9]), atol=1e-12)
 
 
+def test_rows_that_the_model_refused_leave_no_trace():
+    def needs_codes(t):
+        return (t.s.cat.codes * t.v).sort_values()
+
+    background = pd.DataFrame({"s": pd.Categorical(list("abab")), "v": [1.0, 2, 3, 4]})
+    rows = pd.DataFrame({"s": ["b", "a"], "v": [5.0, 1]})
+    assert sb.explain(needs_codes, rows, background).predictions.tolist() == [5, 0]
+
+    class Zeros(sb.Masker):
+        def fill(self, row, present):
+            return row * 0
+
+    explainer = sb.Explainer(REORDERING["backwards"], Zeros())
+    with pytest.raises(AttributeError, match="'a'"):
+        explainer(X[["b", "c"]][:2])
+    np.testing.assert_allclose(explainer(X[:2]).values, X[:2] * [1, 2, 0, 0])
+
+
 def test_an_index_that_was_looked_up_is_not_an_order():
     prices = pd.Series([10.0, 20, 70])
     table = pd.DataFrame({"item": [2, 0, 1], "other": [1, 2, 3]})

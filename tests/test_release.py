@@ -112,6 +112,23 @@ def test_a_pickled_explainer_still_explains(name):
         np.testing.assert_allclose(e.values, new.values, atol=1e-9)
 
 
+class Slotted(sb.Marginal):
+    __slots__ = ("note",)
+
+
+def test_a_subclass_of_a_masker_is_pickled_whole():
+    masker = Slotted(X)
+    masker.note = "kept"
+    again = pickle.loads(pickle.dumps(masker))
+    assert again.note == "kept"
+    assert again.fill(X[:1], [])[0].equals(masker.fill(X[:1], [])[0])
+
+
+def test_a_retired_class_says_so():
+    with pytest.raises(AttributeError, match="has moved"):
+        sb.models.Predictor(product).ask(X)
+
+
 class Noting(pickle.Unpickler):
     """Notes the names of ours that a pickle holds."""
 

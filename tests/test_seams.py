@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
+from shapbook.inputs.mixing import Table
 from shapbook.masking import PlainRows
 from shapbook.methods import Method, Solved, choice
 from shapbook.methods.effort import Effort
@@ -146,3 +147,32 @@ def test_a_subclass_with_its_own_fill_is_obeyed(parent):
     model = Ridge().fit(X, y)
     e = sb.explain(model, X[1:3], First(X))
     np.testing.assert_allclose(e.values, model.coef_ * (X[1:3] - X.iloc[0]))
+
+
+def test_a_fill_from_a_mixin_or_set_on_one_masker_is_obeyed():
+    class First:
+        def fill(self, row, present):
+            return X[:1]
+
+    class Mixed(First, sb.Marginal):
+        pass
+
+    model, patched = Ridge().fit(X, y), sb.Marginal(X)
+    patched.fill = First().fill
+    for masker in (Mixed(X), patched):
+        e = sb.explain(model, X[1:3], masker)
+        np.testing.assert_allclose(e.values, model.coef_ * (X[1:3] - X.iloc[0]))
+
+
+def test_another_masker_brings_its_own_background():
+    class Zeros(sb.Masker):
+        def fill(self, row, present):
+            return row * 0
+
+        def _as_background(self, usual):
+            return PlainRows("Zeros", self.fill, Table(X[:1] * 0), np.ones(1), False)
+
+    model = Ridge().fit(X, y)
+    e = sb.explain(model, X, Zeros())
+    assert e.method == "linear"
+    np.testing.assert_allclose(e.values, model.coef_ * X)

@@ -106,7 +106,7 @@ def test_tight_memory_changes_nothing(model, monkeypatch):
     monkeypatch.setattr(tables, "MOST_CELLS", 20_000)
     monkeypatch.setattr(method, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(method, "_KEPT_CELLS", 0)
-    monkeypatch.setattr(deep, "_TASK", 1e6)
+    monkeypatch.setattr(deep, "_PIECE", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])
     np.testing.assert_allclose(tight.values, roomy.values, rtol=0, atol=1e-11)
 

@@ -19,7 +19,6 @@ from shapbook.games.game import Coalition, Game
 from shapbook.inputs.frames import snapshot
 from shapbook.inputs.mixing import Layout, Table, layout_of
 from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
-from shapbook.migration import masker_state
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
 class Masker(ABC):
@@ -45,6 +44,11 @@ class Masker(ABC):
             columns are taken from `row`, whatever this table says. The worth of
             the coalition is the (weighted) mean prediction.
         """
+
+    def _usual(self) -> Background:
+        """What the methods may know of any masker: little but its `fill`."""
+        no_rows = Table(pd.DataFrame()), np.ones(0)
+        return Background(type(self).__name__, self.fill, *no_rows, False)
 
     def _as_background(self, usual: Background) -> Background:
         """What more the methods may know, beyond the `usual` for any masker."""
@@ -77,22 +81,17 @@ class TableMasker(Masker):
 
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The stand-ins for the absent columns of `row`, and their weights."""
-        return self._as_background(_usual(self)).offer(row, present)
+        return self._as_background(self._usual()).offer(row, present)
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(masker_state(state))
+    def _usual(self) -> Background:
+        named, layout = (type(self).__name__, self.fill), Layout(**self._layout)
+        return Background(
+            *named, Table(self._table, layout), self._weights, self._loose
+        )
 
     def __repr__(self) -> str:
         rows, columns = self._table.shape
         return f"{type(self).__name__}({rows:,} × {columns:,} table)"
-
-
-def _usual(masker: Masker) -> Background:
-    named = type(masker).__name__, masker.fill
-    if not isinstance(masker, TableMasker):
-        return Background(*named, Table(pd.DataFrame()), np.ones(0), False)
-    rows = Table(masker._table, Layout(**masker._layout))
-    return Background(*named, rows, masker._weights, masker._loose)
 
 # %% ../../nbs/06_background.ipynb #a2fc726d
 class Marginal(TableMasker):
@@ -154,5 +153,9 @@ class TreePaths(Masker):
 # %% ../../nbs/06_background.ipynb #4e8d7fc3
 def background_of(masker: Masker) -> Background:
     """`masker` as the methods see it."""
-    ours = type(masker).fill in (TableMasker.fill, Marginal.fill, TreePaths.fill)
-    return masker._as_background(_usual(masker)) if ours else _usual(masker)
+    # A short cut was written for the `fill` of its own class, not for a later one.
+    for owner in (masker, *type(masker).__mro__):
+        if "fill" in vars(owner) or "_as_background" in vars(owner):
+            break
+    usual = masker._usual()
+    return masker._as_background(usual) if "_as_background" in vars(owner) else usual

@@ -21,7 +21,8 @@ from shapbook.models import Linear, Opaque, Trees, Unreadable
 
 # %% ../../nbs/inside/methods/choice.ipynb #ac77f448
 _PATHS = "TreePaths() is defined only for the tree method"
-_OWEN = "it does not give the Owen values that hierarchy= asks for"
+_OWEN = "the {} method does not give the Owen values that hierarchy= asks for"
+_CALLED = "So the model is called: on a sample of coalitions, if all cost too much."
 
 
 def _reading_obstacle(kind: type[Linear | Trees], question: Question) -> str | None:
@@ -29,9 +30,9 @@ def _reading_obstacle(kind: type[Linear | Trees], question: Question) -> str | N
     if background.kind == "paths" and kind is Linear:
         return _PATHS
     if question.hierarchy is not None and kind is Trees:
-        return _OWEN
+        return _OWEN.format("tree")
     if background.kind not in ("plain", "paths"):
-        return f"it needs a plain background, not {background.name}"
+        return f"reading a model needs a plain background, not {background.name}"
     if not model.is_raw:
         return f"the model does not add up on the scale of output={model.output!r}"
     if isinstance(part := model.structure(), kind):
@@ -45,7 +46,7 @@ def _reading_obstacle(kind: type[Linear | Trees], question: Question) -> str | N
 def _calling_obstacle(gives_owen: bool, question: Question) -> str | None:
     if question.background.kind == "paths":
         return _PATHS
-    return None if gives_owen or question.hierarchy is None else _OWEN
+    return None if gives_owen or question.hierarchy is None else _OWEN.format("kernel")
 
 
 def _tree_job(problem: Problem, effort: Effort, threads: int) -> Job:
@@ -99,7 +100,7 @@ def choose(question: Question, name: str) -> Choice:
             return Choice(method, f"This {method.name} model can be read, exactly.")
         else:
             found = "; and ".join(dict.fromkeys(reasons.values()))
-            return Choice(method, f"No faster method can serve: {found}.")
+            return Choice(method, f"No faster method can serve: {found}. {_CALLED}")
     raise _cannot(name, reasons.get("tree") or reasons[name], question.background)
 
 

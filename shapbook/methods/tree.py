@@ -75,10 +75,10 @@ class TreeJob(ReadingJob):
         self.most = min(self.block, fitting(len(problem.owner) * k, BLOCK_CELLS))
         self.check = MapCheck(problem, players, self.block)
         shallow = shallow_trees(model, players, steps)
-        self.tables = self.deep = self.paths = None
+        self.shallow = self.deep = self.paths = None
         if shallow.any():
             few = steps if shallow.all() else walk(model, players, shallow)
-            self.tables = Shallow(model, few)
+            self.shallow = Shallow(model, few)
         if not shallow.all():
             rest = walk(model, players, ~shallow) if shallow.any() else steps
             self.paths = Paths(model, rest) if paths else None
@@ -86,8 +86,8 @@ class TreeJob(ReadingJob):
         self.kept: list[tuple[Array, Floats]] = []
         self.watched: tuple[Native, Floats] | None = None
         self.base = self._path_base(steps) if paths else self._meet(shallow, threads)
-        if self.tables:
-            self.tables.fill(threads)
+        if self.shallow:
+            self.shallow.fill(threads)
 
     def _path_base(self, steps: Array) -> Floats:
         roots = steps[(steps["depth"] == 1) & (steps["left"] == 1)]["split"]
@@ -123,8 +123,8 @@ class TreeJob(ReadingJob):
         for rows, weights in self._background():
             Z, theirs = self._encode(rows.native(), len(rows))
             ours = predict(self.model, Z, threads, only=~shallow)
-            if self.tables:
-                ours += self.tables.count(Z, weights, threads)
+            if self.shallow:
+                ours += self.shallow.count(Z, weights, threads)
             require_match(ours, theirs, self.tolerance, rows)
             self.check.see(rows, Z.T, self._inputs)
             if not (self.watched or hasattr(self.problem.predictor.final, "fit")):
@@ -145,8 +145,8 @@ class TreeJob(ReadingJob):
     def values(self, rows: Inputs, threads: int) -> tuple[Floats, Floats]:
         values = np.zeros((len(rows), len(self.problem.players), len(self.outputs)))
         X, theirs = self._encode(rows.native(), len(rows))
-        if self.tables:
-            self.tables.add(X, values, threads)
+        if self.shallow:
+            self.shallow.add(X, values, threads)
         if self.paths:
             self.paths.add(X, values, threads)
         if self.deep:

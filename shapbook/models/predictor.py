@@ -165,12 +165,15 @@ class Predictor:
 
     def ask(self, rows: Inputs, k: int | None = None) -> Answer:
         """The answer for any number of rows but 0."""
-        if self._pair is None:
-            self._pair = rows[np.zeros(2, np.intp)]
-        parts = []
-        for part in slices(len(rows), fitting(len(rows.columns), LARGE_CELLS)):
-            parts.append(self(rows[part].native(), k))
-            k = len(parts[0].outputs)
+        known, parts = self._pair, []
+        self._pair = known or rows[np.zeros(2, np.intp)]
+        try:
+            for part in slices(len(rows), fitting(len(rows.columns), LARGE_CELLS)):
+                parts.append(self(rows[part].native(), k))
+                k = len(parts[0].outputs)
+        except Exception:
+            self._pair = known  # Rows that the model refuses are no use for a trial.
+            raise
         return Answer(np.vstack([part.numbers for part in parts]), parts[0].outputs)
 
     def __call__(

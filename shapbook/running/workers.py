@@ -42,7 +42,7 @@ def _dumps(content: object) -> bytes:
 
 
 class Parcel:
-    """Something heavy that many tasks need."""
+    """Something heavy that many chunks need."""
 
     def __init__(self, content: object) -> None:
         self.name, self._content = f"explainer-{uuid.uuid4().hex}", content
@@ -185,7 +185,7 @@ def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
     stop: list[bool] = []  # Threads cannot be ended, so they are asked to.
     warned: set[tuple[str, type[Warning]]] = set()
 
-    def tasks() -> Iterator[object]:
+    def chunks() -> Iterator[object]:
         first = 0
         while first < len(rows):
             step = max(min(size, (len(rows) - first) // (2 * workers)), 1)
@@ -202,7 +202,7 @@ def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
         if not streams:  # All chunks are cut before any is timed.
             size = max(len(rows) // (8 * workers), 1)
         returns = "generator_unordered" if streams else "list"
-        reports = Parallel(workers, return_as=returns, batch_size=1)(tasks())
+        reports = Parallel(workers, return_as=returns, batch_size=1)(chunks())
         try:
             for solved, seconds, warnings_seen, error in reports:
                 yield from solved

@@ -62,7 +62,7 @@ def walk_donors(
 ) -> Solving:
     """Estimate the values from as many walks as `room` worths pay for.
 
-    If they meet too little in an elastic game, `further` starts again with more room.
+    If they meet too little, and the user set no budget, `further` gets more room.
     """
     sizes = game.differs.sum(axis=1)
     costs = 2 * np.maximum(sizes - 1, 0)

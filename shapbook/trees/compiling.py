@@ -69,17 +69,17 @@ Piece = TypeVar("Piece")
 
 
 def in_threads(
-    work: Callable[[Piece], object], tasks: Iterable[Piece], threads: int
+    work: Callable[[Piece], object], pieces: Iterable[Piece], threads: int
 ) -> None:
-    """Call `work` on every task, in no particular order."""
-    todo = list(tasks)
+    """Call `work` on every piece, in no particular order."""
+    todo = list(pieces)
     if threads <= 1 or len(todo) <= 1:
-        for task in todo:
-            work(task)
+        for piece in todo:
+            work(piece)
         return
     pool = ThreadPoolExecutor(min(threads, len(todo)))
     try:
-        for future in [pool.submit(work, task) for task in todo]:
+        for future in [pool.submit(work, piece) for piece in todo]:
             future.result()
     finally:
         pool.shutdown(cancel_futures=True)

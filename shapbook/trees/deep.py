@@ -253,7 +253,7 @@ def _by_tables(given: _Given, span: _Run, X: Array, room: Arrays, phi: Array) ->
         i = _next_step(given, i + 1, first, last)
 
 # %% ../../nbs/inside/trees/deep.ipynb #223e8d1e
-_TASK, _LEAST_TASK = 1e8, 3e5  # The work in one task, in nanoseconds or so.
+_PIECE, _LEAST_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
 
 
 def _costs(leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
@@ -293,8 +293,8 @@ class Deep:
         chosen[places + 1] = 1
         if not len(places):
             return chosen, []
-        pieces = min(pieces, int(spent[-1] / _LEAST_TASK))
-        pieces = max(pieces, int(spent[-1] / _TASK) + 1)
+        pieces = min(pieces, int(spent[-1] / _LEAST_PIECE))
+        pieces = max(pieces, int(spent[-1] / _PIECE) + 1)
         cuts = np.searchsorted(spent, spent[-1] * np.arange(pieces) / pieces)
         firsts = places[np.unique(cuts)]
         roots = self.roots[np.searchsorted(self.roots, firsts, side="right") - 1]
@@ -326,8 +326,8 @@ class Deep:
         chosen, runs = self._runs(_costs(self.leaves, rows, m)[0], mine, 4 * threads)
         given = given._replace(chosen=chosen)
 
-        def work(task: tuple[tuple[int, int], _Run]) -> None:
-            (start, stop), run = task
+        def work(piece: tuple[tuple[int, int], _Run]) -> None:
+            (start, stop), run = piece
             live = _all_pairs(stop - start, m, self.levels, self.slots)
             phi = np.zeros((p, k, stop - start))
             _by_pairs(given, run, X[:, start:stop].copy(), live, self.shares, phi)

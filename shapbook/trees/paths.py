@@ -99,7 +99,7 @@ def _integrate(
                 at = step.parent
 
 # %% ../../nbs/inside/trees/paths.ipynb #986aaec7
-_TASK = 2**22  # Steps times points: well under a second for a block.
+_PIECE = 2**22  # Steps times points: well under a second for a block.
 _BLOCK = 128  # Rows, whose products then stay in the cache.
 
 
@@ -125,9 +125,9 @@ class Paths:
             t, weights = np.polynomial.legendre.leggauss(count)
             self.rules[i, :, :count] = (t + 1) / 2, weights / 2
         self.levels = int(steps["depth"].max()) + 1
-        # Trees go in batches, so that no task runs for long.
+        # Trees go in batches, so that no piece runs for long.
         work = np.cumsum((steps["end"][roots] - roots) * points * model.values.shape[1])
-        cuts = np.flatnonzero(np.diff(work // _TASK)) + 1
+        cuts = np.flatnonzero(np.diff(work // _PIECE)) + 1
         self.batches = np.split(np.c_[roots, rule, points].astype(np.int64), cuts)
 
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
@@ -136,8 +136,8 @@ class Paths:
         model = read.nodes, read.sets, read.values, self.steps, self.rules
         levels, width, points = self.levels, model[2].shape[1], self.rules.shape[2]
 
-        def work(task: tuple[Array, int, int]) -> None:
-            trees, start, stop = task
+        def work(piece: tuple[Array, int, int]) -> None:
+            trees, start, stop = piece
             rows = stop - start
             above = np.zeros((levels, rows), np.uint32), np.ones((levels, points, rows))
             beneath = np.empty((levels, width, points, rows))

@@ -137,7 +137,7 @@ def _read(
 
 # %% ../../nbs/inside/trees/shallow.ipynb #194304bc
 MOST_CELLS, _MOST_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
-_FILLING = 2**24  # Leaves times patterns in one task: well under a second.
+_FILLING = 2**24  # Leaves times patterns in one piece: well under a second.
 
 
 def shallow_trees(model: Ensemble, players: Array, steps: Array) -> Array:
