@@ -7,27 +7,20 @@ __all__ = []
 
 # %% ../nbs/inside/migration.ipynb #d31d59c7
 import sys
-from collections.abc import Iterator, Mapping
+from collections import UserDict
 from types import ModuleType
 from typing import Any, Self
 
 # %% ../nbs/inside/migration.ipynb #2be0c793
-class Husk(Mapping[str, object]):
+class Husk(UserDict[str, object]):
     """Stands for an object whose class is gone, as a mapping of its attributes."""
 
     def __init__(self, *arguments: object) -> None:
         self.arguments = arguments
 
-    def __getitem__(self, name: str) -> object:
-        return vars(self)[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
-
-    def __len__(self) -> int:
-        return len(vars(self))
-
     def __getattr__(self, name: str) -> object:
+        if name == "data":
+            return vars(self)
         raise AttributeError(f"No {name}: this class has moved, and left only a husk.")
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -22,7 +22,7 @@ from shapbook.models import Linear, Opaque, Trees, Unreadable
 # %% ../../nbs/inside/methods/choice.ipynb #ac77f448
 _PATHS = "TreePaths() is defined only for the tree method"
 _OWEN = "the {} method does not give the Owen values that hierarchy= asks for"
-_CALLED = "So the model is called: on a sample of coalitions, if all cost too much."
+_CALLED = "So the model is called, and sampled where exact values cost too much."
 
 
 def _reading_obstacle(kind: type[Linear | Trees], question: Question) -> str | None:

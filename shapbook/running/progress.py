@@ -10,7 +10,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from functools import partial
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -65,15 +66,10 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
         bar.close()
 
 # %% ../../nbs/inside/running/progress.ipynb #ec5f1cf6
-class _Resume:
-    def __init__(self, go_on: Callable[[], Explanation]) -> None:
-        self._go_on = go_on
+class _Resume(partial[Explanation]):
+    """Explain the remaining rows, and return the Explanation of all of them."""
 
-    def __call__(self) -> Explanation:
-        """Explain the remaining rows, and return the Explanation of all of them."""
-        return self._go_on()
-
-    def __reduce__(self) -> tuple[object, ...]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
 
