@@ -180,5 +180,7 @@ class Gaussian(TableMasker):
         return (_Ranks if "order" in self._scale else _Deviations)(**self._scale)
 
     def _as_background(self, usual: Background) -> Background:
-        fit = {"correlation": self._correlation, "root": self._root}
-        return _Normal(**vars(usual), scoring=self._scoring(), **fit)
+        scoring, correlation, root = self._scoring(), self._correlation, self._root
+        return _Normal(
+            **vars(usual), scoring=scoring, correlation=correlation, root=root
+        )
