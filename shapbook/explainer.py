@@ -58,10 +58,13 @@ class Explainer:
             return self._engine.explain(X)
 
     def __getstate__(self) -> dict[str, object]:
-        return {k: v for k, v in vars(self).items() if k not in ("_engine", "_lock")}
+        state = explainer_state(super().__getstate__())
+        return {k: v for k, v in state.items() if k not in ("_engine", "_lock")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(explainer_state(state), _lock=threading.RLock())
+        self._lock = threading.RLock()
+        for name, value in explainer_state(state).items():
+            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         model, background = self._options["model"], self._options["background"]
@@ -69,7 +72,7 @@ class Explainer:
 
 # %% ../nbs/21_explain.ipynb #b02db2d8
 def engine_of(explainer: Explainer) -> Engine:
-    """An engine of one's own, with what `explainer` has prepared so far."""
+    """An engine to send to a cluster, with what `explainer` has prepared so far."""
     with explainer._lock:
         return copy(explainer._engine)
 

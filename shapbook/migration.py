@@ -59,8 +59,10 @@ def leave_husks() -> None:
             vars(module).setdefault(name, _TupleHusk if name == "Plan" else Husk)
 
 # %% ../nbs/inside/migration.ipynb #0aa76a32
-def explainer_state(state: dict[str, Any]) -> dict[str, Any]:
+def explainer_state(given: Any) -> dict[str, Any]:
     """An Explainer's attributes, with its arguments under `_options`."""
+    # Python gives the `__slots__` of a subclass as a second dict.
+    state: dict[str, Any] = given[0] | given[1] if isinstance(given, tuple) else given
     if "_options" in state:
         return state
     options = vars(state["_effort"]) | {"background": state["_masker"]}

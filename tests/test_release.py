@@ -124,6 +124,18 @@ def test_a_subclass_of_a_masker_is_pickled_whole():
     assert again.fill(X[:1], [])[0].equals(masker.fill(X[:1], [])[0])
 
 
+class SlottedExplainer(sb.Explainer):
+    __slots__ = ("note",)
+
+
+def test_a_subclass_of_explainer_is_pickled_whole():
+    explainer = SlottedExplainer(product, X)
+    explainer.note = "kept"
+    again = pickle.loads(pickle.dumps(explainer))
+    assert again.note == "kept"
+    np.testing.assert_array_equal(again(X[:2]).values, explainer(X[:2]).values)
+
+
 def test_a_retired_class_says_so():
     with pytest.raises(AttributeError, match="has moved"):
         sb.models.Predictor(product).ask(X)

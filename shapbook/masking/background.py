@@ -84,10 +84,8 @@ class TableMasker(Masker):
         return self._as_background(self._usual()).offer(row, present)
 
     def _usual(self) -> Background:
-        named, layout = (type(self).__name__, self.fill), Layout(**self._layout)
-        return Background(
-            *named, Table(self._table, layout), self._weights, self._loose
-        )
+        name, rows = type(self).__name__, Table(self._table, Layout(**self._layout))
+        return Background(name, self.fill, rows, self._weights, self._loose)
 
     def __repr__(self) -> str:
         rows, columns = self._table.shape
@@ -154,8 +152,8 @@ class TreePaths(Masker):
 def background_of(masker: Masker) -> Background:
     """`masker` as the methods see it."""
     # A short cut was written for the `fill` of its own class, not for a later one.
-    for owner in (masker, *type(masker).__mro__):
-        if "fill" in vars(owner) or "_as_background" in vars(owner):
+    for holder in (masker, *type(masker).__mro__):
+        if "fill" in vars(holder) or "_as_background" in vars(holder):
             break
     usual = masker._usual()
-    return masker._as_background(usual) if "_as_background" in vars(owner) else usual
+    return masker._as_background(usual) if "_as_background" in vars(holder) else usual
