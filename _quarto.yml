@@ -80,6 +80,11 @@ book:
         - nbs/29_misleads.ipynb
         - nbs/30_neighbours.ipynb
         - nbs/31_from_shap.ipynb
+    - part: "VI. Further questions"
+      chapters:
+        - nbs/32_interactions.ipynb
+        - nbs/33_errors.ipynb
+        - nbs/34_differences.ipynb
     - part: nbs/inside/index.ipynb
       chapters:
         - nbs/inside/cli.ipynb
@@ -89,11 +94,14 @@ book:
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
         - nbs/inside/face.ipynb
+        - nbs/inside/idioms.ipynb
+        - nbs/inside/interactions.ipynb
         - nbs/inside/limits.ipynb
         - nbs/inside/main.ipynb
         - nbs/inside/messages.ipynb
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
+        - nbs/inside/questions.ipynb
     - part: nbs/inside/games/index.ipynb
       chapters:
         - nbs/inside/games/cells.ipynb
@@ -105,6 +113,7 @@ book:
       chapters:
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/labels.ipynb
         - nbs/inside/inputs/matching.ipynb
         - nbs/inside/inputs/mixing.ipynb
         - nbs/inside/inputs/selection.ipynb
@@ -128,6 +137,7 @@ book:
         - nbs/inside/methods/problem.ipynb
         - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
+        - nbs/inside/methods/targets.ipynb
         - nbs/inside/methods/tree.ipynb
         - nbs/inside/methods/trial.ipynb
     - part: nbs/inside/models/index.ipynb
@@ -146,10 +156,13 @@ book:
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
+        - nbs/inside/plots/bars.ipynb
         - nbs/inside/plots/clusters.ipynb
         - nbs/inside/plots/effect.ipynb
         - nbs/inside/plots/fonts.ipynb
+        - nbs/inside/plots/lines.ipynb
         - nbs/inside/plots/one_row.ipynb
+        - nbs/inside/plots/pairs.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
         - nbs/inside/plots/wording.ipynb
@@ -171,11 +184,15 @@ book:
         - nbs/inside/solvers/balance.ipynb
         - nbs/inside/solvers/batches.ipynb
         - nbs/inside/solvers/budget.ipynb
+        - nbs/inside/solvers/cells.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
         - nbs/inside/solvers/exact.ipynb
+        - nbs/inside/solvers/pair_fit.ipynb
+        - nbs/inside/solvers/pairs.ipynb
         - nbs/inside/solvers/pooling.ipynb
         - nbs/inside/solvers/rare.ipynb
+        - nbs/inside/solvers/round_table.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
@@ -185,6 +202,7 @@ book:
         - nbs/inside/trees/compiling.ipynb
         - nbs/inside/trees/cutting.ipynb
         - nbs/inside/trees/deep.ipynb
+        - nbs/inside/trees/leaf_pairs.ipynb
         - nbs/inside/trees/paths.ipynb
         - nbs/inside/trees/paying.ipynb
         - nbs/inside/trees/reaching.ipynb

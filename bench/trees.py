@@ -63,6 +63,9 @@ def by_shapiq(model, rows, background):
     return shapiq.TreeExplainer(model, **options).explain_X(rows.to_numpy())
 
 
+by_shapiq.unpack = lambda rows, p: [[row[(j,)] for j in range(p)] for row in rows]
+
+
 def by_woodelf(model, rows, background):
     from woodelf import WoodelfExplainer
 
@@ -83,7 +86,7 @@ def contend(explain, tiny, job, pipe):
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     model, rows, background = job
     few = None if background is None else background[:5]
-    explain(model if explain is by_shapbook else tiny, rows[:5], few)
+    explain(model if explain.__name__ == "by_shapbook" else tiny, rows[:5], few)
     pipe.send("ready")
     times = []
     while len(times) < 3 and sum(times) + min(times, default=0) < 10:
@@ -92,8 +95,7 @@ def contend(explain, tiny, job, pipe):
         times.append(perf_counter() - start)
         if len(times) == 1:
             pipe.send("one done")
-    if explain is by_shapiq:
-        values = [[row[(j,)] for j in range(rows.shape[1])] for row in values]
+    values = getattr(explain, "unpack", lambda found, p: found)(values, rows.shape[1])
     pipe.send((min(times), np.asarray(values)))
 
 

@@ -4,28 +4,34 @@
 
 # %% auto #0
 __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms', 'explain', 'Explainer', 'Explanation',
-           'explain_dask', 'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths',
-           'correlated_groups', 'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets']
+           'explain_dask', 'shapley_interactions', 'explain_interactions', 'Interactions', 'explain_loss', 'compare',
+           'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups',
+           'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets']
 
-# %% ../nbs/inside/face.ipynb #c9ceea2d
+# %% ../nbs/inside/face.ipynb #b2edd3dd
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import common as _common
 from . import datasets
+from . import idioms as _idioms
 from . import migration as _migration
+from .differences import compare
 from .explainer import Explainer, explain
 from .explanation import Explanation
 from .games.axioms import banzhaf, check_axioms
 from .games.exact import shapley
 from .games.game import Game
+from .games.interactions import shapley_interactions
 from .games.sampling import sample_shapley
 from .grouping.clustering import correlated_groups
 from .grouping.owen import owen
+from .interactions import Interactions
 from .masking.background import Baseline, Marginal, Masker, TreePaths
 from .masking.conditional import Conditional
 from .masking.gaussian import Gaussian
 from .masking.linked import Linked
+from .questions import explain_interactions, explain_loss
 from .running.cluster import explain_dask
 from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
@@ -36,12 +42,14 @@ __version__ = _common.__version__
 _all_ = [
     "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",
     "explain", "Explainer", "Explanation", "explain_dask",
+    "shapley_interactions", "explain_interactions", "Interactions",
+    "explain_loss", "compare",
     "Masker", "Marginal", "Baseline", "Conditional", "Linked", "Gaussian", "TreePaths",
     "correlated_groups", "plots", "reasons", "report",
     "save", "load", "to_shap", "from_shap", "datasets",
 ]  # fmt: skip
 
-# %% ../nbs/inside/face.ipynb #e9326133
+# %% ../nbs/inside/face.ipynb #287fc632
 if _TYPE_CHECKING:
     from shapbook import plots
     from shapbook.sharing.report import report
@@ -52,6 +60,7 @@ else:
             return _import_module("shapbook.plots")
         if name == "report":
             return _import_module("shapbook.sharing.report").report
+        _idioms.refuse_attribute("shapbook", name)
         raise AttributeError(f"module 'shapbook' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

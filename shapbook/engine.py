@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #3a540a4e
+# %% ../nbs/inside/engine.ipynb #5772fc23
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
 from shapbook.common import Native
 from shapbook.explanation import Details, Explanation
 from shapbook.grouping.owen import Hierarchy
+from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of
 from shapbook.messages import listing, warn
 from shapbook.methods import Job
@@ -21,12 +23,13 @@ from shapbook.methods.effort import Effort
 from shapbook.methods.lining_up import LinedUp, check_conversion, line_up
 from shapbook.methods.problem import Problem, Question
 from shapbook.models import Unreadable
+from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.options import Options
-from shapbook.running.results import Results
+from shapbook.running.results import Result, Results, require_room
 from shapbook.running.workers import kernel_threads, run
 
-# %% ../nbs/inside/engine.ipynb #7ca56b44
+# %% ../nbs/inside/engine.ipynb #f1d5e015
 def _details(problem: Problem, effort: Effort, why: str) -> Details:
     model, background = problem.predictor.model, problem.background
 
@@ -41,18 +44,23 @@ def _details(problem: Problem, effort: Effort, why: str) -> Details:
     if background.rows:
         details["background_rows"] = len(background.rows)
         details["weighted"] = bool(np.ptp(background.weights))
+    if problem.loss:
+        details["loss"] = problem.loss.name
     if problem.hierarchy is not None:
         details["hierarchy"] = named(problem.hierarchy)
     classes = getattr(problem.predictor.final, "classes_", ())
-    if isinstance(classes, np.ndarray) and classes.shape == (2,):
+    if isinstance(classes, np.ndarray) and classes.shape == (2,) and not problem.loss:
         details["output"] = str(classes[1])
     return details
 
-# %% ../nbs/inside/engine.ipynb #7f5dac20
-def _warn_if_short(e: Explanation, tol: float | None) -> None:
-    if tol is None or not e.stderr.any():
+# %% ../nbs/inside/engine.ipynb #a9655402
+def _warn_if_short(e: Explanation, found: Result, tol: float | None) -> None:
+    if tol is None or not found.stderr.any():
         return
-    good = e.stderr.max(axis=1) <= tol * np.abs(e.values).max(axis=1)
+    cells = (1, 2) if isinstance(found, Interactions) else 1
+    worst = np.maximum(e.stderr.max(axis=1), found.stderr.max(axis=cells))
+    size = np.maximum(np.abs(e.values).max(axis=1), np.abs(found.values).max(cells))
+    good = worst <= tol * size
     short = e.data.index[~good.reshape(len(e), -1).all(axis=1)]
     if len(short):
         warn(
@@ -76,21 +84,29 @@ def _warn_if_rounded(e: Explanation) -> None:
                 "features, that are centred near 0 rounds less."
             )
 
-# %% ../nbs/inside/engine.ipynb #117fc03f
+# %% ../nbs/inside/engine.ipynb #a0297dfb
 _MOST_JOBS = 4  # A service sends rows in a few forms: with a gap, with text.
 
 
 class Engine:
-    """Explains rows under one set of options. It is for one thread at a time."""
+    """Explains rows under one set of options. It is for one thread at a time.
 
-    def __init__(self, options: Options) -> None:
+    It may be asked for `pairs` too, or for a `loss`, whose targets are those of one X.
+    """
+
+    def __init__(
+        self, options: Options, pairs: bool = False, loss: Loss | None = None
+    ) -> None:
+        self._aim, self._effort = (pairs, loss), options.effort(pairs)
         self.options, self.background = options, background_of(options.background)
         self._start()
 
     def _start(self) -> None:
         given = self.options
         model = Predictor(given.model, given.output)
-        question = Question(model, self.background, given.groups, given.hierarchy)
+        question = Question(
+            model, self.background, given.groups, given.hierarchy, *self._aim
+        )
         self._question, self._choice = question, choose(question, given.method)
         self._jobs: list[tuple[Job, str]] = []  # With why; the newest comes first.
 
@@ -110,7 +126,7 @@ class Engine:
         method, why = choice
         threads = kernel_threads(self.options.n_jobs) if method.reads else 1
         try:
-            return method.prepare(problem, self.options.effort, threads), why
+            return method.prepare(problem, self._effort, threads), why
         except Unreadable as error:
             return self._fall_back(problem, error)
 
@@ -120,7 +136,9 @@ class Engine:
 
     def _problem(self, found: LinedUp) -> Problem:
         check_conversion(found, "the background", self._question.predictor)
-        return Problem(self._question, found)
+        problem = Problem(self._question, found)
+        require_room(problem, len(found.rows), len(problem.predictor.outputs()))
+        return problem
 
     def _job_for(self, found: LinedUp) -> tuple[Job, str]:
         for job, why in self._jobs:
@@ -131,24 +149,29 @@ class Engine:
             self._jobs = [prepared, *self._jobs][:_MOST_JOBS]
         return prepared
 
-    def _run(self, found: LinedUp, job: Job, why: str) -> Explanation:
+    def _run(self, found: LinedUp, job: Job, why: str) -> Result:
         given = self.options
         check_conversion(found, "X", job.problem.predictor)
         results = Results(
             job,
             found.given,
-            _details(job.problem, given.effort, f"{why} {job.note}".strip()),
+            _details(job.problem, self._effort, f"{why} {job.note}".strip()),
         )
         run(job, found.rows, results, given.n_jobs, given.progress, self._review)
-        return self._review(results.explanation())
+        return self._review(results.so_far())
 
-    def _review(self, e: Explanation) -> Explanation:
-        _warn_if_short(e, self.options.tol)
+    def _review(self, found: Result) -> Result:
+        e = found.explanation() if isinstance(found, Interactions) else found
+        _warn_if_short(e, found, self.options.tol)
         _warn_if_rounded(e)
-        return e
+        return found
 
     def explain(self, X: Native) -> Explanation:
-        """The explanation of the rows of `X`."""
+        """The explanation of the rows of `X`, from an engine that is not for pairs."""
+        return cast(Explanation, self.solve(X))
+
+    def solve(self, X: Native) -> Result:
+        """What was asked, for the rows of `X`."""
         with suppress(Unreadable):
             found = self._lined_up(X)
             return self._run(found, *self._job_for(found))

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['Explainer', 'explain']
 
-# %% ../nbs/22_explain.ipynb #a023c7f1
+# %% ../nbs/22_explain.ipynb #a133e436
 import threading
 from copy import copy
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from shapbook.common import Model, Native
 from shapbook.engine import Engine
 from shapbook.explanation import Explanation
 from shapbook.grouping.groups import Groups
-from shapbook.inputs.frames import as_frame
+from shapbook.idioms import refuse_attribute, with_hints
 from shapbook.migration import explainer_state
-from shapbook.options import Options
+from shapbook.options import Options, background_for
 
-# %% ../nbs/22_explain.ipynb #259eda5c
+# %% ../nbs/22_explain.ipynb #24cbeb03
 class Explainer:
     """A model and a background, prepared once. Call it on rows to explain them.
 
@@ -28,6 +29,7 @@ class Explainer:
     arguments, and prepares at its first call. Calls from several threads take turns.
     """
 
+    @with_hints
     def __init__(
         self,
         model: Model,
@@ -52,10 +54,17 @@ class Explainer:
     def _engine(self) -> Engine:
         return Engine(Options(**self._options))
 
+    @with_hints
     def __call__(self, X: Native) -> Explanation:
         """Explain the rows of `X`."""
         with self._lock:
             return self._engine.explain(X)
+
+    if not TYPE_CHECKING:  # Or mypy would let any name pass.
+
+        def __getattr__(self, name: str) -> object:
+            refuse_attribute("Explainer", name)
+            return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, object]:
         state = explainer_state(super().__getstate__())
@@ -76,7 +85,8 @@ def engine_of(explainer: Explainer) -> Engine:
     with explainer._lock:
         return copy(explainer._engine)
 
-# %% ../nbs/22_explain.ipynb #662a5cb6
+# %% ../nbs/22_explain.ipynb #f05ddc16
+@with_hints
 def explain(
     model: Model,
     X: Native,
@@ -141,13 +151,6 @@ def explain(
         run, if somebody is watching. Either way, a run of over a minute logs a warning
         with its estimate, to the logger "shapbook".
     """
-    if background is None:
-        if (n := len(as_frame(X, "X"))) < 20:
-            raise ValueError(
-                f"With no background, X is compared with itself, and {n} rows are too "
-                "few (20 at least). Pass background=, such as the training set."
-            )
-        background = X
-    asked = model, background, output, groups, hierarchy
+    asked = model, background_for(X, background), output, groups, hierarchy
     options = Options(*asked, method, budget, tol, seed, n_jobs, progress)
     return Engine(options).explain(X)

@@ -5,27 +5,33 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #cd0e6bce
+# %% ../nbs/inside/explanation.ipynb #463b454a
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, TypedDict, cast
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Dtype, Floats, Ints
+from shapbook.common import Array, Dtype, Floats, Ints, Name
+from shapbook.idioms import refuse_attribute
 from shapbook.inputs.frames import as_frame
+from shapbook.inputs.labels import cohorts_of, require_same_rows
 from shapbook.inputs.selection import is_several, positions
-from shapbook.messages import counted
+from shapbook.messages import counted, listing
 
-# %% ../nbs/inside/explanation.ipynb #306df427
+# %% ../nbs/inside/explanation.ipynb #20bfbac3
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
 
     Select with `e[rows, features, outputs]`, by position or name. Selections keep
     their axes, so `e[0]` has one row; only picking one output drops an axis.
+
+    `e1 - e2` explains the gap between two models on the same rows, and `e * 100`
+    changes the unit. Both keep `stderr` and `scale` true. `np.asarray(e)` is `values`.
 
     Attributes
     ----------
@@ -43,9 +49,10 @@ class Explanation:
     groups : dict
         Each group's columns.
     details : dict
-        A record of the run: ``model``, ``output``, ``masker``, ``background_rows``,
-        ``weighted``, ``hierarchy``, ``budget``, ``tol``, ``seed``, ``why`` this method
-        ran, and the ``counts`` of model rows. Keys that do not apply are left out.
+        A record of the run: ``model``, ``output``, ``loss``, ``masker``,
+        ``background_rows``, ``weighted``, ``hierarchy``, ``budget``, ``tol``, ``seed``,
+        ``why`` this method ran, and the ``counts`` of model rows. Keys that do not
+        apply are left out.
     """
 
     values: Floats
@@ -88,6 +95,11 @@ class Explanation:
         """The name of each feature or group."""
         return list(self.data.columns)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the values."""
+        return self.values.shape
+
     def to_frame(self) -> pd.DataFrame:
         """The values, with the rows' index; columns are (feature, output) if k > 1."""
         columns = self.data.columns
@@ -102,6 +114,38 @@ class Explanation:
         sizes = pd.DataFrame(np.abs(np.atleast_3d(self.values)).mean(axis=2)).mean()
         sizes = sizes.set_axis(self.data.columns).rename("importance")
         return sizes.sort_values(ascending=False, kind="stable")
+
+    def cohorts(self, by: object) -> dict[Name, "Explanation"]:
+        """The rows split into cohorts, for `compare` or `plots.bar`.
+
+        `by` is a feature's name, or a label for each row; a Series is matched by
+        index. Rows without a label form the cohort "missing".
+        """
+        return {name: self[rows] for name, rows in cohorts_of(by, self.data).items()}
+
+    __array_priority__ = 5000  # So that NumPy's numbers leave `*` to us.
+
+    def __mul__(self, factor: float) -> "Explanation":
+        factor = _factor(factor)
+        scaled = {name: getattr(self, name) * factor for name in _AMOUNTS}
+        scale = self.scale if factor == 1 else f"{self.scale} × {factor:.12g}"
+        return replace(self, **scaled, stderr=self.stderr * abs(factor), scale=scale)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Explanation":
+        return self * (1 / _factor(divisor))
+
+    def __sub__(self, other: "Explanation") -> "Explanation":
+        if not isinstance(other, Explanation):
+            raise TypeError("Only an Explanation can be subtracted. Or use e.values.")
+        return _difference(self, aligned(other, self))
+
+    if not TYPE_CHECKING:  # Or mypy would let any name pass.
+
+        def __getattr__(self, name: str) -> object:
+            refuse_attribute("Explanation", name)
+            return object.__getattribute__(self, name)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -128,18 +172,18 @@ class Explanation:
         return take(self, rows, features, found if is_several(outputs) else found[0])
 
     def __repr__(self) -> str:
-        return f"{_headline(self)}\n{_glance(self).to_string(float_format=_number)}"
+        return as_text(headline(self, "Explanation", self.stderr), _glance(self))
 
     def _repr_html_(self) -> str:
-        table = _glance(self).to_html(float_format=_number, border=0)
-        return f'<div class="{_NO_MATHS}"><p>{escape(_headline(self))}</p>{table}</div>'
+        return as_html(headline(self, "Explanation", self.stderr), _glance(self))
 
-# %% ../nbs/inside/explanation.ipynb #ec350446
+# %% ../nbs/inside/explanation.ipynb #2ccb32e3
 class Details(TypedDict, total=False):
     """The record of a run, in plain values."""
 
     model: str  # The name of the function, or of the class.
     output: str  # The class or output that the values are for, if it is just one.
+    loss: str  # What is explained, if it is not the prediction.
     masker: str
     background_rows: int
     weighted: bool
@@ -177,20 +221,75 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
     arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
     return type(e)(*arrays, names, e.scale, e.method, groups, details)
 
-# %% ../nbs/inside/explanation.ipynb #d1ec48c3
+# %% ../nbs/inside/explanation.ipynb #f984abee
+_AMOUNTS = "values", "base_values", "predictions"
+
+
+def _factor(number: object) -> float:
+    if isinstance(number, bool) or not isinstance(number, Real):
+        raise TypeError("An Explanation is scaled by one number. Or use e.values.")
+    if not np.isfinite(float(number)):
+        raise ValueError(f"An Explanation cannot be scaled by {number}.")
+    return float(number)
+
+
+def aligned(e: Explanation, like: Explanation) -> Explanation:
+    """`e` with the features and outputs in the order of `like`, if they are alike."""
+    if e.scale != like.scale:
+        raise ValueError(
+            f"The scales differ: {like.scale!r} and {e.scale!r}. Explain both with the "
+            "same output=, such as output='probability'."
+        )
+    ours, theirs = e.output_names or [], like.output_names or []
+    names = {
+        "features": (e.feature_names, like.feature_names),
+        "outputs": (ours, theirs),
+    }
+    for what, (a, b) in names.items():
+        if odd := sorted({*a} ^ {*b}, key=str):
+            raise ValueError(
+                f"The {what} differ: only one explanation has {listing(odd)}. Explain "
+                f"the same {what}, or select those that both have."
+            )
+    for name in like.feature_names:
+        if {*e.groups.get(name, [name])} != {*like.groups.get(name, [name])}:
+            raise ValueError(
+                f"{name!r} stands for other columns in each. Use the same groups=."
+            )
+    columns = e.data.columns.get_indexer(like.data.columns)
+    return take(e, np.arange(len(e)), columns, np.array([*map(ours.index, theirs)]))
+
+
+def _difference(a: Explanation, b: Explanation) -> Explanation:
+    require_same_rows(a.data, b.data)
+    one, other = record(a), record(b)
+    details = {k: v for k, v in a.details.items() if repr(v) == repr(b.details.get(k))}
+    for key in {"model", "output"} & one.keys() & other.keys() - details.keys():
+        details[key] = f"{a.details[key]} minus {b.details[key]}"
+    opposed = one.get("seed") == other.get("seed") and np.vdot(a.values, b.values) < 0
+    return replace(
+        a,
+        **{name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS},
+        stderr=(np.add if opposed else np.hypot)(a.stderr, b.stderr),
+        scale=f"difference in {a.scale}",
+        method=" and ".join(dict.fromkeys([a.method, b.method])),
+        details=details,
+    )
+
+# %% ../nbs/inside/explanation.ipynb #7ba10301
 _ROWS, _FEATURES, _OUTPUTS = 5, 7, 3
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
 
 
-def _headline(e: Explanation) -> str:
-    """What an explanation holds, and how far to trust it."""
+def headline(e: Explanation, what: str, stderr: Floats) -> str:
+    """What a result holds, and how far to trust it."""
     sizes = zip(e.values.shape, ["row", "feature", "output"], strict=False)
-    text = f"Explanation of {' × '.join(counted(*size) for size in sizes)}"
+    text = f"{what} of {' × '.join(counted(*size) for size in sizes)}"
     text += f"; scale: {e.scale}; method: {e.method}"
-    if np.isnan(e.stderr).any():
+    if np.isnan(stderr).any():
         text += "; too few samples for some standard errors"
-    elif e.stderr.any():
-        text += f"; standard errors up to {e.stderr.max():.2g}"
+    elif stderr.any():
+        text += f"; standard errors up to {stderr.max():.2g}"
     if percent := relaxed_percent(record(e)):
         text += f"; too few rows agreed for {percent:.3g}% of the coalitions"
     return text
@@ -215,7 +314,17 @@ def _glance(e: Explanation) -> pd.DataFrame:
         ends = [end[:, :_OUTPUTS].ravel() for end in ends]
         index = pd.MultiIndex.from_product([list(map(str, index)), e.output_names[:k]])
     table = np.column_stack([ends[0], *parts, ends[1]])
-    return pd.DataFrame(table, index, ["(base)", *names, "(prediction)"])
+    last = "(loss)" if "loss" in record(e) else "(prediction)"
+    return pd.DataFrame(table, index, ["(base)", *names, last])
+
+
+def as_text(line: str, table: pd.DataFrame) -> str:
+    return f"{line}\n{table.to_string(float_format=_number)}"
+
+
+def as_html(line: str, table: pd.DataFrame) -> str:
+    cells = table.to_html(float_format=_number, border=0)
+    return f'<div class="{_NO_MATHS}"><p>{escape(line)}</p>{cells}</div>'
 
 
 def _number(value: float) -> str:

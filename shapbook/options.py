@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/options.ipynb #d1fb7226
+# %% ../nbs/inside/options.ipynb #1f02c868
 import secrets
 from copy import deepcopy
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ import numpy as np
 
 from shapbook.common import Model, Native
 from shapbook.grouping.groups import Groups
+from shapbook.inputs.frames import as_frame
 from shapbook.masking.background import Marginal, Masker
 from shapbook.methods.choice import METHODS
 from shapbook.methods.effort import Effort
@@ -37,7 +38,17 @@ def _masker(background: Native) -> Masker:
         raise ValueError("An Explainer needs a background: a table, or a masker.")
     return background if isinstance(background, Masker) else Marginal(background)
 
-# %% ../nbs/inside/options.ipynb #0fb1f474
+# %% ../nbs/inside/options.ipynb #4210e731
+def background_for(X: Native, background: Native) -> Native:
+    """The `background`, or else `X` itself."""
+    if background is None and (n := len(as_frame(X, "X"))) < 20:
+        raise ValueError(
+            f"With no background, X is compared with itself, and {n} rows are too "
+            "few (20 at least). Pass background=, such as the training set."
+        )
+    return X if background is None else background
+
+
 @dataclass
 class Options:
     """The arguments of `Explainer`, in its order."""
@@ -79,6 +90,5 @@ class Options:
         self.background = _masker(self.background)
         self.groups, self.hierarchy = deepcopy((self.groups, self.hierarchy))
 
-    @property
-    def effort(self) -> Effort:
-        return Effort(self.method, self.budget, self.tol, self.seed or 0)
+    def effort(self, pairs: bool = False) -> Effort:
+        return Effort(self.method, self.budget, self.tol, self.seed or 0, pairs)

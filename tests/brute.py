@@ -1,6 +1,7 @@
-"""Shapley and Owen values by their definition, using nothing of ours."""
+"""Values and interactions by their definition, using nothing of ours."""
 
 from itertools import permutations, product
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ def orders(union):
     return [sum(parts, []) for turn in turns for parts in turn]
 
 
-def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None):
-    """{player: (rows, outputs)} for a function of a DataFrame."""
+def mixed_answers(function, X, Z, groups=None):
+    """Each player's bit, and the answers: (rows, coalitions, donors, outputs)."""
     players = dict(groups or {})
     players |= {c: [c] for c in X if c not in sum(players.values(), [])}
     bit = {name: 1 << j for j, name in enumerate(players)}
@@ -27,9 +28,19 @@ def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None):
         for c in players[name]
     }
     answers = np.asarray(function(pd.DataFrame(columns)[X.columns]), float)
-    shape = len(X), 2 ** len(players), len(Z), -1
-    worths = np.average(answers.reshape(shape), axis=2, weights=weights)
-    every, values = orders(hierarchy or list(players)), dict.fromkeys(players, 0)
+    return bit, answers.reshape(len(X), 2 ** len(players), len(Z), -1)
+
+
+def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None, loss=None):
+    """{player: (rows, outputs)} for a function of a DataFrame.
+
+    A `loss` takes a row's position and all of its answers.
+    """
+    bit, answers = mixed_answers(function, X, Z, groups)
+    if loss:
+        answers = np.array([*map(loss, range(len(X)), answers)])[..., None]
+    worths = np.average(answers, axis=2, weights=weights)
+    every, values = orders(hierarchy or list(bit)), dict.fromkeys(bit, 0)
     for order in every:
         ahead = 0
         for name in order:
@@ -38,6 +49,23 @@ def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None):
             )
             ahead |= bit[name]
     return values
+
+
+def matrices(worths, bits):
+    """Interactions (rows, players, players, outputs), from worths by coalition."""
+    n = len(bits)
+    found = np.zeros((len(worths), n, n, worths.shape[2]))
+    for (i, a), (j, b), team in product(enumerate(bits), enumerate(bits), range(2**n)):
+        if not team & (a | b):
+            size, gain = team.bit_count(), worths[:, team | a] - worths[:, team]
+            if i == j:
+                found[:, i, i] += gain / (n * comb(n - 1, size))
+                continue
+            synergy = worths[:, team | a | b] - worths[:, team | b] - gain
+            half = synergy / (2 * (n - 1) * comb(n - 2, size))
+            found[:, i, j] += half
+            found[:, i, i] -= half
+    return found
 
 
 def assert_values(e, truth, atol, names=None):

@@ -14,14 +14,14 @@ import pytest
 PACKAGE = Path(__file__).resolve().parent.parent / "shapbook"
 # From the ground up. A module has the layer of the longest prefix of its name.
 LAYERS = [
-    "common limits messages migration datasets games",
+    "common limits messages idioms migration datasets games",
     "inputs",
-    "models masking grouping explanation",
+    "models masking grouping explanation interactions differences",
     "plots sharing",
     "solvers trees",
     "methods",
     "running",
-    "options engine explainer",
+    "options engine explainer questions",
     "running.cluster __init__ __main__ cli demo teaching",
 ]
 HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl"

@@ -346,8 +346,8 @@ def rewrite(path, name, contents):
 
 def test_a_newer_file_asks_for_an_upgrade(path):
     sb.save(classes(), path)
-    rewrite(path, "format.json", '{"format": "shapbook-explanation", "version": 2}')
-    with pytest.raises(ValueError, match="version 2.*Upgrade"):
+    rewrite(path, "format.json", '{"format": "shapbook-explanation", "version": 3}')
+    with pytest.raises(ValueError, match="version 3.*Upgrade"):
         sb.load(path)
 
 

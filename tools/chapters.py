@@ -14,7 +14,8 @@ PARTS = {
     "II. Predictions": range(5, 10),
     "III. Groups": range(10, 13),
     "IV. Making it fast": range(13, 22),
-    "V. In practice": range(22, 100),
+    "V. In practice": range(22, 32),
+    "VI. Further questions": range(32, 100),
 }
 LOOK_UP = ["notation.qmd", "reference.qmd", "limits.qmd", "benchmarks.qmd"]
 

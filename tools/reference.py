@@ -29,6 +29,7 @@ ALT = re.compile(r"\A# alt: (.+)\n")
 # A name's section follows from the first part of its module's name.
 SECTIONS = {
     "Explaining a model": ["explainer", "explanation"],
+    "Further questions": ["questions", "interactions", "differences"],
     "Maskers": ["masking"],
     "Games": ["games"],
     "Groups": ["grouping"],
@@ -53,7 +54,7 @@ def public() -> dict[str, Any]:
 
 def chapter(thing: Any) -> str:
     """A link to the page that builds `thing`."""
-    with open(inspect.getfile(thing), encoding="utf-8") as module:
+    with open(inspect.getfile(inspect.unwrap(thing)), encoding="utf-8") as module:
         [name] = re.findall(r"File to edit: \S*?(nbs/\S+\.ipynb)", module.read())
     cells = json.loads((ROOT / name).read_text("utf-8"))["cells"]
     prose = (source(cell) for cell in cells if cell["cell_type"] == "markdown")

@@ -16,7 +16,7 @@ from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Answer
 
-# %% ../../nbs/inside/methods/index.ipynb #28a1774a
+# %% ../../nbs/inside/methods/index.ipynb #6138a314
 Counts = Mapping[str, int]  # Of model rows, and of what a masker had to do.
 
 
@@ -24,10 +24,10 @@ class Solved(NamedTuple):
     """Some finished rows. Players are in the problem's order."""
 
     positions: Ints  # (n,), in the user's X
-    values: Floats  # (n, p, ..., k)
+    values: Floats  # (n, cells, k): for each player, and maybe for each pair
     stderr: Floats | None  # None if nothing was sampled
     base: Floats  # (n, k) or (k,)
-    predictions: Answer  # (n, k)
+    predictions: Answer  # The model's own, even if the values are those of a loss
     method: str
     counts: Counts
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/black_box.ipynb #bae04c8c
+# %% ../../nbs/inside/methods/black_box.ipynb #c82e32e2
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ from shapbook.methods.problem import Problem
 from shapbook.methods.repeats import ALONE, REPEATS, ask_again, warn_if_fickle
 from shapbook.models.predictor import Answer, disagree
 from shapbook.solvers.exact import exact_cost, solve_exact
-from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
+from shapbook.solvers.row_game import Estimate, Request, Solving
 
 _MIXES_AGAIN = 32  # The most mixes that the model is asked about twice.
 
@@ -139,7 +139,7 @@ class CallingJob(Job):
         values, stderr = found.values[None], found.stderr[None]
         return Solved(at, values, stderr, base, full, name, counts)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #ff57c0a1
+# %% ../../nbs/inside/methods/black_box.ipynb #9b26b198
 class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
 
@@ -170,8 +170,9 @@ class PlainJob(CallingJob):
 
     def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task[Solved]:
         tree, counts = self.problem.hierarchy, Counter(model_rows=1)
-        ends = self.empty, full.numbers[0]
-        game = RowGame(self.weights, differs, *ends, hierarchy=tree, spent=self.spent)
+        worths = partial(self.problem.worths, at := rows.positions[i, None])
+        ends = worths(self.empty), worths(full.numbers)[0]
+        game = self.problem.game(self.weights, differs, *ends, self.spent)
         if (cost := exact_cost(differs, tree)) <= self.effort.for_exact(
             self.p, self.spent
         ):
@@ -187,10 +188,10 @@ class PlainJob(CallingJob):
             if len(request.donors) == 0:
                 return np.zeros((0, game.k))
             counts["model_rows"] += len(request.donors)
-            return (yield Mixes(i, *request))
+            return worths((yield Mixes(i, *request)))
 
         found = yield from relay(solving, ask)
-        return self.finished(rows.positions[i, None], game.base, found, full, counts)
+        return self.finished(at, game.base, found, full, counts)
 
     def builder(self, rows: Inputs) -> Builder:
         return partial(self.stretch, rows.mixer(self.donors), self.problem.owner)

@@ -73,7 +73,7 @@ METHODS = (
     Method("kernel", False, partial(_calling_obstacle, False), _calling_job),
 )
 
-# %% ../../nbs/inside/methods/choice.ipynb #b8ea8d1d
+# %% ../../nbs/inside/methods/choice.ipynb #9ebadd07
 class Choice(NamedTuple):
     """A method, and a sentence on why it runs."""
 
@@ -90,10 +90,11 @@ def _cannot(name: str, reason: str, background: Background) -> ValueError:
 
 
 def _readable(question: Question, name: str) -> str:
-    if any(
+    if question.loss or any(
         isinstance(part, Link) for _, part in summands(question.predictor.structure())
     ):
-        how = "behind its link. A row is sampled only if too many players matter"
+        link = "the loss" if question.loss else "its link"
+        how = f"behind {link}. A row is sampled only if too many players matter"
         return f"This {name} model can be read, {how}."
     return f"This {name} model can be read."
 

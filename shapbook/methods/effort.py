@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/effort.ipynb #adb0a653
+# %% ../../nbs/inside/methods/effort.ipynb #ab9da9ca
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -18,10 +19,11 @@ import pandas as pd
 from shapbook.common import Rng
 from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.kernel import solve_kernel
+from shapbook.solvers.pairs import Solver, solve_pairs
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/inside/methods/effort.ipynb #ed13c4e3
+# %% ../../nbs/inside/methods/effort.ipynb #e125968f
 # Model rows for one explained row. A booster takes about a second for the first.
 WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
 _FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
@@ -36,6 +38,7 @@ class Effort:
     budget: int | None = None
     tol: float | None = None
     seed: int = 0
+    pairs: bool = False  # Interactions take more rows, and solvers of their own.
 
     def for_sampling(self, p: int, cost: int, spent: int, m: int = 1) -> int:
         """The model rows that a sampling solver may use for one explained row."""
@@ -43,6 +46,9 @@ class Effort:
             return self.budget - spent
         walks = min(max(3 * m // 2, _FEWEST_WALKS), _MOST_WALKS)
         usual = max(_USUAL, 2 * (p + 1) * cost * walks)
+        if self.pairs:
+            each = 3 * p * (p + 1) * cost // 2  # A regression's block, or so.
+            usual = max(_USUAL, min(each * walks, WORTH_EXACT), each * _FEWEST_WALKS)
         return usual if self.tol is None else _WITH_TOL * usual
 
     def for_exact(self, p: int, spent: int) -> int:
@@ -64,23 +70,24 @@ class Effort:
         return ValueError(
             f"method='exact' needs at least {size} model rows for one row of "
             f"{p:,} players, which is over {limit}. Use method='auto' for an estimate "
-            "with standard errors, or join columns with groups= or hierarchy=."
+            "with standard errors, or join columns with groups="
+            + ("." if self.pairs else " or hierarchy=.")
         )
 
     def less(self, p: int) -> str:
         """How to ask for less work, as advice."""
-        budget = (
-            f"budget={max(5_000, 32 * p):_}"
-            if self.budget is None
-            else "a smaller budget"
-        )
+        fewer = max(5_000, 8 * p * (p + 1) if self.pairs else 32 * p)
+        budget = f"budget={fewer:_}" if self.budget is None else "a smaller budget"
         forced = "method='auto' and " if self.method == "exact" else ""
         return f"accept larger errors, with {forced}{budget}"
 
     def sample(self, game: RowGame, rng: Rng) -> Solving:
         """Start the sampling solver, with a row's own random numbers."""
         solvers = {"permutation": solve_permutation, "kernel": solve_kernel}
-        solver = solvers.get(self.method, solve_auto)
+        solver: Solver = solvers.get(self.method, solve_auto)
+        if game.pairs:
+            singles = solve_permutation if solver is solve_permutation else solve_auto
+            solver = partial(solve_pairs, singles, self.method)
         budget = self.for_sampling(game.p, game.cost, game.spent, len(game.weights))
         game = replace(game, elastic=self.budget is None and self.tol is None)
         return solver(game, budget, self.tol, rng)

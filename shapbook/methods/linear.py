@@ -15,7 +15,7 @@ from shapbook.models import Linear, weigh
 from shapbook.solvers.linear import linear_values, slopes_by_player
 from shapbook.trees import Told
 
-# %% ../../nbs/inside/methods/linear.ipynb #2e0bbbe5
+# %% ../../nbs/inside/methods/linear.ipynb #c68aa5b6
 class LinearReader:
     """The slopes of a linear model."""
 
@@ -56,6 +56,7 @@ class LinearShare(Share):
     def __init__(self, summand: Summand, reader: LinearReader) -> None:
         self.reader, self.weight, self.most = reader, summand.weight, summand.block
         self.p, self.mean = len(summand.problem.players), np.zeros(len(reader.slopes))
+        self.cells = summand.problem.cells
         self.to_players = slopes_by_player(reader.slopes, summand.players(), self.p)
 
     def meet(self, Z: list[Matrix], weights: Floats, threads: int) -> list[Floats]:
@@ -67,4 +68,7 @@ class LinearShare(Share):
 
     def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
         values = linear_values(X[0], self.mean, self.to_players)
-        return weigh(values.reshape(len(rows), self.p, -1), self.weight), None
+        values = weigh(values.reshape(len(rows), self.p, -1), self.weight)
+        if self.cells > self.p:  # Nothing interacts.
+            values = np.pad(values, [(0, 0), (0, self.cells - self.p), (0, 0)])
+        return values, None

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/masked.ipynb #2ebe3e9f
+# %% ../../nbs/inside/methods/masked.ipynb #e534a063
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -28,7 +29,7 @@ from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
-# %% ../../nbs/inside/methods/masked.ipynb #d7fa63f0
+# %% ../../nbs/inside/methods/masked.ipynb #6dd034dd
 _MOST_DRAWS, _COALITIONS_EACH = 8, 64  # Tuned: draws a coalition; those of a player.
 _FEWEST_KEYS = 32  # Sets of draws, which give a steady standard error.
 _COUNTING = 128  # Lists whose bound is so many times too long are not worth counting.
@@ -39,7 +40,8 @@ class _MaskedRow:
 
     def __init__(self, job: "MaskedJob", i: int, row: Inputs, full: Answer) -> None:
         self.job, self.i, self.row, self.full = job, i, row, full
-        self.owner, self.k = job.problem.owner, len(full.outputs)
+        self.worths = partial(job.problem.worths, row.positions)
+        self.owner, self.own = job.problem.owner, self.worths(full.numbers)[0]
         self.supply = job.problem.background.supply(row.frame, self.owner)
         self.draws = 0  # With none, the stand-ins are listed in full.
         self.counts = Counter(model_rows=1)
@@ -47,16 +49,18 @@ class _MaskedRow:
     def solve(self) -> Task[Solved]:
         job, tree, everybody = self.job, self.job.problem.hierarchy, self.job.everybody
         if job.donors:
-            base = (job.weights @ job.empty)[None]
+            base = (job.weights @ self.worths(job.empty))[None]
         else:
             base = yield from self._ask(Request(~everybody, np.zeros(1, dtype=np.intp)))
-        ends = base, self.full.numbers[0]
         spent = job.spent + self.counts["model_rows"] - 1
-        game = RowGame(np.ones(1), everybody, *ends, hierarchy=tree, spent=spent)
+        game = job.problem.game(np.ones(1), everybody, base, self.own, spent)
         found = yield from relay(self._start(game), self._ask)
         if job.donors:
             share = shares(tree or tuple(range(job.p)), job.p)[:, None]
-            error = share * job.problem.background.base_error(job.empty)
+            if game.pairs:  # The base value counts in pairs and diagonals too.
+                pair = np.full((job.p * (job.p - 1) // 2, 1), 0.5 / max(job.p - 1, 1))
+                share = np.vstack([share, pair, share + 0.5 * (job.p > 1)])
+            error = share * job.problem.background.base_error(self.worths(job.empty))
             found = found._replace(stderr=np.hypot(found.stderr, error))
         return job.finished(self.row.positions, base, found, self.full, self.counts)
 
@@ -102,7 +106,7 @@ class _MaskedRow:
         return total
 
     def _ask(self, request: Request) -> Task[Floats]:
-        supply, worths = self.supply, np.empty((len(request.present), self.k))
+        supply, worths = self.supply, np.empty((len(request.present), len(self.own)))
         each = len(self.owner) * (self.draws or supply.most)
         for part in slices(len(worths), fitting(each, STEP_CELLS)):
             present, keys = request.present[part], request.donors[part]
@@ -112,6 +116,7 @@ class _MaskedRow:
                 found = supply.listed(present[:, self.owner])
             self._charge(len(found.table), len(present), found.relaxed)
             replies = yield Mixes(self.i, present.repeat(found.counts, 0), found.table)
+            replies = self.worths(replies)
             starts = np.cumsum(found.counts) - found.counts
             # Averaging the distances from one reply keeps equal replies exactly equal.
             anchors = replies[starts]

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/paired.ipynb #7056da4a
+# %% ../../nbs/inside/methods/paired.ipynb #5e624c94
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Matrix
+from shapbook.common import Bools, Floats, Ints, Matrix
 from shapbook.inputs import Inputs
 from shapbook.limits import LARGE_CELLS, fitting, slices, spans
 from shapbook.methods.linear import LinearReader
@@ -23,7 +24,7 @@ from shapbook.models.ensemble import Ensemble, side_by_side
 from shapbook.solvers import one_thread
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.linear import slopes_by_player
-from shapbook.solvers.row_game import Estimate, Request, RowGame, drive
+from shapbook.solvers.row_game import Estimate, Request, drive
 from shapbook.trees import Told
 from shapbook.trees.compiling import in_threads
 from shapbook.trees.paying import pay, unions_of
@@ -81,7 +82,7 @@ def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
     ]
     return np.reshape(coalitions, (-1, p)), [c for c, _ in found], [f for _, f in found]
 
-# %% ../../nbs/inside/methods/paired.ipynb #4922ab5a
+# %% ../../nbs/inside/methods/paired.ipynb #8ededbe4
 _MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
 _MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
@@ -112,13 +113,13 @@ class PairedShare(Share):
         self._solving = False  # Whether any row has needed a solver, and so a budget.
         self._met: list[tuple[Floats, Floats]] = []
 
-    def _worths(self, scores: Floats) -> Floats:
+    def _answers(self, scores: Floats) -> Floats:
         each = iter(np.split(scores, self.features.cuts, axis=1))
         return weigh(combined(self.summand.part, each), self.summand.weight)
 
     def meet(self, Z: list[Matrix], weights: Floats, threads: int) -> list[Floats]:
         scores = [r.scores(z) for r, z in zip(self.summand.readers, Z, strict=True)]
-        self._met.append((self.features(Z), self._worths(np.hstack(scores))))
+        self._met.append((self.features(Z), self._answers(np.hstack(scores))))
         return scores
 
     def finish(self, threads: int) -> None:
@@ -159,14 +160,18 @@ class PairedShare(Share):
             room_for(self.grove),
         )
 
+        worths = partial(self.problem.worths, row.positions)
+        empty = worths(self.empty)
+
         def answer(request: Request, rough: bool = False) -> Floats:
             if not len(request.donors):
-                return self.empty[:0]
-            return self._worths(scores_of(self.grove, x, joint, found, *request, rough))
+                return empty[:0]
+            scores = scores_of(self.grove, x, joint, found, *request, rough)
+            return worths(self._answers(scores))
 
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
         differs = differing(self.grove, x, joint)
-        game = RowGame(self.weights, differs, self.empty, full, hierarchy=tree, spent=2)
+        game = self.problem.game(self.weights, differs, empty, full, spent=2)
         if exact_cost(differs, tree) <= effort.for_exact(self.p, game.spent):
             return drive(solve_exact(game), answer)
         luck = self.problem.luck(row, effort.seed)
@@ -174,14 +179,19 @@ class PairedShare(Share):
         solving = effort.sample(replace(game, levels=self.problem.levels), luck)
         return drive(solving, partial(answer, rough=self.rough))
 
-    def _by_kernel(self, X: Floats, joint: Floats, values: Floats) -> Bools:
+    def _by_kernel(self, at: Ints, X: Floats, joint: Floats, values: Floats) -> Bools:
         """Fill in the `values` that a kernel gives exactly, and say for which rows."""
-        given = self.grove, X, joint, self.weights
+        given, cell = (self.grove, X, joint, self.weights), self.problem.cell
         if self.paid:
-            values[:] = weigh(pay(*given, self.unions), self.summand.weight)
+            values[:] = weigh(pay(*given, self.unions, cell), self.summand.weight)
         elif self.problem.hierarchy is None:
             most = self.summand.effort.budget or MOST_TABLED
-            return by_tables(*given, self._worths, most, values)
+
+            def link(scores: Floats, rows: Callable[[], Ints]) -> Floats:
+                answers, loss = self._answers(scores), self.problem.loss
+                return loss(at[rows()], answers) if loss else answers
+
+            return by_tables(*given, link, most, values, cell)
         return np.full(len(X), self.paid)
 
     def _fill(
@@ -191,7 +201,8 @@ class PairedShare(Share):
 
         def exactly(span: tuple[int, int]) -> None:
             part = slice(*span)
-            done[part] = self._by_kernel(X[part], joint[part], values[part])
+            given = rows.positions[part], X[part], joint[part], values[part]
+            done[part] = self._by_kernel(*given)
             tick(done[part].sum())
 
         def by_solver(i: int) -> None:
@@ -206,7 +217,8 @@ class PairedShare(Share):
 
     def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
         features, n = self.features(X), len(rows)
-        found = np.zeros((2, n, self.p, self.empty.shape[1]))
+        k = 1 if self.problem.loss else self.empty.shape[1]
+        found = np.zeros((2, n, self.problem.cells, k))
         cells = len(self.weights) * max(len(self.picked[0]), len(self.mixed) * 32)
         for part in slices(n, max(fitting(cells, LARGE_CELLS), threads)):
             given = rows[part], features[part], found[:, part]

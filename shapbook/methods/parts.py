@@ -20,7 +20,7 @@ from shapbook.models import Link, Part, Steps, Sum, Unreadable, Weight, weigh
 from shapbook.models.predictor import copied
 from shapbook.trees import Told
 
-# %% ../../nbs/inside/methods/parts.ipynb #80494ba8
+# %% ../../nbs/inside/methods/parts.ipynb #a9f1dadf
 class PartReader(Protocol):
     """Trees or slopes, read from the model."""
 
@@ -60,7 +60,7 @@ class Summand(NamedTuple):
         return np.array(found, dtype=np.intp)
 
 
-Shared = tuple[Floats, Floats | None]  # Values (rows, players, outputs), and errors.
+Shared = tuple[Floats, Floats | None]  # Values (rows, cells, outputs), and errors.
 
 
 class Share(Protocol):

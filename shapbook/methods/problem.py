@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/problem.ipynb #bd17b059
+# %% ../../nbs/inside/methods/problem.ipynb #fbfa6f6c
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Ints, Name, Rng
+from shapbook.common import Array, Bools, Floats, Ints, Name, Rng
 from shapbook.grouping.clustering import cluster_players
 from shapbook.grouping.groups import Groups, Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
@@ -24,17 +25,22 @@ from shapbook.inputs.columns import bin_codes
 from shapbook.masking import Background
 from shapbook.methods.effort import row_rng
 from shapbook.methods.lining_up import LinedUp
+from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
+from shapbook.solvers.cells import count_cells, pair_cells
 from shapbook.solvers.pooling import BINS
+from shapbook.solvers.row_game import RowGame
 
-# %% ../../nbs/inside/methods/problem.ipynb #c315ff59
+# %% ../../nbs/inside/methods/problem.ipynb #6f77a8d1
 class Question(NamedTuple):
-    """What was asked. The last two are as the user wrote them."""
+    """What was asked. Groups and hierarchy are as the user wrote them."""
 
     predictor: Predictor
     background: Background
     groups: Groups | None = None
     hierarchy: object = None
+    pairs: bool = False  # Whether interactions are wanted too.
+    loss: Loss | None = None  # What to explain in place of the prediction.
 
 
 def natural_order(names: Collection[Name]) -> list[int]:
@@ -48,7 +54,8 @@ class Problem:
     """A question, for rows of one form."""
 
     def __init__(self, question: Question, found: LinedUp) -> None:
-        self.predictor, background, self._groups, hierarchy = question
+        self.predictor, background, self._groups, hierarchy = question[:4]
+        self.pairs, self.loss = question.pairs, question.loss
         self.background = background.bound(found.donors, found.order)
         self._columns = found.given.columns
         self._shown = shown = read_groups(self._groups, list(self._columns))
@@ -58,6 +65,23 @@ class Problem:
         self._by_name = natural_order(found.rows.columns)
         self.hierarchy = None if hierarchy is None else self._hierarchy(hierarchy)
         self.scale = self.predictor.label(found.donors or found.rows)
+        self.cells = count_cells(len(self.players), self.pairs)
+
+    @property
+    def cell(self) -> Ints | None:
+        """The cell of each pair of players, if interactions are wanted."""
+        return pair_cells(len(self.players)) if self.pairs else None
+
+    def game(
+        self, weights: Floats, differs: Bools, empty: Floats, full: Floats, spent: int
+    ) -> RowGame:
+        """One row's game, with the hierarchy or the pairs that were asked for."""
+        game = RowGame(weights, differs, empty, full, spent=spent)
+        return replace(game, hierarchy=self.hierarchy, pairs=self.pairs)
+
+    def worths(self, positions: Ints, answers: Floats) -> Floats:
+        """What the model's `answers` are worth to one row, or to a row each."""
+        return self.loss(positions, answers) if self.loss else answers
 
     def _hierarchy(self, given: object) -> Hierarchy:
         if not isinstance(given, str) or given != "auto":

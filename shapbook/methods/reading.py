@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/reading.ipynb #d7c7c2e6
+# %% ../../nbs/inside/methods/reading.ipynb #5634c357
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from shapbook.common import Floats, Matrix, Native
+from shapbook.common import Floats, Matrix, Native, as_floats
 from shapbook.inputs import Inputs
 from shapbook.limits import BLOCK_CELLS, fitting, spans
 from shapbook.methods import Job, Solved
@@ -31,7 +31,7 @@ from shapbook.methods.parts import (
 )
 from shapbook.methods.problem import Problem
 from shapbook.methods.trial import MOST_JOINED, Team, Trial
-from shapbook.models import Linear, Link, Tip, Trees, Unreadable, summands, tips
+from shapbook.models import Linear, Link, Part, Tip, Trees, Unreadable, summands, tips
 from shapbook.models.pipelines import MISLAID, trace, untraced
 from shapbook.models.predictor import Answer, copied, disagree
 
@@ -76,7 +76,24 @@ def _share(summand: Summand) -> Share:
         return TreeShare(summand, reader)
     return PairedShare(summand)
 
-# %% ../../nbs/inside/methods/reading.ipynb #4693e1de
+# %% ../../nbs/inside/methods/reading.ipynb #9cee68c6
+def _exposed(part: Part) -> Link:
+    """A structure, as a loss should see it.
+
+    A forest's 0 or its tie must not be off by our rounding: a loss may jump there.
+    """
+    linked = any(isinstance(inner, Link) for _, inner in summands(part))
+    return Link(as_floats if linked else _tidied, part)
+
+
+def _tidied(answers: Floats) -> Floats:
+    return np.where(np.abs(answers) < 2, (answers + _GRID) - _GRID, answers)
+
+
+_GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
+_LOSS_SLACK = (
+    1e-3  # Of a row's loss and base value: what the model's rounding may move.
+)
 _FEW = 30  # Background rows that a bare booster is asked about at each call.
 _SPARSE_ROWS = 2**12  # For a trial of sparse inputs, however wide they are.
 _FOLDED = 16  # Times the rounding, where the model takes more steps than we do.
@@ -138,7 +155,9 @@ class ReadingJob(Job):
         teams = self.trial.teams if self.trial else self.teams
         readers, listed = iter(self.readers), iter(teams)
         self.shares: list[tuple[Share, int]] = []  # With how many readers each has.
-        for number, (weight, part) in enumerate(summands(self.part)):
+        # A loss bends the whole sum, so then it has but one summand.
+        whole = _exposed(self.part) if self.problem.loss else self.part
+        for number, (weight, part) in enumerate(summands(whole)):
             own = list(islice(readers, len([*tips(part)])))
             theirs = [list(islice(listed, len(reader.columns))) for reader in own]
             given = self.problem, self.effort, number, weight, part, own, theirs
@@ -150,7 +169,8 @@ class ReadingJob(Job):
         for share, _ in self.shares:
             share.finish(self.threads)
         self.outputs, self.teams = self.problem.predictor.outputs(len(self.base)), teams
-        room = fitting(len(self.problem.owner) * len(self.base), BLOCK_CELLS)
+        cells = max(len(self.problem.owner), self.problem.cells)
+        room = fitting(cells * len(self.base), BLOCK_CELLS)
         self.most = min(self.most, self.block, room)
 
     def _each(self, inputs: list[Matrix]) -> Iterator[tuple[Share, list[Matrix]]]:
@@ -203,6 +223,7 @@ class ReadingJob(Job):
     def _meet(self) -> tuple[Floats, Floats]:
         """Check every background row. Returns the base value, and its rounding."""
         background, sums = self.problem.background, []
+        self.empty: list[Floats] = []  # The donors' answers, if a loss needs them.
         for start, stop in spans(len(background.rows), min(self.most, self.block)):
             rows, weights = (
                 background.rows[start:stop],
@@ -216,6 +237,7 @@ class ReadingJob(Job):
                 Z, [s for scores in met for s in scores], theirs, rows
             )
             self._see(rows, Z)
+            self.empty += [theirs] if self.problem.loss else []
             if not (self.watched or hasattr(self.problem.predictor.final, "fit")):
                 at = np.r_[theirs.argmax(0), theirs.argmin(0), : len(theirs[:_FEW])]
                 self.watched = rows[at].native(), theirs[at]
@@ -253,7 +275,7 @@ class ReadingJob(Job):
         X, theirs = self._answered(rows.native())
         margin = (
             self.readers[0].rounding(X[0])
-            if self.bare
+            if self.bare and not self.problem.loss
             else self._matched(X, None, theirs, rows)
         )
         values, stderr = None, None
@@ -264,11 +286,20 @@ class ReadingJob(Job):
             if errors is not None:
                 stderr = errors if stderr is None else np.hypot(stderr, errors)
         assert values is not None
+        total = np.einsum("npk->nk", values[:, : len(self.problem.players)])
         margin = margin + self.margin + (0 if self.bare else 1e-9) * np.abs(theirs)
-        require_match(self.base + np.einsum("npk->nk", values), theirs, margin, rows)
+        base, ends = self.base, theirs
+        if loss := self.problem.loss:
+            empty, weights = np.vstack(self.empty), self.problem.background.weights
+            base = np.array(
+                [weights @ loss(at, empty) for at in rows.positions[:, None]]
+            )
+            ends = loss(rows.positions, theirs)
+            margin = _LOSS_SLACK * (np.abs(base) + np.abs(ends)) + 1e-12
+        require_match(base + total, ends, margin, rows)
         self._see(rows, X)
         answer = Answer(theirs, self.outputs)
-        return Solved(rows.positions, values, stderr, self.base, answer, self.name, {})
+        return Solved(rows.positions, values, stderr, base, answer, self.name, {})
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
         for part in paced(len(rows), self.most, self._cost, self.meter):

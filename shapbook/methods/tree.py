@@ -65,7 +65,7 @@ class TreeReader:
     def has_changed(self) -> bool:
         return False
 
-# %% ../../nbs/inside/methods/tree.ipynb #fef2d61f
+# %% ../../nbs/inside/methods/tree.ipynb #9fcc927d
 _KEPT_CELLS = 2**23  # 64 MB of encoded background.
 _PATTERN_CELLS = 2**23  # A block's patterns: one for each row at each depth.
 WORTH_SAMPLING = 1000  # Background rows. The fewest batches are a quarter of them.
@@ -85,16 +85,21 @@ class TreeShare(Share):
         players, self.background = summand.players(), summand.problem.background
         steps, paths = walk(model, players), self.background.kind == "paths"
         self.most = fitting(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
-        self.steps, self.is_deep = len(steps), ~shallow_trees(model, players, steps)
+        cell, pairs = summand.problem.cell, summand.problem.pairs
+        self.steps, self.is_deep = (
+            len(steps),
+            ~shallow_trees(model, players, steps, pairs),
+        )
         self.shallow = self.deep = self.paths = None
         if not self.is_deep.all():
             few = walk(model, players, ~self.is_deep) if self.is_deep.any() else steps
-            self.shallow = Shallow(model, few)
+            self.shallow = Shallow(model, few, cell)
         if self.is_deep.any():
             rest = walk(model, players, self.is_deep) if self.shallow else steps
-            self.paths = Paths(model, rest) if paths else None
-            self.deep = None if paths else Deep(model, rest)
+            self.paths = Paths(model, rest, cell) if paths else None
+            self.deep = None if paths else Deep(model, rest, cell)
         self.large = bool(self.deep) and len(self.background.rows) >= WORTH_SAMPLING
+        self.large &= not pairs
         self.tol = summand.effort.tol if self.large else None
         self.kept: list[tuple[Array, Floats]] = []
         self.met: list[Floats] = []  # The background's scores, if it is to be sampled.
@@ -139,7 +144,13 @@ class TreeShare(Share):
     def cost(self, rows: int) -> float:
         if self.deep:
             return self._deep_cost(rows, bool(self.tol))
-        return rows * self.steps * _STEP * (20 if self.paths else 1)
+        return (
+            rows
+            * self.steps
+            * _STEP
+            * (20 if self.paths else 1)
+            * (4 if self.summand.problem.pairs else 1)
+        )
 
     def _encoded(self, rows: Inputs) -> Array:
         return np.asarray(Feed(rows.native()).inputs([self.reader])[0].T)
@@ -150,7 +161,7 @@ class TreeShare(Share):
             yield self._encoded(rows[start:stop]), np.array(weights[start:stop])
 
     def _room(self, X: Array) -> Floats:
-        p, k = len(self.summand.problem.players), len(self.reader.model.offset)
+        p, k = self.summand.problem.cells, len(self.reader.model.offset)
         return np.zeros((X.shape[1], p, k))
 
     def _exact(self, X: Array, threads: int, tick: Told) -> Floats:

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['dendrogram']
 
-# %% ../../nbs/inside/plots/clusters.ipynb #20973318
+# %% ../../nbs/inside/plots/clusters.ipynb #7a695b13
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from ..common import Floats, Native
 from ..grouping.clustering import association, checked_table, join
+from ..idioms import with_hints
 from . import style
 
 # %% ../../nbs/inside/plots/clusters.ipynb #12434c24
@@ -30,7 +31,8 @@ def _rows(joins: Floats, most: int) -> dict[int, list[int]]:
             waiting += [int(joins[node - p, 0]), int(joins[node - p, 1])]
     return rows
 
-# %% ../../nbs/inside/plots/clusters.ipynb #0e36931e
+# %% ../../nbs/inside/plots/clusters.ipynb #84d9388c
+@with_hints
 def dendrogram(
     table: Native,
     threshold: float | None = None,

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['scatter']
 
-# %% ../../nbs/inside/plots/effect.ipynb #6670e478
+# %% ../../nbs/inside/plots/effect.ipynb #2fb5d0fb
 import datetime as dt
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,10 @@ from pandas.api.types import infer_dtype
 
 from shapbook.common import Bools, Floats
 from shapbook.explanation import Explanation
+from shapbook.idioms import with_hints
 from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.selection import is_several, positions
+from shapbook.interactions import Interactions, mean_indices
 from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width, wrap
@@ -163,8 +166,14 @@ def position_of(e: Explanation, feature: Hashable, argument: str) -> int:
         raise TypeError(f"{argument} must name one feature, such as {first!r}.")
     return int(positions(feature, e.data.columns, "feature")[0])
 
-# %% ../../nbs/inside/plots/effect.ipynb #08aec262
-def draw_effect(e: Explanation, j: int, partner: int | None, ax: Axes | None) -> Axes:
+# %% ../../nbs/inside/plots/effect.ipynb #a464c272
+def draw_effect(
+    e: Explanation,
+    j: int,
+    partner: int | None,
+    ax: Axes | None,
+    what: str = "Contribution",
+) -> Axes:
     """The scatter plot of feature `j`, coloured by the feature at `partner`."""
     ax = style.plain_axes(ax, height=4.2, width=7)
     rows = np.random.default_rng(0).permutation(len(e))  # Nobody is always on top.
@@ -186,13 +195,39 @@ def draw_effect(e: Explanation, j: int, partner: int | None, ax: Axes | None) ->
     else:
         paint(ax, x, y, e.data.iloc[rows, partner], dots)
     style.name_scale(ax, one_line(e.feature_names[j]), note)
-    label = wrap(style.scale_label(e, "Contribution"), 0.8 * style.room_in(ax)[1])
+    label = wrap(style.scale_label(e, what), 0.8 * style.room_in(ax)[1])
     ax.set_ylabel(label, size=FONT_SIZE, **literal(label))
     return style.keep_inside(ax)
 
-# %% ../../nbs/inside/plots/effect.ipynb #1a855aa5
+
+def draw_pair(i: Interactions, pair: Any, color: Hashable, ax: Axes | None) -> Axes:
+    """The scatter plot of a pair's index. What is not named is the strongest."""
+    e, p = one_output(i.explanation(), "scatter"), i.shape[1]
+    both = isinstance(pair, tuple | list) and pair not in i.feature_names
+    named = list(pair) if both else [] if pair is None else [pair]
+    if len(named) > 2:
+        raise ValueError(f"A pair is two features, not {len(named)}.")
+    picked = [position_of(e, name, "feature") for name in named]
+    if color is not None and not (isinstance(color, str) and color == "auto"):
+        picked += [by := position_of(e, color, "color")]
+    else:
+        by = -1
+    sizes = mean_indices(i.values) - np.diag(np.full(p, np.inf))
+    j = picked[0] if picked else int(sizes.max(axis=1).argmax())
+    other = picked[1] if len(picked) > 1 else int(sizes[j].argmax())
+    if by == j and not named:  # Only the colour was given.
+        j, other = other, j
+    times, name = (1, "Main effect") if j == other else (2, "Interaction with ")
+    cells = (times * a[:, j].reshape(len(e), p) for a in (i.values, i.stderr))
+    values, stderr = (np.repeat(line[:, [other]], p, axis=1) for line in cells)
+    name += one_line(e.feature_names[other]) * (j != other)
+    partner = by if by >= 0 else None if color is None or j == other else other
+    return draw_effect(replace(e, values=values, stderr=stderr), j, partner, ax, name)
+
+# %% ../../nbs/inside/plots/effect.ipynb #9531d855
+@with_hints
 def scatter(
-    e: Explanation,
+    e: Explanation | Interactions,
     feature: Hashable = None,
     *,
     color: Hashable = "auto",
@@ -202,16 +237,20 @@ def scatter(
 
     Parameters
     ----------
-    e : Explanation
+    e : Explanation or Interactions
         Any rows, and one output: ``e[:, :, "Gentoo"]`` picks a class.
     feature : name or position, optional
-        The feature to draw. By default, the most important one in `e`.
+        The feature to draw. By default, the most important one in `e`. For
+        `Interactions`, a pair ``("a", "b")``, by default the strongest: its index is
+        drawn against a, and coloured by b. ``("a", "a")`` draws a's main effect.
     color : name, position, "auto" or None
         The feature that colours the dots. "auto" takes the one that interacts most
         with `feature`, and leaves the dots plain if none does. None leaves them plain.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
     """
+    if isinstance(e, Interactions):
+        return draw_pair(e, feature, color, ax)
     e = one_output(e, "scatter")
     j = int(np.abs(e.values).mean(axis=0).argmax())
     if feature is not None:

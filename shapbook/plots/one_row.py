@@ -5,19 +5,21 @@
 # %% auto #0
 __all__ = ['waterfall', 'force']
 
-# %% ../../nbs/inside/plots/one_row.ipynb #90db4cf9
+# %% ../../nbs/inside/plots/one_row.ipynb #d2c3d590
 from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from shapbook.explanation import Explanation
+from shapbook.idioms import with_hints
 from shapbook.plots import style
 from shapbook.plots.fonts import FONT_SIZE, Look, shorten, tell_apart, text_width
 from shapbook.plots.steps import Step, one_row, steps
-from shapbook.plots.wording import error_text, number_format
+from shapbook.plots.wording import end_name, error_text, number_format
 
-# %% ../../nbs/inside/plots/one_row.ipynb #d9afc282
+# %% ../../nbs/inside/plots/one_row.ipynb #f159aca5
+@with_hints
 def waterfall(
     e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
 ) -> Axes:
@@ -40,7 +42,7 @@ def waterfall(
     errors = np.array([step.stderr for step in lines])
     ends, rows = base + values.cumsum(), np.arange(1, len(lines) + 1)
     ax = style.plain_axes(ax, height=0.9 + 0.34 * (len(lines) + 2))
-    size = style.name_rows(ax, ["Base value", *(s.label for s in lines), "Prediction"])
+    size = style.name_rows(ax, ["Base value", *(s.label for s in lines), end_name(e)])
 
     colours = [style.push_colour(value) for value in values]
     bars = ax.barh(rows, values, 0.62, left=ends - values, color=colours, zorder=2)
@@ -97,7 +99,8 @@ def draw_side(
         style.write(ax, label, (middle, depth), 3 * way, size=size, linespacing=1.1)
         start -= step.value
 
-# %% ../../nbs/inside/plots/one_row.ipynb #dba9cd29
+# %% ../../nbs/inside/plots/one_row.ipynb #bac8f1d0
+@with_hints
 def force(
     e: Explanation, *, max_display: int | None = 8, ax: Axes | None = None
 ) -> Axes:
@@ -136,7 +139,7 @@ def force(
     # The two captions point away from each other, so they cannot meet either.
     away = 1 if prediction >= base else -1
     captions = [("Base value", base, -away, style.GREY)]
-    captions += [("Prediction", prediction, away, style.ink())]
+    captions += [(end_name(e), prediction, away, style.ink())]
     for name, x, sign, colour in captions:
         text = f"{name} {write(x)}"
         ax.plot([x, x], [-1.5, 0.45 * sign * away], color=colour, lw=1.4)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/23_plots.ipynb #2e6a7831
+# %% ../../nbs/23_plots.ipynb #a218580b
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from shapbook.common import Floats, Ints
 from shapbook.explanation import Explanation, take
+from shapbook.interactions import Interactions
 from shapbook.messages import counted
 from shapbook.plots.wording import one_line, value_text
 
@@ -30,7 +31,7 @@ def fold(sizes: Floats, max_display: int | None) -> tuple[Ints, Ints]:
     shown = len(order) if len(order) <= max_display else max_display - 1
     return order[:shown], order[shown:]
 
-# %% ../../nbs/23_plots.ipynb #eca03dce
+# %% ../../nbs/23_plots.ipynb #65563b8e
 @dataclass(frozen=True)
 class Step:
     """One line on the way from the base value to the prediction."""
@@ -38,6 +39,13 @@ class Step:
     label: str
     value: float
     stderr: float = 0.0
+
+
+def unselected(values: Floats, base: Floats, predictions: Floats) -> Floats:
+    """What the values lack, if some features were left out. Rounding is not that."""
+    rest = predictions - base - values.sum(axis=-1)
+    sizes = np.abs(values).sum(axis=-1), np.abs(predictions) + np.abs(base)
+    return np.where(np.abs(rest) > 1e-4 * sizes[0] + 1e-6 * sizes[1], rest, 0.0)
 
 
 def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
@@ -51,10 +59,7 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
         label = f"{name} ({value})" if counts_columns else f"{name} = {value}"
         lines.append(Step(label, values[j], stderr[j]))
 
-    ends = np.array([e.predictions[row], -e.base_values[row]])
-    rest = ends.sum() - values.sum()
-    if abs(rest) <= 1e-4 * np.abs(values).sum() + 1e-6 * np.abs(ends).sum():
-        rest = 0.0  # Only rounding: many models compute in float32.
+    rest = float(unselected(values, e.base_values[row], e.predictions[row]))
     if len(folded):
         # An upper bound. With the total fixed, their error is that of the others too.
         others = np.inf if rest else stderr[shown].sum()
@@ -64,9 +69,14 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
         lines.append(Step("features not selected", rest))
     return lines
 
-# %% ../../nbs/23_plots.ipynb #fd50f836
+# %% ../../nbs/23_plots.ipynb #0a3ec0e7
 def checked(e: Explanation, caller: str) -> Explanation:
     """`e`, if it is an explanation with something in it to show."""
+    if isinstance(e, Interactions):
+        raise TypeError(
+            f"{caller} takes an Explanation. Pass i.explanation(), or see the pairs "
+            "with sb.plots.interactions."
+        )
     if not isinstance(e, Explanation):
         raise TypeError(
             f"{caller} takes an Explanation, not {type(e).__name__}. Make one with "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/style.ipynb #ddb56875
+# %% ../../nbs/inside/plots/style.ipynb #9470dc05
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from matplotlib.transforms import Bbox
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
 from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, tell_apart, wrap
 from shapbook.plots.wording import scale_text
@@ -204,14 +204,14 @@ def legend(ax: Axes, marks: Sequence[Any], names: list[str], title: str = "") ->
         if isinstance(handle, PathCollection):
             handle.set_sizes([26])
 
-# %% ../../nbs/inside/plots/style.ipynb #beb8ac5f
+# %% ../../nbs/inside/plots/style.ipynb #6aff5b19
 def scale_label(e: Explanation, what: str = "") -> str:
     """The name of the scale, and of the class if one was picked, for an axis."""
     scale = scale_text(e)
     return f"{what} ({scale})" if what else scale[:1].upper() + scale[1:]
 
 
-def whiskers(ax: Axes, x: Floats, rows: Ints, errors: Floats, what: str = ONE) -> str:
+def whiskers(ax: Axes, x: Floats, rows: Array, errors: Floats, what: str = ONE) -> str:
     """Draw the errors that are known, and return the note that explains them."""
     known = np.isfinite(errors) & (errors > 0)
     if not known.any():

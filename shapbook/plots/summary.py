@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['bar', 'beeswarm', 'heatmap']
 
-# %% ../../nbs/inside/plots/summary.ipynb #1cf0eebb
+# %% ../../nbs/inside/plots/summary.ipynb #99a4216a
+from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -17,15 +18,17 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Floats, Ints, Name
 from shapbook.explanation import Explanation
+from shapbook.idioms import with_hints
 from shapbook.inputs.columns import levels
 from shapbook.messages import counted
 from shapbook.plots import style
+from shapbook.plots.bars import cohort_bars, label_bars
 from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width
 from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
-from shapbook.plots.wording import number_format, one_line, value_text
+from shapbook.plots.wording import end_name, number_format, one_line, value_text
 
 # %% ../../nbs/inside/plots/summary.ipynb #d240ac39
 def lines_of(
@@ -40,22 +43,29 @@ def lines_of(
         columns = np.column_stack([columns, table[:, folded].sum(axis=1)])
     return list(shown), names, columns
 
-# %% ../../nbs/inside/plots/summary.ipynb #8a87054c
+# %% ../../nbs/inside/plots/summary.ipynb #cd07ce94
+@with_hints
 def bar(
-    e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
+    e: Explanation | Mapping[Name, Explanation],
+    *,
+    max_display: int | None = 10,
+    ax: Axes | None = None,
 ) -> Axes:
     """Rank the features by the mean size of their contributions.
 
     Parameters
     ----------
-    e : Explanation
-        Any rows. With up to eight outputs, each bar is divided among them.
+    e : Explanation, or a dict of up to eight
+        Any rows. With up to eight outputs, each bar is divided among them. A dict, as
+        from ``e.cohorts(by)``, gives each feature a bar for each of its entries.
     max_display : int or None
         The most bars to draw. The smallest features are summed in the last one.
         None draws every feature.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure of the right height.
     """
+    if isinstance(e, Mapping):
+        return cohort_bars(e, max_display, ax)
     n, p = checked(e, "bar").values.shape[:2]
     parts = np.abs(e.values).mean(axis=0).reshape(p, -1).T
     outputs, sizes = len(parts), parts.mean(axis=0)
@@ -79,19 +89,9 @@ def bar(
         ax.barh(rows, totals, 0.66, color=colours)
     errors = np.zeros(len(names))
     errors[: len(shown)] = e.stderr.reshape(n, p, -1).mean(axis=(0, 2))[shown]
-    what = "the mean standard error of a value"
-    note = style.whiskers(ax, totals, rows, errors, what)
-
-    write, tips = number_format(totals), totals + np.nan_to_num(errors, posinf=0)
-    for row, (total, tip) in enumerate(zip(totals, tips, strict=True)):
-        style.write(ax, write(total), (tip, row), 4, size=size)
-    share = text_width(write(totals.max()), size) / (0.45 * style.room_in(ax)[0])
-    ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - min(share, 0.5)))
     over = counted(n, "row") + (f" and {outputs} outputs" if outputs > 1 else "")
     label = style.scale_label(e, f"Mean size of contribution over {over}")
-    style.name_scale(ax, label, note)
-    style.space_ticks(ax)
-    return style.keep_inside(ax)
+    return label_bars(ax, rows, totals, errors, size, label)
 
 # %% ../../nbs/inside/plots/summary.ipynb #df7ddfb5
 def visible(x: Floats, y: Floats, span: float) -> Ints:
@@ -149,7 +149,8 @@ def swarm_key(ax: Axes, colours: ScalarMappable | None, marks: dict[str, str]) -
         look |= {"borderaxespad": 0, "handletextpad": 0, "columnspacing": 0.8}
         ax.legend(dots, marks.values(), frameon=False, fontsize=FONT_SIZE - 1, **look)
 
-# %% ../../nbs/inside/plots/summary.ipynb #d4d845a3
+# %% ../../nbs/inside/plots/summary.ipynb #ff62f029
+@with_hints
 def beeswarm(
     e: Explanation, *, max_display: int | None = 10, ax: Axes | None = None
 ) -> Axes:
@@ -223,7 +224,8 @@ def draw_curve(ax: Axes, curve: Floats, edges: Ints) -> str:
     ax.stairs(heights, edges, baseline=None, color=style.ink(), lw=1)
     return f"{write(curve.min())} to {write(curve.max())}" if span else write(curve[0])
 
-# %% ../../nbs/inside/plots/summary.ipynb #50c5404b
+# %% ../../nbs/inside/plots/summary.ipynb #a4508fd1
+@with_hints
 def heatmap(
     e: Explanation,
     *,
@@ -262,13 +264,13 @@ def heatmap(
     look["extent"] = 0, n, len(names) + 1.5, 1.5
     image = ax.imshow(cells, style.DOWN_TO_UP, Normalize(-limit, limit), **look)
     span = draw_curve(ax, table[:, 0], edges)
-    style.name_rows(ax, ["Prediction", span, *names], stripes=False)
+    style.name_rows(ax, [end_name(e), span, *names], stripes=False)
     ax.get_yticklabels()[1].set_color(style.GREY)
     ax.hlines(np.arange(1.5, len(names) + 1), 0, n, ax.get_facecolor(), lw=1.5)
     clipped = "both" if sizes[-1] > limit else "neither"
     label = style.scale_label(e, "Contribution")
     style.colour_bar(ax, image, label, extend=clipped, format=style.InFull())
-    how = "by prediction" if order == "prediction" else "in order"
+    how = f"by {end_name(e).lower()}" if order == "prediction" else "in order"
     label = f"{counted(n, 'row')}, {how}{note}"
     style.name_scale(ax, label, style.sampling_note(e.stderr))
     ax.set_xlim(0, n)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/progress.ipynb #6d2d6caf
+# %% ../../nbs/inside/running/progress.ipynb #a9c7eb97
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -15,8 +15,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from shapbook.explanation import Explanation
-from shapbook.running.results import Results
+from shapbook.running.results import Result, Results
 
 DELAY = 2.0  # Seconds before a bar appears by itself.
 
@@ -65,8 +64,8 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
         bar.update(finished - bar.n)
         bar.close()
 
-# %% ../../nbs/inside/running/progress.ipynb #ec5f1cf6
-class _Resume(partial[Explanation]):
+# %% ../../nbs/inside/running/progress.ipynb #a94d4997
+class _Resume(partial[Result]):
     """Explain the remaining rows, and return the Explanation of all of them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,12 +73,12 @@ class _Resume(partial[Explanation]):
 
 
 def keep_finished(
-    error: BaseException, results: Results, go_on: Callable[[], Explanation]
+    error: BaseException, results: Results, go_on: Callable[[], Result]
 ) -> None:
     """Hang the finished rows on `error`, and say how to get them."""
     # Whatever goes wrong here, the error that stopped the run is the one to see.
     with suppress(Exception):
-        found, left = results.explanation(), np.flatnonzero(~results.done)
+        found, left = results.so_far(), np.flatnonzero(~results.done)
         vars(error).update(partial=found, remaining=left, resume=_Resume(go_on))
         if finished := int(results.done.sum()):
             error.add_note(

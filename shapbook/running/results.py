@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #3bc62e77
+# %% ../../nbs/inside/running/results.ipynb #848561c4
 from collections import Counter
 
 import numpy as np
@@ -14,10 +14,31 @@ import pandas as pd
 from shapbook.common import Floats
 from shapbook.explanation import Details, Explanation
 from shapbook.grouping.groups import shown
+from shapbook.interactions import Interactions
+from shapbook.messages import counted
 from shapbook.methods import Job, Solved
+from shapbook.methods.problem import Problem
 from shapbook.models.predictor import require_width
+from shapbook.solvers.cells import with_diagonal
 
-# %% ../../nbs/inside/running/results.ipynb #cb0dbd12
+# %% ../../nbs/inside/running/results.ipynb #46695116
+Result = Explanation | Interactions
+MOST_INTERACTIONS = 2**28  # Numbers in one result: 2 GB.
+
+
+def require_room(problem: Problem, n: int, k: int) -> None:
+    """Refuse interactions for `n` rows and `k` outputs, if they are too many."""
+    each = (p := len(problem.players)) ** 2 * k
+    if problem.pairs and n * each > MOST_INTERACTIONS:
+        fewer = f"explain at most {MOST_INTERACTIONS // each:,} rows at a time, or "
+        raise ValueError(
+            f"The interactions of {counted(n, 'row')}, {p:,} features and "
+            f"{counted(k, 'output')} would take {8 * n * each / 2**30:,.1f} GB, and "
+            f"the limit is 2 GB. Please {fewer * (each <= MOST_INTERACTIONS)}join the "
+            "columns that you care less about with groups=."
+        )
+
+
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
@@ -29,48 +50,67 @@ class Results:
         self._outputs: list[str] = []
         self._methods: set[str] = set()
         self._counts: Counter[str] = Counter()
-        self._arrays: list[Floats] = []
+        self._arrays: dict[str, Floats] = {}
 
-    def _room(self, shape: tuple[int, ...]) -> list[Floats]:
-        """Values, base values, predictions and errors, if one row's have this shape."""
-        shapes = shape, shape[-1:], shape[-1:], shape
-        return [np.zeros((len(self.done), *each)) for each in shapes]
+    def _room(self, outputs: int) -> dict[str, Floats]:
+        problem, n, p = self._job.problem, len(self.done), len(self._numbers)
+        require_room(problem, n, k := 1 if problem.loss else outputs)
+        shapes: dict[str, tuple[int, ...]] = {"answers": (outputs,), "base": (k,)}
+        shapes |= dict.fromkeys(["values", "stderr"], (p, k))
+        shapes |= dict.fromkeys(["pairs", "pair_stderr"] * problem.pairs, (p, p, k))
+        return {name: np.zeros((n, *shape)) for name, shape in shapes.items()}
 
     def add(self, solved: Solved) -> None:
         """Keep finished rows."""
         if not self._arrays:
-            self._arrays = self._room(solved.values.shape[1:])
             self._outputs = solved.predictions.outputs
-        (values, base, predictions, stderr), at = self._arrays, solved.positions
-        predictions[at] = require_width(solved.predictions.numbers, len(self._outputs))
-        base[at], values[at] = solved.base, self._as_shown(solved.values)
+            self._arrays = self._room(len(self._outputs))
+        held, at, numbers = self._arrays, solved.positions, self._numbers
+        held["answers"][at] = require_width(
+            solved.predictions.numbers, len(self._outputs)
+        )
+        order = numbers if self._reordered else slice(len(numbers))
+        held["base"][at], held["values"][at] = solved.base, solved.values[:, order]
         if solved.stderr is not None:
-            stderr[at] = self._as_shown(solved.stderr)
+            held["stderr"][at] = solved.stderr[:, order]
+        if (cell := self._job.problem.cell) is not None:
+            cell = cell[order][:, order]
+            matrices = solved.values.take(cell, axis=1)
+            held["pairs"][at] = with_diagonal(matrices, solved.values[:, order])
+            if solved.stderr is not None:
+                held["pair_stderr"][at] = solved.stderr.take(cell, axis=1)
         self._methods.add(solved.method)
         self._counts.update(solved.counts)
         self.done[at] = True
 
-    def _as_shown(self, values: Floats) -> Floats:
-        for axis in range(1, values.ndim - 1) if self._reordered else ():
-            values = values.take(self._numbers, axis)
-        return values
+    def answers(self) -> Floats:
+        """The model's own answers for the finished rows, of which there are some."""
+        return self._arrays["answers"][self.done]
 
-    def arrays(self) -> list[Floats]:
-        """Those of `_room` for the finished rows. A lone output has no axis."""
-        empty = len(self._job.problem.players), len(self._job.outputs)
-        arrays = self._arrays or self._room(empty)
-        arrays = arrays if self.done.all() else [a[self.done] for a in arrays]
-        return [a if a.shape[-1] > 1 else a[..., 0] for a in arrays]
-
-    def explanation(self) -> Explanation:
-        """The finished rows, in their order."""
-        values, base, predictions, stderr = self.arrays()
-        given = self._given if self.done.all() else self._given.iloc[self.done]
+    def so_far(self) -> Result:
+        """The finished rows, in their order. A lone output has no axis."""
+        problem, done = self._job.problem, slice(None) if self.done.all() else self.done
+        held = self._arrays or self._room(len(self._job.outputs))
+        held = {name: array[done] for name, array in held.items()}
+        held["ends"] = problem.worths(np.flatnonzero(self.done), held["answers"])
+        several = held["base"].shape[1] > 1
+        held = (
+            held if several else {name: array[..., 0] for name, array in held.items()}
+        )
         counts = {"counts": dict(self._counts)} if self._counts else {}
-        outputs = (self._outputs or self._job.outputs) if base.ndim > 1 else None
-        # "exact" only if every row was.
-        method = min((self._methods or {self._job.name}) - {"exact"}, default="exact")
-        groups = {name: list(group) for name, group in self._shown.groups.items()}
-        arrays = values, base, predictions, shown(given, self._shown), stderr
-        scale, details = self._job.problem.scale, {**self.details, **counts}
-        return Explanation(*arrays, outputs, scale, method, groups, details)
+        e = Explanation(
+            held["values"],
+            held["base"],
+            held["ends"],
+            shown(self._given.iloc[done], self._shown),
+            held["stderr"],
+            (self._outputs or self._job.outputs) if several else None,
+            problem.loss.name if problem.loss else problem.scale,
+            # "exact" only if every row was.
+            min((self._methods or {self._job.name}) - {"exact"}, default="exact"),
+            {name: list(group) for name, group in self._shown.groups.items()},
+            {**self.details, **counts},
+        )
+        return (
+            Interactions(held["pairs"], e, held["pair_stderr"]) if problem.pairs else e
+        )

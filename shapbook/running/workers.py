@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/workers.ipynb #6f56b212
+# %% ../../nbs/inside/running/workers.ipynb #9426d5ba
 import os
 import pickle
 import sys
@@ -23,13 +23,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from shapbook.common import Array
-from shapbook.explanation import Explanation
 from shapbook.inputs import Inputs
 from shapbook.methods import Job, Solved
 from shapbook.methods.repeats import ask_again, warn_if_fickle
 from shapbook.running.forecast import forecast
 from shapbook.running.progress import keep_finished, progress_bar
-from shapbook.running.results import Results
+from shapbook.running.results import Result, Results
 
 # %% ../../nbs/inside/running/workers.ipynb #50878b97
 _opened: dict[str, object] = {}  # The last parcel that this process opened.
@@ -223,28 +222,27 @@ def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
                     reports.throw(InterruptedError())
             raise
 
-# %% ../../nbs/inside/running/workers.ipynb #cd39bec2
+# %% ../../nbs/inside/running/workers.ipynb #0c3cf1b7
 def run(
     job: Job,
     rows: Inputs,
     results: Results,
     n_jobs: int | None,
     progress: bool | None,
-    after: Callable[[Explanation], Explanation],
+    after: Callable[[Result], Result],
 ) -> None:
     """Solve the unfinished `rows`, and add them to `results`.
 
     If this raises, the exception holds the finished rows and a way to resume. A
-    resumed run passes its Explanation to `after`, for the caller's last checks.
+    resumed run passes its result to `after`, for the caller's last checks.
     """
 
-    def go_on() -> Explanation:
-        if len(kept := results.explanation()):  # The model may have changed since.
-            known = kept.predictions.reshape(len(kept), -1)
-            done = rows[np.flatnonzero(results.done)]
+    def go_on() -> Result:
+        if results.done.any():  # The model may have changed since.
+            known, done = results.answers(), rows[np.flatnonzero(results.done)]
             warn_if_fickle(*ask_again(job.problem.predictor, done, known), known)
         run(job, rows, results, n_jobs, progress, after)
-        return after(results.explanation())
+        return after(results.so_far())
 
     left = rows[np.flatnonzero(~results.done)] if results.done.any() else rows
     workers = 1 if job.reads or len(left) < 2 else _workers(n_jobs)

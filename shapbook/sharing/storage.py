@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../../nbs/inside/sharing/storage.ipynb #523ab714
+# %% ../../nbs/inside/sharing/storage.ipynb #2857dc64
 import io
 import json
 import math
@@ -25,9 +25,11 @@ import pandas as pd
 
 from shapbook.common import Json
 from shapbook.explanation import Explanation
+from shapbook.interactions import Interactions
 from shapbook.sharing.columns import Reader, Unstorable, Writer, decode, encode
 
-FORMAT, VERSION = "shapbook-explanation", 1
+FORMAT, VERSION = "shapbook-explanation", 2
+PAIRS = {"values": "interactions.npy", "stderr": "interaction_stderr.npy"}  # Version 2.
 ARRAYS = ("values", "stderr", "base_values", "predictions")
 FACTS = ("scale", "method", "output_names", "groups", "details")
 
@@ -98,8 +100,8 @@ def add_member(archive: zipfile.ZipFile, name: str, contents: Any) -> None:
         else:
             member.write(contents)
 
-# %% ../../nbs/inside/sharing/storage.ipynb #eba3e7ed
-def save(e: Explanation, path: str | os.PathLike[str]) -> None:
+# %% ../../nbs/inside/sharing/storage.ipynb #a5b0270f
+def save(e: Explanation | Interactions, path: str | os.PathLike[str]) -> None:
     """Write an explanation to one file, which `load` gives back whole.
 
     The file holds no pickle. If saving fails or is interrupted, a file that was
@@ -107,7 +109,7 @@ def save(e: Explanation, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    e : Explanation
+    e : Explanation or Interactions
         What to save. The file includes the explained rows, but not the model.
     path : str or path
         The file's name, used as it is. ``.shapbook`` is the usual ending.
@@ -117,15 +119,23 @@ def save(e: Explanation, path: str | os.PathLike[str]) -> None:
     TypeError
         If a column holds objects that the file could not give back.
     """
+    pairs = {}
+    if isinstance(e, Interactions):
+        pairs, e = (
+            {file: getattr(e, name) for name, file in PAIRS.items()},
+            e.explanation(),
+        )
     if not isinstance(e, Explanation):
         raise TypeError(
             f"save takes an Explanation and then a path, not {type(e).__name__} first."
         )
     target, writer = writable(path), Writer()
+    version = 2 if pairs else 1  # The oldest that will do, for older readers.
     members = {
-        "format.json": json.dumps({"format": FORMAT, "version": VERSION}).encode(),
+        "format.json": json.dumps({"format": FORMAT, "version": version}).encode(),
         "explanation.json": json.dumps(_contents(e, writer), allow_nan=False).encode(),
         **{f"{name}.npy": getattr(e, name) for name in ARRAYS},
+        **pairs,
         **writer.members,
     }
     with replacing(target) as file, zipfile.ZipFile(file, "w") as archive:
@@ -166,8 +176,8 @@ def read_explanation(archive: zipfile.ZipFile) -> Explanation:
     facts = {name: decode(stored[name]) for name in FACTS}
     return Explanation(data=data, **arrays, **facts)
 
-# %% ../../nbs/inside/sharing/storage.ipynb #eaa6cbb4
-def load(path: str | os.PathLike[str]) -> Explanation:
+# %% ../../nbs/inside/sharing/storage.ipynb #3ef9bc7f
+def load(path: str | os.PathLike[str]) -> Any:
     """Read an explanation that `save` wrote, in this release or an earlier one.
 
     Parameters
@@ -177,7 +187,8 @@ def load(path: str | os.PathLike[str]) -> Explanation:
 
     Returns
     -------
-    Explanation
+    Explanation or Interactions
+        Whichever was saved.
 
     Raises
     ------
@@ -199,8 +210,13 @@ def load(path: str | os.PathLike[str]) -> Explanation:
                 header = json.loads(archive.read("format.json"))
                 ours = isinstance(header, dict) and header.get("format") == FORMAT
                 version = int(header["version"]) if ours else None
-                if version == VERSION:
+                if version == 1:
                     return read_explanation(archive)
+                if version == 2:
+                    values, stderr = (
+                        read_array(archive.read(f)) for f in PAIRS.values()
+                    )
+                    return Interactions(values, read_explanation(archive), stderr)
             cause: Exception | None = None
         except (MemoryError, ImportError, zoneinfo.ZoneInfoNotFoundError):
             raise  # The fault is this computer's, not the file's.

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/batches.ipynb #06c6eafc
+# %% ../../nbs/inside/solvers/batches.ipynb #6c05bb24
 from collections.abc import Callable
 from itertools import count
 
 import numpy as np
 
 from shapbook.common import TINY, Bools, Floats, Ints, Rng
+from shapbook.solvers.pooling import widening
 
-# %% ../../nbs/inside/solvers/batches.ipynb #997b5fb8
+# %% ../../nbs/inside/solvers/batches.ipynb #eb06bede
 BATCH, FEWEST_BATCHES = 31, 8  # Tuned: donors, and batches until an error is trusted.
 _CHARGE = 0.5  # Tuned: the part of one more batch that each player is charged for.
 
@@ -33,8 +34,6 @@ class _Moments:
 
     def estimate(self, rows: Ints, batches: int, live: Bools) -> tuple[Floats, Floats]:
         """Values that add up to the totals, and their standard errors."""
-        from scipy.special import stdtrit
-
         means, values = self.sums[rows] / batches, self.first[rows].copy()
         own = np.maximum(self.squares[rows] / batches - means**2, 0)
         joint = self.products[rows] / batches - means * means.sum(1, keepdims=True)
@@ -45,8 +44,7 @@ class _Moments:
         variance = np.maximum(left, 0) / (batches - 1) + (shares * missing) ** 2
         typical = variance.sum(axis=1, keepdims=True) / max(live.sum(), 1)
         variance += _CHARGE / (batches - 1) * typical * live[:, None]
-        widening = stdtrit(batches - 1, 0.975) / 1.959964
-        return values + shares * missing, widening * np.sqrt(variance)
+        return values + shares * missing, widening(batches - 1) * np.sqrt(variance)
 
 
 def sample_background(

@@ -108,12 +108,12 @@ def _learn(
     sizes = np.linalg.solve(gram + np.diag(_RIDGE / strengths), terms @ left)
     return suspects[triples], sizes * scale
 
-# %% ../../nbs/inside/solvers/control_variates.ipynb #93d4140d
+# %% ../../nbs/inside/solvers/control_variates.ipynb #a885bae6
 def _twins(game: RowGame, donors: Ints, design: Design, rng: Rng) -> Asking[Floats]:
     """Two samples in a row for each donor, each corrected by what the other learnt."""
     donors = donors.repeat(2)
     seats = designs.random_seats(game, donors, design.present.shape[1], rng)
-    halves = yield from designs.ask_blocks(game, donors, seats, design, rng)
+    halves, _ = yield from designs.ask_blocks(game, donors, seats, design.present, rng)
     gains, even, odd = game.full - game.empty[donors], np.s_[::2], np.s_[1::2]
     with one_thread():
         plain = by_player(regress(design, halves, gains), seats)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/designs.ipynb #9d6131b7
+# %% ../../nbs/inside/solvers/designs.ipynb #94f76285
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -19,6 +19,7 @@ from shapbook.common import Bools, Floats, Ints, Rng
 from shapbook.limits import BLOCK_CELLS, CACHE_CELLS
 from shapbook.solvers import one_thread
 from shapbook.solvers.budget import Allotment, ask_pairs
+from shapbook.solvers.cells import count_cells
 from shapbook.solvers.row_game import Asking, RowGame
 
 # %% ../../nbs/inside/solvers/designs.ipynb #591b0f53
@@ -118,7 +119,7 @@ def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
     corrections = np.tensordot(halves - equal, design.solution, (1, 1)).swapaxes(1, 2)
     return np.asarray(gains[:, None] / len(design.solution) + corrections)
 
-# %% ../../nbs/inside/solvers/designs.ipynb #5b74c319
+# %% ../../nbs/inside/solvers/designs.ipynb #401c7cdd
 # Tuned. A design of so few cells can be lucky or unlucky, which its misses would not
 # show. So rows draw one of several.
 _SMALL, _VARIANTS = 2**12, 8
@@ -139,19 +140,19 @@ def by_player(columns: Floats, seats: Ints) -> Floats:
 
 
 def ask_blocks(
-    game: RowGame, donors: Ints, seats: Ints, design: Design, rng: Rng
+    game: RowGame, donors: Ints, seats: Ints, present: Bools, rng: Rng
 ) -> Asking[Floats]:
-    """The design's half differences for each donor, (donors, n, k)."""
-    n = len(design.present)
-    columns = np.vstack([design.present.T, np.zeros(n, dtype=bool)])
+    """Half differences and half sums of n pairs for each donor: (2, donors, n, k)."""
+    n = len(present)
+    columns = np.vstack([present.T, np.zeros(n, dtype=bool)])
 
     def build(part: slice) -> Bools:
         first, skip = divmod(part.start, n)
         blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
         return blocks[:, skip : skip + part.stop - part.start]
 
-    halves, _ = yield from ask_pairs(game, game.keys(donors.repeat(n), rng), build)
-    return halves.reshape(len(donors), n, game.k)
+    both = yield from ask_pairs(game, game.keys(donors.repeat(n), rng), build)
+    return np.reshape(both, (2, len(donors), n, game.k))
 
 
 def make_efficient(game: RowGame, donors: Ints, values: Floats) -> Floats:
@@ -161,8 +162,8 @@ def make_efficient(game: RowGame, donors: Ints, values: Floats) -> Floats:
     each = lacking / np.maximum(live.sum(axis=1), 1)
     return np.asarray(live * (values + each[:, None]))
 
-# %% ../../nbs/inside/solvers/designs.ipynb #4a943cfa
-def _variances(design: Design, halves: Floats, values: Floats) -> Floats:
+# %% ../../nbs/inside/solvers/designs.ipynb #1321ad18
+def fit_variances(design: Design, halves: Floats, values: Floats) -> Floats:
     """Variances (blocks, d, k) of the values, from what the regression left over."""
     d, sizes = design.present.shape[1], design.present.sum(axis=1)
     centred = design.present - sizes[:, None] / d
@@ -189,15 +190,15 @@ def fit_blocks(
         varied = n * d <= _SMALL and n < 2 ** (d - 1) - 1
         design = make_design(d, n, None, int(rng.integers(_VARIANTS)) if varied else 0)
         seats = random_seats(game, donors, d, rng)
-        halves = yield from ask_blocks(game, donors, seats, design, rng)
+        halves, _ = yield from ask_blocks(game, donors, seats, design.present, rng)
         with one_thread():
             fit = regress(design, halves, game.full - game.empty[donors])
-            variances = by_player(_variances(design, halves, fit), seats)
+            variances = by_player(fit_variances(design, halves, fit), seats)
         values = by_player(fit, seats)
     live = game.differs[donors][:, :, None]
     return make_efficient(game, donors, values), variances * live
 
-# %% ../../nbs/inside/solvers/designs.ipynb #506e62cf
+# %% ../../nbs/inside/solvers/designs.ipynb #5d8ee631
 _SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
 
 
@@ -206,24 +207,25 @@ def size_blocks(
 ) -> tuple[Ints, Ints, Bools]:
     """For each donor: a block's players and pairs, and whether that is every pair.
 
-    A sample is `twins` blocks. A block has at least `least` pairs for each player,
-    and beyond that at most `cells` booleans.
+    A sample is `twins` blocks. A block has at least `least` pairs for each
+    unknown, and beyond that at most `cells` booleans.
     """
     sizes = game.differs.sum(axis=1)
     step = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
     widths = np.minimum(-(-sizes // step) * step, sizes.max())
     d, kind, donors = np.unique(widths, return_inverse=True, return_counts=True)
+    unknowns = d * (d - 1) // 2 if game.pairs else d
     turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
     rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
     slack = _SLACK
     if len(d) == 1 and not game.noisy:  # One shape, which can fit the room exactly.
-        rate = room // (2 * twins * turns[0]) / max(d[0], 1)
+        rate = room // (2 * twins * turns[0]) / max(unknowns[0], 1)
         rates, slack = np.array([max(least, rate)]), 1
-    wanted = np.floor(rates[:, None] * d + 1e-6)
+    wanted = np.floor(rates[:, None] * unknowns + 1e-6)
     every = np.floor(2.0 ** (np.minimum(d, 60) - 1) - 1).clip(0)
     whole = (every <= slack * twins * wanted) & (every * d <= BLOCK_CELLS)
-    whole |= every <= _SLACK * twins * least * d
-    largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * d)).clip(1)
+    whole |= every <= _SLACK * twins * least * unknowns
+    largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * unknowns)).clip(1)
     pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
     costs = 2 * np.where(whole, every * donors, twins * wanted * turns).sum(axis=1)
     best = np.flatnonzero(costs <= room).max(initial=0)
@@ -238,7 +240,7 @@ def by_shape(
     for d in np.unique(widths):
         alike = np.flatnonzero(widths == d)
         n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
-        size = len(places) * max(n, game.p) * game.k
+        size = len(places) * max(n, count_cells(game.p, game.pairs)) * game.k
         parts = min(len(places), 1 + size // (2 * CACHE_CELLS))
         for part in np.array_split(places, parts):
             yield int(d), n, part

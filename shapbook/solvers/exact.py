@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/exact.ipynb #adb13c6a
+# %% ../../nbs/inside/solvers/exact.ipynb #35141428
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ import numpy as np
 from shapbook.common import Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, terms
 from shapbook.limits import LARGE_CELLS, STEP_CELLS, fitting, slices
+from shapbook.solvers.cells import count_cells, pair_cells
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/exact.ipynb #b2462382
@@ -115,35 +117,54 @@ def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
     if bundle:
         yield bundle
 
-# %% ../../nbs/inside/solvers/exact.ipynb #d26342b5
+# %% ../../nbs/inside/solvers/exact.ipynb #83447e13
+def _pair_terms(present: Bools) -> Floats:
+    """What each coalition's worth counts in half of each pair's index: (c, pairs)."""
+    d, members = present.shape[1], present.view(np.uint8)
+    table = np.zeros((d + 1, 3))  # By a coalition's size, and by how many of the two.
+    for others in range(d - 1):
+        half = 0.5 / ((d - 1) * comb(d - 2, others))
+        table[others + np.arange(3), np.arange(3)] = half, -half, half
+    (i, j), sizes = np.triu_indices(d, 1), present.sum(axis=1, keepdims=True)
+    return np.asarray(table[sizes, members[:, i] + members[:, j]])
+
+
 def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
-    """The donors' weighted values, summed by bin: (bins, p, k). `keys` names them."""
-    values = np.zeros((bins.max() + 1, game.p, game.k))
+    """The donors' weighted values by bin: (bins, cells, k). `keys` names them."""
+    values = np.zeros((bins.max() + 1, count_cells(game.p, game.pairs), game.k))
     largest = np.abs(game.full - game.empty).max(axis=0)
 
-    def add(donors: Ints, players: Ints, amounts: Floats) -> None:
-        weighted = amounts * game.weights[donors, None]
-        np.add.at(values, (bins[donors], players.T), weighted)
+    def add(block: _Block, gains: Floats) -> None:
+        donors, cells, present, coefficients = block
+        if game.pairs:
+            i, j = np.triu_indices(present.shape[1], 1)
+            cells = np.hstack([cells, pair_cells(game.p)[cells[:, i], cells[:, j]]])
+            coefficients = np.hstack([coefficients, _pair_terms(present)])
+        amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(present), -1))
+        weighted = amounts.reshape(-1, len(donors), game.k) * game.weights[donors, None]
+        np.add.at(values, (bins[donors], cells.T), weighted)
 
     shapes, width = list(_shapes(game)), game.p + 8 * game.k
     for shape, donors, players in shapes:
-        gap = game.full - game.empty[donors]
-        add(donors, players, _kept_terms(shape)[0][:, None, None] * gap)
+        everybody = np.ones((1, players.shape[1]), bool), _kept_terms(shape)[0][None]
+        add(_Block(donors, players, *everybody), game.full - game.empty[donors])
     blocks = (block for shape in shapes for block in _cut(*shape, width))
     for bundle in _bundles(blocks, width):
         requests = [block.request(game.p) for block in bundle]
         coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
         worths = yield Request(coalitions, keys[asked])
-        for donors, players, present, coefficients in bundle:
-            c, g = len(present), len(donors)
-            gains = worths[: c * g].reshape(c, g, -1) - game.empty[donors]
+        for block in bundle:
+            c, g = len(block.present), len(block.donors)
+            gains = worths[: c * g].reshape(c, g, -1) - game.empty[block.donors]
             worths = worths[c * g :]
-            amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(c, -1))
-            add(donors, players, amounts.reshape(-1, g, game.k))
+            add(block, gains)
             largest = np.maximum(largest, np.abs(gains).max(axis=(0, 1)))
     # A feature that the model ignores is left with rounding error. Call it 0.
     total = np.bincount(bins, game.weights)[:, None, None]
     values[np.abs(values) <= 8 * np.finfo(float).eps * largest * total] = 0
+    if game.pairs:
+        matrices = values[:, pair_cells(game.p)]
+        values[:, -game.p :] = values[:, : game.p] - matrices.sum(axis=2)
     return values
 
 
@@ -153,12 +174,12 @@ def solve_exact(game: RowGame) -> Solving:
     (values,) = yield from _binned(game, np.zeros_like(donors), donors)
     return Estimate(values, np.zeros_like(values), "exact")
 
-# %% ../../nbs/inside/solvers/exact.ipynb #160b4c8b
+# %% ../../nbs/inside/solvers/exact.ipynb #484e916a
 def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Every coalition of a noisy game, for as many keys as the budget allows."""
     each = max(exact_cost(game.differs, game.hierarchy), 1) * game.cost
-    total = min(int(budget // each), LARGE_CELLS // (game.p * game.k))
-    found = np.zeros((0, game.p, game.k))
+    found = np.zeros((0, cells := count_cells(game.p, game.pairs), game.k))
+    total = min(int(budget // each), LARGE_CELLS // (cells * game.k))
     while True:
         n = total if tol is None else min(max(len(found), 64), total - len(found))
         keys = game.keys(np.zeros(n, np.intp), rng)

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #0bc0b0f9
+# %% ../../nbs/inside/solvers/pooling.ipynb #45f069b0
 import numpy as np
 
 from shapbook.common import TINY, Bools, Floats, Ints, Rng
 from shapbook.solvers.budget import Allotment
+from shapbook.solvers.cells import count_cells
 from shapbook.solvers.rare import Events, by_swings
 from shapbook.solvers.row_game import Estimate, RowGame
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #ca849924
+# %% ../../nbs/inside/solvers/pooling.ipynb #cd3454af
 BINS = 12  # Tuned. Eleven for a column's values, and one for its gaps.
 _LEAN = 0.5  # Tuned: the samples' worth by which a bin leans on its player's mean.
 _FEW_REPEATS = 4  # Tuned: a few repeats tend to miss the donors with most of the noise.
@@ -22,10 +23,10 @@ _UNSEEN = 1.5  # Tuned: so many standard errors cover the excess of unseen donor
 
 
 class Tally:
-    """Running sums of the samples, each (p, k), of the donors in an allotment."""
+    """Running sums of the samples, each (cells, k), of the donors in an allotment."""
 
     def __init__(self, game: RowGame, allotted: Allotment) -> None:
-        shape = (len(allotted.donors), game.p, game.k)
+        shape = (len(allotted.donors), count_cells(game.p, game.pairs), game.k)
         self.counts = np.zeros(len(allotted.donors))
         self.origins, self.sums, self.squares = np.zeros((3, *shape))
 
@@ -111,21 +112,25 @@ def _extrapolate(
         misses[here] = miss - correction / max(sizes[here].sum(), TINY)
     return values, misses
 
-# %% ../../nbs/inside/solvers/pooling.ipynb #4c8b24cc
+# %% ../../nbs/inside/solvers/pooling.ipynb #4c3c31a7
 def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
     """The degrees of freedom of a sum of variances of the given sizes."""
     sizes = sizes / max(sizes.max(initial=0), TINY)
     return float(sizes.sum() ** 2 / max(np.sum(sizes**2 / freedom), TINY))
 
 
-def _stderr(game: RowGame, variance: Floats, freedom: Floats) -> Floats:
-    """Standard errors that allow for how little is known of the variances."""
+def widening(freedom: Floats | float) -> Floats:
+    """What makes 1.96 standard errors cover 95%, with so many degrees of freedom."""
     from scipy.special import stdtrit
 
+    return np.asarray(stdtrit(freedom, 0.975) / 1.959964)
+
+
+def _stderr(game: RowGame, variance: Floats, freedom: Floats) -> Floats:
+    """Standard errors that allow for how little is known of the variances."""
     live, known = game.differs.max(axis=0)[:, None], np.maximum(freedom, 1)
     typical = variance.sum(axis=0) / live.sum()
-    widening = stdtrit(known, 0.975) / 1.959964
-    stderr = np.sqrt(variance + _CHARGE * typical / known) * widening
+    stderr = np.sqrt(variance + _CHARGE * typical / known) * widening(known)
     scale = np.maximum(np.abs(game.full), np.abs(game.empty).max(axis=0))
     still = np.sqrt(typical) <= 1e-14 * scale  # Nothing varied, but for rounding.
     unknown = freedom < np.where(still, 6, 2.99)

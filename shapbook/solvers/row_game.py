@@ -15,7 +15,7 @@ import numpy as np
 from shapbook.common import Array, Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy
 
-# %% ../../nbs/13_any_model.ipynb #5477f6e2
+# %% ../../nbs/13_any_model.ipynb #281b4d30
 _KEYS = 2**62  # So many that no two are alike.
 
 
@@ -33,6 +33,7 @@ class RowGame:
     levels: Array | None = None  # (m, p): each donor's values, in bins.
     spent: int = 0  # Rows of the user's budget that went before the solver's share.
     elastic: bool = False  # The budget is only our default, and may be passed.
+    pairs: bool = False  # Whether interactions are wanted too.
 
     @property
     def p(self) -> int:

@@ -14,12 +14,14 @@ from shapbook.common import Array
 from shapbook.models.ensemble import Ensemble
 from shapbook.trees.compiling import inline, kernel
 
-# %% ../../nbs/inside/trees/cutting.ipynb #da4f5d8c
+# %% ../../nbs/inside/trees/cutting.ipynb #d557765a
 MOST_BITS = 12
-_FREE_BITS = 8  # a table this small is worth sharing among any leaves
+# Tuned: a table this small is worth sharing among any leaves. One of pairs is wider.
+_FREE_BITS, _FREE_FOR_PAIRS = 8, 7
 
 TWIG = np.dtype(
     [(name, np.int64) for name in ("step", "bits", "columns", "counts", "table")]
+    + [("lines", np.int64), ("first", np.int64)]  # for each player, and maybe each pair
     + [("players", np.int32, MOST_BITS)]
 )
 TEST = np.dtype([(name, "i4") for name in ("split", "left", "level", "bit", "twig")])
@@ -45,9 +47,9 @@ def _same_test(nodes: Array, i: int, j: int) -> bool:
         and one.missing_left == other.missing_left
     )
 
-# %% ../../nbs/inside/trees/cutting.ipynb #0ed6652e
+# %% ../../nbs/inside/trees/cutting.ipynb #1deaad4a
 @inline
-def _count_bits(plan: Twigs, nodes: Array, top: int, seen: Array) -> int:
+def _count_bits(plan: Twigs, nodes: Array, top: int, seen: Array, free: int) -> int:
     """The bits that the subtree at `top` needs, or -1 if it is no twig."""
     steps = plan.steps
     above = bits = deepest = steps[top].slots
@@ -60,7 +62,7 @@ def _count_bits(plan: Twigs, nodes: Array, top: int, seen: Array) -> int:
         seen[bit], plan.bit[i] = steps[i].split, bit
         bits, deepest = max(bits, bit + 1), max(deepest, steps[i].slots)
     crowded = 1 << bits <= 2 * (steps[top].end - top)
-    return int(bits) if crowded or bits <= max(_FREE_BITS, deepest) else -1
+    return int(bits) if crowded or bits <= max(free, deepest) else -1
 
 
 @inline
@@ -78,9 +80,9 @@ def _name_columns(plan: Twigs, top: int, players: Array) -> int:
         columns = max(columns, column + 1)
     return columns
 
-# %% ../../nbs/inside/trees/cutting.ipynb #0c4ae9cf
+# %% ../../nbs/inside/trees/cutting.ipynb #a16a80fe
 @kernel
-def _cut(plan: Twigs, nodes: Array, seen: Array) -> tuple[int, int]:
+def _cut(plan: Twigs, nodes: Array, seen: Array, free: int) -> tuple[int, int]:
     i, tests, twigs = int(np.int64(0)), 0, 0  # not a constant, or numba compiles twice
     while i < len(plan.steps):
         step = plan.steps[i]
@@ -89,7 +91,7 @@ def _cut(plan: Twigs, nodes: Array, seen: Array) -> tuple[int, int]:
             test.split, test.left, test.twig = step.split, step.left, -1
             test.level, test.bit = step.depth, step.slot
             tests += 1
-        bits = _count_bits(plan, nodes, i, seen)
+        bits = _count_bits(plan, nodes, i, seen, free)
         for bit in range(step.slots, bits):
             test = plan.tests[tests]
             test.split, test.left, test.twig = seen[bit], 1, -1
@@ -105,16 +107,20 @@ def _cut(plan: Twigs, nodes: Array, seen: Array) -> tuple[int, int]:
     return tests, twigs
 
 
-def cut(model: Ensemble, steps: Array) -> Twigs:
+def cut(model: Ensemble, steps: Array, pairs: bool = False) -> Twigs:
     """Cut trees into twigs. No path may have more than `MOST_BITS` players."""
     size = len(steps)
     bit, column = np.zeros((2, size), np.int8)
     room = np.zeros(size // 2 + 1, TWIG), np.zeros(size, TEST)
     plan = Twigs(steps, *room, bit, column)
-    tests, count = _cut(plan, model.nodes, np.zeros(MOST_BITS, np.int32))
+    free = _FREE_FOR_PAIRS if pairs else _FREE_BITS
+    tests, count = _cut(plan, model.nodes, np.zeros(MOST_BITS, np.int32), free)
     twigs = plan.twigs[:count].copy()
     patterns = 1 << twigs["bits"]
-    cells = patterns * twigs["columns"] * model.values.shape[1]
+    columns = twigs["columns"]
+    lines = twigs["lines"] = columns * (columns + 1) // 2 if pairs else columns
+    twigs["first"] = np.cumsum(lines) - lines
+    cells = patterns * lines * model.values.shape[1]
     twigs["counts"] = np.cumsum(patterns) - patterns
     twigs["table"] = np.cumsum(cells) - cells
     return plan._replace(twigs=twigs, tests=plan.tests[:tests].copy())

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/deep.ipynb #2eae37b7
+# %% ../../nbs/inside/trees/deep.ipynb #92b8c8d1
+from functools import partial
 from math import comb
 from threading import Lock
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from shapbook.trees.compiling import (
     kernel,
     lowest_bit,
 )
+from shapbook.trees.leaf_pairs import pair_index, tabulate_pairs
 from shapbook.trees.leaves import (
     DENOMINATOR,
     MOST_SLOTS,
@@ -67,7 +69,7 @@ def _players_on_path(steps: Array, i: int, players: Array) -> None:
         players[steps[i].slot] = steps[i].player
         i = steps[i].parent
 
-# %% ../../nbs/inside/trees/deep.ipynb #d29e0fc7
+# %% ../../nbs/inside/trees/deep.ipynb #c1cd5fb5
 class _Pairs(NamedTuple):
     """The state of a walk. A long pattern comes in parts of 32 slots."""
 
@@ -76,6 +78,7 @@ class _Pairs(NamedTuple):
     alive: Array  # [depth, word, row]: the background rows that are alive with a row
     queue: Array  # the rest is scratch for one leaf
     players: Array
+    demands: Array
     rows: Array
     listed: Array
     gains: Array  # [slot, row]
@@ -189,11 +192,55 @@ def _pay_pairs(
     for r in rows:
         losses[r], state.listed[r] = 0.0, False
 
-# %% ../../nbs/inside/trees/deep.ipynb #34cfe1c4
+# %% ../../nbs/inside/trees/deep.ipynb #d069daba
+@inline
+def _list_demands(patterns: Array, r: Int, state: _Pairs, count: Int) -> Int:
+    """Append the players whom row `r` fails. Returns how many are listed then."""
+    for part in range(len(patterns)):
+        rest = np.int64(patterns[part, r])
+        while rest:
+            state.demands[count] = state.players[32 * part + lowest_bit(rest)]
+            count, rest = count + 1, rest & (rest - 1)
+    return count
+
+
+@inline
+def _pay_interactions(
+    given: _Given, step: Record, state: _Pairs, tables: Arrays, waiting: Int, phi: Array
+) -> None:
+    """Each row and donor want a players present and b absent. Pay each two of them."""
+    (shares, cell), demands = tables, state.demands
+    for i in range(waiting):
+        place, some = state.queue[0, i], state.queue[1, i]
+        r = np.uint32(place)
+        b = _list_demands(state.x_patterns[step.depth], r, state, np.int64(0))
+        while some:
+            z, some = np.uint32((place >> 32) + lowest_bit(some)), some & (some - 1)
+            a = _list_demands(state.z_patterns[step.depth], z, state, b) - b
+            for w in range(given.values.shape[1]):
+                worth = given.values[step.node, w] * given.scale[step.output + w]
+                worth, total = worth * given.weights[z] / 2, phi[r, step.output + w]
+                absent = np.rint(worth * shares[b - 1, a])
+                mixed = -np.rint(worth * shares[a, b - 1])
+                present = np.rint(worth * shares[a - 1, b])
+                for one in range(a + b):
+                    cells, part = cell[demands[one]], absent if one < b else mixed
+                    for other in range(one):
+                        amount = part if other < b else present
+                        total[np.uint64(cells[demands[other]])] += amount
+
+
 @kernel
 def _by_pairs(
-    given: _Given, span: _Run, X: Array, state: _Pairs, shares: Array, phi: Array
+    given: _Given,
+    span: _Run,
+    X: Array,
+    state: _Pairs,
+    shares: Array,
+    sums: Arrays,
+    cell: Array | None,
 ) -> None:
+    phi, interactions = sums
     root, first, last = span
     i = _next_step(given, root, first, last)
     while i < last:
@@ -202,6 +249,9 @@ def _by_pairs(
         if alive and step.end == i + 1:
             _players_on_path(given.steps, i, state.players)
             waiting, rows = _list_pairs(state.alive[step.depth], state)
+            if cell is not None:
+                tables = shares, cell
+                _pay_interactions(given, step, state, tables, waiting, interactions)
             _count_pairs(given, step, state, shares, waiting)
             _pay_pairs(given, step, state, state.rows[:rows], phi)
         i = _next_step(given, i + 1 if alive else step.end, first, last)
@@ -218,15 +268,35 @@ def _all_pairs(n: int, m: int, levels: int, slots: int) -> _Pairs:
         alive=alive,
         queue=np.empty((2, n * words + 1), np.int64),
         players=np.zeros(slots, np.uint32),
+        demands=np.zeros(slots, np.uint32),
         rows=np.empty(n + 1, np.uint32),
         listed=np.zeros(n, np.bool_),
         gains=np.zeros((slots, n)),
         losses=np.zeros(n),
     )
 
-# %% ../../nbs/inside/trees/deep.ipynb #cc60aa5d
+# %% ../../nbs/inside/trees/deep.ipynb #3de28009
+@inline
+def _read_interactions(
+    given: _Given, step: Record, room: Arrays, cell: Array, phi: Array
+) -> None:
+    x_patterns, _, arrivals, sums, players = room
+    xs, slots = x_patterns[step.depth], np.int64(step.slots)
+    tabulate_pairs(arrivals, slots, sums)
+    for w in range(given.values.shape[1]):
+        worth = given.values[step.node, w] * given.scale[step.output + w] / 2
+        for one in range(slots if worth else 0):
+            for other in range(one):
+                total = phi[cell[players[one], players[other]], step.output + w]
+                for r in range(len(xs)):
+                    passed = ((1 << slots) - 1) ^ xs[r]
+                    total[r] += np.rint(worth * pair_index(sums, passed, one, other))
+
+
 @kernel
-def _by_tables(given: _Given, span: _Run, X: Array, room: Arrays, phi: Array) -> None:
+def _by_tables(
+    given: _Given, span: _Run, X: Array, room: Arrays, phi: Array, cell: Array | None
+) -> None:
     x_patterns, z_patterns, arrivals, sums, players = room
     root, first, last = span
     i = _next_step(given, root, first, last)
@@ -254,18 +324,25 @@ def _by_tables(given: _Given, span: _Run, X: Array, room: Arrays, phi: Array) ->
                     for r in range(len(xs)):
                         passed = (size - 1) ^ xs[r]
                         total[r] += np.rint(worth * slot_value(sums, passed, slot))
+            if cell is not None:
+                _read_interactions(given, step, room, cell, phi)
         i = _next_step(given, i + 1, first, last)
 
-# %% ../../nbs/inside/trees/deep.ipynb #1d1b1113
+# %% ../../nbs/inside/trees/deep.ipynb #a12bddee
 _SURVEYED = 2**12  # Leaves that a guess at the whole cost looks at.
 _PIECE, _LEAST_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
 
 
-def _costs(leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
+def _costs(
+    leaves: dict[str, Array], n: int, m: int, pairs: bool
+) -> tuple[Array, Array]:
     """Rough costs of each leaf in nanoseconds: by pairs, and by a table."""
     d, partners = leaves["slots"].astype(np.float64), m * leaves["meet"]
     each_row = partners * (8 + d / 2) + np.minimum(partners, 0.5) * d + m / 40 + 1
     by_table = 2.0 ** np.minimum(d, MOST_SLOTS) * (0.6 * d + 1) + 2 * m + 1.4 * n * d
+    if pairs:
+        each_row += partners * d * d / 6
+        by_table = 2.5 * by_table + n * d * d
     possible = (d <= MOST_SLOTS) & (leaves["depth"] < 64)
     return n * each_row + m + 500, np.where(possible, by_table + 500, np.inf)
 
@@ -278,12 +355,18 @@ def _pair_shares(slots: int) -> Array:
             shares[a, b] = DENOMINATOR / (a * comb(a + b, a))
     return shares
 
-# %% ../../nbs/inside/trees/deep.ipynb #4860320d
+# %% ../../nbs/inside/trees/deep.ipynb #01009fd5
 class Deep:
-    """Trees of any size, against a background that is met afresh at each call."""
+    """Trees of any size, against a background that is met afresh at each call.
 
-    def __init__(self, model: Ensemble, steps: Array) -> None:
-        self.model, self.steps = model, steps
+    With the `cell` of each pair of players, it adds their interactions too.
+    """
+
+    def __init__(
+        self, model: Ensemble, steps: Array, cell: Array | None = None
+    ) -> None:
+        self.model, self.steps, self.cell = model, steps, cell
+        self._costs = partial(_costs, pairs=cell is not None)
         self.roots = np.flatnonzero(steps["depth"] == 0)
         self.places = np.flatnonzero(model.values[steps["node"]].any(axis=1))
         self.leaves = {k: steps[k][self.places] for k in ("slots", "meet", "depth")}
@@ -295,7 +378,7 @@ class Deep:
     def cost(self, n: int, m: int) -> float:
         """Roughly the seconds that `n` rows take against `m`, on one thread."""
         some = {name: each[:: self._stride] for name, each in self.leaves.items()}
-        return float(np.minimum(*_costs(some, n, m)).sum()) * self._stride / 1e9
+        return float(np.minimum(*self._costs(some, n, m)).sum()) * self._stride / 1e9
 
     def _runs(self, costs: Array, mine: Array, pieces: int) -> tuple[Array, list[_Run]]:
         """Cut the chosen leaves into runs of equal cost."""
@@ -326,9 +409,10 @@ class Deep:
         `tick` is told each piece's share of the work, as it ends.
         """
         n, m, even = len(values), len(weights), np.ptp(weights) == 0
-        # Only whole counts give the same bits both ways. With uneven weights the
-        # choice must not depend on the number of rows.
-        by_pairs, by_table = _costs(self.leaves, n if even else max(m, 200), m)
+        # Only whole counts give the same bits both ways. With uneven weights, or with
+        # interactions, the choice must not depend on the number of rows.
+        alike = even and self.cell is None
+        by_pairs, by_table = self._costs(self.leaves, n if alike else max(m, 200), m)
         tabled = by_table < by_pairs
         scale = (weights[0] if even else 1.0) / DENOMINATOR / self.unit
         trees = (self.steps, self.model.nodes, self.model.sets, self.model.values)
@@ -351,17 +435,22 @@ class Deep:
         tick: Told,
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
+        players = p if self.cell is None else len(self.cell)
         rows = min(n, KERNEL_ROWS, fitting(self.levels * (m // WORD + 1), BLOCK_CELLS))
-        chosen, runs = self._runs(_costs(self.leaves, rows, m)[0], mine, 4 * threads)
+        costs = self._costs(self.leaves, rows, m)[0]
+        chosen, runs = self._runs(costs, mine, 4 * threads)
         given = given._replace(chosen=chosen)
 
         def work(piece: tuple[tuple[int, int], _Run]) -> None:
             (start, stop), run = piece
             live = _all_pairs(stop - start, m, self.levels, self.slots)
-            phi = np.zeros((p, k, stop - start))
-            _by_pairs(given, run, X[:, start:stop].copy(), live, self.shares, phi)
+            phi, block = np.zeros((players, k, stop - start)), X[:, start:stop].copy()
+            # A row's interactions lie together, as they are paid row by row.
+            rest = np.zeros((stop - start, k, 0 if self.cell is None else p))
+            _by_pairs(given, run, block, live, self.shares, (phi, rest), self.cell)
             with lock:
-                units[start:stop] += phi.transpose(2, 0, 1)
+                units[start:stop, :players] += phi.transpose(2, 0, 1)
+                units[start:stop, : rest.shape[2]] += rest.swapaxes(1, 2)
 
         in_threads(
             work, [(s, run) for s in spans(n, rows) for run in runs], threads, tick
@@ -377,7 +466,7 @@ class Deep:
         tick: Told,
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
-        chosen, runs = self._runs(_costs(self.leaves, n, m)[1], mine, 4 * threads)
+        chosen, runs = self._runs(self._costs(self.leaves, n, m)[1], mine, 4 * threads)
         given = given._replace(chosen=chosen)
         levels = self.leaves["depth"][mine].max(initial=0) + 1
         size = 1 << int(self.leaves["slots"][mine].max(initial=0))
@@ -385,8 +474,8 @@ class Deep:
         def work(run: _Run) -> None:
             xs, zs = np.zeros((levels, n), np.uint32), np.zeros((levels, m), np.uint32)
             players, phi = np.zeros(self.slots, np.uint32), np.zeros((p, k, n))
-            room = (xs, zs, np.empty(size), np.empty(2 * size), players)
-            _by_tables(given, run, X, room, phi)
+            room = (xs, zs, np.empty(size), np.empty(3 * size), players)
+            _by_tables(given, run, X, room, phi, self.cell)
             with lock:
                 np.add(units, phi.transpose(2, 0, 1), out=units)
 

@@ -17,7 +17,7 @@ from shapbook.trees import Arrays, Record, Told
 from shapbook.trees.compiling import in_threads, inline, kernel
 from shapbook.trees.walking import mark
 
-# %% ../../nbs/inside/trees/paths.ipynb #c9bd47ae
+# %% ../../nbs/inside/trees/paths.ipynb #a67b8efa
 class _Descent(NamedTuple):
     """What a block of rows carries along the current path."""
 
@@ -25,6 +25,8 @@ class _Descent(NamedTuple):
     product: Array  # [depth, point, row]
     beneath: Array  # [depth, output, point, row]: value x product, over the leaves
     credit: Array  # [row]
+    parts: Array  # [point, row]: the terms of the credit, if pairs need them
+    seen: Array  # [slot]
 
 
 @inline
@@ -68,10 +70,67 @@ def _go_up(
             credit[r] += total * (failing if now[r] else passing)
             above[r] = total if first else above[r] + total
 
-# %% ../../nbs/inside/trees/paths.ipynb #c78e5a1b
+# %% ../../nbs/inside/trees/paths.ipynb #1cfad94f
+@inline
+def _list_parts(
+    step: Record,
+    earlier: Record,
+    rule: Array,
+    sums: Array,
+    worth: float,
+    state: _Descent,
+) -> None:
+    """Half of each point's part in the credit; and as `credit`, the sum that a
+    player who fails would get of them."""
+    now, before = state.failed[step.depth], state.failed[earlier.depth]
+    for r in range(len(now)):
+        state.credit[r] = 0.0
+    for q in range(rule.shape[1]):
+        t, weight = rule[0, q], rule[1, q] * worth / 2
+        old, lost = (1 - earlier.share) / (t + (1 - t) * earlier.share), -1 / (1 - t)
+        passing = weight * ((1 - step.share) / (t + (1 - t) * step.share) - old)
+        failing, here, parts = weight * (lost - old), sums[q], state.parts[q]
+        for r in range(len(now)):
+            part = 0.0 if before[r] else here[r] * (failing if now[r] else passing)
+            parts[r] = part
+            state.credit[r] += part * lost
+
+
+@inline
+def _credit_pairs(
+    steps: Array, at: int, points: Array, state: _Descent, cell: Array, phi: Array
+) -> None:
+    """Pair this step's player with each other one above, as she was last tested."""
+    step, other = steps[at], steps[steps[at].parent]
+    for slot in range(step.slots):
+        state.seen[slot] = slot == step.slot
+    while other.depth:
+        if not state.seen[other.slot]:
+            state.seen[other.slot] = True
+            failed, total = (
+                state.failed[other.depth],
+                phi[cell[step.player, other.player]],
+            )
+            for r in range(len(failed)):
+                total[r] += state.credit[r] if failed[r] else 0.0
+            for q, t in enumerate(points):
+                ratio, parts = (
+                    (1 - other.share) / (t + (1 - t) * other.share),
+                    state.parts[q],
+                )
+                for r in range(len(failed)):
+                    total[r] += 0.0 if failed[r] else ratio * parts[r]
+        other = steps[other.parent]
+
+
 @kernel
 def _integrate(
-    trees: Array, model: Arrays, X: Array, state: _Descent, phi: Array
+    trees: Array,
+    model: Arrays,
+    X: Array,
+    state: _Descent,
+    phi: Array,
+    cell: Array | None,
 ) -> None:
     nodes, sets, values, steps, rules = model
     for tree in range(len(trees)):
@@ -93,12 +152,16 @@ def _integrate(
                     if at == i:
                         sums, worth = state.product[step.depth], values[step.node, w]
                     _go_up(step, earlier, rule, sums, worth, w, state)
-                    total = phi[step.player, step.output + w]
+                    total = phi[step.output + w, step.player]
                     for r in range(len(total)):
                         total[r] += 0.0 if before[r] else state.credit[r]
+                    if cell is not None:
+                        _list_parts(step, earlier, rule, sums, worth, state)
+                        own = phi[step.output + w]
+                        _credit_pairs(steps, at, rule[0], state, cell, own)
                 at = step.parent
 
-# %% ../../nbs/inside/trees/paths.ipynb #41823f77
+# %% ../../nbs/inside/trees/paths.ipynb #7cd47e38
 _PIECE = 2**22  # Steps times points: well under a second for a block.
 _BLOCK = 128  # Rows, whose products then stay in the cache.
 
@@ -115,8 +178,10 @@ def path_base(model: Ensemble, steps: Array) -> Array:
 class Paths:
     """Path-dependent values for trees of any depth."""
 
-    def __init__(self, model: Ensemble, steps: Array) -> None:
-        self.model, self.steps = model, steps
+    def __init__(
+        self, model: Ensemble, steps: Array, cell: Array | None = None
+    ) -> None:
+        self.model, self.steps, self.cell = model, steps, cell
         roots = np.flatnonzero(steps["depth"] == 0)
         points = np.maximum((np.maximum.reduceat(steps["slots"], roots) + 1) // 2, 1)
         counts, rule = np.unique(points, return_inverse=True)
@@ -143,10 +208,15 @@ class Paths:
             rows = stop - start
             above = np.zeros((levels, rows), np.uint32), np.ones((levels, points, rows))
             beneath = np.empty((levels, width, points, rows))
-            state = _Descent(*above, beneath, np.empty(rows))
-            block, phi = X[:, start:stop].copy(), np.zeros((*values.shape[1:], rows))
-            _integrate(trees, model, block, state, phi)
-            values[start:stop] += phi.transpose(2, 0, 1)
+            scratch = (
+                np.empty(rows),
+                np.empty((points, rows)),
+                np.empty(levels, np.bool_),
+            )
+            block, phi = X[:, start:stop].copy(), np.zeros((*values.shape[:0:-1], rows))
+            state = _Descent(*above, beneath, *scratch)
+            _integrate(trees, model, block, state, phi, self.cell)
+            values[start:stop] += phi.T
 
         most = min(_BLOCK, LARGE_CELLS // (levels * points * (width + 1)))
         blocks = spans(len(values), most, threads)

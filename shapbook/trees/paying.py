@@ -24,7 +24,7 @@ from shapbook.trees.reaching import (
     room_for,
 )
 
-# %% ../../nbs/inside/trees/paying.ipynb #6c735bd1
+# %% ../../nbs/inside/trees/paying.ipynb #502a9df1
 class Unions(NamedTuple):
     """A hierarchy's members: the players, and then the unions. It may have none."""
 
@@ -90,9 +90,29 @@ def _weight_of(donors: Int, weights: Number) -> float:
     return total
 
 
+@inline
+def _interact(
+    demands: Array, a: Int, chances: Array, value: float, cell: Array, phi: Array
+) -> None:
+    """Pay half of the index of each two `demands`, whose first `a` are present."""
+    b = len(demands) - a
+    for one in range(len(demands)):
+        for other in range(one):
+            present = (one < a) + (other < a)
+            half = chances[a - present, b - 2 + present] * value / 2
+            phi[cell[demands[one] >> 1, demands[other] >> 1]] += (
+                -half if present == 1 else half
+            )
+
+
 @kernel
 def _pay(
-    grove: Grove, given: tuple[Array, ...], unions: Unions, found: Reached, phi: Array
+    grove: Grove,
+    given: tuple[Array, ...],
+    unions: Unions,
+    found: Reached,
+    phi: Array,
+    cell: Array | None,
 ) -> None:
     x, joint, weights, tally = given
     for word in range((len(weights) + WORD - 1) // WORD):
@@ -109,17 +129,25 @@ def _pay(
                 gain, loss = unions.chances[a - 1, b], unions.chances[a, b - 1]
                 for demand in demands:
                     own[demand >> 1] += value * (gain if demand & 1 else -loss)
+                if cell is not None:
+                    _interact(demands, a, unions.chances, value, cell, own)
 
 
 def pay(
-    grove: Grove, X: Floats, joint: Floats, weights: Floats, unions: Unions
+    grove: Grove,
+    X: Floats,
+    joint: Floats,
+    weights: Floats,
+    unions: Unions,
+    cell: Array | None = None,
 ) -> Floats:
-    """The values (rows, players, scores) of the rows `X`, which is (rows, features)."""
-    values, found = (
-        np.zeros((len(X), len(grove.offset), grove.players)),
-        room_for(grove),
-    )
+    """The values (rows, cells, scores) of the rows `X`, which is (rows, features).
+
+    With the `cell` of each pair of players, interactions follow the players' values.
+    """
+    cells = grove.players if cell is None else cell.max() + 1
+    values, found = np.zeros((len(X), len(grove.offset), cells)), room_for(grove)
     tally = np.zeros((len(unions.above), 4), np.int64)
     for x, versions, phi in zip(X, joint, values, strict=True):
-        _pay(grove, (x, versions, weights, tally), unions, found, phi)
+        _pay(grove, (x, versions, weights, tally), unions, found, phi, cell)
     return values.swapaxes(1, 2)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #87eb337f
+# %% ../../nbs/inside/trees/shallow.ipynb #1132f484
 from threading import Lock
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ import numpy as np
 from shapbook.common import Array
 from shapbook.limits import spans
 from shapbook.models.ensemble import Ensemble
-from shapbook.trees import Arrays, Int
+from shapbook.trees import Arrays, Int, Record
 from shapbook.trees.compiling import in_threads, inline, kernel
 from shapbook.trees.cutting import MOST_BITS, Twigs, cut, list_outcomes
+from shapbook.trees.leaf_pairs import pair_index, tabulate_pairs
 from shapbook.trees.leaves import DENOMINATOR, slot_value, sum_over_subsets, tabulate
 from shapbook.trees.walking import mark, walk
 
@@ -88,10 +89,32 @@ def _arrivals(count: Array, bits: int, slots: Int, work: _Scratch) -> None:
                 arrivals[subset + (1 << slot)] = arrivals[subset]
                 arrivals[subset] *= work.share[slot]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #f46865cc
+# %% ../../nbs/inside/trees/shallow.ipynb #2cb735d2
+@inline
+def _fill_pairs(
+    twig: Record, value: Array, slots: Int, given: Arrays, work: _Scratch, cell: Array
+) -> None:
+    """Add one leaf to the lines of its pairs, which follow those of the players."""
+    _, _, table, targets = given
+    tabulate_pairs(work.arrivals, slots, work.sums)
+    for one in range(slots):
+        for other in range(one):
+            a, b = work.column[one], work.column[other]
+            line = twig.columns + max(a, b) * (max(a, b) - 1) // 2 + min(a, b)
+            targets[twig.first + line] = cell[twig.players[a], twig.players[b]]
+            for w in range(len(value)):
+                worth = value[w] / (2 * DENOMINATOR)
+                cells = table[twig.table + ((line * len(value) + w) << twig.bits) :]
+                for pattern in range(1 << twig.bits):
+                    part = pair_index(work.sums, work.passed[pattern], one, other)
+                    cells[pattern] += worth * part
+
+
 @kernel
-def _fill(plan: Twigs, twigs: Array, given: Arrays, work: _Scratch) -> None:
-    values, counts, table = given
+def _fill(
+    plan: Twigs, twigs: Array, given: Arrays, work: _Scratch, cell: Array | None
+) -> None:
+    values, counts, table, targets = given
     steps, width = plan.steps, values.shape[1]
     for twig in twigs:
         for leaf in range(twig.step, steps[twig.step].end):
@@ -105,6 +128,9 @@ def _fill(plan: Twigs, twigs: Array, given: Arrays, work: _Scratch) -> None:
             _arrivals(counts[twig.counts :], twig.bits, slots, work)
             tabulate(work.arrivals, slots, work.sums)
             for slot in range(slots):
+                targets[twig.first + work.column[slot]] = twig.players[
+                    work.column[slot]
+                ]
                 for w in range(width):
                     column = work.column[slot] * width + w
                     worth = value[w] / DENOMINATOR
@@ -112,13 +138,15 @@ def _fill(plan: Twigs, twigs: Array, given: Arrays, work: _Scratch) -> None:
                     for pattern in range(1 << twig.bits):
                         part = slot_value(work.sums, work.passed[pattern], slot)
                         cells[pattern] += worth * part
+            if cell is not None:
+                _fill_pairs(twig, value, slots, given, work, cell)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #59cc4ef4
+# %% ../../nbs/inside/trees/shallow.ipynb #133e87ed
 @kernel
 def _read(
     plan: Twigs, given: Arrays, width: int, start: int, patterns: Array, phi: Array
 ) -> None:
-    nodes, sets, table, X = given
+    nodes, sets, table, targets, X = given
     rows = phi.shape[2]
     for test in plan.tests:
         split, pattern = nodes[test.split], patterns[test.level]
@@ -128,38 +156,51 @@ def _read(
             continue
         twig = plan.twigs[test.twig]
         output = plan.steps[twig.step].output
-        for column in range(twig.columns):
-            for w in range(width):
-                cells = table[twig.table + ((column * width + w) << twig.bits) :]
-                total = phi[twig.players[column], output + w]
+        for line in range(twig.lines):
+            target = targets[twig.first + line]  # -1 if no leaf has written to it
+            for w in range(width if target >= 0 else 0):
+                cells = table[twig.table + ((line * width + w) << twig.bits) :]
+                total = phi[target, output + w]
                 for r in range(rows):
                     total[r] += cells[pattern[r]]
 
-# %% ../../nbs/inside/trees/shallow.ipynb #16fbc693
+# %% ../../nbs/inside/trees/shallow.ipynb #2f2d652e
 MOST_CELLS, _MOST_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
 _ROWS = 2**11  # Tuned: they go together, and share each table's trip from memory.
 _FILLING = 2**24  # Leaves times patterns in one piece: well under a second.
 
 
-def shallow_trees(model: Ensemble, players: Array, steps: Array) -> Array:
+def shallow_trees(
+    model: Ensemble, players: Array, steps: Array, pairs: bool = False
+) -> Array:
     """Which trees get tables: those with small ones, until the memory is spent."""
     roots = np.flatnonzero(steps["depth"] == 0)
     shallow = np.maximum.reduceat(steps["slots"], roots) <= MOST_BITS
     shallow &= steps["end"][roots] - roots < 2 << MOST_BITS
-    plan = cut(model, walk(model, players, shallow))
+    plan = cut(model, walk(model, players, shallow), pairs)
     twigs, tree = plan.twigs, np.cumsum(plan.steps["depth"] == 0) - 1
-    sizes = (twigs["columns"] << twigs["bits"]) * model.values.shape[1]
+    sizes = (twigs["lines"] << twigs["bits"]) * model.values.shape[1]
     cells = np.bincount(tree[twigs["step"]], sizes, minlength=shallow.sum())
     small = cells <= _MOST_CELLS_A_TREE
     shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
     return np.asarray(shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #ae97f7ab
+# %% ../../nbs/inside/trees/shallow.ipynb #a17dc590
 class Shallow:
-    """Shallow trees. `count` the background if there is one, `fill`, then `add`."""
+    """Shallow trees. `count` the background if there is one, `fill`, then `add`.
 
-    def __init__(self, model: Ensemble, steps: Array) -> None:
-        self.model, self.plan = model, cut(model, steps)
+    With the `cell` of each pair of players, it adds their interactions too.
+    """
+
+    def __init__(
+        self, model: Ensemble, steps: Array, cell: Array | None = None
+    ) -> None:
+        self.model, self.plan, self.cell = (
+            model,
+            cut(model, steps, cell is not None),
+            cell,
+        )
+        self.targets = np.full(self.plan.twigs["lines"].sum(), -1)
         self.levels = int(self.plan.tests["level"].max(initial=0)) + 1
         self.counts = self.outcomes = self.table = np.zeros(0)
 
@@ -188,13 +229,14 @@ class Shallow:
     def fill(self, threads: int = 1) -> None:
         """Turn the counts into tables of values."""
         twigs, values, size = self.plan.twigs, self.model.values, 1 << MOST_BITS
-        table = np.zeros((twigs["columns"] << twigs["bits"]).sum() * values.shape[1])
+        table = np.zeros((twigs["lines"] << twigs["bits"]).sum() * values.shape[1])
+        given = values, self.counts, table, self.targets
 
         def work(span: tuple[int, int]) -> None:
             passed, column = np.empty(size, np.uint32), np.empty(MOST_BITS, np.int64)
-            tables = np.empty(size), np.empty(2 * size)
+            tables = np.empty(size), np.empty(3 * size)
             room = _Scratch(passed, *tables, column, np.empty(MOST_BITS))
-            _fill(self.plan, twigs[slice(*span)], (values, self.counts, table), room)
+            _fill(self.plan, twigs[slice(*span)], given, room, self.cell)
 
         most = _FILLING >> 2 * int(twigs["bits"].max(initial=0))
         in_threads(work, spans(len(twigs), max(most, 4), threads), threads)
@@ -204,7 +246,7 @@ class Shallow:
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
         """Add the trees' part to `values`, of shape (rows, players, outputs)."""
         model, width = self.model, self.model.values.shape[1]
-        given = model.nodes, model.sets, self.table, X
+        given = model.nodes, model.sets, self.table, self.targets, X
 
         def work(span: tuple[int, int]) -> None:
             start, stop = span

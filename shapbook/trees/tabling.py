@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/tabling.ipynb #00dba584
+# %% ../../nbs/inside/trees/tabling.ipynb #16f94029
 from collections.abc import Callable
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array, Bools, Floats
+from shapbook.common import Array, Bools, Floats, Ints
 from shapbook.limits import fitting
-from shapbook.trees import Int, Record
+from shapbook.trees import Arrays, Int, Record
 from shapbook.trees.compiling import WORD, count_bits, inline, kernel, lowest_bit
+from shapbook.trees.leaf_pairs import pair_weights
 from shapbook.trees.leaves import sum_over_subsets
 from shapbook.trees.reaching import (
     Grove,
@@ -130,11 +132,51 @@ def _fill(
         cursor[0], cursor[1] = (row + 1, 0) if met == m else (row, word + 1)
     return count, used
 
-# %% ../../nbs/inside/trees/tabling.ipynb #1be7af42
+# %% ../../nbs/inside/trees/tabling.ipynb #2f4b89fb
 _JOINING = np.zeros((_WIDEST + 1, _WIDEST + 1, 2))  # [d, s]: w(s), and w(s - 1) + w(s).
 for _d in range(1, _WIDEST + 1):
     _JOINING[_d, :_d] = [[1 / (_d * comb(_d - 1, s))] for s in range(_d)]
     _JOINING[_d, 1:, 1] += _JOINING[_d, :-1, 0]
+
+
+_PAIRING = pair_weights(_WIDEST) / 2
+
+
+@inline
+def _fold(table: Array, seat: int) -> float:
+    """Add the half that holds the last `seat` onto the other. Returns its sum."""
+    low, high, own = table[: 1 << seat], table[1 << seat :], 0.0
+    for subset in range(len(low)):
+        own += high[subset]
+        low[subset] += high[subset]
+    return own
+
+
+@kernel
+def _read_pairs(
+    worths: Array, pairs: Array, weights: Array, room: Arrays, values: Array
+) -> None:
+    cell, single, double, alone = room
+    for pair in pairs:
+        pairing, last = _PAIRING[pair.size], (1 << pair.size) - 1
+        for output in range(len(worths)):
+            table, shared = worths[output][pair.start :], 0.0
+            for subset in range(last + 1):
+                gain, own = table[subset] - table[0], pairing[count_bits(subset)]
+                shared += gain * own[0]
+                single[last - subset], double[last - subset] = (
+                    gain * own[1],
+                    gain * own[2],
+                )
+            for seat in range(pair.size - 1, -1, -1):
+                alone[seat] = _fold(single, seat)
+            for one in range(pair.size - 1, 0, -1):
+                _fold(double, one)
+                for other in range(one - 1, -1, -1):
+                    half = _fold(double[1 << one :], other)
+                    half += shared + alone[one] + alone[other]
+                    at = cell[pair.players[one], pair.players[other]]
+                    values[pair.row, at, output] += weights[pair.donor] * half
 
 
 @kernel
@@ -149,10 +191,7 @@ def _read_off(worths: Array, pairs: Array, weights: Array, values: Array) -> Non
                 shared += gain * joining[size, 0]
                 table[subset] = gain * joining[size, 1]
             for seat in range(pair.size - 1, -1, -1):
-                low, high, own = table[: 1 << seat], table[1 << seat :], 0.0
-                for subset in range(len(low)):
-                    own += high[subset]
-                    low[subset] += high[subset]
+                own = _fold(table, seat)
                 values[pair.row, pair.players[seat], output] += weight * (own - shared)
 
 
@@ -161,12 +200,17 @@ def by_tables(
     X: Floats,
     joint: Floats,
     weights: Floats,
-    link: Callable[[Floats], Floats],
+    link: Callable[[Floats, Callable[[], Ints]], Floats],
     most: int,
     values: Floats,
+    cell: Array | None = None,
 ) -> Bools:
     """Add to `values` (rows, players, outputs) for the rows that need at most `most`
-    cells, and say which did. The other rows' values are left in no useful state."""
+    cells, and say which did. The other rows' values are left in no useful state.
+
+    The `link` gets scores, and a function that gives the row of each, if it cares.
+    With the `cell` of each pair of players, interactions follow the players' values.
+    """
     scores, p, found = len(grove.offset), grove.players, room_for(grove)
     most = min(most, MOST_TABLED, fitting(max(scores, values.shape[2]), _MOST_SCORES))
     cells, pairs = np.empty((scores, most + _ENOUGH)), np.empty(64 * WORD, _PAIR)
@@ -175,6 +219,10 @@ def by_tables(
     while tables.cursor[0] < len(X):
         count, used = _fill(grove, X, joint, most, found, tables)
         if count:
-            worths = np.require(link(cells[:, :used].T).T, np.float64, ["C", "W"])
+            rows = partial(np.repeat, pairs["row"][:count], 1 << pairs["size"][:count])
+            worths = np.require(link(cells[:, :used].T, rows).T, np.float64, ["C", "W"])
+            if cell is not None:
+                room = cell, np.empty(used), np.empty(used), np.empty(_WIDEST)
+                _read_pairs(worths, pairs[:count], weights, room, values)
             _read_off(worths, pairs[:count], weights, values)
     return np.isfinite(tables.spent)

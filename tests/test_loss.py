@@ -1,0 +1,200 @@
+"""Explanations of a loss, against their definition and scikit-learn's metrics."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xgboost
+from brute import assert_values, brute_force
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import metrics
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, VotingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+
+import shapbook as sb
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
+Y = X.a * X.b + X.c + RNG.normal(size=300) / 2
+TWO = pd.Series(np.where(Y > 0, "yes", "no"), X.index)
+THREE = pd.qcut(Y, 3, ["low", "mid", "high"]).astype(str)
+ROWS, DONORS = X[:6], X[-11:]
+SMALL = {"n_estimators": 12, "verbose": -1}
+CLASSIFIERS = [
+    (LGBMClassifier(**SMALL), "tree"),
+    (RandomForestClassifier(7, random_state=0), "tree"),  # It has chances of 0.
+    (CalibratedClassifierCV(LGBMClassifier(**SMALL), cv=2), "tree"),
+    (LogisticRegression(), "linear"),
+    (GaussianNB(), "exact"),
+]
+
+
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize(("model", "method"), CLASSIFIERS)
+def test_log_loss(model, method, y):
+    classes = model.fit(X, y).classes_.tolist()
+    y = y.sample(frac=1, random_state=0).set_axis(X.index)  # So that it errs.
+
+    def loss(row, chances):
+        return -np.log(chances[..., classes.index(y.iloc[row])].clip(2.0**-52))
+
+    e = sb.explain_loss(model, ROWS, y.sort_index(), DONORS)
+    assert (e.method, e.scale) == (method, "log loss")
+    assert_values(e, brute_force(model.predict_proba, ROWS, DONORS, loss=loss), 1e-9)
+    theirs = metrics.log_loss(y[:6], model.predict_proba(ROWS), labels=classes)
+    assert np.isclose(e.predictions.mean(), theirs)
+    np.testing.assert_allclose(e.base_values + e.values.sum(1), e.predictions, 0, 1e-9)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"groups": {"g": [*"ab"]}}, {"hierarchy": [["a", "c"], ["b", "d"]]}]
+)
+@pytest.mark.parametrize(("loss", "power"), [("auto", 2), ("absolute_error", 1)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        LGBMRegressor(objective="poisson", **SMALL),
+        VotingRegressor([("line", Ridge()), ("trees", LGBMRegressor(**SMALL))]),
+    ],
+)
+def test_regression(model, loss, power, options):
+    y, weights = Y.abs(), np.arange(1, 12)
+    given = model.fit(X, y).predict, ROWS, DONORS, weights
+    truth = brute_force(
+        *given, **options, loss=lambda r, p: abs(p[..., 0] - y.iloc[r]) ** power
+    )
+    for method in ("tree", "exact"):
+        given = model, ROWS, y, sb.Marginal(DONORS, weights)
+        e = sb.explain_loss(*given, loss=loss, method=method, **options)
+        assert_values(e, truth, 1e-9)
+
+
+def test_a_confident_booster_keeps_its_digits():
+    model = xgboost.XGBClassifier(n_estimators=30, learning_rate=1, reg_lambda=0)
+    model.set_params(min_child_weight=0).fit(X, X.a > 0)
+    e = sb.explain_loss(model, ROWS, X.a < 0, DONORS)
+    scores = np.abs(model.predict(ROWS, output_margin=True))
+    assert scores.max() > 14 and e.method == "tree"
+    np.testing.assert_allclose(e.predictions, np.logaddexp(0, scores), 1e-6)
+    booster = sb.explain_loss(model.get_booster(), ROWS, X.a < 0, DONORS)
+    assert np.array_equal(booster.values, e.values)
+
+
+def test_the_users_own_loss_gets_their_labels_and_a_forests_ties():
+    def cost(y, chance):
+        return np.where(y == "yes", 5.0 * (chance <= 0.5), chance > 0.5)
+
+    model = RandomForestClassifier(10, random_state=0).fit(X, TWO)
+    e = sb.explain_loss(model, ROWS, TWO, DONORS, loss=cost)
+    each = lambda row, chances: cost(TWO.iloc[row], chances[..., 1])  # noqa: E731
+    assert_values(e, brute_force(model.predict_proba, ROWS, DONORS, loss=each), 1e-9)
+    assert (e.method, e.scale) == ("tree", "loss")
+
+
+def test_functions_as_classifiers():
+    model = GaussianNB().fit(X, THREE)
+    wanted = sb.explain_loss(model, ROWS, THREE, DONORS).values
+
+    def named(rows):
+        return pd.DataFrame(model.predict_proba(rows), columns=model.classes_).iloc[
+            :, ::-1
+        ]
+
+    numbered = np.searchsorted(model.classes_, THREE[:6])
+    for function, y in [(named, THREE), (model.predict_proba, numbered)]:
+        for options in ({"loss": "log_loss"}, {"output": "probability"}):
+            assert np.allclose(
+                sb.explain_loss(function, ROWS, y, DONORS, **options), wanted
+            )
+
+
+def test_the_brier_score_and_several_targets():
+    model = LogisticRegression().fit(X, TWO)
+    e = sb.explain_loss(model, ROWS, TWO, DONORS, loss="squared_error")
+    brier = metrics.brier_score_loss(TWO[:6] == "yes", model.predict_proba(ROWS)[:, 1])
+    assert np.isclose(e.predictions.mean(), brier)
+    model = Ridge().fit(X, both := np.c_[Y, X.d**2])
+    e = sb.explain_loss(model, ROWS, both[:6], DONORS)
+    error = metrics.mean_squared_error(both[:6], model.predict(ROWS))
+    assert e.shape == (6, 4) and np.isclose(e.predictions.mean(), error)
+
+
+def test_a_masker_averages_losses_and_not_predictions():
+    class Plain(sb.Masker):
+        def fill(self, row, present):
+            return DONORS
+
+    given = lambda t: t.a * t.b, ROWS, Y
+    ours, plain = sb.explain_loss(*given, Plain()), sb.explain_loss(*given, DONORS)
+    assert np.allclose(ours, plain) and np.allclose(ours.base_values, plain.base_values)
+
+
+def test_sampled_errors_cover():
+    wide = np.random.default_rng(0).normal(size=(500, 12))
+    y = wide[:, 0] * wide[:, 1] + wide.sum(axis=1) > 0
+    given = LGBMClassifier(**SMALL).fit(wide, y), wide[:30], y[:30], wide[-40:]
+    truth, e = sb.explain_loss(*given), sb.explain_loss(*given, budget=1500)
+    assert e.stderr.any() and not truth.stderr.any()
+    assert 0.9 < np.mean(np.abs(e.values - truth.values) <= 1.96 * e.stderr) < 0.99
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda y: y[::-1],
+        lambda y: y.astype("category"),
+        lambda y: y.to_frame(),
+        lambda y: y[:6].tolist(),
+        lambda y: y[:6].to_numpy()[:, None],
+        lambda y: pl.Series(y[:6].tolist()),
+    ],
+)
+def test_every_form_of_y(form):
+    model = GaussianNB().fit(X, TWO)
+    wanted = sb.explain_loss(model, ROWS, TWO[:6], DONORS)
+    assert np.array_equal(sb.explain_loss(model, ROWS, form(TWO), DONORS), wanted)
+    assert np.allclose(sb.explain_loss(model, X.iloc[1], TWO, DONORS), wanted[1])
+    assert np.allclose(
+        sb.explain_loss(model, X.iloc[1], TWO.iloc[1], DONORS), wanted[1]
+    )
+    assert sb.explain_loss(model, X[:0], TWO, DONORS).shape == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "options", "message"),
+    [
+        (GaussianNB(), TWO[1:], {}, f"lacks {X.index[0]}"),
+        (GaussianNB(), pd.concat([TWO, TWO]), {}, "index repeats"),
+        (GaussianNB(), TWO.to_numpy(), {}, "300 entries for 6 rows"),
+        (GaussianNB(), TWO.str.title(), {}, "holds '(Yes|No)'.*are 'no', 'yes'"),
+        (GaussianNB(), (TWO == "yes") * 1, {}, "classes are 'no', 'yes'"),
+        (GaussianNB(), TWO.mask(X.index == X.index[2]), {}, f"rows {X.index[2]}"),
+        (GaussianNB(), TWO, {"loss": "mse"}, "'squared_error'"),
+        (GaussianNB(), TWO, {"background": sb.TreePaths()}, "background table"),
+        (SVC(), TWO, {}, "needs probabilities"),
+        (Ridge(), Y, {"loss": "log_loss"}, "needs probabilities"),
+        (Ridge(), TWO, {}, "must be finite numbers"),
+        (Ridge(), X, {}, "4 columns, and the model 1 output"),
+        (Ridge(), Y, {"loss": metrics.mean_squared_error}, "not their mean"),
+        (Ridge(), Y, {"loss": lambda y, p: y * np.nan}, "NaN or infinity"),
+    ],
+)
+def test_what_is_refused(model, y, options, message):
+    model.fit(X, Y if isinstance(model, Ridge) else TWO)
+    with pytest.raises(ValueError, match=message):
+        sb.explain_loss(model, ROWS, y, **{"background": DONORS} | options)
+
+
+def test_workers_keep_each_row_with_its_target():
+    given = lambda t: t.a * t.b, ROWS, Y, DONORS
+    assert np.array_equal(sb.explain_loss(*given, n_jobs=2), sb.explain_loss(*given))
+
+
+def test_views_call_it_a_loss(tmp_path):
+    sb.save(sb.explain_loss(lambda t: t.a, ROWS, Y, DONORS), tmp_path / "e")
+    ax = sb.plots.waterfall((e := sb.load(tmp_path / "e"))[0])
+    assert ax.get_yticklabels()[-1].get_text() == "Loss" and "(loss)" in repr(e)
+    assert ax.get_xlabel() == "Squared error"
