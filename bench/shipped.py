@@ -1,4 +1,4 @@
-"""Probabilities, foreign steps, ratios and calibration, beside the slower ways.
+"""Probabilities, foreign steps, ratios, calibration and losses, beside the slower ways.
 
     ADULT_CSV=adult.csv python -m bench.shipped [CASE ...]
 
@@ -12,10 +12,11 @@ from functools import cache, partial
 from time import perf_counter
 
 import numpy as np
+import pandas as pd
 
 import shapbook as sb
 from bench.measuring import cached, show
-from bench.workloads import credit_workload, probability_workload
+from bench.workloads import credit_workload, probability_workload, table
 
 FEW = 40
 
@@ -132,19 +133,49 @@ def continuous():
     return line("30 features, probability", 200, mine, "as a function", theirs, remark)
 
 
+def loss(kind):
+    """Log loss, beside shap's rescaled values. The truth is exact, or a long run."""
+    import shap
+
+    if kind == "census":
+        pipeline, X = credit("plain")
+        y = pd.read_csv(os.environ["ADULT_CSV"])["income"] == ">50K"
+        model, X = pipeline[-1], pd.DataFrame(pipeline[:-1].transform(X), X.index)
+    else:
+        (model, X), y = probability_workload(), pd.Series(table(30_000, 30)[1] > 0.5)
+
+    def by_shap(rows):
+        explainer = shap.TreeExplainer(model, X[:100], model_output="log_loss")
+        return explainer.shap_values(rows, 1.0 * y[rows.index].to_numpy())
+
+    explain = partial(sb.explain_loss, model, y=y, background=X[:100], progress=False)
+    (mine, e), (theirs, values) = timed(explain, X[-500:]), timed(by_shap, X[-500:])
+    truth = explain(X[-500:][:FEW], budget=1_500_000, seed=1).values
+    a, b = (
+        np.linalg.norm(v[:FEW] - truth) / np.linalg.norm(truth)
+        for v in (e.values, values)
+    )
+    remark = f"{a:.0%} off" if e.stderr.any() else "exact"
+    return line(
+        f"{kind}, log loss", 500, mine, "shap", theirs, f"{remark}; shap is {b:.0%} off"
+    )
+
+
 CASES = {
     "third_party": third_party,
     "probability": probability,
     "ratios": partial(against_function, "ratios", "raw"),
     "calibrated": partial(against_function, "calibrated", "probability"),
     "continuous": continuous,
+    "census_loss": partial(loss, "census"),
+    "continuous_loss": partial(loss, "30 features"),
 }
 
 if __name__ == "__main__":
     names = (
         sys.argv[1:]
         or [n for n in CASES if "ADULT_CSV" in os.environ]
-        or ["continuous"]
+        or ["continuous", "continuous_loss"]
     )
     header = "Work", "Rows", "ms a row", "Beside", "Its ms a row", "Ratio", "Values"
     show("Shipped models", header, (CASES[name]() for name in names))

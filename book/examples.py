@@ -42,6 +42,55 @@ print(e.feature_names)
 print(e[:2, "floor"].to_frame())  # Two rows, and one feature.
 print(e.importance().round(1).to_dict())
 
+# %% sb.explain_interactions
+from sklearn.ensemble import GradientBoostingRegressor
+
+import shapbook as sb
+
+penguins = sb.datasets.penguins().dropna()
+X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
+model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"])
+
+print(sb.explain_interactions(model, X).importance().round())
+
+# %% sb.Interactions
+import pandas as pd
+
+import shapbook as sb
+
+flats = pd.DataFrame({"area": [40, 60, 80], "floor": [1, 5, 3]})
+i: sb.Interactions = sb.explain_interactions(lambda t: t.area * t.floor, flats, flats)
+
+print(i.values[0].round(1))
+print(i[0].explanation().to_frame().round(1))
+
+# %% sb.explain_loss
+import pandas as pd
+
+import shapbook as sb
+
+flats = pd.DataFrame({"area": [40, 60, 80], "floor": [1, 5, 3]})
+rents = [400, 600, 800]
+e = sb.explain_loss(lambda t: 10 * t.area + 20 * t.floor, flats, rents, flats)
+print(e.to_frame().mean().round())  # Below 0, a feature helps.
+
+# %% sb.compare
+from sklearn.ensemble import GradientBoostingRegressor
+
+import shapbook as sb
+
+penguins = sb.datasets.penguins().dropna()
+X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
+model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"])
+
+print(sb.compare(sb.explain(model, X).cohorts(penguins["species"])).round())
+
+# %% sb.shapley_interactions
+import shapbook as sb
+
+game = sb.Game(["pilot", "plane", "tourist"], lambda team: {"pilot", "plane"} <= team)
+print(sb.shapley_interactions(game))
+
 # %% sb.Masker
 import pandas as pd
 
@@ -255,6 +304,30 @@ X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
 model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"])
 
 sb.plots.heatmap(sb.explain(model, X))
+
+# %% sb.plots.decision
+# alt: A line for each of four penguins, from the mean weight to its predicted one.
+from sklearn.ensemble import GradientBoostingRegressor
+
+import shapbook as sb
+
+penguins = sb.datasets.penguins().dropna()
+X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
+model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"])
+
+sb.plots.decision(sb.explain(model, X[::100], X))
+
+# %% sb.plots.interactions
+# alt: A bar for each pair of the penguins' measurements, longest first.
+from sklearn.ensemble import GradientBoostingRegressor
+
+import shapbook as sb
+
+penguins = sb.datasets.penguins().dropna()
+X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
+model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"])
+
+sb.plots.interactions(sb.explain_interactions(model, X))
 
 # %% sb.plots.dendrogram
 # alt: A tree of the penguins' columns, with a line at an association of 0.7.

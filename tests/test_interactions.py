@@ -147,19 +147,25 @@ def held(found, truth):
 
 @pytest.mark.parametrize("method", ["auto", "permutation"])
 def test_a_masker_that_draws(method):
-    """For a linear model of normal features, each worth is a conditional mean."""
+    """Under a normal distribution, a product's conditional mean has a closed form."""
     rng = np.random.default_rng(0)
     table = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4))
-    mean, cov, slopes = table.mean(axis=0), np.cov(table.T, ddof=0), np.arange(1.0, 5)
+    mean, cov = table.mean(axis=0), np.cov(table.T)
     worths = np.zeros((12, 16, 1))
     for team in range(16):
         s = np.flatnonzero(team >> np.arange(4) & 1)
-        gains = np.linalg.solve(cov[np.ix_(s, s)], cov[s] @ slopes)
-        worths[:, team, 0] = mean @ slopes + (table[:12, s] - mean[s]) @ gains
+        slopes = np.linalg.solve(cov[np.ix_(s, s)], cov[s])
+        a, b, c, _ = (mean + (table[:12, s] - mean[s]) @ slopes).T
+        worths[:, team, 0] = a * b + (cov - cov[:, s] @ slopes)[0, 1] + c
     truth = matrices(worths, [1, 2, 4, 8])[..., 0]
-    given = lambda t: t @ slopes, table[:12], sb.Gaussian(table)
-    i = sb.explain_interactions(*given, method=method, budget=20_000)
-    assert held(i, truth) > 0.9 and i.stderr.max() < 0.1 * np.abs(truth).max()
+    given = lambda t: t[:, 0] * t[:, 1] + t[:, 2], sb.Gaussian(table)
+    shares = []
+    for seed in range(12):  # The rows of one run share the luck of its base value.
+        options = {"method": method, "budget": 8_000, "seed": seed}
+        i = sb.explain_interactions(given[0], table[seed], given[1], **options)
+        assert i.stderr.max() < 0.1 * np.abs(truth).max()
+        shares.append(held(i, truth[seed]))
+    assert np.mean(shares) > 0.9
 
 
 def smooth(rows):

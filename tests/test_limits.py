@@ -26,15 +26,17 @@ from shapbook.methods import (
     effort,
     masked,
     pacing,
+    paired,
     reading,
     repeats,
     tree,
     trial,
 )
-from shapbook.models import predictor
-from shapbook.running import forecast
+from shapbook.models import losses, predictor
+from shapbook.plots import style
+from shapbook.running import forecast, results
 from shapbook.sharing.report import MAX_OUTPUTS, MAX_ROWS
-from shapbook.solvers import batches, designs, rare
+from shapbook.solvers import batches, designs, pairs, rare
 from shapbook.trees import shallow, tabling
 from tools import ROOT
 
@@ -377,6 +379,51 @@ def test_the_dots_of_a_beeswarm(stated):
 def test_the_columns_of_a_heatmap(stated):
     [image] = drawn(sb.plots.heatmap, stated + 1).images
     assert image.get_array().shape[1] == stated
+
+
+@says("`decision` draws at most {} lines, and `bar` at most {} cohorts")
+def test_the_most_lines_and_cohorts(stated):
+    lines = drawn(sb.plots.decision, stated[0] + 1).collections[0].get_segments()
+    assert [len(lines), len(style.CATEGORIES)] == stated
+
+
+@says("A result may take at most {} GB")
+def test_the_size_of_interactions(stated):
+    assert stated * 2**30 == results.MOST_INTERACTIONS * np.dtype(float).itemsize
+
+
+@says(
+    "among at most {} players. By default a row then gets about {} × players² model "
+    "rows for each of {} to {} background rows. A budget that gives each background "
+    "row fewer than {} × players², or more than {} players"
+)
+def test_sampled_interactions(stated):
+    widest, each, fewest, most, least, fitted = map(float, stated)
+    assert (widest, least, fitted) == (pairs._WIDEST, pairs._LEAST, pairs._WIDEST_FIT)
+    for m, reached in (1, fewest), (10_000, most):
+        rows = effort.Effort(pairs=True).for_sampling(40, 1, 0, m)
+        assert rows == each * 40 * 41 * reached
+
+
+@says(
+    "tables of {} cells and samples of {} model rows for each background row, as if "
+    "there were at least {} or so"
+)
+def test_the_effort_for_a_loss(stated):
+    cells, rows, fewest = stated
+    assert cells == paired._TABLED_FOR_LOSS
+    for m in (1, 2 * fewest):
+        assert effort.Effort().for_loss(m).usual == rows * max(m, fewest)
+
+
+@says("Log loss stops at {},")
+def test_the_largest_log_loss(stated):
+    assert losses.log_loss(np.array([1]), np.zeros((1, 1))).round() == stated
+
+
+@says("moves a loss by over {}%")
+def test_the_rounding_of_a_loss(stated):
+    assert float(stated) / 100 == reading._LOSS_SLACK
 
 
 @says("waterfalls for at most {} rows and {} outputs")

@@ -82,11 +82,12 @@ def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
     ]
     return np.reshape(coalitions, (-1, p)), [c for c, _ in found], [f for _, f in found]
 
-# %% ../../nbs/inside/methods/paired.ipynb #8ededbe4
+# %% ../../nbs/inside/methods/paired.ipynb #7ac04ed3
 _MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
 _MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
 _TERM, _SOLVER = 3e-8, 0.1  # Seconds for a term, roughly; and for a solver, at worst.
+_TABLED_FOR_LOSS = 2**12  # Cells a donor, which take about as long as sampling a loss.
 _ROWS = 32  # In one piece of a kernel's work, at most.
 
 
@@ -106,7 +107,10 @@ class PairedShare(Share):
         leaves = np.diff(model.roots, append=len(model.nodes)) / 2
         self.terms = m * (float(np.sum(leaves**0.6)) + len(self.features.lines))
         self.paid = not isinstance(summand.part, Link) and self.terms <= _MOST_PAID
-        self.most = summand.block
+        self.most, self.effort, self.tabled = summand.block, summand.effort, MOST_TABLED
+        if self.problem.loss:
+            self.effort = self.effort.for_loss(m)
+            self.tabled = _TABLED_FOR_LOSS * max(m, 128)
         self.rough = all(
             reader.epsilon > 1e-9 for reader in summand.readers
         )  # As it is itself.
@@ -135,7 +139,7 @@ class PairedShare(Share):
         return rows * (mixing + _TERM * self.terms if self.paid else _SOLVER)
 
     def way_out(self, rows: int) -> str | None:
-        return self.summand.effort.less(self.p) if self._solving else None
+        return self.effort.less(self.p) if self._solving else None
 
     def _joint(self, rows: Inputs) -> Floats:
         """The versions of the joint features: (rows, versions, donors)."""
@@ -154,11 +158,7 @@ class PairedShare(Share):
 
     def _solved(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
         """One row's game, by the solver that a black box would get."""
-        effort, tree, found = (
-            self.summand.effort,
-            self.problem.hierarchy,
-            room_for(self.grove),
-        )
+        effort, tree, found = self.effort, self.problem.hierarchy, room_for(self.grove)
 
         worths = partial(self.problem.worths, row.positions)
         empty = worths(self.empty)
@@ -185,7 +185,7 @@ class PairedShare(Share):
         if self.paid:
             values[:] = weigh(pay(*given, self.unions, cell), self.summand.weight)
         elif self.problem.hierarchy is None:
-            most = self.summand.effort.budget or MOST_TABLED
+            most = self.effort.budget or self.tabled
 
             def link(scores: Floats, rows: Callable[[], Ints]) -> Floats:
                 answers, loss = self._answers(scores), self.problem.loss
