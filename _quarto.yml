@@ -187,6 +187,7 @@ book:
         - nbs/inside/solvers/cells.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
+        - nbs/inside/solvers/even_walks.ipynb
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/pair_fit.ipynb
         - nbs/inside/solvers/pairs.ipynb
@@ -203,10 +204,12 @@ book:
         - nbs/inside/trees/cutting.ipynb
         - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/leaf_pairs.ipynb
+        - nbs/inside/trees/looking_up.ipynb
         - nbs/inside/trees/paths.ipynb
         - nbs/inside/trees/paying.ipynb
         - nbs/inside/trees/reaching.ipynb
         - nbs/inside/trees/shallow.ipynb
+        - nbs/inside/trees/striding.ipynb
         - nbs/inside/trees/tabling.ipynb
         - nbs/inside/trees/walking.ipynb
         - nbs/inside/trees/worths.ipynb

@@ -405,15 +405,9 @@ def test_sampled_interactions(stated):
         assert rows == each * 40 * 41 * reached
 
 
-@says(
-    "tables of {} cells and samples of {} model rows for each background row, as if "
-    "there were at least {} or so"
-)
+@says("of at least {} cells, and beyond them about {} walks")
 def test_the_effort_for_a_loss(stated):
-    cells, rows, fewest = stated
-    assert cells == paired._TABLED_FOR_LOSS
-    for m in (1, 2 * fewest):
-        assert effort.Effort().for_loss(m).usual == rows * max(m, fewest)
+    assert stated == [paired._FEWEST_TABLED, paired._WALKS]
 
 
 @says("Log loss stops at {},")

@@ -15,6 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import shapbook as sb
+from shapbook.methods import paired
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
@@ -132,13 +133,21 @@ def test_a_masker_averages_losses_and_not_predictions():
     assert np.allclose(ours, plain) and np.allclose(ours.base_values, plain.base_values)
 
 
-def test_sampled_errors_cover():
-    wide = np.random.default_rng(0).normal(size=(500, 12))
-    y = wide[:, 0] * wide[:, 1] + wide.sum(axis=1) > 0
-    given = LGBMClassifier(**SMALL).fit(wide, y), wide[:30], y[:30], wide[-40:]
-    truth, e = sb.explain_loss(*given), sb.explain_loss(*given, budget=1500)
+@pytest.mark.parametrize("budget", [None, 2500])
+@pytest.mark.parametrize(("model", "classes"), [(0, 2), (0, 3), (1, 2), (3, 2)])
+def test_sampled_errors_cover(model, classes, budget, monkeypatch):
+    monkeypatch.setattr(paired, "_FEWEST_TABLED", 0)
+    wide = np.random.default_rng(0).normal(size=(500, 11))
+    y = pd.qcut(wide[:, 0] * wide[:, 1] + wide.sum(axis=1), classes, labels=False)
+    masker = sb.Marginal(wide[-70:], 1 + np.arange(70) % 3)
+    model = CLASSIFIERS[model][0].fit(wide, y)
+    truth = sb.explain_loss(model, wide[:30], y[:30], masker, budget=10**6)
+    e = sb.explain_loss(model, wide[:30], y[:30], masker, budget=budget)
     assert e.stderr.any() and not truth.stderr.any()
     assert 0.9 < np.mean(np.abs(e.values - truth.values) <= 1.96 * e.stderr) < 0.99
+    np.testing.assert_allclose(e.base_values + e.values.sum(1), e.predictions, 0, 1e-9)
+    alone = sb.explain_loss(model, wide[7], y[7], masker, budget=budget)
+    np.testing.assert_allclose(alone.values, e[7].values, 0, 1e-12)
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ class CallingJob(Job):
         values, stderr = found.values[None], found.stderr[None]
         return Solved(at, values, stderr, base, full, name, counts)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #9b26b198
+# %% ../../nbs/inside/methods/black_box.ipynb #f3a4b6b7
 class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
 
@@ -180,9 +180,8 @@ class PlainJob(CallingJob):
             solving = solve_exact(game)
         else:
             game = replace(game, levels=self.problem.levels)
-            solving = self.effort.sample(
-                game, self.problem.luck(rows[i : i + 1], self.effort.seed)
-            )
+            (luck,) = self.problem.luck(rows[i : i + 1], self.effort.seed)
+            solving = self.effort.sample(game, luck)
 
         def ask(request: Request) -> Task[Floats]:
             if len(request.donors) == 0:

@@ -23,13 +23,10 @@ from shapbook.solvers.pairs import Solver, solve_pairs
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
 
-# %% ../../nbs/inside/methods/effort.ipynb #d61f23f9
+# %% ../../nbs/inside/methods/effort.ipynb #e125968f
 # Model rows for one explained row. A booster takes about a second for the first.
 WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
 _FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
-# Tuned: rows a donor, for a loss. Losses are mostly averaged over many explained rows,
-# so speed counts for more than each row's error.
-_FOR_LOSS = 120
 _WITH_TOL = 16  # Times the usual rows, which buys a quarter of the error.
 
 
@@ -42,14 +39,13 @@ class Effort:
     tol: float | None = None
     seed: int = 0
     pairs: bool = False  # Interactions take more rows, and solvers of their own.
-    usual: int = _USUAL  # The fewest rows that sampling gets by default.
 
     def for_sampling(self, p: int, cost: int, spent: int, m: int = 1) -> int:
         """The model rows that a sampling solver may use for one explained row."""
         if self.budget is not None:
             return self.budget - spent
         walks = min(max(3 * m // 2, _FEWEST_WALKS), _MOST_WALKS)
-        usual = max(self.usual, 2 * (p + 1) * cost * walks)
+        usual = max(_USUAL, 2 * (p + 1) * cost * walks)
         if self.pairs:
             each = 3 * p * (p + 1) * cost // 2  # A regression's block, or so.
             usual = max(_USUAL, min(each * walks, WORTH_EXACT), each * _FEWEST_WALKS)
@@ -65,12 +61,6 @@ class Effort:
             return MOST_EXACT
         usual = self.for_sampling(p, 1, spent)
         return usual if self.method == "kernel" else max(WORTH_EXACT, usual)
-
-    def for_loss(self, m: int) -> "Effort":
-        """The effort for a loss that is read, against `m` donors."""
-        if self.tol is not None:
-            return self
-        return replace(self, usual=min(_FOR_LOSS * max(m, 100), _USUAL))
 
     def too_costly(self, needed: float, p: int) -> ValueError:
         """The error for an exact request that does not fit."""

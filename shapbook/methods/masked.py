@@ -29,7 +29,7 @@ from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
-# %% ../../nbs/inside/methods/masked.ipynb #6dd034dd
+# %% ../../nbs/inside/methods/masked.ipynb #14da75c7
 _MOST_DRAWS, _COALITIONS_EACH = 8, 64  # Tuned: draws a coalition; those of a player.
 _FEWEST_KEYS = 32  # Sets of draws, which give a steady standard error.
 _COUNTING = 128  # Lists whose bound is so many times too long are not worth counting.
@@ -65,11 +65,8 @@ class _MaskedRow:
         return job.finished(self.row.positions, base, found, self.full, self.counts)
 
     def _start(self, game: RowGame) -> Solving:
-        effort, supply, rng = (
-            self.job.effort,
-            self.supply,
-            self.job.problem.luck(self.row, self.job.effort.seed),
-        )
+        effort, supply = self.job.effort, self.supply
+        (rng,) = self.job.problem.luck(self.row, effort.seed)
         limit = effort.for_exact(game.p, game.spent)
         if not supply.endless:
             if (needed := self._exact_rows(limit)) <= limit:

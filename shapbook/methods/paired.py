@@ -5,16 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/paired.ipynb #5e624c94
+# %% ../../nbs/inside/methods/paired.ipynb #e571f0f2
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from shapbook.common import Bools, Floats, Ints, Matrix
 from shapbook.inputs import Inputs
-from shapbook.limits import LARGE_CELLS, fitting, slices, spans
+from shapbook.limits import (
+    CACHE_CELLS,
+    LARGE_CELLS,
+    SCRATCH_CELLS,
+    fitting,
+    slices,
+    spans,
+)
 from shapbook.methods.linear import LinearReader
 from shapbook.methods.parts import Feed, Share, Shared, Summand, combined
 from shapbook.methods.tree import TreeReader, require_compiler
@@ -22,6 +30,7 @@ from shapbook.methods.trial import Team, layers, versions
 from shapbook.models import Link, Tangled, Unreadable, weigh
 from shapbook.models.ensemble import Ensemble, side_by_side
 from shapbook.solvers import one_thread
+from shapbook.solvers.even_walks import pool_walks
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.linear import slopes_by_player
 from shapbook.solvers.row_game import Estimate, Request, drive
@@ -29,6 +38,7 @@ from shapbook.trees import Told
 from shapbook.trees.compiling import in_threads
 from shapbook.trees.paying import pay, unions_of
 from shapbook.trees.reaching import plant, room_for
+from shapbook.trees.striding import scores_along
 from shapbook.trees.tabling import MOST_TABLED, by_tables
 from shapbook.trees.worths import differing, scores_of
 
@@ -82,12 +92,14 @@ def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
     ]
     return np.reshape(coalitions, (-1, p)), [c for c, _ in found], [f for _, f in found]
 
-# %% ../../nbs/inside/methods/paired.ipynb #7ac04ed3
+# %% ../../nbs/inside/methods/paired.ipynb #f7102a97
 _MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
 _MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
 _TERM, _SOLVER = 3e-8, 0.1  # Seconds for a term, roughly; and for a solver, at worst.
-_TABLED_FOR_LOSS = 2**12  # Cells a donor, which take about as long as sampling a loss.
+# A loss is mostly averaged over many rows, so by default it is solved more briskly.
+_WALKS = 300  # Tuned: for one row, over all its donors.
+_TABLED_A_TERM, _FEWEST_TABLED = 4, 2**17  # Tuned: cells that are about as quick.
 _ROWS = 32  # In one piece of a kernel's work, at most.
 
 
@@ -108,9 +120,15 @@ class PairedShare(Share):
         self.terms = m * (float(np.sum(leaves**0.6)) + len(self.features.lines))
         self.paid = not isinstance(summand.part, Link) and self.terms <= _MOST_PAID
         self.most, self.effort, self.tabled = summand.block, summand.effort, MOST_TABLED
-        if self.problem.loss:
-            self.effort = self.effort.for_loss(m)
-            self.tabled = _TABLED_FOR_LOSS * max(m, 128)
+        self.walks = 0  # For each donor, if rows are sampled together.
+        plain = not (self.effort.budget or self.effort.tol or self.problem.hierarchy)
+        if (
+            self.problem.loss
+            and plain
+            and m * self.p * len(model.offset) <= CACHE_CELLS
+        ):
+            self.walks = int(np.clip(_WALKS // m, 2, _WALKS // 4))
+            self.tabled = int(max(_TABLED_A_TERM * self.terms, _FEWEST_TABLED))
         self.rough = all(
             reader.epsilon > 1e-9 for reader in summand.readers
         )  # As it is itself.
@@ -136,7 +154,9 @@ class PairedShare(Share):
 
     def cost(self, rows: int) -> float:
         mixing = 1e-6 * len(self.mixed) * len(self.weights)
-        return rows * (mixing + _TERM * self.terms if self.paid else _SOLVER)
+        return rows * (
+            mixing + _TERM * self.terms if self.paid or self.walks else _SOLVER
+        )
 
     def way_out(self, rows: int) -> str | None:
         return self.effort.less(self.p) if self._solving else None
@@ -174,10 +194,24 @@ class PairedShare(Share):
         game = self.problem.game(self.weights, differs, empty, full, spent=2)
         if exact_cost(differs, tree) <= effort.for_exact(self.p, game.spent):
             return drive(solve_exact(game), answer)
-        luck = self.problem.luck(row, effort.seed)
+        (luck,) = self.problem.luck(row, effort.seed)
         luck = [luck, *luck.spawn(self.summand.number)][-1]
         solving = effort.sample(replace(game, levels=self.problem.levels), luck)
         return drive(solving, partial(answer, rough=self.rough))
+
+    def _walked(self, rows: Inputs, X: Floats, joint: Floats) -> tuple[Floats, Floats]:
+        """The values of a loss, and their errors, from a few walks a donor."""
+        orders = np.tile(np.arange(self.p), (len(self.weights), self.walks, 1))
+        lucks, found = self.problem.luck(rows, self.effort.seed), room_for(self.grove)
+        places, worths = np.array([luck.permuted(orders, axis=2) for luck in lucks]), []
+        for at, x, joined, own in zip(rows.positions, X, joint, places, strict=True):
+            scores = scores_along(self.grove, x, joined, found, own)
+            answers = self._answers(scores.reshape(-1, scores.shape[-1]))
+            worths.append(
+                self.problem.worths(at[None], answers).reshape(scores.shape[:-1])
+            )
+        live = np.isin(np.arange(self.p), [*chain(*self.features.teams)])
+        return pool_walks(np.array(worths), places, self.weights, live)
 
     def _by_kernel(self, at: Ints, X: Floats, joint: Floats, values: Floats) -> Bools:
         """Fill in the `values` that a kernel gives exactly, and say for which rows."""
@@ -199,10 +233,17 @@ class PairedShare(Share):
     ) -> None:
         joint, (values, stderr), done = self._joint(rows), found, np.zeros(len(X), bool)
 
-        def exactly(span: tuple[int, int]) -> None:
+        def by_kernels(span: tuple[int, int]) -> None:
             part = slice(*span)
             given = rows.positions[part], X[part], joint[part], values[part]
             done[part] = self._by_kernel(*given)
+            if self.walks:
+                left = span[0] + np.flatnonzero(~done[part])
+                each = 2 * self.walks * len(self.weights) * self.p
+                for some in slices(len(left), fitting(each, SCRATCH_CELLS)):
+                    at = left[some]
+                    found[..., 0][:, at] = self._walked(rows[at], X[at], joint[at])
+                done[part] = True
             tick(done[part].sum())
 
         def by_solver(i: int) -> None:
@@ -212,7 +253,7 @@ class PairedShare(Share):
 
         most = min(_ROWS, fitting(int(self.terms), _MOST_PAID))
         with one_thread():
-            in_threads(exactly, spans(len(X), most, threads), threads)
+            in_threads(by_kernels, spans(len(X), most, threads), threads)
             in_threads(by_solver, np.flatnonzero(~done).tolist(), threads)
 
     def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:

@@ -31,7 +31,7 @@ from shapbook.solvers.cells import count_cells, pair_cells
 from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import RowGame
 
-# %% ../../nbs/inside/methods/problem.ipynb #6f77a8d1
+# %% ../../nbs/inside/methods/problem.ipynb #cbb858d6
 class Question(NamedTuple):
     """What was asked. Groups and hierarchy are as the user wrote them."""
 
@@ -95,9 +95,10 @@ class Problem:
         found = cluster_players(table.iloc[:, order], self.owner[order])
         return read_hierarchy([found], range(len(self.players)), "hierarchy")
 
-    def luck(self, row: Inputs, seed: int) -> Rng:
-        """A row's own random numbers, whatever the order of its columns."""
-        return row_rng(seed, row.frame.to_numpy(dtype=object)[0, self._by_name])
+    def luck(self, rows: Inputs, seed: int) -> list[Rng]:
+        """Each row's own random numbers, whatever the order of its columns."""
+        table = rows.frame.to_numpy(dtype=object)[:, self._by_name]
+        return [row_rng(seed, values) for values in table]
 
     @cached_property
     def levels(self) -> Array:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/reading.ipynb #5634c357
+# %% ../../nbs/inside/methods/reading.ipynb #81802650
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -32,6 +32,7 @@ from shapbook.methods.parts import (
 from shapbook.methods.problem import Problem
 from shapbook.methods.trial import MOST_JOINED, Team, Trial
 from shapbook.models import Linear, Link, Part, Tip, Trees, Unreadable, summands, tips
+from shapbook.models.losses import Loss
 from shapbook.models.pipelines import MISLAID, trace, untraced
 from shapbook.models.predictor import Answer, copied, disagree
 
@@ -76,14 +77,14 @@ def _share(summand: Summand) -> Share:
         return TreeShare(summand, reader)
     return PairedShare(summand)
 
-# %% ../../nbs/inside/methods/reading.ipynb #9cee68c6
-def _exposed(part: Part) -> Link:
+# %% ../../nbs/inside/methods/reading.ipynb #4a9abaf5
+def _exposed(part: Part, loss: Loss) -> Link:
     """A structure, as a loss should see it.
 
     A forest's 0 or its tie must not be off by our rounding: a loss may jump there.
     """
     linked = any(isinstance(inner, Link) for _, inner in summands(part))
-    return Link(as_floats if linked else _tidied, part)
+    return Link(_tidied if loss.may_jump and not linked else as_floats, part)
 
 
 def _tidied(answers: Floats) -> Floats:
@@ -156,7 +157,7 @@ class ReadingJob(Job):
         readers, listed = iter(self.readers), iter(teams)
         self.shares: list[tuple[Share, int]] = []  # With how many readers each has.
         # A loss bends the whole sum, so then it has but one summand.
-        whole = _exposed(self.part) if self.problem.loss else self.part
+        whole = _exposed(self.part, loss) if (loss := self.problem.loss) else self.part
         for number, (weight, part) in enumerate(summands(whole)):
             own = list(islice(readers, len([*tips(part)])))
             theirs = [list(islice(listed, len(reader.columns))) for reader in own]

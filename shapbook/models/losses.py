@@ -36,7 +36,7 @@ def log_loss(y: Ints, chances: Floats) -> Floats:
 
 _LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn. A chance of 0 then costs 36.
 
-# %% ../../nbs/33_errors.ipynb #7786cb60
+# %% ../../nbs/33_errors.ipynb #cf7347d1
 def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
     """The same from log-odds or softmax scores, which round less than chances do."""
     if scores.shape[1] == 1:
@@ -61,14 +61,20 @@ class Loss(NamedTuple):
     y: Array
     is_ours: bool = True  # If not, it gets its own arrays, and no axis for one output.
 
+    @property
+    def may_jump(self) -> bool:
+        """Whether a rounding error in an answer can change it much."""
+        return self.function is log_loss or not self.is_ours
+
     def __call__(self, positions: Ints, answers: Floats) -> Floats:
         """The losses (r, 1) of r `answers`, which are for one row or a row each."""
         y = np.broadcast_to(self.y[positions], (r := len(answers), *self.y.shape[1:]))
         if not r:
             return np.zeros((0, 1))
         if not self.is_ours:
-            y, answers = y.copy(), answers[:, 0] if answers.shape[1] == 1 else answers
-        losses = np.asarray(self.function(y, answers.copy()), dtype=float)
+            flat = answers[:, 0] if answers.shape[1] == 1 else answers
+            y, answers = y.copy(), flat.copy()
+        losses = np.asarray(self.function(y, answers), dtype=float)
         if losses.shape not in ((r,), (r, 1)):
             raise ValueError(
                 f"loss returned the shape {losses.shape} for {r:,} rows. It must give "

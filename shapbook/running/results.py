@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #848561c4
+# %% ../../nbs/inside/running/results.ipynb #e429c939
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats
+from shapbook.common import Floats, Ints
 from shapbook.explanation import Details, Explanation
 from shapbook.grouping.groups import shown
 from shapbook.interactions import Interactions
+from shapbook.limits import CACHE_CELLS, fitting, slices
 from shapbook.messages import counted
 from shapbook.methods import Job, Solved
 from shapbook.methods.problem import Problem
 from shapbook.models.predictor import require_width
 from shapbook.solvers.cells import with_diagonal
 
-# %% ../../nbs/inside/running/results.ipynb #46695116
+# %% ../../nbs/inside/running/results.ipynb #7345fe01
 Result = Explanation | Interactions
 MOST_INTERACTIONS = 2**28  # Numbers in one result: 2 GB.
 
@@ -60,6 +61,12 @@ class Results:
         shapes |= dict.fromkeys(["pairs", "pair_stderr"] * problem.pairs, (p, p, k))
         return {name: np.zeros((n, *shape)) for name, shape in shapes.items()}
 
+    def _put(self, name: str, at: Ints, numbers: Floats) -> None:
+        """With a last axis of one number, NumPy would copy several times slower."""
+        self._arrays[name].reshape(len(self.done), -1)[at] = numbers.reshape(
+            len(at), -1
+        )
+
     def add(self, solved: Solved) -> None:
         """Keep finished rows."""
         if not self._arrays:
@@ -70,15 +77,20 @@ class Results:
             solved.predictions.numbers, len(self._outputs)
         )
         order = numbers if self._reordered else slice(len(numbers))
-        held["base"][at], held["values"][at] = solved.base, solved.values[:, order]
+        held["base"][at] = solved.base
+        self._put("values", at, solved.values[:, order])
         if solved.stderr is not None:
-            held["stderr"][at] = solved.stderr[:, order]
+            self._put("stderr", at, solved.stderr[:, order])
         if (cell := self._job.problem.cell) is not None:
             cell = cell[order][:, order]
-            matrices = solved.values.take(cell, axis=1)
-            held["pairs"][at] = with_diagonal(matrices, solved.values[:, order])
-            if solved.stderr is not None:
-                held["pair_stderr"][at] = solved.stderr.take(cell, axis=1)
+            # A few rows at a time, so that the copies stay in the cache.
+            for part in slices(len(at), fitting(held["pairs"][0].size, CACHE_CELLS)):
+                cells = solved.values[part]
+                matrices = with_diagonal(cells.take(cell, axis=1), cells[:, order])
+                self._put("pairs", at[part], matrices)
+                if solved.stderr is not None:
+                    errors = solved.stderr[part].take(cell, axis=1)
+                    self._put("pair_stderr", at[part], errors)
         self._methods.add(solved.method)
         self._counts.update(solved.counts)
         self.done[at] = True

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #1132f484
+# %% ../../nbs/inside/trees/shallow.ipynb #788eab1b
 from threading import Lock
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from shapbook.trees.compiling import in_threads, inline, kernel
 from shapbook.trees.cutting import MOST_BITS, Twigs, cut, list_outcomes
 from shapbook.trees.leaf_pairs import pair_index, tabulate_pairs
 from shapbook.trees.leaves import DENOMINATOR, slot_value, sum_over_subsets, tabulate
+from shapbook.trees.looking_up import TWIGS_AT_ONCE, list_look_ups, look_up
 from shapbook.trees.walking import mark, walk
 
 # %% ../../nbs/inside/trees/shallow.ipynb #719d7376
@@ -141,29 +142,6 @@ def _fill(
             if cell is not None:
                 _fill_pairs(twig, value, slots, given, work, cell)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #133e87ed
-@kernel
-def _read(
-    plan: Twigs, given: Arrays, width: int, start: int, patterns: Array, phi: Array
-) -> None:
-    nodes, sets, table, targets, X = given
-    rows = phi.shape[2]
-    for test in plan.tests:
-        split, pattern = nodes[test.split], patterns[test.level]
-        x, before = X[split.feature][start : start + rows], patterns[test.level - 1]
-        mark(split, test.left == 1, sets, x, before, test.bit, pattern)
-        if test.twig < 0:
-            continue
-        twig = plan.twigs[test.twig]
-        output = plan.steps[twig.step].output
-        for line in range(twig.lines):
-            target = targets[twig.first + line]  # -1 if no leaf has written to it
-            for w in range(width if target >= 0 else 0):
-                cells = table[twig.table + ((line * width + w) << twig.bits) :]
-                total = phi[target, output + w]
-                for r in range(rows):
-                    total[r] += cells[pattern[r]]
-
 # %% ../../nbs/inside/trees/shallow.ipynb #2f2d652e
 MOST_CELLS, _MOST_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
 _ROWS = 2**11  # Tuned: they go together, and share each table's trip from memory.
@@ -185,7 +163,7 @@ def shallow_trees(
     shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
     return np.asarray(shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #a17dc590
+# %% ../../nbs/inside/trees/shallow.ipynb #0eaca1d9
 class Shallow:
     """Shallow trees. `count` the background if there is one, `fill`, then `add`.
 
@@ -200,7 +178,6 @@ class Shallow:
             cut(model, steps, cell is not None),
             cell,
         )
-        self.targets = np.full(self.plan.twigs["lines"].sum(), -1)
         self.levels = int(self.plan.tests["level"].max(initial=0)) + 1
         self.counts = self.outcomes = self.table = np.zeros(0)
 
@@ -229,8 +206,9 @@ class Shallow:
     def fill(self, threads: int = 1) -> None:
         """Turn the counts into tables of values."""
         twigs, values, size = self.plan.twigs, self.model.values, 1 << MOST_BITS
-        table = np.zeros((twigs["lines"] << twigs["bits"]).sum() * values.shape[1])
-        given = values, self.counts, table, self.targets
+        used = int((twigs["lines"] << twigs["bits"]).sum()) * values.shape[1]
+        table, targets = np.zeros(used + size), np.full(twigs["lines"].sum(), -1)
+        given = values, self.counts, table, targets
 
         def work(span: tuple[int, int]) -> None:
             passed, column = np.empty(size, np.uint32), np.empty(MOST_BITS, np.int64)
@@ -241,18 +219,19 @@ class Shallow:
         most = _FILLING >> 2 * int(twigs["bits"].max(initial=0))
         in_threads(work, spans(len(twigs), max(most, 4), threads), threads)
         self.counts = self.outcomes = np.zeros(0)
-        self.table = table
+        self.table, outputs = table, (values.shape[1], len(self.model.offset))
+        self.fours = list_look_ups(self.plan, targets, *outputs, zeros=used)
 
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
         """Add the trees' part to `values`, of shape (rows, players, outputs)."""
-        model, width = self.model, self.model.values.shape[1]
-        given = model.nodes, model.sets, self.table, self.targets, X
+        given = self.model.nodes, self.model.sets, self.table, self.fours, X
 
         def work(span: tuple[int, int]) -> None:
             start, stop = span
-            phi = np.zeros((*values.shape[1:], stop - start))
+            phi = np.zeros((values[0].size, stop - start))
+            found = np.zeros((TWIGS_AT_ONCE, stop - start), np.uint16)
             patterns = np.zeros((self.levels, stop - start), np.uint32)
-            _read(self.plan, given, width, start, patterns, phi)
-            values[start:stop] += phi.transpose(2, 0, 1)
+            look_up(self.plan, given, start, (patterns, found), phi)
+            values[start:stop] += phi.T.reshape(-1, *values.shape[1:])
 
         in_threads(work, spans(len(values), _ROWS, threads), threads)
