@@ -94,6 +94,7 @@ book:
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
         - nbs/inside/face.ipynb
+        - nbs/inside/glance.ipynb
         - nbs/inside/idioms.ipynb
         - nbs/inside/interactions.ipynb
         - nbs/inside/limits.ipynb

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #463b454a
+# %% ../nbs/inside/explanation.ipynb #ba5ebdf8
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from html import escape
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
@@ -16,13 +15,14 @@ import numpy as np
 import pandas as pd
 
 from shapbook.common import Array, Dtype, Floats, Ints, Name
+from shapbook.glance import as_html, as_text, first_rows
 from shapbook.idioms import refuse_attribute
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.labels import cohorts_of, require_same_rows
 from shapbook.inputs.selection import is_several, positions
 from shapbook.messages import counted, listing
 
-# %% ../nbs/inside/explanation.ipynb #20bfbac3
+# %% ../nbs/inside/explanation.ipynb #a358311a
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -172,10 +172,10 @@ class Explanation:
         return take(self, rows, features, found if is_several(outputs) else found[0])
 
     def __repr__(self) -> str:
-        return as_text(headline(self, "Explanation", self.stderr), _glance(self))
+        return as_text(headline(self, "Explanation", self.stderr), first_rows(self))
 
     def _repr_html_(self) -> str:
-        return as_html(headline(self, "Explanation", self.stderr), _glance(self))
+        return as_html(headline(self, "Explanation", self.stderr), first_rows(self))
 
 # %% ../nbs/inside/explanation.ipynb #2ccb32e3
 class Details(TypedDict, total=False):
@@ -221,7 +221,7 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
     arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
     return type(e)(*arrays, names, e.scale, e.method, groups, details)
 
-# %% ../nbs/inside/explanation.ipynb #f984abee
+# %% ../nbs/inside/explanation.ipynb #1f8239fa
 _AMOUNTS = "values", "base_values", "predictions"
 
 
@@ -266,21 +266,20 @@ def _difference(a: Explanation, b: Explanation) -> Explanation:
     details = {k: v for k, v in a.details.items() if repr(v) == repr(b.details.get(k))}
     for key in {"model", "output"} & one.keys() & other.keys() - details.keys():
         details[key] = f"{a.details[key]} minus {b.details[key]}"
+    gaps = {name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS}
+    largest = np.abs(a.values).max(axis=1, keepdims=True, initial=0)
+    gaps["values"][np.abs(gaps["values"]) < 1e-14 * largest] = 0  # Only rounding.
     opposed = one.get("seed") == other.get("seed") and np.vdot(a.values, b.values) < 0
     return replace(
         a,
-        **{name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS},
+        **gaps,
         stderr=(np.add if opposed else np.hypot)(a.stderr, b.stderr),
         scale=f"difference in {a.scale}",
         method=" and ".join(dict.fromkeys([a.method, b.method])),
         details=details,
     )
 
-# %% ../nbs/inside/explanation.ipynb #7ba10301
-_ROWS, _FEATURES, _OUTPUTS = 5, 7, 3
-_NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
-
-
+# %% ../nbs/inside/explanation.ipynb #42a14c10
 def headline(e: Explanation, what: str, stderr: Floats) -> str:
     """What a result holds, and how far to trust it."""
     sizes = zip(e.values.shape, ["row", "feature", "output"], strict=False)
@@ -293,39 +292,3 @@ def headline(e: Explanation, what: str, stderr: Floats) -> str:
     if percent := relaxed_percent(record(e)):
         text += f"; too few rows agreed for {percent:.3g}% of the coalitions"
     return text
-
-
-def _glance(e: Explanation) -> pd.DataFrame:
-    """The first rows as sums: the base value, the largest values, the prediction."""
-    n, p = e.values.shape[:2]
-    values = np.atleast_3d(e.values[:_ROWS])[:, :, :_OUTPUTS]
-    n, k = len(values), values.shape[2]
-    values = values.transpose(0, 2, 1).reshape(n * k, p)
-    order = np.argsort(-np.abs(values).sum(axis=0), kind="stable")
-    kept = np.sort(order if p <= _FEATURES else order[: _FEATURES - 1])
-    names = [str(e.feature_names[j]) for j in kept]
-    parts = [values[:, j] for j in kept]
-    if len(kept) < p:
-        names.append(f"({p - len(kept):,} others)")
-        parts.append(values[:, order[len(kept) :]].sum(axis=1))
-    index = e.data.index[:_ROWS]
-    ends = [e.base_values[:_ROWS], e.predictions[:_ROWS]]
-    if e.output_names is not None:
-        ends = [end[:, :_OUTPUTS].ravel() for end in ends]
-        index = pd.MultiIndex.from_product([list(map(str, index)), e.output_names[:k]])
-    table = np.column_stack([ends[0], *parts, ends[1]])
-    last = "(loss)" if "loss" in record(e) else "(prediction)"
-    return pd.DataFrame(table, index, ["(base)", *names, last])
-
-
-def as_text(line: str, table: pd.DataFrame) -> str:
-    return f"{line}\n{table.to_string(float_format=_number)}"
-
-
-def as_html(line: str, table: pd.DataFrame) -> str:
-    cells = table.to_html(float_format=_number, border=0)
-    return f'<div class="{_NO_MATHS}"><p>{escape(line)}</p>{cells}</div>'
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Interactions']
 
-# %% ../nbs/inside/interactions.ipynb #8c95fe00
+# %% ../nbs/inside/interactions.ipynb #fe13b5cb
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +13,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapbook.common import Array, Dtype, Floats
-from shapbook.explanation import Explanation, as_html, as_text, headline
+from shapbook.explanation import Explanation, headline
+from shapbook.glance import as_html, as_text
 from shapbook.inputs.selection import is_several, positions
 from shapbook.limits import BLOCK_CELLS, fitting, slices
 

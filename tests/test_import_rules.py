@@ -14,7 +14,7 @@ import pytest
 PACKAGE = Path(__file__).resolve().parent.parent / "shapbook"
 # From the ground up. A module has the layer of the longest prefix of its name.
 LAYERS = [
-    "common limits messages idioms migration datasets games",
+    "common limits messages glance idioms migration datasets games",
     "inputs",
     "models masking grouping explanation interactions differences",
     "plots sharing",

@@ -328,13 +328,13 @@ def _by_tables(
                 _read_interactions(given, step, room, cell, phi)
         i = _next_step(given, i + 1, first, last)
 
-# %% ../../nbs/inside/trees/deep.ipynb #a12bddee
+# %% ../../nbs/inside/trees/deep.ipynb #3c6e8a2a
 _SURVEYED = 2**12  # Leaves that a guess at the whole cost looks at.
 _PIECE, _LEAST_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
 
 
 def _costs(
-    leaves: dict[str, Array], n: int, m: int, pairs: bool
+    leaves: dict[str, Array], n: int, m: int, pairs: bool = False
 ) -> tuple[Array, Array]:
     """Rough costs of each leaf in nanoseconds: by pairs, and by a table."""
     d, partners = leaves["slots"].astype(np.float64), m * leaves["meet"]
