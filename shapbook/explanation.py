@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #ba5ebdf8
+# %% ../nbs/inside/explanation.ipynb #68972822
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -22,7 +23,7 @@ from shapbook.inputs.labels import cohorts_of, require_same_rows
 from shapbook.inputs.selection import is_several, positions
 from shapbook.messages import counted, listing
 
-# %% ../nbs/inside/explanation.ipynb #a358311a
+# %% ../nbs/inside/explanation.ipynb #de7188d4
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -128,7 +129,7 @@ class Explanation:
     def __mul__(self, factor: float) -> "Explanation":
         factor = _factor(factor)
         scaled = {name: getattr(self, name) * factor for name in _AMOUNTS}
-        scale = self.scale if factor == 1 else f"{self.scale} × {factor:.12g}"
+        scale = _times(self.scale, factor)
         return replace(self, **scaled, stderr=self.stderr * abs(factor), scale=scale)
 
     __rmul__ = __mul__
@@ -221,7 +222,7 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
     arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
     return type(e)(*arrays, names, e.scale, e.method, groups, details)
 
-# %% ../nbs/inside/explanation.ipynb #1f8239fa
+# %% ../nbs/inside/explanation.ipynb #919812f0
 _AMOUNTS = "values", "base_values", "predictions"
 
 
@@ -233,12 +234,19 @@ def _factor(number: object) -> float:
     return float(number)
 
 
+def _times(scale: str, factor: float) -> str:
+    """The label of a scale that is multiplied, perhaps not for the first time."""
+    if found := re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale):
+        scale, factor = found[1], factor * float(found[2])
+    return scale if f"{factor:.10g}" == "1" else f"{scale} × {factor:.12g}"
+
+
 def aligned(e: Explanation, like: Explanation) -> Explanation:
     """`e` with the features and outputs in the order of `like`, if they are alike."""
     if e.scale != like.scale:
         raise ValueError(
             f"The scales differ: {like.scale!r} and {e.scale!r}. Explain both with the "
-            "same output=, such as output='probability'."
+            "same output=, and multiply both or neither."
         )
     ours, theirs = e.output_names or [], like.output_names or []
     names = {
@@ -266,6 +274,8 @@ def _difference(a: Explanation, b: Explanation) -> Explanation:
     details = {k: v for k, v in a.details.items() if repr(v) == repr(b.details.get(k))}
     for key in {"model", "output"} & one.keys() & other.keys() - details.keys():
         details[key] = f"{a.details[key]} minus {b.details[key]}"
+    if not details.keys() >= {"background_rows", "weighted"} & one.keys():
+        details.pop("masker", None)  # No one background is behind it.
     gaps = {name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS}
     largest = np.abs(a.values).max(axis=1, keepdims=True, initial=0)
     gaps["values"][np.abs(gaps["values"]) < 1e-14 * largest] = 0  # Only rounding.

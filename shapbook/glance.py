@@ -12,9 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# %% ../nbs/inside/glance.ipynb #b7af4426
+# %% ../nbs/inside/glance.ipynb #24ef9eb2
 _ROWS, _FEATURES, _OUTPUTS = 5, 7, 3
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
+
+
+def end_name(e: Any) -> str:
+    """What the values of an explanation's rows lead to."""
+    if e.scale.startswith("difference in "):
+        return "Difference"
+    if " × -" in e.scale:  # Its high is the model's low.
+        return "Total"
+    return "Loss" if "loss" in e.details else "Prediction"
 
 
 def first_rows(e: Any) -> pd.DataFrame:
@@ -36,8 +45,7 @@ def first_rows(e: Any) -> pd.DataFrame:
         ends = [end[:, :_OUTPUTS].ravel() for end in ends]
         index = pd.MultiIndex.from_product([list(map(str, index)), e.output_names[:k]])
     table = np.column_stack([ends[0], *parts, ends[1]])
-    last = "(loss)" if "loss" in e.details else "(prediction)"
-    return pd.DataFrame(table, index, ["(base)", *names, last])
+    return pd.DataFrame(table, index, ["(base)", *names, f"({end_name(e).lower()})"])
 
 
 def as_text(line: str, table: pd.DataFrame) -> str:

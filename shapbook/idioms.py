@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-# %% ../nbs/inside/idioms.ipynb #a324edda
+# %% ../nbs/inside/idioms.ipynb #25740125
 _ATTRIBUTES = {
     "Explanation": {
         "abs": "e.importance() for the mean absolute values, or e.to_frame().abs()",
@@ -31,6 +31,11 @@ _ATTRIBUTES = {
         "expected_value": "explainer(X).base_values",
         "shap_interaction_values": "sb.explain_interactions(model, X, background)",
     },
+    "Interactions": {
+        "abs mean": "i.importance() for each pair's mean absolute index",
+        "cohorts": "i[mask] for some of the rows",
+        "to_frame": "i.values, or i.explanation().to_frame()",
+    },
     "shapbook": {
         "TreeExplainer LinearExplainer KernelExplainer PermutationExplainer "
         "ExactExplainer PartitionExplainer": "sb.explain or sb.Explainer",
@@ -42,7 +47,7 @@ _ATTRIBUTES = {
         "maskers": "a table as the background, or sb.Marginal(table)",
         "Cohorts": "a dict of explanations, as from e.cohorts(by)",
     },
-    "shapbook.plots": {"violin": "sb.plots.beeswarm(e)"},
+    "plots": {"violin": "sb.plots.beeswarm(e)"},
 }
 _ARGUMENTS = {
     "show": "Leave it out: a plot returns its Axes, and waits for plt.show()",
@@ -58,6 +63,8 @@ _ARGUMENTS = {
     "max_evals nsamples": "Pass budget=, which counts the rows that the model gets",
     "algorithm": "Pass method=",
     "silent": "Pass progress=False",
+    "highlight": "Select the rows: up to eight get a colour each, and a key",
+    "y loss": "Call sb.explain_loss(model, X, y, background)",
     "interactions": "Call sb.explain_interactions",
 }
 
@@ -79,9 +86,17 @@ _Result = TypeVar("_Result")
 def with_hints(function: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
     """`function`, but it answers one of shap's keyword arguments with our way."""
     own = inspect.signature(function).parameters
+    placed = [name for name, p in own.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
 
     @wraps(function)
     def call(*args: _Given.args, **keywords: _Given.kwargs) -> _Result:
+        if len(args) > len(placed):
+            names = ", ".join(name for name in placed if name != "self")
+            hint = " A loss is for sb.explain_loss." * (placed[-1] == "X")
+            raise TypeError(
+                f"{function.__qualname__} takes only {names} by position, and any "
+                f"options by name.{hint}"
+            )
         for name in keywords.keys() - own:
             if way := _look_up(_ARGUMENTS, name):
                 raise TypeError(f"{function.__qualname__} takes no {name}=. {way}.")

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Interactions']
 
-# %% ../nbs/inside/interactions.ipynb #fe13b5cb
+# %% ../nbs/inside/interactions.ipynb #7c03df08
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,11 @@ from numpy.typing import ArrayLike
 from shapbook.common import Array, Dtype, Floats
 from shapbook.explanation import Explanation, headline
 from shapbook.glance import as_html, as_text
+from shapbook.idioms import refuse_attribute
 from shapbook.inputs.selection import is_several, positions
 from shapbook.limits import BLOCK_CELLS, fitting, slices
 
-# %% ../nbs/inside/interactions.ipynb #d0d64219
+# %% ../nbs/inside/interactions.ipynb #6f82c7e4
 class Interactions:
     """A matrix of interactions for each of n rows, among p features.
 
@@ -71,6 +73,12 @@ class Interactions:
         sizes = pd.Series(mean_indices(self.values)[a, b], pairs, name="importance")
         return sizes.sort_values(ascending=False, kind="stable")
 
+    if not TYPE_CHECKING:  # Or mypy would let any name pass.
+
+        def __getattr__(self, name: str) -> object:
+            refuse_attribute("Interactions", name)
+            return object.__getattribute__(self, name)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -113,8 +121,17 @@ class Interactions:
     def _repr_html_(self) -> str:
         return as_html(*self._glance())
 
-# %% ../nbs/inside/interactions.ipynb #b0b76281
+# %% ../nbs/inside/interactions.ipynb #cd5ccc4b
 _PAIRS = 5  # Shown at a glance.
+
+
+def way_to_explanation(given: object) -> str:
+    """Advice for one who passed `given` where an Explanation belongs."""
+    if isinstance(given, Interactions):
+        return " Pass i.explanation(), or see the pairs with sb.plots.interactions."
+    if isinstance(given, dict):
+        return " Pass one of its entries, or see them all with sb.plots.bar."
+    return " Make one with sb.explain, or convert one of shap's with sb.from_shap."
 
 
 def mean_indices(cells: Floats) -> Floats:

@@ -64,7 +64,7 @@ def explain_interactions(
         )
     return cast(Interactions, Engine(checked, pairs=True).solve(X))
 
-# %% ../nbs/inside/questions.ipynb #ad0b1720
+# %% ../nbs/inside/questions.ipynb #20c19b53
 @with_hints
 def explain_loss(
     model: Model,
@@ -87,11 +87,14 @@ def explain_loss(
         As for `explain`, but for `TreePaths()`.
     y : Series, array or list
         The true number or class of each row, as the model was fitted on them. If `X`
-        and `y` both have an index, they are matched by it.
+        and `y` both have an index, they are matched by it. Several targets must stand
+        in the order of the fit. Where a function does not name its classes, as the
+        columns of a DataFrame, they are 0, 1, 2 and so on.
     loss : {"auto", "squared_error", "absolute_error", "log_loss"} or callable
-        "auto" is log loss for a classifier, and else squared error. A function counts
-        as a classifier with ``output="probability"``. For a classifier the other two
-        measure its probabilities against 1 and 0. Several outputs give their mean. A
+        "auto" is "log_loss" for a classifier, and else "squared_error". A function
+        counts as a classifier with ``output="probability"``. For a classifier,
+        "squared_error" and "absolute_error" measure its probabilities against 1 and 0.
+        Several outputs or classes give their mean. A
         callable takes arrays of `y` and of predictions or probabilities (or of the
         `output` that you name), and returns one loss for each row.
     **options

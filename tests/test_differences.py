@@ -73,6 +73,7 @@ def test_scaling():
         assert np.allclose(scaled, -100 * e.values)
         assert np.allclose(scaled.stderr, 100 * e.stderr) and e.stderr.any()
         assert np.allclose(scaled.base_values + scaled.values.sum(1), -100 * f(X[:2]))
+    assert (e * 3 / 3).scale == e.scale and (e * 10 * 10).scale == (e * 100).scale
     for other in (e, "2", np.ones(6), X.a, True):
         with pytest.raises(TypeError):
             e * other
@@ -138,6 +139,10 @@ def test_decision_lines_run_from_the_base_to_the_prediction(e):
         (lambda: E.mean(0), AttributeError, r"e\.to_frame\(\)\.mean"),
         (lambda: E.nothing, AttributeError, "no attribute 'nothing'"),
         (lambda: sb.Explainer(f, X).shap_values(X), AttributeError, r"\(X\)\.values"),
+        (lambda: sb.Explainer(f, X)(X, X.a), TypeError, "explain_loss"),
+        (lambda: sb.explain(f, X, output="log_loss"), ValueError, "explain_loss"),
+        (lambda: sb.plots.decision(0, E.values, X), TypeError, "only e by position"),
+        (lambda: sb.plots.beeswarm(E.cohorts(X.a > 0)), TypeError, r"plots\.bar"),
         (lambda: sb.TreeExplainer, AttributeError, r"sb\.explain"),
         (lambda: sb.plots.violin, AttributeError, "beeswarm"),
         (lambda: sb.explain(f, X, max_evals=9), TypeError, "budget="),

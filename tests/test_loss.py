@@ -10,7 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import metrics
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, VotingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
@@ -30,6 +30,10 @@ CLASSIFIERS = [
     (CalibratedClassifierCV(LGBMClassifier(**SMALL), cv=2), "tree"),
     (LogisticRegression(), "linear"),
     (GaussianNB(), "exact"),
+]
+AGAINST_THE_REST = [
+    LGBMClassifier(objective="multiclassova", **SMALL),
+    SGDClassifier(loss="log_loss", random_state=0),
 ]
 
 
@@ -71,6 +75,29 @@ def test_regression(model, loss, power, options):
         given = model, ROWS, y, sb.Marginal(DONORS, weights)
         e = sb.explain_loss(*given, loss=loss, method=method, **options)
         assert_values(e, truth, 1e-9)
+
+
+@pytest.mark.parametrize("model", AGAINST_THE_REST)
+def test_scores_that_make_no_softmax(model):
+    e = sb.explain_loss(model.fit(X, THREE), ROWS, THREE, DONORS)
+    right = model.predict_proba(ROWS)[
+        range(6), np.searchsorted(model.classes_, THREE[:6])
+    ]
+    np.testing.assert_allclose(e.predictions, -np.log(right))
+
+
+def test_a_method_and_a_bare_booster_are_classifiers():
+    model = LGBMClassifier(**SMALL).fit(X, y := 1 + (Y > 0))
+    wanted = sb.explain_loss(model, X[y == 1][:3], y, DONORS)
+    for given, labels in (model.predict_proba, y), (model.booster_, y - 1):
+        e = sb.explain_loss(given, X[y == 1][:3], labels, DONORS)
+        assert e.scale == "log loss" and np.allclose(e, wanted)
+
+
+def test_one_label_does_not_do_for_several_targets():
+    model = xgboost.XGBClassifier(n_estimators=2).fit(X, np.c_[Y > 0, X.d > 0])
+    with pytest.raises(ValueError, match="one target"):
+        sb.explain_loss(model, ROWS, Y > 0, DONORS)
 
 
 def test_a_confident_booster_keeps_its_digits():
@@ -184,6 +211,13 @@ def test_every_form_of_y(form):
         (GaussianNB(), TWO, {"loss": "mse"}, "'squared_error'"),
         (GaussianNB(), TWO, {"background": sb.TreePaths()}, "background table"),
         (SVC(), TWO, {}, "needs probabilities"),
+        (SVC(), TWO, {"loss": np.not_equal}, "output='raw'"),
+        (
+            LogisticRegression(),
+            TWO,
+            {"loss": "squared_error", "output": "raw"},
+            "not of",
+        ),
         (Ridge(), Y, {"loss": "log_loss"}, "needs probabilities"),
         (Ridge(), TWO, {}, "must be finite numbers"),
         (Ridge(), X, {}, "4 columns, and the model 1 output"),
@@ -207,3 +241,5 @@ def test_views_call_it_a_loss(tmp_path):
     ax = sb.plots.waterfall((e := sb.load(tmp_path / "e"))[0])
     assert ax.get_yticklabels()[-1].get_text() == "Loss" and "(loss)" in repr(e)
     assert ax.get_xlabel() == "Squared error"
+    page = sb.report(e, tmp_path / "e.html").read_text("utf-8")
+    assert "raised that row's loss" in page and "errors come from" in page

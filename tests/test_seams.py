@@ -70,7 +70,7 @@ def test_another_kind_of_input(method):
     job = choice.choose(question, method).method.prepare(problem, Effort(method), 1)
     results = Results(job, words, {})
     run(job, rows, results, None, False, lambda e: e)
-    np.testing.assert_allclose(results.explanation().values, [[-1, 0, 1], [0, 1, 0]])
+    np.testing.assert_allclose(results.so_far().values, [[-1, 0, 1], [0, 1, 0]])
 
 
 def test_another_library_is_one_module(monkeypatch):

@@ -52,7 +52,7 @@ def _by_index(frame: pd.DataFrame, name: str, index: pd.Index) -> pd.DataFrame:
         )
     return frame.iloc[found]
 
-# %% ../../nbs/inside/inputs/labels.ipynb #abfe2a48
+# %% ../../nbs/inside/inputs/labels.ipynb #bbed76d0
 _MOST_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
 
 
@@ -62,7 +62,8 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
         if by not in data.columns:
             raise ValueError(
                 f"There is no feature {by!r}. Give one of {listing(data.columns)}, or "
-                "a label for each row, such as a Series or a mask."
+                "a label for each row, such as a Series or a mask. We do not search "
+                "for cohorts."
             )
         by = data[by]
     table = per_row(by, "by", len(data), data.index)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/batching.ipynb #d0d555fe
+# %% ../../nbs/inside/methods/batching.ipynb #10f37bcd
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -17,11 +17,11 @@ from shapbook.common import Bools, Floats, Ints, Native
 from shapbook.limits import BLOCK_CELLS, fitting
 from shapbook.models.predictor import Answer
 
-Result = TypeVar("Result")
+_Result = TypeVar("_Result")
 _CROWD = 1024  # The most tasks under way.
 _FIRST_CALL, _LARGEST_CALL = 2**13, 2**16  # Rows. Larger calls were no quicker.
 
-# %% ../../nbs/inside/methods/batching.ipynb #244eda43
+# %% ../../nbs/inside/methods/batching.ipynb #82471352
 class Mixes(NamedTuple):
     """Model rows to build: one explained `row` where `present`, else its donors."""
 
@@ -30,21 +30,21 @@ class Mixes(NamedTuple):
     donors: Ints | pd.DataFrame  # Positions in the background, or r rows to use.
 
 
-Task = Generator[Mixes, Floats, Result]
+Task = Generator[Mixes, Floats, _Result]
 Answering = Callable[[list[Mixes]], Floats]
 Stretch = Callable[[slice], Native]  # Builds any part of the rows that mixes ask for.
 Builder = Callable[[list[Mixes]], Stretch]
 
 
 def together(
-    tasks: Iterable[Task[Result]], answer: Answering, batch: int
-) -> Iterator[list[Result]]:
+    tasks: Iterable[Task[_Result]], answer: Answering, batch: int
+) -> Iterator[list[_Result]]:
     """Run tasks side by side. After each turn, yield the results that are ready."""
     fresh = iter(tasks)
-    waiting: list[tuple[Task[Result], Mixes]] = []
-    ended: list[Result] = []
+    waiting: list[tuple[Task[_Result], Mixes]] = []
+    ended: list[_Result] = []
 
-    def advance(task: Task[Result], reply: Floats | None) -> int:
+    def advance(task: Task[_Result], reply: Floats | None) -> int:
         try:
             waiting.append((task, next(task) if reply is None else task.send(reply)))
         except StopIteration as stop:

@@ -18,32 +18,43 @@ from shapbook.methods.lining_up import line_up
 from shapbook.models.losses import LOSSES, Loss, LossFunction, log_loss_of_scores
 from shapbook.models.predictor import Predictor
 
-# %% ../../nbs/inside/methods/targets.ipynb #e504b350
+# %% ../../nbs/inside/methods/targets.ipynb #9ff6892d
 def _is_classifier(model: Predictor, output: str | None, loss: object) -> bool:
-    if "probability" in model.scales and "prediction" in model.scales:  # A function.
-        return output == "probability" or (
-            output != "prediction" and loss == "log_loss"
-        )
-    return "prediction" not in model.scales
+    chance, amount = (model.scales.get(name) for name in ("probability", "prediction"))
+    if not (chance and amount):
+        return not amount
+    if output == "probability" or loss == "log_loss":
+        return True
+    # A bare booster or a logit predicts a probability. A function may give anything.
+    known = chance is amount or getattr(model.final, "__name__", "") == "predict_proba"
+    return known and loss == "auto" and output != "prediction"
 
 
 def _classes(y: pd.DataFrame, model: Predictor, outputs: list[str]) -> Array:
     """The number of each row's class, among the model's own."""
-    classes, k = getattr(model.final, "classes_", None), len(outputs)
-    if y.shape[1] > 1 or (classes is not None and np.ndim(classes[0])):
+    owner = getattr(model.final, "__self__", model.final)  # Of a method, its model.
+    classes, k = getattr(owner, "classes_", None), len(outputs)
+    one_target = classes is None or not np.ndim(classes[0])
+    if one_target and classes is not None:  # Of two classes, we ask a model for one.
+        one_target = k == (
+            1 if len(classes) == 2 and owner is model.final else len(classes)
+        )
+    if y.shape[1] > 1 or not one_target:
         raise ValueError(
             "y must be one class for each row, of a model with one target. For more, "
             "pass as the model a function that gives one target's probabilities."
         )
-    labels = y.iloc[:, 0].tolist()
+    labels, whose = y.iloc[:, 0].tolist(), "the model's classes are"
     if classes is None and k > 1 and not {*map(str, labels)}.isdisjoint(outputs):
         classes, labels = outputs, [*map(str, labels)]  # Its columns have names.
-    known = list(range(max(k, 2))) if classes is None else np.asarray(classes).tolist()
+    if classes is None:
+        classes, whose = range(max(k, 2)), "the model names no classes, so they are"
+    known = np.asarray(classes).tolist()
     numbers = {label: number for number, label in enumerate(known)}
     if strangers := [label for label in dict.fromkeys(labels) if label not in numbers]:
         raise ValueError(
-            f"y holds {listing(strangers)}, but the model's classes are "
-            f"{listing(known)}. Encode y as it was for fitting the model."
+            f"y holds {listing(strangers)}, but {whose} {listing(known)}. Encode y in "
+            "that way. If it holds amounts or shares, pass loss='squared_error'."
         )
     return np.array([numbers[label] for label in labels], np.intp)
 
@@ -54,7 +65,7 @@ def _amounts(y: pd.DataFrame, outputs: list[str]) -> Array:
         raise ValueError(
             f"y has {counted(y.shape[1], 'column')}, and the model "
             f"{counted(len(outputs), 'output')}. If those are the probabilities of "
-            "classes, pass loss='log_loss'."
+            "classes, pass a function that returns them, and loss='log_loss'."
         )
     if {*map(str, y.columns)} == {*outputs}:
         y = y.rename(columns=str)[outputs]
@@ -69,6 +80,30 @@ def _amounts(y: pd.DataFrame, outputs: list[str]) -> Array:
             " For a function that gives probabilities, pass loss='log_loss'."
         )
     return y.to_numpy(float)
+
+
+def _scale(model: Predictor, loss: object, output: str | None, classifies: bool) -> str:
+    """The `output` that the loss is a function of."""
+    scale, kind = (
+        "probability" if classifies else "prediction",
+        type(model.final).__name__,
+    )
+    asked = Predictor(model.model, output).scale if output else None
+    if output and callable(loss):
+        return output
+    if scale not in model.scales or (loss == "log_loss" and not classifies):
+        raise ValueError(
+            f"This loss needs probabilities, and we know of none that a {kind} gives. "
+            "Pass as the model a function that returns them. Or pass output='raw', and "
+            "as the loss a function of y and the model's raw scores."
+        )
+    other = asked and asked.function != model.scales[scale].function
+    if other and (loss, output) != ("log_loss", "raw"):
+        raise ValueError(
+            f"loss={loss!r} is one of the {scale}, and not of output={output!r}. Leave "
+            "output out, or pass as the loss a function of y and that output."
+        )
+    return scale
 
 
 def read_loss(
@@ -90,26 +125,16 @@ def read_loss(
     if (gaps := table.isna().any(axis=1).to_numpy()).any():
         rows = listing(found.given.index[gaps])
         raise ValueError(f"y is missing for the rows {rows}. Leave them out of X.")
-    scale = "probability" if classifies else "prediction"
+    if loss == "auto":
+        loss = "log_loss" if classifies else "squared_error"
+    scale = _scale(raw, loss, output, classifies)
     if callable(loss):
         given = table.iloc[:, 0] if table.shape[1] == 1 else table
         name = getattr(loss, "__name__", "").replace("_", " ").strip()
         name = name if name.lower().endswith(("loss", "error")) else "loss"
-        scale = output or (scale if scale in raw.scales else "raw")
         return scale, Loss(name, loss, given.to_numpy(), is_ours=False)
-    if loss == "auto":
-        loss = "log_loss" if classifies else "squared_error"
-    if scale not in raw.scales or (loss == "log_loss" and not classifies):
-        raise ValueError(
-            f"loss={loss!r} needs probabilities, and this {type(raw.final).__name__} "
-            "gives none. Choose another loss, or pass a function of (y, prediction)."
-        )
-    Predictor(model, output or scale)  # It refuses an `output` that the model lacks.
-    name, function, some = (
-        loss.replace("_", " "),
-        LOSSES[loss],
-        found.rows or found.donors,
-    )
+    name, function = loss.replace("_", " "), LOSSES[loss]
+    some = found.rows or found.donors
     outputs = Predictor(model, scale).ask(some[:2]).outputs if some else raw.outputs()
     if not classifies:
         return scale, Loss(name, function, _amounts(table, outputs))
@@ -117,6 +142,7 @@ def read_loss(
     if loss != "log_loss":  # Against 1 for the right class, and 0 for the others.
         flags = np.eye(max(len(outputs), 2))[numbers][:, -len(outputs) :]
         return scale, Loss(name, function, flags)
-    if raw.label(some) in ("log-odds", "softmax score"):
+    # Several log-odds are each class against the rest, and make no softmax.
+    if raw.label(some) == ("log-odds" if len(outputs) == 1 else "softmax score"):
         scale, function = "raw", log_loss_of_scores
     return scale, Loss(name, function, numbers)

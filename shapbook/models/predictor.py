@@ -124,13 +124,16 @@ def _scales(model: Model) -> Scales:
         raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
     return adapter.scales()
 
-# %% ../../nbs/inside/models/predictor.ipynb #bcced956
+# %% ../../nbs/inside/models/predictor.ipynb #9a748cfd
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
     def __init__(self, model: Model, output: str = "raw") -> None:
         if not isinstance(output, str) or output not in _OUTPUTS:
-            raise ValueError(f"`output` must be one of {_OUTPUTS}, not {output!r}.")
+            hint = " For a loss, call sb.explain_loss." * ("loss" in str(output))
+            raise ValueError(
+                f"`output` must be one of {_OUTPUTS}, not {output!r}.{hint}"
+            )
         self.model, self.output = model, output
         self.steps, self.final = unwrap(model)
         self.scales = _scales(self.final)
@@ -207,8 +210,8 @@ class Predictor:
             numbers = numbers[np.argsort(labels)]
         if self.output == "probability" and (np.abs(numbers - 0.5) > 0.500001).any():
             raise ValueError(
-                "output='probability', but the model returned numbers outside 0 to 1. "
-                "Pass a function that returns probabilities, or leave `output` out."
+                "The model returned numbers outside 0 to 1 as its probabilities. Pass "
+                "a function that gives probabilities, or choose another output or loss."
             )
         named = getattr(answer, "columns", ())
         return Answer(numbers, self.outputs(numbers.shape[1], named))

@@ -19,7 +19,7 @@ _all_ = [
     "interactions", "dendrogram",
 ]  # fmt: skip
 
-# %% ../../nbs/inside/plots/index.ipynb #5584c600
+# %% ../../nbs/inside/plots/index.ipynb #707defff
 def __getattr__(name: str) -> object:
-    _refuse_attribute("shapbook.plots", name)
+    _refuse_attribute("plots", name)
     raise AttributeError(f"module 'shapbook.plots' has no attribute {name!r}")

@@ -166,7 +166,7 @@ def position_of(e: Explanation, feature: Hashable, argument: str) -> int:
         raise TypeError(f"{argument} must name one feature, such as {first!r}.")
     return int(positions(feature, e.data.columns, "feature")[0])
 
-# %% ../../nbs/inside/plots/effect.ipynb #a464c272
+# %% ../../nbs/inside/plots/effect.ipynb #a2156738
 def draw_effect(
     e: Explanation,
     j: int,
@@ -202,7 +202,7 @@ def draw_effect(
 
 def draw_pair(i: Interactions, pair: Any, color: Hashable, ax: Axes | None) -> Axes:
     """The scatter plot of a pair's index. What is not named is the strongest."""
-    e, p = one_output(i.explanation(), "scatter"), i.shape[1]
+    e, p = one_output(i.explanation(), "scatter", "i[..., {}]"), i.shape[1]
     both = isinstance(pair, tuple | list) and pair not in i.feature_names
     named = list(pair) if both else [] if pair is None else [pair]
     if len(named) > 2:

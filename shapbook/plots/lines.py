@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['decision']
 
-# %% ../../nbs/inside/plots/lines.ipynb #a53eadb2
+# %% ../../nbs/inside/plots/lines.ipynb #b9272e78
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
 from shapbook.explanation import Explanation
+from shapbook.glance import end_name
 from shapbook.idioms import with_hints
 from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.steps import one_output, unselected
 from shapbook.plots.summary import lines_of
-from shapbook.plots.wording import end_name, value_text
+from shapbook.plots.wording import value_text
 
 _MOST_LINES = 1000
 

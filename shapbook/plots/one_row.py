@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['waterfall', 'force']
 
-# %% ../../nbs/inside/plots/one_row.ipynb #d2c3d590
+# %% ../../nbs/inside/plots/one_row.ipynb #062c4b2e
 from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from shapbook.explanation import Explanation
+from shapbook.glance import end_name
 from shapbook.idioms import with_hints
 from shapbook.plots import style
 from shapbook.plots.fonts import FONT_SIZE, Look, shorten, tell_apart, text_width
 from shapbook.plots.steps import Step, one_row, steps
-from shapbook.plots.wording import end_name, error_text, number_format
+from shapbook.plots.wording import error_text, number_format
 
 # %% ../../nbs/inside/plots/one_row.ipynb #f159aca5
 @with_hints

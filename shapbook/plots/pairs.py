@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['interactions']
 
-# %% ../../nbs/inside/plots/pairs.ipynb #bb214166
+# %% ../../nbs/inside/plots/pairs.ipynb #7f280444
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -14,10 +14,11 @@ from shapbook.interactions import Interactions, mean_indices
 from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.bars import label_bars
+from shapbook.plots.fonts import FONT_SIZE, shorten, tell_apart, text_width
 from shapbook.plots.steps import checked, fold
 from shapbook.plots.wording import one_line
 
-# %% ../../nbs/inside/plots/pairs.ipynb #9d12836a
+# %% ../../nbs/inside/plots/pairs.ipynb #053e9897
 @with_hints
 def interactions(
     i: Interactions, *, max_display: int | None = 10, ax: Axes | None = None
@@ -44,7 +45,12 @@ def interactions(
     sizes, features = mean_indices(i.values)[a, b], [*map(one_line, i.feature_names)]
     shown = np.concatenate(fold(sizes, max_display))[:max_display]
     ax, rows = style.plain_axes(ax, 1.1 + 0.36 * len(shown)), np.arange(len(shown))
+    room = 0.38 * style.room_in(ax)[0]  # Each name keeps its own line, if it must.
     names = [f"{features[a[pair]]} × {features[b[pair]]}" for pair in shown]
+    for row, pair in enumerate(shown):
+        if text_width(names[row]) > room:
+            both = tell_apart([features[a[pair]], features[b[pair]]], room, FONT_SIZE)
+            names[row] = "\n× ".join(shorten(name, room) for name in both)
     size = style.name_rows(ax, names, stripes=False)
     ax.barh(rows, sizes[shown], 0.66, color=style.GREEN)
     errors = i.stderr[:, a[shown], b[shown]].reshape(len(i), len(shown), -1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/23_plots.ipynb #a218580b
+# %% ../../nbs/23_plots.ipynb #2c3ca0d6
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from shapbook.common import Floats, Ints
 from shapbook.explanation import Explanation, take
-from shapbook.interactions import Interactions
+from shapbook.interactions import way_to_explanation
 from shapbook.messages import counted
 from shapbook.plots.wording import one_line, value_text
 
@@ -69,18 +69,13 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
         lines.append(Step("features not selected", rest))
     return lines
 
-# %% ../../nbs/23_plots.ipynb #0a3ec0e7
+# %% ../../nbs/23_plots.ipynb #bf45498d
 def checked(e: Explanation, caller: str) -> Explanation:
     """`e`, if it is an explanation with something in it to show."""
-    if isinstance(e, Interactions):
-        raise TypeError(
-            f"{caller} takes an Explanation. Pass i.explanation(), or see the pairs "
-            "with sb.plots.interactions."
-        )
     if not isinstance(e, Explanation):
         raise TypeError(
-            f"{caller} takes an Explanation, not {type(e).__name__}. Make one with "
-            "sb.explain, or convert one of shap's with sb.from_shap."
+            f"{caller} takes an Explanation, not {type(e).__name__}."
+            + way_to_explanation(e)
         )
     if e.values.size == 0:
         raise ValueError(f"{caller} has nothing to show: no rows or no features.")
@@ -89,7 +84,9 @@ def checked(e: Explanation, caller: str) -> Explanation:
     return e
 
 
-def one_output(e: Explanation, caller: str) -> Explanation:
+def one_output(
+    e: Explanation, caller: str, example: str = "e[:, :, {}]"
+) -> Explanation:
     """`e` with a single output, or an error that says how to pick one."""
     if checked(e, caller).values.ndim == 2:
         return e
@@ -100,7 +97,7 @@ def one_output(e: Explanation, caller: str) -> Explanation:
     listed = ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8)
     raise ValueError(
         f"{caller} shows one class or output at a time, and this explanation has "
-        f"{len(names)} ({listed}). Pick one, as in e[:, :, {pick}]."
+        f"{len(names)} ({listed}). Pick one, as in {example.format(pick)}."
     )
 
 

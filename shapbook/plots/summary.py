@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['bar', 'beeswarm', 'heatmap']
 
-# %% ../../nbs/inside/plots/summary.ipynb #99a4216a
+# %% ../../nbs/inside/plots/summary.ipynb #f9759aaa
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
@@ -20,6 +20,7 @@ from matplotlib.ticker import MaxNLocator
 
 from shapbook.common import Floats, Ints, Name
 from shapbook.explanation import Explanation
+from shapbook.glance import end_name
 from shapbook.idioms import with_hints
 from shapbook.inputs.columns import levels
 from shapbook.messages import counted
@@ -28,7 +29,7 @@ from shapbook.plots.bars import cohort_bars, label_bars
 from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width
 from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
-from shapbook.plots.wording import end_name, number_format, one_line, value_text
+from shapbook.plots.wording import number_format, one_line, value_text
 
 # %% ../../nbs/inside/plots/summary.ipynb #d240ac39
 def lines_of(

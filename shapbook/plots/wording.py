@@ -49,7 +49,7 @@ def value_text(value: object) -> str:
     text = one_line(str(value))
     return text if text.strip() else f'"{text}"'
 
-# %% ../../nbs/inside/plots/wording.ipynb #b198c032
+# %% ../../nbs/inside/plots/wording.ipynb #4742b410
 def number_format(numbers: ArrayLike) -> Callable[..., str]:
     """A function that writes any number with the precision that suits `numbers`."""
     largest = float(np.max(np.abs(numbers), initial=0.0)) or 1.0
@@ -76,19 +76,14 @@ def error_text(stderr: float, write: Callable[..., str]) -> str:
     return f" ± {text if text.strip('0.') else text[:-1] + '1'}"
 
 
-def end_name(e: Explanation) -> str:
-    """What a row's values lead to."""
-    if e.scale.startswith("difference in "):
-        return "Difference"
-    return "Loss" if "loss" in record(e) else "Prediction"
-
-
 def scale_text(e: Explanation) -> str:
     """What the numbers measure, with the class or output if there is just one."""
     if "output" not in record(e) or e.output_names is not None:
         return one_line(e.scale)
     link = " of " if e.scale in ("probability", "log-odds") else " for "
-    numbered = re.fullmatch(r"-?[\d.]+|True|False", str(record(e)["output"]))
+    numbered = re.fullmatch(
+        r"(-?[\d.]+|True|False)( minus .*)?", str(record(e)["output"])
+    )
     if numbered and re.search("probability|log-odds", e.scale):
         link += "class "  # "Probability of 1" would read as a certainty.
     return one_line(f"{e.scale}{link}{record(e)['output']}")

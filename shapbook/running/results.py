@@ -22,9 +22,10 @@ from shapbook.methods.problem import Problem
 from shapbook.models.predictor import require_width
 from shapbook.solvers.cells import with_diagonal
 
-# %% ../../nbs/inside/running/results.ipynb #7345fe01
+# %% ../../nbs/inside/running/results.ipynb #ebed8718
 Result = Explanation | Interactions
-MOST_INTERACTIONS = 2**28  # Numbers in one result: 2 GB.
+_GB = 2**30
+MOST_INTERACTIONS = 2 * _GB // 8  # Numbers in one result.
 
 
 def require_room(problem: Problem, n: int, k: int) -> None:
@@ -34,7 +35,7 @@ def require_room(problem: Problem, n: int, k: int) -> None:
         fewer = f"explain at most {MOST_INTERACTIONS // each:,} rows at a time, or "
         raise ValueError(
             f"The interactions of {counted(n, 'row')}, {p:,} features and "
-            f"{counted(k, 'output')} would take {8 * n * each / 2**30:,.1f} GB, and "
+            f"{counted(k, 'output')} would take {8 * n * each / _GB:,.1f} GB, and "
             f"the limit is 2 GB. Please {fewer * (each <= MOST_INTERACTIONS)}join the "
             "columns that you care less about with groups=."
         )

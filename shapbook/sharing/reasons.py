@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['reasons']
 
-# %% ../../nbs/25_reasons.ipynb #4e3323b8
+# %% ../../nbs/25_reasons.ipynb #30149770
 from numbers import Integral
 from typing import Literal, cast
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Explanation
+from shapbook.interactions import way_to_explanation
 
 # %% ../../nbs/25_reasons.ipynb #401b7bd3
 def in_doubt(scores: Floats, stderr: Floats) -> Bools:
@@ -27,7 +28,7 @@ def in_doubt(scores: Floats, stderr: Floats) -> Bools:
     doubt[:, :-1] |= low[:, :-1] < highest_below[:, 1:]
     return doubt
 
-# %% ../../nbs/25_reasons.ipynb #dd97eb70
+# %% ../../nbs/25_reasons.ipynb #ca1da231
 def cells(data: pd.DataFrame, rows: Ints, columns: Ints) -> pd.Series:
     """The cell of `data` at each pair of positions, as it stands in its column."""
     found = np.empty(len(rows), dtype=object)
@@ -39,7 +40,8 @@ def cells(data: pd.DataFrame, rows: Ints, columns: Ints) -> pd.Series:
 def check_request(e: Explanation, k: int, direction: str) -> None:
     """Refuse a request for reasons that makes no sense."""
     if not isinstance(e, Explanation):
-        raise TypeError(f"reasons takes an Explanation, not {type(e).__name__}.")
+        kind, advice = type(e).__name__, way_to_explanation(e)
+        raise TypeError(f"reasons takes an Explanation, not {kind}.{advice}")
     if not isinstance(k, Integral) or k < 1:
         raise ValueError(f"k must be a whole number from 1 up, not {k!r}.")
     if direction not in ("both", "for", "against"):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/26_report.ipynb #e3bca001
+# %% ../../nbs/26_report.ipynb #c90c91c8
 import os
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from shapbook.common import Floats
 from shapbook.explanation import Explanation, record, relaxed_percent, take
+from shapbook.glance import end_name
 from shapbook.messages import counted
 from shapbook.plots.steps import checked, fold
 from shapbook.plots.wording import number_format, one_line, scale_text
@@ -50,12 +51,24 @@ MASKERS = {
     "feature is left out by following both branches wherever it is tested.",
 }
 
-# %% ../../nbs/26_report.ipynb #1577189c
+# %% ../../nbs/26_report.ipynb #265ae404
+def plural_end(e: Explanation) -> str:
+    return {"Loss": "losses"}.get(end := end_name(e), f"{end.lower()}s")
+
+
+def units(e: Explanation) -> str:
+    if end_name(e) == "Loss":
+        return f"The model's error, as {e.scale}. A contribution below 0 helped it."
+    changed = end_name(e) != "Prediction" or " × " in e.scale
+    whose = "The scale is" if changed else "The model's own scale:"
+    return SCALES.get(e.scale, f"{whose} {e.scale}.")
+
+
 def what_was_explained(e: Explanation) -> str:
     n, p = e.data.shape
     name = record(e).get("model", "<lambda>")
     model = "a model" if name == "<lambda>" else f"a model ({name})"
-    text = f"The predictions of {model} for {counted(n, 'row')}, "
+    text = f"The {plural_end(e)} of {model} for {counted(n, 'row')}, "
     text += f"shared among {counted(p, 'feature')}."
     if e.output_names is not None:
         outputs = counted(len(e.output_names), "output")
@@ -81,7 +94,9 @@ def against_what(e: Explanation) -> str:
     text = text.format(rows=counted(rows, "row") if rows else "rows")
     if record(e).get("weighted"):
         text += " Some background rows weigh more than others."
-    if e.output_names is None and not np.ptp(e.base_values):
+    if end_name(e) == "Difference":
+        text += " The two sides may each have had their own."
+    elif e.output_names is None and not np.ptp(e.base_values):
         base = number_format(np.abs(e.values).max() or e.base_values)(e.base_values[0])
         text += f" With every feature left out, the model gives the base value, {base}."
     if share := relaxed_percent(record(e)):
@@ -89,7 +104,7 @@ def against_what(e: Explanation) -> str:
         text += "agreed, and a looser match was used."
     return text
 
-# %% ../../nbs/26_report.ipynb #77e50f94
+# %% ../../nbs/26_report.ipynb #96e4ba2f
 def how_exactly(e: Explanation) -> str:
     if np.isnan(e.stderr).any():
         why = "Some values have no standard error, so treat small differences with care"
@@ -113,7 +128,7 @@ def account(e: Explanation) -> dict[str, str]:
     """What a reader must be told before the numbers can mean anything."""
     answers = {
         "What was explained": what_was_explained(e),
-        "In what units": SCALES.get(e.scale, f"The model's own scale: {e.scale}."),
+        "In what units": units(e),
         "Compared with what": against_what(e),
         "How exactly": how_exactly(e),
         "What it does not say": (
@@ -123,7 +138,7 @@ def account(e: Explanation) -> dict[str, str]:
     }
     return {question: one_line(answer) for question, answer in answers.items()}
 
-# %% ../../nbs/26_report.ipynb #9f03ef34
+# %% ../../nbs/26_report.ipynb #59d8b897
 def rows_by_priority(predictions: Floats) -> list[int]:
     """Every row's position: by turns a highest, a lowest, and two drawn at random."""
     n = len(predictions)
@@ -141,11 +156,16 @@ def which_rows(held: int, n: int) -> str:
         return f"This file holds {f'all {n:,} rows' if n > 1 else 'the one row'}."
     return (
         f"To stay small, this file holds {held:,} of the {n:,} rows: about half are "
-        "those with the highest and the lowest predictions, and the rest were drawn at "
+        "those with the highest and the lowest results, and the rest were drawn at "
         f"random. The sections above use all {n:,}."
     )
 
-# %% ../../nbs/26_report.ipynb #d633a211
+# %% ../../nbs/26_report.ipynb #94667b55
+TITLES = {
+    "Prediction": "Why the model predicts what it does",
+    "Loss": "Where the model's errors come from",
+    "Difference": "Why the two differ",
+}
 MAX_BYTES, PICTURE_BYTES, MAX_ROWS, MAX_OUTPUTS = 4_800_000, 3_400_000, 5000, 10
 
 
@@ -163,15 +183,17 @@ def contents(e: Explanation, title: str, max_display: int | None) -> bytes:
     effects, share = min(6, 20 // len(outputs)), PICTURE_BYTES // len(outputs)
     overviews = [page.overview(one, max_display, effects, share) for one in outputs]
     parts = {"title": title, "account": answers, "outputs": overviews}
+    parts["end"] = end_name(e).lower()
 
     room = MAX_BYTES - len(page.render(**parts, held="", data={}))
     order = rows_by_priority(np.column_stack([one.predictions for one in outputs]))
     rows = page.rows_that_fit(outputs, order[:MAX_ROWS], max_display, room)
     scales = [overview["scale"] for overview in overviews]
     data = {"rows": rows, "scales": scales, "complete": len(rows) == len(e)}
+    data |= {"end": end_name(e), "ends": plural_end(e)}
     return page.render(**parts, held=which_rows(len(rows), len(e)), data=data)
 
-# %% ../../nbs/26_report.ipynb #3d4e4db5
+# %% ../../nbs/26_report.ipynb #21b4de7f
 def report(
     e: Explanation,
     path: str | os.PathLike[str],
@@ -199,6 +221,8 @@ def report(
     target = writable(path)
     if max_display not in range(1, 31):
         raise ValueError(f"max_display must be from 1 to 30, not {max_display!r}.")
+    if title == TITLES["Prediction"]:
+        title = TITLES.get(end_name(e), title)
     html = contents(e, title, max_display)
     with replacing(target) as file:
         file.write(html)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_shap', 'from_shap']
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #863d9542
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #63c5b739
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import is_plain
+from shapbook.interactions import way_to_explanation
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #217f6487
 def plain_numbers(column: pd.Series) -> Array:
@@ -36,7 +37,7 @@ def plain_label(cell: object) -> object:
         return np.nan
     return cell if isinstance(cell, str | int | float | np.number) else str(cell)
 
-# %% ../../nbs/inside/sharing/shap_bridge.ipynb #8c5e7e56
+# %% ../../nbs/inside/sharing/shap_bridge.ipynb #cc105b64
 def to_shap(e: Explanation) -> Any:
     """The same values as a `shap.Explanation`. Needs the shap package.
 
@@ -54,7 +55,9 @@ def to_shap(e: Explanation) -> Any:
     """
     if not isinstance(e, Explanation):
         kind = f"{type(e).__module__}.{type(e).__name__}"
-        raise TypeError(f"to_shap takes an sb.Explanation, not {kind}.")
+        raise TypeError(
+            f"to_shap takes an sb.Explanation, not {kind}.{way_to_explanation(e)}"
+        )
     try:
         import shap
     except ImportError as error:

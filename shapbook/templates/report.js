@@ -1,7 +1,7 @@
 "use strict";
 // Names and values come from the user's table, so they are only ever set as text.
 const byId = (id) => document.getElementById(id);
-const { rows, scales, complete } = JSON.parse(byId("data").textContent);
+const { rows, scales, complete, end, ends } = JSON.parse(byId("data").textContent);
 const PAGE = 100;
 let output = 0;
 let chosen = null;
@@ -50,7 +50,7 @@ function drawWaterfall() {
     mark("joint", end);
     if (error) mark("whisker", end - error, end + error);
   });
-  line("Prediction", texts[1], "total")("dot", prediction);
+  line(end, texts[1], "total")("dot", prediction);
 
   byId("chosen").textContent = `Row ${chosen.label}`;
   const sampled = steps.some((step) => step[2]);
@@ -113,7 +113,7 @@ function update(keepChoice) {
   byId("list").replaceChildren();
   listFrom(found, 0);
   byId("found").textContent = found.length
-    ? `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows, with predictions`
+    ? `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows, with ${ends}`
     : "No row matches." + (complete ? "" : " It may be one that this file does not hold.");
   // With no match, a waterfall left on show would pass for the row that was asked for.
   byId("waterfall").parentElement.hidden = !found.length;

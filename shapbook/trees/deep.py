@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/deep.ipynb #92b8c8d1
-from functools import partial
+# %% ../../nbs/inside/trees/deep.ipynb #6f83a6e4
 from math import comb
 from threading import Lock
 from typing import NamedTuple
@@ -328,21 +327,16 @@ def _by_tables(
                 _read_interactions(given, step, room, cell, phi)
         i = _next_step(given, i + 1, first, last)
 
-# %% ../../nbs/inside/trees/deep.ipynb #3c6e8a2a
+# %% ../../nbs/inside/trees/deep.ipynb #1d1b1113
 _SURVEYED = 2**12  # Leaves that a guess at the whole cost looks at.
 _PIECE, _LEAST_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
 
 
-def _costs(
-    leaves: dict[str, Array], n: int, m: int, pairs: bool = False
-) -> tuple[Array, Array]:
+def _costs(leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
     """Rough costs of each leaf in nanoseconds: by pairs, and by a table."""
     d, partners = leaves["slots"].astype(np.float64), m * leaves["meet"]
     each_row = partners * (8 + d / 2) + np.minimum(partners, 0.5) * d + m / 40 + 1
     by_table = 2.0 ** np.minimum(d, MOST_SLOTS) * (0.6 * d + 1) + 2 * m + 1.4 * n * d
-    if pairs:
-        each_row += partners * d * d / 6
-        by_table = 2.5 * by_table + n * d * d
     possible = (d <= MOST_SLOTS) & (leaves["depth"] < 64)
     return n * each_row + m + 500, np.where(possible, by_table + 500, np.inf)
 
@@ -355,7 +349,7 @@ def _pair_shares(slots: int) -> Array:
             shares[a, b] = DENOMINATOR / (a * comb(a + b, a))
     return shares
 
-# %% ../../nbs/inside/trees/deep.ipynb #01009fd5
+# %% ../../nbs/inside/trees/deep.ipynb #562282e9
 class Deep:
     """Trees of any size, against a background that is met afresh at each call.
 
@@ -366,7 +360,6 @@ class Deep:
         self, model: Ensemble, steps: Array, cell: Array | None = None
     ) -> None:
         self.model, self.steps, self.cell = model, steps, cell
-        self._costs = partial(_costs, pairs=cell is not None)
         self.roots = np.flatnonzero(steps["depth"] == 0)
         self.places = np.flatnonzero(model.values[steps["node"]].any(axis=1))
         self.leaves = {k: steps[k][self.places] for k in ("slots", "meet", "depth")}
@@ -374,6 +367,13 @@ class Deep:
         self.shares = _pair_shares(int(self.slots))
         self._stride = len(self.places) // _SURVEYED + 1
         self.unit = 2.0 ** (np.frexp(model.spread)[1] - 51.0)
+
+    def _costs(self, leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
+        by_pairs, by_table = _costs(leaves, n, m)
+        if self.cell is None:
+            return by_pairs, by_table
+        twos = n * leaves["slots"].astype(np.float64) ** 2
+        return by_pairs + twos * m * leaves["meet"] / 6, 2.5 * by_table + twos
 
     def cost(self, n: int, m: int) -> float:
         """Roughly the seconds that `n` rows take against `m`, on one thread."""
