@@ -374,3 +374,12 @@ def test_only_a_default_budget_is_passed_for_rare_effects():
     assert given["model_rows"] <= 2**15 < usual["model_rows"] <= 5 * 2**15
     dense = sb.explain(lambda t: t.sum(axis=1), X[0], X[1:]).details["counts"]
     assert dense["model_rows"] <= 2**15
+
+
+@pytest.mark.parametrize("method", ["auto", "permutation", "kernel"])
+def test_a_background_with_repeated_rows_is_sampled_like_any_other(method):
+    rng = np.random.default_rng(0)
+    rows, slopes = rng.integers(2, size=(600, 8)), rng.normal(size=8)
+    e = sb.explain(lambda t: t @ slopes, rows[:2], rows, method=method, budget=400)
+    truth = (rows[:2] - rows.mean(axis=0)) * slopes
+    assert (np.abs(e.values - truth) < 4 * e.stderr + 1e-9).all()

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/black_box.ipynb #c82e32e2
+# %% ../../nbs/inside/methods/black_box.ipynb #072b27ed
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints, Native
+from shapbook.common import Array, Bools, Floats, Ints, Native
 from shapbook.inputs import Inputs, Mix
 from shapbook.limits import STEP_CELLS, fitting, slices
 from shapbook.methods import Counts, Job, Solved
@@ -139,9 +139,13 @@ class CallingJob(Job):
         values, stderr = found.values[None], found.stderr[None]
         return Solved(at, values, stderr, base, full, name, counts)
 
-# %% ../../nbs/inside/methods/black_box.ipynb #f3a4b6b7
+# %% ../../nbs/inside/methods/black_box.ipynb #4df891e0
 class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
+
+    @cached_property
+    def _levels(self) -> Array:
+        return self.problem.levels(self.donors)
 
     def _differences(self, rows: Inputs) -> Iterator[Bools]:
         """For each row: (donors, players), true where the two differ."""
@@ -179,7 +183,7 @@ class PlainJob(CallingJob):
             self.meter.total = self._rows * cost
             solving = solve_exact(game)
         else:
-            game = replace(game, levels=self.problem.levels)
+            game = replace(game, levels=self._levels)
             (luck,) = self.problem.luck(rows[i : i + 1], self.effort.seed)
             solving = self.effort.sample(game, luck)
 

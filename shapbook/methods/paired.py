@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/paired.ipynb #e571f0f2
+# %% ../../nbs/inside/methods/paired.ipynb #1a893d38
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints, Matrix
+from shapbook.common import Array, Bools, Floats, Ints, Matrix
 from shapbook.inputs import Inputs
 from shapbook.limits import (
     CACHE_CELLS,
@@ -92,7 +92,7 @@ def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
     ]
     return np.reshape(coalitions, (-1, p)), [c for c, _ in found], [f for _, f in found]
 
-# %% ../../nbs/inside/methods/paired.ipynb #f7102a97
+# %% ../../nbs/inside/methods/paired.ipynb #ee064417
 _MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
 _MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
@@ -176,6 +176,10 @@ class PairedShare(Share):
             ]
         return np.ascontiguousarray(found.reshape(len(rows), m, -1).swapaxes(1, 2))
 
+    @cached_property
+    def _levels(self) -> Array:
+        return self.problem.levels(self.problem.background.rows)
+
     def _solved(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
         """One row's game, by the solver that a black box would get."""
         effort, tree, found = self.effort, self.problem.hierarchy, room_for(self.grove)
@@ -196,7 +200,7 @@ class PairedShare(Share):
             return drive(solve_exact(game), answer)
         (luck,) = self.problem.luck(row, effort.seed)
         luck = [luck, *luck.spawn(self.summand.number)][-1]
-        solving = effort.sample(replace(game, levels=self.problem.levels), luck)
+        solving = effort.sample(replace(game, levels=self._levels), luck)
         return drive(solving, partial(answer, rough=self.rough))
 
     def _walked(self, rows: Inputs, X: Floats, joint: Floats) -> tuple[Floats, Floats]:

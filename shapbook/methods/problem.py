@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/problem.ipynb #fbfa6f6c
+# %% ../../nbs/inside/methods/problem.ipynb #e8f8cb46
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ from shapbook.solvers.cells import count_cells, pair_cells
 from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import RowGame
 
-# %% ../../nbs/inside/methods/problem.ipynb #cbb858d6
+# %% ../../nbs/inside/methods/problem.ipynb #9adfc4cb
 class Question(NamedTuple):
     """What was asked. Groups and hierarchy are as the user wrote them."""
 
@@ -100,10 +99,9 @@ class Problem:
         table = rows.frame.to_numpy(dtype=object)[:, self._by_name]
         return [row_rng(seed, values) for values in table]
 
-    @cached_property
-    def levels(self) -> Array:
-        """A bin for each background row and player. A group of columns has one bin."""
-        owner, rows = self.owner, self.background.rows
+    def levels(self, rows: Inputs) -> Array:
+        """A bin for each of some donors, and each player. A group has one bin."""
+        owner = self.owner
         levels = np.zeros((len(rows), len(self.players)), "u1")
         alone = np.flatnonzero(np.bincount(owner)[owner] == 1)
         columns = rows.frame.iloc[:, alone].items()

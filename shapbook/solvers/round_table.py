@@ -54,7 +54,8 @@ def _table(game: RowGame, donors: Ints, d: int, rng: Rng) -> Asking[Floats]:
     halves = (along - np.roll(along, -1, axis=1))[:, a, b] / 2
     return in_cells(by_pair(halves, seats, d), game.p)
 
-# %% ../../nbs/inside/solvers/round_table.ipynb #a629dacc
+# %% ../../nbs/inside/solvers/round_table.ipynb #2f95e213
+_FAINT = 1e-6  # Below this share of a donor's loudness, the others say nothing of it.
 _FEW_REPEATS = 8  # Tuned: with room for so many, we rather leave out no donor.
 
 
@@ -78,7 +79,13 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
     values, repeats = np.tensordot(weights, means, 1), allotted.counts - 1
     variances, freedoms = [np.zeros_like(values)], [np.inf]
     if repeats.sum() >= 3:
+        # A donor with one table borrows the others' noise: more of it, if louder.
+        loud = np.sum(means**2, axis=1, keepdims=True)
+        louder = np.maximum(
+            loud / (loud[repeats > 0].mean(axis=0) + _FAINT * loud + TINY), 1
+        )
         parts = (weights**2 * chances)[:, None, None] * tally.variances(exact)
+        parts[repeats == 0] *= louder[repeats == 0]
         variances += [_with_unmet(game, parts.sum(axis=0), parts[repeats > 0])]
         freedoms += [repeats.sum()]
     else:  # Then let the spread between donors speak for all of the noise.
@@ -90,7 +97,7 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
         variances += [_with_unmet(game, parts.sum(axis=0), parts)]
     total, sizes = np.sum(variances, axis=0), np.sum(variances, axis=(1, 2))
     known = effective_freedom(sizes, np.array(freedoms)) or min(freedoms)
-    if not drawn.any() and len(weights) < len(game.weights):  # All others were missed.
+    if drawn.sum() < 4 and len(weights) < len(game.weights):  # Too few speak for all.
         known = 0
     stderr = np.sqrt(total) * (widening(known) if known > 2.99 else np.nan)
     return Estimate(values, np.where(_live(game)[:, None], stderr, 0), "permutation")
@@ -111,6 +118,7 @@ def seat_donors(game: RowGame, room: int, rng: Rng) -> Solving:
     shared = replace(game, weights=game.weights / game.weights.sum())
     # With few donors drawn, their own spread is all that counts.
     repeats = costs.sum() / 4 < room < costs.sum() + _FEW_REPEATS * costs.max()
+    repeats |= room >= 2 * costs.sum()
     boosts = boosts_for(shared)
     allotted = allot(shared.weights, costs, exact, room, rng, bool(repeats), boosts)
     tally, sizes = Tally(game, allotted), sizes[allotted.donors]
