@@ -132,7 +132,7 @@ def test_functions_as_classifiers():
         ]
 
     numbered = np.searchsorted(model.classes_, THREE[:6])
-    for function, y in [(named, THREE), (model.predict_proba, numbered)]:
+    for function, y in [(named, THREE), (lambda t: model.predict_proba(t), numbered)]:
         for options in ({"loss": "log_loss"}, {"output": "probability"}):
             assert np.allclose(
                 sb.explain_loss(function, ROWS, y, DONORS, **options), wanted

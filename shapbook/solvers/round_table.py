@@ -54,19 +54,24 @@ def _table(game: RowGame, donors: Ints, d: int, rng: Rng) -> Asking[Floats]:
     halves = (along - np.roll(along, -1, axis=1))[:, a, b] / 2
     return in_cells(by_pair(halves, seats, d), game.p)
 
-# %% ../../nbs/inside/solvers/round_table.ipynb #2f95e213
+# %% ../../nbs/inside/solvers/round_table.ipynb #353b9ead
 _FAINT = 1e-6  # Below this share of a donor's loudness, the others say nothing of it.
+_BETWEEN = (
+    0.3  # Tuned: the share of the charge for rare effects, for the choice of donors.
+)
 _FEW_REPEATS = 8  # Tuned: with room for so many, we rather leave out no donor.
 
 
-def _with_unmet(game: RowGame, variance: Floats, parts: Floats) -> Floats:
+def _with_unmet(
+    game: RowGame, variance: Floats, parts: Floats, share: float = 1
+) -> Floats:
     """A `variance`, as judged from some `parts`, and a charge for what they missed."""
     squares, live = parts.sum(axis=0), _live(game)
     fourths = (parts**2).sum(axis=0) * (variance / (squares + TINY)) ** 2
     charged = variance.copy()
     for kind in (slice(game.p, -game.p), slice(-game.p, None)):
         events = Events(variance[kind], fourths[kind], len(parts))
-        charged[kind] += events.unmet(variance[kind], int(live[kind].sum()))
+        charged[kind] += share * events.unmet(variance[kind], int(live[kind].sum()))
     return charged
 
 
@@ -94,7 +99,7 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
         misses = means - np.average(means, 0, weights * (chances < 1))
         freedoms += [free := max(effective_freedom(sizes, 1) - 1, 0.5)]
         parts = sizes[:, None, None] * misses**2 * (free + 1) / free
-        variances += [_with_unmet(game, parts.sum(axis=0), parts)]
+        variances += [_with_unmet(game, parts.sum(axis=0), parts, _BETWEEN)]
     total, sizes = np.sum(variances, axis=0), np.sum(variances, axis=(1, 2))
     known = effective_freedom(sizes, np.array(freedoms)) or min(freedoms)
     if drawn.sum() < 4 and len(weights) < len(game.weights):  # Too few speak for all.
