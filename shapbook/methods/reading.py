@@ -77,7 +77,7 @@ def _share(summand: Summand) -> Share:
         return TreeShare(summand, reader)
     return PairedShare(summand)
 
-# %% ../../nbs/inside/methods/reading.ipynb #4a9abaf5
+# %% ../../nbs/inside/methods/reading.ipynb #6e7e7072
 def _exposed(part: Part, loss: Loss) -> Link:
     """A structure, as a loss should see it.
 
@@ -95,6 +95,7 @@ _GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
 _LOSS_SLACK = (
     1e-3  # Of a row's loss and base value: what the model's rounding may move.
 )
+_PAIRS_BLOCK = 2**23  # Tuned: cells. A row has many, and small blocks waste time.
 _FEW = 30  # Background rows that a bare booster is asked about at each call.
 _SPARSE_ROWS = 2**12  # For a trial of sparse inputs, however wide they are.
 _FOLDED = 16  # Times the rounding, where the model takes more steps than we do.
@@ -171,7 +172,8 @@ class ReadingJob(Job):
             share.finish(self.threads)
         self.outputs, self.teams = self.problem.predictor.outputs(len(self.base)), teams
         cells = max(len(self.problem.owner), self.problem.cells)
-        room = fitting(cells * len(self.base), BLOCK_CELLS)
+        room = _PAIRS_BLOCK if self.problem.pairs else BLOCK_CELLS
+        room = fitting(cells * len(self.base), room)
         self.most = min(self.most, self.block, room)
 
     def _each(self, inputs: list[Matrix]) -> Iterator[tuple[Share, list[Matrix]]]:

@@ -191,7 +191,7 @@ def _pay_pairs(
     for r in rows:
         losses[r], state.listed[r] = 0.0, False
 
-# %% ../../nbs/inside/trees/deep.ipynb #d069daba
+# %% ../../nbs/inside/trees/deep.ipynb #8fc229fb
 @inline
 def _list_demands(patterns: Array, r: Int, state: _Pairs, count: Int) -> Int:
     """Append the players whom row `r` fails. Returns how many are listed then."""
@@ -204,29 +204,38 @@ def _list_demands(patterns: Array, r: Int, state: _Pairs, count: Int) -> Int:
 
 
 @inline
+def _pay_partners(
+    players: Array, start: Int, stop: Int, cells: Array, amount: float, total: Array
+) -> None:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        total[np.uint64(cells[players[i]])] += amount
+
+
+@inline
 def _pay_interactions(
     given: _Given, step: Record, state: _Pairs, tables: Arrays, waiting: Int, phi: Array
 ) -> None:
     """Each row and donor want a players present and b absent. Pay each two of them."""
     (shares, cell), demands = tables, state.demands
     for i in range(waiting):
-        place, some = state.queue[0, i], state.queue[1, i]
-        r = np.uint32(place)
+        place, r = state.queue[0, i], np.uint32(state.queue[0, i])
         b = _list_demands(state.x_patterns[step.depth], r, state, np.int64(0))
-        while some:
-            z, some = np.uint32((place >> 32) + lowest_bit(some)), some & (some - 1)
-            a = _list_demands(state.z_patterns[step.depth], z, state, b) - b
-            for w in range(given.values.shape[1]):
-                worth = given.values[step.node, w] * given.scale[step.output + w]
-                worth, total = worth * given.weights[z] / 2, phi[r, step.output + w]
-                absent = np.rint(worth * shares[b - 1, a])
+        for w in range(given.values.shape[1]):
+            value = given.values[step.node, w] * given.scale[step.output + w] / 2
+            some, total = state.queue[1, i] * (value != 0), phi[r, step.output + w]
+            absent = 0.0  # These players are the row's, and so alike for all donors.
+            while some:
+                z, some = np.uint32((place >> 32) + lowest_bit(some)), some & (some - 1)
+                a = _list_demands(state.z_patterns[step.depth], z, state, b) - b
+                worth = value * given.weights[z]
+                absent += np.rint(worth * shares[b - 1, a])
                 mixed = -np.rint(worth * shares[a, b - 1])
                 present = np.rint(worth * shares[a - 1, b])
-                for one in range(a + b):
-                    cells, part = cell[demands[one]], absent if one < b else mixed
-                    for other in range(one):
-                        amount = part if other < b else present
-                        total[np.uint64(cells[demands[other]])] += amount
+                for one in range(b, a + b):
+                    _pay_partners(demands, 0, b, cell[demands[one]], mixed, total)
+                    _pay_partners(demands, b, one, cell[demands[one]], present, total)
+            for one in range(b if absent else 0):
+                _pay_partners(demands, 0, one, cell[demands[one]], absent, total)
 
 
 @kernel

@@ -163,7 +163,7 @@ def shallow_trees(
     shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
     return np.asarray(shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #0eaca1d9
+# %% ../../nbs/inside/trees/shallow.ipynb #ff7656c0
 class Shallow:
     """Shallow trees. `count` the background if there is one, `fill`, then `add`.
 
@@ -234,4 +234,5 @@ class Shallow:
             look_up(self.plan, given, start, (patterns, found), phi)
             values[start:stop] += phi.T.reshape(-1, *values.shape[1:])
 
-        in_threads(work, spans(len(values), _ROWS, threads), threads)
+        most = _ROWS if self.cell is None else 4 * _ROWS  # Larger tables, longer trips.
+        in_threads(work, spans(len(values), most, threads), threads)
