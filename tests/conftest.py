@@ -2,8 +2,16 @@
 
 import os
 import shutil
+import sys
 
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_figure_is_left_open():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="module")

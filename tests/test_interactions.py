@@ -9,6 +9,7 @@ import pytest
 import xgboost
 from brute import matrices, mixed_answers
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -104,7 +105,8 @@ def test_a_leaf_that_needs_forty_features():
     "model", [LGBMClassifier(n_estimators=10, verbose=-1), LogisticRegression()]
 )
 def test_probabilities(model, y):
-    i = sb.explain_interactions(model.fit(X, y), ROWS, DONORS, output="probability")
+    model = clone(model).fit(X, y)
+    i = sb.explain_interactions(model, ROWS, DONORS, output="probability")
     assert i.method in ("tree", "linear") and i.scale == "probability"
     assert_exact(i, lambda t: model.predict_proba(t)[:, int(y.nunique() == 2) :])
 
@@ -286,8 +288,8 @@ def test_storage(tmp_path):
     old = sb.load(Path(__file__).parent / "data/version2.shapbook")
     for back in (old, sb.load(tmp_path / "i"), pickle.loads(pickle.dumps(i))):
         assert np.array_equal([back.values, back.stderr], [i.values, i.stderr])
-        assert back.explanation().to_frame().equals(i.explanation().to_frame())
-        assert back.data.equals(i.data) and back.scale == "euros"
+        assert np.array_equal(back.explanation(), i.explanation())
+        assert back.data.to_dict() == i.data.to_dict() and repr(back) == repr(i)
 
 
 def test_selecting():

@@ -8,6 +8,7 @@ import xgboost
 from brute import assert_values, brute_force
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, VotingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
@@ -40,7 +41,7 @@ AGAINST_THE_REST = [
 @pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
 @pytest.mark.parametrize(("model", "method"), CLASSIFIERS)
 def test_log_loss(model, method, y):
-    classes = model.fit(X, y).classes_.tolist()
+    classes = (model := clone(model)).fit(X, y).classes_.tolist()
     y = y.sample(frac=1, random_state=0).set_axis(X.index)  # So that it errs.
 
     def loss(row, chances):
@@ -167,7 +168,7 @@ def test_sampled_errors_cover(model, classes, budget, monkeypatch):
     wide = np.random.default_rng(0).normal(size=(500, 11))
     y = pd.qcut(wide[:, 0] * wide[:, 1] + wide.sum(axis=1), classes, labels=False)
     masker = sb.Marginal(wide[-70:], 1 + np.arange(70) % 3)
-    model = CLASSIFIERS[model][0].fit(wide, y)
+    model = clone(CLASSIFIERS[model][0]).fit(wide, y)
     truth = sb.explain_loss(model, wide[:30], y[:30], masker, budget=10**6)
     e = sb.explain_loss(model, wide[:30], y[:30], masker, budget=budget)
     assert e.stderr.any() and not truth.stderr.any()

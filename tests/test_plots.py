@@ -28,8 +28,6 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWar
 @pytest.fixture(autouse=True)
 def no_windows():
     plt.switch_backend("agg")
-    yield
-    plt.close("all")
 
 
 def need_korean_font():
