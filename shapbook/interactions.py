@@ -20,7 +20,7 @@ from shapbook.idioms import refuse_attribute
 from shapbook.inputs.selection import is_several, positions
 from shapbook.limits import BLOCK_CELLS, fitting, slices
 
-# %% ../nbs/inside/interactions.ipynb #6f82c7e4
+# %% ../nbs/inside/interactions.ipynb #f55a704c
 class Interactions:
     """A matrix of interactions for each of n rows, among p features.
 
@@ -32,8 +32,9 @@ class Interactions:
     ----------
     values, stderr : array (n, p, p), or (n, p, p, k) for k outputs
         The matrices, and each cell's standard error.
-    base_values, predictions, data, feature_names, output_names : various
-        Those of `explanation()`. So are `scale`, `method`, `groups` and `details`.
+    base_values, predictions : array (n,) or (n, k)
+        Those of `explanation()`. So are `data`, `feature_names`, `output_names`,
+        `scale`, `method`, `groups` and `details`.
     """
 
     def __init__(
