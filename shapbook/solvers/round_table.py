@@ -54,7 +54,7 @@ def _table(game: RowGame, donors: Ints, d: int, rng: Rng) -> Asking[Floats]:
     halves = (along - np.roll(along, -1, axis=1))[:, a, b] / 2
     return in_cells(by_pair(halves, seats, d), game.p)
 
-# %% ../../nbs/inside/solvers/round_table.ipynb #353b9ead
+# %% ../../nbs/inside/solvers/round_table.ipynb #d014d3d4
 _FAINT = 1e-6  # Below this share of a donor's loudness, the others say nothing of it.
 _BETWEEN = (
     0.3  # Tuned: the share of the charge for rare effects, for the choice of donors.
@@ -92,7 +92,7 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
         parts = (weights**2 * chances)[:, None, None] * tally.variances(exact)
         parts[repeats == 0] *= louder[repeats == 0]
         variances += [_with_unmet(game, parts.sum(axis=0), parts[repeats > 0])]
-        freedoms += [repeats.sum()]
+        freedoms += [float(repeats.sum())]
     else:  # Then let the spread between donors speak for all of the noise.
         chances = np.where(exact, chances, 0)
     if (sizes := weights**2 * (1 - chances)).any():
