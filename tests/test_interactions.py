@@ -10,7 +10,11 @@ import xgboost
 from brute import matrices, mixed_answers
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -91,6 +95,25 @@ def test_tree_paths_agree_with_xgboost(kernel, y):
     i = sb.explain_interactions(model, gappy[:40], sb.TreePaths())
     theirs = theirs if y is Y else np.moveaxis(theirs, 1, 3)
     np.testing.assert_allclose(i.values, theirs, 0, 1e-5)
+
+
+@pytest.mark.parametrize("output", ["raw", "probability"])
+@pytest.mark.parametrize("form", ["arrays", "reordered"])
+def test_each_pair_sits_on_its_own_columns(kernel, form, output):
+    tables, names = (X, ROWS[[*"ecabfd"]], DONORS[[*"abcdef"]]), [*"ecabfd"]
+    if form == "arrays":
+        tables, names = [t.to_numpy() for t in (X, ROWS, DONORS)], list(X)
+    model = GradientBoostingClassifier(n_estimators=9, max_depth=4, random_state=0)
+    i = sb.explain_interactions(model.fit(tables[0], Y > 0), *tables[1:], output=output)
+
+    def function(t):
+        scores = model.decision_function(t.to_numpy() if form == "arrays" else t)
+        return scores if output == "raw" else 1 / (1 + np.exp(-scores))
+
+    bit, answers = mixed_answers(function, ROWS, DONORS)
+    truth = matrices(answers.mean(axis=2), [bit[name] for name in names])
+    assert i.method == "tree" and i.importance().iloc[0] > 1e-3
+    np.testing.assert_allclose(i.values, truth[..., 0], 0, 1e-9)
 
 
 def test_a_leaf_that_needs_forty_features():

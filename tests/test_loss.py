@@ -101,6 +101,26 @@ def test_one_label_does_not_do_for_several_targets():
         sb.explain_loss(model, ROWS, Y > 0, DONORS)
 
 
+@pytest.mark.parametrize("walked", [False, True])
+@pytest.mark.parametrize("form", ["arrays", "reordered"])
+def test_each_value_sits_on_its_own_column(form, walked, monkeypatch):
+    for name in ["_FEWEST_TABLED", "_TABLED_A_TERM"] * walked:
+        monkeypatch.setattr(paired, name, 0)
+    tables, names = (X, ROWS[[*"bdca"]], DONORS[[*"abcd"]]), [*"bdca"]
+    if form == "arrays":
+        tables, names = [t.to_numpy() for t in (X, ROWS, DONORS)], list(X)
+    model = LGBMRegressor(**SMALL).fit(tables[0], Y)
+    e = sb.explain_loss(model, tables[1], Y[:6], tables[2])
+
+    def loss(row, predictions):
+        return (predictions[..., 0] - Y.iloc[row]) ** 2
+
+    truth = brute_force(model.booster_.predict, ROWS, DONORS, loss=loss)
+    wanted = np.hstack([truth[name] for name in names])
+    assert e.method == "tree" and e.stderr.any() == walked and e.stderr.max() < 0.05
+    assert (np.abs(e.values - wanted) <= 4 * e.stderr + 1e-9).all()
+
+
 def test_a_confident_booster_keeps_its_digits():
     model = xgboost.XGBClassifier(n_estimators=30, learning_rate=1, reg_lambda=0)
     model.set_params(min_child_weight=0).fit(X, X.a > 0)
