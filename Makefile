@@ -5,11 +5,11 @@ BIN = $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
 .PHONY: help demo lab test lint check test-lowest test-book test-lab test-install \
-	book export refresh bench dist clean
+	test-networks book export refresh bench bench-networks dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/has-core  ## Explain a model of the penguins; write plots and a report
 	$(BIN)/shapbook demo --out demo
@@ -55,6 +55,10 @@ test-lab: book $(VENV)/has-dev  ## Run the chapters as a reader would, and in Ju
 test-install: dist  ## Install from the wheel and from git, and run the demo
 	$(BIN)/python -m tools.check_install
 
+test-networks: ## Test PyTorch and Hugging Face, on real models (downloads 700 MB)
+	$(MAKE) .venv-networks/has-networks VENV=.venv-networks
+	.venv-networks/bin/pytest tests/networks
+
 export: $(VENV)/has-dev  ## Write shapbook/ and the chapter list from nbs/
 	$(BIN)/python -m tools.form
 	$(BIN)/python -m tools.export
@@ -64,9 +68,13 @@ refresh: export  ## Store fresh outputs in every notebook, or in NBS="nbs/01_gam
 	$(BIN)/python -m tools.refresh $(NBS)
 	$(BIN)/python -m tools.preface
 
-BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__' bench/*.py)))
-bench: $(VENV)/has-bench  ## Run every benchmark, or BENCH="trees imports"
+BENCH ?= $(filter-out networks,$(basename $(notdir $(shell grep -l '^if __name__' bench/*.py))))
+bench: $(VENV)/has-bench  ## Run every benchmark of tables, or BENCH="trees imports"
 	@set -e; for name in $(BENCH); do $(BIN)/python -m bench.$$name; echo; done
+
+bench-networks: ## Run the benchmark of texts and images
+	$(MAKE) .venv-networks/has-bench-networks VENV=.venv-networks
+	.venv-networks/bin/python -m bench.networks
 
 dist: $(VENV)/has-dev  ## Build the sdist, and the wheel from it, into dist/
 	rm -rf dist

@@ -109,8 +109,12 @@ def compare_errors(seed, repeats):
 
 
 def compare_one_row(seed, repeats):
-    errors = cells(seed, ["auto", "kernel", "LeverageSHAP"], 4 * repeats, m=1)
-    pairs = [("LeverageSHAP", "auto"), ("LeverageSHAP", "kernel")]
+    errors = cells(
+        seed, ["auto", "kernel", "LeverageSHAP", "OddSHAP"], 4 * repeats, m=1
+    )
+    errors["best of shapiq"] = errors[["LeverageSHAP", "OddSHAP"]].min(axis=1)
+    pairs = [("best of shapiq", "auto"), ("LeverageSHAP", "auto"), ("OddSHAP", "auto")]
+    pairs += [("LeverageSHAP", "kernel")]
     show("Their squared error over ours, one background row", *ratios(errors, pairs))
 
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms', 'explain', 'Explainer', 'Explanation',
            'explain_dask', 'shapley_interactions', 'explain_interactions', 'Interactions', 'explain_loss', 'compare',
-           'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups',
-           'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets']
+           'explain_text', 'explain_image', 'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian',
+           'TreePaths', 'correlated_groups', 'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap',
+           'datasets']
 
 # %% ../nbs/inside/face.ipynb #b2edd3dd
 from importlib import import_module as _import_module
@@ -36,6 +37,7 @@ from .running.cluster import explain_dask
 from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
+from .wholes import explain_image, explain_text
 
 _migration.leave_husks()
 __version__ = _common.__version__
@@ -43,7 +45,7 @@ _all_ = [
     "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",
     "explain", "Explainer", "Explanation", "explain_dask",
     "shapley_interactions", "explain_interactions", "Interactions",
-    "explain_loss", "compare",
+    "explain_loss", "compare", "explain_text", "explain_image",
     "Masker", "Marginal", "Baseline", "Conditional", "Linked", "Gaussian", "TreePaths",
     "correlated_groups", "plots", "reasons", "report",
     "save", "load", "to_shap", "from_shap", "datasets",

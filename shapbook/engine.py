@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../nbs/inside/engine.ipynb #5772fc23
 from contextlib import suppress
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -22,7 +23,7 @@ from shapbook.methods.choice import Choice, choose, fall_back
 from shapbook.methods.effort import Effort
 from shapbook.methods.lining_up import LinedUp, check_conversion, line_up
 from shapbook.methods.problem import Problem, Question
-from shapbook.models import Unreadable
+from shapbook.models import Unreadable, adapter_for
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.options import Options
@@ -30,7 +31,7 @@ from shapbook.running.results import Result, Results, require_room
 from shapbook.running.workers import kernel_threads, run
 
 # %% ../nbs/inside/engine.ipynb #f1d5e015
-def _details(problem: Problem, effort: Effort, why: str) -> Details:
+def details_of(problem: Problem, effort: Effort, why: str) -> Details:
     model, background = problem.predictor.model, problem.background
 
     def named(union: "int | Hierarchy") -> object:
@@ -48,13 +49,13 @@ def _details(problem: Problem, effort: Effort, why: str) -> Details:
         details["loss"] = problem.loss.name
     if problem.hierarchy is not None:
         details["hierarchy"] = named(problem.hierarchy)
-    classes = getattr(problem.predictor.final, "classes_", ())
-    if isinstance(classes, np.ndarray) and classes.shape == (2,) and not problem.loss:
-        details["output"] = str(classes[1])
+    positive = adapter_for(problem.predictor.final).positive()
+    if positive is not None and not problem.loss:
+        details["output"] = positive
     return details
 
 # %% ../nbs/inside/engine.ipynb #a9655402
-def _warn_if_short(e: Explanation, found: Result, tol: float | None) -> None:
+def warn_if_short(e: Explanation, found: Result, tol: float | None) -> None:
     if tol is None or not found.stderr.any():
         return
     cells = (1, 2) if isinstance(found, Interactions) else 1
@@ -125,8 +126,9 @@ class Engine:
     def _prepare(self, problem: Problem, choice: Choice) -> tuple[Job, str]:
         method, why = choice
         threads = kernel_threads(self.options.n_jobs) if method.reads else 1
+        effort = replace(self._effort, sparse=problem.is_sparse)
         try:
-            return method.prepare(problem, self._effort, threads), why
+            return method.prepare(problem, effort, threads), why
         except Unreadable as error:
             return self._fall_back(problem, error)
 
@@ -155,14 +157,14 @@ class Engine:
         results = Results(
             job,
             found.given,
-            _details(job.problem, self._effort, f"{why} {job.note}".strip()),
+            details_of(job.problem, self._effort, f"{why} {job.note}".strip()),
         )
         run(job, found.rows, results, given.n_jobs, given.progress, self._review)
         return self._review(results.so_far())
 
     def _review(self, found: Result) -> Result:
         e = found.explanation() if isinstance(found, Interactions) else found
-        _warn_if_short(e, found, self.options.tol)
+        warn_if_short(e, found, self.options.tol)
         _warn_if_rounded(e)
         return found
 

@@ -52,8 +52,9 @@ class Explanation:
     details : dict
         A record of the run: ``model``, ``output``, ``loss``, ``masker``,
         ``background_rows``, ``weighted``, ``hierarchy``, ``budget``, ``tol``, ``seed``,
-        ``why`` this method ran, and the ``counts`` of model rows. Keys that do not
-        apply are left out.
+        ``why`` this method ran, and the ``counts`` of model rows; a ``text`` and its
+        ``spans``, or an ``image`` and its ``regions``. Keys that do not apply are left
+        out.
     """
 
     values: Floats
@@ -69,7 +70,9 @@ class Explanation:
 
     def __post_init__(self) -> None:
         values = np.asarray(self.values, dtype=float)
-        data, shape = as_frame(self.data, "data"), values.shape
+        wordless = isinstance(self.data, pd.DataFrame) and self.data.columns.empty
+        data = self.data if wordless else as_frame(self.data, "data")
+        shape = values.shape
         if values.ndim not in (2, 3) or shape[:2] != data.shape:
             raise ValueError(f"values has the shape {shape}, but data {data.shape}.")
         fields: dict[str, object] = {"values": values, "data": data}
@@ -193,6 +196,10 @@ class Details(TypedDict, total=False):
     tol: float | None
     seed: int
     why: str  # Why this method ran.
+    text: str  # The explained text, and where each of its pieces starts and ends.
+    spans: dict[str, tuple[int, int]]
+    image: Array  # (height, width, channels), and the number of each pixel's region.
+    regions: Array
     counts: dict[str, int]  # "model_rows"; and "relaxed" out of so many "coalitions".
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 # %% ../nbs/inside/glance.ipynb #24ef9eb2
 _ROWS, _FEATURES, _OUTPUTS = 5, 7, 3
-_NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
+NO_MATHS = "tex2jax_ignore mathjax_ignore"  # Or "$" in a name would start a formula.
 
 
 def end_name(e: Any) -> str:
@@ -54,7 +54,7 @@ def as_text(line: str, table: pd.DataFrame) -> str:
 
 def as_html(line: str, table: pd.DataFrame) -> str:
     cells = table.to_html(float_format=_number, border=0)
-    return f'<div class="{_NO_MATHS}"><p>{escape(line)}</p>{cells}</div>'
+    return f'<div class="{NO_MATHS}"><p>{escape(line)}</p>{cells}</div>'
 
 
 def _number(value: float) -> str:

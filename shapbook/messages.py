@@ -20,6 +20,18 @@ def listing(names: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """`names`, with a count after each one that repeats: "the", "the (2)"."""
+    found: dict[str, int] = {}
+    for name in names:
+        unique = name
+        while unique in found:
+            found[name] += 1
+            unique = f"{name} ({found[name]})"
+        found[unique] = 1
+    return list(found)
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun: "1 row", "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -16,13 +16,14 @@ import numpy as np
 
 from shapbook.common import Model, Native
 from shapbook.grouping.groups import Groups
-from shapbook.inputs.frames import as_frame
+from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.masking.background import Marginal, Masker
 from shapbook.methods.choice import METHODS
 from shapbook.methods.effort import Effort
+from shapbook.methods.lining_up import refuse_texts
 
 # %% ../nbs/inside/options.ipynb #c7ecfbef
-def _whole(value: object, name: str, wanted: str, least: float) -> int:
+def whole_number(value: object, name: str, wanted: str, least: float) -> int:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be {wanted}, not {value!r}.")
     if not (least <= float(value) < np.inf and float(value).is_integer()):
@@ -41,12 +42,15 @@ def _masker(background: Native) -> Masker:
 # %% ../nbs/inside/options.ipynb #4210e731
 def background_for(X: Native, background: Native) -> Native:
     """The `background`, or else `X` itself."""
-    if background is None and (n := len(as_frame(X, "X"))) < 20:
+    if background is not None:
+        return background
+    refuse_texts(X, True)
+    if (n := (X if is_sparse(X) else as_frame(X, "X")).shape[0]) < 20:
         raise ValueError(
             f"With no background, X is compared with itself, and {n} rows are too "
             "few (20 at least). Pass background=, such as the training set."
         )
-    return X if background is None else background
+    return X
 
 
 @dataclass
@@ -71,7 +75,7 @@ class Options:
             raise ValueError(f"method must be one of {names}, not {self.method!r}.")
         if self.budget is not None:
             wanted = "a whole number of model rows, 2 or more"
-            self.budget = _whole(self.budget, "budget", wanted, 2)
+            self.budget = whole_number(self.budget, "budget", wanted, 2)
         if (tol := self.tol) is not None:
             if isinstance(tol, bool) or not isinstance(tol, Real):
                 raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
@@ -79,10 +83,10 @@ class Options:
                 raise ValueError(f"tol must be positive, such as 0.01, not {tol!r}.")
             self.tol = float(tol)
         seed = secrets.randbits(31) if self.seed is None else self.seed
-        self.seed = _whole(seed, "seed", "a whole number, 0 or more", 0)
+        self.seed = whole_number(seed, "seed", "a whole number, 0 or more", 0)
         if self.n_jobs is not None:
             wanted = "None, a number of workers, or -1 for all cores"
-            self.n_jobs = _whole(self.n_jobs, "n_jobs", wanted, -np.inf)
+            self.n_jobs = whole_number(self.n_jobs, "n_jobs", wanted, -np.inf)
             if self.n_jobs == 0:
                 raise ValueError(f"n_jobs must be {wanted}, not 0.")
         if not isinstance(wish := self.progress, bool | np.bool_ | None):

@@ -22,16 +22,15 @@ from shapbook.models.losses import LossFunction
 from shapbook.options import Options, background_for
 
 # %% ../nbs/inside/questions.ipynb #2e5b666d
-def _options(
-    model: Model, X: Native, background: Native, given: dict[str, Any]
-) -> Options:
+def with_defaults(model: Model, background: Native, given: dict[str, Any]) -> Options:
+    """The options that are `given`, and for the rest those of `explain`."""
     known = inspect.signature(explain).parameters.values()
     usual = {p.name: p.default for p in known if p.kind is p.KEYWORD_ONLY}
     if unknown := given.keys() - usual:
         raise TypeError(
             f"There is no option {listing(unknown)}. There are: {listing(usual, 9)}."
         )
-    return Options(model, background_for(X, background), **usual | given)
+    return Options(model, background, **usual | given)
 
 # %% ../nbs/inside/questions.ipynb #75a5b77b
 @with_hints
@@ -56,7 +55,7 @@ def explain_interactions(
     ValueError
         Before the work, if the result would take more than 2 GB.
     """
-    checked = _options(model, X, background, options)
+    checked = with_defaults(model, background_for(X, background), options)
     if checked.hierarchy is not None:
         raise ValueError(
             "Interactions split Shapley values, and hierarchy= asks for Owen values. "
@@ -100,7 +99,7 @@ def explain_loss(
     **options
         Those of `explain`.
     """
-    checked = _options(model, X, background, options)
+    checked = with_defaults(model, background_for(X, background), options)
     if (held := background_of(checked.background)).kind == "paths":
         raise ValueError(
             "TreePaths() gives only mean predictions, and a mean loss needs rows. "

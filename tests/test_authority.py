@@ -195,16 +195,16 @@ def advice(kind, call, *arguments, **options):
 
 def quoted_function(message, model):
     source = re.search("`(lambda .*?)`", message)[1]
-    return eval(source, {"model": model, "scipy": scipy})
+    return eval(source, {"model": model})
 
 
 def test_xgb_advice_for_sparse_rows():
-    table = scipy.sparse.csr_matrix(X * (X > 0))
+    table = scipy.sparse.csr_matrix(dense := X * (X > 0))
     model = xgboost.XGBRegressor(n_estimators=5, n_jobs=1).fit(table, y)
-    message, dense = advice(TypeError, sb.explain, model, table), table.toarray()
-    assert "X.toarray()" in message
     assert np.abs(model.predict(dense) - model.predict(table)).max() > 1
-    e = sb.explain(quoted_function(message, model), dense[:3], dense[-6:])
+    message = advice(TypeError, sb.explain, model, table[:3], dense[-6:])
+    assert "Pass the background as a sparse matrix" in message
+    e = sb.explain(model, table[:3], table[-6:])
     assert_explains(
         e, lambda a: model.predict(np.where(a == 0, np.nan, a)), dense[:3], dense[-6:]
     )

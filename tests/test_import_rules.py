@@ -21,12 +21,12 @@ LAYERS = [
     "solvers trees",
     "methods",
     "running",
-    "options engine explainer questions",
+    "options engine explainer questions wholes",
     "running.cluster __init__ __main__ cli demo teaching",
 ]
-HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl"
+HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl regex"
 POWER = r"(2 \*\*|1 <<) \d\d"
-NOT_REQUIRED = "nbdev fastcore IPython xgboost lightgbm catboost dask shap polars"
+NOT_REQUIRED = "nbdev fastcore IPython xgboost lightgbm catboost dask shap polars torch"
 
 
 def module_name(path):

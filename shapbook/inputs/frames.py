@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/frames.ipynb #75fa74ce
+import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,6 +19,33 @@ from shapbook.messages import listing
 def package_of(table: Native) -> str:
     """The package that an object's class comes from, found without importing it."""
     return type(table).__module__.partition(".")[0]
+
+
+def is_sparse(table: Native) -> bool:
+    """Whether `table` is one of SciPy's sparse matrices or arrays."""
+    return hasattr(type(table), "tocsr")
+
+
+def is_tensor(table: Native) -> bool:
+    """Whether `table` is a PyTorch tensor. If so, torch has been imported."""
+    return isinstance(table, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def untensored(table: Native) -> Native:
+    """A tensor as a NumPy array, which may share its memory; anything else as it is."""
+    if not is_tensor(table):
+        return table
+    if not str(table.layout).endswith("strided"):
+        raise TypeError("A sparse tensor is not read. Pass a SciPy sparse matrix.")
+    narrow = (
+        table.is_floating_point() and table.element_size() < 4
+    )  # NumPy may lack it.
+    return (table.float() if narrow else table).numpy(force=True)
+
+
+def count_rows(table: Native) -> int:
+    """The length of any kind of batch."""
+    return int(table.shape[0]) if is_sparse(table) else len(table)
 
 
 def is_records(table: Native) -> bool:
@@ -92,23 +120,20 @@ def _from_polars(table: Native) -> pd.DataFrame:
 # %% ../../nbs/inside/inputs/frames.ipynb #afe3e04b
 def as_frame(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
+    table = untensored(table)
     source, label = package_of(table), type(table).__name__
     if isinstance(table, pd.DataFrame):
         frame = table
-    elif isinstance(table, pd.Series | Mapping) and source != "scipy":
+    elif isinstance(table, pd.Series | Mapping) and not is_sparse(table):
         frame = _from_row(table, name)
     elif (source, label) == ("polars", "DataFrame"):
         frame = _from_polars(table)
     elif isinstance(table, np.ndarray | list | tuple):
         frame = _from_records(table) if is_records(table) else _from_array(table, name)
-    elif source == "scipy":
+    elif is_sparse(table):
         raise TypeError(
-            f"{name} is a sparse matrix, which shapbook does not make dense unasked. "
-            f"If it fits in memory, pass {name}.toarray(), and as the model a function "
-            "that makes the rows sparse again, such as `lambda rows: "
-            "model.predict(scipy.sparse.csr_matrix(rows))`, or for a classifier the "
-            "same with predict_proba. XGBoost, for one, reads a cell that is not "
-            "stored as missing, and not as 0."
+            f"{name} is a sparse matrix, and this needs a dense table. Sparse rows "
+            "can be explained against a plain background, or under TreePaths()."
         )
     else:
         hint = {"LazyFrame": " Call .collect() first."}.get(label, "")

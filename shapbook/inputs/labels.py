@@ -13,13 +13,13 @@ import pandas as pd
 
 from shapbook.common import Ints, Name, Native
 from shapbook.inputs.columns import as_numbers, levels
-from shapbook.inputs.frames import as_frame, package_of
+from shapbook.inputs.frames import as_frame, package_of, untensored
 from shapbook.messages import counted, listing
 
 # %% ../../nbs/inside/inputs/labels.ipynb #c023840d
 def per_row(given: Native, name: str, n: int, index: pd.Index | None) -> pd.DataFrame:
     """`given`, with a line for each of `n` rows, whose `index` may be unknown."""
-    if isinstance(given, pd.Series | pd.DataFrame):
+    if isinstance(given := untensored(given), pd.Series | pd.DataFrame):
         frame = pd.DataFrame(given)
         if index is not None and not frame.index.equals(index):
             return _by_index(frame, name, index)

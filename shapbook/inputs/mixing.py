@@ -16,7 +16,7 @@ import pandas as pd
 from shapbook.common import Array, Bools, Dtype, Ints, Name, Native
 from shapbook.inputs import Mix
 from shapbook.inputs.columns import is_plain, value_codes
-from shapbook.inputs.frames import is_records, package_of
+from shapbook.inputs.frames import is_records, is_tensor, package_of
 from shapbook.inputs.matching import same_type
 from shapbook.limits import CACHE_CELLS, fitting
 
@@ -27,13 +27,24 @@ class Layout:
 
     kind: Literal["pandas", "polars", "array"]
     types: dict[Name, Dtype] = field(default_factory=dict)  # For polars, by column.
+    tensor: tuple[Dtype, str] | None = None  # If the array is one: its type and device.
+
+    def array(self, cells: Array) -> Native:
+        """`cells` as the model's kind of array. The two may share memory."""
+        if self.tensor is None:
+            return cells
+        import torch
+
+        dtype, device = self.tensor
+        found = torch.from_numpy(np.require(cells, requirements=["C", "W"]))
+        return found.to(device, dtype if dtype.is_floating_point else None)
 
     def native(self, frame: pd.DataFrame) -> Native:
         """`frame` as that kind of table. The two may share memory."""
         if self.kind == "pandas":
             return frame
         if self.kind == "array":
-            return frame.to_numpy()
+            return self.array(frame.to_numpy())
         import polars as pl
 
         return pl.DataFrame([self._polars(column) for _, column in frame.items()])
@@ -60,6 +71,8 @@ def layout_of(table: Native) -> Layout:
     """The layout of a table as the user passed it."""
     if package_of(table) == "polars":
         return Layout("polars", dict(table.schema))
+    if is_tensor(table):
+        return Layout("array", tensor=(table.dtype, str(table.device)))
     named = isinstance(table, pd.DataFrame | pd.Series) or is_records(table)
     return Layout("pandas" if named else "array")
 
@@ -110,7 +123,7 @@ class Mixer:
             else:
                 mixed = np.where(present, x[rows], z[donors])
             if self.layout.kind == "array":
-                return mixed
+                return self.layout.array(mixed)
             return pd.DataFrame(mixed, columns=self.pool.columns, copy=False)
         donors = donors + self._first_donor
         gap = rows - donors
@@ -166,7 +179,8 @@ class Table:
         return Table(frame, self.layout)
 
     def is_like(self, other: "Table", any_types: bool) -> bool:
-        if self.layout != other.layout or not self.columns.equals(other.columns):
+        alike = isinstance(other, Table) and self.layout == other.layout
+        if not alike or not self.columns.equals(other.columns):
             return False
         if any_types and self.layout.kind != "array":
             return True

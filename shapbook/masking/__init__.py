@@ -19,6 +19,7 @@ from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.matching import harmonise, in_order
+from shapbook.inputs.sparse import Sparse
 from shapbook.messages import listing, warn
 
 # %% ../../nbs/inside/masking/index.ipynb #bdf861c3
@@ -142,7 +143,7 @@ class OneByOne(Supply):
 class Background:
     """A masker as the methods see it."""
 
-    kind: ClassVar[Literal["plain", "paths", "dependent", "custom"]] = "custom"
+    kind: ClassVar[Literal["plain", "paths", "fill", "dependent", "custom"]] = "custom"
     name: str
     fill: Fill
     rows: Inputs  # None of them, if the masker holds no table.
@@ -165,7 +166,10 @@ class Background:
         if self.kind == "custom":
             return self.rows[:0], np.ones(0)
         m, same = len(self.rows), np.zeros(len(self.rows), dtype=np.int64)
-        for column in self.rows.codes().T:
+        rows = self.rows
+        for column in (
+            [rows.row_codes()] if isinstance(rows, Sparse) else rows.codes().T
+        ):
             same = pd.factorize(same * m + pd.factorize(column)[0])[0]
             if same[-1] == m - 1:  # All the rows differ already.
                 break
@@ -190,6 +194,10 @@ class Background:
 
 class PlainRows(Background):
     kind = "plain"
+
+
+class FilledWhole(Background):
+    kind = "fill"
 
 
 class TreeCounts(Background):

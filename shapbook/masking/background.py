@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 
 from shapbook.common import Native
 from shapbook.games.game import Coalition, Game
-from shapbook.inputs.frames import snapshot
+from shapbook.inputs.frames import is_sparse, snapshot
 from shapbook.inputs.mixing import Layout, Table, layout_of
+from shapbook.inputs.sparse import Sparse, as_csr
 from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
@@ -99,15 +100,29 @@ class Marginal(TableMasker):
 
     Parameters
     ----------
-    table : DataFrame or 2-D array
+    table : DataFrame, 2-D array or sparse matrix
         The background rows. All of them count.
     weights : array, optional
         One weight for each row, in the table's order. Only their ratios matter.
     """
 
+    def __init__(self, table: Native, weights: ArrayLike | None = None) -> None:
+        if not is_sparse(table):
+            super().__init__(table, weights)
+            return
+        self._table = as_csr(table, "The background")
+        rows = pd.DataFrame(index=range(self._table.shape[0]))
+        self._weights = read_weights(weights, rows)
+
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The whole table and its weights, whatever is present."""
         return self._table.copy(), self._weights.copy()
+
+    def _usual(self) -> Background:
+        if not is_sparse(self._table):
+            return super()._usual()
+        name, rows = type(self).__name__, Sparse(self._table)
+        return Background(name, self.fill, rows, self._weights, False)
 
     def _as_background(self, usual: Background) -> Background:
         return PlainRows(**vars(usual))
@@ -124,9 +139,9 @@ class Baseline(Marginal):
 
     def __init__(self, row: Native) -> None:
         super().__init__(row)
-        if len(self._table) != 1:
+        if len(self._weights) != 1:
             raise ValueError(
-                f"Baseline takes one row, not {len(self._table)}. "
+                f"Baseline takes one row, not {len(self._weights)}. "
                 "For several, use Marginal."
             )
 

@@ -11,7 +11,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from shapbook.common import Bools, Floats, Ints, Native
 from shapbook.limits import BLOCK_CELLS, fitting
@@ -27,7 +26,7 @@ class Mixes(NamedTuple):
 
     row: int
     present: Bools  # (r, players)
-    donors: Ints | pd.DataFrame  # Positions in the background, or r rows to use.
+    donors: Ints | Native  # Positions in the background, or r rows to use.
 
 
 Task = Generator[Mixes, Floats, _Result]

@@ -17,6 +17,7 @@ import numpy as np
 
 from shapbook.common import Array, Bools, Floats, Ints, Native
 from shapbook.inputs import Inputs, Mix
+from shapbook.inputs.sparse import cells_a_row
 from shapbook.limits import STEP_CELLS, fitting, slices
 from shapbook.methods import Counts, Job, Solved
 from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, Task, together
@@ -53,7 +54,7 @@ class CallingJob(Job):
         self.donors, self.weights = background.base_rows(effort.budget, effort.seed)
         self.spent = 2 + max(len(self.donors) - len(background.rows), 0)
         self.empty = np.zeros((0, 0))  # The donors' predictions, once we have begun.
-        self.width = len(problem.owner)  # Of the tables that `builder` makes.
+        self.width = cells_a_row(self.donors, len(problem.owner))  # Of a built row.
         self.meter, self._rows, self._warned = Meter(), 0, False
 
     @abstractmethod
@@ -144,7 +145,7 @@ class PlainJob(CallingJob):
     """The job that calls the model, against a plain background."""
 
     @cached_property
-    def _levels(self) -> Array:
+    def _levels(self) -> Array | None:
         return self.problem.levels(self.donors)
 
     def _differences(self, rows: Inputs) -> Iterator[Bools]:
@@ -177,9 +178,8 @@ class PlainJob(CallingJob):
         worths = partial(self.problem.worths, at := rows.positions[i, None])
         ends = worths(self.empty), worths(full.numbers)[0]
         game = self.problem.game(self.weights, differs, *ends, self.spent)
-        if (cost := exact_cost(differs, tree)) <= self.effort.for_exact(
-            self.p, self.spent
-        ):
+        limit = self.effort.for_exact(self.effort.players(game), self.spent)
+        if (cost := exact_cost(differs, tree)) <= limit:
             self.meter.total = self._rows * cost
             solving = solve_exact(game)
         else:

@@ -13,11 +13,13 @@ from shapbook.masking import Background
 from shapbook.messages import warn
 from shapbook.methods import Job, Method
 from shapbook.methods.black_box import PlainJob
+from shapbook.methods.costly import CostlyJob
 from shapbook.methods.effort import Effort
 from shapbook.methods.masked import MaskedJob
 from shapbook.methods.premixed import PremixedJob
 from shapbook.methods.problem import Problem, Question
 from shapbook.methods.reading import ReadingJob
+from shapbook.methods.sparse import SparseJob
 from shapbook.models import Link, Opaque, Tangled, Trees, Unreadable, summands, tips
 
 # %% ../../nbs/inside/methods/choice.ipynb #ba493e01
@@ -30,6 +32,8 @@ def _reading_obstacle(name: str, question: Question) -> str | None:
     model, background = question.predictor, question.background
     if background.kind == "paths" and name == "linear":
         return _PATHS
+    if background.kind == "fill":
+        return "a model of texts or images is not read"
     if background.kind not in ("plain", "paths"):
         return f"reading a model needs a plain background, not {background.name}"
     found = list(tips(part := model.structure()))
@@ -56,8 +60,13 @@ def _calling_obstacle(gives_owen: bool, question: Question) -> str | None:
 
 
 def _calling_job(problem: Problem, effort: Effort, threads: int) -> Job:
+    if problem.background.kind == "fill":
+        return CostlyJob(problem, effort)
     if problem.background.kind != "plain":
         return MaskedJob(problem, effort)
+    if problem.is_sparse:
+        every_cell = problem.pairs or problem.hierarchy is not None
+        return (PlainJob if every_cell else SparseJob)(problem, effort)
     # A method that the user names gets the model just as it was given.
     once = effort.method == "auto" and problem.predictor.steps
     return (PremixedJob if once else PlainJob)(problem, effort)

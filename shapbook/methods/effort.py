@@ -18,7 +18,10 @@ import pandas as pd
 
 from shapbook.common import Rng
 from shapbook.solvers.control_variates import solve_auto
+from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.kernel import solve_kernel
+from shapbook.solvers.kriging import MOST_KRIGED, can_krige, solve_kriging
+from shapbook.solvers.nested import live_unions, solve_nested
 from shapbook.solvers.pairs import Solver, solve_pairs
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
@@ -28,6 +31,8 @@ from shapbook.solvers.row_game import RowGame, Solving
 WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
 _FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
 _WITH_TOL = 16  # Times the usual rows, which buys a quarter of the error.
+_COSTLY, _COSTLY_EACH = (2**10, 2**12), 4  # A costly model's rows; those for a player.
+_COSTLY_EXACT, _COSTLY_WITH_TOL = 2**16, 4
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,20 @@ class Effort:
     tol: float | None = None
     seed: int = 0
     pairs: bool = False  # Interactions take more rows, and solvers of their own.
+    batch: int = 0  # The most rows in one call of a costly model; 0 for any other.
+    sparse: bool = False  # Whether any two rows differ in few of the players.
+
+    @property
+    def costly(self) -> bool:
+        return self.batch > 0
 
     def for_sampling(self, p: int, cost: int, spent: int, m: int = 1) -> int:
         """The model rows that a sampling solver may use for one explained row."""
         if self.budget is not None:
             return self.budget - spent
+        if self.costly:
+            usual = int(np.clip(_COSTLY_EACH * p, *_COSTLY))
+            return (usual if self.tol is None else _COSTLY_WITH_TOL * usual) - spent
         walks = min(max(3 * m // 2, _FEWEST_WALKS), _MOST_WALKS)
         usual = max(_USUAL, 2 * (p + 1) * cost * walks)
         if self.pairs:
@@ -58,13 +72,18 @@ class Effort:
         if self.budget is not None:
             return self.budget - spent
         if self.method == "exact":
-            return MOST_EXACT
+            return self._most_exact
         usual = self.for_sampling(p, 1, spent)
-        return usual if self.method == "kernel" else max(WORTH_EXACT, usual)
+        frugal = self.method == "kernel" or self.costly
+        return usual if frugal else max(WORTH_EXACT, usual)
+
+    @property
+    def _most_exact(self) -> int:
+        return _COSTLY_EXACT if self.costly else MOST_EXACT
 
     def too_costly(self, needed: float, p: int) -> ValueError:
         """The error for an exact request that does not fit."""
-        limit = f"the limit of {MOST_EXACT:,}"
+        limit = f"the limit of {self._most_exact:,}"
         limit = limit if self.budget is None else f"budget={self.budget:,}"
         size = f"{needed:,.0f}" if needed < 1e12 else f"{needed:.1e}"
         return ValueError(
@@ -77,9 +96,21 @@ class Effort:
     def less(self, p: int) -> str:
         """How to ask for less work, as advice."""
         fewer = max(5_000, 8 * p * (p + 1) if self.pairs else 32 * p)
-        budget = f"budget={fewer:_}" if self.budget is None else "a smaller budget"
+        usual = self.budget is None and not (self.costly or self.sparse)
+        budget = f"budget={fewer:_}" if usual else "a smaller budget"
         forced = "method='auto' and " if self.method == "exact" else ""
         return f"accept larger errors, with {forced}{budget}"
+
+    def players(self, game: RowGame) -> int:
+        """How many players the usual budgets are reckoned for."""
+        return int(game.differs.sum(axis=1).max()) if self.sparse else game.p
+
+    def solve(self, game: RowGame, rng: Rng) -> Solving:
+        """Start the exact solver if it is affordable, and else the sampling one."""
+        limit = self.for_exact(self.players(game), game.spent)
+        if exact_cost(game.differs, game.hierarchy) <= limit:
+            return solve_exact(game)
+        return self.sample(game, rng)
 
     def sample(self, game: RowGame, rng: Rng) -> Solving:
         """Start the sampling solver, with a row's own random numbers."""
@@ -88,9 +119,22 @@ class Effort:
         if game.pairs:
             singles = solve_permutation if solver is solve_permutation else solve_auto
             solver = partial(solve_pairs, singles, self.method)
-        budget = self.for_sampling(game.p, game.cost, game.spent, len(game.weights))
-        game = replace(game, elastic=self.budget is None and self.tol is None)
+        p, m = self.players(game), len(game.weights)
+        budget = self.for_sampling(p, game.cost, game.spent, m)
+        free = self.budget is None and self.tol is None and not self.costly
+        game, auto = replace(game, elastic=free), self.method == "auto"
+        if auto and self.costly and (unions := len(live_unions(game))):
+            if 1 < unions < game.differs.sum():
+                solver = partial(solve_nested, partial(self._flat, rng))
+            else:  # Such unions change nothing.
+                game = replace(game, hierarchy=None)
+        affordable = self.costly or budget <= 2 * MOST_KRIGED
+        if auto and affordable and game.cost == 1 and can_krige(game, budget):
+            solver = partial(solve_kriging, unbias=not self.costly)
         return solver(game, budget, self.tol, rng)
+
+    def _flat(self, rng: Rng, game: RowGame, budget: int) -> Solving:
+        return replace(self, budget=budget + game.spent, tol=None).solve(game, rng)
 
 # %% ../../nbs/inside/methods/effort.ipynb #6e0a30a0
 def _spelling(value: Any) -> str:

@@ -37,6 +37,7 @@ def unequal(a: Matrix, b: Matrix) -> tuple[Ints, Ints]:
 # %% ../../nbs/inside/methods/map_check.ipynb #9281c25c
 Read = Callable[[Native, int], Matrix]  # From a table of so many rows.
 _FIRST = 64  # Most inputs vary within so many rows, so we look there first.
+_FEWEST_WITNESSES = 4
 
 
 class MapCheck:
@@ -46,6 +47,8 @@ class MapCheck:
         self.problem, self.players, self.block = problem, players, block
         self.untested = np.full(len(players), len(problem.players) > 1)
         self.fixed: tuple[Inputs, Matrix] | None = None
+        # Nearly every sparse row is the first to vary some input, so we must stop.
+        self.left = max(block, _FEWEST_WITNESSES) if problem.is_sparse else np.inf
 
     def see(self, rows: Inputs, inputs: Matrix, read: Read) -> None:
         """Test the inputs that `rows` are the first to vary.
@@ -63,6 +66,10 @@ class MapCheck:
             some = inputs[part][:, waiting]
             at, which = unequal(some, own[:, waiting][np.zeros(some.shape[0], int)])
             which, first = np.unique(which, return_index=True)
+            if len(used := np.unique(at[first])) > self.left:
+                kept = np.isin(at[first], used[: int(self.left)])
+                which, first, self.untested[:] = which[kept], first[kept], False
+            self.left = max(self.left - len(used), 0)
             if len(which):
                 self._test(rows[part], row, at[first], waiting[which], read)
                 self.untested[waiting[which]] = False
@@ -74,7 +81,8 @@ class MapCheck:
         used, p = np.unique(at), len(self.problem.players)
         tests = [parting(np.unique(self.players[inputs[at == i]]), p) for i in used]
         witnesses = np.repeat(np.arange(len(used)), [len(test) for test in tests])
-        rows, row = map(rows.holding, harmonise(rows[used].frame, row.frame, "X"))
+        if not (rows := rows[used]).is_like(row, any_types=False):
+            rows, row = map(rows.holding, harmonise(rows.frame, row.frame, "X"))
         coalitions, mix = np.vstack(tests), rows.mixer(row)
         for part in slices(len(coalitions), fitting(2, self.block)):
             present, who = coalitions[part], witnesses[part]

@@ -33,7 +33,8 @@ from shapbook.solvers import one_thread
 from shapbook.solvers.even_walks import pool_walks
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.linear import slopes_by_player
-from shapbook.solvers.row_game import Estimate, Request, drive
+from shapbook.solvers.narrow import among_live
+from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving, drive
 from shapbook.trees import Told
 from shapbook.trees.compiling import in_threads
 from shapbook.trees.paying import pay, unions_of
@@ -96,6 +97,7 @@ def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
 _MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
 _MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
+_MOST_LINES = 2**13  # Slopes for sparse rows.
 _TERM, _SOLVER = 3e-8, 0.1  # Seconds for a term, roughly; and for a solver, at worst.
 # A loss is mostly averaged over many rows, so by default it is solved more briskly.
 _WALKS = 300  # Tuned: for one row, over all its donors.
@@ -110,10 +112,21 @@ class PairedShare(Share):
         require_compiler()
         self.summand, self.problem = summand, summand.problem
         self.features, self.p = _Features(summand), len(self.problem.players)
+        whole = self.problem.hierarchy is not None or self.problem.pairs
+        self.narrow, self.used = self.problem.is_sparse and not whole, np.arange(self.p)
+        if self.narrow:  # Trees use few of a sparse table's columns.
+            self.used = np.union1d([*chain(*self.features.teams)], [0]).astype(np.intp)
+            numbers = {player: j for j, player in enumerate(self.used.tolist())}
+            self.features.teams = [(numbers[j],) for (j,) in self.features.teams]
+            self.p = len(self.used)
         self.weights = np.array(self.problem.background.weights)
         self.mixed, *self.picked = _versions(self.features.teams, self.p)
         m, model = len(self.weights), self.features.model
         held = m * (len(self.features.teams) + len(self.picked[0]))
+        # For slopes we hold every cell of the background, and go through them all.
+        lines = len(self.features.lines) * self.problem.is_sparse
+        if lines > _MOST_LINES or lines * m > LARGE_CELLS:
+            raise Tangled("behind a link, so many sparse columns are quicker to call")
         if held > _MOST_HELD or m * len(self.mixed) > _MOST_MIXED:
             raise Tangled("the background is too large to go through row by row")
         leaves = np.diff(model.roots, append=len(model.nodes)) / 2
@@ -177,7 +190,7 @@ class PairedShare(Share):
         return np.ascontiguousarray(found.reshape(len(rows), m, -1).swapaxes(1, 2))
 
     @cached_property
-    def _levels(self) -> Array:
+    def _levels(self) -> Array | None:
         return self.problem.levels(self.problem.background.rows)
 
     def _solved(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
@@ -196,12 +209,20 @@ class PairedShare(Share):
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
         differs = differing(self.grove, x, joint)
         game = self.problem.game(self.weights, differs, empty, full, spent=2)
-        if exact_cost(differs, tree) <= effort.for_exact(self.p, game.spent):
-            return drive(solve_exact(game), answer)
-        (luck,) = self.problem.luck(row, effort.seed)
-        luck = [luck, *luck.spawn(self.summand.number)][-1]
-        solving = effort.sample(replace(game, levels=self._levels), luck)
-        return drive(solving, partial(answer, rough=self.rough))
+        solver: Callable[[RowGame], Solving] = solve_exact
+        if exact_cost(differs, tree) > effort.for_exact(
+            effort.players(game), game.spent
+        ):
+            (luck,) = self.problem.luck(row, effort.seed)
+            luck = [luck, *luck.spawn(self.summand.number)][-1]
+            solver, game = (
+                partial(effort.sample, rng=luck),
+                replace(game, levels=self._levels),
+            )
+        solving = among_live(game, solver) if self.narrow else solver(game)
+        return drive(
+            solving, partial(answer, rough=self.rough and solver is not solve_exact)
+        )
 
     def _walked(self, rows: Inputs, X: Floats, joint: Floats) -> tuple[Floats, Floats]:
         """The values of a loss, and their errors, from a few walks a donor."""
@@ -263,11 +284,14 @@ class PairedShare(Share):
     def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
         features, n = self.features(X), len(rows)
         k = 1 if self.problem.loss else self.empty.shape[1]
-        found = np.zeros((2, n, self.problem.cells, k))
+        found = np.zeros((2, n, self.p if self.narrow else self.problem.cells, k))
         cells = len(self.weights) * max(len(self.picked[0]), len(self.mixed) * 32)
         for part in slices(n, max(fitting(cells, LARGE_CELLS), threads)):
             given = rows[part], features[part], found[:, part]
             self._fill(*given, threads, lambda done: tick(done / n))
         if not np.isfinite(found[0]).all():
             raise Unreadable("its link gives no finite number for some mixes")
+        if self.narrow:
+            found, some = np.zeros((2, n, self.problem.cells, k)), found
+            found[:, :, self.used] = some
         return found[0], found[1]

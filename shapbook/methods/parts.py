@@ -172,7 +172,11 @@ def require_match(
         raise Unreadable(f"we read {ours.shape[1]} outputs; it has {theirs.shape[1]}")
     if (wrong := ~(np.abs(ours - theirs) <= tolerance)).any():
         i, k = np.argwhere(wrong)[0]
-        which = "a mix of two rows" if rows is None else f"row {rows.frame.index[i]}"
+        which = (
+            "a mix of two rows"
+            if rows is None
+            else f"row {rows[i : i + 1].frame.index[0]}"
+        )
         raise Unreadable(
             f"our reading of it gives {ours[i, k]:.10g} for {which}, "
             f"where it gives {theirs[i, k]:.10g}"

@@ -12,11 +12,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Ints, Matrix, Native
+from shapbook.common import Matrix, Native
 from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.mixing import Table, layout_of
+from shapbook.inputs.sparse import sparse_mix
 from shapbook.limits import BLOCK_CELLS, fitting
 from shapbook.methods.batching import Builder
 from shapbook.methods.black_box import PlainJob
@@ -48,22 +49,10 @@ def _comparable(steps: Steps, table: Native) -> Matrix:
         raise Tangled("the steps make a table that we cannot mix") from error
 
 
-def _sparse_mix(
-    pool: Matrix, first: int, rows: Ints, donors: Ints, present: Bools
-) -> Matrix:
-    cells = []
-    for side, parents in enumerate([first + donors, rows]):
-        found = pool[parents].tocoo()
-        kept = present[found.row, found.col] == side
-        cells.append((found.data[kept], found.row[kept], found.col[kept]))
-    data, *places = map(np.concatenate, zip(*cells, strict=True))
-    return type(pool)((data, tuple(places)), shape=present.shape)
-
-
 def _mixer(pool: Native, first: int) -> Mix:
     """Mixes of a table's rows, among which the donors start at `first`."""
     if hasattr(pool, "tocsr"):
-        return partial(_sparse_mix, pool.tocsr(), first)
+        return partial(sparse_mix, pool.tocsr(), first)
     table = Table(as_frame(pool, "The table"), layout_of(pool))
     return table[:first].mixer(table[first:])
 

@@ -21,6 +21,7 @@ from shapbook.grouping.groups import Groups, Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import bin_codes
+from shapbook.inputs.sparse import Sparse
 from shapbook.masking import Background
 from shapbook.methods.effort import row_rng
 from shapbook.methods.lining_up import LinedUp
@@ -40,10 +41,13 @@ class Question(NamedTuple):
     hierarchy: object = None
     pairs: bool = False  # Whether interactions are wanted too.
     loss: Loss | None = None  # What to explain in place of the prediction.
+    scale: str | None = None  # Its label, if that has been tried already.
 
 
 def natural_order(names: Collection[Name]) -> list[int]:
     """The positions of `names` when sorted, with runs of digits read as numbers."""
+    if all(name == f"x{j}" for j, name in enumerate(names)):  # There may be millions.
+        return list(range(len(names)))
     parts = [re.split(r"([0-9]+)", str(name)) for name in names]
     keys = [[int(s) if i % 2 else s for i, s in enumerate(part)] for part in parts]
     return [j for *_, j in sorted(zip(keys, map(repr, names), count()))]
@@ -56,14 +60,19 @@ class Problem:
         self.predictor, background, self._groups, hierarchy = question[:4]
         self.pairs, self.loss = question.pairs, question.loss
         self.background = background.bound(found.donors, found.order)
-        self._columns = found.given.columns
-        self._shown = shown = read_groups(self._groups, list(self._columns))
-        self.players = [shown.names[j] for j in natural_order(shown.names)]
-        self._numbers = np.argsort(natural_order(shown.names))
-        self.owner = self._numbers[[shown.owner[c] for c in found.rows.columns]]
-        self._by_name = natural_order(found.rows.columns)
+        self._columns, self.is_sparse = (
+            found.given.columns,
+            isinstance(found.rows, Sparse),
+        )
+        self._shown = shown = read_groups(self._groups, self._columns.tolist())
+        order = natural_order(shown.names)
+        self.players, self._numbers = [shown.names[j] for j in order], np.argsort(order)
+        self.owner = self._numbers[
+            [shown.owner[c] for c in found.rows.columns.tolist()]
+        ]
+        self._by_name = natural_order(found.rows.columns.tolist())
         self.hierarchy = None if hierarchy is None else self._hierarchy(hierarchy)
-        self.scale = self.predictor.label(found.donors or found.rows)
+        self.scale = question.scale or self.predictor.label(found.donors or found.rows)
         self.cells = count_cells(len(self.players), self.pairs)
 
     @property
@@ -96,12 +105,17 @@ class Problem:
 
     def luck(self, rows: Inputs, seed: int) -> list[Rng]:
         """Each row's own random numbers, whatever the order of its columns."""
+        if isinstance(rows, Sparse):
+            each = (rows.matrix[i : i + 1] for i in range(len(rows)))
+            return [row_rng(seed, [*row.indices, *row.data]) for row in each]
         table = rows.frame.to_numpy(dtype=object)[:, self._by_name]
         return [row_rng(seed, values) for values in table]
 
-    def levels(self, rows: Inputs) -> Array:
+    def levels(self, rows: Inputs) -> Array | None:
         """A bin for each of some donors, and each player. A group has one bin."""
         owner = self.owner
+        if self.is_sparse:  # Where a donor differs says more than its values do.
+            return None
         levels = np.zeros((len(rows), len(self.players)), "u1")
         alone = np.flatnonzero(np.bincount(owner)[owner] == 1)
         columns = rows.frame.iloc[:, alone].items()

@@ -14,6 +14,8 @@ import numpy as np
 
 from shapbook.common import Floats, Matrix, Native, as_floats
 from shapbook.inputs import Inputs
+from shapbook.inputs.frames import count_rows
+from shapbook.inputs.sparse import cells_a_row
 from shapbook.limits import BLOCK_CELLS, fitting, spans
 from shapbook.methods import Job, Solved
 from shapbook.methods.effort import Effort
@@ -31,7 +33,17 @@ from shapbook.methods.parts import (
 )
 from shapbook.methods.problem import Problem
 from shapbook.methods.trial import MOST_JOINED, Team, Trial
-from shapbook.models import Linear, Link, Part, Tip, Trees, Unreadable, summands, tips
+from shapbook.models import (
+    Linear,
+    Link,
+    Part,
+    Tangled,
+    Tip,
+    Trees,
+    Unreadable,
+    summands,
+    tips,
+)
 from shapbook.models.losses import Loss
 from shapbook.models.pipelines import MISLAID, trace, untraced
 from shapbook.models.predictor import Answer, copied, disagree
@@ -117,7 +129,13 @@ class ReadingJob(Job):
         )
         known, widths = zip(*(_traced(r, problem) for r in self.readers), strict=True)
         sizes = [len(reader.columns) for reader in self.readers]
-        self.block = fitting(max(*widths, sum(sizes), len(problem.owner)), BLOCK_CELLS)
+        widest = max(*widths, sum(sizes), len(problem.owner))
+        mixes = fitting(widest, BLOCK_CELLS)
+        filled = sum(
+            len(r.columns) for r in self.readers if not isinstance(r, LinearReader)
+        )
+        widest = max(cells_a_row(problem.background.rows, widest), filled)
+        self.block = fitting(widest, BLOCK_CELLS)
         pairs = zip(known, sizes, strict=True)
         self.teams = [team for teams, n in pairs for team in teams or [()] * n]
         self.trial: Trial | None = None
@@ -125,7 +143,7 @@ class ReadingJob(Job):
         self.watched: tuple[Native, Floats] | None = None
         if all(len(team) == 1 for team in self.teams):
             players = np.array(self.teams, np.intp).ravel()
-            self.check = MapCheck(problem, players, self.block)
+            self.check = MapCheck(problem, players, mixes)
         else:
             self.trial = self._trial()
             sum(self.trial.visit(problem.background.rows))
@@ -143,6 +161,8 @@ class ReadingJob(Job):
                 else f"joins players. Make them one of `groups`{advice}"
             )
             raise Unreadable(f"{culprit} {why}")
+        if self.problem.is_sparse:
+            raise Tangled(f"{culprit} may mix columns, and the rows are sparse")
         if names:
             self.note = f"The players behind {culprit} were found by trial."
         read, some = self._all_inputs, self._answered(donors[: self.block].native())[0]
@@ -185,7 +205,7 @@ class ReadingJob(Job):
         predictor, feed = self.problem.predictor, Feed(table)
         last = feed(tuple(predictor.steps))
         theirs = predictor.finish(
-            last if self.bare else copied(last), len(table)
+            last if self.bare else copied(last), count_rows(table)
         ).numbers
         return feed.inputs(self.readers), theirs
 

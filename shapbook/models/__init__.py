@@ -16,7 +16,7 @@ import numpy as np
 
 from shapbook.common import Array, Dtype, Floats, Model
 from shapbook.models.ensemble import Ensemble
-from shapbook.models.scales import Ask, Scale, Scales, estimator_scales
+from shapbook.models.scales import Ask, Scales, estimator_scales, function_scales
 
 # %% ../../nbs/inside/models/index.ipynb #61321ca6
 Steps = tuple[Model, ...]  # Each has a `transform`.
@@ -142,12 +142,18 @@ class Adapter:
                 "`model` must be a fitted model or a function from a table to numbers, "
                 f"not {type(model).__name__}."
             )
-        labelled = {name: Scale(name, model) for name in ("probability", "prediction")}
-        return {"raw": Scale("model output", model)} | labelled
+        return function_scales(model)
 
     def columns(self) -> Iterable[object] | None:
         """The names of the columns that it was fitted on, if it knows them."""
         return getattr(self.model, "feature_names_in_", None)
+
+    def positive(self) -> str | None:
+        """The class that a binary classifier's one output is for."""
+        classes = getattr(self.model, "classes_", ())
+        if isinstance(classes, np.ndarray) and classes.shape == (2,):
+            return str(classes[1])
+        return None
 
     def part(self) -> Part:
         """What its raw scale is made of."""
@@ -179,13 +185,17 @@ def _has_adapter(package: str) -> bool:
 
 def library(model: Model) -> str | None:
     """The library whose code makes this model's output, if it is one that we know."""
-    if ANSWERING & set(getattr(model, "__dict__", ())):
+    # A network answers through `forward`. Its `transform` is only one of its parts.
+    answering = (
+        ANSWERING - {"transform"} if hasattr(type(model), "forward") else ANSWERING
+    )
+    if answering & set(getattr(model, "__dict__", ())):
         return None
     for kind in type(model).__mro__:
         package = kind.__module__.partition(".")[0]
         if _has_adapter(package):
             return package
-        if ANSWERING & set(vars(kind)):
+        if answering & set(vars(kind)):
             break
     return None
 

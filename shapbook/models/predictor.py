@@ -17,9 +17,12 @@ import pandas as pd
 
 from shapbook.common import Floats, Ints, Model, Name, Native
 from shapbook.inputs import Inputs
+from shapbook.inputs.frames import count_rows, untensored
+from shapbook.inputs.sparse import cells_a_row
 from shapbook.limits import LARGE_CELLS, fitting, slices
 from shapbook.models import Linear, Part, Trees, adapter_for, library
 from shapbook.models.committees import structure_of
+from shapbook.models.labelled import by_label
 from shapbook.models.scales import Scales, tried_label
 from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
 
@@ -27,7 +30,7 @@ from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
 def checked_numbers(answer: Any, rows: int) -> Floats:
     """A model's answer as a fresh array of shape (rows, outputs)."""
     if hasattr(answer, "detach"):  # a tensor that tracks gradients
-        answer = answer.detach().cpu()
+        answer = untensored(answer.detach().cpu())
     wanted = f"It must return numbers of shape ({rows},) or ({rows}, outputs)."
     try:
         found = np.asarray(answer)
@@ -148,6 +151,7 @@ class Predictor:
         self.columns, self._invented = fitted_columns(model)
         self._marks = fit_marks(model)
         self._pair: Inputs | None = None  # One row twice, for `_labels_rows`.
+        self._classes: list[Name] = []  # If the model gives its scores by label.
 
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit, since we first saw it."""
@@ -180,7 +184,8 @@ class Predictor:
         known, parts = self._pair, []
         self._pair = known or rows[np.zeros(2, np.intp)]
         try:
-            for part in slices(len(rows), fitting(len(rows.columns), LARGE_CELLS)):
+            each = cells_a_row(rows, len(rows.columns))
+            for part in slices(len(rows), fitting(each, LARGE_CELLS)):
                 parts.append(self(rows[part].native(), k))
                 k = len(parts[0].outputs)
         except Exception:
@@ -192,7 +197,7 @@ class Predictor:
         self, table: Native, k: int | None = None, scratch: bool = False
     ) -> Answer:
         """One call of the model. A `scratch` table is one that it may spoil."""
-        return self.finish(self.transform(table, scratch), len(table), k)
+        return self.finish(self.transform(table, scratch), count_rows(table), k)
 
     def transform(self, table: Native, scratch: bool = False) -> Native:
         """The table as it reaches the model at the end of a pipeline."""
@@ -204,6 +209,8 @@ class Predictor:
     def finish(self, transformed: Native, rows: int, k: int | None = None) -> Answer:
         """The answer for a table that has been through `transform`."""
         answer = upright(self.scale.function(transformed), rows)
+        if (scores := by_label(answer, self._classes)) is not None:
+            answer, self._classes = scores, list(scores.columns)
         numbers = require_width(checked_numbers(answer, rows), k)
         labels = row_labels(answer)
         if labels is not None and (np.diff(labels) < 0).any() and self._labels_rows:

@@ -44,6 +44,12 @@ def class_names(model: Model) -> Names:
     return [str(label) for label in classes]
 
 
+def function_scales(function: Ask) -> Scales:
+    """A function has one answer, under whichever label the user gives it."""
+    labelled = {name: Scale(name, function) for name in ("probability", "prediction")}
+    return {"raw": Scale("model output", function)} | labelled
+
+
 def regressor(
     predict: Ask, raw: Scale | None = None, link: Ask | None = None
 ) -> Scales:

@@ -11,7 +11,7 @@ from numbers import Integral
 
 import numpy as np
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Floats, Ints, Name
 from shapbook.explanation import Explanation, take
 from shapbook.interactions import way_to_explanation
 from shapbook.messages import counted
@@ -57,6 +57,8 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
         name, value = one_line(names[j]), value_text(e.data.iat[row, j])
         counts_columns = names[j] in e.groups and value.endswith(" columns")
         label = f"{name} ({value})" if counts_columns else f"{name} = {value}"
+        if e.details.keys() & {"spans", "regions"}:  # A piece's name says what it is.
+            label = name
         lines.append(Step(label, values[j], stderr[j]))
 
     rest = float(unselected(values, e.base_values[row], e.predictions[row]))
@@ -76,6 +78,7 @@ def checked(e: Explanation, caller: str) -> Explanation:
         raise TypeError(
             f"{caller} takes an Explanation, not {type(e).__name__}."
             + way_to_explanation(e)
+            + " Pick one, as in es[0]." * isinstance(e, list)
         )
     if e.values.size == 0:
         raise ValueError(f"{caller} has nothing to show: no rows or no features.")
@@ -99,6 +102,20 @@ def one_output(
         f"{caller} shows one class or output at a time, and this explanation has "
         f"{len(names)} ({listed}). Pick one, as in {example.format(pick)}."
     )
+
+
+def likeliest(e: Explanation, caller: str) -> Explanation:
+    """`e`, of one row, with only the output that is highest for it."""
+    if isinstance(e, Explanation) and len(e) == 1 and e.output_names is not None:
+        everyone = np.arange(e.data.shape[1])
+        e = take(e, np.zeros(1, np.intp), everyone, int(e.predictions.argmax()))
+    return e if isinstance(e, Explanation) and e.shape == (1, 0) else one_row(e, caller)
+
+
+def piece_values(e: Explanation) -> dict[Name, int]:
+    """For each piece that `e` has a value for, where that is among its features."""
+    names = enumerate(e.feature_names)
+    return {piece: j for j, name in names for piece in e.groups.get(name, [name])}
 
 
 def one_row(e: Explanation, caller: str) -> Explanation:

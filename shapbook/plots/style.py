@@ -108,11 +108,11 @@ class InFull(Formatter):
         return [format(x, style).replace("-", "−") for x in snapped]
 
 
-def name_scale(ax: Axes, label: str, note: str = "") -> None:
-    """Say what the horizontal axis measures, with a note on a second line."""
+def name_scale(ax: Axes, *lines: str) -> None:
+    """Say what the horizontal axis measures, with any notes on further lines."""
     width = room_in(ax)[0]
     size = FONT_SIZE if width > 300 else FONT_SIZE - 1.5
-    text = "\n".join(wrap(line, 0.85 * width, size) for line in (label, note) if line)
+    text = "\n".join(wrap(line, 0.85 * width, size) for line in lines if line)
     ax.set_xlabel(text, size=size, **literal(text))
 
 

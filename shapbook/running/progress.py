@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from shapbook.running.results import Result, Results
+from shapbook.common import Bools
 
 DELAY = 2.0  # Seconds before a bar appears by itself.
 
@@ -33,7 +33,9 @@ def _audience() -> TextIO | None:
 
 # %% ../../nbs/inside/running/progress.ipynb #e0a0f8c3
 @contextmanager
-def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]:
+def progress_bar(
+    total: int, wanted: bool | None, unit: str = "row"
+) -> Iterator[Callable[[int], None]]:
     """Show a bar while the block runs. Yields a function that counts finished rows."""
     stream = _audience() or (sys.stderr if wanted else None)
     if stream is None or not (wanted or wanted is None):
@@ -43,7 +45,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
 
     # Rows finish in bursts, so the time left comes from the mean speed so far.
     steady = {"smoothing": 0, "miniters": 0, "delay": 0 if wanted else DELAY}
-    bar = tqdm(total=total, desc="Explaining", unit="row", file=stream, **steady)
+    bar = tqdm(total=total, desc="Explaining", unit=unit, file=stream, **steady)
     finished, over = 0, threading.Event()
 
     def count(rows: int) -> None:
@@ -65,7 +67,7 @@ def progress_bar(total: int, wanted: bool | None) -> Iterator[Callable[[int], No
         bar.close()
 
 # %% ../../nbs/inside/running/progress.ipynb #a94d4997
-class _Resume(partial[Result]):
+class _Resume(partial[object]):
     """Explain the remaining rows, and return the Explanation of all of them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,16 +75,19 @@ class _Resume(partial[Result]):
 
 
 def keep_finished(
-    error: BaseException, results: Results, go_on: Callable[[], Result]
+    error: BaseException,
+    done: Bools,
+    so_far: Callable[[], object],
+    go_on: Callable[[], object],
 ) -> None:
     """Hang the finished rows on `error`, and say how to get them."""
     # Whatever goes wrong here, the error that stopped the run is the one to see.
     with suppress(Exception):
-        found, left = results.so_far(), np.flatnonzero(~results.done)
+        found, left = so_far(), np.flatnonzero(~done)
         vars(error).update(partial=found, remaining=left, resume=_Resume(go_on))
-        if finished := int(results.done.sum()):
+        if finished := int(done.sum()):
             error.add_note(
-                f"shapbook kept {finished:,} of {len(results.done):,} rows. They are "
+                f"shapbook kept {finished:,} of {len(done):,} rows. They are "
                 "in this exception's .partial, and its .resume() explains the rest.\n"
                 "In Jupyter or at the prompt, run next: "
                 "import sys; stopped = sys.last_value; e = stopped.resume()"

@@ -11,11 +11,12 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints
+from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Details, Explanation
-from shapbook.grouping.groups import shown
+from shapbook.grouping.groups import Players, shown
+from shapbook.inputs.sparse import Sparse
 from shapbook.interactions import Interactions
-from shapbook.limits import CACHE_CELLS, fitting, slices
+from shapbook.limits import CACHE_CELLS, LARGE_CELLS, fitting, slices
 from shapbook.messages import counted
 from shapbook.methods import Job, Solved
 from shapbook.methods.problem import Problem
@@ -29,22 +30,40 @@ MOST_INTERACTIONS = 2 * _GB // 8  # Numbers in one result.
 
 
 def require_room(problem: Problem, n: int, k: int) -> None:
-    """Refuse interactions for `n` rows and `k` outputs, if they are too many."""
-    each = (p := len(problem.players)) ** 2 * k
-    if problem.pairs and n * each > MOST_INTERACTIONS:
+    """Refuse a result of `n` rows and `k` outputs that would dwarf its input."""
+    each = (p := len(problem.players)) ** (1 + problem.pairs) * k
+    what = "interactions" if problem.pairs else "values"
+    if (problem.pairs or problem.is_sparse) and n * each > MOST_INTERACTIONS:
         fewer = f"explain at most {MOST_INTERACTIONS // each:,} rows at a time, or "
         raise ValueError(
-            f"The interactions of {counted(n, 'row')}, {p:,} features and "
+            f"The {what} of {counted(n, 'row')}, {p:,} features and "
             f"{counted(k, 'output')} would take {8 * n * each / _GB:,.1f} GB, and "
             f"the limit is 2 GB. Please {fewer * (each <= MOST_INTERACTIONS)}join the "
             "columns that you care less about with groups=."
         )
 
 
+def _shown(
+    rows: pd.DataFrame | Sparse, done: slice | Bools, players: Players
+) -> pd.DataFrame:
+    """The `done` rows, with a column for each player: no larger than their values."""
+    if isinstance(rows, pd.DataFrame):
+        return shown(rows.iloc[done], players)
+    rows = rows[np.arange(len(rows))[done]]
+    size = fitting(len(rows.columns), LARGE_CELLS)
+    if not players.groups or len(rows) <= size:
+        return shown(rows.table(), players)
+    return pd.concat(
+        shown(rows[some].table(), players) for some in slices(len(rows), size)
+    )
+
+
 class Results:
     """Room for the answers to `given`, the rows as the user wrote them."""
 
-    def __init__(self, job: Job, given: pd.DataFrame, details: Details) -> None:
+    def __init__(
+        self, job: Job, given: pd.DataFrame | Sparse, details: Details
+    ) -> None:
         self._job, self._given, self.details = job, given, details
         self._shown, self._numbers = job.problem.display(given.columns)
         self._reordered = (np.diff(self._numbers) < 0).any()
@@ -64,8 +83,9 @@ class Results:
 
     def _put(self, name: str, at: Ints, numbers: Floats) -> None:
         """With a last axis of one number, NumPy would copy several times slower."""
-        self._arrays[name].reshape(len(self.done), -1)[at] = numbers.reshape(
-            len(at), -1
+        held = self._arrays[name]
+        held.reshape(len(held), held[0].size)[at] = numbers.reshape(
+            len(at), held[0].size
         )
 
     def add(self, solved: Solved) -> None:
@@ -115,7 +135,7 @@ class Results:
             held["values"],
             held["base"],
             held["ends"],
-            shown(self._given.iloc[done], self._shown),
+            _shown(self._given, done, self._shown),
             held["stderr"],
             (self._outputs or self._job.outputs) if several else None,
             problem.loss.name if problem.loss else problem.scale,

@@ -96,7 +96,7 @@ def core_share(threads: int, own_process: bool) -> Iterator[None]:
         yield
 
 
-def _workers(n_jobs: int | None) -> int:
+def count_workers(n_jobs: int | None) -> int:
     # If joblib was never imported, nobody can have configured it.
     if _share.get() or (n_jobs is None and "joblib" not in sys.modules):
         return 1
@@ -245,7 +245,7 @@ def run(
         return after(results.so_far())
 
     left = rows[np.flatnonzero(~results.done)] if results.done.any() else rows
-    workers = 1 if job.reads or len(left) < 2 else _workers(n_jobs)
+    workers = 1 if job.reads or len(left) < 2 else count_workers(n_jobs)
     try:
         with (
             progress_bar(len(left), False if _share.get() else progress) as count,
@@ -264,5 +264,5 @@ def run(
                     count(len(solved.positions))
                     tell(len(solved.positions))
     except BaseException as error:
-        keep_finished(error, results, go_on)
+        keep_finished(error, results.done, results.so_far, go_on)
         raise

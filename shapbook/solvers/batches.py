@@ -19,7 +19,7 @@ BATCH, FEWEST_BATCHES = 31, 8  # Tuned: donors, and batches until an error is tr
 _CHARGE = 0.5  # Tuned: the part of one more batch that each player is charged for.
 
 
-class _Moments:
+class Moments:
     """Running sums over the batches, about the first one's values."""
 
     def __init__(self, first: Floats, totals: Floats) -> None:
@@ -72,7 +72,7 @@ def sample_background(
         found = solve(rows, donors, ends[-1] / BATCH / boosts[donors])
         if batches == 1:
             moments, (values, stderr) = (
-                _Moments(found, totals),
+                Moments(found, totals),
                 np.zeros((2, *found.shape)),
             )
         moments.add(rows, found)
