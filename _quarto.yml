@@ -85,6 +85,8 @@ book:
         - nbs/32_interactions.ipynb
         - nbs/33_errors.ipynb
         - nbs/34_differences.ipynb
+        - nbs/35_text.ipynb
+        - nbs/36_images.ipynb
     - part: nbs/inside/index.ipynb
       chapters:
         - nbs/inside/cli.ipynb
@@ -103,6 +105,7 @@ book:
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
         - nbs/inside/questions.ipynb
+        - nbs/inside/wholes.ipynb
     - part: nbs/inside/games/index.ipynb
       chapters:
         - nbs/inside/games/cells.ipynb
@@ -114,10 +117,14 @@ book:
       chapters:
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
         - nbs/inside/inputs/matching.ipynb
         - nbs/inside/inputs/mixing.ipynb
+        - nbs/inside/inputs/pieces.ipynb
         - nbs/inside/inputs/selection.ipynb
+        - nbs/inside/inputs/sparse.ipynb
+        - nbs/inside/inputs/texts.ipynb
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/draws.ipynb
@@ -126,6 +133,7 @@ book:
         - nbs/inside/methods/batching.ipynb
         - nbs/inside/methods/black_box.ipynb
         - nbs/inside/methods/choice.ipynb
+        - nbs/inside/methods/costly.ipynb
         - nbs/inside/methods/effort.ipynb
         - nbs/inside/methods/linear.ipynb
         - nbs/inside/methods/lining_up.ipynb
@@ -138,6 +146,7 @@ book:
         - nbs/inside/methods/problem.ipynb
         - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
+        - nbs/inside/methods/sparse.ipynb
         - nbs/inside/methods/targets.ipynb
         - nbs/inside/methods/tree.ipynb
         - nbs/inside/methods/trial.ipynb
@@ -146,6 +155,7 @@ book:
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/committees.ipynb
         - nbs/inside/models/ensemble.ipynb
+        - nbs/inside/models/labelled.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
         - nbs/inside/models/pipelines.ipynb
         - nbs/inside/models/predictor.ipynb
@@ -153,6 +163,8 @@ book:
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
+        - nbs/inside/models/torch_adapter.ipynb
+        - nbs/inside/models/transformers_adapter.ipynb
         - nbs/inside/models/wrappers.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
@@ -164,6 +176,8 @@ book:
         - nbs/inside/plots/lines.ipynb
         - nbs/inside/plots/one_row.ipynb
         - nbs/inside/plots/pairs.ipynb
+        - nbs/inside/plots/picture.ipynb
+        - nbs/inside/plots/prose.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
         - nbs/inside/plots/wording.ipynb
@@ -173,6 +187,7 @@ book:
         - nbs/inside/running/forecast.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/results.ipynb
+        - nbs/inside/running/wholes.ipynb
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
       chapters:
@@ -190,6 +205,9 @@ book:
         - nbs/inside/solvers/designs.ipynb
         - nbs/inside/solvers/even_walks.ipynb
         - nbs/inside/solvers/exact.ipynb
+        - nbs/inside/solvers/kriging.ipynb
+        - nbs/inside/solvers/narrow.ipynb
+        - nbs/inside/solvers/nested.ipynb
         - nbs/inside/solvers/pair_fit.ipynb
         - nbs/inside/solvers/pairs.ipynb
         - nbs/inside/solvers/pooling.ipynb
@@ -198,6 +216,7 @@ book:
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
+        - nbs/inside/teaching/stored.ipynb
         - nbs/inside/teaching/toys.ipynb
     - part: nbs/inside/trees/index.ipynb
       chapters:

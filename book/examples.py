@@ -64,6 +64,51 @@ i: sb.Interactions = sb.explain_interactions(lambda t: t.area * t.floor, flats, 
 print(i.values[0].round(1))
 print(i[0].explanation().to_frame().round(1))
 
+# %% sb.explain_text
+import shapbook as sb
+
+
+def mood(texts):
+    return [("good" in text) * (-3 if "not" in text else 2) for text in texts]
+
+
+for e in sb.explain_text(mood, ["It is good.", "Not bad, but not good."]):
+    print(e.to_frame().round(1))
+
+# %% sb.explain_image
+import numpy as np
+
+import shapbook as sb
+
+
+def top_heavy(batch):
+    return batch[:, :4].mean(axis=(1, 2)) - batch[:, 4:].mean(axis=(1, 2))
+
+
+(e,) = sb.explain_image(top_heavy, [np.tri(8)], regions=4, fill=0)
+print(e.to_frame().round(2))
+
+# %% sb.plots.text
+import shapbook as sb
+
+(e,) = sb.explain_text(lambda texts: [t.count("o") for t in texts], "Not too bad")
+html = sb.plots.text(e)  # As a cell's last line in Jupyter, it shows itself.
+print(html.count("<span"), "coloured spans")
+
+# %% sb.plots.image
+# alt: A handwritten 0, with its upper regions vermilion and its lower ones blue.
+from sklearn.datasets import load_digits
+
+import shapbook as sb
+
+
+def top_heavy(batch):
+    return batch[:, :4].mean(axis=(1, 2)) - batch[:, 4:].mean(axis=(1, 2))
+
+
+(e,) = sb.explain_image(top_heavy, load_digits().images[:1], regions=16, fill=0)
+sb.plots.image(e)
+
 # %% sb.explain_loss
 import pandas as pd
 

@@ -108,8 +108,9 @@ def explain(
     ----------
     model : fitted model or callable
         A scikit-learn estimator or Pipeline; an XGBoost, LightGBM or CatBoost model
-        or booster; or a function from a table to (n,) or (n, k) numbers.
-    X : pandas or polars DataFrame, 2-D array, or one row
+        or booster; a PyTorch module; or a function from a table to (n,) or (n, k)
+        numbers.
+    X : pandas or polars DataFrame, 2-D array or tensor, sparse matrix, or one row
         The rows to explain. The model is handed this kind of table.
     background : table or Masker, optional
         What the rows are compared with. All of it counts. By default `X` itself,

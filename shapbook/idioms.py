@@ -39,6 +39,8 @@ _ATTRIBUTES = {
     "shapbook": {
         "TreeExplainer LinearExplainer KernelExplainer PermutationExplainer "
         "ExactExplainer PartitionExplainer": "sb.explain or sb.Explainer",
+        "DeepExplainer GradientExplainer": "sb.explain or sb.explain_image",
+        "image_plot": "sb.plots.image(es[0])",
         "summary_plot": "sb.plots.beeswarm(e) or sb.plots.bar(e)",
         "dependence_plot": "sb.plots.scatter(e, feature)",
         "force_plot": "sb.plots.force(e[0])",

@@ -17,10 +17,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import shapbook as sb
-from shapbook import engine
+from shapbook import engine, wholes
 from shapbook.games import files
 from shapbook.games.game import MOST_PLAYERS
 from shapbook.grouping import clustering
+from shapbook.inputs import pieces, sparse, texts
 from shapbook.methods import (
     black_box,
     effort,
@@ -36,7 +37,8 @@ from shapbook.models import losses, predictor
 from shapbook.plots import style
 from shapbook.running import forecast, results
 from shapbook.sharing.report import MAX_OUTPUTS, MAX_ROWS
-from shapbook.solvers import batches, designs, pairs, rare
+from shapbook.solvers import batches, designs, kriging, pairs, rare
+from shapbook.solvers.row_game import array_game
 from shapbook.trees import shallow, tabling
 from tools import ROOT
 
@@ -387,9 +389,57 @@ def test_the_most_lines_and_cohorts(stated):
     assert [len(lines), len(style.CATEGORIES)] == stated
 
 
+@says(
+    "whose `budget` is at most {}. That needs {} model rows for each player, and at "
+    "most {} players"
+)
+def test_the_fit_for_one_background_row(stated):
+    most, each, widest = stated
+    assert most == 2 * kriging.MOST_KRIGED
+    for p, budget, fits in [
+        (widest, each * widest, True),
+        (widest, each * widest - 1, False),
+        (widest + 1, most, False),
+    ]:
+        game, _ = array_game(product, np.ones(p), np.zeros((1, p)))
+        assert kriging.can_krige(game, budget) == fits
+
+
+@says(
+    "with over {} slopes, or if its background has over {} cells. A hierarchy or "
+    'interactions for a model that is called, and `hierarchy="auto"`, need every cell '
+    "of the rows and the background, up to {}."
+)
+def test_the_cells_of_sparse_rows(stated):
+    assert stated == [paired._MOST_LINES, paired.LARGE_CELLS, sparse._MOST_DENSE]
+
+
+@says(
+    "may have {} pieces. By default it gets {} calls of the model, or {} for each "
+    'piece up to {}, and with a `tol` {} times as many. `method="exact"` is refused '
+    "beyond {}."
+)
+def test_the_effort_for_a_costly_model(stated):
+    most, least, each, largest, times, exact = stated
+    calls = [effort.Effort(batch=1).for_sampling(p, 1, 0) for p in (1, 300, most)]
+    assert calls == [least, 300 * each, largest] and most == pieces.MOST_PIECES
+    assert effort.Effort(batch=1, tol=0.1).for_sampling(1, 1, 0) == times * least
+    assert effort.Effort("exact", batch=1).for_exact(1, 0) == exact
+
+
+@says("of over {} pieces gets Owen values, with its sentences as unions of at most {}")
+def test_a_long_text(stated):
+    assert stated == [wholes.MOST_FLAT, texts._LONGEST]
+
+
+@says("Values of over {} GB")
+def test_the_size_of_sparse_values(stated):
+    assert stated * 2**30 == results.MOST_VALUES * np.dtype(float).itemsize
+
+
 @says("A result may take at most {} GB")
 def test_the_size_of_interactions(stated):
-    assert stated * 2**30 == results.MOST_INTERACTIONS * np.dtype(float).itemsize
+    assert stated * 2**30 == results.MOST_VALUES * np.dtype(float).itemsize
 
 
 @says(

@@ -30,6 +30,7 @@ ALT = re.compile(r"\A# alt: (.+)\n")
 SECTIONS = {
     "Explaining a model": ["explainer", "explanation"],
     "Further questions": ["questions", "interactions", "differences"],
+    "Texts and images": ["wholes"],
     "Maskers": ["masking"],
     "Games": ["games"],
     "Groups": ["grouping"],

@@ -25,6 +25,7 @@ jobs:
           - { python: "3.13", target: test }
           - { python: "3.11", target: test-lowest }
           - { python: "3.13", target: test-install }
+          - { python: "3.11", target: test-networks }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -32,7 +33,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - name: Install a browser, and fonts for Korean names
-        if: matrix.target != 'test-install'
+        if: matrix.target == 'test' || matrix.target == 'test-lowest'
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq fonts-noto-cjk

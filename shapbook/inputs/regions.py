@@ -12,7 +12,7 @@ import numpy as np
 
 from shapbook.common import Array, Floats, Ints
 
-# %% ../../nbs/36_images.ipynb #33053709
+# %% ../../nbs/36_images.ipynb #0c257e74
 def grid(height: int, width: int, count: int) -> Ints:
     """Each pixel's number among about `count` squarish cells, row by row."""
 
@@ -29,7 +29,7 @@ def grid(height: int, width: int, count: int) -> Ints:
     )
     return np.asarray(row[:, None] * columns + column)
 
-
+# %% ../../nbs/36_images.ipynb #73486e6f
 def blurred(pixels: Array) -> Floats:
     """Three running means, each over a fifth of the image: nearly a Gaussian blur."""
     from scipy.ndimage import uniform_filter

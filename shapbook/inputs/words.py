@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/35_text.ipynb #a012b7f8
 from collections.abc import Iterable, Iterator
 
-# %% ../../nbs/35_text.ipynb #f2d9a618
+# %% ../../nbs/35_text.ipynb #51a0c556
 Span = tuple[int, int]  # Where a piece starts and ends, as in text[start:end].
 
 
@@ -21,6 +21,15 @@ def word_spans(text: str) -> Iterator[Span]:
             yield found.span()
 
 
+def with_fill(text: str, absent: Iterable[Span], fill: str) -> str:
+    """`text` with `fill` in place of the `absent` spans, which are in order."""
+    parts, done = [], 0
+    for start, end in absent:
+        parts += [text[done:start], fill]
+        done = end
+    return "".join(parts) + text[done:]
+
+# %% ../../nbs/35_text.ipynb #9c50cda7
 # A line's end; a full stop or the like before a space; or that of another script.
 _END = r"""(?xV1) [\r\n] | \Z
     | (?<! [.!?] | \b (?: Mrs? | Ms | Dr | Prof | vs | \p{L} \. \p{L} ) )
@@ -38,12 +47,3 @@ def sentence_spans(text: str) -> Iterator[Span]:
             start += len(stretch) - len(stretch.lstrip())
             yield start, start + len(sentence)
         start = found.end()
-
-
-def with_fill(text: str, absent: Iterable[Span], fill: str) -> str:
-    """`text` with `fill` in place of the `absent` spans, which are in order."""
-    parts, done = [], 0
-    for start, end in absent:
-        parts += [text[done:start], fill]
-        done = end
-    return "".join(parts) + text[done:]

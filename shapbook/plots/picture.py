@@ -13,7 +13,6 @@ from matplotlib.colors import Normalize
 
 from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation, record
-from shapbook.glance import end_name
 from shapbook.idioms import with_hints
 from shapbook.plots import style
 from shapbook.plots.steps import likeliest, piece_values
@@ -24,10 +23,10 @@ _FINEST = 1000  # Pixels along a side, beyond which some are skipped.
 
 
 def _pale(pixels: Array) -> Floats:
-    """Brightness from 0.35 to 1. A second or fourth channel is taken for opacity."""
+    """Brightness from 0.68 to 1. A second or fourth channel is taken for opacity."""
     grey = pixels[..., : {2: 1, 4: 3}.get(pixels.shape[2])].mean(axis=2, dtype=float)
     grey = np.where(np.isfinite(grey), grey, np.min(grey[np.isfinite(grey)], initial=0))
-    return np.asarray(1 - 0.65 * (grey.max() - grey) / (np.ptp(grey) or 1))
+    return np.asarray(1 - 0.32 * (grey.max() - grey) / (np.ptp(grey) or 1))
 
 
 @with_hints
@@ -61,8 +60,7 @@ def image(e: Explanation, *, ax: Axes | None = None) -> Axes:
     ax.spines["bottom"].set_visible(False)
     style.colour_bar(ax, colours, "Value of the region")
     write = number_format([*values, *e.predictions])
-    ends = f"Base value {write(e.base_values[0])}, "
-    ends += f"{end_name(e).lower()} {write(e.predictions[0])}"
+    ends = f"From {write(e.base_values[0])} to {write(e.predictions[0])}"
     note = style.sampling_note(e.stderr)
     style.name_scale(ax, style.scale_label(e), ends, note)
     return style.keep_inside(ax)

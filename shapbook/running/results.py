@@ -26,19 +26,19 @@ from shapbook.solvers.cells import with_diagonal
 # %% ../../nbs/inside/running/results.ipynb #ebed8718
 Result = Explanation | Interactions
 _GB = 2**30
-MOST_INTERACTIONS = 2 * _GB // 8  # Numbers in one result.
+MOST_VALUES = 2 * _GB // 8  # Numbers in one result.
 
 
 def require_room(problem: Problem, n: int, k: int) -> None:
     """Refuse a result of `n` rows and `k` outputs that would dwarf its input."""
     each = (p := len(problem.players)) ** (1 + problem.pairs) * k
     what = "interactions" if problem.pairs else "values"
-    if (problem.pairs or problem.is_sparse) and n * each > MOST_INTERACTIONS:
-        fewer = f"explain at most {MOST_INTERACTIONS // each:,} rows at a time, or "
+    if (problem.pairs or problem.is_sparse) and n * each > MOST_VALUES:
+        fewer = f"explain at most {MOST_VALUES // each:,} rows at a time, or "
         raise ValueError(
             f"The {what} of {counted(n, 'row')}, {p:,} features and "
             f"{counted(k, 'output')} would take {8 * n * each / _GB:,.1f} GB, and "
-            f"the limit is 2 GB. Please {fewer * (each <= MOST_INTERACTIONS)}join the "
+            f"the limit is 2 GB. Please {fewer * (each <= MOST_VALUES)}join the "
             "columns that you care less about with groups=."
         )
 

@@ -40,9 +40,16 @@ def _inverse(matrix: Floats) -> tuple[Floats, float]:
     return whole, 2 * np.log(root.diagonal()).sum()
 
 
-def _fit(signs: Floats, b: Floats, noise: float) -> _Fit:
+def _by_size(signs: Floats) -> Floats:
+    """(n, sizes): +1 or -1 for a pair's size, by its side. Everybody has none."""
+    lead, d = signs.sum(axis=1, keepdims=True), signs.shape[1]
+    return np.asarray(np.sign(lead) * (np.abs(lead) == np.arange(d - 2, 0, -2)))
+
+
+def _fit(signs: Floats, b: Floats, noise: float, steps: float) -> _Fit:
     unit = np.sinh(b.sum()) - b.sum()  # About the variance of all the teams' terms.
     between = np.sinh((signs * b) @ signs.T) / unit
+    between += steps * (sizes := _by_size(signs)) @ sizes.T
     between[np.diag_indices(len(signs))] += noise
     precision, spread = _inverse(between)
     weighted = precision @ signs
@@ -57,8 +64,8 @@ _MOST_B = 1.3  # Beyond it a player is all but noise, and 512 of them would over
 _STEPS, _STUDIED, _OUTPUTS = 12, (320, 640), 16  # Tuned: steps; pairs; outputs.
 
 
-def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float]:
-    """Each player's b, and the noise."""
+def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float, float]:
+    """Each player's b, and the variances of the noise and of the sizes' amounts."""
     from scipy.optimize import minimize
 
     d, slopes = signs.shape[1], np.linalg.lstsq(signs, odd, rcond=None)[0]
@@ -66,20 +73,22 @@ def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float]:
     bent = np.flatnonzero(rest > 1e-9 * np.abs(odd).max(axis=0))
     bent = bent[np.argsort(-rest[bent], kind="stable")[:_OUTPUTS]]
     if not len(bent):
-        return np.full(d, _SOCIABLE / d), _NOISE
+        return np.full(d, _SOCIABLE / d), _NOISE, _NOISE
     some = rng.permutation(len(signs))[: max(int(np.clip(8 * d, *_STUDIED)), 2 * d)]
     signs, odd = signs[some], (odd - signs @ slopes)[some][:, bent] / rest[bent]
+    by_size = _by_size(signs)
     loud = (slopes[:, bent] / rest[bent]) ** 2
     guess = (np.mean(loud / (loud.mean(axis=0) + TINY), axis=1) + 0.05) ** _BY_SLOPE
     guess, (one, every, rough) = guess * _SOCIABLE / guess.sum(), _STRAY
 
-    def prior(x: Floats) -> tuple[Floats, float]:
+    def prior(x: Floats) -> tuple[Floats, float, float]:
         b = guess * np.exp(one * x[:d] + every * x[d])
-        return b / (1 + b / _MOST_B), _NOISE * float(np.exp(rough * x[-1]))
+        noise, steps = _NOISE * np.exp(rough * x[-2:])
+        return b / (1 + b / _MOST_B), noise, steps
 
     def surprise(x: Floats) -> tuple[float, Floats]:
-        b, noise = prior(x)
-        fit, freedom = _fit(signs, b, noise), len(signs) - d
+        b, noise, steps = prior(x)
+        fit, freedom = _fit(signs, b, noise, steps), len(signs) - d
         left = fit.left @ odd
         sizes = np.maximum(np.sum(left * odd, axis=0), TINY)
         pull = (fit.left - freedom / len(bent) * (left / sizes) @ left.T) / 2
@@ -88,12 +97,13 @@ def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float]:
         by_b = np.sum(signs * (bends @ signs), axis=0) + by_noise * (np.cosh(total) - 1)
         by_b *= b * (1 - b / _MOST_B) / fit.unit
         amount = (freedom * np.log(sizes).mean() + fit.spread + x @ x) / 2
-        return amount, x + np.r_[one * by_b, every * by_b.sum(), rough * by_noise]
+        by_rest = np.array([by_noise, steps * np.sum(by_size * (pull @ by_size))])
+        return amount, x + np.r_[one * by_b, every * by_b.sum(), rough * by_rest]
 
     search = {"method": "L-BFGS-B", "options": {"maxfun": _STEPS, "maxiter": _STEPS}}
-    bounds = [(-4, 4)] * d + [(-2, 2), (-3, 3)]
+    bounds = [(-4, 4)] * d + [(-2, 2), (-3, 3), (-3, 5)]
     return prior(
-        minimize(surprise, np.zeros(d + 2), jac=True, bounds=bounds, **search).x
+        minimize(surprise, np.zeros(d + 3), jac=True, bounds=bounds, **search).x
     )
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #724177e5
@@ -110,29 +120,33 @@ def _with_values(signs: Floats, b: Floats) -> tuple[Floats, Floats]:
     return across * rho * signs * np.cosh(b).prod(), own * rho * np.cosh(b).prod()
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #b74f2deb
-_UNBIAS, _DOUBT, _DOUBT_IF_BIASED = 0.5, 0.12, 0.25  # Tuned, as said above.
+_UNBIAS = 0.5
+_DOUBT, _MISFIT = 0.15, (0.75, 1.8)  # Tuned: that part, and the ratios that count.
 
 
 def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
     """Values and variances (2, d, k), from the odd parts of distinct pairs."""
     (n, d), sizes, signs = present.shape, present.sum(axis=1), 2.0 * present - 1
-    b, noise = _learn(signs, odd, rng)
-    fit, (across, own) = _fit(signs, b, noise), _with_values(signs, b)
+    b, noise, steps = _learn(signs, odd, rng)
+    fit, (across, own) = _fit(signs, b, noise, steps), _with_values(signs, b)
     chances = np.array([2 / d / comb(d - 1, size) for size in range(d)])
     exact = np.where(present, chances[sizes - 1, None], -chances[sizes, None])
     across = across / fit.unit + noise * exact
     own = own / fit.unit + noise * 2 * chances.sum() / d
-    weights, left = 2 * fit.slopes + across.T @ fit.left, fit.left @ odd
-
+    weights = 2 * fit.slopes + across.T @ fit.left
+    rest = odd - signs @ (fit.slopes @ odd)  # Or large slopes would round it away.
+    left = fit.left @ rest
     unsure = own + np.sum(weights * (weights @ fit.between - 2 * across.T), axis=1)
-    variances = np.outer(unsure.clip(0), np.abs(np.sum(left * odd, axis=0)) / (n - d))
-    misses = left / np.maximum(fit.left.diagonal(), TINY)[:, None]
+    scale, surprise = np.abs(np.sum(left * rest, axis=0)) / (n - d), fit.left.diagonal()
+    misses = left / (surprise := np.maximum(surprise, 1e-12 * surprise.max()))[:, None]
     seen = np.bincount(sizes)[sizes]
     exist = np.array([comb(d, s) / (1 + (2 * s == d)) for s in sizes.tolist()])
-    moves = (weights**2 * (1 - seen / exist)) @ misses**2
-    variances += (_DOUBT if unbias else _DOUBT_IF_BIASED) * moves
-    unseen = exact.T * (exist - seen) / seen
-    values = weights @ odd + unbias * _UNBIAS * unseen @ misses
+    pulls = weights**2 * (1 - seen / exist)
+    moves, foreseen = pulls @ misses**2, scale * np.sum(pulls / surprise)
+    doubt = _DOUBT * (moves.sum(axis=0) / (foreseen + TINY)).clip(*_MISFIT) ** 4
+    variances = (1 + d / n) * np.outer(unsure.clip(0), scale) + doubt * moves
+    unseen = unbias * _UNBIAS * exact.T * (exist - seen) / seen
+    values = weights @ odd + unseen @ misses
     return np.array([values - (values.sum(axis=0) + 2 * odd[0]) / d, variances])
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #a39b042b

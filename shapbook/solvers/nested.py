@@ -44,9 +44,7 @@ def _walks(sizes: Floats, costs: Ints, room: int) -> Ints:
     return walks
 
 # %% ../../nbs/inside/solvers/nested.ipynb #9d15523a
-_BY_SWINGS = (
-    0.5  # Tuned: the noise of a walk, beside the squared gap of its directions.
-)
+_BY_SWINGS = 0.3  # Tuned: a walk's noise, over the squared gap of its directions.
 
 
 def _split(

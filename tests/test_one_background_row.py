@@ -1,0 +1,60 @@
+"""The estimator for one background row: its errors, its error bars, its bias."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import shapbook as sb
+from bench import workloads
+
+SLOPES = np.random.default_rng(0).normal(size=12)
+GAMES = {
+    "smooth": lambda x: expit(x @ SLOPES - 1),
+    "kinked": lambda x: np.abs(x @ SLOPES) + np.maximum(x @ SLOPES[::-1], 1),
+    "rules": workloads.Rules(12, 8, cut=0.5),
+    "two scales": lambda x: np.c_[
+        np.tanh(x @ SLOPES), 1e9 * x[:, :5].prod(1), 0 * x[:, 0]
+    ],
+}
+
+
+def explained(model, p=12, **options):
+    return sb.explain(model, np.ones(p), np.zeros((1, p)), **options)
+
+
+def lead(model, budget):
+    """The regression's squared error over ours, once ours is checked."""
+    truth = explained(model, method="exact").values
+    runs, plain = (
+        [explained(model, budget=budget, seed=s, method=method) for s in range(20)]
+        for method in ("auto", "kernel")
+    )
+    errors, theirs = (np.array([e.values - truth for e in es]) for es in (runs, plain))
+    assert np.mean(np.abs(errors) <= 1.96 * np.array([e.stderr for e in runs])) > 0.9
+    assert np.mean(errors.mean(axis=0) ** 2) < np.mean(errors**2) / 4
+    for e in runs:
+        np.testing.assert_allclose(e.values.sum(1), e.predictions - e.base_values)
+        assert e.details["counts"]["model_rows"] < budget
+    return np.mean(theirs**2) / np.mean(errors**2)
+
+
+@pytest.mark.parametrize("budget", [100, 400])
+def test_it_beats_the_regression_with_honest_errors_and_little_bias(budget):
+    leads = [lead(model, budget) for model in GAMES.values()]
+    assert min(leads) > 1 and np.exp(np.mean(np.log(leads))) > 2
+
+
+@pytest.mark.parametrize(("p", "budget"), [(5, 30), (6, 62), (12, 42), (300, 1000)])
+def test_singles_and_pairs_are_exact(p, budget):
+    slopes = np.random.default_rng(p).normal(size=p)
+    e = explained(lambda x: (x @ slopes) ** 2, p, budget=budget)
+    np.testing.assert_allclose(e.values[0], slopes * slopes.sum(), atol=1e-8)
+    assert e.method == "kernel" and e.stderr.max() < 1e-8
+
+
+def test_players_that_match_the_background_cost_nothing_and_get_nothing():
+    row = np.tile([1.0, 0, 0], 12)
+    e = sb.explain(lambda x: GAMES["smooth"](x[:, ::3]), row, 0 * row[None], budget=400)
+    truth = explained(GAMES["smooth"]).values
+    np.testing.assert_allclose(e.values[:, ::3], truth, atol=0.01 * np.abs(truth).max())
+    assert not e.values[:, row == 0].any() and not e.stderr[:, row == 0].any()
