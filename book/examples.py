@@ -92,8 +92,7 @@ print(e.to_frame().round(2))
 import shapbook as sb
 
 (e,) = sb.explain_text(lambda texts: [t.count("o") for t in texts], "Not too bad")
-html = sb.plots.text(e)  # As a cell's last line in Jupyter, it shows itself.
-print(html.count("<span"), "coloured spans")
+print(sb.plots.text(e))  # HTML. In Jupyter, leave out the print.
 
 # %% sb.plots.image
 # alt: A handwritten 0, with its upper regions vermilion and its lower ones blue.

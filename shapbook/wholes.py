@@ -149,7 +149,7 @@ def explain_text(
     batch_size : int, optional
         The most texts in one call of the model. By default 32.
     **options
-        Those of `explain`. The default `budget` is 1,024, or 4 for each piece up to
+        Those of `explain`. The default `budget` is 1,024, or 8 for each piece up to
         4,096, so ten words are exact. A text of over 50 pieces gets Owen values, by
         sentence and then by word. ``hierarchy="auto"`` asks for that at any length,
         and ``hierarchy=[]`` for Shapley values.
@@ -179,8 +179,8 @@ def explain_image(
         from a batch of images to (n,) or (n, k) numbers. Arrays and tensors reach it
         stacked, in their own type and range, and PIL images in a list.
     images : list or batch of arrays, tensors or PIL images
-        Each is (height, width) or (height, width, channels). A tensor may have its
-        channels first.
+        Each is (height, width) or (height, width, channels). The channels may also come
+        first, as in PyTorch.
     regions : int, or an integer array (height, width)
         About how many rectangles to cut, or the number of each pixel's region. A list
         of arrays gives each image its own.
@@ -190,7 +190,7 @@ def explain_image(
     batch_size : int, optional
         The most images in one call of the model. By default 32, or fewer large ones.
     **options
-        Those of `explain`. The default `budget` is 1,024, or 4 for each region up to
+        Those of `explain`. The default `budget` is 1,024, or 8 for each region up to
         4,096.
     """
     wholes = read_images(images, regions, fill)

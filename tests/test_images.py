@@ -76,6 +76,22 @@ def test_a_pil_image_arrives_as_it_was(mode):
     assert len({one.tobytes() for one in seen}) == len(seen) == 16
 
 
+@pytest.mark.parametrize(
+    ("shape", "read"),
+    [
+        ((4, 32, 20), (32, 20, 4)),
+        ((1, 8, 8), (8, 8, 1)),
+        ((13, 32, 32), (32, 32, 13)),
+        ((32, 32, 200), (32, 32, 200)),
+        ((20, 30, 6), (20, 30, 6)),
+        ((2, 4, 3), (2, 4, 3)),
+    ],
+)
+def test_the_channels_are_not_cut_into_regions(shape, read):
+    (e,) = sb.explain_image(bent, [np.ones(shape)], regions=2, fill=0)
+    assert e.details["image"].shape == read
+
+
 def test_batches_and_lists_and_other_sizes():
     batch = np.stack([PHOTO, PHOTO[::-1]])
     usual = sb.explain_image(bent, batch, regions=4)

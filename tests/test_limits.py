@@ -432,6 +432,11 @@ def test_a_long_text(stated):
     assert stated == [wholes.MOST_FLAT, texts._LONGEST]
 
 
+@says("and give up to {} walks")
+def test_the_walks_for_sparse_rows(stated):
+    assert effort.Effort(sparse=True).for_sampling(99, 1, 0, 10_000) == 200 * stated
+
+
 @says("Values of over {} GB")
 def test_the_size_of_sparse_values(stated):
     assert stated * 2**30 == results.MOST_VALUES * np.dtype(float).itemsize

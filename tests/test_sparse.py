@@ -225,6 +225,17 @@ def test_a_large_background_is_never_made_dense(kind):
     np.testing.assert_allclose(e.base_values + e.values.sum(1), e.predictions, 0, 1e-5)
 
 
+@pytest.mark.parametrize("m", [600, 3000])
+def test_columns_of_donors_that_get_no_walk_are_not_confident_zeros(m):
+    table, slopes = wide(m, 20_000, 20), np.random.default_rng(0).normal(size=20_000)
+    strong = np.flatnonzero(table.getnnz(axis=0) == 3)[:5]
+    slopes[strong] = 300
+    e = sb.explain(lambda rows: rows @ slopes, table[0], table, budget=12_000)
+    truth = slopes * (table[0].toarray()[0] - table.mean(axis=0).A1)
+    misses = np.abs(e.values[0] - truth) / (e.stderr[0] + 1e-12)
+    assert np.mean(misses[truth != 0] < 1.96) > 0.9 and misses.max() < 6
+
+
 def test_a_probability_of_wide_trees_is_that_of_calling_them():
     table = wide(400, 200_000, 4)
     model = XGBClassifier(n_jobs=1, max_bin=4, **FEW).fit(

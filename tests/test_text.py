@@ -92,6 +92,11 @@ def test_any_text_is_cut_and_shown_whole(text, pieces, tmp_path):
     assert "1 row" in repr(e)
 
 
+def test_half_an_emoji_does_not_stop_a_text():
+    (e,) = sb.explain_text(lengths, "cut \ud83d")
+    assert e.values.tolist() == [[3, 1]] and sb.plots.text(e).encode()
+
+
 def test_sentences_and_spans_of_ones_own():
     text = 'Dr. No came at 3.5, e.g. late! He said "Go." a list\n 好。差'
     (e,) = sb.explain_text(lengths, text, split="sentences")
@@ -205,7 +210,7 @@ def test_nothing_is_asked_twice_and_the_limits_hold(count, options):
     model = Watched(lambda texts: np.tanh(flags(texts, count) @ slopes))
     (e,) = sb.explain_text(model, numbered(count), **options)
     assert len({*model.seen}) == len(model.seen) == e.details["counts"]["model_rows"]
-    assert len(model.seen) <= options.get("budget", 1024)
+    assert len(model.seen) <= options.get("budget", max(1024, 8 * count))
     assert max(model.sizes) == options.get("batch_size", 32)
     assert (e.method == "exact") == (count == 10) == (not e.stderr.any())
     np.testing.assert_allclose(e.base_values + e.values.sum(), e.predictions)
@@ -229,11 +234,29 @@ def test_a_long_text_gets_honest_owen_values(budget):
         model, truth = rules(150, seed)
         (e,) = sb.explain_text(model, numbered(150), budget=budget)
         errors = np.abs(e.values[0] - truth)
-        assert np.linalg.norm(errors) < 2 * np.linalg.norm(e.stderr)
-        assert np.linalg.norm(e.stderr) < np.linalg.norm(truth)
+        assert np.linalg.norm(errors) < np.linalg.norm(truth)
+        assert 1 / 2 < np.linalg.norm(e.stderr) / np.linalg.norm(errors) < 3
         held.append(errors <= 1.96 * e.stderr[0] + 1e-9)
     assert np.mean(held) > 0.9
     assert len(e.details["hierarchy"]) == 15 and "Owen" in e.details["why"]
+
+
+def test_words_that_do_most_in_a_nearly_empty_text():
+    rng = np.random.default_rng(0)
+    slopes, sizes = rng.normal(size=120), rng.uniform(0.5, 1.5, 120)
+    sentences = np.arange(120) // 20
+    keys = rng.random((5000, 6))[:, sentences] * 1e6 + rng.random((5000, 120))
+    orders, truth = keys.argsort(axis=1), np.zeros(120)
+    heights = slopes[orders].cumsum(axis=1) / np.sqrt(sizes[orders].cumsum(axis=1))
+    np.add.at(truth, orders, np.diff(heights, prepend=0) / 5000)
+
+    def normalised(texts):
+        present = flags(texts, 120)
+        return present @ slopes / np.sqrt(present @ sizes + 1e-12)
+
+    runs = [sb.explain_text(normalised, numbered(120, 20), seed=s)[0] for s in range(5)]
+    misses = np.array([np.abs(e.values[0] - truth) / e.stderr[0] for e in runs])
+    assert np.mean(misses < 1.96) > 0.9 and np.mean(misses > 3) < 0.02
 
 
 def test_a_small_budget_finds_the_words_that_matter_and_says_what_it_lacks():

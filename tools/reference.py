@@ -180,7 +180,8 @@ def example(name: str, cell: str) -> Iterator[str]:
     if pictures and not alt:
         raise SystemExit(f"The example of {name} draws, and has no `# alt:` line")
     yield from ["**Example**", f"```{{.python .example}}\n{code}\n```"]
-    printed = [f"```\n{text}\n```"] if text else []
+    kind = "{=html}" if text.startswith("<div") else ""
+    printed = [f"```{kind}\n{text}\n```"] if text else []
     yield from ["::: {.cell-output}", *printed, *pictures, ":::"]
 
 

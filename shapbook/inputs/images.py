@@ -42,6 +42,14 @@ def _as_array(layout: Layout, axis: int | None, batch: Array) -> Native:
     return layout.array(np.ascontiguousarray(moved))
 
 
+def _channel_axis(first: int, middle: int, last: int, *, usual: int) -> int:
+    if middle > 4 and (first <= 4) != (last <= 4):
+        return 0 if first <= 4 else 2
+    if middle > 4 and (first == middle) != (last == middle):  # The image is square.
+        return 2 if first == middle else 0
+    return 2 if last <= 4 < first else usual
+
+
 def _read(image: Native, name: str) -> tuple[Array, Restore]:
     if _is_pil(image):
         if image.mode in ("1", "P", "PA"):  # Their pixels are no amounts of light.
@@ -58,11 +66,7 @@ def _read(image: Native, name: str) -> tuple[Array, Restore]:
     layout = layout_of(image) if is_tensor(image) else Layout("array")
     if pixels.ndim == 2:
         return pixels[..., None], partial(_as_array, layout, None)
-    first, _, last = pixels.shape
-    if is_tensor(image):
-        axis = 2 if last in (1, 3, 4) and first > 4 else 0
-    else:
-        axis = 0 if first in (1, 3) and last > 16 else 2
+    axis = _channel_axis(*pixels.shape, usual=0 if is_tensor(image) else 2)
     return np.moveaxis(pixels, axis, 2), partial(_as_array, layout, axis)
 
 # %% ../../nbs/inside/inputs/images.ipynb #3a84179d
@@ -71,7 +75,7 @@ def _listed(images: Native) -> list[Native]:
     if _is_pil(images) or len(shape) == 2:
         return [images]
     if len(shape) == 3:
-        colour = shape[2] in (1, 3, 4) and min(shape[:2]) > 4
+        colour = shape[2] <= 4 and min(shape[:2]) > 4
         if colour and min(shape[:2]) >= 16:
             return [images]
         if colour or (is_tensor(images) and shape[0] == 3):
@@ -125,7 +129,13 @@ def _filled(pixels: Array, fill: Native) -> Array:
     elif not is_plain((found := np.asarray(untensored(fill))).dtype):
         raise TypeError(f"fill must be a number, a colour or an image, not {fill!r}.")
     height, width, channels = pixels.shape
-    if found.shape not in ((), (channels,), (height, width, 1), pixels.shape):
+    if found.shape not in (
+        (),
+        (channels,),
+        (1, 1, channels),
+        (height, width, 1),
+        pixels.shape,
+    ):
         raise ValueError(
             f"fill has the shape {found.shape}, and the image {pixels.shape}."
         )

@@ -59,7 +59,7 @@ class Pieces:
     @property
     def frame(self) -> pd.DataFrame:
         cells = np.where(self.kept, self.whole.shown.to_numpy(object), np.array(None))
-        return pd.DataFrame(cells, columns=self.columns)
+        return pd.DataFrame(cells, columns=self.columns, dtype=object)
 
     def holding(self, frame: pd.DataFrame) -> "Pieces":
         return Pieces(self.whole, frame.notna().to_numpy())

@@ -30,8 +30,9 @@ from shapbook.solvers.row_game import RowGame, Solving
 # Model rows for one explained row. A booster takes about a second for the first.
 WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
 _FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
+_MOST_SPARSE_WALKS = 500  # Each sparse donor has columns of its own.
 _WITH_TOL = 16  # Times the usual rows, which buys a quarter of the error.
-_COSTLY, _COSTLY_EACH = (2**10, 2**12), 4  # A costly model's rows; those for a player.
+_COSTLY, _COSTLY_EACH = (2**10, 2**12), 8  # A costly model's rows; those for a player.
 _COSTLY_EXACT, _COSTLY_WITH_TOL = 2**16, 4
 
 
@@ -58,7 +59,8 @@ class Effort:
         if self.costly:
             usual = int(np.clip(_COSTLY_EACH * p, *_COSTLY))
             return (usual if self.tol is None else _COSTLY_WITH_TOL * usual) - spent
-        walks = min(max(3 * m // 2, _FEWEST_WALKS), _MOST_WALKS)
+        most = _MOST_SPARSE_WALKS if self.sparse else _MOST_WALKS
+        walks = min(max(3 * m // 2, _FEWEST_WALKS), most)
         usual = max(_USUAL, 2 * (p + 1) * cost * walks)
         if self.pairs:
             each = 3 * p * (p + 1) * cost // 2  # A regression's block, or so.

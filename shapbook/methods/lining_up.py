@@ -148,6 +148,9 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
         rows, layout = mended.frame, mended.layout
     before = {"X": (rows, loose), _DONORS: (donors, background.loose)}
     if layout.kind == "array":
+        whole = layout.tensor and {dtype.kind for dtype in rows.dtypes} == {"i"}
+        if whole and not (donors % 1).to_numpy().any():  # Codes must stay codes.
+            donors = donors.astype(np.int64)
         rows, donors = _one_type(rows, donors)
     after = [Table(t, layout) for t in harmonise(rows, donors, _DONORS, loose)]
     converted: dict[str, tuple[Inputs, Inputs]] = {}

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/inside/methods/sparse.ipynb #f250e968
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -29,7 +29,8 @@ from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/methods/sparse.ipynb #de97fe33
 _GROUP = 32  # The most donors in a group or a batch.
-_BATCHES, _BATCHES_WITH_TOL = 32, 256
+_BATCHES = 32, 512  # The fewest that we wish for, and the most.
+_FAR_OUT = 4.5  # Median distances from the middle: three standard deviations.
 
 
 class _SparseRow:
@@ -41,6 +42,7 @@ class _SparseRow:
         self.empty, self.own = self.worths(job.empty), self.worths(full.numbers)[0]
         self.differs, self.counts = job.differences(row), Counter(model_rows=1)
         self.sizes = np.diff(self.differs.indptr)
+        self.unseen = self.sizes > 1  # Or else its two ends say it all.
 
     def _against(
         self, donors: Ints, weights: Floats, solver: Callable[[RowGame], Solving]
@@ -59,6 +61,7 @@ class _SparseRow:
             if not len(theirs):
                 return self.empty[:0]
             self.counts["model_rows"] += len(theirs)
+            self.unseen[donors[theirs]] = False
             mixes = sparse_mix(pool.matrix, 1, 0 * theirs, theirs, present, owner)
             return self.worths((yield Mixes(0, present, mixes)))
 
@@ -78,7 +81,7 @@ class _SparseRow:
     def _in_batches(self, rng: Rng) -> Task[Estimate]:
         job, tol, walk = self.job, self.job.effort.tol, 2 * int(self.sizes.max())
         room = job.effort.for_sampling(walk // 2, 1, job.spent, len(self.sizes))
-        most = min(room // walk, _BATCHES_WITH_TOL if tol else _BATCHES)
+        most = min(room // walk, int(np.clip(room // (_GROUP * walk), *_BATCHES)))
         if most < FEWEST_BATCHES:
             raise ValueError(
                 f"budget={room + job.spent:,} is too small for so large a background. "
@@ -105,6 +108,18 @@ class _SparseRow:
         )  # If none varied.
         return Estimate(values + lacking, np.hypot(stderr, lacking), "permutation")
 
+    def _least_error(self) -> Floats:
+        """How far off a player may be, for its cells in donors that got no walk."""
+        job, weights = self.job, self.job.weights * self.unseen
+        gaps = np.abs(self.empty - np.median(self.empty, axis=0))
+        far = np.maximum(gaps - _FAR_OUT * np.median(gaps, axis=0), 0)
+        each = np.diff(job.stores.indptr).mean() or 1
+        sizes = np.sqrt(job.weights @ (gaps - far) ** 2 / each) + far
+        met = job.stores.T @ (~self.unseen * 1.0)
+        return np.asarray(
+            job.stores.T @ (weights[:, None] * sizes) / np.sqrt(1 + met[:, None])
+        )
+
     def solve(self) -> Task[Solved]:
         job, effort, m = self.job, self.job.effort, len(self.sizes)
         (rng,) = job.problem.luck(self.row, effort.seed)
@@ -115,6 +130,10 @@ class _SparseRow:
             found = yield from self._against(np.arange(m), job.weights, sample)
         else:
             found = yield from self._in_batches(rng)
+        if found.method != "exact" and self.unseen.any():
+            live = self.differs.sum(axis=0)[:, None] > 0
+            least = np.maximum(found.stderr, live * self._least_error())
+            found = found._replace(stderr=least)
         base = job.weights @ self.empty
         solved = job.finished(self.row.positions, base, found, self.full, self.counts)
         return (
@@ -135,14 +154,22 @@ class SparseJob(CallingJob):
     def sparse_donors(self) -> Sparse:
         return cast(Sparse, self.donors)
 
-    def differences(self, row: Sparse) -> Matrix:
-        """A sparse matrix (donors, players), true where a donor differs from `row`."""
+    def _by_player(self, cells: Matrix) -> Matrix:
         from scipy import sparse
 
-        codes, m = (row + self.sparse_donors).coded(), len(self.donors)
-        donors, columns = (codes[1:] != codes[np.zeros(m, np.intp)]).nonzero()
+        (donors, columns), shape = cells.nonzero(), (len(self.donors), self.p)
         places = donors, self.problem.owner[columns]
-        return sparse.csr_array((np.ones(len(donors), bool), places), shape=(m, self.p))
+        return sparse.csr_array((np.ones(len(donors), bool), places), shape=shape)
+
+    @cached_property
+    def stores(self) -> Matrix:
+        """A sparse matrix (donors, players), true where a donor stores a cell."""
+        return self._by_player(self.sparse_donors.coded())
+
+    def differences(self, row: Sparse) -> Matrix:
+        """The same, but true where a donor differs from `row`."""
+        codes = (row + self.sparse_donors).coded()
+        return self._by_player(codes[1:] != codes[np.zeros(len(self.donors), np.intp)])
 
     def refuse(self, rows: Inputs) -> None:
         for i in range(len(rows) * (self.effort.method == "exact")):

@@ -37,6 +37,14 @@ def evaluating(module: Model) -> Iterator[None]:
                 part.training = mode
 
 
+def _layers(module: Model, *kinds: str) -> list[Model]:
+    """The parts of these kinds. A scripted one keeps only its kind's name."""
+    names = (
+        (p, {getattr(p, "original_name", ""), *lineage(p)}) for p in module.modules()
+    )
+    return [part for part, known in names if known.intersection(kinds)]
+
+
 def _tensor(module: Model, batch: Native) -> Native:
     """`batch` on the module's device and in its type, but for an embedding's codes."""
     import torch
@@ -66,9 +74,7 @@ def _tensor(module: Model, batch: Native) -> Native:
     held = [
         t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()
     ]
-    embeds = any(
-        lineage(part) & {"Embedding", "EmbeddingBag"} for part in module.modules()
-    )
+    embeds = _layers(module, "Embedding", "EmbeddingBag")
     device = held[0].device if held else None
     if batch.is_floating_point():
         return batch.to(device, held[0].dtype if held else None)
@@ -78,7 +84,7 @@ def _tensor(module: Model, batch: Native) -> Native:
 
 # %% ../../nbs/inside/models/torch_adapter.ipynb #b549306f
 def _channels_first(module: Model, images: Native) -> Native:
-    first = next((part for part in module.modules() if "Conv2d" in lineage(part)), None)
+    first = next(iter(_layers(module, "Conv2d")), None)
     channels = getattr(first, "in_channels", None)
     if images.ndim == 3 and channels == 1:
         return images[:, None]
@@ -90,6 +96,11 @@ def _channels_first(module: Model, images: Native) -> Native:
 def _forward(module: Model, batch: Native) -> Native:
     with evaluating(module):
         if isinstance(batch, list) and isinstance(batch[0], str):
+            if "PreTrainedModel" in lineage(module):
+                raise TypeError(
+                    "This model takes tokens, and not texts. Pass transformers."
+                    "pipeline('text-classification', model, tokenizer=tokenizer)."
+                )
             return module(batch)
         batch = _tensor(module, batch)
         if (moved := _channels_first(module, batch)) is not batch:

@@ -19,6 +19,12 @@ from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.torch_adapter import TorchAdapter, evaluating
 
 # %% ../../nbs/inside/models/transformers_adapter.ipynb #d1edcb1d
+_TOO_LONG = (
+    "If the text is too long for the model, make the pipeline with truncation=True. "
+    "Deleting a word then lets a later one in, so prefer a mask as the fill."
+)
+
+
 def _listed(batch: Native) -> list[Native]:
     """A pipeline takes a list. Of grey images it takes only PIL's."""
     from PIL import Image
@@ -54,6 +60,10 @@ class TransformersAdapter(TorchAdapter):
             named, config.id2label = config.id2label, dict(enumerate(labels))
             try:
                 answer = pipeline(inputs, top_k=len(labels), batch_size=size, **how)
+            except RuntimeError as error:
+                if isinstance(inputs[0], str):
+                    error.add_note(_TOO_LONG)
+                raise
             finally:
                 config.id2label = named
         return np.asarray(by_label(answer, labels), float)

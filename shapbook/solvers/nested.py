@@ -45,14 +45,16 @@ def _walks(sizes: Floats, costs: Ints, room: int) -> Ints:
 
 # %% ../../nbs/inside/solvers/nested.ipynb #9d15523a
 _BY_SWINGS = 0.3  # Tuned: a walk's noise, over the squared gap of its directions.
+_MISSED = 1 / 3  # The chance that a walk has one of three players in the middle.
 
 
 def _split(
     game: RowGame, owner: Ints, members: Ints, walks: int, rng: Rng
-) -> Asking[tuple[Floats, Floats]]:
-    """The values of one union's `members`, and their variances."""
-    w = len(members)
-    others = rng.random((walks, owner.max() + 1)) < rng.random((walks, 1))
+) -> Asking[Floats]:
+    """The values of a union's `members`; their variances; those with the charge."""
+    w, edges = len(members), np.sin(np.linspace(0, np.pi / 4, walks + 1)) ** 2
+    chances, weights = rng.uniform(edges[:-1], edges[1:]), 2 * np.diff(edges)
+    others = rng.random((walks, owner.max() + 1)) < chances[:, None]
     places = rng.permuted(np.tile(np.arange(w), (walks, 1)), axis=1)
     walk, step = np.divmod(np.arange(walks * (w + 1)), w + 1)
 
@@ -64,10 +66,17 @@ def _split(
     both = yield from ask_pairs(game, np.zeros_like(walk), build)
     steps = np.diff(np.reshape(both, (2, walks, w + 1, game.k)), axis=2)
     samples, swings = steps[:, np.arange(walks)[:, None], places]
-    swung = np.mean(swings**2, axis=0)
-    scatter = walks * samples.var(axis=0)
-    scatter = scatter + _BY_SWINGS * (swung + swung.mean(axis=0))
-    return samples.mean(axis=0), scatter / walks**2
+    values, swung = (np.tensordot(weights, x, 1) for x in (samples, swings**2))
+    variances = np.tensordot(weights**2, (samples - values) ** 2, 1)
+    variances += _BY_SWINGS * swung * (weights @ weights) ** 2
+    return np.array([values, variances, variances + _MISSED**walks * swung.max(0) / 4])
+
+
+def _for_totals(u: int, room: int, walks: int) -> int:
+    """The worths for the game of `u` unions, where one walk in each takes `walks`."""
+    fit, plenty = max(3 * u, 2 * u + 16), 6 * u + 16  # A fit gives errors; a walk none.
+    least = max(fit if 4 * fit <= 3 * room else 2 * u - 2, min(plenty, room // 2))
+    return min(max(min(room - walks, max(room // 3, plenty)), least), room, 2**u - 2)
 
 
 def _attempt(
@@ -78,21 +87,21 @@ def _attempt(
     for number, members in enumerate(unions):
         owner[members] = number
     costs = np.array([2 * (len(m) + 1) * (len(m) > 1) for m in unions])
-    first = min(
-        max(room - int(costs.sum()), min(6 * u + 16, room // 2)),
-        max(room // 3, 6 * u + 16),
-    )
-    first = min(max(first, 2 * u - 2), room, 2**u - 2)
+    first = _for_totals(u, room, int(costs.sum()))
     whole = replace(game, differs=np.ones((1, u), bool), hierarchy=None)
     totals, errors, _ = yield from widened(flat(whole, first), owner)
 
     sizes = np.abs(totals) + np.nan_to_num(errors)
     walks = _walks(sizes.max(axis=1), costs, room - first)
-    values, stderr = np.zeros((2, game.p, game.k))
-    for members, count, total, error in zip(unions, walks, totals, errors, strict=True):
-        found, variances = np.zeros((2, len(members), game.k))
+    values, stderr, seen, noise = np.zeros((4, game.p, game.k))
+    for members, count in zip(unions, walks, strict=True):
         if count:
-            found, variances = yield from _split(game, owner, members, count, rng)
+            found = yield from _split(game, owner, members, count, rng)
+            values[members], seen[members], noise[members] = found
+    usual = seen.sum(axis=0) / (np.sum(values**2, axis=0) + TINY)
+    for members, count, total, error in zip(unions, walks, totals, errors, strict=True):
+        found = values[members]
+        variances = np.maximum(noise[members], usual * found**2)
         shares = (variances + TINY) / (variances + TINY).sum(axis=0)
         values[members] = found + shares * (total - found.sum(axis=0))
         known = count or len(members) == 1

@@ -77,12 +77,14 @@ def test_a_function_that_calls_a_pipeline():
     assert_values(e, by_definition(sentiment(), lambda z: z.softmax(1)), 1e-4)
     with pytest.raises(ValueError, match="score them all"):
         sb.explain_text(lambda texts: sentiment()(texts), "not bad at all")
+    with pytest.raises(TypeError, match="takes tokens"):
+        sb.explain_text(sentiment().model, "good")
     with pytest.raises(TypeError, match="explain_text"):
         sb.explain(sentiment(), ["good", "bad"], ["", ""])
 
 
 def test_a_text_too_long_for_the_model_is_not_cut_quietly():
-    with pytest.raises(RuntimeError, match="512"):
+    with pytest.raises(RuntimeError, match="(?s)512.*truncation=True"):
         sb.explain_text(sentiment(), "Good. " * 300)
 
 

@@ -94,6 +94,8 @@ def test_integers_stay_codes_only_for_an_embedding():
         lambda t: module(torch.tensor(t.to_numpy())).detach(), codes[:2], codes
     )
     assert_values(sb.explain(module, codes[:2], codes), truth, 1e-6)
+    e = sb.explain(module, torch.tensor(codes.to_numpy()[:2]), codes.to_numpy(float))
+    assert_values(e, truth, 1e-6)
     truth = brute_force(by_itself(module := dense()), codes[:2], codes)
     assert_values(sb.explain(module, codes[:2], codes), truth, 1e-6)
 
@@ -138,6 +140,8 @@ class ChannelsLast(nn.Module):
     [
         (3, lambda p: p, None),
         (3, lambda p: p, ChannelsLast),
+        (3, lambda p: p, torch.jit.script),
+        (3, lambda p: p.transpose(0, 3, 1, 2), None),
         (3, torch.tensor, None),
         (3, lambda p: torch.tensor(p).permute(0, 3, 1, 2), None),
         (3, lambda p: list(torch.tensor(p).float().permute(0, 3, 1, 2)), None),
