@@ -120,7 +120,8 @@ def _with_values(signs: Floats, b: Floats) -> tuple[Floats, Floats]:
     return across * rho * signs * np.cosh(b).prod(), own * rho * np.cosh(b).prod()
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #b74f2deb
-_UNBIAS = 0.5
+_UNBIAS, _WITH_BIAS = 0.5, 1.2  # Tuned: that half; the variance without it.
+_AMPLE, _LEAST_WIDE = 200, 0.6  # Tuned: with more pairs, the prior overstates errors.
 _DOUBT, _MISFIT = 0.15, (0.75, 1.8)  # Tuned: that part, and the ratios that count.
 
 
@@ -144,9 +145,11 @@ def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
     pulls = weights**2 * (1 - seen / exist)
     moves, foreseen = pulls @ misses**2, scale * np.sum(pulls / surprise)
     doubt = _DOUBT * (moves.sum(axis=0) / (foreseen + TINY)).clip(*_MISFIT) ** 4
-    variances = (1 + d / n) * np.outer(unsure.clip(0), scale) + doubt * moves
+    trust = (1 + d / n) * np.clip((_AMPLE / n) ** 0.4, _LEAST_WIDE, 1)
+    variances = trust * np.outer(unsure.clip(0), scale) + doubt * moves
     unseen = unbias * _UNBIAS * exact.T * (exist - seen) / seen
     values = weights @ odd + unseen @ misses
+    variances *= 1 if unbias else _WITH_BIAS
     return np.array([values - (values.sum(axis=0) + 2 * odd[0]) / d, variances])
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #a39b042b

@@ -1,6 +1,7 @@
 """Hugging Face pipelines on real networks, and the results that the book has stored."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -88,17 +89,23 @@ def test_a_text_too_long_for_the_model_is_not_cut_quietly():
         sb.explain_text(sentiment(), "Good. " * 300)
 
 
-def test_an_estimate_for_ten_words():
-    text = "I wanted to like it but it just never works"
-    options = {"fill": "[MASK]", "output": "probability"}
-    (exact,) = sb.explain_text(sentiment(), text, batch_size=128, **options)
-    runs = [
-        sb.explain_text(sentiment(), text, budget=100, seed=seed, **options)[0]
-        for seed in range(4)
-    ]
-    errors = np.array([e.values - exact.values for e in runs])
-    assert np.linalg.norm(errors) / 2 < 0.15 * np.linalg.norm(exact.values)
-    assert np.mean(np.abs(errors) < 1.96 * np.array([e.stderr for e in runs])) >= 0.9
+def test_estimates_for_ten_words():
+    text, known = "I wanted to like it but it just never works", {}
+
+    def chance(texts):
+        if new := [text for text in texts if text not in known]:
+            answers = sentiment()(new, top_k=None, batch_size=len(new))
+            for one, scores in zip(new, answers, strict=True):
+                known[one] = {s["label"]: s["score"] for s in scores}["POSITIVE"]
+        return [known[text] for text in texts]
+
+    explained = partial(sb.explain_text, chance, text, fill="[MASK]")
+    exact = explained(batch_size=128)[0].values
+    for budget, allowed in [(100, 0.15), (500, 0.03)]:
+        runs = [explained(budget=budget, seed=seed)[0] for seed in range(30)]
+        errors = np.array([e.values - exact for e in runs])
+        assert np.linalg.norm(errors, axis=2).mean() < allowed * np.linalg.norm(exact)
+        assert np.mean(np.abs(errors) < [1.96 * e.stderr for e in runs]) >= 0.9
 
 
 @pytest.mark.parametrize("form", [lambda image: image, np.array])
