@@ -3,7 +3,7 @@
 python -m bench.networks [texts] [digits] [photograph] [--repeats N]
 
 Every coalition of each game is evaluated once, and cached. Each library then calls a
-function that looks its coalitions up, and counts them.
+function that looks its coalitions up.
 """
 
 import argparse
