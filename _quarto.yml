@@ -139,6 +139,7 @@ book:
         - nbs/inside/methods/lining_up.ipynb
         - nbs/inside/methods/map_check.ipynb
         - nbs/inside/methods/masked.ipynb
+        - nbs/inside/methods/other_kinds.ipynb
         - nbs/inside/methods/pacing.ipynb
         - nbs/inside/methods/paired.ipynb
         - nbs/inside/methods/parts.ipynb

@@ -20,7 +20,7 @@ from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.masking.background import Marginal, Masker
 from shapbook.methods.choice import METHODS
 from shapbook.methods.effort import Effort
-from shapbook.methods.lining_up import refuse_texts
+from shapbook.methods.other_kinds import refuse_texts
 
 # %% ../nbs/inside/options.ipynb #c7ecfbef
 def whole_number(value: object, name: str, wanted: str, least: float) -> int:

@@ -10,21 +10,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
-from shapbook.common import Ints, Matrix, Native
+from shapbook.common import Ints, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.inputs.frames import is_records, is_sparse, snapshot
 from shapbook.inputs.matching import harmonise, in_order, lost_types, same_type
 from shapbook.inputs.mixing import PANDAS, Layout, Table, layout_of
-from shapbook.inputs.sparse import Sparse, as_csr
+from shapbook.inputs.sparse import Sparse
 from shapbook.masking import Background
 from shapbook.messages import listing, warn
+from shapbook.methods.other_kinds import both_sparse, reads_texts, refuse_texts
 from shapbook.models import library
-from shapbook.models.pipelines import singles
 from shapbook.models.predictor import Predictor, disagree
-from shapbook.models.scales import lineage
 
 # %% ../../nbs/inside/methods/lining_up.ipynb #b12e239f
 _DONORS = "the background"
@@ -103,8 +101,9 @@ def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
 def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
     """Line up `X` with the background's table and the model."""
     if is_sparse(X) or isinstance(background.rows, Sparse):
-        return _sparse(X, background, model)
-    refuse_texts(X, _reads_texts(X, background, model))
+        ours, others = both_sparse(X, background, model)
+        return LinedUp(ours, ours, others, np.arange(len(ours.columns)), {})
+    refuse_texts(X, reads_texts(X, background, model))
     given, layout = snapshot(X, "X"), layout_of(X)
     if layout.tensor and library(model.final) not in (None, "torch", "transformers"):
         layout = Layout("array")
@@ -182,78 +181,4 @@ def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
             f"X and the background have different types for {listing(changed)}, and "
             f"the model's answers for {name} change when they are made the same. "
             "Convert both to the types, and the categories, that the model expects."
-        )
-
-# %% ../../nbs/inside/methods/lining_up.ipynb #2359a288
-def _made_sparse(table: Table, name: str, model: Predictor) -> Matrix:
-    if table.layout.kind != "array":
-        raise TypeError(
-            f"{name} has named columns, and the other table is sparse. Pass both as "
-            "sparse matrices, with the same order of columns."
-        )
-    matrix = as_csr(table.native(), name)
-    if table:
-        after = model.ask(Sparse(matrix)).numbers
-        try:
-            before = model.ask(table).numbers
-        except Exception:  # It takes only sparse rows.
-            return matrix
-        if disagree(before, after, before):
-            raise TypeError(
-                f"{name} is dense, and the other table sparse. To this model a 0 is "
-                f"not the same as a cell that is not stored. Pass {name} as a sparse "
-                "matrix too, which stores the cells that are not missing."
-            )
-    return matrix
-
-
-def _sparse(X: Native, background: Background, model: Predictor) -> LinedUp:
-    if background.kind not in ("plain", "paths"):
-        raise TypeError(
-            f"{background.name} does not serve sparse rows. Pass a sparse matrix as "
-            "the background, or Marginal with one."
-        )
-    if is_sparse(X):
-        ours = as_csr(X, "X")
-    else:
-        ours = _made_sparse(Table(snapshot(X, "X"), layout_of(X)), "X", model)
-    held, columns = background.rows, None
-    if held and len(held.columns) != ours.shape[1]:
-        raise ValueError(
-            f"X and the background must have the same columns, but X has "
-            f"{ours.shape[1]:,} and the background {len(held.columns):,}."
-        )
-    if isinstance(held, Sparse):
-        theirs, columns = held.matrix, held.columns
-    else:
-        theirs = _made_sparse(cast(Table, held), _DONORS, model) if held else ours[:0]
-    dtype = ours.dtype
-    with np.errstate(all="ignore"):
-        if not np.array_equal(theirs.data.astype(dtype), theirs.data, equal_nan=True):
-            dtype = np.result_type(dtype, theirs.dtype)
-    rows = Sparse(ours.astype(dtype, copy=False), columns)
-    donors = Sparse(type(ours)(theirs.astype(dtype, copy=False)), rows.columns)
-    return LinedUp(rows, rows, donors, np.arange(ours.shape[1]), {})
-
-# %% ../../nbs/inside/methods/lining_up.ipynb #94d8a650
-def _reads_texts(X: Native, background: Background, model: Predictor) -> bool:
-    first = next(singles(model.steps[:1]), model.final)
-    picks = any("ColumnTransformer" in lineage(step) for step in model.steps[:1])
-    if lineage(first) & {"_VectorizerMixin", "TextClassificationPipeline"}:
-        return not (picks or model.columns)
-    # A Series is one row, under its index. Numbers there are seldom names of columns.
-    numbered = isinstance(X, pd.Series) and X.index.dtype.kind in "iu"
-    if numbered and len(X) == len(background.rows.columns):
-        return background.loose and any(" " in str(cell) for cell in X)
-    return numbered
-
-
-def refuse_texts(X: Native, likely: bool) -> None:
-    """Point to `explain_text`, if `X` is only strings, and `likely` to be texts."""
-    flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
-    if isinstance(X, str) or (likely and flat and infer_dtype([*X]) == "string"):
-        raise TypeError(
-            f"X must be a table, not {type(X).__name__}. To explain the words of "
-            "texts, call sb.explain_text(model, texts). If X is one row of a table, "
-            "pass it as a DataFrame, with a background."
         )
