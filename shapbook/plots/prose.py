@@ -34,7 +34,7 @@ def _marked(words: str, share: float, title: str) -> str:
     """`share` is the value over the largest, from -1 to 1."""
     tint = f"{style.push_colour(share)}{round(150 * abs(share)):02x}"
     look = f"background:{tint};border-radius:3px;print-color-adjust:exact"
-    look += f";border-bottom:2px solid {style.DOWN}" * bool(share < -0.05)
+    look += f";border-bottom:2px dotted {style.DOWN}" * bool(share < -0.05)
     return f'<span style="{look}" title="{_escaped(title)}">{_escaped(words)}</span>'
 
 
