@@ -1,6 +1,7 @@
 """The estimator for one background row: its errors, its error bars, its bias."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -50,6 +51,19 @@ def test_singles_and_pairs_are_exact(p, budget):
     e = explained(lambda x: (x @ slopes) ** 2, p, budget=budget)
     np.testing.assert_allclose(e.values[0], slopes * slopes.sum(), atol=1e-8)
     assert e.method == "kernel" and e.stderr.max() < 1e-8
+
+
+def test_estimates_follow_their_columns_in_any_order():
+    row = pd.DataFrame([np.arange(1.0, 13)], columns=[*"lkjihgfedcba"])
+
+    def model(table):
+        return GAMES["smooth"](table[row.columns].to_numpy() / 6)
+
+    exact = sb.explain(model, row, 0 * row, method="exact").to_frame()
+    usual = sb.explain(model, row, 0 * row, budget=600).to_frame()
+    moved = sb.explain(model, row.iloc[:, ::-1], 0 * row, budget=600).to_frame()
+    np.testing.assert_allclose(moved[row.columns], usual, atol=1e-9)
+    np.testing.assert_allclose(usual, exact, atol=0.02 * exact.abs().max(axis=None))
 
 
 def test_players_that_match_the_background_cost_nothing_and_get_nothing():

@@ -110,6 +110,29 @@ def test_groups_hierarchies_weights_and_losses(name, method):
     np.testing.assert_allclose(pairs.values, dense.values, atol=2e-6)
 
 
+@pytest.mark.parametrize("method", ["auto", "exact"])
+@pytest.mark.parametrize("name", ["xgb chance", "logistic", "lightgbm", "ridge"])
+def test_columns_scattered_among_empty_ones(name, method):
+    places, (model, answer, _) = np.array([31, 2, 100, 10, 9]), MODELS[name]
+
+    def scattered(frame):
+        cells = np.full((len(frame), 120), np.nan)
+        cells[:, places] = frame
+        return stored(cells)
+
+    model = clone(model).fit(scattered(FRAME), Y if answer == "predict" else Y > 0.5)
+    truth = brute_force(
+        lambda t: getattr(model, answer)(scattered(t)).reshape(len(t), -1)[:, -1],
+        FRAME[:3],
+        FRAME[-9:],
+    )
+    output = "raw" if answer == "predict" else "probability"
+    tables = scattered(FRAME[:3]), scattered(FRAME[-9:])
+    e = sb.explain(model, *tables, output=output, method=method)
+    assert_values(e[:, places], truth, 2e-6, names=list(FRAME))
+    assert not np.delete(e.values, places, axis=1).any()
+
+
 def test_tree_paths_agree_with_xgboost():
     from xgboost import DMatrix
 

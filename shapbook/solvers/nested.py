@@ -36,7 +36,7 @@ def _walks(sizes: Floats, costs: Ints, room: int) -> Ints:
     for again in (False, True):
         if again and walks[costs > 0].all():
             wishes = (sizes + sizes.mean() + TINY) / (sizes.max() + TINY) * (costs > 0)
-            more = (wishes * room / max(wishes @ costs, TINY)).astype(np.intp)
+            more = (wishes * room / max(float(wishes @ costs), TINY)).astype(np.intp)
             walks, room = walks + more, room - more @ costs
         for union in np.argsort(-sizes, kind="stable"):
             if 0 < costs[union] <= room:
