@@ -37,7 +37,7 @@ def _walks(sizes: Floats, costs: Ints, room: int) -> Ints:
         if again and walks[costs > 0].all():
             wishes = (sizes + sizes.mean() + TINY) / (sizes.max() + TINY) * (costs > 0)
             more = (wishes * room / max(float(wishes @ costs), TINY)).astype(np.intp)
-            walks, room = walks + more, room - more @ costs
+            walks, room = walks + more, room - int(more @ costs)
         for union in np.argsort(-sizes, kind="stable"):
             if 0 < costs[union] <= room:
                 walks[union], room = walks[union] + 1, room - costs[union]
