@@ -22,7 +22,7 @@ from shapbook.methods.batching import Builder, Mixes, Stretch, Task
 from shapbook.methods.black_box import CallingJob, relay
 from shapbook.models.predictor import Answer
 from shapbook.solvers.batches import FEWEST_BATCHES, Moments
-from shapbook.solvers.exact import solve_exact
+from shapbook.solvers.exact import flat_cost, solve_exact
 from shapbook.solvers.narrow import spread_out
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
@@ -123,7 +123,7 @@ class _SparseRow:
     def solve(self) -> Task[Solved]:
         job, effort, m = self.job, self.job.effort, len(self.sizes)
         (rng,) = job.problem.luck(self.row, effort.seed)
-        if _exact_rows(self.sizes) <= effort.for_exact(self.sizes.max(), job.spent):
+        if flat_cost(self.sizes) <= effort.for_exact(self.sizes.max(), job.spent):
             found = yield from self._exact()
         elif m * len(np.unique(self.differs.indices)) <= LARGE_CELLS:
             sample = partial(effort.sample, rng=rng)
@@ -141,10 +141,6 @@ class _SparseRow:
             if found.method == "permutation"
             else solved
         )
-
-
-def _exact_rows(sizes: Ints) -> float:
-    return float(np.sum(2.0 ** sizes.clip(1, 200) - 2))
 
 # %% ../../nbs/inside/methods/sparse.ipynb #85ee55a8
 class SparseJob(CallingJob):
@@ -174,7 +170,7 @@ class SparseJob(CallingJob):
     def refuse(self, rows: Inputs) -> None:
         for i in range(len(rows) * (self.effort.method == "exact")):
             sizes = np.diff(self.differences(cast(Sparse, rows[i : i + 1])).indptr)
-            if (needed := _exact_rows(sizes)) > self.effort.for_exact(0, self.spent):
+            if (needed := flat_cost(sizes)) > self.effort.for_exact(0, self.spent):
                 raise self.effort.too_costly(needed + self.spent, int(sizes.max()))
 
     def begin(self, rows: Inputs) -> None:

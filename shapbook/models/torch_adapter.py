@@ -94,23 +94,34 @@ def _channels_first(module: Model, images: Native) -> Native:
 
 
 def _forward(module: Model, batch: Native) -> Native:
-    with evaluating(module):
-        if isinstance(batch, list) and isinstance(batch[0], str):
-            if "PreTrainedModel" in lineage(module):
-                raise TypeError(
-                    "This model takes tokens, and not texts. Pass transformers."
-                    "pipeline('text-classification', model, tokenizer=tokenizer)."
-                )
-            return module(batch)
-        batch = _tensor(module, batch)
-        if (moved := _channels_first(module, batch)) is not batch:
-            with suppress(RuntimeError, ValueError):
-                return module(moved.clone())
+    if isinstance(batch, list) and isinstance(batch[0], str):
+        if "PreTrainedModel" in lineage(module):
+            raise TypeError(
+                "This model takes tokens, and not texts. Pass transformers."
+                "pipeline('text-classification', model, tokenizer=tokenizer)."
+            )
         return module(batch)
+    batch = _tensor(module, batch)
+    if (moved := _channels_first(module, batch)) is not batch:
+        with suppress(RuntimeError, ValueError):
+            return module(moved.clone())
+    return module(batch)
 
 
 def _scores(module: Model, batch: Native) -> Native:
-    return getattr(answer := _forward(module, batch), "logits", answer)
+    with evaluating(module):
+        try:
+            answer = _forward(module, batch)
+        except (
+            Exception
+        ) as error:  # It may make its own tensors, from the user's table.
+            if not isinstance(batch, np.ndarray) and not hasattr(batch, "columns"):
+                raise
+            try:
+                answer = module(batch)
+            except Exception:
+                raise error from None
+    return getattr(answer, "logits", answer)
 
 
 class TorchAdapter(Adapter):

@@ -15,6 +15,7 @@ from shapbook.solvers.designs import Design, kernel_weights, make_design
 # %% ../../nbs/inside/solvers/balance.ipynb #7ac970a3
 _ON_SINGLES = 0.2  # Tuned: the share of a clash that is measured on single players.
 _SWEEPS, _TURNS = 24, 8  # Tuned: swaps offered to each coalition; parts of one sweep.
+_MANY = 1024  # Pairs. A sweep costs their square, so more get fewer sweeps.
 _LARGEST = 2**30  # A clash, as a whole number.
 
 
@@ -64,7 +65,7 @@ def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
 def balance(present: Bools, rng: Rng) -> Bools:
     """Coalitions of the same sizes as `present`, that clash less."""
     members, table = present.astype(float), _clashes(present)
-    for _ in range(_SWEEPS):
+    for _ in range(min(max(_SWEEPS * _MANY**2 // len(members) ** 2, 1), _SWEEPS)):
         leavers = (members * (1 + rng.random(members.shape))).argmax(axis=1)
         # A few at a time: if all moved at once, they would dodge into each other.
         for rows in np.array_split(rng.permutation(len(members)), _TURNS):

@@ -22,10 +22,15 @@ from shapbook.solvers.cells import count_cells, pair_cells
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/exact.ipynb #b2462382
+def flat_cost(sizes: Ints) -> float:
+    """How many worths exact Shapley values need, for donors with so many players."""
+    return float((2.0 ** sizes.clip(1, 200) - 2).sum())
+
+
 def exact_cost(differs: Bools, hierarchy: Hierarchy | None) -> float:
     """How many worths the exact values need, over all donors."""
     if hierarchy is None:
-        return float((2.0 ** differs.sum(axis=1).clip(1, 200) - 2).sum())
+        return flat_cost(differs.sum(axis=1))
     return float(count_coalitions(hierarchy, differs).sum())
 
 # %% ../../nbs/inside/solvers/exact.ipynb #eeb2d775

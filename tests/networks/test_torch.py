@@ -63,6 +63,25 @@ def test_a_module_in_training_is_explained_as_evaluated_and_left_as_it_was(form,
     assert all(torch.equal(state[k], v) for k, v in module.state_dict().items())
 
 
+def test_a_background_in_another_order_is_matched_by_name():
+    truth = brute_force(by_itself(module := dense()), X[:3], X[-9:])
+    assert_values(sb.explain(module, X[:3], X[-9:].iloc[:, ::-1]), truth, 1e-6)
+
+
+def test_a_module_that_makes_its_own_tensors_gets_the_table():
+    class OfArrays(nn.Module):
+        def forward(self, rows):
+            return torch.from_numpy(rows)[:, [0, 3]].prod(1)
+
+    class OfFrames(nn.Module):
+        def forward(self, rows):
+            return torch.tensor((rows["x0"] * rows["x3"]).to_numpy())
+
+    truth = brute_force(lambda t: t.x0 * t.x3, X[:3], X)
+    assert_values(sb.explain(OfArrays(), X[:3].to_numpy(), X.to_numpy()), truth, 1e-12)
+    assert_values(sb.explain(OfFrames(), X[:3].iloc[:, ::-1], X), truth, 1e-12)
+
+
 def test_the_mode_comes_back_after_an_error():
     module = dense()
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
