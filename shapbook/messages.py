@@ -8,7 +8,7 @@ __all__ = []
 # %% ../nbs/inside/messages.ipynb #48714b46
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -30,6 +30,11 @@ def distinct(names: Iterable[str]) -> list[str]:
             unique = f"{name} ({found[name]})"
         found[unique] = 1
     return list(found)
+
+
+def gap_name(taken: Container[object]) -> str:
+    """What to call a missing value, beside categories whose names are `taken`."""
+    return "(no value)" if "missing" in taken else "missing"
 
 
 def counted(count: int, noun: str) -> str:

@@ -37,9 +37,7 @@ def untensored(table: Native) -> Native:
         return table
     if not str(table.layout).endswith("strided"):
         raise TypeError("A sparse tensor is not read. Pass a SciPy sparse matrix.")
-    narrow = (
-        table.is_floating_point() and table.element_size() < 4
-    )  # NumPy may lack it.
+    narrow = table.is_floating_point() and table.element_size() < 4  # Not in NumPy.
     return (table.float() if narrow else table).numpy(force=True)
 
 

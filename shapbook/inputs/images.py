@@ -21,9 +21,8 @@ from shapbook.inputs.pieces import MOST_PIECES, Whole, require_few
 from shapbook.inputs.regions import blurred, grid
 
 # %% ../../nbs/inside/inputs/images.ipynb #b9cee696
-Restore = Callable[
-    [Array], Native
-]  # From (n, height, width, channels) to the user's kind.
+# From (n, height, width, channels) to the user's kind.
+Restore = Callable[[Array], Native]
 
 
 def _is_pil(image: Native) -> bool:

@@ -14,7 +14,7 @@ import pandas as pd
 from shapbook.common import Ints, Name, Native
 from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.frames import as_frame, package_of, untensored
-from shapbook.messages import counted, listing
+from shapbook.messages import counted, gap_name, listing
 
 # %% ../../nbs/inside/inputs/labels.ipynb #c023840d
 def per_row(given: Native, name: str, n: int, index: pd.Index | None) -> pd.DataFrame:
@@ -79,9 +79,7 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
             )
     found = {name: np.flatnonzero(codes == c) for c, name in enumerate(labels.tolist())}
     if (codes < 0).any():
-        found["(no value)" if "missing" in found else "missing"] = np.where(codes < 0)[
-            0
-        ]
+        found[gap_name(found)] = np.flatnonzero(codes < 0)
     return found
 
 # %% ../../nbs/inside/inputs/labels.ipynb #a329582a

@@ -8,10 +8,9 @@ __all__ = []
 # %% ../../nbs/inside/methods/black_box.ipynb #072b27ed
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import cast
 
 import numpy as np
 
@@ -27,19 +26,10 @@ from shapbook.methods.problem import Problem
 from shapbook.methods.repeats import ALONE, REPEATS, ask_again, warn_if_fickle
 from shapbook.models.predictor import Answer, disagree
 from shapbook.solvers.exact import exact_cost, solve_exact
-from shapbook.solvers.row_game import Estimate, Request, Solving
+from shapbook.solvers.narrow import relay
+from shapbook.solvers.row_game import Estimate, Request
 
 _MIXES_AGAIN = 32  # The most mixes that the model is asked about twice.
-
-# %% ../../nbs/inside/methods/black_box.ipynb #c98b0407
-def relay(solving: Solving, ask: Callable[[Request], Task[Floats]]) -> Task[Estimate]:
-    """Run a solver, with `ask` to turn each of its requests into mixes."""
-    try:
-        request = next(solving)
-        while True:
-            request = solving.send((yield from ask(request)))
-    except StopIteration as stop:
-        return cast(Estimate, stop.value)
 
 # %% ../../nbs/inside/methods/black_box.ipynb #e07718cc
 class CallingJob(Job):
@@ -170,8 +160,7 @@ class PlainJob(CallingJob):
 
     def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i, differs in enumerate(self._differences(rows)):
-            own = Answer(full.numbers[i, None], full.outputs)
-            yield self._task(rows, i, differs, own)
+            yield self._task(rows, i, differs, full.row(i))
 
     def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task[Solved]:
         tree, counts = self.problem.hierarchy, Counter(model_rows=1)

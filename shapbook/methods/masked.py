@@ -22,11 +22,12 @@ from shapbook.inputs.matching import harmonise
 from shapbook.limits import STEP_CELLS, fitting, slices
 from shapbook.methods import Solved
 from shapbook.methods.batching import Builder, Mixes, Stretch, Task
-from shapbook.methods.black_box import CallingJob, relay
+from shapbook.methods.black_box import CallingJob
 from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
 from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
+from shapbook.solvers.narrow import relay
 from shapbook.solvers.row_game import Request, RowGame, Solving
 
 # %% ../../nbs/inside/methods/masked.ipynb #14da75c7
@@ -147,8 +148,7 @@ class MaskedJob(CallingJob):
 
     def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i in range(len(rows)):
-            own = Answer(full.numbers[[i]], full.outputs)
-            yield _MaskedRow(self, i, rows[i : i + 1], own).solve()
+            yield _MaskedRow(self, i, rows[i : i + 1], full.row(i)).solve()
 
     def builder(self, rows: Inputs) -> Builder:
         def build(asked: list[Mixes]) -> Stretch:

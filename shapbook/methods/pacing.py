@@ -23,10 +23,8 @@ class Meter:
 
 
 BLOCK_ROWS = 2**14  # About a second of work for a large booster.
-_SECONDS, _BRIEF = (
-    2.0,
-    10.0,
-)  # For a block that wastes nothing; for a job to go at once.
+_SECONDS = 2.0  # For a block that wastes nothing.
+_BRIEF = 10.0  # Seconds for a job to go at once.
 
 
 def paced(

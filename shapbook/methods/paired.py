@@ -142,9 +142,8 @@ class PairedShare(Share):
         ):
             self.walks = int(np.clip(_WALKS // m, 2, _WALKS // 4))
             self.tabled = int(max(_TABLED_A_TERM * self.terms, _FEWEST_TABLED))
-        self.rough = all(
-            reader.epsilon > 1e-9 for reader in summand.readers
-        )  # As it is itself.
+        # We may add in 32 bits if the model itself does.
+        self.rough = all(reader.epsilon > 1e-9 for reader in summand.readers)
         self._solving = False  # Whether any row has needed a solver, and so a budget.
         self._met: list[tuple[Floats, Floats]] = []
 

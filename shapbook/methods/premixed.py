@@ -15,7 +15,7 @@ import pandas as pd
 from shapbook.common import Matrix, Native
 from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.columns import is_plain
-from shapbook.inputs.frames import as_frame
+from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.inputs.mixing import Table, layout_of
 from shapbook.inputs.sparse import sparse_mix
 from shapbook.limits import BLOCK_CELLS, fitting
@@ -32,7 +32,7 @@ from shapbook.models.predictor import Answer
 def _comparable(steps: Steps, table: Native) -> Matrix:
     """What `steps` make of a table, as numbers that are equal where its cells are."""
     made = Feed(table)(steps)
-    if hasattr(made, "tocsr"):
+    if is_sparse(made):
         return abreast([made.astype(np.float64)])
     if len(getattr(made, "shape", ())) != 2:
         raise Tangled("the steps make no table")
@@ -51,7 +51,7 @@ def _comparable(steps: Steps, table: Native) -> Matrix:
 
 def _mixer(pool: Native, first: int) -> Mix:
     """Mixes of a table's rows, among which the donors start at `first`."""
-    if hasattr(pool, "tocsr"):
+    if is_sparse(pool):
         return partial(sparse_mix, pool.tocsr(), first)
     table = Table(as_frame(pool, "The table"), layout_of(pool))
     return table[:first].mixer(table[first:])

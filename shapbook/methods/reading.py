@@ -104,9 +104,7 @@ def _tidied(answers: Floats) -> Floats:
 
 
 _GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
-_LOSS_SLACK = (
-    1e-3  # Of a row's loss and base value: what the model's rounding may move.
-)
+_LOSS_SLACK = 1e-3  # Of a row's loss and base value: what rounding may move.
 _PAIRS_BLOCK = 2**23  # Tuned: cells. A row has many, and small blocks waste time.
 _FEW = 30  # Background rows that a bare booster is asked about at each call.
 _SPARSE_ROWS = 2**12  # For a trial of sparse inputs, however wide they are.

@@ -19,11 +19,11 @@ from shapbook.inputs.sparse import Sparse, sparse_mix
 from shapbook.limits import LARGE_CELLS, slices
 from shapbook.methods import Solved
 from shapbook.methods.batching import Builder, Mixes, Stretch, Task
-from shapbook.methods.black_box import CallingJob, relay
+from shapbook.methods.black_box import CallingJob
 from shapbook.models.predictor import Answer
 from shapbook.solvers.batches import FEWEST_BATCHES, Moments
 from shapbook.solvers.exact import flat_cost, solve_exact
-from shapbook.solvers.narrow import spread_out
+from shapbook.solvers.narrow import narrowed, relay, spread_out
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
 
@@ -48,13 +48,9 @@ class _SparseRow:
         self, donors: Ints, weights: Floats, solver: Callable[[RowGame], Solving]
     ) -> Task[Estimate]:
         job, differs = self.job, self.differs[donors]
-        live = np.union1d(differs.indices, [0]).astype(np.intp)
-        # A player who is not live has the same cells on both sides, so any flag serves.
-        owner = np.searchsorted(live, job.problem.owner).clip(0, len(live) - 1)
-        ends, pool = (
-            (self.empty[donors], self.own),
-            self.row + job.sparse_donors[donors],
-        )
+        live, owner = narrowed(differs.indices, job.problem.owner)
+        ends = self.empty[donors], self.own
+        pool = self.row + job.sparse_donors[donors]
 
         def ask(request: Request) -> Task[Floats]:
             present, theirs = request
@@ -103,9 +99,8 @@ class _SparseRow:
                 (values,), (stderr,) = moments.estimate(row, done, live)
                 if (stderr.max(axis=0) < (tol or 0) * np.abs(values).max(axis=0)).all():
                     break
-        lacking = (
-            (total - values.sum(axis=0)) * live[:, None] / live.sum()
-        )  # If none varied.
+        # If no value varied, none has taken up what the total lacks.
+        lacking = (total - values.sum(axis=0)) * live[:, None] / live.sum()
         return Estimate(values + lacking, np.hypot(stderr, lacking), "permutation")
 
     def _least_error(self) -> Floats:
@@ -180,8 +175,7 @@ class SparseJob(CallingJob):
 
     def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
         for i in range(len(rows)):
-            own = Answer(full.numbers[[i]], full.outputs)
-            yield _SparseRow(self, cast(Sparse, rows[i : i + 1]), own).solve()
+            yield _SparseRow(self, cast(Sparse, rows[i : i + 1]), full.row(i)).solve()
 
     def builder(self, rows: Inputs) -> Builder:
         from scipy import sparse

@@ -68,9 +68,7 @@ def _visits(rows: Inputs) -> Ints:
     n, rare = len(rows), []
     for column in rows.codes().T if n > _FEWEST_VISITS // _RARE_VISITS else ():
         counts = np.bincount(codes := pd.factorize(column)[0])
-        if (
-            len(counts) <= n / 2
-        ):  # Or else it is a measurement, and all values are rare.
+        if len(counts) <= n / 2:  # In a measurement, all values are rare.
             found = np.flatnonzero(counts[codes] < _RARE)
             rare.append(found[np.unique(codes[found], return_index=True)[1]])
     extra = pd.unique(np.concatenate([np.zeros(0, np.intp), *sorted(rare, key=len)]))

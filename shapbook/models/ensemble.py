@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
 from shapbook.common import Array, Native
-from shapbook.inputs.frames import as_frame
+from shapbook.inputs.frames import as_frame, is_sparse, package_of
 
 # %% ../../nbs/inside/models/ensemble.ipynb #32cc90c1
 Encoder = Callable[[Native, Array], Array]
@@ -67,7 +67,7 @@ class Ensemble:
 
     def encode(self, table: Native) -> Array:
         """A table as the trees see it, with shape (features, rows)."""
-        if type(table).__module__.startswith("polars"):
+        if package_of(table) == "polars":
             table = as_frame(table, "X")
         numbers = self.encoder(table, self.features)
         return np.require(numbers.T, np.float64, ["C", "W", "A"])
@@ -168,7 +168,7 @@ def rounded_columns(
             if not np.array_equal(columns, np.arange(table.shape[1])):
                 table = table.take(columns, axis=1)
             return np.asarray(table.to_numpy(precision, na_value=np.nan))
-        if hasattr(table, "tocsr"):
+        if is_sparse(table):
             entries = table.tocsr()[:, columns].tocoo()
             numbers = np.full(entries.shape, absent, precision, order="F")
             numbers[entries.row, entries.col] = entries.data

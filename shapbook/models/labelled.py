@@ -13,10 +13,7 @@ import pandas as pd
 
 # %% ../../nbs/inside/models/labelled.ipynb #ea3bef14
 def _scores(entry: Any) -> dict[Any, float] | None:
-    if isinstance(entry, Mapping) and entry.keys() >= {
-        "labels",
-        "scores",
-    }:  # Zero-shot.
+    if isinstance(entry, Mapping) and {"labels", "scores"} <= {*entry}:  # Zero-shot.
         return dict(zip(entry["labels"], entry["scores"], strict=True))
     listed = entry if isinstance(entry, list) else [entry]
     if listed and all(isinstance(s, Mapping) and "label" in s for s in listed):

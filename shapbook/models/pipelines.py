@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.common import Model, Native
+from shapbook.inputs.frames import is_sparse
 from shapbook.models import Unreadable, library
 from shapbook.models.scales import lineage
 
@@ -61,7 +62,7 @@ class Pick(NamedTuple):
     def transform(self, table: Native) -> Native:
         from sklearn.utils import _safe_indexing  # Public, despite the _.
 
-        if self.plain and not hasattr(table, "tocsr"):
+        if self.plain and not is_sparse(table):
             table = np.asarray(table)
         return _safe_indexing(table, self.columns, axis=1)
 

@@ -107,6 +107,9 @@ class Answer(NamedTuple):
     numbers: Floats
     outputs: list[str]
 
+    def row(self, i: int) -> "Answer":
+        return Answer(self.numbers[i, None], self.outputs)
+
 
 def copied(table: Native) -> Native:
     """A table of any kind, for a step that may spoil it."""

@@ -72,9 +72,7 @@ class StatsmodelsAdapter(Adapter):
 
     def _slopes(self) -> tuple[Array, Array]:
         params = as_floats(self.model.params)
-        count = len(params) - getattr(
-            self.source, "k_extra", 0
-        )  # Such as a dispersion.
+        count = len(params) - getattr(self.source, "k_extra", 0)  # Less a dispersion.
         return params[:count].reshape(count, -1), np.zeros(1)
 
     def part(self) -> Part:

@@ -112,9 +112,7 @@ def _scores(module: Model, batch: Native) -> Native:
     with evaluating(module):
         try:
             answer = _forward(module, batch)
-        except (
-            Exception
-        ) as error:  # It may make its own tensors, from the user's table.
+        except Exception as error:  # It may make its own tensors, from the table.
             if not isinstance(batch, np.ndarray) and not hasattr(batch, "columns"):
                 raise
             try:

@@ -327,8 +327,6 @@ class Reader:
         labels = self.column(stored["labels"])
         index = pd.Index(labels, dtype=labels.dtype, name=names[0], tupleize_cols=False)
         if stored["freq"]:
-            with suppress(
-                ValueError
-            ):  # pandas renames steps now and then; labels stay.
+            with suppress(ValueError):  # pandas renames steps now and then.
                 index.freq = stored["freq"]
         return cast(pd.Index, index)

@@ -6,28 +6,49 @@
 __all__ = []
 
 # %% ../../nbs/inside/solvers/narrow.ipynb #cbf760b3
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import replace
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
-from shapbook.common import Ints
+from shapbook.common import Floats, Ints
 from shapbook.limits import LARGE_CELLS, fitting, slices
-from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
+from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/narrow.ipynb #096901c5
-def widened(solving: Solving, owner: Ints) -> Solving:
-    """`solving`, with requests for a game whose player j follows its `owner[j]`."""
+_Asked = TypeVar("_Asked")
+
+
+def relay(
+    solving: Solving, ask: Callable[[Request], Generator[_Asked, Floats, Floats]]
+) -> Generator[_Asked, Floats, Estimate]:
+    """Run a solver, with `ask` to put each of its requests in other terms."""
     try:
-        present, donors = next(solving)
+        request = next(solving)
         while True:
-            worths = []
-            for part in slices(len(donors) or 1, fitting(len(owner), LARGE_CELLS)):
-                worths += [(yield Request(present[part][:, owner], donors[part]))]
-            present, donors = solving.send(np.concatenate(worths))
+            request = solving.send((yield from ask(request)))
     except StopIteration as stop:
         return cast(Estimate, stop.value)
+
+
+def widened(solving: Solving, owner: Ints) -> Solving:
+    """`solving`, with requests for a game whose player j follows its `owner[j]`."""
+
+    def ask(request: Request) -> Asking[Floats]:
+        (present, donors), worths = request, []
+        for part in slices(len(donors) or 1, fitting(len(owner), LARGE_CELLS)):
+            worths += [(yield Request(present[part][:, owner], donors[part]))]
+        return np.concatenate(worths)
+
+    return relay(solving, ask)
+
+
+def narrowed(differing: Ints, players: Ints) -> tuple[Ints, Ints]:
+    """The live players, of whom there is at least one; and whom `players` follow."""
+    live = np.union1d(differing, [0]).astype(np.intp)
+    # A player who is not live has the same cells on both sides, so any flag serves.
+    return live, np.searchsorted(live, players).clip(0, len(live) - 1)
 
 
 def spread_out(found: Estimate, live: Ints, p: int) -> Estimate:
@@ -39,7 +60,6 @@ def spread_out(found: Estimate, live: Ints, p: int) -> Estimate:
 
 def among_live(game: RowGame, solver: Callable[[RowGame], Solving]) -> Solving:
     """The Shapley values, from a `solver` that sees no player who is always a dummy."""
-    live = np.union1d(np.flatnonzero(game.differs.any(axis=0)), [0])
-    owner = np.searchsorted(live, np.arange(game.p)).clip(0, len(live) - 1)
+    live, owner = narrowed(np.flatnonzero(game.differs.any(axis=0)), np.arange(game.p))
     small = replace(game, differs=game.differs[:, live], levels=None)
     return spread_out((yield from widened(solver(small), owner)), live, game.p)

@@ -11,16 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapbook.common import Ints, Rng
+from shapbook.common import Floats, Ints, Rng
 from shapbook.limits import CACHE_CELLS, LARGE_CELLS
 from shapbook.solvers.budget import allot, in_rounds
 from shapbook.solvers.cells import count_cells
 from shapbook.solvers.designs import by_shape, size_blocks
 from shapbook.solvers.exact import solve_exact
+from shapbook.solvers.narrow import relay
 from shapbook.solvers.pair_fit import fit_pairs
 from shapbook.solvers.pooling import effective_freedom, widening
 from shapbook.solvers.round_table import seat_donors
-from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
+from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/pairs.ipynb #9ac6e6f5
 _LEAST = 1.25  # Tuned: pairs of coalitions for each pair of players, to beat tables.
@@ -39,13 +40,11 @@ def _among(game: RowGame, donors: Ints) -> RowGame:
 
 def _relabelled(solving: Solving, donors: Ints) -> Solving:
     """A solver of `_among`, with its requests in terms of the whole game."""
-    try:
-        request = next(solving)
-        while True:
-            worths = yield request._replace(donors=donors[request.donors])
-            request = solving.send(worths)
-    except StopIteration as stop:
-        return Estimate(*stop.value)
+
+    def ask(request: Request) -> Asking[Floats]:
+        return (yield request._replace(donors=donors[request.donors]))
+
+    return relay(solving, ask)
 
 
 def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None]:

@@ -56,9 +56,7 @@ def _table(game: RowGame, donors: Ints, d: int, rng: Rng) -> Asking[Floats]:
 
 # %% ../../nbs/inside/solvers/round_table.ipynb #d014d3d4
 _FAINT = 1e-6  # Below this share of a donor's loudness, the others say nothing of it.
-_BETWEEN = (
-    0.3  # Tuned: the share of the charge for rare effects, for the choice of donors.
-)
+_BETWEEN = 0.3  # Tuned: of the charge for rare effects, for the choice of donors.
 _FEW_REPEATS = 8  # Tuned: with room for so many, we rather leave out no donor.
 
 
