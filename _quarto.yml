@@ -181,6 +181,7 @@ book:
         - nbs/inside/plots/prose.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
+        - nbs/inside/plots/tails.ipynb
         - nbs/inside/plots/wording.ipynb
     - part: nbs/inside/running/index.ipynb
       chapters:
@@ -192,7 +193,10 @@ book:
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
       chapters:
+        - nbs/inside/sharing/chances.ipynb
+        - nbs/inside/sharing/choosing.ipynb
         - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb
         - nbs/inside/sharing/storage.ipynb

@@ -398,7 +398,7 @@ import shapbook as sb
 flats = pd.DataFrame({"area": [40, 60, 80], "floor": [1, 5, 3]})
 e = sb.explain(lambda t: 10 * t.area + 20 * t.floor, flats, flats)
 
-path = sb.report(e, "rents.html", title="Why each flat costs what it does")
+path = sb.report(e, "rents.html", outcome="rent in euros", notes="Prices of 2024.")
 print(f"Open {path} in a browser.")
 
 # %% sb.save

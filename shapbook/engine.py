@@ -49,9 +49,9 @@ def details_of(problem: Problem, effort: Effort, why: str) -> Details:
         details["loss"] = problem.loss.name
     if problem.hierarchy is not None:
         details["hierarchy"] = named(problem.hierarchy)
-    positive = adapter_for(problem.predictor.final).positive()
-    if positive is not None and not problem.loss:
-        details["output"] = positive
+    two = adapter_for(problem.predictor.final).two_classes()
+    if two and not problem.loss:
+        details["other_class"], details["output"] = two
     return details
 
 # %% ../nbs/inside/engine.ipynb #a9655402

@@ -50,11 +50,11 @@ class Explanation:
     groups : dict
         Each group's columns.
     details : dict
-        A record of the run: ``model``, ``output``, ``loss``, ``masker``,
-        ``background_rows``, ``weighted``, ``hierarchy``, ``budget``, ``tol``, ``seed``,
-        ``why`` this method ran, and the ``counts`` of model rows; a ``text`` and its
-        ``spans``, or an ``image`` and its ``regions``. Keys that do not apply are left
-        out.
+        A record of the run: ``model``, ``output`` and any ``other_class``, the number
+        of ``outputs``, ``loss``, ``masker``, ``background_rows``, ``weighted``,
+        ``hierarchy``, ``budget``, ``tol``, ``seed``, ``why`` this method ran, and the
+        ``counts`` of model rows; a ``text`` and its ``spans``, or an ``image`` and its
+        ``regions``. Keys that do not apply are left out.
     """
 
     values: Floats
@@ -187,6 +187,8 @@ class Details(TypedDict, total=False):
 
     model: str  # The name of the function, or of the class.
     output: str  # The class or output that the values are for, if it is just one.
+    other_class: str  # The one that they are not for, of a binary classifier's two.
+    outputs: int  # How many there were before any were selected, if several.
     loss: str  # What is explained, if it is not the prediction.
     masker: str
     background_rows: int
@@ -218,6 +220,8 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
     """A part of `e`, by positions. One integer for `outputs` drops that axis."""
     last = () if e.output_names is None else (..., outputs)
     names, details = None, e.details
+    if e.output_names is not None and np.size(outputs) < len(e.output_names):
+        details = {"outputs": len(e.output_names)} | details
     if e.output_names is not None and isinstance(outputs, np.ndarray):
         names = [e.output_names[i] for i in outputs]
     elif e.output_names is not None:
@@ -241,10 +245,16 @@ def _factor(number: object) -> float:
     return float(number)
 
 
+def unscaled(scale: str) -> tuple[str, float]:
+    """The label of a scale before it was multiplied, and the factor."""
+    found = re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale)
+    return (found[1], float(found[2])) if found else (scale, 1.0)
+
+
 def _times(scale: str, factor: float) -> str:
     """The label of a scale that is multiplied, perhaps not for the first time."""
-    if found := re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale):
-        scale, factor = found[1], factor * float(found[2])
+    scale, before = unscaled(scale)
+    factor *= before
     return scale if f"{factor:.10g}" == "1" else f"{scale} × {factor:.12g}"
 
 

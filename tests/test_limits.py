@@ -34,9 +34,9 @@ from shapbook.methods import (
     trial,
 )
 from shapbook.models import losses, predictor
-from shapbook.plots import style
+from shapbook.plots import patterns, style, wording
 from shapbook.running import forecast, results
-from shapbook.sharing.report import MAX_OUTPUTS, MAX_ROWS
+from shapbook.sharing import choosing, packing, report
 from shapbook.solvers import batches, designs, kriging, pairs, rare
 from shapbook.solvers.row_game import array_game
 from shapbook.trees import shallow, tabling
@@ -57,6 +57,8 @@ QUOTED = [
     "as small as {}-bit rounding",
     "XGBoost predicts in {} bits",
     "`base_score`, and the others from {}.",
+    "release {} stored it",
+    "a browser from {} or later",
     # Measured: see benchmarks.qmd.
     "it suits up to a {} or so",
     "hold for one row in {}",
@@ -475,6 +477,30 @@ def test_the_rounding_of_a_loss(stated):
     assert float(stated) / 100 == reading._LOSS_SLACK
 
 
-@says("waterfalls for at most {} rows and {} outputs")
+@says("among the {} most important features")
+def test_the_search_for_a_colour(stated):
+    assert stated == patterns._SUSPECTS
+
+
+@says("stays under {} MB, and holds at most {} rows and {} outputs")
 def test_the_size_of_a_report(stated):
-    assert stated == [MAX_ROWS, MAX_OUTPUTS]
+    assert stated == [
+        -(-report.MAX_BYTES // 10**6),
+        report.MAX_ROWS,
+        report.MAX_OUTPUTS,
+    ]
+
+
+@says("up to {} cohorts, and takes {} characters of notes")
+def test_what_an_author_may_add(stated):
+    assert stated == [choosing.MOST_COHORTS, report.MOST_NOTES]
+
+
+@says("holds the {} largest features")
+def test_the_width_of_a_report(stated):
+    assert stated == packing.MOST_FEATURES
+
+
+@says("Text is cut at {} characters")
+def test_the_length_of_a_value(stated):
+    assert wording.category_texts(["x" * 1000])[0] == "x" * stated + "…"

@@ -1,7 +1,6 @@
 """The plots: the ink matches the numbers, and every label can be read."""
 
 import io
-import itertools
 import os
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import CASES, classes, explained, mixed, named
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from legible import assert_legible, labels, painted
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -40,40 +39,6 @@ def need_korean_font():
 
 def draw(plot, e, **options):
     return getattr(sb.plots, plot)(e[0] if plot in PLOTS[:2] else e, **options)
-
-
-def painted(figure):
-    """Each text that is really drawn, with its box."""
-    found, original = {}, Text.draw
-
-    def record(text, renderer):
-        original(text, renderer)
-        if text.get_visible() and text.get_text():
-            found[text] = text.get_window_extent(renderer)
-
-    canvas = FigureCanvasAgg(figure)
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine("none")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Text, "draw", record)
-        canvas.draw()
-    return found
-
-
-def assert_legible(figure):
-    boxes = painted(figure)
-    assert len(boxes) > 2
-    page = figure.bbox.padded(1)
-    for text, box in boxes.items():
-        assert page.contains(*box.min) and page.contains(*box.max), f"{text} is clipped"
-    level = [text for text in boxes if text.get_rotation() % 90 == 0]
-    for a, b in itertools.combinations(level, 2):
-        assert not boxes[a].padded(-1).overlaps(boxes[b]), f"{a} overlaps {b}"
-
-
-def labels(ticks):
-    return [tick.get_text() for tick in ticks]
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pkgutil
 import subprocess
 import sys
 from functools import cache
@@ -77,6 +78,13 @@ def test_public_names_keep_their_modules(path):
     for name in MODULES[path].split():
         assert name in module.__all__ and name in home.__all__
         assert getattr(module, name) is getattr(home, name)
+
+
+def test_no_other_module_offers_names():
+    """Each one that does is a path that every later release must keep."""
+    found = pkgutil.walk_packages(sb.__path__, "shapbook.")
+    offered = [m.name for m in found if getattr(import_module(m.name), "__all__", [])]
+    assert {name.removeprefix("shapbook.") for name in offered} == set(MODULES)
 
 
 @cache

@@ -1,6 +1,5 @@
-"""The report, as a file and in a real browser."""
+"""The report as a file: its size, its options, and the chances that it states."""
 
-import json
 import re
 from dataclasses import replace
 
@@ -9,159 +8,157 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import classes, explained, mixed, named
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.multiclass import OneVsRestClassifier
 
 import shapbook as sb
-from shapbook.sharing import report
-
-MARKUP = '</script><img src=x onerror="document.title=1"> & {{ 7*7 }} <!--'
-
-
-def rows_in(html):
-    return json.loads(re.search('application/json">(.*?)</script>', html)[1])["rows"]
+from shapbook.sharing import page, report
+from shapbook.sharing.chances import in_plain, subjects, verdict
+from shapbook.sharing.choosing import rows_asked_for
 
 
-def test_100_000_rows_fit_in_5_mb_and_the_report_says_which(tmp_path):
-    e = named([f"{'long_name_' * 9}{j}" for j in range(10)], rows=100_000)
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Each picture is as large as it may be, and takes no time."""
+    monkeypatch.setattr(page, "picture", lambda draw, size, room: "x" * int(room))
+
+
+def test_the_hardest_ordinary_job_is_held_whole(tmp_path, no_pictures):
+    """Nothing repeats: not the values, their errors, the features or the labels."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(20_000, 20, 3))
+    labels = [rng.bytes(16).hex() for _ in values]
+    data = pd.DataFrame(rng.normal(size=(20_000, 20)), labels)
+    stderr = np.abs(rng.normal(size=values.shape)) / 10
+    e = explained(data, values, stderr=stderr, scale="softmax score")
     path = sb.report(e, tmp_path / "report.html")
-    html = path.read_text(encoding="utf-8")
-    held = [row["position"] for row in rows_in(html)]
-    assert path.stat().st_size < 5_000_000
-    assert len(set(held)) == len(held) > 1000
-    assert f"holds {len(held):,} of the 100,000 rows" in html
-    assert {e.predictions.argmax(), e.predictions.argmin()} <= set(held)
+    assert path.stat().st_size < 10_000_000
+    assert "holds all 20,000 rows" in path.read_text("utf-8")
+
+
+def test_past_the_limit_the_author_and_the_reader_are_told(tmp_path, no_pictures):
+    rng = np.random.default_rng(0)
+    e = explained(pd.DataFrame(x := rng.normal(size=(100_000, 12))), x)
+    with pytest.warns(UserWarning, match="of 100,000 rows.*rows=") as caught:
+        path = sb.report(e, tmp_path / "report.html")
+    held = re.search("room for ([0-9,]+)", str(caught[0].message))[1]
+    assert 9_000_000 < path.stat().st_size < 10_000_000
+    assert f"holds {held} of the 100,000 rows" in path.read_text("utf-8")
+
+
+def test_a_picture_shrinks_to_its_share_and_leaves_no_figure():
+    def draw(ax):
+        sb.plots.beeswarm(named(["a"], rows=900), ax=ax)
+
+    assert len(page.picture(draw, (5, 3), 9000)) <= 9000
+    assert len(page.picture(draw, (5, 3), 1e6)) > 20_000
     assert not plt.get_fignums()
 
 
-def test_pictures_shrink_to_their_share_of_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "PICTURE_BYTES", 50_000)
-    monkeypatch.setattr(report, "MAX_BYTES", 100_000)
-    path = sb.report(named(["a"], rows=900), tmp_path / "r.html")
-    assert path.stat().st_size < 101_000  # The sentence on rows held comes on top.
-    assert len(rows_in(path.read_text(encoding="utf-8"))) > 100
-
-
-def test_outputs_that_are_left_out_are_owned_up_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "MAX_OUTPUTS", 1)
-    html = sb.report(classes()[:5, :1], tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "shows only" in html and len(rows_in(html)[0]["outputs"]) == 1
+def test_outputs_that_are_left_out_are_owned_up_to(tmp_path, no_pictures):
+    with pytest.warns(UserWarning, match="only the 10 outputs"):
+        html = sb.report(classes(12)[:5, :1], tmp_path / "r.html").read_text("utf-8")
+    assert "shows only" in html and html.count("<picture") == 10
 
 
 def test_the_account_never_calls_an_estimate_exact():
     e = mixed(5)
     assert report.how_exactly(e).startswith("Estimated")
-    assert report.how_exactly(replace(e, stderr=e.stderr * np.nan)).startswith(
-        "Unknown"
-    )
+    unknown = replace(e, stderr=e.stderr * np.nan)
+    assert report.how_exactly(unknown).startswith("Unknown")
     assert "Exact" not in report.how_exactly(replace(e, stderr=None))
-    assert report.how_exactly(replace(e, stderr=None, method="tree")).startswith(
-        "Exact"
-    )
+    exact = replace(e, stderr=None, method="tree")
+    assert report.how_exactly(exact).startswith("Exact")
 
 
-def test_a_failed_report_leaves_the_old_one(tmp_path):
-    path = tmp_path / "report.html"
-    path.write_text("old")
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"max_display": 500}, ValueError, "max_display"),
+        ({"outcome": ["late"]}, TypeError, "outcome"),
+        ({"outcome": "x" * 201}, ValueError, "200 characters"),
+        ({"notes": {"a": "b"}}, TypeError, "notes"),
+        ({"notes": "x" * 100_001}, ValueError, "notes"),
+        ({"rows": 100}, TypeError, "slice"),
+        ({"rows": [300]}, ValueError, "neither positions nor labels"),
+        ({"rows": ["nobody"]}, ValueError, "nobody"),
+        ({"rows": [True]}, ValueError, "mask"),
+        ({"cohorts": "plann"}, ValueError, "plann"),
+        ({"cohorts": "job"}, ValueError, "20 cohorts"),
+        ({"cohorts": {"other": named(["a"])}}, ValueError, "scales differ"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_the_old_file(tmp_path, options, error, words):
+    (path := tmp_path / "report.html").write_text("old")
+    with pytest.raises(error, match=words):
+        sb.report(mixed(), path, **options)
     with pytest.raises(ValueError, match="no rows"):
         sb.report(mixed()[:0], path)
-    with pytest.raises(ValueError, match="max_display"):
-        sb.report(mixed(), path, max_display=500)
     assert path.read_text() == "old"
 
 
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    """A two-class explanation with markup wherever text can go, and its report."""
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(
-        {"age": rng.integers(18, 80, 150), MARKUP: "plain", "x" * 150: rng.random(150)},
-        index=[f"customer {i}" for i in range(149)] + [MARKUP],
-    )
-    data.iloc[7, 1] = "<b>bold</b>"
-    values = rng.normal(size=(150, 3, 2))
-    values[17] = [[2, -2], [-1, 1], [0.5, -0.5]]
-    e = explained(
-        data,
-        values,
-        stderr=np.full(values.shape, 0.05),
-        output_names=["stays", "<i>leaves</i>"],
-        groups={MARKUP: ["a", "b"]},
-        details={"model": MARKUP},
-    )
-    return e, sb.report(e, tmp_path_factory.mktemp("report") / "r.html", title=MARKUP)
+def test_rows_are_never_taken_for_other_rows():
+    index = pd.Index([3, 2, 900, 0, 1, 900])
+
+    def asked(rows):
+        return rows_asked_for(rows, index).tolist()
+
+    assert asked([900, 3]) == asked(pd.Index([900, 3])) == [2, 5, 0]
+    assert asked(index == 2) == asked(range(1, 2)) == asked(pd.Index([2])) == [1]
+    assert asked([-1, 5]) == [5] and asked([]) == []
+    with pytest.raises(ValueError, match="labels or positions"):
+        asked([0, 1])
+    with pytest.raises(ValueError, match="901"):
+        asked([900, 901])
+    assert rows_asked_for([2, 0], pd.RangeIndex(3)).tolist() == [2, 0]
+    pairs = pd.MultiIndex.from_product([["a", "b"], [1, 2]])
+    assert rows_asked_for(("b", 1), pairs).tolist() == [2]
 
 
-@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
-def page(request, browser, shop):
-    page = browser.new_page(
-        viewport={"width": request.param, "height": 800}, offline=True
-    )
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on(
-        "request",
-        lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url),
-    )
-    page.goto(shop[1].as_uri())
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") <= request.param
-    assert not faults
-    page.close()
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=[*"abc"])
+Y = np.array(["low", "middle", "high", "top"])[np.digitize(X.a + X.b, [-1, 0, 1])]
 
 
-@pytest.mark.browser
-def test_a_click_shows_that_rows_waterfall(page, shop):
-    e = shop[0]
-    page.fill("#search", "customer 1")
-    assert page.inner_text("#chosen") == "Row customer 1"
-    page.locator("#list").get_by_text("customer 17", exact=True).click()
-    assert page.inner_text("#chosen") == "Row customer 17"
-    amounts = page.locator("#waterfall .amount")
-    assert amounts.all_text_contents() == [
-        "0.50",
-        "+2.00 ± 0.05",
-        "−1.00 ± 0.05",
-        "+0.50 ± 0.05",
-        "2.00",
-    ]
-    assert (
-        page.inner_text("#waterfall .name >> nth=1")
-        == f"age = {e.data['age'].iloc[17]}"
-    )
-    first, second, _ = (
-        bar.bounding_box() for bar in page.locator("#waterfall .bar").all()
-    )
-    assert first["width"] > 50
-    assert first["width"] == pytest.approx(2 * second["width"], abs=1)
-    assert first["x"] + first["width"] == pytest.approx(
-        second["x"] + second["width"], abs=1
-    )
-
-    page.select_option("#output", index=1)
-    assert amounts.last.inner_text() == "−1.00"
-    assert "<i>leaves</i>" in page.inner_text("#ranking")
-    assert "stays" not in page.inner_text("#ranking")
+def said(e, outcome=""):
+    found = verdict(e, in_plain(e), outcome)
+    return found and [found.names[k] for k in found.chosen]
 
 
-@pytest.mark.browser
-def test_every_row_can_be_reached_and_a_miss_shows_none(page, shop):
-    highest = shop[0].data.index[shop[0].predictions[:, 0].argmax()]
-    assert page.inner_text("#chosen") == f"Row {highest}"
-    page.get_by_text("Show more").click()
-    assert page.locator("#list button").count() == 150
-    page.fill("#search", "nobody")
-    assert page.inner_text("#found") == "No row matches."
-    assert not page.is_visible("#waterfall")
+@pytest.mark.parametrize("factor", [1, 100])
+@pytest.mark.parametrize("output", ["raw", "probability"])
+@pytest.mark.parametrize("y", [Y, np.where(X.a > 0, "late", "early")])
+def test_chances_and_classes_are_the_models_own(y, output, factor):
+    model = LogisticRegression().fit(X, y)
+    e = sb.explain(model, X, X[:5], output=output) * factor
+    chances = model.predict_proba(X)
+    assert in_plain(e).kind == "chance" and said(e) == model.predict(X).tolist()
+    assert np.allclose(in_plain(e).ends, chances[:, int(chances.shape[1] == 2) :])
 
 
-@pytest.mark.browser
-def test_names_and_values_stay_text(page):
-    page.fill("#search", "<b>bold")
-    assert f"{MARKUP} = <b>bold</b>" in page.inner_text("#waterfall")
-    page.fill("#search", MARKUP)
-    assert page.inner_text("#chosen") == f"Row {MARKUP}"
-    assert page.title() == page.inner_text("h1") == MARKUP
-    assert page.locator("b, i, img[src=x]").count() == 0
-    widths = page.locator("img:visible").evaluate_all(
-        "all => all.map(i => i.naturalWidth)"
-    )
-    assert len(widths) == 4 and min(widths) > 0
+def test_no_chance_or_class_is_made_up():
+    e = sb.explain(model := LogisticRegression().fit(X, Y), X)
+    stored_long_ago = replace(e, details={"masker": "Marginal"})
+    by_hand = replace(e, details={})
+    assert in_plain(by_hand).kind == "chance"
+    some = [one[:, :, :3] for one in (e, by_hand)]
+    others = e[:, :, "top"], e - e, e * -1, sb.explain_loss(model, X, Y)
+    assert {in_plain(one).kind for one in (*some, stored_long_ago, *others)} == {""}
+
+    chances = sb.explain(model, X, X[:5], output="probability")
+    assert said(chances[:, :, :3]) is None
+    assert set(said(chances[:, :, "top"])) == {"top", "not top"}
+    labels = OneVsRestClassifier(LogisticRegression()).fit(X, (X[["a", "b"]] > 0) * 1)
+    assert said(sb.explain(labels, X, X[:5], output="probability")) is None
+
+
+def test_a_log_mean_is_said_as_an_amount():
+    model = PoissonRegressor().fit(X, np.exp(X.a))
+    plain = in_plain(sb.explain(model, X))
+    assert plain.kind == "amount" and np.allclose(plain.ends[:, 0], model.predict(X))
+
+
+def test_a_numbered_class_takes_the_outcomes_name():
+    e = sb.explain(LogisticRegression().fit(X, (X.a > 0) * 1), X)
+    assert subjects(e, in_plain(e), "") == ["class 1"]
+    assert subjects(e, in_plain(e), "default") == ["default (class 1)"]
+    assert set(said(e, "default")) == {"0 (not default)", "1 (default)"}

@@ -148,12 +148,12 @@ class Adapter:
         """The names of the columns that it was fitted on, if it knows them."""
         return getattr(self.model, "feature_names_in_", None)
 
-    def positive(self) -> str | None:
-        """The class that a binary classifier's one output is for."""
+    def two_classes(self) -> list[str]:
+        """Those of a binary classifier, or none. Its one output is for the second."""
         classes = getattr(self.model, "classes_", ())
         if isinstance(classes, np.ndarray) and classes.shape == (2,):
-            return str(classes[1])
-        return None
+            return [*map(str, classes)]
+        return []
 
     def part(self) -> Part:
         """What its raw scale is made of."""

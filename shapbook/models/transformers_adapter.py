@@ -84,9 +84,9 @@ class TransformersAdapter(TorchAdapter):
             return scales.classifier("softmax score", raw, self._ask, labels)
         return scales.multiclass(raw, self._ask, 2, self.model)
 
-    def positive(self) -> str | None:
+    def two_classes(self) -> list[str]:
         labels = self._labels()
-        return labels[-1] if labels and not self.scales()["raw"].names else None
+        return labels if labels and not self.scales()["raw"].names else []
 
 
 ADAPTER = TransformersAdapter

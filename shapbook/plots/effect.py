@@ -7,8 +7,9 @@ __all__ = ['scatter']
 
 # %% ../../nbs/inside/plots/effect.ipynb #2fb5d0fb
 import datetime as dt
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,18 +21,25 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 from pandas.api.types import infer_dtype
 
-from shapbook.common import Bools, Floats
+from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.idioms import with_hints
-from shapbook.inputs.columns import as_numbers, levels
+from shapbook.inputs.columns import as_numbers, levels, sort_of
 from shapbook.inputs.selection import is_several, positions
 from shapbook.interactions import Interactions, mean_indices
-from shapbook.messages import counted
-from shapbook.plots import style
-from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width, wrap
-from shapbook.plots.patterns import strongest_partner
+from shapbook.messages import counted, distinct
+from shapbook.plots import style, tails
+from shapbook.plots.fonts import (
+    FONT_SIZE,
+    Look,
+    by_words,
+    literal,
+    shorten_all,
+    text_width,
+)
+from shapbook.plots.patterns import FEW_COLOURS, spread_of, strongest_partner, telling
 from shapbook.plots.steps import one_output
-from shapbook.plots.wording import one_line, value_text
+from shapbook.plots.wording import category_texts, one_line, value_text
 
 Ticks = dict[float, str]
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
@@ -72,91 +80,121 @@ def number_ticks(column: pd.Series, low: float, high: float, most: int) -> Ticks
     return {x: text for x, text in ticks.items() if low - slack <= x <= high + slack}
 
 
-def named_levels(column: pd.Series, y: Floats, most: int) -> tuple[Floats, list[str]]:
-    """Each row's place among at most `most` named categories, NaN if missing."""
+def remarkable(codes: Ints, y: Floats, most: int) -> Ints:
+    """The codes of `most` categories: by turns the highest, lowest and commonest."""
+    means = np.bincount(codes + 1, y)[1:] / np.bincount(codes + 1)[1:]
+    ranked = np.argsort(means, kind="stable")
+    turns: Ints = np.c_[ranked[::-1], ranked, : len(means)].ravel()
+    return pd.unique(turns)[:most]
+
+
+def named_levels(
+    column: pd.Series, y: Floats, most: int, pick: Callable[[Ints], Ints]
+) -> tuple[Floats, list[str], str]:
+    """Each row's place, NaN if missing; the name of each place; and that of a gap.
+
+    Of more than `most` categories, those that `pick` leaves out share the last place.
+    """
     codes, found = levels(column)
-    kept = len(found) if len(found) <= most else most - 1
-    rank: list[Any] = [(y[codes == c].mean(), str(found[c])) for c in range(kept)]
+    kept = np.arange(len(found)) if len(found) <= most else pick(codes)
+    rank: list[Any] = [(y[codes == c].mean(), str(found[c])) for c in kept]
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        rank = list(column.cat.categories.get_indexer(found[:kept]))
+        rank = list(column.cat.categories.get_indexer(found[kept]))
     elif as_numbers(column) is not None or infer_dtype(column) == "boolean":
-        rank = list(found[:kept])
-    order = sorted(range(kept), key=rank.__getitem__)
-    names = [value_text(found[code]) for code in order]
-    if kept < len(found):
-        names.append(counted(len(found) - kept, "other"))
-    places = np.concatenate([np.argsort(order), [kept] * (len(found) - kept), [np.nan]])
-    return places[codes], names
+        rank = list(found[kept])
+    kept = kept[sorted(range(len(kept)), key=rank.__getitem__)]
+    *names, gap = category_texts(found[kept])
+    if len(kept) < len(found):
+        names = distinct([*names, counted(len(found) - len(kept), "other")])
+    places = np.append(np.full(len(found), len(kept)), np.nan)
+    places[kept] = np.arange(len(kept))
+    return places[codes], names, gap
 
 # %% ../../nbs/inside/plots/effect.ipynb #d9e0cac1
-def place_on_axis(ax: Axes, column: pd.Series, values: Floats, width: float) -> Floats:
-    """Lay out an axis of `width` points for `column`; return each row's place."""
+def place_on_axis(
+    ax: Axes, column: pd.Series, values: Floats, width: float
+) -> tuple[Floats, bool]:
+    """Lay out `width` points for `column`. Gives each row's x, and if it is uneven."""
     jitter = np.random.default_rng(0).uniform(-1, 1, len(column)) * (len(column) > 1)
-    numbers = as_numbers(column)
+    numbers, scale, missing = as_numbers(column), tails.Squeeze(), "missing"
     if numbers is None or not np.isfinite(numbers).any():
-        numbers, names = named_levels(column, values, most=max(3, int(width / 16)))
+        most = max(4, int(width / 16))
+        pick = partial(remarkable, y=values, most=most - 1)
+        numbers, names, missing = named_levels(column, values, most, pick)
         ticks: Ticks = dict(enumerate(names))
         x, low, high, gap = numbers + 0.28 * jitter, -0.6, len(names) - 0.4, 1.0
     else:
         x, known = numbers.copy(), numbers[np.isfinite(numbers)]
+        if sort_of(column) == "numbers":
+            scale = tails.for_values(known)
+        low, high = scale.place([known.min(), known.max()])
+        span = high - low or max(1.0, abs(known[0]) * 1e-6)
         ticks = number_ticks(column, known.min(), known.max(), max(3, int(width / 48)))
-        span = np.ptp(known) or max(1.0, abs(known[0]) * 1e-6)
-        low, high = known.min() - 0.06 * span, known.max() + 0.06 * span
-        gap = 0.17 * span
+        if scale.rounds:
+            ends = scale.value([low - 0.02 * span, high + 0.02 * span])
+            ticks = scale.ticks(ends[0], ends[1], 0.75 * width)
+        low, high, gap = low - 0.06 * span, high + 0.06 * span, 0.17 * span
+    scale.apply(ax)
     odd = np.isneginf(numbers), np.isposinf(numbers), np.isnan(numbers)
-    for name, apart in zip(["−inf", "inf", "missing"], odd, strict=True):
+    for name, apart in zip(["−inf", "inf", missing], odd, strict=True):
         if apart.any():
-            middle = high + 0.6 * gap
-            edges = middle - 0.4 * gap, middle + 0.4 * gap
-            ax.axvspan(*edges, color=style.GREY, alpha=0.1, lw=0)
-            x[apart], ticks[middle] = middle + 0.28 * gap * jitter[apart], name
-            high += gap
-    ax.set_xlim(low, high)
+            left, middle, right = scale.value(high + gap * np.array([0.2, 0.6, 1]))
+            ax.axvspan(left, right, color=style.GREY, alpha=0.1, lw=0)
+            x[apart] = scale.value(high + gap * (0.6 + 0.28 * jitter[apart]))
+            ticks[middle], high = name, high + gap
 
     # Labels lie flat while they have room, and slant when they have not.
-    gaps = width * np.diff(list(ticks)) / (high - low)
+    gaps = width * np.diff(scale.place(list(ticks))) / (high - low)
     labels, size = list(ticks.values()), FONT_SIZE - 1
     widths = np.array([text_width(label, size) for label in labels])
     slant: Look = {}
     touching = (widths[1:] + widths[:-1]) / 2 > gaps - 4
     if (widths > 0.6 * width).any() or touching.any():
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-        labels = [shorten(label, min(110, 0.4 * width), size) for label in labels]
+        labels = shorten_all(labels, min(115, 0.55 * min(style.room_in(ax))), size)
     ax.set_xticks(list(ticks), labels, **slant, **literal(*labels))
-    return x
+    ax.set_xlim(*scale.value([low, high]))
+    return x, bool(scale.rounds)
 
 # %% ../../nbs/inside/plots/effect.ipynb #99695e75
-def paint(ax: Axes, x: Floats, y: Floats, column: pd.Series, dots: Look) -> None:
-    """Draw the dots, coloured by `column`, with a key."""
-    name, numbers = one_line(column.name), as_numbers(column)
-    gap, handles = column.isna().to_numpy(), []
-    known = np.zeros(0) if numbers is None else numbers[np.isfinite(numbers)]
+def is_ramp(column: pd.Series) -> bool:
+    """Whether `column` is a quantity with more than a few values."""
+    numbers = as_numbers(column)
+    return numbers is not None and len(np.unique(numbers[np.isfinite(numbers)])) > 4
 
-    def draw(rows: Bools, **look: Any) -> None:
-        # The rarer a kind, the higher it lies, so that none is buried.
-        look |= dots | {"zorder": 3 - rows.mean()}
-        handles.append(ax.scatter(x[rows], y[rows], **look))
 
-    if numbers is not None and len(np.unique(known)) > 4:
-        low, high = np.quantile(known, [0.02, 0.98])
-        low, high = (low, high) if high > low else (known.min(), known.max())
-        colours: Any = ScalarMappable(Normalize(low, high), style.LOW_TO_HIGH)
-        shade = np.clip(numbers[~gap], low, high)
-        scale: Look = {"cmap": colours.cmap, "norm": colours.norm}
-        ax.scatter(x[~gap], y[~gap], c=shade, lw=0, **scale, **dots)
-        bar = style.colour_bar(ax, colours, name + " (×: missing)" * bool(gap.any()))
-        ticks = number_ticks(column, low, high, 5)
-        ticks = {t: text for t, text in ticks.items() if low <= t <= high}
-        bar.set_ticks(list(ticks), labels=list(ticks.values()))
-        names: list[str] = []
-    else:
-        places, names = named_levels(column, np.zeros(len(y)), len(style.CATEGORIES))
-        for i in range(len(names)):
-            draw(places == i, color=style.CATEGORIES[i], marker=style.MARKERS[i], lw=0)
+def shade(ax: Axes, x: Floats, y: Floats, column: pd.Series, dots: Look) -> None:
+    """Draw the dots along a ramp, with a colour bar."""
+    numbers, gap = np.asarray(as_numbers(column)), column.isna().to_numpy()
+    known = numbers[np.isfinite(numbers)]
+    low, high = np.quantile(known, [0.02, 0.98])
+    low, high = (low, high) if high > low else (known.min(), known.max())
+    colours: Any = ScalarMappable(Normalize(low, high), style.LOW_TO_HIGH)
+    ramp: Look = {"cmap": colours.cmap, "norm": colours.norm}
+    ax.scatter(x[~gap], y[~gap], c=numbers[~gap].clip(low, high), lw=0, **ramp, **dots)
     if gap.any():
-        draw(gap, color=style.GREY, marker="x", lw=0.8)
-    if names:
-        style.legend(ax, handles, names + ["missing"] * bool(gap.any()), name)
+        ax.scatter(x[gap], y[gap], color=style.GREY, marker="x", lw=0.8, **dots)
+    name = one_line(column.name) + " (×: missing)" * bool(gap.any())
+    ticks = number_ticks(column, low, high, 5)
+    ticks = {t: text for t, text in ticks.items() if low <= t <= high}
+    style.colour_bar(ax, colours, name).set_ticks([*ticks], labels=[*ticks.values()])
+
+
+Kind = tuple[str, Bools, Look]  # Its name, its rows and its dots.
+
+
+def kinds_of(column: pd.Series, own: pd.Series, y: Floats, most: int) -> list[Kind]:
+    """The categories of `column`, or the `most` that tell most about `y`."""
+    spread, bins = spread_of(own, y)
+    pick = partial(telling, spread=spread, own=bins, most=most)
+    places, names, gap = named_levels(column, np.zeros(len(y)), most + 1, pick)
+    pairs = zip(style.CATEGORIES, style.MARKERS, strict=True)
+    looks: list[Look] = [{"color": c, "marker": m, "lw": 0} for c, m in pairs]
+    if len(levels(column)[1]) > len(names):
+        looks[len(names) - 1] = {"color": "#B8BDC6", "lw": 0, "zorder": 1.5}
+    kinds = [(name, places == i, looks[i]) for i, name in enumerate(names)]
+    kinds += [(gap, np.isnan(places), {"color": style.GREY, "marker": "x", "lw": 0.8})]
+    return [kind for kind in kinds if kind[1].any()]
 
 
 def position_of(e: Explanation, feature: Hashable, argument: str) -> int:
@@ -173,35 +211,54 @@ def draw_effect(
     partner: int | None,
     ax: Axes | None,
     what: str = "Contribution",
+    colours: int = FEW_COLOURS,
 ) -> Axes:
     """The scatter plot of feature `j`, coloured by the feature at `partner`."""
     ax = style.plain_axes(ax, height=4.2, width=7)
     rows = np.random.default_rng(0).permutation(len(e))  # Nobody is always on top.
-    y, errors = e.values[rows, j], e.stderr[rows, j]
-    width = style.room_in(ax)[0] * (0.95 if partner is None else 0.72)
-    x = place_on_axis(ax, e.data.iloc[rows, j], y, width)
+    y, errors, own = e.values[rows, j], e.stderr[rows, j], e.data.iloc[rows, j]
+    width, kinds = 0.95 * style.room_in(ax)[0], []
+    by = None if partner is None else e.data.iloc[rows, partner]
+    if by is not None and not is_ramp(by):
+        kinds = kinds_of(by, own, y, colours)
+        width -= style.legend_room(ax, [one_line(by.name), *(k[0] for k in kinds)])
+    x, uneven = place_on_axis(
+        ax, own, y, width * (0.8 if by is not None and not kinds else 1)
+    )
     ax.grid(axis="y", color=style.GREY, alpha=0.15, lw=0.8)
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0.8)
     ax.tick_params(axis="y", length=0)
     ax.yaxis.set_major_formatter(style.InFull())
-    note = style.sampling_note(errors)
-    if len(y) <= 1000 and errors.any() and np.isfinite(errors).all():
+    note = style.sampling_note(y, errors)
+    if len(y) <= 1000 and note and np.isfinite(errors).all():
         ax.vlines(x, y - errors, y + errors, style.GREY, lw=0.6, alpha=0.6, zorder=0.9)
         note = "Whiskers: ± one standard error"
     area = float(np.clip(420 / np.sqrt(len(y)), 3, 30))
     dots: Look = {"s": area, "alpha": 0.85, "rasterized": len(y) > 2000}
-    if partner is None:
+    if by is None:
         ax.scatter(x, y, color=style.GREEN, lw=0, **dots)
-    else:
-        paint(ax, x, y, e.data.iloc[rows, partner], dots)
-    style.name_scale(ax, one_line(e.feature_names[j]), note)
-    label = wrap(style.scale_label(e, what), 0.8 * style.room_in(ax)[1])
+    elif not kinds:
+        shade(ax, x, y, by, dots)
+    else:  # The rarer a kind, the higher it lies, so that none is buried.
+        marks = [
+            ax.scatter(x[at], y[at], **dots | {"zorder": 3 - at.mean()} | look)
+            for _, at, look in kinds
+        ]
+        style.legend(ax, marks, [name for name, _, _ in kinds], one_line(by.name))
+    squeezed = tails.UNEVEN * uneven
+    if uneven and (upright := tails.for_contributions(y)).rounds:
+        upright.lay_out(ax, "y", y, 0.8 * style.room_in(ax)[1])
+        squeezed = tails.BOTH_UNEVEN
+    style.name_scale(ax, one_line(e.feature_names[j]), squeezed, note)
+    label = by_words(style.scale_label(e, what), 0.8 * style.room_in(ax)[1])
     ax.set_ylabel(label, size=FONT_SIZE, **literal(label))
     return style.keep_inside(ax)
 
 
-def draw_pair(i: Interactions, pair: Any, color: Hashable, ax: Axes | None) -> Axes:
-    """The scatter plot of a pair's index. What is not named is the strongest."""
+def read_pair(
+    i: Interactions, pair: Any, color: Hashable
+) -> tuple[int, int, int | None]:
+    """The two features and the colour. What is not named is the strongest."""
     e, p = one_output(i.explanation(), "scatter", "i[..., {}]"), i.shape[1]
     both = isinstance(pair, tuple | list) and pair not in i.feature_names
     named = list(pair) if both else [] if pair is None else [pair]
@@ -217,11 +274,18 @@ def draw_pair(i: Interactions, pair: Any, color: Hashable, ax: Axes | None) -> A
     other = picked[1] if len(picked) > 1 else int(sizes[j].argmax())
     if by == j and not named:  # Only the colour was given.
         j, other = other, j
+    return j, other, by if by >= 0 else None if color is None or j == other else other
+
+
+def draw_pair(
+    i: Interactions, j: int, other: int, partner: int | None, ax: Axes | None
+) -> Axes:
+    """The scatter plot of a pair's index, against feature `j`."""
+    e, p = one_output(i.explanation(), "scatter"), i.shape[1]
     times, name = (1, "Main effect") if j == other else (2, "Interaction with ")
     cells = (times * a[:, j].reshape(len(e), p) for a in (i.values, i.stderr))
     values, stderr = (np.repeat(line[:, [other]], p, axis=1) for line in cells)
     name += one_line(e.feature_names[other]) * (j != other)
-    partner = by if by >= 0 else None if color is None or j == other else other
     return draw_effect(replace(e, values=values, stderr=stderr), j, partner, ax, name)
 
 # %% ../../nbs/inside/plots/effect.ipynb #9531d855
@@ -245,18 +309,18 @@ def scatter(
         drawn against a, and coloured by b. ``("a", "a")`` draws a's main effect.
     color : name, position, "auto" or None
         The feature that colours the dots. "auto" takes the one that interacts most
-        with `feature`, and leaves the dots plain if none does. None leaves them plain.
+        with `feature`, and leaves the dots plain if none explains much. Of many
+        categories it colours three, and a name seven. None leaves the dots plain.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
     """
     if isinstance(e, Interactions):
-        return draw_pair(e, feature, color, ax)
+        return draw_pair(e, *read_pair(e, feature, color), ax)
     e = one_output(e, "scatter")
     j = int(np.abs(e.values).mean(axis=0).argmax())
     if feature is not None:
         j = position_of(e, feature, "feature")
     if isinstance(color, str) and color == "auto":
-        partner = strongest_partner(e, j)
-    else:
-        partner = None if color is None else position_of(e, color, "color")
-    return draw_effect(e, j, partner, ax)
+        return draw_effect(e, j, strongest_partner(e, j), ax)
+    partner = None if color is None else position_of(e, color, "color")
+    return draw_effect(e, j, partner, ax, colours=len(style.CATEGORIES) - 1)

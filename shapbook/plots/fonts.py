@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/inside/plots/fonts.ipynb #c8d1a8dd
 import functools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from os.path import commonprefix
@@ -17,7 +18,7 @@ from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextToPath
 
-from shapbook.messages import warn
+from shapbook.messages import distinct, warn
 
 # %% ../../nbs/inside/plots/fonts.ipynb #9425d02f
 FONT_SIZE = 10.0
@@ -95,6 +96,9 @@ def shorten(text: str, room: float, size: float = FONT_SIZE) -> str:
     return short
 
 
+_BREAK = r"[ _/,…\u3001-\u9fff]|(?<=\w)-"  # After which a line may end.
+
+
 def wrap(text: str, room: float, size: float = FONT_SIZE) -> str:
     """`text` on one line of `room` points if it fits, or else on two."""
     if shorten(text, room, size) == text:
@@ -110,25 +114,53 @@ def wrap(text: str, room: float, size: float = FONT_SIZE) -> str:
     for lines in (1.9, 1.7, 1.5):
         short = shorten(text, lines * room, size)
         last = short.find(" = ") if equals and " = " in short else len(short) - 1
-        breaks = [i + 1 for i, letter in enumerate(short[:last]) if letter in " _/,…"]
+        breaks = [found.end() for found in re.finditer(_BREAK, short[:last])]
         for cut in sorted(breaks, key=lambda i: abs(2 * i - len(short)))[:3]:
             two = f"{short[:cut].rstrip()}\n{short[cut:]}"
             if text_width(two, size) <= room:
                 return two
-    cut = len(short) // 2
-    return f"{shorten(short[:cut], room, size)}\n{shorten(short[cut:], room, size)}"
+    if equals:
+        return f"{shorten(name, room, size)}\n{shorten('= ' + value, room, size)}"
+    return shorten(text, room, size)
+
+
+def by_words(text: str, room: float, size: float = FONT_SIZE) -> str:
+    """`text` on up to three lines, which end at spaces unless a word needs more."""
+    lines = [""]
+    for word in re.findall(r"\([^()]*\)$|\S+\s*", shorten(text, 3 * room, size)):
+        long = text_width(word.rstrip(), size) > room
+        for part in re.findall(f".*?(?:{_BREAK})|.+", word) if long else [word]:
+            full = text_width((lines[-1] + part).rstrip(), size) > room
+            lines += [""] * bool(full and lines[-1] and len(lines) < 3)
+            lines[-1] += part
+    return "\n".join(shorten(line.rstrip(), room, size) for line in lines)
+
+# %% ../../nbs/inside/plots/fonts.ipynb #52e1589c
+def _cores(names: list[str], room: float, size: float) -> list[str]:
+    """The part in which `names` differ, with as much around it as there is room for."""
+    head, tail = (len(commonprefix([n[::way] for n in names])) for way in (1, -1))
+    for context in range(8, -1, -1):
+        start, lost = max(head - context, 0), max(tail - context, 0)
+        cores = [n[start : max(start + 1, len(n) - lost)] for n in names]
+        cores = ["…" * (start > 0) + core + "…" * (lost > 0) for core in cores]
+        if max(text_width(core, size) for core in cores) <= room:
+            break
+    return cores
 
 
 def tell_apart(labels: Sequence[str], room: float, size: float) -> list[str]:
     """`labels`, where names that differ only in the middle lose their ends instead."""
     parts = [label.partition(" = ") for label in labels]
-    alike: dict[str, set[str]] = {}
-    for name, _, _ in parts:
-        if len(name) > 20 and shorten(name, room, size) != name:
-            alike.setdefault(name[:8] + name[-8:], set()).add(name)
-    cut: dict[str, str] = {}
-    for names in (list(names) for names in alike.values() if len(names) > 1):
-        head = len(commonprefix(names)) - 6
-        tail = len(commonprefix([name[::-1] for name in names])) - 6
-        cut |= {n: f"…{n[head : max(head + 12, len(n) - tail)]}…" for n in names}
+    names, cut = list(dict.fromkeys(name for name, _, _ in parts)), dict[str, str]()
+    for name in names:
+        if name not in cut and (short := shorten(name, room, size)) != name:
+            head, tail = short.partition("…")[0], short.rpartition("…")[2]
+            alike = [n for n in names if n.startswith(head) and n.endswith(tail)]
+            if len(alike) > 1:
+                cut |= zip(alike, _cores(alike, room, size), strict=True)
     return [cut.get(name, name) + equals + value for name, equals, value in parts]
+
+
+def shorten_all(labels: Sequence[str], room: float, size: float) -> list[str]:
+    """Each of `labels` within `room` points, and no two alike."""
+    return distinct(shorten(one, room, size) for one in tell_apart(labels, room, size))

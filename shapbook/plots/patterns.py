@@ -51,11 +51,13 @@ def binned(column: pd.Series, bins: int) -> Ints:
     """Bin numbers from 1 up that put like values together; 0 is for missing ones."""
     numbers = as_numbers(column)
     if numbers is None:
-        return np.asarray(np.minimum(levels(column)[0], max(bins, 8)) + 1)
+        return np.asarray(np.minimum(levels(column)[0], bins) + 1)
     known = np.isfinite(numbers)
-    edges = np.unique(numbers[known])
+    edges = distinct = np.unique(numbers[known])
     if len(edges) > bins:
-        edges = np.quantile(numbers[known], np.arange(bins) / bins)
+        edges = np.unique(np.quantile(numbers[known], np.arange(bins) / bins))
+        if spare := bins - len(edges):  # Ties, such as a spike at 0, have taken some.
+            edges = np.union1d(edges, np.quantile(distinct, np.arange(spare) / spare))
     return np.where(known, np.searchsorted(edges, numbers, side="right"), 0)
 
 
@@ -65,27 +67,54 @@ def centred(values: Floats, bins: Ints) -> Floats:
     return np.asarray(values - means[bins])
 
 
-def strongest_partner(e: Explanation, j: int) -> int | None:
-    """The feature that best accounts for the spread in feature `j`'s values, if any."""
-    rows = np.random.default_rng(0).permutation(len(e.values))[:5000]
-    data, values = e.data.iloc[rows], e.values[rows, j]
-    own = binned(data.iloc[:, j], int(np.clip(len(rows) // 20, 1, 50)))
+def spread_of(column: pd.Series, values: Floats) -> tuple[Floats, Ints]:
+    """What a feature's own `column` leaves open of its `values`; and its bins."""
+    least = 1 if as_numbers(column) is not None else 8
+    own = binned(column, int(np.clip(len(values) // 20, least, 50)))
     spread = centred(values, own)
-    if (x := as_numbers(data.iloc[:, j])) is not None:
+    if (x := as_numbers(column)) is not None:
         # Take out the slope in each bin, or a mere correlate of x would get the credit.
         x = centred(np.where(np.isfinite(x), x, 0.0), own)
         squares = np.bincount(own, x * x)
         slopes = np.bincount(own, x * spread) / np.where(squares, squares, 1)
         spread -= x * slopes[own]
+    return spread, own
+
+
+def telling(codes: Ints, spread: Floats, own: Ints, most: int) -> Ints:
+    """The `most` categories, by code, that account for most of the spread."""
+    cells, which = np.unique(codes * 64 + own, return_inverse=True)
+    sums, squares, counts = (np.bincount(which, w) for w in (spread, spread**2, None))
+    agreement = (sums**2 - squares) / counts  # A row alone agrees with nobody.
+    scores = np.bincount(cells // 64 + 1, agreement)[1:]
+    return np.sort(np.argsort(-scores, kind="stable")[:most])
+
+
+FEW_COLOURS = 3  # Categories that get a colour unasked. The others are grey.
+_SUSPECTS = 100  # The most important features, among which a partner is sought.
+_OF_SPREAD, _OF_ALL = 1 / 3, 0.01  # The least that a partner must account for.
+
+
+def strongest_partner(e: Explanation, j: int) -> int | None:
+    """The feature that best accounts for the spread in feature `j`'s values, if any."""
+    rows = np.random.default_rng(0).permutation(len(e.values))[:5000]
+    values = e.values[rows, j]
+    spread, own = spread_of(e.data.iloc[rows, j], values)
     total, used = spread @ spread, len(np.unique(own))
-    best, most = None, max(0.1 * total, 0.002 * len(rows) * values.var(), TINY)
-    for other in range(data.shape[1]):
-        cells = own * 16 + binned(data.iloc[:, other], 4)
-        free = len(rows) - len(np.unique(cells))
+    best, most = None, max(_OF_SPREAD * total, _OF_ALL * len(rows) * values.var(), TINY)
+    for other in np.argsort(-np.abs(e.values[rows]).sum(axis=0))[:_SUSPECTS].tolist():
+        if as_numbers(column := e.data.iloc[rows, other]) is None:
+            codes = levels(column)[0]  # Judged by the colours that it would get.
+            few = np.isin(codes, telling(codes, spread, own, FEW_COLOURS)) | (codes < 0)
+            kinds = np.unique(np.where(few, codes, -2), return_inverse=True)[1]
+        else:
+            kinds = binned(column, 4)
+        free = len(rows) - len(np.unique(cells := own * 16 + kinds))
         if other != j and free >= 4:
             left = centred(spread, cells)
             # More cells always fit better, so compare per degree of freedom.
             explained = total - left @ left * (len(rows) - used) / free
-            if explained > most:
+            luck = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
+            if explained > max(most, luck):
                 best, most = other, explained
     return best

@@ -61,6 +61,6 @@ def image(e: Explanation, *, ax: Axes | None = None) -> Axes:
     style.colour_bar(ax, colours, "Value of the region")
     write = number_format([*values, *e.predictions])
     ends = f"From {write(e.base_values[0])} to {write(e.predictions[0])}"
-    note = style.sampling_note(e.stderr)
+    note = style.sampling_note(e.values, e.stderr)
     style.name_scale(ax, style.scale_label(e), ends, note)
     return style.keep_inside(ax)

@@ -71,7 +71,7 @@ def text(e: Explanation) -> Html:
     if largest:
         ends = (_marked(write(way * largest, True), way, "") for way in (-1, 1))
         key.append("Colours from {} to {}".format(*ends))
-    key += filter(None, [style.sampling_note(e.stderr)])
+    key += filter(None, [style.sampling_note(e.values, e.stderr)])
     look = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.9;font-size:1.1em"
     return Html(
         f'<div class="{NO_MATHS}" style="margin:.5em 0">'

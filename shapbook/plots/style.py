@@ -22,7 +22,17 @@ from matplotlib.transforms import Bbox
 
 from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
-from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, tell_apart, wrap
+from shapbook.messages import distinct
+from shapbook.plots.fonts import (
+    FONT_SIZE,
+    Look,
+    by_words,
+    literal,
+    shorten,
+    tell_apart,
+    text_width,
+    wrap,
+)
 from shapbook.plots.wording import scale_text
 
 # %% ../../nbs/inside/plots/style.ipynb #d96db060
@@ -81,7 +91,7 @@ def name_rows(ax: Axes, names: Sequence[str], stripes: bool = True) -> float:
     room = 0.46 * width
     fit = wrap if pitch >= 2.1 * size else shorten
     names = tell_apart(names, room * (1.5 if fit is wrap else 0.8), size)
-    labels = [fit(name, room, size) for name in names]
+    labels = distinct(fit(name, room, size) for name in names)
     ax.set_yticks(range(len(names)), labels, size=size, **literal(*labels))
     for label in ax.get_yticklabels():
         if "\n" in label.get_text():
@@ -183,17 +193,25 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **look: Any) -> Co
     length = min(height, 200)
     look |= {"shrink": length / height, "aspect": length / 7, "pad": 0.02}
     bar = ax.figure.colorbar(colours, ax=ax, **look)
-    label = wrap(label, max(length, 110), FONT_SIZE - 1)
+    label = by_words(label, max(length, 110), FONT_SIZE - 1)
     bar.set_label(label, size=FONT_SIZE - 1, **literal(label))
     bar.ax.tick_params(length=0, labelsize=FONT_SIZE - 1)
     bar.ax.spines["outline"].set_visible(False)
     return bar
 
 
+def legend_room(ax: Axes, names: Sequence[str]) -> float:
+    """The points that a key's `names` get: enough for any word, within reason."""
+    words, width = " ".join(names)[:3000].split(), room_in(ax)[0]
+    longest = max((text_width(word, FONT_SIZE - 1) for word in words), default=0)
+    return max(60, 0.22 * width, min(longest, 0.45 * width))
+
+
 def legend(ax: Axes, marks: Sequence[Any], names: list[str], title: str = "") -> None:
     """A key to a few kinds of mark, on the right of `ax`."""
-    size, room = FONT_SIZE - 1, max(60, 0.22 * room_in(ax)[0])
-    texts = [wrap(title, room + 15, size), *(wrap(name, room, size) for name in names)]
+    size, room = FONT_SIZE - 1, legend_room(ax, [title, *names])
+    texts = distinct(by_words(n, room, size) for n in tell_apart(names, 2 * room, size))
+    texts.insert(0, by_words(title, room + 15, size))
     # matplotlib drops a label that starts with "_", so the names go in afterwards.
     place: Look = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
     place |= {"frameon": False, "title": title or None, "handlelength": 1}
@@ -221,10 +239,10 @@ def whiskers(ax: Axes, x: Floats, rows: Array, errors: Floats, what: str = ONE) 
     return f"Whiskers: ± {what}"
 
 
-def sampling_note(stderr: Floats) -> str:
+def sampling_note(values: Floats, stderr: Floats) -> str:
     """The size of the sampling error, for a plot with no room for whiskers."""
     if not np.isfinite(stderr).all():
         return UNKNOWN
-    if not stderr.any():
+    if stderr.max(initial=0) <= 1e-12 * np.abs(values).max(initial=0):  # Rounding.
         return ""
     return f"Sampled: standard errors up to {float(f'{stderr.max():.2g}'):g}"

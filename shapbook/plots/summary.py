@@ -24,12 +24,12 @@ from shapbook.glance import end_name
 from shapbook.idioms import with_hints
 from shapbook.inputs.columns import levels
 from shapbook.messages import counted
-from shapbook.plots import style
+from shapbook.plots import style, tails
 from shapbook.plots.bars import cohort_bars, label_bars
-from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten, text_width
+from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten_all, text_width
 from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
-from shapbook.plots.wording import number_format, one_line, value_text
+from shapbook.plots.wording import category_texts, number_format, one_line
 
 # %% ../../nbs/inside/plots/summary.ipynb #d240ac39
 def lines_of(
@@ -104,37 +104,57 @@ def visible(x: Floats, y: Floats, span: float) -> Ints:
     return order[np.sort(np.unique(cells[order], return_index=True)[1])]
 
 # %% ../../nbs/inside/plots/summary.ipynb #17ede00f
-class Aside(Annotation):
-    """A remark inside the axes, which is left out if it turns out not to fit."""
-
-    def draw(self, renderer: Any) -> None:
-        box, frame = self.get_window_extent(renderer), cast(Axes, self.axes).bbox
-        if frame.x0 <= box.x0 and box.x1 <= frame.x1:
-            super().draw(renderer)
+_WIDE = 380  # Points. A narrower plot has its names beneath the dots.
 
 
-def name_ends(
-    ax: Axes, row: int, x: Floats, column: pd.Series, size: float
-) -> list[tuple[float, float, float]]:
-    """Name a line's lowest and highest category. Returns the room that they need."""
+def extremes(x: Floats, column: pd.Series) -> list[str]:
+    """The lowest and the highest category; or none, if they hardly differ."""
     codes, found = levels(column)
-    codes, names = codes + 1, [None, *found]  # The gaps compete too.
-    common = np.flatnonzero(np.bincount(codes) >= 0.02 * len(x))
-    means = np.array([x[codes == code].mean() for code in common])
-    width = style.room_in(ax)[0]
-    if len(means) < 2 or np.ptp(means) <= 0.2 * np.ptp(x) or width < 300:
+    counts = np.bincount(codes := codes % (len(found) + 1))  # The gaps compete too.
+    kept = np.flatnonzero(counts >= min(5, 0.02 * len(x)))
+    means = np.bincount(codes, x)[kept] / counts[kept]
+    bulk = np.ptp(np.quantile(x, [0.01, 0.99]))
+    if len(means) < 2 or np.ptp(means) <= 0.2 * bulk or (counts[kept] == 1).sum() > 20:
         return []
-    marks = []
-    ends = (means.argmin(), x.min(), -1), (means.argmax(), x.max(), 1)
-    for which, end, side in ends:
-        text = shorten(value_text(names[common[which]]), 0.23 * width, size)
-        aside = Aside(text, (end, row), (6 * side, 0), textcoords="offset points")
-        aside.set(ha="left" if side > 0 else "right", va="center", in_layout=False)
-        aside.set(size=size, color=style.GREY, **literal(text))
-        ax.add_artist(aside)
-        share = (text_width(text, size) + 8) / (0.75 * width)
+    names = category_texts(found)
+    return [names[kept[means.argmin()]], names[kept[means.argmax()]]]
+
+
+def name_beside(
+    ax: Axes, row: int, x: Floats, names: list[str], size: float
+) -> list[tuple[float, float, float]]:
+    """Write two names at the ends of a swarm. Returns the room that they need."""
+    width, marks = style.room_in(ax)[0], []
+    texts = shorten_all(names, 0.23 * width, size)
+    for text, end, side in zip(texts, (x.min(), x.max()), (-1, 1), strict=True):
+        look: Look = {"size": size, "color": style.GREY, "in_layout": False}
+        style.write(ax, text, (end, row), 6 * side, **look)
+        share = (text_width(text, size) + 8) / (0.7 * width)
         marks.append((float(end), share * (side < 0), share * (side > 0)))
     return marks
+
+
+class Beneath(Annotation):
+    """One of two names that share the width of the axes, whatever that comes to."""
+
+    names: list[str]
+
+    def draw(self, renderer: Any) -> None:
+        size, room = float(self.get_fontsize()), style.room_in(cast(Axes, self.axes))[0]
+        shorter = min(text_width(name, size) for name in self.names)
+        texts = shorten_all(self.names, max(room / 2, room - shorter) - 14, size)
+        self.set_text(texts[int(self.xy[0])])
+        super().draw(renderer)
+
+
+def name_beneath(ax: Axes, row: int, names: list[str], size: float) -> None:
+    """Write two names under a swarm, at the left and right edges of the plot."""
+    for edge, side in enumerate(["left", "right"]):
+        place = (edge, row + 0.3), (2 - 4 * edge, 0), ax.get_yaxis_transform()
+        name = Beneath(names[edge], *place, "offset points", **literal(*names))
+        name.set(ha=side, va="center", size=size, color=style.GREY, in_layout=False)
+        name.names = names
+        ax.add_artist(name)
 
 
 def swarm_key(ax: Axes, colours: ScalarMappable | None, marks: dict[str, str]) -> None:
@@ -174,12 +194,15 @@ def beeswarm(
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=1)
     area = float(np.clip(420 / np.sqrt(len(values)), 5, 24))
     dots: Look = {"s": area, "zorder": 2, "rasterized": len(values) > 1000}
-    span = np.ptp(values) or 1.0
+    scale = tails.for_contributions(values)
+    span = np.ptp(scale.place(values)) or 1.0
+    beside = style.room_in(ax)[0] >= _WIDE and not scale.rounds
     colours = ScalarMappable(Normalize(0, 1), style.LOW_TO_HIGH)
-    key, marks, shaded = {}, [], False
+    key, marks, beneath, shaded = {}, [], [], False
     for row, x in enumerate(values.T):
-        y = swarm(x, bins=max(1, round(130 * np.ptp(x) / span)))
-        keep = visible(x, y, span)
+        at = scale.place(x)
+        y = swarm(at, bins=max(1, round(130 * np.ptp(at) / span)))
+        keep = visible(at, y, span)
         x, y = x[keep], row + 0.4 * y[keep]
         if row == len(shown):
             ax.scatter(x, y, color=style.GREY, lw=0, **dots)
@@ -187,9 +210,13 @@ def beeswarm(
         column = e.data.iloc[:, shown[row]]
         shade, gap = shades(column), column.isna().to_numpy()[keep]
         if shade is None:
+            if (ends := extremes(values[:, row], column)) and beside:
+                marks += name_beside(ax, row, values[:, row], ends, 0.8 * size)
+            elif ends:
+                beneath.append((row, ends))
+                y = row - 0.17 + 0.65 * (y - row)
             ax.scatter(x[~gap], y[~gap], color=style.GREEN, lw=0, **dots)
             key["o"] = "a category"
-            marks += name_ends(ax, row, values[:, row], column, 0.8 * size)
         else:
             paint: Look = {"cmap": colours.cmap, "norm": colours.norm}
             ax.scatter(x[~gap], y[~gap], c=shade[keep][~gap], lw=0, **paint, **dots)
@@ -201,9 +228,14 @@ def beeswarm(
         marks += [(min(0, values.min()), 0.02, 0), (max(0, values.max()), 0, 0.02)]
         ax.set_xlim(style.limits_for(marks))
     swarm_key(ax, colours if shaded else None, key)
-    note = style.sampling_note(e.stderr)
-    style.name_scale(ax, style.scale_label(e, "Contribution"), note)
-    style.space_ticks(ax)
+    for row, ends in beneath:
+        name_beneath(ax, row, ends, 0.85 * size)
+    notes = tails.UNEVEN * bool(scale.rounds), style.sampling_note(e.values, e.stderr)
+    style.name_scale(ax, style.scale_label(e, "Contribution"), *notes)
+    if scale.rounds:
+        scale.lay_out(ax, "x", values, 0.5 * style.room_in(ax)[0])
+    else:
+        style.space_ticks(ax)
     return style.keep_inside(ax)
 
 # %% ../../nbs/inside/plots/summary.ipynb #0d89a3ef
@@ -273,7 +305,7 @@ def heatmap(
     style.colour_bar(ax, image, label, extend=clipped, format=style.InFull())
     how = f"by {end_name(e).lower()}" if order == "prediction" else "in order"
     label = f"{counted(n, 'row')}, {how}{note}"
-    style.name_scale(ax, label, style.sampling_note(e.stderr))
+    style.name_scale(ax, label, style.sampling_note(e.values, e.stderr))
     ax.set_xlim(0, n)
     ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(style.InFull())

@@ -9,7 +9,7 @@ __all__ = []
 import datetime
 import math
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapbook.explanation import Explanation, record
+from shapbook.messages import distinct, gap_name
 
 # %% ../../nbs/inside/plots/wording.ipynb #9e79d02f
 def one_line(name: Hashable) -> str:
@@ -49,6 +50,13 @@ def value_text(value: object) -> str:
     text = one_line(str(value))
     return text if text.strip() else f'"{text}"'
 
+
+def category_texts(categories: Iterable[object]) -> list[str]:
+    """A name for each category, and last for a gap. No two look the same."""
+    texts = [" ".join(value_text(category).split()) for category in categories]
+    texts = [text[:300] + "…" * (len(text) > 300) for text in texts]
+    return distinct([*texts, gap_name(texts)])
+
 # %% ../../nbs/inside/plots/wording.ipynb #4742b410
 def number_format(numbers: ArrayLike) -> Callable[..., str]:
     """A function that writes any number with the precision that suits `numbers`."""
@@ -76,14 +84,17 @@ def error_text(stderr: float, write: Callable[..., str]) -> str:
     return f" ± {text if text.strip('0.') else text[:-1] + '1'}"
 
 
-def scale_text(e: Explanation) -> str:
+def is_numbered(name: str) -> bool:
+    """Whether a class has no name that says anything."""
+    return bool(re.fullmatch(r"(-?[\d.]+|True|False)( minus .*)?", name))
+
+
+def scale_text(e: Explanation, name: str = "") -> str:
     """What the numbers measure, with the class or output if there is just one."""
-    if "output" not in record(e) or e.output_names is not None:
+    name = name or str(record(e).get("output", ""))
+    if not name or e.output_names is not None:
         return one_line(e.scale)
     link = " of " if e.scale in ("probability", "log-odds") else " for "
-    numbered = re.fullmatch(
-        r"(-?[\d.]+|True|False)( minus .*)?", str(record(e)["output"])
-    )
-    if numbered and re.search("probability|log-odds", e.scale):
+    if is_numbered(name) and re.search("probability|log-odds", e.scale):
         link += "class "  # "Probability of 1" would read as a certainty.
-    return one_line(f"{e.scale}{link}{record(e)['output']}")
+    return one_line(f"{e.scale}{link}{name}")

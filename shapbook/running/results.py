@@ -130,7 +130,9 @@ class Results:
         held = (
             held if several else {name: array[..., 0] for name, array in held.items()}
         )
-        counts = {"counts": dict(self._counts)} if self._counts else {}
+        found = Details(outputs=held["base"].shape[1]) if several else Details()
+        if self._counts:
+            found["counts"] = dict(self._counts)
         e = Explanation(
             held["values"],
             held["base"],
@@ -142,7 +144,7 @@ class Results:
             # "exact" only if every row was.
             min((self._methods or {self._job.name}) - {"exact"}, default="exact"),
             {name: list(group) for name, group in self._shown.groups.items()},
-            {**self.details, **counts},
+            {**self.details, **found},
         )
         return (
             Interactions(held["pairs"], e, held["pair_stderr"]) if problem.pairs else e

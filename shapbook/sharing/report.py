@@ -7,17 +7,19 @@ __all__ = ['report']
 
 # %% ../../nbs/26_report.ipynb #c90c91c8
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from shapbook.common import Floats
+from shapbook.common import Json
 from shapbook.explanation import Explanation, record, relaxed_percent, take
 from shapbook.glance import end_name
-from shapbook.messages import counted
+from shapbook.interactions import Interactions
+from shapbook.messages import counted, warn
 from shapbook.plots.steps import checked, fold
-from shapbook.plots.wording import number_format, one_line, scale_text
-from shapbook.sharing import page
+from shapbook.plots.wording import category_texts, number_format, one_line, scale_text
+from shapbook.sharing import chances, choosing, packing, page
 from shapbook.sharing.storage import replacing, writable
 
 # %% ../../nbs/26_report.ipynb #3c510445
@@ -56,7 +58,9 @@ def plural_end(e: Explanation) -> str:
     return {"Loss": "losses"}.get(end := end_name(e), f"{end.lower()}s")
 
 
-def units(e: Explanation) -> str:
+def units(e: Explanation, outcome: str) -> str:
+    if outcome and e.scale in ("prediction", "model output") and e.output_names is None:
+        return f"Those of {outcome}."
     if end_name(e) == "Loss":
         return f"The model's error, as {e.scale}. A contribution below 0 helped it."
     changed = end_name(e) != "Prediction" or " × " in e.scale
@@ -124,11 +128,11 @@ def how_exactly(e: Explanation) -> str:
     )
 
 
-def account(e: Explanation) -> dict[str, str]:
+def account(e: Explanation, outcome: str = "") -> dict[str, str]:
     """What a reader must be told before the numbers can mean anything."""
     answers = {
         "What was explained": what_was_explained(e),
-        "In what units": units(e),
+        "In what units": units(e, outcome),
         "Compared with what": against_what(e),
         "How exactly": how_exactly(e),
         "What it does not say": (
@@ -139,26 +143,94 @@ def account(e: Explanation) -> dict[str, str]:
     return {question: one_line(answer) for question, answer in answers.items()}
 
 # %% ../../nbs/26_report.ipynb #59d8b897
-def rows_by_priority(predictions: Floats) -> list[int]:
-    """Every row's position: by turns a highest, a lowest, and two drawn at random."""
-    n = len(predictions)
-    ranked = np.argsort(predictions.reshape(n, -1), axis=0, kind="stable")
-    # With several outputs, each has its own highest and lowest rows.
-    highest, lowest = ranked[::-1].ravel()[:n], ranked.ravel()[:n]
-    drawn = np.resize(np.random.default_rng(0).permutation(n), (n, 2))
-    turns = np.column_stack([highest, lowest, drawn]).ravel()
-    return list(dict.fromkeys(turns.tolist()))
+MAX_BYTES, MAX_ROWS, MAX_OUTPUTS = 9_900_000, 100_000, 10
+_FOR_PICTURES = 1_000_000, 3_400_000  # Bytes, at least and at most.
+_FOR_PAGE, _FOR_LINE = 60_000, 1000  # Bytes for the template, and a ranking's line.
 
 
-def which_rows(held: int, n: int) -> str:
+def which_rows(held: int, n: int, chosen: bool) -> str:
     """The sentence that tells a reader which rows they can look up."""
     if held == n:
         return f"This file holds {f'all {n:,} rows' if n > 1 else 'the one row'}."
+    which = "the highest and lowest results, and as many drawn at random"
     return (
-        f"To stay small, this file holds {held:,} of the {n:,} rows: about half are "
-        "those with the highest and the lowest results, and the rest were drawn at "
-        f"random. The sections above use all {n:,}."
+        f"This file holds {held:,} of the {n:,} rows: "
+        f"{'a choice by its author' if chosen else which}. Counts here are of those, "
+        f"and are no fair sample. The other sections use all {n:,}."
     )
+
+
+def outputs_of(
+    e: Explanation, pairs: Interactions | None, names: list[str]
+) -> list[packing.Output]:
+    """The outputs with the largest contributions, each under its name."""
+    sizes, found = np.abs(np.atleast_3d(e.values)).mean(axis=(0, 1)), []
+    for k in np.sort(fold(sizes, None)[0][:MAX_OUTPUTS]).tolist():
+        one = take(e, np.arange(len(e)), np.arange(e.shape[1]), k)
+        own = pairs
+        if pairs is not None:
+            at = (...,) if e.output_names is None else (..., k)
+            own = Interactions(pairs.values[at], one, pairs.stderr[at])
+        found.append(packing.Output(k, names[k], one, own))
+    return found
+
+
+def contents(
+    e: Explanation,
+    pairs: Interactions | None,
+    outcome: str,
+    rows: object,
+    cohorts: object,
+    most: int,
+    room: int,
+) -> Json:
+    """What goes on the page, with as many rows as fit in `room` bytes."""
+    plain, marks = chances.in_plain(e), {}
+    if rows is None:
+        wanted = choosing.rows_by_priority(plain.ends)
+    else:
+        wanted = choosing.rows_asked_for(rows, e.data.index)
+    groups, codes = choosing.cohorts_asked_for(cohorts, e)
+    if codes is not None:
+        marks["cohort"] = "Cohort", category_texts(groups)[:-1], codes
+    if verdict := chances.verdict(e, plain, outcome):
+        marks["verdict"] = verdict
+    outputs = outputs_of(e, pairs, chances.subjects(e, plain, outcome))
+    compared = [page.compared(groups, one.number, most) for one in outputs if groups]
+
+    # The rows come first, and the pictures get what they leave.
+    room -= _FOR_PAGE + _FOR_LINE * min(e.shape[1], 160) * len(outputs)
+    room -= 5 * len(str(compared))
+    given = packing.Rows(outputs, plain, packing.labels_of(e.data.index), marks, most)
+    count, packed = packing.rows_that_fit(
+        given, wanted[:MAX_ROWS], room - _FOR_PICTURES[0]
+    )
+    if count < len(wanted):
+        warn(
+            f"The report has room for {count:,} of {len(wanted):,} rows, so the others "
+            "cannot be looked up in it. Choose the rows that matter with rows=, or "
+            "write several reports."
+        )
+    room = min(room - sum(map(len, packed or [])), _FOR_PICTURES[1]) // len(outputs)
+    answers = account(e, outcome)
+    if len(outputs) < plain.ends.shape[1]:
+        only = f"only the {len(outputs)} outputs with the largest contributions"
+        answers["What was explained"] += f" This file shows {only}."
+        warn(f"The report shows {only}. Choose others with e[:, :, names].")
+    effects = min(6, 20 // len(outputs))
+    overviews = [page.overview(one, most, effects, room) for one in outputs]
+    data = {"packed": packed, "complete": count == len(e), "kind": plain.kind}
+    data |= {"scales": [one["scale"] for one in overviews], "end": end_name(e)}
+    data |= {"most": most, "features": e.shape[1], "scale": e.scale}
+    data["pieces"] = bool(e.details.keys() & {"spans", "regions"})
+    held = which_rows(count, len(e), rows is not None)
+    return {
+        "account": answers,
+        "outputs": overviews,
+        "cohorts": compared,
+        "held": held,
+        "data": data,
+    }
 
 # %% ../../nbs/26_report.ipynb #94667b55
 TITLES = {
@@ -166,64 +238,81 @@ TITLES = {
     "Loss": "Where the model's errors come from",
     "Difference": "Why the two differ",
 }
-MAX_BYTES, PICTURE_BYTES, MAX_ROWS, MAX_OUTPUTS = 4_800_000, 3_400_000, 5000, 10
+MOST_NOTES, MOST_NAME = 100_000, 200  # Characters.
 
 
-def contents(e: Explanation, title: str, max_display: int | None) -> bytes:
-    """The report's page, with as many rows as keep it under `MAX_BYTES`."""
-    answers, outputs = account(e), [e]
-    if e.output_names is not None:
-        sizes = np.abs(e.values).mean(axis=(0, 1))
-        kept = np.sort(fold(sizes, None)[0][:MAX_OUTPUTS])
-        everything = np.arange(len(e)), np.arange(e.data.shape[1])
-        outputs = [take(e, *everything, int(i)) for i in kept]
-        if len(kept) < len(sizes):
-            only = f"only the {len(kept)} outputs with the largest contributions"
-            answers["What was explained"] += f" This file shows {only}."
-    effects, share = min(6, 20 // len(outputs)), PICTURE_BYTES // len(outputs)
-    overviews = [page.overview(one, max_display, effects, share) for one in outputs]
-    parts = {"title": title, "account": answers, "outputs": overviews}
-    parts["end"] = end_name(e).lower()
-
-    room = MAX_BYTES - len(page.render(**parts, held="", data={}))
-    order = rows_by_priority(np.column_stack([one.predictions for one in outputs]))
-    rows = page.rows_that_fit(outputs, order[:MAX_ROWS], max_display, room)
-    scales = [overview["scale"] for overview in overviews]
-    data = {"rows": rows, "scales": scales, "complete": len(rows) == len(e)}
-    data |= {"end": end_name(e), "ends": plural_end(e)}
-    return page.render(**parts, held=which_rows(len(rows), len(e)), data=data)
+def paragraphs(notes: str | Sequence[str] | None) -> list[str]:
+    """The author's notes, which blank lines divide."""
+    listed = [] if notes is None else [notes] if isinstance(notes, str) else notes
+    if not (
+        isinstance(listed, list | tuple) and all(isinstance(n, str) for n in listed)
+    ):
+        raise TypeError(
+            f"notes must be text, or a list of paragraphs, not {notes!r:.60}."
+        )
+    if len(text := "\n\n".join(listed)) > MOST_NOTES:
+        raise ValueError(
+            f"notes may have {MOST_NOTES:,} characters, not {len(text):,}."
+        )
+    parts = "\n".join(line.rstrip() for line in text.splitlines()).split("\n\n")
+    return [part.strip() for part in parts if part.strip()]
 
 # %% ../../nbs/26_report.ipynb #21b4de7f
 def report(
-    e: Explanation,
+    e: Explanation | Interactions,
     path: str | os.PathLike[str],
+    outcome: str | None = None,
+    notes: str | Sequence[str] | None = None,
+    rows: object = None,
+    cohorts: object = None,
     *,
     title: str = "Why the model predicts what it does",
     max_display: int = 10,
 ) -> Path:
     """Write one HTML file that explains `e` to someone who does not program.
 
-    It works offline and stays under 5 MB. Its summaries use every row. It holds
-    the waterfalls of up to 5,000 rows, for up to ten outputs, and says which.
+    Its reader can look a row up by its label, filter the rows, link to one and print
+    it. It works offline and stays under 10 MB, which holds 20,000 rows of 20 features
+    and three classes. If rows must be left out, you get a warning.
 
     Parameters
     ----------
-    e : Explanation
+    e : Explanation or Interactions
         The file shows the index and the feature values of the rows that it holds.
+        With interactions it also shows the strongest pairs.
     path : str or path
         The file to write. One that is already there is replaced, once all is ready.
+    outcome : str, optional
+        What is predicted, such as "rent in euros". Of two classes, name the one that
+        the values are for, to follow "a 3% chance of": "arriving late".
+    notes : str or list of str, optional
+        Your own paragraphs, shown as plain text under the title and on a printed row.
+    rows : labels, positions, mask or slice, optional
+        The rows that can be looked up. The summaries use all of `e` in any case. Whole
+        numbers that could be labels or positions are refused: a ``pd.Index`` is labels.
+    cohorts : feature name, labels or dict, optional
+        Up to 20 groups of rows to compare: what `Explanation.cohorts` takes or returns.
     title : str
         The heading of the page.
     max_display : int
-        The most lines in the ranking, the beeswarm and each waterfall, up to 30.
+        The most lines in a ranking, the beeswarm and a waterfall, up to 30.
     """
-    checked(e, "report")
-    target = writable(path)
+    pairs = e if isinstance(e, Interactions) and e.shape[1] > 1 else None
+    e = checked(e.explanation() if isinstance(e, Interactions) else e, "report")
+    target, written = writable(path), paragraphs(notes)
     if max_display not in range(1, 31):
         raise ValueError(f"max_display must be from 1 to 30, not {max_display!r}.")
+    if not isinstance(outcome, str | None):
+        raise TypeError(
+            f"outcome must be a name for what is predicted, not {outcome!r:.60}."
+        )
+    if len(outcome := one_line(outcome or "").strip()) > MOST_NAME:
+        raise ValueError(f"outcome may have {MOST_NAME} characters. Say more in notes.")
     if title == TITLES["Prediction"]:
         title = TITLES.get(end_name(e), title)
-    html = contents(e, title, max_display)
+    room = MAX_BYTES - 5 * sum(map(len, written))  # A character may need escaping.
+    parts = contents(e, pairs, outcome, rows, cohorts, int(max_display), room)
+    html = page.render(title=title, outcome=outcome, notes=written, **parts)
     with replacing(target) as file:
         file.write(html)
     return Path(path).expanduser()

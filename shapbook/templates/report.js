@@ -1,132 +1,269 @@
-"use strict";
-// Names and values come from the user's table, so they are only ever set as text.
-const byId = (id) => document.getElementById(id);
-const { rows, scales, complete, end, ends } = JSON.parse(byId("data").textContent);
-const PAGE = 100;
-let output = 0;
+// What the reader has chosen. A row is shown for its own label or a click, and never as a guess.
+const LISTED = 100; // Rows at a time.
+const SHEET = 890; // Pixels of height that fit on A4 and on Letter.
+const filters = new Set();
+const labelled = new Map();
+const result = {}; // The prediction, as one more column to filter on.
+let columns;
+let shown = 0; // The output.
 let chosen = null;
+let open = false;
 
-function add(parent, tag, className = "", text = "") {
-  const element = parent.appendChild(document.createElement(tag));
-  element.className = className;
-  element.textContent = text;
-  return element;
+const output = () => facts.outputs[shown];
+const query = () => tidy(byId("search").value);
+
+function showOutput(number) {
+  shown = number;
+  if (byId("output")) byId("output").selectedIndex = number;
+  for (const part of document.querySelectorAll("[data-output]"))
+    part.hidden = Number(part.dataset.output) !== number;
+  if (facts) result.numbers = output().plainEnd;
 }
 
-function drawWaterfall() {
-  const { base, prediction, texts, steps } = chosen.outputs[output];
-  let total = base;
-  const spans = steps.map(([, value]) => [total, (total += value)]);
-  const reach = spans.flatMap(([, end], i) => [end - steps[i][2], end + steps[i][2]]);
-  const low = Math.min(base, ...reach);
-  const range = Math.max(base, ...reach) - low;
-  const percent = (x) => (range ? 3 + (94 * (x - low)) / range : 50);
-  const table = byId("waterfall");
-  table.replaceChildren();
+function address() {
+  const parts = new URLSearchParams();
+  if (chosen !== null) parts.set("row", facts.labels[chosen]);
+  else if (facts && query()) parts.set("row", query());
+  if (chosen !== null && at(facts.twins, chosen) > 1) parts.set("nth", at(facts.turn, chosen));
+  if (byId("output")) parts.set("class", byId("output").value);
+  return `#${parts}`;
+}
 
-  function line(name, text, kind, errorText = "") {
-    const row = add(table, "div", kind === "total" ? "line total" : "line");
-    row.setAttribute("role", "row");
-    add(row, "span", "name", name).setAttribute("role", "rowheader");
-    const track = add(row, "span", "track");
-    const amount = add(row, "span", `amount ${kind}`, text);
-    amount.setAttribute("role", "cell");
-    if (errorText) add(amount, "small", "", errorText);
-    return (className, from, to) => {
-      const { style } = add(track, "span", className);
-      style.left = `${percent(Math.min(from, to ?? from))}%`;
-      if (to !== undefined) style.width = `${Math.abs(percent(to) - percent(from))}%`;
-    };
+function remember() {
+  try {
+    history.replaceState(null, "", address());
+  } catch {
+    // A frame in another page has no address of its own.
   }
+}
 
-  const first = line("Base value", texts[0], "total");
-  first("dot", base);
-  first("joint", base);
-  steps.forEach(([name, value, error, text, errorText], i) => {
-    const [start, end] = spans[i];
-    const kind = value > 0 ? "up" : value < 0 ? "down" : "";
-    const mark = line(name, text, kind, errorText);
-    mark(`bar ${kind}`, start, end);
-    mark("joint", end);
-    if (error) mark("whisker", end - error, end + error);
+function drawRow() {
+  byId("row").hidden = chosen === null;
+  byId("no-row").textContent = chosen === null ? byId("found").textContent : "";
+  byId("copied").textContent = "";
+  for (const button of byId("list").querySelectorAll("[data-row]"))
+    button.ariaCurrent = Number(button.dataset.row) === chosen;
+  if (chosen === null) {
+    for (const id of ["chosen", "verdict", "classes", "waterfall"]) byId(id).replaceChildren();
+    return;
+  }
+  byId("chosen").textContent = `Row ${rowName(chosen)}`;
+  byId("link").href = address();
+  drawVerdict(output(), chosen);
+  drawPairs(output(), chosen);
+  drawWaterfall(output(), chosen, open, () => {
+    open = !open;
+    drawRow();
+    byId("waterfall").querySelector("button").focus();
   });
-  line(end, texts[1], "total")("dot", prediction);
-
-  byId("chosen").textContent = `Row ${chosen.label}`;
-  const sampled = steps.some((step) => step[2]);
-  byId("unit").textContent =
-    `In units of ${scales[output]}.` + (sampled ? " ± is one standard error." : "");
+  byId("classes").replaceChildren();
+  facts.outputs.forEach((one, number, all) => {
+    if (all.length < 2) return;
+    const button = add(byId("classes"), "button", "", `${one.name}: ${plainText(one, at(one.plainEnd, chosen))}`);
+    button.ariaPressed = number === shown;
+    button.addEventListener("click", () => {
+      switchOutput(number);
+      byId("classes").children[number].focus();
+    });
+  });
 }
 
-function choose(row) {
-  chosen = row;
-  for (const button of byId("list").querySelectorAll("button[data-position]")) {
-    button.setAttribute("aria-current", Number(button.dataset.position) === row.position);
-  }
-  drawWaterfall();
-}
-
-// A row whose label is the query comes first, then labels that hold it, then values.
-function closeness(row, query) {
-  const label = row.label.toLowerCase();
-  if (label === query) return 3;
-  if (label.includes(query)) return 2;
-  const spaced = query.replace(/\s*=\s*/, " = ");
-  return Number(row.outputs[output].steps.some(([name]) => name.toLowerCase().includes(spaced)));
-}
-
-function matches() {
-  const query = byId("search").value.trim().toLowerCase();
-  const sign = { high: -1, low: 1, table: 0 }[byId("order").value];
-  return rows
-    .map((row) => ({ row, score: query ? closeness(row, query) : 1 }))
-    .filter(({ score }) => score)
-    .sort(
-      (a, b) =>
-        b.score - a.score ||
-        sign * (a.row.outputs[output].prediction - b.row.outputs[output].prediction) ||
-        a.row.position - b.row.position,
-    )
-    .map(({ row }) => row);
-}
-
-function listFrom(found, start) {
+function listFrom(rows, start) {
   const list = byId("list");
-  for (const row of found.slice(start, start + PAGE)) {
+  for (const row of rows.slice(start, start + LISTED)) {
     const button = add(add(list, "li"), "button");
-    add(button, "span", "", row.label);
-    add(button, "span", "amount", row.outputs[output].listed);
-    button.dataset.position = row.position;
-    button.addEventListener("click", () => choose(row));
+    add(button, "span", "", rowName(row));
+    add(button, "span", "amount", plainText(output(), at(output().plainEnd, row)));
+    button.dataset.row = row;
+    button.addEventListener("click", () => {
+      chosen = row;
+      drawRow();
+      remember();
+    });
   }
-  if (found.length <= start + PAGE) return;
+  if (rows.length <= start + LISTED) return;
   const item = add(list, "li");
   add(item, "button", "down", "Show more").addEventListener("click", () => {
     item.remove();
-    listFrom(found, start + PAGE);
-    list.children[start + PAGE].firstChild.focus();
+    listFrom(rows, start + LISTED);
+    list.children[start + LISTED].firstChild.focus();
   });
 }
 
-function update(keepChoice) {
-  const found = matches();
-  byId("list").replaceChildren();
-  listFrom(found, 0);
-  byId("found").textContent = found.length
-    ? `${found.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows, with ${ends}`
-    : "No row matches." + (complete ? "" : " It may be one that this file does not hold.");
-  // With no match, a waterfall left on show would pass for the row that was asked for.
-  byId("waterfall").parentElement.hidden = !found.length;
-  if (found.length) choose(keepChoice && found.includes(chosen) ? chosen : found[0]);
+function sorted(rows) {
+  const sign = { high: -1, low: 1, table: 0 }[byId("order").value];
+  return rows.sort((a, b) => sign * (at(result.numbers, a) - at(result.numbers, b)) || a - b);
 }
 
-byId("search").addEventListener("input", () => update(false));
-byId("order").addEventListener("change", () => update(false));
-byId("output")?.addEventListener("change", (event) => {
-  output = event.target.selectedIndex;
-  for (const part of document.querySelectorAll("[data-output]")) {
-    part.hidden = Number(part.dataset.output) !== output;
+// The rows to list for a label, what to say, and the row itself if there is just one.
+function lookUp(label) {
+  const exact = labelled.get(label) ?? [];
+  const part = label.toLowerCase();
+  const holds = (text) => text !== label && text.toLowerCase().includes(part);
+  const near = sorted([...labelled].flatMap(([text, rows]) => (holds(text) ? rows : [])));
+  const twins = exact.length ? at(facts.twins, exact[0]) : 0;
+  let words = twins === 1 ? `Found “${label}”.` : `${twins} rows are labelled “${label}”. Choose one.`;
+  if (!twins) words = `No row${page.complete ? "" : " in this file"} is labelled “${label}”.`;
+  if (!page.complete && exact.length < (twins || 1)) words += " The file does not hold every row.";
+  if (near.length) words += ` It is part of ${counted(near.length, "other label")}.`;
+  return { rows: [...exact, ...near], words, row: twins === 1 ? exact[0] : null };
+}
+
+function filtered(typed) {
+  const tests = [...filters, ...(typed ? [typed] : [])].map(testFor);
+  const fault = tests.find((test) => typeof test === "string");
+  if (fault) return { rows: [], words: fault, row: null };
+  const rows = sorted([...facts.labels.keys()].filter((row) => tests.every((test) => test(row))));
+  const all = counted(facts.labels.length, "row") + (page.complete ? "" : " in this file");
+  const words = tests.length ? `${rows.length.toLocaleString("en")} of ${all} match.` : `${all}.`;
+  return { rows, words, row: rows.includes(chosen) ? chosen : (rows[0] ?? null) };
+}
+
+// A bare "Male" is no label. But it is a value, so we offer that filter.
+function offer(text) {
+  const sought = columns.filter((column) => column.texts && !isOrdered(column));
+  for (const column of sought.filter((one) => named(one, text).length === 1).slice(0, 5)) {
+    const [value] = named(column, text);
+    const count = countsOf(column).get(value);
+    if (!count) continue;
+    const button = add(byId("offers"), "button", "", `${column.name} = ${value} (${counted(count, "row")})`);
+    button.addEventListener("click", () => addFilter({ column, test: "is", text: value }));
   }
+}
+
+const typed = () => (labelled.has(query()) ? undefined : typedFilter(query(), columns));
+
+function update(keepRow = false) {
+  const looking = query() && !typed();
+  const { rows, words, row } = looking ? lookUp(query()) : filtered(typed());
+  byId("found").textContent = words;
+  byId("offers").replaceChildren();
+  if (looking && !labelled.has(query())) offer(query());
+  byId("list").replaceChildren();
+  listFrom(rows, 0);
+  if (!keepRow) chosen = row;
+  drawRow();
+}
+
+function changed(keepRow = false) {
+  if (facts) update(keepRow);
+  remember();
+}
+
+function switchOutput(number) {
+  showOutput(number);
+  changed(chosen !== null);
+}
+
+function addFilter(filter) {
+  const edited = () => {
+    byId("search").value = "";
+    changed();
+  };
+  filters.add(filter);
+  drawFilter(filter, edited, () => {
+    filters.delete(filter);
+    edited();
+  }).focus();
+  edited();
+}
+
+// Show what the address names. If the file lacks it, say so, and show no other row.
+function follow() {
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const names = [...(byId("output")?.options ?? [])].map((option) => option.value);
+  const number = parts.has("class") ? names.indexOf(parts.get("class")) : shown;
+  showOutput(Math.max(number, 0));
+  if (!facts) return;
+  const label = tidy(parts.get("row") ?? "");
+  if (!label) return update(chosen !== null);
+  const { words, row } = lookUp(label);
+  const nth = labelled.get(label)?.find((one) => at(facts.turn, one) === Number(parts.get("nth")));
+  const found = number < 0 ? null : parts.has("nth") ? (nth ?? null) : row;
+  byId("search").value = label;
+  chosen = found;
   update(true);
+  if (found === null) {
+    const what = number < 0 ? `class “${parts.get("class")}”` : `row number ${parts.get("nth")} labelled “${label}”`;
+    byId("found").textContent = number >= 0 && !parts.has("nth") ? words : `This file has no ${what}.`;
+    drawRow();
+  }
+  byId(found === null ? "rows" : "row").scrollIntoView();
+}
+
+// A printed row shrinks, if it must, to stay on one page. Pages are counted before a script
+// can see them, so we lay the sheet out on the screen for a moment.
+function fitSheet() {
+  const { body } = document;
+  const rules = [...document.styleSheets[0].cssRules].flatMap((rule) => rule.media ?? []);
+  const [media, top] = [rules.map(String), scrollY];
+  rules.forEach((rule, i) => (rule.mediaText = media[i] === "print" ? "all" : "not all"));
+  for (let zoom = 1; zoom > 0.2; zoom *= 0.95) {
+    body.style.setProperty("--zoom", zoom);
+    if (body.getBoundingClientRect().height <= SHEET) break;
+  }
+  rules.forEach((rule, i) => (rule.mediaText = media[i]));
+  scrollTo(0, top);
+}
+
+async function start() {
+  if (!page.packed) return follow();
+  await unpack();
+  facts.labels.forEach((label, row) => {
+    const text = tidy(label);
+    labelled.get(text)?.push(row) ?? labelled.set(text, [row]);
+  });
+  const chance = page.kind === "chance";
+  Object.assign(result, { name: chance ? "Chance" : page.end, kind: chance ? "chance" : null });
+  columns = [...facts.columns, facts.cohort, facts.verdict, result].filter(Boolean);
+  columns.forEach((column) => add(byId("add-filter"), "option", "", column.name));
+
+  byId("add-filter").addEventListener("change", ({ target }) => {
+    const column = columns[target.selectedIndex - 1];
+    target.selectedIndex = 0;
+    addFilter({ column, test: isQuantity(column) ? "is at least" : "is", text: "" });
+  });
+  byId("search").addEventListener("input", () => changed());
+  byId("search").addEventListener("keydown", ({ key }) => {
+    if (key === "Enter" && typed() && typeof testFor(typed()) !== "string") addFilter(typed());
+  });
+  byId("order").addEventListener("change", () => changed(true));
+  byId("print-row").addEventListener("click", () => print());
+  byId("link").addEventListener("click", async (event) => {
+    event.preventDefault();
+    remember();
+    try {
+      await navigator.clipboard.writeText(byId("link").href);
+      byId("copied").textContent = "Copied. It works for anyone who has this file in the same place.";
+    } catch {
+      byId("copied").textContent = "Copy it from the address bar.";
+    }
+  });
+  if (document.readyState !== "complete") await new Promise((done) => addEventListener("load", done));
+  byId("waiting").hidden = true;
+  document.querySelector(".browser").hidden = false;
+  document.body.classList.add("sheet");
+  follow();
+}
+
+byId("output")?.addEventListener("change", ({ target }) => switchOutput(target.selectedIndex));
+byId("print-all").addEventListener("click", () => {
+  const restore = () => document.body.classList.toggle("sheet", Boolean(facts));
+  document.body.classList.remove("sheet");
+  addEventListener("afterprint", restore, { once: true });
+  print();
 });
-update(false);
+for (const button of document.querySelectorAll("#ranking button"))
+  button.addEventListener("click", () => {
+    button.ariaExpanded = button.ariaExpanded !== "true";
+    for (const line of button.closest(".ledger").querySelectorAll(".inner")) line.hidden = !line.hidden;
+  });
+// Going to a section must not take the row out of the address.
+for (const link of document.querySelectorAll("nav a"))
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    byId(link.hash.slice(1)).scrollIntoView();
+  });
+addEventListener("beforeprint", fitSheet);
+addEventListener("hashchange", follow);
+start();

@@ -1,0 +1,121 @@
+// A filter is a column, a test and a text. It compares whole values, as the table has them.
+const ORDERED = {
+  "is": (a, b) => a === b,
+  "is not": (a, b) => a !== b,
+  "is at least": (a, b) => a >= b,
+  "is at most": (a, b) => a <= b,
+  "is above": (a, b) => a > b,
+  "is below": (a, b) => a < b,
+};
+const SIGNS = {
+  "==": "is", "!=": "is not", ">=": "is at least", "<=": "is at most", "=": "is", ":": "is",
+  "≠": "is not", "≥": "is at least", "≤": "is at most", ">": "is above", "<": "is below",
+};
+const MOST_CHOICES = 300; // Beyond so many categories, a value is typed.
+const DATE = /^\d{4}(-\d\d(-\d\d( \d\d:\d\d(:\d\d(\.\d+)?)?)?)?)?$/;
+const NUMBER = /^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+
+const isQuantity = (column) => column.numbers !== undefined;
+const isOrdered = (column) => isQuantity(column) || column.kind === "date";
+const isListed = (column) => !isOrdered(column) && column.texts.length <= MOST_CHOICES;
+const isGap = (column, row) =>
+  isQuantity(column) ? Number.isNaN(at(column.numbers, row)) : at(column.codes, row) < 0;
+const hint = (column) =>
+  ({ date: "2024-01-31", duration: "days", chance: "per cent" })[column.kind] ??
+  (isQuantity(column) ? "a number" : "a value");
+
+function countsOf(column) {
+  const counts = new Map();
+  facts.labels.forEach((_, row) => {
+    const text = cellText(column, row);
+    counts.set(text, (counts.get(text) ?? 0) + 1);
+  });
+  return counts;
+}
+
+// The categories that `text` names. Letter case counts only where it tells two apart.
+function named(column, text) {
+  const texts = [...column.texts, ...(column.gap ? [column.gap] : [])];
+  const alike = texts.filter((one) => tidy(one).toLowerCase() === tidy(text).toLowerCase());
+  return alike.includes(text) ? [text] : alike;
+}
+
+// A function that says whether a row passes; or a sentence, if the filter makes no sense.
+function testFor({ column, test, text }) {
+  if (test.endsWith("missing")) return (row) => isGap(column, row) === (test === "is missing");
+  if (!text) return () => true;
+  const compare = ORDERED[test];
+  if (test === "contains")
+    return (row) => !isGap(column, row) && cellText(column, row).toLowerCase().includes(text.toLowerCase());
+  if (!isOrdered(column)) {
+    if (test !== "is" && test !== "is not") return `${column.name} has categories, with no order.`;
+    const found = named(column, text);
+    if (found.length !== 1) return `No row here has “${text}” as its ${column.name}.`;
+    return (row) => compare(cellText(column, row), found[0]);
+  }
+  if (column.kind === "date") {
+    if (!DATE.test(text)) return `Write a date for ${column.name} as 2024-01-31.`;
+    // To the precision that was typed, so that "is 2024-01" is all of January.
+    const cut = (cell) => {
+      const clock = cell.replace(/[+-]\d\d:\d\d(:\d\d)?$/, "");
+      return (clock + "0000-00-00 00:00:00.000000000".slice(clock.length)).slice(0, text.length);
+    };
+    return (row) => (isGap(column, row) ? test === "is not" : compare(cut(cellText(column, row)), text));
+  }
+  const bare = text.replace("−", "-").replace(column.kind === "chance" ? / ?%$/ : /$/, "");
+  if (!NUMBER.test(bare)) return `Write a number for ${column.name} as 1500 or 0.5.`;
+  const typed = Number(bare.replaceAll(",", ""));
+  const limit = column.kind === "chance" ? typed / 100 : typed;
+  return (row) => compare(at(column.numbers, row), limit);
+}
+
+// "race = Black" or "age >= 40", as a filter.
+function typedFilter(query, columns) {
+  for (const fold of [(text) => text, (text) => text.toLowerCase()])
+    for (const column of columns) {
+      const name = tidy(column.name);
+      if (fold(query.slice(0, name.length)) !== fold(name)) continue;
+      const rest = query.slice(name.length).trim();
+      const sign = Object.keys(SIGNS).find((one) => rest.startsWith(one));
+      if (!sign) continue;
+      const [test, text] = [SIGNS[sign], rest.slice(sign.length).trim()];
+      const gap = isOrdered(column) && text === "missing" && ["is", "is not"].includes(test);
+      return gap ? { column, test: `${test} missing`, text: "" } : { column, test, text };
+    }
+}
+
+// The controls of one filter, which they keep up to date.
+function drawFilter(filter, changed, removed) {
+  const { column } = filter;
+  const box = add(byId("filters"), "div", "filter");
+  add(box, "strong", "", column.name);
+  const remove = add(box, "button", "", "×");
+  const tests = add(box, "select");
+  const choices = isOrdered(column) ? Object.keys(ORDERED) : ["is", "is not"];
+  if (!isOrdered(column) && !isListed(column)) choices.push("contains");
+  if (!isListed(column)) choices.push("is missing", "is not missing");
+  choices.forEach((choice) => add(tests, "option", "", choice));
+  const value = add(box, isListed(column) ? "select" : "input");
+  if (isListed(column)) {
+    add(value, "option", "", "choose…").value = "";
+    const counts = [...countsOf(column)].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+    for (const [text, n] of counts) add(value, "option", "", `${text} (${n.toLocaleString("en")})`).value = text;
+    filter.text = named(column, filter.text)[0] ?? "";
+  } else value.placeholder = hint(column);
+  [tests.value, value.value] = [filter.test, filter.text];
+  remove.ariaLabel = `Remove the filter on ${column.name}`;
+  tests.ariaLabel = `Test for ${column.name}`;
+  value.ariaLabel = `Value of ${column.name}`;
+  value.hidden = filter.test.endsWith("missing");
+  box.addEventListener("input", () => {
+    filter.test = tests.value;
+    filter.text = isListed(column) ? value.value : tidy(value.value);
+    value.hidden = filter.test.endsWith("missing");
+    changed();
+  });
+  remove.addEventListener("click", () => {
+    box.remove();
+    removed();
+  });
+  return value;
+}
