@@ -34,6 +34,9 @@ lint: $(VENV)/has-dev $(VENV)/has-lint  ## Check style and types, and that shapb
 	$(BIN)/python -m tools.export --check
 	$(BIN)/python -m tools.form --check
 
+# Two tests run at once. The idle threads of one must not spin on the other's core.
+check: export OMP_WAIT_POLICY = passive
+check: export OPENBLAS_THREAD_TIMEOUT = 4
 check: $(VENV)/has-dev  ## Run every notebook, then tests/
 	$(BIN)/nbdev_test
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -1,10 +1,18 @@
 """What several test files share."""
 
+import gc
 import os
 import shutil
 import sys
 
 import pytest
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from going through every library again and again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

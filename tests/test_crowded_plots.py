@@ -62,6 +62,28 @@ def test_a_legend_breaks_only_between_words(size):
         assert set(" ".join(names).split()) <= set(words)
 
 
+def test_a_cohorts_key_keeps_the_word_that_matters_and_the_count():
+    ways = ["annual", "monthly"]
+    names = [
+        f"{'Enterprise plan ' * 5}with {way} billing {'and so on ' * 4}" for way in ways
+    ]
+    key = sb.plots.bar(by_category(names).cohorts("kind")).get_legend()
+    for way, text in zip(ways, labels(key.get_texts()), strict=True):
+        assert way in text.split() and text.endswith("(200 rows)")
+
+
+@pytest.mark.parametrize("rows", [30, 1000])
+def test_a_code_for_missing_bends_neither_the_axis_nor_the_colours(rows):
+    ages = np.linspace(20, 70, rows)
+    coded = np.where(np.arange(rows) % 3, ages, -999)
+    e = explained(pd.DataFrame({"age": coded}), ages[:, None])
+    ax = sb.plots.scatter(e)
+    assert across(ax, [21, 69]) > 0.5
+    assert across(ax, [22, 32]) == pytest.approx(across(ax, [40, 50]))
+    shades = sb.plots.beeswarm(e).collections[0].get_array().data
+    assert 0.2 < np.median(shades[shades > 0]) < 0.8
+
+
 def test_automatic_colour_is_off_when_weak_and_never_confetti():
     rng = np.random.default_rng(0)
     x, job, noise = (

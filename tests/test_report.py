@@ -106,8 +106,11 @@ def test_rows_are_never_taken_for_other_rows():
     assert asked([900, 3]) == asked(pd.Index([900, 3])) == [2, 5, 0]
     assert asked(index == 2) == asked(range(1, 2)) == asked(pd.Index([2])) == [1]
     assert asked([-1, 5]) == [5] and asked([]) == []
-    with pytest.raises(ValueError, match="labels or positions"):
-        asked([0, 1])
+    for doubtful in ([0, 1], [0, 4]):
+        with pytest.raises(ValueError, match="labels or positions"):
+            asked(doubtful)
+    with pytest.warns(UserWarning, match="count as positions"):
+        assert asked([0, 4, 5]) == [0, 4, 5]
     with pytest.raises(ValueError, match="901"):
         asked([900, 901])
     assert rows_asked_for([2, 0], pd.RangeIndex(3)).tolist() == [2, 0]

@@ -173,6 +173,7 @@ FILTERS = {
     "joined > 2024-03-01 00:00": DATA.joined > "2024-03-01",
     f"account = {2**60 + 1}": DATA.account == 2**60 + 1,
     "Chance > 50%": CHANCES[:, 0] > 0.5,
+    "sex = Male and age < 30": (DATA.sex == "Male") & (DATA.age < 30),
     "Cohort = Female": DATA.sex == "Female",
 }
 
@@ -204,6 +205,9 @@ def test_filters_from_the_controls_combine_and_go(visit, census):
     assert count(page) == (~men).sum()
     page.get_by_text("Show more").click()
     assert page.locator("#list [data-row]").count() == 200
+    assert not page.is_visible("#outside")
+    page.fill("#search", DATA.index[men][0])
+    assert page.is_visible("#outside")
 
 
 def test_the_row_outlives_a_sort_a_class_a_section_and_a_reload(visit, census):
@@ -247,6 +251,7 @@ def test_others_open_and_the_bars_follow_the_amounts(visit, census):
 
 
 def test_a_row_prints_on_one_page_with_the_title_and_the_key(visit, census):
+    assert pages(visit(census)) > 1  # No row has been chosen.
     page = visit(census, "#row=10000")
     assert pages(page) == pages(page, "Letter") == 1
     page.emulate_media(media="print")
@@ -304,6 +309,15 @@ def test_chosen_rows_are_the_only_ones_in_the_file(visit, tmp_path):
     page.fill("#search", "")
     assert count(page) == 2 and "chance" not in page.inner_text("#verdict")
     assert not visit(quickly(E[:5], tmp_path, rows=[])).is_visible("#rows")
+
+
+def test_a_small_prediction_keeps_its_digits_and_a_group_says_so(visit, tmp_path):
+    data = pd.DataFrame({"place": ["Korea, Seoul", "Korea, Busan"]})
+    e = explained(data, [[0.012], [2400]], groups={"place": ["land", "city"]})
+    page = visit(quickly(e, tmp_path))
+    assert page.locator("#list .amount").all_inner_texts()[1] == "0.512"
+    page.fill("#search", "city = Seoul")
+    assert "inside the group place" in page.inner_text("#found")
 
 
 def test_log_odds_are_said_as_a_chance(visit, tmp_path):

@@ -19,9 +19,12 @@ from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.fonts import text_width
 from shapbook.plots.steps import checked, fold
-from shapbook.plots.wording import number_format, one_line, value_text
+from shapbook.plots.wording import category_texts, number_format, one_line
 
 # %% ../../nbs/inside/plots/bars.ipynb #08ae77d2
+_LEGIBLE = 4.5  # Points. Smaller numbers are left out.
+
+
 def label_bars(
     ax: Axes, rows: Array, lengths: Floats, errors: Floats, size: float, label: str
 ) -> Axes:
@@ -31,7 +34,8 @@ def label_bars(
     )
     write, tips = number_format(lengths), lengths + np.nan_to_num(errors, posinf=0)
     for row, length, tip in zip(rows, lengths, tips, strict=True):
-        style.write(ax, write(length), (tip, row), 4, size=size)
+        if size >= _LEGIBLE:
+            style.write(ax, write(length), (tip, row), 4, size=size)
     share = text_width(write(lengths.max()), size) / (0.45 * style.room_in(ax)[0])
     ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - min(share, 0.5)))
     style.name_scale(ax, label, note)
@@ -66,10 +70,8 @@ def cohort_bars(
         ax.barh(at, length, 0.9 * thick, color=colour)
         for at, length, colour in zip(rows, lengths, style.CATEGORIES, strict=False)
     ]
-    keys = [
-        f"{value_text(name)} ({counted(len(e), 'row')})" for name, e in named.items()
-    ]
-    style.legend(ax, bars, keys)
+    counts = [f"({counted(len(e), 'row')})" for e in each]
+    style.legend(ax, bars, category_texts(named)[:-1], notes=counts)
     if len({e.details.get("output") for e in each}) > 1:  # No one class names the axis.
         first = replace(first, details={})
     label = style.scale_label(first, "Mean size of contribution")

@@ -118,7 +118,7 @@ def place_on_axis(
     jitter = np.random.default_rng(0).uniform(-1, 1, len(column)) * (len(column) > 1)
     numbers, scale, missing = as_numbers(column), tails.Squeeze(), "missing"
     if numbers is None or not np.isfinite(numbers).any():
-        most = max(4, int(width / 16))
+        most = max(4, int(width / 14))
         pick = partial(remarkable, y=values, most=most - 1)
         numbers, names, missing = named_levels(column, values, most, pick)
         ticks: Ticks = dict(enumerate(names))
@@ -130,9 +130,9 @@ def place_on_axis(
         low, high = scale.place([known.min(), known.max()])
         span = high - low or max(1.0, abs(known[0]) * 1e-6)
         ticks = number_ticks(column, known.min(), known.max(), max(3, int(width / 48)))
-        if scale.rounds:
+        if scale.edges:
             ends = scale.value([low - 0.02 * span, high + 0.02 * span])
-            ticks = scale.ticks(ends[0], ends[1], 0.75 * width)
+            ticks = scale.ticks(ends[0], ends[1], 0.85 * width)
         low, high, gap = low - 0.06 * span, high + 0.06 * span, 0.17 * span
     scale.apply(ax)
     odd = np.isneginf(numbers), np.isposinf(numbers), np.isnan(numbers)
@@ -154,7 +154,7 @@ def place_on_axis(
         labels = shorten_all(labels, min(115, 0.55 * min(style.room_in(ax))), size)
     ax.set_xticks(list(ticks), labels, **slant, **literal(*labels))
     ax.set_xlim(*scale.value([low, high]))
-    return x, bool(scale.rounds)
+    return x, bool(scale.edges)
 
 # %% ../../nbs/inside/plots/effect.ipynb #99695e75
 def is_ramp(column: pd.Series) -> bool:
@@ -166,9 +166,7 @@ def is_ramp(column: pd.Series) -> bool:
 def shade(ax: Axes, x: Floats, y: Floats, column: pd.Series, dots: Look) -> None:
     """Draw the dots along a ramp, with a colour bar."""
     numbers, gap = np.asarray(as_numbers(column)), column.isna().to_numpy()
-    known = numbers[np.isfinite(numbers)]
-    low, high = np.quantile(known, [0.02, 0.98])
-    low, high = (low, high) if high > low else (known.min(), known.max())
+    low, high = tails.usual_range(numbers[np.isfinite(numbers)], 0.02)
     colours: Any = ScalarMappable(Normalize(low, high), style.LOW_TO_HIGH)
     ramp: Look = {"cmap": colours.cmap, "norm": colours.norm}
     ax.scatter(x[~gap], y[~gap], c=numbers[~gap].clip(low, high), lw=0, **ramp, **dots)
@@ -245,11 +243,9 @@ def draw_effect(
             for _, at, look in kinds
         ]
         style.legend(ax, marks, [name for name, _, _ in kinds], one_line(by.name))
-    squeezed = tails.UNEVEN * uneven
-    if uneven and (upright := tails.for_contributions(y)).rounds:
+    if uneven and (upright := tails.for_contributions(y)).edges:
         upright.lay_out(ax, "y", y, 0.8 * style.room_in(ax)[1])
-        squeezed = tails.BOTH_UNEVEN
-    style.name_scale(ax, one_line(e.feature_names[j]), squeezed, note)
+    style.name_scale(ax, one_line(e.feature_names[j]), tails.UNEVEN * uneven, note)
     label = by_words(style.scale_label(e, what), 0.8 * style.room_in(ax)[1])
     ax.set_ylabel(label, size=FONT_SIZE, **literal(label))
     return style.keep_inside(ax)

@@ -124,16 +124,19 @@ def wrap(text: str, room: float, size: float = FONT_SIZE) -> str:
     return shorten(text, room, size)
 
 
-def by_words(text: str, room: float, size: float = FONT_SIZE) -> str:
-    """`text` on up to three lines, which end at spaces unless a word needs more."""
+def by_words(text: str, room: float, size: float = FONT_SIZE, most: int = 3) -> str:
+    """`text` on the `most` lines, which end at spaces unless a word needs more."""
     lines = [""]
-    for word in re.findall(r"\([^()]*\)$|\S+\s*", shorten(text, 3 * room, size)):
+    for word in re.findall(r"\([^()]*\)$|\S+\s*", shorten(text, 9 * room, size)):
         long = text_width(word.rstrip(), size) > room
         for part in re.findall(f".*?(?:{_BREAK})|.+", word) if long else [word]:
             full = text_width((lines[-1] + part).rstrip(), size) > room
-            lines += [""] * bool(full and lines[-1] and len(lines) < 3)
+            lines += [""] * bool(full and lines[-1])
             lines[-1] += part
-    return "\n".join(shorten(line.rstrip(), room, size) for line in lines)
+    lines = [shorten(line.rstrip(), room, size) for line in lines]
+    if len(lines) > most:
+        lines[most - 1 :] = [f"… {lines[-1]}"]
+    return "\n".join(lines)
 
 # %% ../../nbs/inside/plots/fonts.ipynb #52e1589c
 def _cores(names: list[str], room: float, size: float) -> list[str]:
@@ -159,6 +162,19 @@ def tell_apart(labels: Sequence[str], room: float, size: float) -> list[str]:
             if len(alike) > 1:
                 cut |= zip(alike, _cores(alike, room, size), strict=True)
     return [cut.get(name, name) + equals + value for name, equals, value in parts]
+
+
+def wrap_all(labels: Sequence[str], room: float, size: float) -> list[str]:
+    """Each of `labels` by words. Any that come out alike drop the words they share."""
+    texts = [by_words(label, room, size, 4) for label in labels]
+    for text in set(texts):
+        alike = [i for i, other in enumerate(texts) if other == text]
+        words = [re.findall(f".*?(?:{_BREAK})|.+", labels[i]) for i in alike]
+        shared = len(commonprefix(words))
+        for i, own in zip(alike, words, strict=True):
+            if 0 < shared < len(own):
+                texts[i] = by_words("… " + "".join(own[shared:]), room, size, 4)
+    return distinct(texts)
 
 
 def shorten_all(labels: Sequence[str], room: float, size: float) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from shapbook.common import TINY, Array, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
+from shapbook.plots.tails import usual_range
 
 # %% ../../nbs/24_patterns.ipynb #4f80dd8f
 def swarm(values: Floats, bins: int = 100) -> Floats:
@@ -38,10 +39,8 @@ def shades(column: pd.Series) -> Floats | None:
         numbers = column.astype("boolean").to_numpy(float, na_value=np.nan)
     if numbers is None or not np.isfinite(numbers).any():
         return numbers
-    known = numbers[np.isfinite(numbers)]
-    low, high = np.quantile(known, [0.05, 0.95])  # Or one outlier washes out the rest.
-    if low == high:
-        low, high = known.min(), known.max()
+    # Or one outlier washes out the rest.
+    low, high = usual_range(numbers[np.isfinite(numbers)], 0.05)
     if low == high:
         low, high = low - 1 - abs(low), high + 1 + abs(high)
     return np.asarray(np.clip((numbers - low) / (high - low), 0, 1))
@@ -91,6 +90,7 @@ def telling(codes: Ints, spread: Floats, own: Ints, most: int) -> Ints:
 
 
 FEW_COLOURS = 3  # Categories that get a colour unasked. The others are grey.
+_CROWDED = 12  # Categories. More on an axis need the room that a key would take.
 _SUSPECTS = 100  # The most important features, among which a partner is sought.
 _OF_SPREAD, _OF_ALL = 1 / 3, 0.01  # The least that a partner must account for.
 
@@ -98,8 +98,10 @@ _OF_SPREAD, _OF_ALL = 1 / 3, 0.01  # The least that a partner must account for.
 def strongest_partner(e: Explanation, j: int) -> int | None:
     """The feature that best accounts for the spread in feature `j`'s values, if any."""
     rows = np.random.default_rng(0).permutation(len(e.values))[:5000]
-    values = e.values[rows, j]
-    spread, own = spread_of(e.data.iloc[rows, j], values)
+    values, column = e.values[rows, j], e.data.iloc[rows, j]
+    if as_numbers(column) is None and len(levels(column)[1]) > _CROWDED:
+        return None
+    spread, own = spread_of(column, values)
     total, used = spread @ spread, len(np.unique(own))
     best, most = None, max(_OF_SPREAD * total, _OF_ALL * len(rows) * values.var(), TINY)
     for other in np.argsort(-np.abs(e.values[rows]).sum(axis=0))[:_SUSPECTS].tolist():

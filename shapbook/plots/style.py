@@ -32,6 +32,7 @@ from shapbook.plots.fonts import (
     tell_apart,
     text_width,
     wrap,
+    wrap_all,
 )
 from shapbook.plots.wording import scale_text
 
@@ -202,15 +203,25 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **look: Any) -> Co
 
 def legend_room(ax: Axes, names: Sequence[str]) -> float:
     """The points that a key's `names` get: enough for any word, within reason."""
-    words, width = " ".join(names)[:3000].split(), room_in(ax)[0]
-    longest = max((text_width(word, FONT_SIZE - 1) for word in words), default=0)
-    return max(60, 0.22 * width, min(longest, 0.45 * width))
+    size, width = FONT_SIZE - 1, room_in(ax)[0]
+    needs = [text_width(word, size) for word in " ".join(names)[:3000].split()]
+    needs += [text_width(name[:300], size) / 2.5 for name in names]
+    return max(60, 0.22 * width, min(max(needs), 0.45 * width))
 
 
-def legend(ax: Axes, marks: Sequence[Any], names: list[str], title: str = "") -> None:
-    """A key to a few kinds of mark, on the right of `ax`."""
+def legend(
+    ax: Axes,
+    marks: Sequence[Any],
+    names: list[str],
+    title: str = "",
+    notes: Sequence[str] = (),
+) -> None:
+    """A key to a few kinds of mark, on the right of `ax`. `notes` follow the names."""
     size, room = FONT_SIZE - 1, legend_room(ax, [title, *names])
-    texts = distinct(by_words(n, room, size) for n in tell_apart(names, 2 * room, size))
+    texts = wrap_all(names, room, size)
+    for i, note in enumerate(notes):
+        fits = text_width(f"{texts[i]} {note}", size) <= room
+        texts[i] += (" " if fits else "\n") + note
     texts.insert(0, by_words(title, room + 15, size))
     # matplotlib drops a label that starts with "_", so the names go in afterwards.
     place: Look = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}

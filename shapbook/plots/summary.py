@@ -107,17 +107,17 @@ def visible(x: Floats, y: Floats, span: float) -> Ints:
 _WIDE = 380  # Points. A narrower plot has its names beneath the dots.
 
 
-def extremes(x: Floats, column: pd.Series) -> list[str]:
-    """The lowest and the highest category; or none, if they hardly differ."""
+def extremes(x: Floats, column: pd.Series) -> dict[str, float]:
+    """The lowest and the highest category, and their means; none if they are close."""
     codes, found = levels(column)
     counts = np.bincount(codes := codes % (len(found) + 1))  # The gaps compete too.
-    kept = np.flatnonzero(counts >= min(5, 0.02 * len(x)))
+    kept = np.flatnonzero(counts >= 0.02 * len(x))
     means = np.bincount(codes, x)[kept] / counts[kept]
     bulk = np.ptp(np.quantile(x, [0.01, 0.99]))
     if len(means) < 2 or np.ptp(means) <= 0.2 * bulk or (counts[kept] == 1).sum() > 20:
-        return []
+        return {}
     names = category_texts(found)
-    return [names[kept[means.argmin()]], names[kept[means.argmax()]]]
+    return {names[kept[end]]: means[end] for end in (means.argmin(), means.argmax())}
 
 
 def name_beside(
@@ -135,25 +135,33 @@ def name_beside(
 
 
 class Beneath(Annotation):
-    """One of two names that share the width of the axes, whatever that comes to."""
+    """One of two names, each as near to its mean as the final layout allows."""
 
-    names: list[str]
+    means: dict[str, float]
+    side: int
 
     def draw(self, renderer: Any) -> None:
-        size, room = float(self.get_fontsize()), style.room_in(cast(Axes, self.axes))[0]
-        shorter = min(text_width(name, size) for name in self.names)
-        texts = shorten_all(self.names, max(room / 2, room - shorter) - 14, size)
-        self.set_text(texts[int(self.xy[0])])
+        ax, size = cast(Axes, self.axes), float(self.get_fontsize())
+        room, names = style.room_in(ax)[0] - 12, [*self.means]
+        shorter = min(text_width(name, size) for name in names)
+        texts = shorten_all(names, max(room / 2, room - shorter), size)
+        widths = np.array([text_width(text, size) for text in texts])
+        pixels = ax.transData.transform([(x, 0) for x in self.means.values()])[:, 0]
+        lefts = (pixels - ax.bbox.x0) * 72 / ax.figure.dpi - widths / 2
+        lefts[0] -= max(lefts[0] + widths[0] + 8 - lefts[1], 0) / 2
+        lefts[0] = np.clip(lefts[0], 2, room + 2 - widths.sum())
+        lefts[1] = np.clip(lefts[1], lefts[0] + widths[0] + 8, room + 10 - widths[1])
+        self.set(text=texts[self.side], position=(lefts[self.side], 0))
         super().draw(renderer)
 
 
-def name_beneath(ax: Axes, row: int, names: list[str], size: float) -> None:
-    """Write two names under a swarm, at the left and right edges of the plot."""
-    for edge, side in enumerate(["left", "right"]):
-        place = (edge, row + 0.3), (2 - 4 * edge, 0), ax.get_yaxis_transform()
-        name = Beneath(names[edge], *place, "offset points", **literal(*names))
-        name.set(ha=side, va="center", size=size, color=style.GREY, in_layout=False)
-        name.names = names
+def name_beneath(ax: Axes, row: int, means: dict[str, float], size: float) -> None:
+    """Write two names under a swarm."""
+    for side, text in enumerate(means):
+        place = (0, row + 0.3), (0, 0), ax.get_yaxis_transform(), "offset points"
+        name = Beneath(text, *place, **literal(*means))
+        name.set(va="center", size=size, color=style.GREY, in_layout=False)
+        name.means, name.side = means, side
         ax.add_artist(name)
 
 
@@ -196,7 +204,7 @@ def beeswarm(
     dots: Look = {"s": area, "zorder": 2, "rasterized": len(values) > 1000}
     scale = tails.for_contributions(values)
     span = np.ptp(scale.place(values)) or 1.0
-    beside = style.room_in(ax)[0] >= _WIDE and not scale.rounds
+    beside = style.room_in(ax)[0] >= _WIDE and not scale.edges
     colours = ScalarMappable(Normalize(0, 1), style.LOW_TO_HIGH)
     key, marks, beneath, shaded = {}, [], [], False
     for row, x in enumerate(values.T):
@@ -211,7 +219,7 @@ def beeswarm(
         shade, gap = shades(column), column.isna().to_numpy()[keep]
         if shade is None:
             if (ends := extremes(values[:, row], column)) and beside:
-                marks += name_beside(ax, row, values[:, row], ends, 0.8 * size)
+                marks += name_beside(ax, row, values[:, row], [*ends], 0.8 * size)
             elif ends:
                 beneath.append((row, ends))
                 y = row - 0.17 + 0.65 * (y - row)
@@ -230,9 +238,9 @@ def beeswarm(
     swarm_key(ax, colours if shaded else None, key)
     for row, ends in beneath:
         name_beneath(ax, row, ends, 0.85 * size)
-    notes = tails.UNEVEN * bool(scale.rounds), style.sampling_note(e.values, e.stderr)
+    notes = tails.UNEVEN * bool(scale.edges), style.sampling_note(e.values, e.stderr)
     style.name_scale(ax, style.scale_label(e, "Contribution"), *notes)
-    if scale.rounds:
+    if scale.edges:
         scale.lay_out(ax, "x", values, 0.5 * style.room_in(ax)[0])
     else:
         style.space_ticks(ax)

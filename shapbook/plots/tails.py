@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/tails.ipynb #29e52651
+# %% ../../nbs/inside/plots/tails.ipynb #6cf56301
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,89 +13,122 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from shapbook.common import Floats, as_floats
+from shapbook.plots import style
 from shapbook.plots.fonts import FONT_SIZE, text_width
 
-# %% ../../nbs/inside/plots/tails.ipynb #0ace53b6
-UNEVEN = "Uneven axis: the far values are squeezed"
-BOTH_UNEVEN = UNEVEN.replace("axis", "axes")
-_LONG = 5.5  # Times the bulk's reach. A million normal values reach about 4.3.
+# %% ../../nbs/inside/plots/tails.ipynb #b5918f1c
+UNEVEN = "Uneven axis: squeezed past the dotted line"
 
 
 class Squeeze(NamedTuple):
-    """From values to places on an axis, and back. With no `rounds` it is even."""
+    """From values to places on an axis, and back. It is even from `low` to `high`."""
 
-    centre: float = 0.0
+    low: float = -np.inf
+    high: float = np.inf
     width: float = 1.0
-    rounds: int = 0
+
+    @property
+    def edges(self) -> list[float]:
+        return [edge for edge in (self.low, self.high) if np.isfinite(edge)]
+
+    def _bent(self, numbers: Any, bend: Any) -> Floats:
+        inside = np.clip(as_floats(numbers), self.low, self.high)
+        with np.errstate(invalid="ignore", over="ignore"):
+            beyond = (as_floats(numbers) - inside) / self.width
+            return as_floats(inside + np.sign(beyond) * self.width * bend(abs(beyond)))
 
     def place(self, values: Any) -> Floats:
-        found = (as_floats(values) - self.centre) / self.width
-        for _ in range(self.rounds):
-            found = np.arcsinh(found)
-        return found
+        return self._bent(values, np.log1p)
 
     def value(self, places: Any) -> Floats:
-        for _ in range(self.rounds):
-            places = np.sinh(np.clip(places, -300, 300))
-        return as_floats(places) * self.width + self.centre
+        return self._bent(places, np.expm1)
 
     def ticks(
         self, low: float, high: float, room: float, upright: bool = False
     ) -> dict[float, str]:
         """Round values and their labels, which keep clear on `room` points."""
-        near = self.centre - self.width, self.centre + self.width
-        steps = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(*near)
+        even = max(low, self.low), min(high, self.high)
+        locator = MaxNLocator(max(2, int(room / 65)), steps=[1, 2, 5, 10])
+        steps = locator.tick_values(*even)
         first = np.floor(np.log10(steps[1] - steps[0]))
         powers = 10.0 ** np.arange(first, np.log10(max(-low, high)) + 1)[::-1]
         far = [sign * n * x for n in (1, 5, 2) for x in powers for sign in (1, -1)]
-        wished = [0, *steps, *far] if abs(self.centre) > 4 * self.width else [0, *far]
+        wished = sorted((x for x in steps if even[0] <= x <= even[1]), key=abs)
+        wished += [x for x in far if low <= x < even[0] or even[1] < x <= high]
         points = room / np.ptp(self.place([low, high]))
         found: dict[float, tuple[str, float]] = {}
-        for x in (float(f"{x:.12g}") + 0 for x in wished if low <= x <= high):
-            text = f"{x:,.12g}".replace("-", "−")
-            half = 10 if upright else text_width(text, FONT_SIZE - 1) / 2 + 6
+        for x in (float(f"{x:.12g}") + 0 for x in wished):
+            text = format(x, ",.12g" if abs(x) >= 10_000 else ".12g").replace("-", "−")
+            half = 8 if upright else text_width(text, FONT_SIZE - 1) / 2 + 4
             gaps = np.abs(self.place([*found]) - self.place(x)) * points
             if (gaps > [half + other for _, other in found.values()]).all():
                 found[x] = text, half
         return {x: found[x][0] for x in sorted(found)}
 
     def apply(self, ax: Axes, axis: str = "x") -> None:
-        if self.rounds:
+        if self.edges:
             getattr(ax, f"set_{axis}scale")(
                 "function", functions=(self.place, self.value)
             )
+        for edge in self.edges:
+            line = ax.axvline if axis == "x" else ax.axhline
+            line(edge, color=style.GREY, lw=0.8, ls=":", zorder=0.8)
 
     def lay_out(self, ax: Axes, axis: str, values: Floats, room: float) -> None:
-        """Make an axis of about `room` points, "x" or "y", that holds `values`."""
+        """Make an axis of about `room` points, "x" or "y", for `values` and 0."""
         self.apply(ax, axis)
-        ends = self.place([min(values.min(), 0), max(values.max(), 0)])
-        low, high = self.value(ends + np.ptp(ends) * np.array([-0.04, 0.04]))
+        ends = np.array([min(values.min(), 0), max(values.max(), 0)])
+        margin = 0.03 * np.ptp(self.place(ends))
+        low, high = self.value(self.place(ends) + [-margin, margin])
         ticks = self.ticks(low, high, room, upright=axis == "y")
         getattr(ax, f"set_{axis}ticks")([*ticks], [*ticks.values()])
         getattr(ax, f"set_{axis}lim")(low, high)
 
+# %% ../../nbs/inside/plots/tails.ipynb #209c95d9
+_TAIL = 0.45  # Of the bulk's room.
 
-def _fitted(furthest: float, bulk: float, centre: float, width: float) -> Squeeze:
-    """The mildest squeeze that will do. Twice is for a stray code such as 999999."""
-    if furthest <= _LONG * bulk:
+
+def _fitted(
+    values: Floats, centre: float, usual: float, even: float, long: float
+) -> Squeeze:
+    """Even to `even` times the `usual` distance, if a value is `long` times as far."""
+    distances = np.abs(values - centre)
+    bulk = np.append(values[distances <= even * usual], centre)
+    if distances.max() <= long * usual or not (span := float(np.ptp(bulk))):
         return Squeeze()
-    still_long = np.arcsinh(furthest / width) > 3 * np.arcsinh(bulk / width)
-    return Squeeze(centre, width, 1 + int(still_long))
+    low, high = bulk.min() - span / 20, bulk.max() + span / 20
+    longest, width = max(low - values.min(), values.max() - high), span
+    if longest <= span:  # Too little is gained.
+        return Squeeze()
+    for _ in range(20):
+        width = _TAIL * span / np.log1p(longest / width)
+    low, high = np.where(
+        [values.min() < low, values.max() > high], [low, high], [-np.inf, np.inf]
+    )
+    return Squeeze(float(low), float(high), float(width))
 
-# %% ../../nbs/inside/plots/tails.ipynb #a5c55ce8
+
 def for_values(values: Floats) -> Squeeze:
     """The axis for a feature's finite `values`."""
-    centre = float(np.median(values))
-    if len(distances := np.abs(values[values != centre] - centre)) < 5:
-        return Squeeze()
-    usual, bulk, furthest = np.quantile(distances, [0.5, 0.75, 1])
-    return _fitted(furthest, bulk, centre, usual)
+    found, counts = np.unique(values, return_counts=True)
+    evened = found.repeat(np.minimum(counts, max(len(values) // 20, 1)))
+    centre = float(np.median(evened))
+    usual = np.quantile(np.abs(evened - centre), 0.75, method="lower")
+    # A million normal values reach about 4.3 times as far.
+    return _fitted(found, centre, float(usual), even=3, long=5.5)
 
 
 def for_contributions(values: Floats) -> Squeeze:
-    """The axis for any array of contributions."""
+    """The axis for any array of contributions. A fiftieth of them may be its tail."""
     sizes = np.abs(values)
     if len(sizes := sizes[sizes > 1e-9 * sizes.max()]) < 50:
         return Squeeze()
-    bulk, furthest = np.quantile(sizes, [0.98, 1])
-    return _fitted(furthest, bulk, 0.0, bulk / 2)
+    return _fitted(values, 0.0, float(np.quantile(sizes, 0.98)), even=1.5, long=9)
+
+
+def usual_range(values: Floats, share: float) -> tuple[float, float]:
+    """The ends for a ramp of colours: without any long tail, and a `share` each way."""
+    axis = for_values(values)
+    bulk = values[(axis.low <= values) & (values <= axis.high)]
+    low, high = np.quantile(bulk, [share, 1 - share])
+    return (low, high) if high > low else (bulk.min(), bulk.max())

@@ -56,6 +56,7 @@ def subjects(e: Explanation, plain: Plain, outcome: str) -> list[str]:
     named = one_line(record(e).get("output", ""))
     names = category_texts(e.output_names)[:-1] if e.output_names else [named]
     classes = plain.kind == "chance" or "other_class" in record(e)
+    classes |= e.scale == "softmax score"
     if len(names) > 1 or not outcome:
         return [f"class {n}" if classes and is_numbered(n) else n for n in names]
     if names[0].casefold() in ("", outcome.casefold()):

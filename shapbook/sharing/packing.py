@@ -193,7 +193,7 @@ def _features(given: Rows, rows: Ints) -> Ints:
 def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
     lines, e, labels = Lines(), given.outputs[0].e, given.labels.iloc[rows]
     columns = [
-        _column(column, lines) | {"group": name in e.groups}
+        _column(column, lines) | {"members": [*map(_name, e.groups.get(name, [])[:50])]}
         for name, column in e.data.iloc[rows, kept].items()
     ]
     outputs = []
@@ -204,8 +204,7 @@ def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
             "plainBase": lines.add(bases[rows]),
             "plainEnd": lines.add(ends[rows]),
         }
-        size = np.median(ends) if given.plain.kind == "amount" else np.ptp(ends)
-        found["listed"] = float(decimals_for(np.abs(size or ends[0])))
+        found["listed"] = float(decimals_for(np.abs(np.ptp(ends) or ends[0])))
         outputs.append(found | {"name": output.name})
     marks = {
         key: {"name": name, "texts": texts, "codes": lines.add(codes[rows])}

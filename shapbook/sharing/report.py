@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shapbook.common import Json
+from shapbook.common import Json, Name
 from shapbook.explanation import Explanation, record, relaxed_percent, take
 from shapbook.glance import end_name
 from shapbook.interactions import Interactions
@@ -68,19 +68,26 @@ def units(e: Explanation, outcome: str) -> str:
     return SCALES.get(e.scale, f"{whose} {e.scale}.")
 
 
+def members(columns: list[Name]) -> str:
+    few = len(columns) <= 4
+    return ", ".join(map(str, columns)) if few else counted(len(columns), "column")
+
+
 def what_was_explained(e: Explanation) -> str:
     n, p = e.data.shape
     name = record(e).get("model", "<lambda>")
     model = "a model" if name == "<lambda>" else f"a model ({name})"
     text = f"The {plural_end(e)} of {model} for {counted(n, 'row')}, "
     text += f"shared among {counted(p, 'feature')}."
+    if end_name(e) == "Difference":
+        text += " Each is the first explanation's number minus the second's."
     if e.output_names is not None:
         outputs = counted(len(e.output_names), "output")
         text += f" Each row has {outputs}, one for each class or target."
     elif "output" in record(e):
         text += f" The output is the {scale_text(e)}."
     if e.groups:
-        sizes = [f"{g} ({counted(len(c), 'column')})" for g, c in e.groups.items()]
+        sizes = [f"{name} ({members(columns)})" for name, columns in e.groups.items()]
         more = f" and {len(sizes) - 8:,} more" * (len(sizes) > 8)
         listed = ", ".join(sizes[:8]) + more
         text += f" A group of columns counts as one feature: {listed}."
@@ -289,7 +296,8 @@ def report(
         Your own paragraphs, shown as plain text under the title and on a printed row.
     rows : labels, positions, mask or slice, optional
         The rows that can be looked up. The summaries use all of `e` in any case. Whole
-        numbers that could be labels or positions are refused: a ``pd.Index`` is labels.
+        numbers that could as well be labels as positions are refused: pass labels as a
+        ``pd.Index``.
     cohorts : feature name, labels or dict, optional
         Up to 20 groups of rows to compare: what `Explanation.cohorts` takes or returns.
     title : str

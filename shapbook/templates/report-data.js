@@ -58,8 +58,9 @@ function chanceText(chance) {
 
 function plainText(output, value) {
   if (page.kind === "chance") return chanceText(value);
-  const least = page.kind === "amount" && value ? 1 - Math.floor(Math.log10(value)) : 0;
-  const places = Math.max(output.listed, least);
+  // The decimals that suit the whole range, and more for a small value beside large ones.
+  const own = value ? 2 - Math.floor(Math.log10(Math.abs(value))) : 0;
+  const places = Math.min(Math.max(output.listed, own), output.listed + 4);
   return amountText(value * 10 ** places, places);
 }
 

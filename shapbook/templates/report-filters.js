@@ -17,7 +17,9 @@ const NUMBER = /^[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i
 
 const isQuantity = (column) => column.numbers !== undefined;
 const isOrdered = (column) => isQuantity(column) || column.kind === "date";
-const isListed = (column) => !isOrdered(column) && column.texts.length <= MOST_CHOICES;
+const isJoined = (column) => column.members?.length > 1 && column.texts.some((t) => t.includes(", "));
+const isListed = (column) =>
+  !isOrdered(column) && column.texts.length <= MOST_CHOICES && !isJoined(column);
 const isGap = (column, row) =>
   isQuantity(column) ? Number.isNaN(at(column.numbers, row)) : at(column.codes, row) < 0;
 const hint = (column) =>
@@ -41,8 +43,10 @@ function named(column, text) {
 }
 
 // A function that says whether a row passes; or a sentence, if the filter makes no sense.
-function testFor({ column, test, text }) {
+function testFor({ column, test, text, member }) {
   if (test.endsWith("missing")) return (row) => isGap(column, row) === (test === "is missing");
+  if (column.members?.includes(member))
+    return `${member} is inside the group ${column.name}. Choose that under “Filter by”.`;
   if (!text) return () => true;
   const compare = ORDERED[test];
   if (test === "contains")
@@ -63,7 +67,10 @@ function testFor({ column, test, text }) {
     return (row) => (isGap(column, row) ? test === "is not" : compare(cut(cellText(column, row)), text));
   }
   const bare = text.replace("−", "-").replace(column.kind === "chance" ? / ?%$/ : /$/, "");
-  if (!NUMBER.test(bare)) return `Write a number for ${column.name} as 1500 or 0.5.`;
+  if (!NUMBER.test(bare)) {
+    const unit = column.kind ? `, in ${hint(column)},` : "";
+    return `Write a number for ${column.name}${unit} as 15 or 0.5.`;
+  }
   const typed = Number(bare.replaceAll(",", ""));
   const limit = column.kind === "chance" ? typed / 100 : typed;
   return (row) => compare(at(column.numbers, row), limit);
@@ -71,24 +78,32 @@ function testFor({ column, test, text }) {
 
 // "race = Black" or "age >= 40", as a filter.
 function typedFilter(query, columns) {
+  const names = columns.map((column) => [column, column.name]);
+  names.push(...columns.flatMap((column) => (column.members ?? []).map((one) => [column, one, one])));
   for (const fold of [(text) => text, (text) => text.toLowerCase()])
-    for (const column of columns) {
-      const name = tidy(column.name);
+    for (const [column, given, member] of names) {
+      const name = tidy(given);
       if (fold(query.slice(0, name.length)) !== fold(name)) continue;
       const rest = query.slice(name.length).trim();
       const sign = Object.keys(SIGNS).find((one) => rest.startsWith(one));
       if (!sign) continue;
       const [test, text] = [SIGNS[sign], rest.slice(sign.length).trim()];
       const gap = isOrdered(column) && text === "missing" && ["is", "is not"].includes(test);
-      return gap ? { column, test: `${test} missing`, text: "" } : { column, test, text };
+      return gap ? { column, test: `${test} missing`, text: "" } : { column, test, text, member };
     }
+}
+
+// One typed filter, or several with "and" between them.
+function typedFilters(query, columns) {
+  const each = query.split(/ and /i).map((part) => typedFilter(part, columns));
+  return (each.every(Boolean) ? each : [typedFilter(query, columns)]).filter(Boolean);
 }
 
 // The controls of one filter, which they keep up to date.
 function drawFilter(filter, changed, removed) {
   const { column } = filter;
   const box = add(byId("filters"), "div", "filter");
-  add(box, "strong", "", column.name);
+  add(box, "strong", "", column.title ?? column.name);
   const remove = add(box, "button", "", "×");
   const tests = add(box, "select");
   const choices = isOrdered(column) ? Object.keys(ORDERED) : ["is", "is not"];

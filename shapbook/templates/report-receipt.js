@@ -4,7 +4,7 @@ const MOST_PRINTED = 40; // Lines behind "others" that still go on the printed p
 function stepsOf(output, row) {
   const steps = facts.columns.map((column, j) => {
     const value = cellText(column, row);
-    const counts = column.group && value.endsWith(" columns");
+    const counts = column.members.length && value.endsWith(" columns");
     return {
       name: page.pieces ? column.name : `${column.name} ${counts ? `(${value})` : `= ${value}`}`,
       units: at(output.amounts + j, row),
@@ -76,7 +76,7 @@ function drawWaterfall(output, row, open, toggled) {
       button.addEventListener("click", toggled);
     } else name.textContent = step.name;
     mark(`bar ${kind}`, step.start, step.end);
-    mark("joint", open && step.inner ? step.start : step.end);
+    mark("joint", open && step.inner?.length <= MOST_PRINTED ? step.start : step.end);
     if (whisker(step)) mark("whisker", step.end - step.error, step.end + step.error);
   }
   total(page.end, output.end, output.plainEnd, steps.findLast((step) => !step.depth).end);
@@ -99,7 +99,7 @@ function drawVerdict(output, row) {
   } else {
     const own = page.kind || page.scale === "prediction" || page.scale === "model output";
     const scale = page.scales[facts.outputs.indexOf(output)];
-    said.append(own ? `Prediction${output.name && ` for ${output.name}`}: ` : `${page.end} (${scale}): `);
+    said.append(own ? `Prediction${output.name && ` for ${output.name}`}: ` : `${scale.startsWith("difference") ? `The ${scale}` : `${page.end} (${scale})`}: `);
     add(said, "strong", "", page.kind ? result : amountText(at(output.end, row), at(output.places, row)));
   }
   if (!facts.verdict) return;

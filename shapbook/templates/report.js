@@ -41,6 +41,8 @@ function drawRow() {
   byId("row").hidden = chosen === null;
   byId("no-row").textContent = chosen === null ? byId("found").textContent : "";
   byId("copied").textContent = "";
+  const tests = chosen === null ? [] : [...filters, ...typed()].map(testFor);
+  byId("outside").hidden = tests.every((test) => typeof test === "string" || test(chosen));
   for (const button of byId("list").querySelectorAll("[data-row]"))
     button.ariaCurrent = Number(button.dataset.row) === chosen;
   if (chosen === null) {
@@ -109,13 +111,16 @@ function lookUp(label) {
   return { rows: [...exact, ...near], words, row: twins === 1 ? exact[0] : null };
 }
 
-function filtered(typed) {
-  const tests = [...filters, ...(typed ? [typed] : [])].map(testFor);
+function filtered() {
+  const all = [...filters, ...typed()];
+  const tests = all.map(testFor);
   const fault = tests.find((test) => typeof test === "string");
   if (fault) return { rows: [], words: fault, row: null };
   const rows = sorted([...facts.labels.keys()].filter((row) => tests.every((test) => test(row))));
-  const all = counted(facts.labels.length, "row") + (page.complete ? "" : " in this file");
-  const words = tests.length ? `${rows.length.toLocaleString("en")} of ${all} match.` : `${all}.`;
+  const held = counted(facts.labels.length, "row") + (page.complete ? "" : " in this file");
+  let words = tests.length ? `${rows.length.toLocaleString("en")} of ${held} match.` : `${held}.`;
+  if (all.some(({ column, text }) => text && isQuantity(column) && (column === result || !rows.length)))
+    words += " Numbers are compared before they are rounded for show.";
   return { rows, words, row: rows.includes(chosen) ? chosen : (rows[0] ?? null) };
 }
 
@@ -131,11 +136,11 @@ function offer(text) {
   }
 }
 
-const typed = () => (labelled.has(query()) ? undefined : typedFilter(query(), columns));
+const typed = () => (labelled.has(query()) ? [] : typedFilters(query(), columns));
 
 function update(keepRow = false) {
-  const looking = query() && !typed();
-  const { rows, words, row } = looking ? lookUp(query()) : filtered(typed());
+  const looking = query() && !typed().length;
+  const { rows, words, row } = looking ? lookUp(query()) : filtered();
   byId("found").textContent = words;
   byId("offers").replaceChildren();
   if (looking && !labelled.has(query())) offer(query());
@@ -177,6 +182,7 @@ function follow() {
   if (!facts) return;
   const label = tidy(parts.get("row") ?? "");
   if (!label) return update(chosen !== null);
+  document.body.classList.add("sheet");
   const { words, row } = lookUp(label);
   const nth = labelled.get(label)?.find((one) => at(facts.turn, one) === Number(parts.get("nth")));
   const found = number < 0 ? null : parts.has("nth") ? (nth ?? null) : row;
@@ -215,8 +221,9 @@ async function start() {
   });
   const chance = page.kind === "chance";
   Object.assign(result, { name: chance ? "Chance" : page.end, kind: chance ? "chance" : null });
+  if (facts.outputs.length > 1) result.title = `${result.name}, for the class on show`;
   columns = [...facts.columns, facts.cohort, facts.verdict, result].filter(Boolean);
-  columns.forEach((column) => add(byId("add-filter"), "option", "", column.name));
+  columns.forEach((column) => add(byId("add-filter"), "option", "", column.title ?? column.name));
 
   byId("add-filter").addEventListener("change", ({ target }) => {
     const column = columns[target.selectedIndex - 1];
@@ -225,7 +232,7 @@ async function start() {
   });
   byId("search").addEventListener("input", () => changed());
   byId("search").addEventListener("keydown", ({ key }) => {
-    if (key === "Enter" && typed() && typeof testFor(typed()) !== "string") addFilter(typed());
+    if (key === "Enter" && typed().every((one) => typeof testFor(one) !== "string")) typed().forEach(addFilter);
   });
   byId("order").addEventListener("change", () => changed(true));
   byId("print-row").addEventListener("click", () => print());
@@ -242,13 +249,16 @@ async function start() {
   if (document.readyState !== "complete") await new Promise((done) => addEventListener("load", done));
   byId("waiting").hidden = true;
   document.querySelector(".browser").hidden = false;
-  document.body.classList.add("sheet");
+  // Until the reader turns to a row, printing gives the whole report.
+  for (const event of ["input", "click"])
+    byId("rows").addEventListener(event, () => document.body.classList.add("sheet"), true);
   follow();
 }
 
 byId("output")?.addEventListener("change", ({ target }) => switchOutput(target.selectedIndex));
 byId("print-all").addEventListener("click", () => {
-  const restore = () => document.body.classList.toggle("sheet", Boolean(facts));
+  const before = document.body.classList.contains("sheet");
+  const restore = () => document.body.classList.toggle("sheet", before);
   document.body.classList.remove("sheet");
   addEventListener("afterprint", restore, { once: true });
   print();
