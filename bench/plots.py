@@ -1,9 +1,11 @@
 """Time to show and share 100,000 explained rows, beside shap where it can."""
 
 import io
+import re
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -23,6 +25,16 @@ def explanation() -> sb.Explanation:
     values[:, :2] += 0.2 * x[:, :1] * x[:, 1:2]
     data = pd.DataFrame(x).add_prefix("x")
     return sb.Explanation(values, np.zeros(ROWS), values.sum(axis=1), data)
+
+
+def ordinary_job(sampled: bool) -> sb.Explanation:
+    """20,000 rows and three classes, all noise, which packs least well."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(20_000, FEATURES, 3))
+    labels = [rng.bytes(16).hex() for _ in values]
+    data = pd.DataFrame(rng.normal(size=values.shape[:2]), labels).add_prefix("x")
+    stderr, ends = sampled * np.abs(rng.normal(size=values.shape)) / 10, values.sum(1)
+    return sb.Explanation(values, 0 * ends, ends, data, stderr, scale="softmax score")
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -70,6 +82,15 @@ def main() -> None:
             taken = seconds(work)
             size = f"{file.stat().st_size / 1e6:.1f}" if file else ""
             print(f"| {name} | {taken:.2f} | {size} |")
+
+        print("\n| A report of three classes | Seconds | File (MB) | Rows held |")
+        print("|---|--:|--:|--:|")
+        for name, sampled in [("exact", False), ("sampled", True)]:
+            taken = seconds(partial(sb.report, ordinary_job(sampled), page))
+            held = re.search("holds (?:all )?([0-9,]+)", page.read_text("utf-8"))[1]
+            print(
+                f"| {name} | {taken:.1f} | {page.stat().st_size / 1e6:.1f} | {held} |"
+            )
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def units(e: Explanation, outcome: str) -> str:
     return SCALES.get(e.scale, f"{whose} {e.scale}.")
 
 
-def members(columns: list[Name]) -> str:
+def _members(columns: list[Name]) -> str:
     few = len(columns) <= 4
     return ", ".join(map(str, columns)) if few else counted(len(columns), "column")
 
@@ -87,7 +87,7 @@ def what_was_explained(e: Explanation) -> str:
     elif "output" in record(e):
         text += f" The output is the {scale_text(e)}."
     if e.groups:
-        sizes = [f"{name} ({members(columns)})" for name, columns in e.groups.items()]
+        sizes = [f"{name} ({_members(columns)})" for name, columns in e.groups.items()]
         more = f" and {len(sizes) - 8:,} more" * (len(sizes) > 8)
         listed = ", ".join(sizes[:8]) + more
         text += f" A group of columns counts as one feature: {listed}."
