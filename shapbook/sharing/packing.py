@@ -220,7 +220,7 @@ def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
 
 def rows_that_fit(given: Rows, wanted: Ints, room: int) -> tuple[int, Json]:
     """How many of the `wanted` rows fit in `room` bytes, from the first; and those."""
-    count, each = len(wanted), 2 * len(given.outputs) + 1
+    count, each = len(wanted), 1 + sum(1 + o.e.stderr.any() for o in given.outputs)
     while count:
         kept = _features(given, rows := np.sort(wanted[:count]))
         excess = count * len(kept) * each / _MOST_NUMBERS
