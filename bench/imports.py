@@ -1,9 +1,11 @@
 """What an import adds to importing pandas, each in a new process, beside the peers."""
 
+import compileall
 import statistics
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 REPEATS = 5
 STATEMENTS = {
@@ -33,6 +35,8 @@ def seconds(statement: str) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
+    # pip did this for the peers. It leaves a clone alone, and Python may not write.
+    compileall.compile_dir(Path(__file__).parents[1] / "shapbook", quiet=1)
     print("| After `import pandas` | Seconds added | As a share of pandas' own time |")
     print("|---|--:|--:|")
     for package, statements in STATEMENTS.items():

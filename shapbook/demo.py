@@ -59,5 +59,6 @@ def run_demo(out: Path) -> None:
         figure = Figure(figsize=(7.5, 4), layout="constrained")
         draw(part, ax=figure.subplots())
         figure.savefig(out / f"{draw.__name__}.png", dpi=150)
-    report(e, out / "report.html", title="What makes a penguin heavy, to this model")
+    title = "What makes a penguin heavy, to this model"
+    report(e, out / "report.html", "body mass in grams", cohorts="species", title=title)
     print(f"\nWrote waterfall.png, bar.png and report.html in {out}")
