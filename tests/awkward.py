@@ -113,3 +113,24 @@ CASES = {
     "huge": lambda: named(["a", "b", "c"], unit=2e6, base=3.5e8),
     "tiny": lambda: named([1, (2, "b"), 0], unit=1e-7, base=1e-6),
 }
+COLUMNS = {
+    "nullable": pd.array([1, None, 3, 4, 5, 6], dtype="Int64"),
+    "arrow numbers": pd.array([1.5, None, 3, 4, 5, 6], dtype="double[pyarrow]"),
+    "arrow text": pd.array(["a", None, "b"] * 2, dtype="string[pyarrow]"),
+    "arrow dates": pd.array(pd.date_range("2024", periods=6))
+    .astype("timestamp[s][pyarrow]")
+    .astype("date32[pyarrow]"),
+    "boolean": pd.array([True, None, False] * 2),
+    "infinite": [1, np.inf, -np.inf, np.nan, 2, 3],
+    "all missing": [np.nan] * 6,
+    "constant": [7.0] * 6,
+    "mixed": [1, "a", None, 2.5, (1, 2), True],
+    "objects": np.array([1, 2.5, None, pd.NA, 5, 6], dtype=object),
+    "lists": [[1], [2], None] * 2,
+    "zoned": pd.date_range("2024-03-09", periods=6, freq="7h", tz="America/New_York"),
+    "seconds": pd.date_range("2024", periods=6, freq="s").insert(0, None)[:6],
+    "dates": pd.date_range("1600", periods=6, freq="1000D", unit="s").date,
+    "durations": pd.to_timedelta([1, 2, None, 4, 5, 6], "h"),
+    "periods": pd.period_range("2024-01", periods=6, freq="M"),
+    "bands": pd.cut([1, 5, 9, np.nan, 2, 3], 3),
+}

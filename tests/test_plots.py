@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import CASES, classes, explained, mixed, named
+from awkward import CASES, COLUMNS, classes, explained, mixed, named
 from legible import assert_legible, labels, painted
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -186,29 +186,6 @@ def test_a_heatmap_holds_the_values_and_averages_a_long_table():
     assert np.allclose(image, e.values[np.argsort(e.predictions[:50])].T)
     image = sb.plots.heatmap(e, order="table").images[0].get_array()
     assert np.allclose(image, e.values.reshape(400, 2, 2).mean(axis=1).T)
-
-
-COLUMNS = {
-    "nullable": pd.array([1, None, 3, 4, 5, 6], dtype="Int64"),
-    "arrow numbers": pd.array([1.5, None, 3, 4, 5, 6], dtype="double[pyarrow]"),
-    "arrow text": pd.array(["a", None, "b"] * 2, dtype="string[pyarrow]"),
-    "arrow dates": pd.array(pd.date_range("2024", periods=6))
-    .astype("timestamp[s][pyarrow]")
-    .astype("date32[pyarrow]"),
-    "boolean": pd.array([True, None, False] * 2),
-    "infinite": [1, np.inf, -np.inf, np.nan, 2, 3],
-    "all missing": [np.nan] * 6,
-    "constant": [7.0] * 6,
-    "mixed": [1, "a", None, 2.5, (1, 2), True],
-    "objects": np.array([1, 2.5, None, pd.NA, 5, 6], dtype=object),
-    "lists": [[1], [2], None] * 2,
-    "zoned": pd.date_range("2024-03-09", periods=6, freq="7h", tz="America/New_York"),
-    "seconds": pd.date_range("2024", periods=6, freq="s").insert(0, None)[:6],
-    "dates": pd.date_range("1600", periods=6, freq="1000D", unit="s").date,
-    "durations": pd.to_timedelta([1, 2, None, 4, 5, 6], "h"),
-    "periods": pd.period_range("2024-01", periods=6, freq="M"),
-    "bands": pd.cut([1, 5, 9, np.nan, 2, 3], 3),
-}
 
 
 @pytest.mark.parametrize("kind", COLUMNS)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import explained, named
+from awkward import COLUMNS, explained, named
 from scipy.special import softmax
 
 import shapbook as sb
@@ -309,6 +309,18 @@ def test_chosen_rows_are_the_only_ones_in_the_file(visit, tmp_path):
     page.fill("#search", "")
     assert count(page) == 2 and "chance" not in page.inner_text("#verdict")
     assert not visit(quickly(E[:5], tmp_path, rows=[])).is_visible("#rows")
+
+
+def test_any_column_reads_as_in_the_plot_and_finds_its_own_row(visit, tmp_path):
+    data = pd.DataFrame(COLUMNS, [0.1 + 0.2, 0.3, 1e-9, 2.0, -1.5, np.nan])
+    e = explained(data, np.tile(np.arange(len(COLUMNS), 0, -1), (6, 1)))
+    page = visit(quickly(e, tmp_path, max_display=30))
+    for row, label in enumerate(["0.30000000000000004", "0.3", "0.000000001", "2"]):
+        page.fill("#search", label)
+        assert receipt(page)[1:-1] == (lines := expected(e[row], 30))
+    for text, _ in lines:
+        page.fill("#search", text)
+        assert "2" in page.locator("#list span:first-child").all_inner_texts(), text
 
 
 def test_a_small_prediction_keeps_its_digits_and_a_group_says_so(visit, tmp_path):

@@ -238,10 +238,10 @@ def draw_effect(
     elif not kinds:
         shade(ax, x, y, by, dots)
     else:  # The rarer a kind, the higher it lies, so that none is buried.
-        marks = [
-            ax.scatter(x[at], y[at], **dots | {"zorder": 3 - at.mean()} | look)
-            for _, at, look in kinds
-        ]
+        marks = []
+        for _, at, own_look in kinds:
+            look: Look = {**dots, "zorder": 3 - at.mean(), **own_look}
+            marks.append(ax.scatter(x[at], y[at], **look))
         style.legend(ax, marks, [name for name, _, _ in kinds], one_line(by.name))
     if uneven and (upright := tails.for_contributions(y)).edges:
         upright.lay_out(ax, "y", y, 0.8 * style.room_in(ax)[1])

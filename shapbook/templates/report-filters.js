@@ -57,6 +57,9 @@ function testFor({ column, test, text, member }) {
     if (found.length !== 1) return `No row here has “${text}” as its ${column.name}.`;
     return (row) => compare(cellText(column, row), found[0]);
   }
+  // A value as the page writes it, such as a time with its zone, or a duration.
+  const written = !DATE.test(text) && !NUMBER.test(text) && column.texts?.includes(text);
+  if (written && (test === "is" || test === "is not")) return (row) => compare(cellText(column, row), text);
   if (column.kind === "date") {
     if (!DATE.test(text)) return `Write a date for ${column.name} as 2024-01-31.`;
     // To the precision that was typed, so that "is 2024-01" is all of January.

@@ -23,7 +23,7 @@ function showOutput(number) {
 function address() {
   const parts = new URLSearchParams();
   if (chosen !== null) parts.set("row", facts.labels[chosen]);
-  else if (facts && query()) parts.set("row", query());
+  else if (facts && query() && !typed().length) parts.set("row", query());
   if (chosen !== null && at(facts.twins, chosen) > 1) parts.set("nth", at(facts.turn, chosen));
   if (byId("output")) parts.set("class", byId("output").value);
   return `#${parts}`;
