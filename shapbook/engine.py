@@ -51,7 +51,9 @@ def details_of(problem: Problem, effort: Effort, why: str) -> Details:
         details["hierarchy"] = named(problem.hierarchy)
     two = adapter_for(problem.predictor.final).two_classes()
     if two and not problem.loss:
-        details["other_class"], details["output"] = two
+        details["output"] = two[-1]
+        if len(two) == 2:
+            details["other_class"] = two[0]
     return details
 
 # %% ../nbs/inside/engine.ipynb #a9655402

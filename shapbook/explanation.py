@@ -187,7 +187,7 @@ class Details(TypedDict, total=False):
 
     model: str  # The name of the function, or of the class.
     output: str  # The class or output that the values are for, if it is just one.
-    other_class: str  # The one that they are not for, of a binary classifier's two.
+    other_class: str  # What a binary classifier predicts below an even chance.
     outputs: int  # How many there were before any were selected, if several.
     loss: str  # What is explained, if it is not the prediction.
     masker: str

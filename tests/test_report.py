@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from awkward import classes, explained, mixed, named
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 
 import shapbook as sb
@@ -152,6 +153,13 @@ def test_no_chance_or_class_is_made_up():
     assert set(said(chances[:, :, "top"])) == {"top", "not top"}
     labels = OneVsRestClassifier(LogisticRegression()).fit(X, (X[["a", "b"]] > 0) * 1)
     assert said(sb.explain(labels, X, X[:5], output="probability")) is None
+
+
+def test_a_model_with_its_own_threshold_is_not_said_to_predict_the_likelier():
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    e = sb.explain(model.fit(X, np.where(X.a > 0, "late", "early")), X[:9], X[:3])
+    found = verdict(e, in_plain(e), "")
+    assert (found.heading, found.names) == ("More likely", ["not late", "late"])
 
 
 def test_a_log_mean_is_said_as_an_amount():

@@ -149,7 +149,10 @@ class Adapter:
         return getattr(self.model, "feature_names_in_", None)
 
     def two_classes(self) -> list[str]:
-        """Those of a binary classifier, or none. Its one output is for the second."""
+        """Those of a binary classifier, or none. Its one output is for the last.
+
+        If it may predict the less likely one, then only that last.
+        """
         classes = getattr(self.model, "classes_", ())
         if isinstance(classes, np.ndarray) and classes.shape == (2,):
             return [*map(str, classes)]

@@ -177,6 +177,10 @@ class SklearnAdapter(Adapter):
     def scales(self) -> Scales:
         return estimator_scales(self.model)
 
+    def two_classes(self) -> list[str]:
+        own_threshold = "BaseThresholdClassifier" in lineage(self.model)
+        return super().two_classes()[int(own_threshold) :]
+
     def part(self) -> Part:
         model, kinds = self.model, lineage(self.model)
         if read := next((_READERS[kind] for kind in _READERS if kind in kinds), None):

@@ -89,6 +89,6 @@ def verdict(e: Explanation, plain: Plain, outcome: str) -> Verdict | None:
         if outcome and is_numbered(two[1]):
             two = [f"{two[0]} (not {outcome})", f"{two[1]} ({outcome})"]
         return Verdict("Predicted class", distinct(two), likely)
-    # This may be one class of many, so that we cannot name the winner.
+    # One class of many, or a model with its own threshold: we cannot name the winner.
     either = [f"not {names[0]}", names[0]] if names[0] else ["no", "yes"]
     return Verdict("More likely", either, likely)
