@@ -125,6 +125,14 @@ def test_a_long_tail_leaves_the_rest_their_room(far):
     assert_legible(ax.figure)
 
 
+def test_a_straight_effect_of_a_long_tail_is_squeezed_both_ways():
+    gains = np.r_[np.zeros(1800), np.linspace(1000, 15_000, 195), [99_999] * 5]
+    e = explained(pd.DataFrame({"gain": gains}), (gains[:, None] - 1000) / 3000)
+    ax = sb.plots.scatter(e)
+    heights = ax.transData.transform([(0, 0), (0, 14_000 / 3000)])[:, 1]
+    assert np.ptp(heights) > 0.4 * ax.bbox.height
+
+
 def test_a_beeswarm_squeezes_a_long_tail_and_an_even_plot_stays_even():
     e = named(["a", "b"], rows=5000)
     assert sb.plots.scatter(e).get_xscale() == "linear"

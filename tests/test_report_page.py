@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from awkward import COLUMNS, explained, named
+from brute import brute_force
 from scipy.special import softmax
+from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
 from shapbook.plots.steps import steps
-from shapbook.plots.wording import error_text, number_format
+from shapbook.plots.wording import error_text, number_format, value_text
 from shapbook.sharing import page as drawing
 
 pytestmark = pytest.mark.browser
@@ -321,6 +323,22 @@ def test_any_column_reads_as_in_the_plot_and_finds_its_own_row(visit, tmp_path):
     for text, _ in lines:
         page.fill("#search", text)
         assert "2" in page.locator("#list span:first-child").all_inner_texts(), text
+
+
+@pytest.mark.parametrize("form", ["array", "reordered"])
+def test_each_amount_stands_beside_its_own_column(visit, tmp_path, form):
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(40, 4))).add_prefix("x")
+    model = DecisionTreeRegressor(random_state=0).fit(table, table @ [4, 3, 2, 1])
+    rows, donors = table[:3], table[-5:]
+    given = rows.to_numpy() if form == "array" else rows.iloc[:, [2, 0, 3, 1]]
+    e = sb.explain(model, given, donors)
+    found = brute_force(model.predict, rows, donors)
+    truth = np.hstack([found[name] for name in table])
+    lines = receipt(visit(quickly(e, tmp_path, rows=[2, 1]), "#row=2"))[1:-1]
+    write = number_format(truth[2])
+    names = (f"{name} = {value_text(x)}" for name, x in rows.iloc[2].items())
+    amounts = (write(value, signed=True) for value in truth[2].round(12))
+    assert dict(lines) == dict(zip(names, amounts, strict=True))
 
 
 def test_a_small_prediction_keeps_its_digits_and_a_group_says_so(visit, tmp_path):

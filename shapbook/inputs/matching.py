@@ -62,7 +62,7 @@ def read_columns(
     return [known[column] for column in members]
 
 # %% ../../nbs/inside/inputs/matching.ipynb #33100c2d
-_EXACT = 2**53  # Up to here, a float holds every whole number.
+EXACT_WHOLE = 2**53  # Up to here, a float holds every whole number.
 
 
 def _renumbered(column: pd.Series, dtype: Dtype) -> pd.Series | None:
@@ -72,7 +72,7 @@ def _renumbered(column: pd.Series, dtype: Dtype) -> pd.Series | None:
         new = old.astype(dtype)
     changed = (new != old) & ((new == new) | (old == old))
     # NumPy compares large integers as floats, and so rounds them. Python does not.
-    large = np.abs(old.astype(float)) >= _EXACT
+    large = np.abs(old.astype(float)) >= EXACT_WHOLE
     if changed.any() or new[large].tolist() != old[large].tolist():
         return None
     return pd.Series(new, column.index, name=column.name)

@@ -243,7 +243,8 @@ def draw_effect(
             look: Look = {**dots, "zorder": 3 - at.mean(), **own_look}
             marks.append(ax.scatter(x[at], y[at], **look))
         style.legend(ax, marks, [name for name, _, _ in kinds], one_line(by.name))
-    if uneven and (upright := tails.for_contributions(y)).edges:
+    # Squeezing only the bottom axis would bend a straight effect upwards.
+    if uneven and (upright := tails.for_contributions(y, long=4)).edges:
         upright.lay_out(ax, "y", y, 0.8 * style.room_in(ax)[1])
     style.name_scale(ax, one_line(e.feature_names[j]), tails.UNEVEN * uneven, note)
     label = by_words(style.scale_label(e, what), 0.8 * style.room_in(ax)[1])

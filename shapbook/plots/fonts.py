@@ -97,6 +97,7 @@ def shorten(text: str, room: float, size: float = FONT_SIZE) -> str:
 
 
 _BREAK = r"[ _/,…\u3001-\u9fff]|(?<=\w)-"  # After which a line may end.
+_PART = re.compile(f".*?(?:{_BREAK})|.+")
 
 
 def wrap(text: str, room: float, size: float = FONT_SIZE) -> str:
@@ -129,7 +130,7 @@ def by_words(text: str, room: float, size: float = FONT_SIZE, most: int = 3) -> 
     lines = [""]
     for word in re.findall(r"\([^()]*\)$|\S+\s*", shorten(text, 9 * room, size)):
         long = text_width(word.rstrip(), size) > room
-        for part in re.findall(f".*?(?:{_BREAK})|.+", word) if long else [word]:
+        for part in _PART.findall(word) if long else [word]:
             full = text_width((lines[-1] + part).rstrip(), size) > room
             lines += [""] * bool(full and lines[-1])
             lines[-1] += part
@@ -169,7 +170,7 @@ def wrap_all(labels: Sequence[str], room: float, size: float) -> list[str]:
     texts = [by_words(label, room, size, 4) for label in labels]
     for text in set(texts):
         alike = [i for i, other in enumerate(texts) if other == text]
-        words = [re.findall(f".*?(?:{_BREAK})|.+", labels[i]) for i in alike]
+        words = [_PART.findall(labels[i]) for i in alike]
         shared = len(commonprefix(words))
         for i, own in zip(alike, words, strict=True):
             if 0 < shared < len(own):

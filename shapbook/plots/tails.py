@@ -52,7 +52,7 @@ class Squeeze(NamedTuple):
         steps = locator.tick_values(*even)
         first = np.floor(np.log10(steps[1] - steps[0]))
         powers = 10.0 ** np.arange(first, np.log10(max(-low, high)) + 1)[::-1]
-        far = [sign * n * x for n in (1, 5, 2) for x in powers for sign in (1, -1)]
+        far = [sign * n * x for n in (1, 5, 2, 3) for x in powers for sign in (1, -1)]
         wished = sorted((x for x in steps if even[0] <= x <= even[1]), key=abs)
         wished += [x for x in far if low <= x < even[0] or even[1] < x <= high]
         points = room / np.ptp(self.place([low, high]))
@@ -118,12 +118,12 @@ def for_values(values: Floats) -> Squeeze:
     return _fitted(found, centre, float(usual), even=3, long=5.5)
 
 
-def for_contributions(values: Floats) -> Squeeze:
+def for_contributions(values: Floats, long: float = 9) -> Squeeze:
     """The axis for any array of contributions. A fiftieth of them may be its tail."""
     sizes = np.abs(values)
     if len(sizes := sizes[sizes > 1e-9 * sizes.max()]) < 50:
         return Squeeze()
-    return _fitted(values, 0.0, float(np.quantile(sizes, 0.98)), even=1.5, long=9)
+    return _fitted(values, 0.0, float(np.quantile(sizes, 0.98)), even=1.5, long=long)
 
 
 def usual_range(values: Floats, share: float) -> tuple[float, float]:

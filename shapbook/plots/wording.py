@@ -20,6 +20,9 @@ from shapbook.explanation import Explanation, record
 from shapbook.messages import distinct, gap_name
 
 # %% ../../nbs/inside/plots/wording.ipynb #9e79d02f
+_LONGEST = 300  # Characters.
+
+
 def one_line(name: Hashable) -> str:
     """`name` as text, without line breaks or other control characters."""
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", str(name))
@@ -51,10 +54,14 @@ def value_text(value: object) -> str:
     return text if text.strip() else f'"{text}"'
 
 
+def brief(name: Hashable) -> str:
+    """`name` on one line, and cut short if it is longer than anyone would read."""
+    return (text := one_line(name))[:_LONGEST] + "…" * (len(text) > _LONGEST)
+
+
 def category_texts(categories: Iterable[object]) -> list[str]:
     """A name for each category, and last for a gap. No two look the same."""
-    texts = [" ".join(value_text(category).split()) for category in categories]
-    texts = [text[:300] + "…" * (len(text) > 300) for text in texts]
+    texts = [brief(" ".join(value_text(one).split())) for one in categories]
     return distinct([*texts, gap_name(texts)])
 
 # %% ../../nbs/inside/plots/wording.ipynb #4742b410

@@ -15,13 +15,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Floats, Ints, Json, Name
+from shapbook.common import Floats, Ints, Json
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels, sort_of
+from shapbook.inputs.matching import EXACT_WHOLE
 from shapbook.interactions import Interactions
 from shapbook.limits import BLOCK_CELLS, fitting, slices
 from shapbook.plots.steps import unselected
-from shapbook.plots.wording import category_texts, one_line, value_text
+from shapbook.plots.wording import brief, category_texts, value_text
 from shapbook.sharing.chances import Plain
 
 # %% ../../nbs/inside/sharing/packing.ipynb #fb410a62
@@ -53,30 +54,25 @@ class Lines:
         return [base64.b64encode(part).decode() for part in both]
 
 # %% ../../nbs/inside/sharing/packing.ipynb #1bd7b034
-_WHOLE = 2**53  # From here on, a float would merge neighbouring integers.
-
-
-def _name(name: Name) -> str:
-    return (text := one_line(name))[:300] + "…" * (len(text) > 300)
-
-
 def _column(column: pd.Series, lines: Lines) -> Json:
-    numbers, sort, found = as_numbers(column), sort_of(column) or "", dict[str, Json]()
+    numbers, found = as_numbers(column), dict[str, Json]()
+    sort = (sort_of(column) or "").removesuffix(" with a time zone")
     if numbers is not None and sort == "numbers" and column.dtype.kind == "f":
         if (size := getattr(column.dtype, "itemsize", 8)) < 8:  # 0.1, not 0.100000001.
             numbers = numbers.astype(f"f{size}").astype(str).astype(float)
     elif (
-        numbers is not None and (np.abs(numbers[np.isfinite(numbers)]) >= _WHOLE).any()
+        numbers is not None
+        and (np.abs(numbers[np.isfinite(numbers)]) >= EXACT_WHOLE).any()
     ):
         numbers = None
-    if numbers is not None and not sort.startswith("dates"):
+    if numbers is not None and sort != "dates":
         found["numbers"] = lines.add(numbers)
     if not found or sort != "numbers":
         codes, categories = levels(column)
         *texts, gap = category_texts(categories)
         found |= {"codes": lines.add(codes), "texts": texts, "gap": gap}
-    kind = {"dates": "date", "durat": "duration"}.get(sort[:5])
-    return found | {"name": _name(column.name), "kind": kind}
+    kind = {"dates": "date", "durations": "duration"}.get(sort)
+    return found | {"name": brief(column.name), "kind": kind}
 
 
 def _label(label: object) -> str:
@@ -193,7 +189,7 @@ def _features(given: Rows, rows: Ints) -> Ints:
 def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
     lines, e, labels = Lines(), given.outputs[0].e, given.labels.iloc[rows]
     columns = [
-        _column(column, lines) | {"members": [*map(_name, e.groups.get(name, [])[:50])]}
+        _column(column, lines) | {"members": [*map(brief, e.groups.get(name, [])[:50])]}
         for name, column in e.data.iloc[rows, kept].items()
     ]
     outputs = []
@@ -214,7 +210,7 @@ def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
     facts |= {"labels": labels["text"].tolist(), "columns": columns, "outputs": outputs}
     if given.outputs[0].pairs is not None:
         facts["pairs"] = min(_PAIRS_A_ROW, e.shape[1] * (e.shape[1] - 1) // 2)
-        facts["names"] = [*map(_name, e.feature_names)]
+        facts["names"] = [*map(brief, e.feature_names)]
     return lines.packed(facts)
 
 

@@ -29,6 +29,7 @@ from shapbook.plots.patterns import strongest_partner
 from shapbook.plots.steps import fold
 from shapbook.plots.summary import beeswarm, lines_of
 from shapbook.plots.wording import (
+    brief,
     category_texts,
     error_text,
     number_format,
@@ -66,7 +67,7 @@ def ledger(names: list[str], sizes: Floats, longest: float) -> list[Json]:
     write = number_format(longest)
     return [
         {
-            "name": name[:600],
+            "name": brief(name),
             "text": write(x),
             "percent": f"{100 * x / (longest or 1):.2f}",
         }
@@ -122,7 +123,7 @@ def compared(cohorts: Mapping[Name, Explanation], output: int, most: int) -> Jso
         lines = ledger(names, sizes[:, j], sizes.max())
         for line, push in zip(lines, pushes[:, j], strict=True):
             line |= {"push": write(push, signed=True), "way": np.sign(push)}
-        features.append((one_line(each[0].data.columns[j])[:300], lines))
+        features.append((brief(each[0].data.columns[j]), lines))
     plains = [in_plain(e) for e in each]
     if len({plain.kind for plain in plains}) > 1:  # Then only the scores compare.
         ends = (e.predictions.reshape(len(e), -1) for e in each)
@@ -152,9 +153,7 @@ def overview(output: Output, most: int, effects: int, room: int) -> Json:
     pictures = []
     for j in fold(np.abs(e.values).mean(axis=0), None)[0][:effects].tolist():
         draw = partial(draw_effect, e, j, strongest_partner(e, j))
-        pictures.append(
-            (one_line(e.data.columns[j])[:300], picture(draw, _EFFECT, share))
-        )
+        pictures.append((brief(e.data.columns[j]), picture(draw, _EFFECT, share)))
     return {
         "name": output.name,
         "scale": scale_text(e, output.name),
