@@ -264,18 +264,33 @@ def test_catboosts_counters_that_join_columns():
         lambda: [hot()],
         lambda: [hot(sparse_threshold=1)],
         lambda: [hot(sparse_threshold=0), PCA(3)],
-        lambda: [
-            own(lambda t: t.assign(city=t.city.str.upper())),
-            own(in_place),
-            hot(),
-        ],
     ],
-    ids=["dense", "sparse", "then a projection", "text, then a sum"],
+    ids=["dense", "sparse", "then a projection"],
 )
-def test_before_an_opaque_model_rows_are_transformed_once(steps):
+def test_before_an_opaque_model_rows_are_transformed_once(steps, monkeypatch):
+    seen, encode = [], pre.OneHotEncoder.transform
+
+    def counting(encoder, table):
+        seen.append(len(table))
+        return encode(encoder, table)
+
+    monkeypatch.setattr(pre.OneHotEncoder, "transform", counting)
+    model = make_pipeline(*steps(), KNeighborsRegressor(3)).fit(X[:99], y[:99])
+    table = X[X.city.isin(["p", "q"])]
+    seen.clear()
+    e = sb.explain(model, table[:60], table[-200:])
+    assert 0 < sum(seen) < e.details["counts"]["model_rows"] / 3
+    assert_values(e[:2], brute_force(model.predict, table[:2], table[-200:]), 1e-9)
+
+
+def test_the_steps_before_one_that_joins_columns_are_run_once():
     seen = []
-    count = own(lambda t: seen.append(len(t)) or t)
-    model = make_pipeline(count, *steps(), KNeighborsRegressor(3)).fit(X[:99], y[:99])
+    upper = own(lambda t: seen.append(len(t)) or t.apply(lambda c: c.str.upper()))
+    first = make_column_transformer(
+        (upper, ["city"]), remainder="passthrough", verbose_feature_names_out=False
+    ).set_output(transform="pandas")
+    model = make_pipeline(first, own(in_place), hot(), KNeighborsRegressor(3))
+    model.fit(X[:99], y[:99])
     table = X[X.city.isin(["p", "q"])]
     seen.clear()
     e = sb.explain(model, table[:60], table[-200:])

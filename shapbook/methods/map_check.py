@@ -34,6 +34,16 @@ def unequal(a: Matrix, b: Matrix) -> tuple[Ints, Ints]:
     rows, columns = differ.nonzero()
     return rows, columns
 
+
+def apart(a: Matrix, b: Matrix) -> tuple[Ints, Ints]:
+    """Those `unequal` cells that differ by more than a matrix product rounds."""
+    rows, columns = unequal(a, b)
+    if not len(rows):
+        return rows, columns
+    one, other = (np.asarray(m[rows, columns]).ravel() for m in (a, b))
+    far = ~np.isclose(one, other, rtol=1e-12, atol=0)
+    return rows[far], columns[far]
+
 # %% ../../nbs/inside/methods/map_check.ipynb #9281c25c
 Read = Callable[[Native, int], Matrix]  # From a table of so many rows.
 _FIRST = 64  # Most inputs vary within so many rows, so we look there first.
@@ -98,7 +108,7 @@ class MapCheck:
 
     def _require(self, kept: Bools, mixes: Matrix, parents: Matrix) -> None:
         """Refuse unless each mix has its parent's inputs, for the players it `kept`."""
-        rows, inputs = unequal(mixes, parents)
+        rows, inputs = apart(mixes, parents)
         if len(wrong := self.players[inputs[kept[rows, self.players[inputs]]]]):
             raise Unreadable(
                 f"an input that we traced to {self.problem.players[wrong[0]]!r} "

@@ -23,6 +23,7 @@ from shapbook.limits import (
     slices,
     spans,
 )
+from shapbook.methods.jumps import is_coarse, may_jump, require_row_wise_link, watched
 from shapbook.methods.linear import LinearReader
 from shapbook.methods.parts import Feed, Share, Shared, Summand, combined
 from shapbook.methods.tree import TreeReader, require_compiler
@@ -146,21 +147,56 @@ class PairedShare(Share):
         self.rough = all(reader.epsilon > 1e-9 for reader in summand.readers)
         self._solving = False  # Whether any row has needed a solver, and so a budget.
         self._met: list[tuple[Floats, Floats]] = []
+        self._background_rounding = np.zeros(len(model.offset))
+        self._watched: Floats | None = None  # The block's rounding, if it may show.
 
     def _answers(self, scores: Floats) -> Floats:
         each = iter(np.split(scores, self.features.cuts, axis=1))
         return weigh(combined(self.summand.part, each), self.summand.weight)
 
+    def _worths(self, positions: Callable[[], Ints], scores: Floats) -> Floats:
+        """What `scores` are worth to the rows at `positions`: one, or a row each."""
+        loss = self.problem.loss
+        at = positions() if loss else np.zeros(0, np.intp)
+        if self._watched is None:
+            return self.problem.worths(at, self._answers(scores))
+
+        def worths(nudged: Floats) -> Floats:
+            answers = self._answers(nudged)
+            if self.problem.predictor.output == "probability":
+                answers = answers.clip(0, 1) if loss else answers
+            return self.problem.worths(at, answers)
+
+        return watched(worths, scores, self._watched)
+
+    def _rounding(self, X: list[Matrix]) -> Floats:
+        """For each score, the most that it may be off for any of these rows."""
+        pairs = zip(self.summand.readers, X, strict=True)
+        return np.hstack([np.atleast_2d(r.rounding(x)).max(axis=0) for r, x in pairs])
+
+    def _scores(self, X: list[Matrix]) -> list[Floats]:
+        return [r.scores(x) for r, x in zip(self.summand.readers, X, strict=True)]
+
+    def _watch(self, X: list[Matrix]) -> None:
+        """Decide whether the link must be watched, for the rows with these inputs."""
+        part = self.summand.part
+        rounding = self._rounding(X) + self._background_rounding
+        if jumps := may_jump(part):
+            scores = np.vstack([np.hstack(self._scores(X)), self.background_scores])
+            require_row_wise_link(self._answers, scores)
+        shows = jumps or is_coarse(part, rounding, self.problem)
+        self._watched = rounding if shows else None
+
     def meet(self, Z: list[Matrix], weights: Floats, threads: int) -> list[Floats]:
-        scores = [r.scores(z) for r, z in zip(self.summand.readers, Z, strict=True)]
-        self._met.append((self.features(Z), self._answers(np.hstack(scores))))
+        scores = self._scores(Z)
+        self._met.append((self.features(Z), np.hstack(scores)))
+        self._background_rounding = self._background_rounding.clip(self._rounding(Z))
         return scores
 
     def finish(self, threads: int) -> None:
-        found, (Z, self.empty) = (
-            self.features,
-            map(np.vstack, zip(*self._met, strict=True)),
-        )
+        found = self.features
+        Z, self.background_scores = map(np.vstack, zip(*self._met, strict=True))
+        self.outputs = self._answers(self.background_scores).shape[1]
         self.grove = plant(found.model, found.lines, found.teams, Z.T.copy(), self.p)
         self.unions, self._met = unions_of(self.grove, self.problem.hierarchy), []
 
@@ -196,14 +232,14 @@ class PairedShare(Share):
         """One row's game, by the solver that a black box would get."""
         effort, tree, found = self.effort, self.problem.hierarchy, room_for(self.grove)
 
-        worths = partial(self.problem.worths, row.positions)
-        empty = worths(self.empty)
+        worths = partial(self._worths, lambda: row.positions)
+        empty = worths(self.background_scores)
 
         def answer(request: Request, rough: bool = False) -> Floats:
             if not len(request.donors):
                 return empty[:0]
             scores = scores_of(self.grove, x, joint, found, *request, rough)
-            return worths(self._answers(scores))
+            return worths(scores)
 
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
         differs = differing(self.grove, x, joint)
@@ -230,10 +266,9 @@ class PairedShare(Share):
         places, worths = np.array([luck.permuted(orders, axis=2) for luck in lucks]), []
         for at, x, joined, own in zip(rows.positions, X, joint, places, strict=True):
             scores = scores_along(self.grove, x, joined, found, own)
-            answers = self._answers(scores.reshape(-1, scores.shape[-1]))
-            worths.append(
-                self.problem.worths(at[None], answers).reshape(scores.shape[:-1])
-            )
+            flat = scores.reshape(-1, scores.shape[-1])
+            losses = self._worths(partial(np.atleast_1d, at), flat)
+            worths.append(losses.reshape(scores.shape[:-1]))
         live = np.isin(np.arange(self.p), [*chain(*self.features.teams)])
         return pool_walks(np.array(worths), places, self.weights, live)
 
@@ -246,8 +281,7 @@ class PairedShare(Share):
             most = self.effort.budget or self.tabled
 
             def link(scores: Floats, rows: Callable[[], Ints]) -> Floats:
-                answers, loss = self._answers(scores), self.problem.loss
-                return loss(at[rows()], answers) if loss else answers
+                return self._worths(lambda: at[rows()], scores)
 
             return by_tables(*given, link, most, values, cell)
         return np.full(len(X), self.paid)
@@ -282,7 +316,8 @@ class PairedShare(Share):
 
     def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
         features, n = self.features(X), len(rows)
-        k = 1 if self.problem.loss else self.empty.shape[1]
+        k = 1 if self.problem.loss else self.outputs
+        self._watch(X)
         found = np.zeros((2, n, self.p if self.narrow else self.problem.cells, k))
         cells = len(self.weights) * max(len(self.picked[0]), len(self.mixed) * 32)
         for part in slices(n, max(fitting(cells, LARGE_CELLS), threads)):

@@ -125,6 +125,8 @@ def _linked(link: Link, scores: Floats) -> Floats:
     try:
         with np.errstate(all="ignore"):
             return as_floats(link.function(scores))
+    except Unreadable:
+        raise
     except (TypeError, ValueError, LookupError, AttributeError) as error:
         raise Unreadable(f"its link fails on our scores ({error})") from error
 

@@ -10,45 +10,26 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from shapbook.common import Matrix, Native
+from shapbook.common import Native
 from shapbook.inputs import Inputs, Mix
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.inputs.mixing import Table, layout_of
 from shapbook.inputs.sparse import sparse_mix
-from shapbook.limits import BLOCK_CELLS, fitting
+from shapbook.limits import BLOCK_CELLS, fitting, slices
 from shapbook.methods.batching import Builder
 from shapbook.methods.black_box import PlainJob
 from shapbook.methods.effort import Effort
-from shapbook.methods.parts import Feed, abreast
+from shapbook.methods.parts import Feed
 from shapbook.methods.problem import Problem
-from shapbook.methods.trial import Trial, most_tried
+from shapbook.methods.row_wise import require_row_wise
+from shapbook.methods.trial import Trial, most_visited, tried
+from shapbook.methods.unknown_steps import UnknownSteps, comparable
 from shapbook.models import Steps, Tangled
+from shapbook.models.pipelines import trace
 from shapbook.models.predictor import Answer
 
 # %% ../../nbs/inside/methods/premixed.ipynb #5afec1ba
-def _comparable(steps: Steps, table: Native) -> Matrix:
-    """What `steps` make of a table, as numbers that are equal where its cells are."""
-    made = Feed(table)(steps)
-    if is_sparse(made):
-        return abreast([made.astype(np.float64)])
-    if len(getattr(made, "shape", ())) != 2:
-        raise Tangled("the steps make no table")
-    if isinstance(made, np.ndarray) and is_plain(made.dtype):
-        return made.astype(np.float64)
-    try:
-        columns = [column for _, column in as_frame(made, "The table").items()]
-        hashed = partial(pd.util.hash_pandas_object, index=False)
-        return (
-            np.column_stack([c if is_plain(c.dtype) else hashed(c) for c in columns])
-            * 1.0
-        )
-    except (TypeError, ValueError) as error:
-        raise Tangled("the steps make a table that we cannot mix") from error
-
-
 def _mixer(pool: Native, first: int) -> Mix:
     """Mixes of a table's rows, among which the donors start at `first`."""
     if is_sparse(pool):
@@ -74,24 +55,43 @@ class PremixedJob(PlainJob):
         super().begin(rows)
         self.once = False
         each = min(len(self.donors) << self.p, self.effort.for_sampling(self.p, 1, 0))
-        while self.steps and len(rows) * each > 2 * most_tried(len(rows), self.p):
+        while self.steps and len(rows) * each > 2 * most_visited(len(rows), self.p):
             with suppress(Tangled):
-                trial = self.trial or self._trial()
-                sum(trial.confirm(rows))
+                trial = self.trial or self._start_trial()
+                if 2 * self.unknown.cost() > each:
+                    raise Tangled("trying every pair of rows would save too little")
+                self._confirm(trial, rows)
                 self.trial, self.width = trial, max(self.width, len(trial.teams))
                 self.once = True
                 return
             self.steps, self.trial = self.steps[:-1], None
 
-    def _trial(self) -> Trial:
-        read = partial(_comparable, self.steps)
-        width = read(self.donors[:100].native()).shape[1]
+    def _start_trial(self) -> Trial:
+        read = partial(comparable, self.steps)
+        width = tried(read, self.donors[:100].native(), "a step").shape[1]
         if width * len(self.donors) > _MOST_HELD:
             raise Tangled("the background is too large to hold")
         block = fitting(max(width, self.width), BLOCK_CELLS)
-        trial = Trial(self.problem, read, [()] * width, 1, "a step", block)
-        sum(trial.visit(self.donors))
+        trial = Trial(self.problem, read, width, 1, "a step", block)
+        trial.visit(self.donors)
+        self.unknown = UnknownSteps(self.problem, 1, "a step")
+        sources = trace(self.steps, len(self.problem.owner), self.unknown)
+        self.unknown.start([[source] for source in sources])
+        if not self.unknown.vouched:
+            require_row_wise(read, self.donors, self.donors[:0], "a step")
         return trial
+
+    def _confirm(self, trial: Trial, rows: Inputs) -> None:
+        """Raise `Tangled` unless the steps keep the players apart, for these rows."""
+        for part in slices(len(rows), trial.block):
+            block = rows[part]
+            trial.visit(block)
+            if not self.unknown.vouched:
+                require_row_wise(trial.read, block, self.donors, "a step")
+            if masked_rows := len(block) * self.unknown.cost():
+                self.meter.total += masked_rows
+                self.unknown.confirm(block, partial(self.meter.add, masked_rows))
+        self.unknown.teams()  # It refuses an output that has several players.
 
     def builder(self, rows: Inputs) -> Builder:
         if not (self.once and self.trial):

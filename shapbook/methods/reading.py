@@ -7,18 +7,20 @@ __all__ = []
 
 # %% ../../nbs/inside/methods/reading.ipynb #81802650
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from shapbook.common import Floats, Matrix, Native, as_floats
+from shapbook.common import Floats, Matrix, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows
 from shapbook.inputs.sparse import cells_a_row
-from shapbook.limits import BLOCK_CELLS, fitting, spans
+from shapbook.limits import BLOCK_CELLS, SCRATCH_CELLS, fitting, slices, spans
 from shapbook.methods import Job, Solved
 from shapbook.methods.effort import Effort
+from shapbook.methods.jumps import as_loss_sees
 from shapbook.methods.linear import LinearReader, LinearShare
 from shapbook.methods.map_check import MapCheck
 from shapbook.methods.pacing import Meter, paced
@@ -32,11 +34,12 @@ from shapbook.methods.parts import (
     with_rounding,
 )
 from shapbook.methods.problem import Problem
-from shapbook.methods.trial import MOST_JOINED, Team, Trial
+from shapbook.methods.row_wise import require_row_wise
+from shapbook.methods.trial import MOST_JOINED, Team
+from shapbook.methods.unknown_steps import UnknownSteps
 from shapbook.models import (
     Linear,
     Link,
-    Part,
     Tangled,
     Tip,
     Trees,
@@ -44,9 +47,9 @@ from shapbook.models import (
     summands,
     tips,
 )
-from shapbook.models.losses import Loss
-from shapbook.models.pipelines import MISLAID, trace, untraced
-from shapbook.models.predictor import Answer, copied, disagree
+from shapbook.models.pipelines import MISLAID, Source, trace, untraced
+from shapbook.models.predictor import Answer, copied
+from shapbook.models.snapshot import Snapshot, checksum_of
 
 # %% ../../nbs/inside/methods/reading.ipynb #8f63bae7
 def _reader(tip: Tip) -> PartReader:
@@ -62,18 +65,14 @@ def _reader(tip: Tip) -> PartReader:
     return TreeReader(tip)
 
 
-def _traced(reader: PartReader, problem: Problem) -> tuple[list[Team] | None, int]:
-    """The team of each input, if we know the steps; and how many columns they make."""
-    try:
-        made_from = trace(reader.steps, len(problem.owner))
-    except (Unreadable, *MISLAID):
-        return None, getattr(problem.predictor.final, "n_features_in_", 0)
-    owner = problem.owner[made_from].tolist()
-    if (last := max(map(max, reader.columns), default=-1)) >= len(owner):
-        raise Unreadable(f"it uses column {last}, of {len(owner)} given")
-    return [tuple(sorted({owner[j] for j in used})) for used in reader.columns], len(
-        owner
-    )
+def _traced(
+    reader: PartReader, problem: Problem, unknown: UnknownSteps
+) -> tuple[list[list[Source]], int]:
+    """The sources of each input of a reader, and how many columns its steps make."""
+    made_from = trace(reader.steps, len(problem.owner), unknown)
+    if (last := max(map(max, reader.columns), default=-1)) >= len(made_from):
+        raise Unreadable(f"it uses column {last}, of {len(made_from)} given")
+    return [[made_from[j] for j in used] for used in reader.columns], len(made_from)
 
 
 def _share(summand: Summand) -> Share:
@@ -90,25 +89,13 @@ def _share(summand: Summand) -> Share:
     return PairedShare(summand)
 
 # %% ../../nbs/inside/methods/reading.ipynb #6e7e7072
-def _exposed(part: Part, loss: Loss) -> Link:
-    """A structure, as a loss should see it.
-
-    A forest's 0 or its tie must not be off by our rounding: a loss may jump there.
-    """
-    linked = any(isinstance(inner, Link) for _, inner in summands(part))
-    return Link(_tidied if loss.may_jump and not linked else as_floats, part)
-
-
-def _tidied(answers: Floats) -> Floats:
-    return np.where(np.abs(answers) < 2, (answers + _GRID) - _GRID, answers)
-
-
-_GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
 _LOSS_SLACK = 1e-3  # Of a row's loss and base value: what rounding may move.
 _PAIRS_BLOCK = 2**23  # Tuned: cells. A row has many, and small blocks waste time.
-_FEW = 30  # Background rows that a bare booster is asked about at each call.
-_SPARSE_ROWS = 2**12  # For a trial of sparse inputs, however wide they are.
 _FOLDED = 16  # Times the rounding, where the model takes more steps than we do.
+_TRIED_A_CALL = 4  # Masked rows through a step, in the time of one through the model.
+_TRIED_CELL = 5e-8  # Seconds for one cell of a masked row on trial, roughly.
+_SINGLE = 1e-9  # A reader whose epsilon is larger works in 32 bits.
+_DROWNED = 1e-4, 1e-2  # The rounding that values may have: absolute, and relative.
 
 
 class ReadingJob(Job):
@@ -121,62 +108,84 @@ class ReadingJob(Job):
         self.part, self.meter = problem.predictor.structure(), Meter()
         self.readers = [_reader(tip) for tip in tips(self.part)]
         linear = all(isinstance(reader, LinearReader) for reader in self.readers)
-        self.name, self.bare = (
-            "linear" if linear else "tree",
-            problem.predictor.is_bare(),
-        )
-        known, widths = zip(*(_traced(r, problem) for r in self.readers), strict=True)
-        sizes = [len(reader.columns) for reader in self.readers]
-        widest = max(*widths, sum(sizes), len(problem.owner))
-        mixes = fitting(widest, BLOCK_CELLS)
+        self.name = "linear" if linear else "tree"
+        self.bare = problem.predictor.is_bare()
+        names = untraced([step for reader in self.readers for step in reader.steps])
+        culprit = f"its step {' or '.join(names)}" if names else "it"
+        if names and (rows := problem.background.rows):
+            # An error of the model's own must come through as it is, and not on trial.
+            self._answered(rows[: fitting(len(problem.owner), SCRATCH_CELLS)].native())
+        self.unknown = UnknownSteps(problem, MOST_JOINED, culprit)
+        traced = [_traced(reader, problem, self.unknown) for reader in self.readers]
+        inputs = [sources for own, _ in traced for sources in own]
+        widest = max(*(width for _, width in traced), len(inputs), len(problem.owner))
+        self.mixes = fitting(widest, BLOCK_CELLS)  # For one call of the map's check.
         filled = sum(
             len(r.columns) for r in self.readers if not isinstance(r, LinearReader)
         )
         widest = max(cells_a_row(problem.background.rows, widest), filled)
         self.block = fitting(widest, BLOCK_CELLS)
-        pairs = zip(known, sizes, strict=True)
-        self.teams = [team for teams, n in pairs for team in teams or [()] * n]
-        self.trial: Trial | None = None
-        self.check: MapCheck | None = None
-        self.watched: tuple[Native, Floats] | None = None
-        if all(len(team) == 1 for team in self.teams):
-            players = np.array(self.teams, np.intp).ravel()
-            self.check = MapCheck(problem, players, mixes)
-        else:
-            self.trial = self._trial()
-            sum(self.trial.visit(problem.background.rows))
-        self.any_types = self.trial is None
-        self._prepare()
-
-    def _trial(self) -> Trial:
-        names = untraced([step for reader in self.readers for step in reader.steps])
-        culprit = f"its step {' or '.join(names)}" if names else "it"
-        if not (donors := self.problem.background.rows):
-            advice = "".join({reader.advice for reader in self.readers})
-            why = (
-                "may mix columns"
-                if names
-                else f"joins players. Make them one of `groups`{advice}"
-            )
-            raise Unreadable(f"{culprit} {why}")
-        if self.problem.is_sparse:
-            raise Tangled(f"{culprit} may mix columns, and the rows are sparse")
-        if names:
+        if self.unknown.met:
             self.note = f"The players behind {culprit} were found by trial."
-        read, some = self._all_inputs, self._answered(donors[: self.block].native())[0]
-        dense = isinstance(abreast(some), np.ndarray)
-        block = self.block if dense else max(self.block, _SPARSE_ROWS)
-        return Trial(self.problem, read, self.teams, MOST_JOINED, culprit, block)
+            for rows in self._background():
+                self._require_row_wise(rows, rows[:0])
+        self.unknown.start(inputs)
+        self._prepare(self.unknown.teams())
+        self.any_types = not self.unknown.met and all(len(t) == 1 for t in self.teams)
+        self._encoded = self._background_checksums()
+        self.snapshot = Snapshot([*problem.predictor.steps, problem.predictor.final])
 
-    def _all_inputs(self, table: Native) -> Matrix:
-        return abreast(Feed(table).inputs(self.readers))
+    def _background(self) -> Iterator[Inputs]:
+        rows = self.problem.background.rows
+        return (rows[part] for part in slices(len(rows), self.block))
 
-    def _prepare(self) -> None:
-        teams = self.trial.teams if self.trial else self.teams
+    def _background_checksums(self) -> list[int]:
+        """Of what unknown steps, if there are any, now make of the background."""
+        blocks = self._background() if self.unknown.met else ()
+        return [checksum_of(Feed(b.native()).inputs(self.readers)) for b in blocks]
+
+    def _require_row_wise(self, rows: Inputs, others: Inputs) -> None:
+        def inputs(table: Native) -> Matrix:
+            return abreast(Feed(table).inputs(self.readers))
+
+        if not self.unknown.vouched:
+            require_row_wise(inputs, rows, others, self.unknown.culprit)
+
+    def _require_servable(self, teams: list[Team]) -> None:
+        """Raise `Unreadable` if inputs with these teams are better left to calling."""
+        problem, culprit = self.problem, self.unknown.culprit
+        if any(len(team) > 1 for team in teams):
+            if not problem.background.rows:
+                advice = "".join({reader.advice for reader in self.readers})
+                raise Unreadable(f"it joins players. Make them one of `groups`{advice}")
+            if problem.is_sparse:
+                raise Tangled("it joins players, and the rows are sparse")
+        if self.effort.method == "auto" and (tried := self.unknown.cost()):
+            p, m = len(problem.players), len(problem.background.rows)
+            usual = replace(self.effort, budget=None)
+            exact = m << p <= usual.for_exact(p, 0)
+            called = m << p if exact else usual.for_sampling(p, 1, 0, m)
+            if tried > _TRIED_A_CALL * called:
+                raise Tangled(f"trying {culprit} on every pair of rows would be slower")
+
+    def _try(self, rows: Inputs) -> None:
+        """Put a block of rows on trial, and prepare again if a team has grown."""
+        self._require_row_wise(rows, next(self._background()))
+        self.unknown.confirm(rows, partial(self.meter.add, self._trial_cost(len(rows))))
+        if (teams := self.unknown.teams()) != self.teams:
+            self._prepare(teams)
+
+    def _prepare(self, teams: list[Team]) -> None:
+        self._require_servable(teams)
+        self._checked = np.flatnonzero([len(team) < 2 for team in teams])
+        players = np.array([max(team, default=0) for team in teams], np.intp)
+        self.check = MapCheck(self.problem, players[self._checked], self.mixes)
         readers, listed = iter(self.readers), iter(teams)
         self.shares: list[tuple[Share, int]] = []  # With how many readers each has.
         # A loss bends the whole sum, so then it has but one summand.
-        whole = _exposed(self.part, loss) if (loss := self.problem.loss) else self.part
+        whole = self.part
+        if self.problem.loss:
+            whole = as_loss_sees(whole, self.problem)
         for number, (weight, part) in enumerate(summands(whole)):
             own = list(islice(readers, len([*tips(part)])))
             theirs = [list(islice(listed, len(reader.columns))) for reader in own]
@@ -233,13 +242,20 @@ class ReadingJob(Job):
         return margin
 
     def _see(self, rows: Inputs, X: list[Matrix]) -> None:
+        """Hold the map against mixes of `rows`, for the inputs that have one player."""
+
+        def unjoined(inputs: list[Matrix]) -> Matrix:
+            found = abreast(inputs)
+            every = found.shape[1] == len(self._checked)
+            return found if every else found[:, self._checked]
+
         def checked(mixes: Native, n: int) -> Matrix:
             inputs, theirs = self._answered(mixes)
             self._matched(inputs, None, theirs, None)
-            return abreast(inputs)
+            return unjoined(inputs)
 
-        if self.check and self.check.untested.any():
-            self.check.see(rows, abreast(X), checked)
+        if self.check.untested.any():
+            self.check.see(rows, unjoined(X), checked)
 
     def _meet(self) -> tuple[Floats, Floats]:
         """Check every background row. Returns the base value, and its rounding."""
@@ -257,11 +273,11 @@ class ReadingJob(Job):
             margin = self._matched(
                 Z, [s for scores in met for s in scores], theirs, rows
             )
-            self._see(rows, Z)
+            if not self.unknown.met:
+                self._see(rows, Z)
+            elif not start:  # A trial vouches for no mix of two background rows.
+                self._see(rows[:1], [z[:1] for z in Z])
             self.empty += [theirs] if self.problem.loss else []
-            if not (self.watched or hasattr(self.problem.predictor.final, "fit")):
-                at = np.r_[theirs.argmax(0), theirs.argmin(0), : len(theirs[:_FEW])]
-                self.watched = rows[at].native(), theirs[at]
             both = theirs, margin + (0 if self.bare else 1e-9) * np.abs(theirs)
             sums.append([(weights * numbers.T).sum(axis=1) for numbers in both])
         base, margin = np.sum(sums, axis=0)
@@ -275,25 +291,32 @@ class ReadingJob(Job):
         return with_rounding(self.part, found, 0)
 
     def begin(self, rows: Inputs) -> None:
-        changed = any(reader.has_changed() for reader in self.readers)
-        if self.watched and not changed:
-            table, known = self.watched
-            now = self.problem.predictor(table).numbers
-            changed = now.shape != known.shape or disagree(known, now, known)
-        if changed:
+        changed = self.snapshot.has_changed()
+        changed = changed or any(reader.has_changed() for reader in self.readers)
+        if changed or self._background_checksums() != self._encoded:
             raise Unreadable("it has changed since we read it")
-        self.meter.start(2)  # Not knowing better, we take a trial for half the work.
-        if self.trial:
-            for share in self.trial.confirm(rows):
-                self.meter.spent += share
-            if self.trial.teams != self.teams:
-                self._prepare()
+
+    def _trial_cost(self, rows: int) -> float:
+        return _TRIED_CELL * rows * self.unknown.cost() * len(self.problem.owner)
 
     def _cost(self, rows: int) -> float:
-        return sum(share.cost(rows) for share, _ in self.shares)
+        return self._trial_cost(rows) + sum(s.cost(rows) for s, _ in self.shares)
+
+    def _require_digits(self, values: Floats, answers: Floats, margin: Floats) -> None:
+        """Raise `Tangled` if leaves are so large that their rounding drowns a row."""
+        double = all(reader.epsilon < _SINGLE for reader in self.readers)
+        if not (double and self.name == "tree" and self.problem.background.rows):
+            return
+        absolute, relative = _DROWNED
+        if np.max(margin) > absolute:
+            size = np.maximum(np.abs(values).max(axis=1), np.abs(answers))
+            if (margin > absolute + relative * size).any():
+                raise Tangled("some of its leaves are too large for us to add exactly")
 
     def _block(self, rows: Inputs, threads: int) -> Solved:
         X, theirs = self._answered(rows.native())
+        if self.unknown.met:
+            self._try(rows)
         margin = (
             self.readers[0].rounding(X[0])
             if self.bare and not self.problem.loss
@@ -307,6 +330,8 @@ class ReadingJob(Job):
             if errors is not None:
                 stderr = errors if stderr is None else np.hypot(stderr, errors)
         assert values is not None
+        if not self.problem.loss:
+            self._require_digits(values, theirs, margin)
         total = np.einsum("npk->nk", values[:, : len(self.problem.players)])
         margin = margin + self.margin + (0 if self.bare else 1e-9) * np.abs(theirs)
         base, ends = self.base, theirs

@@ -63,7 +63,7 @@ class TreeReader:
         return self._rounding
 
     def has_changed(self) -> bool:
-        return False
+        return False  # Reading the trees again would be slow. A snapshot watches them.
 
 # %% ../../nbs/inside/methods/tree.ipynb #9fcc927d
 _KEPT_CELLS = 2**23  # 64 MB of encoded background.

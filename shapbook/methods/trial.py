@@ -6,17 +6,16 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/trial.ipynb #115b30d3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from shapbook.common import Bools, Ints, Matrix, Native, Rng
+from shapbook.common import Bools, Ints, Matrix, Native
 from shapbook.inputs import Inputs, Mix
 from shapbook.limits import fitting, slices
 from shapbook.messages import listing
-from shapbook.methods.map_check import unequal
+from shapbook.methods.map_check import apart
 from shapbook.methods.problem import Problem
 from shapbook.models import Tangled, Unreadable
 
@@ -58,44 +57,54 @@ def _coalitions(teams: Iterable[Team], p: int) -> Bools:
         found += [digits == 0, digits == 1]
     return np.vstack(found)
 
-# %% ../../nbs/inside/methods/trial.ipynb #b00343cb
-_FEWEST_VISITS = 512
-_RARE, _RARE_VISITS, _MOST_RARE = 8, 16, 128  # Rows with a value; their visits; rows.
+# %% ../../nbs/inside/methods/trial.ipynb #43ab9f15
+def require_few(
+    teams: Iterable[Team], most: int, problem: Problem, culprit: str
+) -> None:
+    """Raise `Tangled` if a team passes `most` players, or all take too many mixes."""
+    distinct = set(teams)
+    largest = max(sorted(distinct), key=len, default=())
+    if len(largest) > min(most, max(len(problem.players) - 1, 2)):
+        names = listing(problem.players[j] for j in largest)
+        raise Tangled(f"{culprit} joins too many players in one input: {names}")
+    if sum(2 ** len(layer[0]) - 2 for layer in layers(distinct)) > MOST_MIXES:
+        raise Tangled(f"{culprit} joins the players in too many ways")
 
 
-def _visits(rows: Inputs) -> Ints:
-    """The position of the row in each visit."""
-    n, rare = len(rows), []
-    for column in rows.codes().T if n > _FEWEST_VISITS // _RARE_VISITS else ():
-        counts = np.bincount(codes := pd.factorize(column)[0])
-        if len(counts) <= n / 2:  # In a measurement, all values are rare.
-            found = np.flatnonzero(counts[codes] < _RARE)
-            rare.append(found[np.unique(codes[found], return_index=True)[1]])
-    extra = pd.unique(np.concatenate([np.zeros(0, np.intp), *sorted(rare, key=len)]))
-    everyone = np.tile(np.arange(n), -(-_FEWEST_VISITS // n))
-    return np.append(everyone, np.tile(extra[:_MOST_RARE], _RARE_VISITS))
+def tried(read: Callable[[Native], Matrix], table: Native, culprit: str) -> Matrix:
+    """`read(table)`, for a table of our own making. A failure is `Tangled`."""
+    try:
+        return read(table)
+    except (Unreadable, MemoryError):
+        raise
+    except Exception as error:  # If it is real, calling the model will raise it.
+        raise Tangled(f"{culprit} fails on some mixes ({error})") from error
 
 # %% ../../nbs/inside/methods/trial.ipynb #5f6ac00e
-class _Tests(NamedTuple):
-    """For each test, a row, a donor, and a coalition to start from."""
+class MaskedRows(NamedTuple):
+    """Masked rows, each from a row, a background row and a coalition."""
 
     mix: Mix
     row: Ints
     donor: Ints
-    start: Bools
+    present: Bools  # (masked rows, players)
+
+    def some(self, which: Ints) -> "MaskedRows":
+        return MaskedRows(self.mix, *(array[which] for array in self[1:]))
 
 
-def _moved(a: Matrix, b: Matrix, rows: Ints, inputs: Ints) -> tuple[Ints, Ints]:
-    """Those of some unequal cells that differ by more than a matrix product rounds."""
-    if len(rows):
-        one, other = (np.asarray(m[rows, inputs]).ravel() for m in (a, b))
-        far = ~np.isclose(one, other, rtol=1e-12, atol=0)
-        rows, inputs = rows[far], inputs[far]
-    return rows, inputs
+_FEWEST_VISITS = 512  # Few rows are visited repeatedly, with other background rows.
+_VISITS_OVERHEAD = 2**15  # Masked rows that take as long as a trial's small batches.
+_FIRST_VISITS = 64  # The first guess is sure to fail, so it gets a small batch.
 
 
-class _Guess:
-    """The team of each input that `read` makes from a table, as far as we have seen.
+def most_visited(rows: int, p: int) -> int:
+    """About the most mixes that it takes to visit so many rows, and a background."""
+    return (rows + 2 * _FEWEST_VISITS) * 2 * p.bit_length() + _VISITS_OVERHEAD
+
+
+class Trial:
+    """The team of each of the `outputs` that `read` makes, as far as we have seen.
 
     No team may pass `most` players. `culprit` is what to blame, and `block` is how
     many rows to read at once.
@@ -105,181 +114,102 @@ class _Guess:
         self,
         problem: Problem,
         read: Callable[[Native], Matrix],
-        teams: list[Team],
+        outputs: int,
         most: int,
         culprit: str,
         block: int,
     ) -> None:
-        self.problem, self._read, self.p = problem, read, len(problem.players)
-        self.most, self.culprit, self.block = most, culprit, block
+        self.problem = problem
+        self.read = read
+        self.most = most
+        self.culprit = culprit
+        self.block = block
+        self.p = len(problem.players)
         self.donors = problem.background.rows
-        self._moves, self._mixes = np.zeros(len(teams)), 0
-        self._guess(teams)
+        self._guess([()] * outputs)
 
     def _guess(self, teams: list[Team]) -> None:
-        distinct = set(teams)
-        largest = max(sorted(distinct), key=len, default=())
-        if len(largest) > min(self.most, max(self.p - 1, 2)):
-            names = listing(self.problem.players[j] for j in largest)
-            raise Tangled(
-                f"{self.culprit} joins too many players in one input: {names}"
-            )
-        if sum(2 ** len(layer[0]) - 2 for layer in layers(distinct)) > MOST_MIXES:
-            raise Tangled(f"{self.culprit} joins the players in too many ways")
-        self.teams, self._parting = teams, _coalitions(distinct, self.p)
+        require_few(teams, self.most, self.problem, self.culprit)
+        self.teams = teams
+        self._parting = _coalitions(set(teams), self.p)
         padded = [[*team, *[self.p] * (self.most - len(team))] for team in teams]
         self._members = np.array(padded, np.intp)
 
-    def _inputs(self, table: Native) -> Matrix:
-        try:
-            found = self._read(table)
-        except (Unreadable, MemoryError):
-            raise
-        except Exception as error:  # If it is real, calling the model will raise it.
-            raise Tangled(f"{self.culprit} fails on some mixes ({error})") from error
+    def _read(self, table: Native) -> Matrix:
+        found = tried(self.read, table, self.culprit)
         if found.shape != (len(table), len(self.teams)):
             raise Tangled(f"{self.culprit} makes tables of more than one shape")
         return found
 
-    def _mixed(self, tests: _Tests, present: Bools) -> Matrix:
-        """The inputs for `present`, which has as many coalitions for each test."""
-        each = len(present) // len(tests.row)
-        row, donor = tests.row.repeat(each), tests.donor.repeat(each)
-        return self._inputs(tests.mix(row, donor, present[:, self.problem.owner]))
+    def outputs(self, masked: MaskedRows) -> Matrix:
+        """What the step makes of some masked rows."""
+        columns = masked.present[:, self.problem.owner]
+        return self._read(masked.mix(masked.row, masked.donor, columns))
 
-    def _holds(self, tests: _Tests, found: Matrix, end: Bools, other: Matrix) -> bool:
-        """Hold the inputs `found` at the start against the `other` ones at the `end`.
+    def holds(
+        self, masked: MaskedRows, found: Matrix, end: Bools, other: Matrix
+    ) -> bool:
+        """Hold the outputs `found` against the `other` ones, of the coalitions `end`.
 
         If the teams fail, they are enlarged.
         """
-        at, inputs = unequal(found, other)
-        self._moves += np.bincount(inputs, minlength=len(self.teams))
-        self._mixes += len(end)
-        flipped = np.pad(tests.start != end, [(0, 0), (0, 1)])
-        claimed = ~flipped[at[:, None], self._members[inputs]].any(axis=1)
-        at, inputs = _moved(found, other, at[claimed], inputs[claimed])
-        before, at = self.teams, np.unique(at[np.unique(inputs, return_index=True)[1]])
-        for part in slices(len(at), fitting(3 * self.p + 1, self.block)):
-            i = at[part]
-            self._learn(
-                _Tests(tests.mix, tests.row[i], tests.donor[i], tests.start[i]), end[i]
-            )
-        if len(at) and self.teams == before:
+        at, outputs = apart(found, other)
+        flipped = np.pad(masked.present != end, [(0, 0), (0, 1)])
+        claimed = ~flipped[at[:, None], self._members[outputs]].any(axis=1)
+        firsts = np.unique(outputs[claimed], return_index=True)[1]
+        refuting = np.unique(at[claimed][firsts])
+        before = self.teams
+        for part in slices(len(refuting), fitting(3 * self.p + 1, self.block)):
+            self._learn(masked.some(refuting[part]), end[refuting[part]])
+        if len(refuting) and self.teams == before:
             raise Tangled(f"{self.culprit} does not answer each row by itself")
-        return not len(at)
+        return not len(refuting)
 
-    def _learn(self, tests: _Tests, ends: Bools) -> None:
-        """Walk from each start to its end, and flip each player alone at both."""
-        p, start, end = self.p, tests.start[:, None], ends[:, None]
-        walk, alone = (
-            np.where(np.tri(p + 1, p, -1, dtype=bool), end, start),
-            np.eye(p, dtype=bool),
-        )
-        found = self._mixed(
-            tests, np.hstack([walk, start ^ alone, end ^ alone]).reshape(-1, p)
-        )
+    def _learn(self, masked: MaskedRows, ends: Bools) -> None:
+        """Walk from each coalition to its end, and flip each player alone at both."""
+        p = self.p
+        start, end = masked.present[:, None], ends[:, None]
+        walk = np.where(np.tri(p + 1, p, -1, dtype=bool), end, start)
+        alone = np.eye(p, dtype=bool)
+        present = np.hstack([walk, start ^ alone, end ^ alone]).reshape(-1, p)
+        repeated = masked.some(np.arange(len(ends)).repeat(3 * p + 1))
+        found = self.outputs(repeated._replace(present=present))
         firsts = np.arange(len(ends))[:, None] * (3 * p + 1)
-        a = found[(firsts + np.r_[:p, [0] * p, [p] * p]).ravel()]
-        b = found[(firsts + np.arange(1, 3 * p + 1)).ravel()]
-        at, inputs = _moved(a, b, *unequal(a, b))
+        before = found[(firsts + np.r_[:p, [0] * p, [p] * p]).ravel()]
+        after = found[(firsts + np.arange(1, 3 * p + 1)).ravel()]
+        at, outputs = apart(before, after)
         teams = list(self.teams)
-        for i, player in zip(
-            *np.divmod(np.unique(inputs * p + at % p), p), strict=True
-        ):
-            teams[i] = tuple(sorted({*teams[i], int(player)}))
+        for code in np.unique(outputs * p + at % p).tolist():
+            output, player = divmod(code, p)
+            teams[output] = tuple(sorted({*teams[output], player}))
         self._guess(teams)
 
-    def _like_parents(
-        self, tests: _Tests, found: Matrix, parents: Matrix, rows: int
-    ) -> bool:
-        """`parents` has the inputs of so many `rows`, and then of the donors."""
-        sides = (False, rows + tests.donor), (True, tests.row)
-        ends = ((np.full_like(tests.start, side), parents[at]) for side, at in sides)
-        return all(self._holds(tests, found, *end) for end in ends)
+    def _like_parents(self, rows: Inputs, donors: Inputs, shifts: Ints) -> bool:
+        """Hold mixes against their two rows. Each coalition has its shift of donors."""
+        kind, row = np.divmod(np.arange(len(self._parting) * len(rows)), len(rows))
+        donor = (row + shifts[kind]) % len(donors)
+        masked = MaskedRows(rows.mixer(donors), row, donor, self._parting[kind])
+        found = self.outputs(masked)
+        parents = self._read((rows + donors).native())
+        nobody = np.zeros_like(masked.present)
+        if not self.holds(masked, found, nobody, parents[len(rows) + donor]):
+            return False
+        return self.holds(masked, found, ~nobody, parents[row])
 
-# %% ../../nbs/inside/methods/trial.ipynb #4d79a70c
-_SHY = 0.02  # Of the mixes: an input that moves in fewer is shy.
-_RANDOM, _RANDOM_IF_SHY = 2**11, 2**14  # Tests in the second round.
-
-
-def most_tried(rows: int, p: int) -> int:
-    """About the most mixes that the first two rounds take."""
-    return (rows + 2 * _FEWEST_VISITS) * 2 * p.bit_length() + 2 * _RANDOM_IF_SHY
-
-
-class Trial(_Guess):
-    """Tests a guess on mixes of rows with the background, until it holds."""
-
-    def visit(self, rows: Inputs) -> Iterator[float]:
-        """The first round. Yields each share of it that is done."""
-        if not (rows and self.teams):
-            return
-        visits, rng, m = _visits(rows), np.random.default_rng(0), len(self.donors)
-        turns, start = rng.permutation(m), 0
+    def visit(self, rows: Inputs) -> None:
+        """Test the guess on a few mixes of each row, until it holds."""
+        visits = np.tile(np.arange(len(rows)), -(-_FEWEST_VISITS // len(rows)))
+        rng = np.random.default_rng(0)
+        m = len(self.donors)
+        turns = rng.permutation(m)
+        start = 0
         while start < len(visits):
             size = fitting(len(self._parting), self.block)
-            size = size if any(self.teams) or start else min(size, 64)
+            if not (start or any(self.teams)):
+                size = min(size, _FIRST_VISITS)
             some = rows[visits[start:][:size]]
             donors = self.donors[turns[(start + np.arange(min(len(some), m))) % m]]
-            kind, row = np.divmod(np.arange(len(self._parting) * len(some)), len(some))
-            donor = (row + rng.integers(m, size=len(self._parting))[kind]) % len(donors)
-            tests = _Tests(some.mixer(donors), row, donor, self._parting[kind])
-            found, parents = (
-                self._mixed(tests, tests.start),
-                self._inputs((some + donors).native()),
-            )
-            if self._like_parents(tests, found, parents, len(some)):
+            if self._like_parents(
+                some, donors, rng.integers(m, size=len(self._parting))
+            ):
                 start += len(some)
-                yield len(some) / len(visits)
-
-    def _at_random(self, rows: Inputs, size: int, rng: Rng) -> bool:
-        some, donors = (t[rng.permutation(len(t))[:size]] for t in (rows, self.donors))
-        row, donor = (rng.integers(len(t), size=size) for t in (some, donors))
-        tests = _Tests(some.mixer(donors), row, donor, rng.random((size, self.p)) < 0.5)
-        end = tests.start ^ rng.choice(self._parting, size)
-        return self._holds(
-            tests, self._mixed(tests, tests.start), end, self._mixed(tests, end)
-        )
-
-    def _every_pair(self, rows: Inputs, layer: list[Team]) -> bool:
-        split, m = versions(layer, self.p), len(self.donors)
-        outside = ~np.isin(np.arange(self.p), np.concatenate(layer))
-        mix, parents = (
-            rows.mixer(self.donors),
-            self._inputs((rows + self.donors).native()),
-        )
-        for part in slices(len(rows) * m * len(split), self.block):
-            pair, kind = np.divmod(np.arange(part.start, part.stop), len(split))
-            row, donor = np.divmod(pair, m)
-            found = self._mixed(
-                tests := _Tests(mix, row, donor, split[kind]), split[kind]
-            )
-            end = tests.start | outside
-            if not self._like_parents(tests, found, parents, len(rows)):
-                return False
-            if not self._holds(tests, found, end, self._mixed(tests, end)):
-                return False
-        return True
-
-    def confirm(self, rows: Inputs) -> Iterator[float]:
-        """All three rounds. Yields each rough share of the work that is done."""
-        if not (rows and self.teams):
-            return
-        every = self._is_shy() and bool(layers(self.teams))  # As far as we know yet.
-        yield from (share * (0.1 if every else 1) for share in self.visit(rows))
-        rng, mixes = np.random.default_rng(0), len(rows) * len(self.donors) << self.p
-        shy, size = self._is_shy(), min(_RANDOM_IF_SHY // 2, self.block)
-        for part in slices(min(_RANDOM_IF_SHY if shy else _RANDOM, 4 * mixes), size):
-            while not self._at_random(rows, part.stop - part.start, rng):
-                pass
-        size, start = fitting(2 * len(self.donors), self.block), 0
-        while shy and (known := layers(self.teams)) and start < len(rows):
-            some = rows[start : start + size]
-            if all(self._every_pair(some, layer) for layer in known):
-                start += size
-                yield 0.9 * every * len(some) / len(rows)
-            elif layers(self.teams) != known:  # The earlier rows have not met these.
-                start = 0
-
-    def _is_shy(self) -> bool:
-        return bool(self._moves.min() < _SHY * self._mixes / 2 or not self._mixes)

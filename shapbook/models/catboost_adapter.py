@@ -230,6 +230,11 @@ class CatBoostAdapter(Adapter):
     def columns(self) -> Iterable[object] | None:
         return cast(list[str] | None, self.model.feature_names_)
 
+    def state(self) -> object:
+        """All that its answers depend on, for a checksum."""
+        fitted = "CatBoost" in lineage(self.model) and self.is_fitted()
+        return self.model._object._serialize_model() if fitted else None
+
     def part(self) -> Part:
         return Trees(partial(_read, self.model))
 

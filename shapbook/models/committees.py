@@ -9,6 +9,7 @@ __all__ = []
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial, wraps
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from shapbook.models import (
     Opaque,
     Part,
     Sum,
+    Tangled,
     Tip,
     adapter_for,
     behind,
@@ -27,7 +29,7 @@ from shapbook.models import (
 )
 from shapbook.models.pipelines import MISLAID, Pick
 from shapbook.models.projections import folded, rescaling
-from shapbook.models.scales import estimator_scales, lineage, normalised
+from shapbook.models.scales import Ask, estimator_scales, lineage, normalised
 from shapbook.models.wrappers import unwrap
 
 # %% ../../nbs/inside/models/committees.ipynb #90d92ba8
@@ -73,6 +75,15 @@ def _bag(model: Model, output: str) -> Part:
 _NOISE = 1e-12  # A sum of leaves that should be 0 may be this far from it.
 
 
+class MayJump(NamedTuple):
+    """A link's function that is not known to be smooth."""
+
+    function: Ask
+
+    def __call__(self, scores: Floats) -> Floats:
+        return as_floats(self.function(scores))
+
+
 def _each_target(model: Model, output: str) -> Part:
     counts = [len(getattr(member, "classes_", [0])) for member in model.estimators_]
     return _side_by_side(_members(model, output), [k - (k == 2) for k in counts])
@@ -83,8 +94,11 @@ def _one_vs_rest(model: Model, output: str) -> Part:
     found = _side_by_side(parts, [1] * len(parts))
     if output != "probability" or model.multilabel_ or len(parts) == 1:
         return found
-    noise = 0 if all(isinstance(part, Link) for part in parts) else _NOISE
-    return Link(partial(normalised, noise=noise), found)
+    if all(isinstance(part, Link) for part in parts):
+        return Link(normalised, found)
+    if any(isinstance(part, Link) for _, part in summands(found)):
+        return Link(MayJump(normalised), found)
+    return Link(partial(normalised, noise=_NOISE), found)
 
 # %% ../../nbs/inside/models/committees.ipynb #2737a049
 _OUTPUTS = {"predict": "prediction", "predict_proba": "probability"}
@@ -109,12 +123,24 @@ def _stack(model: Model, output: str) -> Part:
     return with_tips(structure_of(model.final_estimator_, output), on_members)
 
 # %% ../../nbs/inside/models/committees.ipynb #0d5a9f08
+_SMOOTH = np.exp, np.exp2, np.expm1, np.sinh, np.square
+
+
 def _transformed_target(model: Model, output: str) -> Part:
     part = structure_of(model.regressor_, "prediction")
-    if scaling := rescaling(model.transformer_):
+    transformer = model.transformer_
+    # A subclass may have an inverse of its own.
+    is_plain = type(transformer).__module__.startswith("sklearn.")
+    if is_plain and (scaling := rescaling(transformer)):
         return Sum([np.diag(1 / scaling[0])], [part], -scaling[1] / scaling[0])
-    inverse = model.transformer_.inverse_transform
-    return Link(lambda s: as_floats(inverse(s.copy())).reshape(len(s), -1), part)
+
+    def inverse(scores: Floats) -> Floats:
+        targets = transformer.inverse_transform(scores.copy())
+        return as_floats(targets).reshape(len(scores), -1)
+
+    function = getattr(transformer, "inverse_func", None)
+    smooth = "PowerTransformer" in lineage(transformer) or function in _SMOOTH
+    return Link(inverse if is_plain and smooth else MayJump(inverse), part)
 
 # %% ../../nbs/inside/models/committees.ipynb #6a089dca
 class _StandIn:
@@ -149,20 +175,51 @@ class _StandIn:
         whole = np.c_[1 - scores, scores] if scores.shape[1] == 1 else scores
         return np.asarray(whole, self.kind)
 
+# %% ../../nbs/inside/models/committees.ipynb #77a7c29d
+_TIED = {"float32": 3e-7, "float64": 1e-9}  # Of a score: what rounding may bridge.
+_NEAR = 32  # Times that, for a sum of many trees.
+
+
+def _has_cliff(isotonic: Model) -> bool:
+    """Whether an isotonic calibrator rises between two scores that are nearly tied."""
+    scores = isotonic.X_thresholds_
+    tied = np.diff(scores) <= _TIED[scores.dtype.name] * np.abs(scores[1:])
+    return bool((np.diff(isotonic.y_thresholds_)[tied] > 0).any())
+
+
+def _require_some_chance(calibrators: list[Model], scores: Floats) -> None:
+    """Raise `Tangled` if rounding decides whether any class has a chance."""
+    none_above = np.ones(len(scores), bool)
+    one_on_edge = np.zeros(len(scores), bool)
+    for isotonic, own in zip(calibrators, scores.T, strict=True):
+        zeros = isotonic.X_thresholds_[isotonic.y_thresholds_ == 0]
+        if not len(zeros):
+            return
+        slack = _NEAR * _TIED[zeros.dtype.name] * (abs(zeros[-1]) + 0.1)
+        none_above &= own <= zeros[-1] + slack
+        one_on_edge |= own >= zeros[-1] - slack
+    if (none_above & one_on_edge).any():
+        raise Tangled("its calibration jumps at a score that some masked row has")
+
 
 def _fold(fold: Model) -> Link:
     twin, k = copy(fold), len(fold.classes)
     twin.estimator = stand_in = _StandIn(fold.estimator)
+    isotonic = fold.calibrators if fold.method == "isotonic" else []
 
     def calibrate(scores: Floats) -> Floats:
+        if len(isotonic) > 1:
+            _require_some_chance(isotonic, scores)
         return as_floats(twin.predict_proba(scores))[:, int(k == 2) :]
 
-    calibrate(np.full((1, k - (k == 2)), 1 / k))
+    twin.predict_proba(np.full((1, k - (k == 2)), 1 / k))
     part = structure_of(fold.estimator, stand_in.asked)
     stand_in.noise = (
         0 if any(isinstance(p, Link) for _, p in summands(part)) else _NOISE
     )
-    return Link(calibrate, part)
+    return Link(
+        MayJump(calibrate) if any(map(_has_cliff, isotonic)) else calibrate, part
+    )
 
 
 def _calibrated(model: Model, output: str) -> Part:

@@ -154,6 +154,19 @@ class LightGBMAdapter(Adapter):
     def columns(self) -> Iterable[object] | None:
         return list(_booster(self.model).feature_name())
 
+    def state(self) -> object:
+        """All that its answers depend on, for a checksum."""
+        model = self.model
+        if "Booster" not in scales.lineage(model):
+            return getattr(model, "__dict__", None)
+        if model.params.get("linear_tree"):  # It has no contributions.
+            return model.model_to_string()
+        # Writing the trees out takes longer than explaining a row. But a split changes
+        # only with a new handle, and every leaf counts in any row's contributions.
+        row = np.zeros((1, model.num_feature()))
+        leaves = model.predict(row, pred_contrib=True)
+        return model._handle, leaves, model.num_trees(), model.pandas_categorical
+
     def part(self) -> Part:
         return Trees(partial(_read, self.model))
 

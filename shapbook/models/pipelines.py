@@ -7,13 +7,13 @@ __all__ = []
 
 # %% ../../nbs/inside/models/pipelines.ipynb #d83ab97a
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from shapbook.common import Model, Native
+from shapbook.common import Model, Name, Native
 from shapbook.inputs.frames import is_sparse
-from shapbook.models import Unreadable, library
+from shapbook.models import Steps, Unreadable, library
 from shapbook.models.scales import lineage
 
 # %% ../../nbs/inside/models/pipelines.ipynb #daa10f96
@@ -29,8 +29,19 @@ def _elementwise(step: Model) -> bool:
     return function is None or (simple and function.nin == 1 and not step.kw_args)
 
 
-def _made_from(step: Model, count: int) -> Iterable[int]:
-    """For each column that a single step puts out, the one that it was made from."""
+def is_sklearns(step: Model) -> bool:
+    """Whether a step's output comes from scikit-learn's code, and not a subclass's."""
+    # Several of its steps leave their work to `_transform`.
+    owners = (kind for kind in type(step).__mro__ if "_transform" in vars(kind))
+    unchanged = all(kind.__module__.startswith("sklearn.") for kind in owners)
+    return library(step) == "sklearn" and unchanged
+
+
+def _made_from(step: Model, count: int) -> Iterable[int] | None:
+    """For each column that a single step puts out, the one that it was made from.
+
+    None if the step is not on our list.
+    """
     kinds, each = lineage(step), np.arange(count)
     if kinds & _ONE_TO_ONE or ("FunctionTransformer" in kinds and _elementwise(step)):
         return each
@@ -50,7 +61,33 @@ def _made_from(step: Model, count: int) -> Iterable[int]:
         kept = [v == v or step.keep_empty_features for v in step.statistics_]
         flags = step.indicator_.features_ if step.add_indicator else []
         return [*each[kept], *flags]
-    raise Unreadable(f"its step {type(step).__name__} may mix columns")
+    return None
+
+# %% ../../nbs/inside/models/pipelines.ipynb #e1ad6f89
+_COLUMN_WISE_MODULES = {
+    "category_encoders": "backward_difference basen binary cat_boost count "
+    "count_target glmm gray helmert james_stein leave_one_out m_estimate multi_hot "
+    "one_hot ordinal polynomial quantile_encoder rankhot sum_coding target_encoder woe",
+    "feature_engine": "discretisation encoding preprocessing scaling selection "
+    "transformation",
+    "feature_engine.creation": "cyclical_features",
+    "feature_engine.imputation": "arbitrary_number categorical end_tail mean_median "
+    "missing_indicator",
+    "feature_engine.outliers": "artbitrary winsorizer",  # Their spelling.
+}
+_COLUMN_WISE_PREFIXES = tuple(
+    f"{package}.{module}."
+    for package, modules in _COLUMN_WISE_MODULES.items()
+    for module in modules.split()
+)
+
+
+def is_column_wise(step: Model) -> bool:
+    """Whether a step of another library makes each output from one cell of its row."""
+    if not f"{type(step).__module__}.".startswith(_COLUMN_WISE_PREFIXES):
+        return False
+    holds_function = any(map(callable, vars(step).values()))
+    return not (holds_function or getattr(step, "composite_cols", None))
 
 # %% ../../nbs/inside/models/pipelines.ipynb #c97544ef
 class Pick(NamedTuple):
@@ -87,38 +124,87 @@ def singles(steps: Iterable[Model]) -> Iterator[Model]:
         elif step is not None and not isinstance(step, str | Pick):
             yield step
 
+# %% ../../nbs/inside/models/pipelines.ipynb #794cb203
+Source = Any  # A column's position, or whatever `Unknowns.sources` returns.
 
-def _through(step: Model, sources: list[int]) -> list[int]:
-    if step is None or isinstance(step, str):
-        return [] if step == "drop" else sources
+
+class Unknowns(Protocol):
+    """What a trace does at a step that is not on our list. By default it stops."""
+
+    def sources(self, steps: Steps, given: list[Source]) -> list[Source]:
+        """The sources of what the last of `steps` puts out, from those it is given."""
+        raise Unreadable(f"its step {type(steps[-1]).__name__} may mix columns")
+
+    def names(self, steps: Steps) -> list[Name] | None:
+        """The columns that `steps` put out, if they may not be in the fitted order."""
+        return None
+
+
+class _NoUnknowns(Unknowns):
+    pass
+
+
+def _through_columns(
+    step: Model, sources: list[Source], before: Steps, unknowns: Unknowns
+) -> list[Source]:
+    """Through a ColumnTransformer, which finds its columns by name if it can."""
+    names = unknowns.names(before) if hasattr(step, "feature_names_in_") else None
+    places = {name: j for j, name in enumerate(names or [])}
+    found = []
+    for branch, inner, asked in step.transformers_:
+        taken = step._transformer_to_input_indices[branch]
+        if inner == "drop" or not len(taken):
+            continue
+        if names:
+            taken = [places[name] for name in step.feature_names_in_[taken]]
+        pick = Pick(taken[0] if np.isscalar(asked) else taken)
+        found += _through(
+            [inner], [sources[j] for j in taken], (*before, pick), unknowns
+        )
+    return found
+
+
+def _through_known(
+    step: Model, sources: list[Source], before: Steps, unknowns: Unknowns
+) -> list[Source] | None:
+    """Through one step, which comes after those `before`. None if it is unknown."""
     if isinstance(step, Pick):
         return [sources[j] for j in np.atleast_1d(step.columns)]
+    if not is_sklearns(step):
+        return None
     kinds = lineage(step)
-    if library(step) != "sklearn":
-        raise Unreadable(f"its step {type(step).__name__} may mix columns")
-    if "FrozenEstimator" in kinds:
-        return _through(step.estimator, sources)
-    if "Pipeline" in kinds:
-        for _, inner in step.steps:
-            sources = _through(inner, sources)
-        return sources
+    if kinds & {"FrozenEstimator", "Pipeline"}:
+        return _through(branches(step), sources, before, unknowns)
     if "FeatureUnion" in kinds:
-        return [j for inner in branches(step) for j in _through(inner, sources)]
+        each = (_through([s], sources, before, unknowns) for s in branches(step))
+        return [source for found in each for source in found]
     if "ColumnTransformer" in kinds:
-        found = []
-        for name, inner, _ in step.transformers_:
-            if taken := [sources[j] for j in step._transformer_to_input_indices[name]]:
-                found += _through(inner, taken)
-        return found
-    return [sources[j] for j in _made_from(step, len(sources))]
+        return _through_columns(step, sources, before, unknowns)
+    made_from = _made_from(step, len(sources))
+    return None if made_from is None else [sources[j] for j in made_from]
 
 
-def trace(steps: Sequence[Model], count: int) -> list[int]:
-    """For each column that `steps` put out, which of the `count` inputs made it."""
-    sources = list(range(count))
+def _through(
+    steps: Sequence[Model], sources: list[Source], before: Steps, unknowns: Unknowns
+) -> list[Source]:
     for step in steps:
-        sources = _through(step, sources)
+        if step is None or isinstance(step, str):
+            sources = [] if step == "drop" else sources
+            continue
+        try:
+            found = _through_known(step, sources, before, unknowns)
+        except MISLAID:
+            found = None
+        before = (*before, step)
+        sources = unknowns.sources(before, sources) if found is None else found
     return sources
+
+
+def trace(
+    steps: Sequence[Model], count: int, unknowns: Unknowns | None = None
+) -> list[Source]:
+    """For each column that `steps` put out, which of the `count` inputs made it."""
+    return _through(steps, list(range(count)), (), unknowns or _NoUnknowns())
 
 
 def untraced(steps: Sequence[Model]) -> list[str]:
@@ -126,8 +212,8 @@ def untraced(steps: Sequence[Model]) -> list[str]:
     names = []
     for step in singles(steps):
         try:
-            _through(step, [0] * getattr(step, "n_features_in_", 1))
-        except (Unreadable, *MISLAID):
+            trace([step], getattr(step, "n_features_in_", 1))
+        except Unreadable:
             function = getattr(getattr(step, "func", None), "__name__", None)
             names.append(type(step).__name__ + (f"({function})" if function else ""))
     return list(dict.fromkeys(names))

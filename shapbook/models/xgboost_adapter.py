@@ -196,6 +196,12 @@ class XGBoostAdapter(Adapter):
         bare = "Booster" in lineage(self.model)
         return self.model.feature_names if bare else super().columns()
 
+    def state(self) -> object:
+        """All that its answers depend on, for a checksum."""
+        if "Booster" in lineage(self.model):
+            return self.model.save_raw("ubj")
+        return getattr(self.model, "__dict__", None)
+
     def part(self) -> Part:
         if getattr(self.model, "booster", None) == "gblinear":
             return Opaque("a gblinear booster has no trees")

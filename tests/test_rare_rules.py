@@ -1,0 +1,219 @@
+"""A user's step may hold a rule that hardly ever fires, or look at its batch."""
+
+from itertools import combinations
+
+import category_encoders as ce
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVR
+from sklearn.tree import DecisionTreeRegressor
+
+import shapbook as sb
+from shapbook.methods.covering import covering_array
+from shapbook.models.pipelines import is_column_wise
+
+NAMES = list("abcdefgh")
+TABLE = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (300, 8)), columns=NAMES)
+TARGET = TABLE.sum(axis=1)
+
+
+class Unread(Ridge):
+    """A quick model that has to be called."""
+
+    def predict(self, X):
+        return np.asarray(X) @ self.coef_
+
+
+def assert_as_called(model, rows, background, method):
+    e = sb.explain(model, rows, background)
+    called = sb.explain(lambda t: model.predict(t), rows, background, method="exact")
+    np.testing.assert_allclose(e.values, called.values, 0, 1e-9)
+    assert e.method == method
+
+
+@pytest.mark.parametrize(
+    ("players", "joined", "together"),
+    [(5, 0, 1), (9, 0, 1), (17, 0, 1), (9, 3, 2), (13, 2, 2), (9, 5, 4), (50, 0, 1)],
+)
+def test_a_covering_array_has_every_pattern(players, joined, together):
+    array = covering_array(players, joined, together)
+    shown = range(players)[-17:] if players > 17 else range(players)
+    sets = {*combinations(shown, 4)}
+    for team in combinations(range(joined), together):
+        sets |= {(*{*team, *others},) for others in combinations(shown, 3)}
+    for members in sets:
+        patterns = array[:, members] @ (1 << np.arange(len(members)))
+        assert len(set(patterns)) == 2 ** len(members)
+
+
+def rare_rule(seed, ratio):
+    """A step, rows and a background. Its rule fires for one pair, and no real row."""
+    rng = np.random.default_rng(seed)
+    rows, background = TABLE[:12].copy(), TABLE[-15:].copy()
+    row, donor = rng.choice(rows.index), rng.choice(background.index)
+    names = list(rng.permutation(NAMES))
+    read = names[: rng.integers(2, 4)]
+    from_row = rng.integers(1, len(read))
+    rows.loc[row, read[:from_row]] = background.loc[donor, read[from_row:]] = 3
+    written = "ratio" if ratio else rng.choice([read[0], names[3]])
+    # One of the two rows has the rule's value already, so only the other shows it.
+    hiding = rows.loc[row] if seed % 2 else background.loc[donor]
+    above, below = (names[0], names[4]) if len(read) == 3 else names[3:5]
+    value = hiding[above] / hiding[below] if ratio else hiding[written]
+
+    def step(table):
+        table = table.assign(ratio=table[above] / table[below]) if ratio else table
+        fires = (table[read] > 2.5).all(axis=1)
+        return table.assign(**{written: table[written].mask(fires, value)})
+
+    return step, rows, background
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_rule_that_fires_for_one_pair(seed):
+    step, rows, background = rare_rule(seed, ratio=seed % 4 > 1)
+    own = FunctionTransformer(step)
+    steps = [
+        [own],
+        [own, StandardScaler()],
+        [make_union(StandardScaler(), make_pipeline(own, StandardScaler()))],
+    ][seed % 3]
+    model = make_pipeline(*steps, Ridge(100)).fit(TABLE, TARGET)
+    assert_as_called(model, rows, background, "linear")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_such_a_rule_before_a_model_that_is_called(seed):
+    step, rows, background = rare_rule(seed, ratio=False)
+    rows = pd.concat([rows, TABLE[12:40]])
+    model = make_pipeline(FunctionTransformer(step), Unread()).fit(TABLE, TARGET)
+    assert_as_called(model, rows, background, "exact")
+
+
+def test_such_a_rule_in_a_later_call_behind_a_subclass():
+    step, rows, background = rare_rule(1, ratio=False)
+
+    class Encoder(ce.OrdinalEncoder):
+        def _transform(self, X):
+            return step(super()._transform(X))
+
+    table = TABLE.assign(city="Ayr")
+    rows, background = rows.assign(city="Ayr"), background.assign(city="Ayr")
+    model = make_pipeline(Encoder(cols=["city"]), Ridge()).fit(table, TARGET)
+    explainer = sb.Explainer(model, background)
+    explainer(table[50:52])
+    called = sb.explain(model, rows, background, method="exact")
+    np.testing.assert_allclose(explainer(rows).values, called.values, 0, 1e-9)
+
+
+def test_such_a_rule_in_a_formula():
+    rows, background = TABLE[:5].copy(), TABLE[-15:].copy()
+    rows.loc[3, "a"] = background.loc[290, "b"] = 3
+    table = pd.concat([TABLE, TABLE[:9].assign(a=3, b=3)])
+    formula = "y ~ I(1.0 * (a > 2.5) * (b > 2.5)) + np.log(c) + Q('d'):e"
+    model = smf.ols(formula, table.assign(y=table.prod(axis=1))).fit()
+    assert_as_called(model, rows, background, "linear")
+
+
+def test_columns_that_reach_a_later_step_in_another_order():
+    class Ratio(TransformerMixin, BaseEstimator):
+        def fit(self, X, y=None):
+            return self
+
+        def transform(self, X):
+            return X.assign(ratio=X.a / X.b)
+
+    pick = make_column_transformer((StandardScaler(), ["ratio", "c", "h"]))
+    model = make_pipeline(Ratio(), pick, DecisionTreeRegressor()).fit(TABLE, TARGET)
+    backwards = TABLE.iloc[:, ::-1]
+    assert_as_called(model, backwards[:3], backwards[-9:], "tree")
+
+
+def test_a_function_of_one_column_needs_no_pairs():
+    seen = []
+    own = FunctionTransformer(lambda t: seen.append(len(t)) or np.log(t))
+    step = make_column_transformer((own, ["a"]), remainder="passthrough")
+    model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
+    assert sb.explain(model, TABLE, TABLE).method == "linear"
+    assert sum(seen) < len(TABLE) ** 2 / 10
+
+
+def test_a_trial_that_would_be_slower_than_calling():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 10)))
+    model = make_pipeline(FunctionTransformer(lambda t: 2 * t), LinearSVR())
+    model.fit(table[:99], table[0][:99])
+    assert "would be slower" in sb.explain(model, table[:1], table).details["why"]
+    assert sb.explain(model, table[:1], table, method="linear").method == "linear"
+
+
+def test_which_steps_of_other_libraries_are_column_wise():
+    assert is_column_wise(ce.TargetEncoder()) and is_column_wise(ce.BinaryEncoder())
+    joining, with_function = ce.TargetEncoder(), ce.OrdinalEncoder()
+    joining.composite_cols, with_function.handle_unknown = [("a", "b")], max
+    subclass = type("Own", (ce.TargetEncoder,), {})()
+    others = ce.HashingEncoder(), joining, with_function, subclass, OneHotEncoder()
+    assert not any(map(is_column_wise, others))
+
+
+def noisy(table):
+    return table + np.random.default_rng().normal(size=table.shape) / 100
+
+
+BATCH_STEPS = {
+    "maximum": lambda t: t / t.max(),
+    "centre": lambda t: t - t.mean(),
+    "rank": lambda t: t.rank(),
+    "cap": lambda t: t.clip(upper=t.quantile(0.99), axis=1),
+    "shift": lambda t: t.shift().fillna(0),
+    "codes": lambda t: t.apply(lambda c: c.round(1).astype("category").cat.codes),
+    "noise": noisy,
+}
+
+
+def assert_not_read(model, rows, background):
+    with pytest.raises(ValueError, match="each row by itself"):
+        sb.explain(model, rows, background, method="linear")
+
+
+@pytest.mark.parametrize("name", BATCH_STEPS)
+def test_a_step_that_looks_at_its_batch_is_not_read(name):
+    own = FunctionTransformer(BATCH_STEPS[name])
+    for step in (own, make_column_transformer((own, ["a"]), remainder="passthrough")):
+        model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
+        assert_not_read(model, TABLE[:1], TABLE)
+        assert_not_read(model, TABLE[:2], TABLE[-1:])
+
+
+def test_a_formula_that_looks_at_its_batch_is_not_read():
+    model = smf.ols("y ~ I(a / a.max()) + b", TABLE.assign(y=TARGET)).fit()
+    assert_not_read(model, TABLE[:1], TABLE)
+
+
+def test_a_step_that_looks_at_its_batch_only_for_odd_rows_is_not_read():
+    table = TABLE.assign(a=np.tile([1, 2, 2, 2, 3], 60))
+    fill = FunctionTransformer(lambda t: t.fillna(t.median()).fillna(0))
+    model = make_pipeline(fill, Ridge()).fit(table, TARGET)
+    assert_not_read(model, table.assign(a=table.a.mask(table.index == 77)), table[:50])
+
+    rule = FunctionTransformer(
+        lambda t: t.assign(c=t.c.mask((t.a > 2) & (t.b > 2), t.c.mean()))
+    )
+    model = make_pipeline(rule, Ridge()).fit(TABLE, TARGET)
+    assert_not_read(model, TABLE[:5].assign(a=3), TABLE[-9:].assign(b=3))
+
+
+@pytest.mark.parametrize("name", ["maximum", "noise"])
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_step_that_looks_at_its_batch_is_not_run_once(name):
+    own = FunctionTransformer(BATCH_STEPS[name])
+    step = make_column_transformer((own, ["a"]), remainder="passthrough")
+    model = make_pipeline(step, Unread()).fit(TABLE, TARGET)
+    with pytest.raises((ValueError, UserWarning), match="batch"):
+        sb.explain(model, TABLE[:30], TABLE[-20:])
