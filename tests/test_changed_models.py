@@ -69,6 +69,12 @@ def reload_xgboost(model):
     model.get_booster().load_model(xgboost().fit(X, -y).get_booster().save_raw("json"))
 
 
+def square_catboost_leaves(model):
+    model.set_leaf_values(model.get_leaf_values() ** 2)
+    # CatBoost itself predicts from the old leaves, until the scale is set.
+    model.set_scale_and_bias(*model.get_scale_and_bias())
+
+
 TREES = {
     "leaves": (tree, raise_unseen_leaves),
     "thresholds": (tree, lambda m: add(m.tree_.threshold, 0.3)),
@@ -93,10 +99,7 @@ TREES = {
     "lightgbm best": (lightgbm, lambda m: setattr(m.booster_, "best_iteration", 2)),
     "xgboost loaded": (xgboost, reload_xgboost),
     "xgboost best": (xgboost, lambda m: m.get_booster().set_attr(best_iteration="1")),
-    "catboost leaves": (
-        catboost,
-        lambda m: m.set_leaf_values(m.get_leaf_values() ** 2),
-    ),
+    "catboost leaves": (catboost, square_catboost_leaves),
     "catboost scale": (catboost, lambda m: m.set_scale_and_bias(2, [1.0])),
 }
 OTHERS = {

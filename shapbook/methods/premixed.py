@@ -24,7 +24,7 @@ from shapbook.methods.parts import Feed
 from shapbook.methods.problem import Problem
 from shapbook.methods.row_wise import require_row_wise
 from shapbook.methods.trial import Trial, most_visited, tried
-from shapbook.methods.unknown_steps import UnknownSteps, comparable
+from shapbook.methods.unknown_steps import UnknownSteps, comparable_outputs
 from shapbook.models import Steps, Tangled
 from shapbook.models.pipelines import trace
 from shapbook.models.predictor import Answer
@@ -67,7 +67,7 @@ class PremixedJob(PlainJob):
             self.steps, self.trial = self.steps[:-1], None
 
     def _start_trial(self) -> Trial:
-        read = partial(comparable, self.steps)
+        read = partial(comparable_outputs, self.steps)
         width = tried(read, self.donors[:100].native(), "a step").shape[1]
         if width * len(self.donors) > _MOST_HELD:
             raise Tangled("the background is too large to hold")

@@ -307,6 +307,8 @@ class ReadingJob(Job):
         double = all(reader.epsilon < _SINGLE for reader in self.readers)
         if not (double and self.name == "tree" and self.problem.background.rows):
             return
+        if any(isinstance(part, Link) for _, part in summands(self.part)):
+            return  # Links are watched instead.
         absolute, relative = _DROWNED
         if np.max(margin) > absolute:
             size = np.maximum(np.abs(values).max(axis=1), np.abs(answers))

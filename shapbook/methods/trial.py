@@ -58,7 +58,7 @@ def _coalitions(teams: Iterable[Team], p: int) -> Bools:
     return np.vstack(found)
 
 # %% ../../nbs/inside/methods/trial.ipynb #43ab9f15
-def require_few(
+def require_small_teams(
     teams: Iterable[Team], most: int, problem: Problem, culprit: str
 ) -> None:
     """Raise `Tangled` if a team passes `most` players, or all take too many mixes."""
@@ -129,7 +129,7 @@ class Trial:
         self._guess([()] * outputs)
 
     def _guess(self, teams: list[Team]) -> None:
-        require_few(teams, self.most, self.problem, self.culprit)
+        require_small_teams(teams, self.most, self.problem, self.culprit)
         self.teams = teams
         self._parting = _coalitions(set(teams), self.p)
         padded = [[*team, *[self.p] * (self.most - len(team))] for team in teams]

@@ -25,7 +25,7 @@ from shapbook.limits import BLOCK_CELLS, LARGE_CELLS, fitting
 from shapbook.methods.every_pair import EveryPair
 from shapbook.methods.parts import Feed, abreast
 from shapbook.methods.problem import Problem
-from shapbook.methods.trial import Team, Trial, require_few, tried
+from shapbook.methods.trial import Team, Trial, require_small_teams, tried
 from shapbook.models import Steps, Tangled, Unreadable, library
 from shapbook.models.pipelines import (
     Pick,
@@ -47,7 +47,9 @@ def _as_numbers(column: pd.Series) -> Floats:
     return np.array([*numbers, np.nan], np.float64)[codes]
 
 
-def comparable(steps: Steps, table: Native, used: list[int] | None = None) -> Matrix:
+def comparable_outputs(
+    steps: Steps, table: Native, used: list[int] | None = None
+) -> Matrix:
     """What `steps` make of a table, as numbers that are equal where its cells are.
 
     `used` lists the positions of the columns to keep, by default all.
@@ -188,7 +190,7 @@ class UnknownSteps(Unknowns):
                     source.position, len(source.suspect.used)
                 )
         for suspect in (s for s in self._suspects.values() if s.used):
-            read = partial(comparable, suspect.steps, used=list(suspect.used))
+            read = partial(comparable_outputs, suspect.steps, used=list(suspect.used))
             block = fitting(max(suspect.width, len(self._owner)), BLOCK_CELLS)
             outputs = len(suspect.used)
             trial = Trial(self.problem, read, outputs, self.most, self.culprit, block)
@@ -205,7 +207,7 @@ class UnknownSteps(Unknowns):
     def teams(self) -> list[Team]:
         """The team of each input, as far as the rows that were tried show."""
         found = [tuple(sorted({*chain(*map(self._team, s))})) for s in self._inputs]
-        require_few(found, self.most, self.problem, self.culprit)
+        require_small_teams(found, self.most, self.problem, self.culprit)
         return found
 
     def cost(self) -> int:

@@ -196,6 +196,10 @@ class XGBoostAdapter(Adapter):
         bare = "Booster" in lineage(self.model)
         return self.model.feature_names if bare else super().columns()
 
+    def ignored_columns(self) -> list[str]:
+        """A ranker drops its `qid` column, so a table may have it or not."""
+        return ["qid"] if "XGBRanker" in lineage(self.model) else []
+
     def state(self) -> object:
         """All that its answers depend on, for a checksum."""
         if "Booster" in lineage(self.model):
