@@ -162,10 +162,6 @@ def test_which_steps_of_other_libraries_are_column_wise():
     assert not any(map(is_column_wise, others))
 
 
-def noisy(table):
-    return table + np.random.default_rng().normal(size=table.shape) / 100
-
-
 BATCH_STEPS = {
     "maximum": lambda t: t / t.max(),
     "centre": lambda t: t - t.mean(),
@@ -173,47 +169,50 @@ BATCH_STEPS = {
     "cap": lambda t: t.clip(upper=t.quantile(0.99), axis=1),
     "shift": lambda t: t.shift().fillna(0),
     "codes": lambda t: t.apply(lambda c: c.round(1).astype("category").cat.codes),
-    "noise": noisy,
 }
 
 
-def assert_not_read(model, rows, background):
-    with pytest.raises(ValueError, match="each row by itself"):
-        sb.explain(model, rows, background, method="linear")
+def assert_refused(model, rows, background=None):
+    with pytest.raises(ValueError, match="two batches.*each row by itself"):
+        sb.explain(model, rows, background)
 
 
 @pytest.mark.parametrize("name", BATCH_STEPS)
-def test_a_step_that_looks_at_its_batch_is_not_read(name):
+def test_a_step_that_looks_at_its_batch(name):
     own = FunctionTransformer(BATCH_STEPS[name])
     for step in (own, make_column_transformer((own, ["a"]), remainder="passthrough")):
         model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
-        assert_not_read(model, TABLE[:1], TABLE)
-        assert_not_read(model, TABLE[:2], TABLE[-1:])
+        assert_refused(model, TABLE[:1], TABLE)
+        assert_refused(model, TABLE[:2], TABLE[-2:])
+        assert_refused(make_pipeline(step, Unread()).fit(TABLE, TARGET), TABLE[:30])
 
 
-def test_a_formula_that_looks_at_its_batch_is_not_read():
-    model = smf.ols("y ~ I(a / a.max()) + b", TABLE.assign(y=TARGET)).fit()
-    assert_not_read(model, TABLE[:1], TABLE)
+def test_a_formula_that_looks_at_its_batch():
+    table = TABLE.assign(y=TARGET)
+    assert_refused(smf.ols("y ~ I(a / a.max()) + b", table).fit(), TABLE[:1], TABLE)
+    fixed = smf.ols(f"y ~ I(a / {TABLE.a.max()}) + center(b)", table).fit()
+    assert_as_called(fixed, TABLE[:1], TABLE[-9:], "linear")
 
 
-def test_a_step_that_looks_at_its_batch_only_for_odd_rows_is_not_read():
+@pytest.mark.parametrize("last", [Ridge, Unread])
+def test_a_step_that_looks_at_its_batch_only_for_odd_rows(last):
     table = TABLE.assign(a=np.tile([1, 2, 2, 2, 3], 60))
     fill = FunctionTransformer(lambda t: t.fillna(t.median()).fillna(0))
-    model = make_pipeline(fill, Ridge()).fit(table, TARGET)
-    assert_not_read(model, table.assign(a=table.a.mask(table.index == 77)), table[:50])
+    rows = table.assign(a=table.a.mask(table.index == 77))
+    assert_refused(make_pipeline(fill, last()).fit(table, TARGET), rows, table[:50])
 
     rule = FunctionTransformer(
         lambda t: t.assign(c=t.c.mask((t.a > 2) & (t.b > 2), t.c.mean()))
     )
-    model = make_pipeline(rule, Ridge()).fit(TABLE, TARGET)
-    assert_not_read(model, TABLE[:5].assign(a=3), TABLE[-9:].assign(b=3))
+    rows, background = TABLE[:50].copy(), TABLE[-50:].copy()
+    rows.loc[30, "a"] = background.loc[270, "b"] = 3
+    assert_refused(make_pipeline(rule, last()).fit(TABLE, TARGET), rows, background)
 
 
-@pytest.mark.parametrize("name", ["maximum", "noise"])
-@pytest.mark.filterwarnings("error::UserWarning")
-def test_a_step_that_looks_at_its_batch_is_not_run_once(name):
-    own = FunctionTransformer(BATCH_STEPS[name])
+def test_a_random_step_is_not_read():
+    noise = np.random.default_rng(0)
+    own = FunctionTransformer(lambda t: t + noise.normal(size=t.shape) / 100)
     step = make_column_transformer((own, ["a"]), remainder="passthrough")
-    model = make_pipeline(step, Unread()).fit(TABLE, TARGET)
-    with pytest.raises((ValueError, UserWarning), match="batch"):
-        sb.explain(model, TABLE[:30], TABLE[-20:])
+    model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
+    with pytest.raises(ValueError, match="cannot serve.*each row by itself"):
+        sb.explain(model, TABLE[:1], TABLE[-9:], method="linear")

@@ -217,9 +217,8 @@ def test_a_step_whose_columns_depend_on_its_batch(last):
 )
 def test_a_step_that_looks_at_its_batch(step):
     model = make_pipeline(own(step), Ridge()).fit(NUMBERS, y)
-    with pytest.warns(UserWarning, match="different answers"):
-        e = sb.explain(model, NUMBERS[:2], NUMBERS[-30:])
-    assert e.method == "exact" and "its step FunctionTransformer" in e.details["why"]
+    with pytest.raises(ValueError, match="different answers.*step FunctionTransformer"):
+        sb.explain(model, NUMBERS[:2], NUMBERS[-30:])
 
 
 def test_one_row_against_a_baseline():

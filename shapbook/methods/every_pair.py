@@ -17,6 +17,7 @@ from shapbook.inputs import Inputs, Mix
 from shapbook.limits import fitting
 from shapbook.methods.covering import covering_array
 from shapbook.methods.map_check import apart
+from shapbook.methods.row_wise import refuse_if_batch_shows
 from shapbook.methods.trial import MaskedRows, Team, Trial
 from shapbook.models import Tangled
 
@@ -110,6 +111,8 @@ class EveryPair:
         # A rule that no real row meets may look at its batch, and show it only here.
         both = np.r_[at, references]
         if len(apart(found[both], trial.outputs(masked.some(both)))[0]):
+            tables = trial.table(masked), trial.table(masked.some(both))
+            refuse_if_batch_shows(trial.problem.predictor, *tables, both, trial.culprit)
             raise Tangled(f"{trial.culprit} does not answer each row by itself")
         ends = present[references]
         return trial.holds(masked.some(at), found[at], ends, found[references])

@@ -73,24 +73,26 @@ class PremixedJob(PlainJob):
             raise Tangled("the background is too large to hold")
         block = fitting(max(width, self.width), BLOCK_CELLS)
         trial = Trial(self.problem, read, width, 1, "a step", block)
-        trial.visit(self.donors)
         self.unknown = UnknownSteps(self.problem, 1, "a step")
         sources = trace(self.steps, len(self.problem.owner), self.unknown)
+        self._require_row_wise(trial, self.donors, self.donors[:0])
+        trial.visit(self.donors)
         self.unknown.start([[source] for source in sources])
-        if not self.unknown.vouched:
-            require_row_wise(read, self.donors, self.donors[:0], "a step")
         return trial
+
+    def _require_row_wise(self, trial: Trial, rows: Inputs, others: Inputs) -> None:
+        if not self.unknown.vouched:
+            require_row_wise(self.problem.predictor, trial.read, rows, others, "a step")
 
     def _confirm(self, trial: Trial, rows: Inputs) -> None:
         """Raise `Tangled` unless the steps keep the players apart, for these rows."""
         for part in slices(len(rows), trial.block):
             block = rows[part]
-            trial.visit(block)
-            if not self.unknown.vouched:
-                require_row_wise(trial.read, block, self.donors, "a step")
+            self._require_row_wise(trial, block, self.donors)
             if masked_rows := len(block) * self.unknown.cost():
                 self.meter.total += masked_rows
                 self.unknown.confirm(block, partial(self.meter.add, masked_rows))
+            trial.visit(block)
         self.unknown.teams()  # It refuses an output that has several players.
 
     def builder(self, rows: Inputs) -> Builder:

@@ -149,7 +149,8 @@ class ReadingJob(Job):
             return abreast(Feed(table).inputs(self.readers))
 
         if not self.unknown.vouched:
-            require_row_wise(inputs, rows, others, self.unknown.culprit)
+            model = self.problem.predictor
+            require_row_wise(model, inputs, rows, others, self.unknown.culprit)
 
     def _require_servable(self, teams: list[Team]) -> None:
         """Raise `Unreadable` if inputs with these teams are better left to calling."""

@@ -16,6 +16,7 @@ from shapbook.inputs.columns import is_plain
 from shapbook.methods.map_check import apart
 from shapbook.methods.trial import tried
 from shapbook.models import Tangled
+from shapbook.models.predictor import Predictor, disagree
 
 # %% ../../nbs/inside/methods/row_wise.ipynb #7fbd8f20
 _MOST_ALONE = 4  # Rows.
@@ -51,16 +52,46 @@ def _differ(again: Matrix, known: Matrix, together: Matrix) -> bool:
     gaps = np.abs(again[rows, columns] - known[rows, columns])
     return not (gaps <= _ROUNDING * sizes[columns]).all()
 
+# %% ../../nbs/inside/methods/row_wise.ipynb #c7560d7d
+def refuse_if_batch_shows(
+    model: Predictor, table: Native, part: Native, at: Ints, culprit: str
+) -> None:
+    """Refuse a model whose answers for `part` differ from those `at` in `table`."""
+    once, again = (
+        np.vstack([model(table).numbers, model(part).numbers]) for _ in range(2)
+    )
+    whole, alone = np.split(once, [len(once) - len(at)])
+    is_random = not np.allclose(once, again, rtol=1e-9, atol=0)
+    if not is_random and disagree(whole[at], alone, once):
+        raise ValueError(
+            "The model gave different answers for the same row in two batches: "
+            f"{culprit} does not answer each row by itself, so a row has no prediction "
+            "to explain. Work out statistics such as a mean or a maximum once, on the "
+            "training data, as StandardScaler and SimpleImputer do."
+        )
+
 
 def require_row_wise(
-    read: Callable[[Native], Matrix], rows: Inputs, others: Inputs, culprit: str
+    model: Predictor,
+    read: Callable[[Native], Matrix],
+    rows: Inputs,
+    others: Inputs,
+    culprit: str,
 ) -> None:
-    """Raise `Tangled` unless `read` gives these rows one answer in any batch."""
+    """Raise unless the steps that `read` runs give these rows one output in any batch.
+
+    The error is `Tangled`, unless the `model` itself is seen to depend on its batch.
+    """
     pool = rows + others
     together = tried(read, pool.native(), culprit)
     rest = [np.arange(len(rows), len(pool))] if others else []
+    row_wise = True
     for batch in (*_batches(rows), *rest):
-        again = tried(read, pool[batch].native(), culprit)
+        table = pool[batch].native()
+        again = tried(read, table, culprit)
         known = together[batch]
         if again.shape != known.shape or _differ(again, known, together):
-            raise Tangled(f"{culprit} does not answer each row by itself")
+            refuse_if_batch_shows(model, pool.native(), table, batch, culprit)
+            row_wise = False
+    if not row_wise:
+        raise Tangled(f"{culprit} does not answer each row by itself")

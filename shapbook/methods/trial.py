@@ -90,7 +90,9 @@ class MaskedRows(NamedTuple):
     present: Bools  # (masked rows, players)
 
     def some(self, which: Ints) -> "MaskedRows":
-        return MaskedRows(self.mix, *(array[which] for array in self[1:]))
+        return MaskedRows(
+            self.mix, self.row[which], self.donor[which], self.present[which]
+        )
 
 
 _FEWEST_VISITS = 512  # Few rows are visited repeatedly, with other background rows.
@@ -141,10 +143,14 @@ class Trial:
             raise Tangled(f"{self.culprit} makes tables of more than one shape")
         return found
 
+    def table(self, masked: MaskedRows) -> Native:
+        """Some masked rows, as the model takes them."""
+        columns = masked.present[:, self.problem.owner]
+        return masked.mix(masked.row, masked.donor, columns)
+
     def outputs(self, masked: MaskedRows) -> Matrix:
         """What the step makes of some masked rows."""
-        columns = masked.present[:, self.problem.owner]
-        return self._read(masked.mix(masked.row, masked.donor, columns))
+        return self._read(self.table(masked))
 
     def holds(
         self, masked: MaskedRows, found: Matrix, end: Bools, other: Matrix

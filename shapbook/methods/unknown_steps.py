@@ -91,7 +91,8 @@ def _columns_read(step: Model, names: list[Name], width: int) -> list[list[int]]
     """For each of a step's `width` outputs, the columns that it reads, if it says."""
     if _is_polynomial(step) and width * step.n_features_in_ <= LARGE_CELLS:
         return [np.flatnonzero(powers).tolist() for powers in step.powers_]
-    if names and library(results := getattr(step, "results", None)) == "statsmodels":
+    results: Model = getattr(step, "results", None)
+    if names and library(results) == "statsmodels":
         return [_named_in(term, names) for term in results.model.exog_names[:width]]
     return None
 

@@ -8,8 +8,8 @@ __all__ = []
 # %% ../../nbs/inside/models/committees.ipynb #02ae1e95
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import partial, wraps
-from typing import NamedTuple
 
 import numpy as np
 
@@ -75,12 +75,13 @@ def _bag(model: Model, output: str) -> Part:
 _NOISE = 1e-12  # A sum of leaves that should be 0 may be this far from it.
 
 
-class MayJump(NamedTuple):
+@dataclass(frozen=True)
+class MayJump:
     """A link's function that is not known to be smooth."""
 
     function: Ask
 
-    def __call__(self, scores: Floats) -> Floats:
+    def __call__(self, scores: Floats, /) -> Floats:
         return as_floats(self.function(scores))
 
 

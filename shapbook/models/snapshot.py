@@ -9,6 +9,7 @@ __all__ = []
 import pickle
 import zlib
 from operator import is_
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ class _Checksum:
 
     value = 0
 
-    def write(self, data: bytes | pickle.PickleBuffer) -> None:
-        self.value = zlib.crc32(pickle.PickleBuffer(data).raw(), self.value)
+    def write(self, data: bytes | memoryview) -> None:
+        self.value = zlib.crc32(data, self.value)
 
 
 class _Reader(pickle.Pickler):
@@ -32,13 +33,15 @@ class _Reader(pickle.Pickler):
     def __init__(self) -> None:
         self.checksum = _Checksum()
         self.strangers: list[object] = []
-        write = self.checksum.write
-        super().__init__(self.checksum, protocol=5, buffer_callback=write)
+        super().__init__(self.checksum, protocol=4)
 
-    def reducer_override(self, held: object) -> object:
+    def reducer_override(self, held: object) -> Any:
+        # Nothing is ever unpickled, so `int` may stand in for any class.
+        if type(held) is np.ndarray and not held.dtype.hasobject:
+            self.checksum.write(held.ravel("K").view(np.uint8).data)
+            return int, (), held.shape
         if held is int or isinstance(held, np.ndarray | np.generic | np.dtype):
             return NotImplemented
-        # Nothing is ever unpickled, so `int` may stand in for any class.
         package = None if isinstance(held, type) else library(held) or package_of(held)
         if package in ("sklearn", "scipy", "imblearn"):
             compiled = not hasattr(held, "__dict__")  # As a tree's nodes are.
