@@ -8,7 +8,7 @@ from sklearn import ensemble as en
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import FunctionTransformer
 
@@ -114,15 +114,29 @@ def test_boosting_that_starts_from_a_chance_of_zero(seed):
     ).all()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_chances_that_are_divided_by_a_total_of_nearly_zero(seed):
-    X, score = data(seed)
-    X, y = X[:120], np.digitize(score[:120], [-1, 0, 1])
-    forest = en.RandomForestClassifier(5, random_state=0)
-    isotonic = CalibratedClassifierCV(forest, method="isotonic", cv=2)
-    bag = en.BaggingClassifier(LogisticRegression(C=1e4), 2, random_state=0)
-    for model in (isotonic, OneVsRestClassifier([isotonic, bag][seed % 2])):
-        e = sb.explain(model.fit(X, y), 3 * X[:10], 3 * X[-20:], output="probability")
-        assert_values(
-            e, brute_force(model.predict_proba, 3 * X[:10], 3 * X[-20:]), 1e-9
-        )
+def recalibrate(model, scores, chances):
+    for fold in model.calibrated_classifiers_:
+        for calibrator in fold.calibrators:
+            calibrator.fit(scores, chances)
+
+
+@pytest.mark.parametrize("edge", [0.6, 0.7])
+@pytest.mark.parametrize("way", ["a cliff", "no class has a chance", "one vs rest"])
+def test_an_isotonic_calibration_that_jumps_at_a_forests_answer(way, edge):
+    if way == "one vs rest":  # Older releases divide by a total of 0.
+        pytest.importorskip("sklearn", "1.7")
+    forest = en.RandomForestClassifier(10, random_state=0)
+    model = CalibratedClassifierCV(forest, method="isotonic", cv=2)
+    y = np.digitize(SCORE[:200], [0] if way == "a cliff" else [-0.5, 0.5])
+    model = (OneVsRestClassifier(model) if way == "one vs rest" else model).fit(
+        X[:200], y
+    )
+    top = edge + 1e-14 if way == "a cliff" else 1
+    for member in getattr(model, "estimators_", [model]):
+        recalibrate(member, [0, edge, top], [0, 0, 1])
+
+    def chances(table):
+        return model.predict_proba(table)[:, int(way == "a cliff") :]
+
+    e = sb.explain(model, ROWS, BACKGROUND, output="probability")
+    assert_values(e, brute_force(chances, ROWS, BACKGROUND), 1e-9)
