@@ -130,6 +130,7 @@ book:
         - nbs/inside/masking/draws.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
+        - nbs/inside/methods/ambiguity.ipynb
         - nbs/inside/methods/batching.ipynb
         - nbs/inside/methods/black_box.ipynb
         - nbs/inside/methods/choice.ipynb

@@ -19,9 +19,10 @@ from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of
 from shapbook.messages import listing, warn
 from shapbook.methods import Job
+from shapbook.methods.ambiguity import check_conversion, check_rows
 from shapbook.methods.choice import Choice, choose, fall_back
 from shapbook.methods.effort import Effort
-from shapbook.methods.lining_up import LinedUp, check_conversion, line_up
+from shapbook.methods.lining_up import LinedUp, line_up
 from shapbook.methods.problem import Problem, Question
 from shapbook.models import Unreadable, adapter_for
 from shapbook.models.losses import Loss
@@ -155,7 +156,7 @@ class Engine:
 
     def _run(self, found: LinedUp, job: Job, why: str) -> Result:
         given = self.options
-        check_conversion(found, "X", job.problem.predictor)
+        check_rows(found, job, given.budget)
         results = Results(
             job,
             found.given,

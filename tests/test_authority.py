@@ -222,8 +222,8 @@ FRAME = pd.DataFrame(X, columns=list("abcd"))
 @pytest.mark.parametrize(
     ("table", "words", "follow"),
     [
-        (FRAME.to_dict("list"), "pd.DataFrame(X)", pd.DataFrame),
-        (FRAME.to_records(index=False), "pd.DataFrame(X)", pd.DataFrame),
+        (FRAME.to_dict("list"), "with pd.DataFrame", pd.DataFrame),
+        (FRAME.to_records(index=False), "with pd.DataFrame", pd.DataFrame),
         (pl.from_pandas(FRAME).lazy(), ".collect()", pl.LazyFrame.collect),
         (FRAME.astype("Sparse[float]"), ".to_dense()", lambda t: t.sparse.to_dense()),
     ],

@@ -26,9 +26,7 @@ import shapbook as sb
 pytestmark = pytest.mark.filterwarnings(
     "ignore:X does not have valid feature names",
     "ignore:X has feature names",
-    "ignore:The model knows its columns only by position",
     "error:shapbook cannot read",
-    "error:The model gave different answers",
 )
 
 rng = np.random.default_rng(0)
@@ -153,8 +151,7 @@ def as_the_model_sees(named, ours, theirs):
         return TURNED if ours == "turned" else usual, usual
     if ours in UNNAMED:
         return usual, TURNED if theirs == "turned" else usual
-    leader = theirs if ours == "dicts" else ours
-    return (TURNED, TURNED) if leader == "turned" else (usual, usual)
+    return (TURNED, TURNED) if theirs == "turned" else (usual, usual)
 
 
 @cache
@@ -177,6 +174,12 @@ def check(name, named, ours, theirs, method):
         return
     if named and "turned" in (ours, theirs) and {ours, theirs} & UNNAMED:
         with pytest.raises(ValueError, match="another order"):
+            sb.explain(model, *tables, method=method)
+        return
+    # The keys of dicts have no order, and take the background's.
+    one_is_turned = (ours == "turned") != (theirs == "turned") and ours != "dicts"
+    if not named and one_is_turned and {ours, theirs}.isdisjoint(UNNAMED):
+        with pytest.raises(ValueError, match="reads its columns by position"):
             sb.explain(model, *tables, method=method)
         return
     budget = 2000 if method == "permutation" else None

@@ -108,12 +108,12 @@ NEIGHBOURLY = {
     ("n", "m"), [(1, 1), (1, 2), (2, 2), (1, 60), (60, 60), (70, 300)]
 )
 @pytest.mark.parametrize("budget", [None, 5000])
-def test_dependence_on_other_rows_draws_one_warning(name, n, m, budget):
-    with pytest.warns(UserWarning, match=FICKLE) as caught:
+def test_dependence_on_other_rows_is_refused(name, n, m, budget):
+    with pytest.raises(ValueError, match=FICKLE) as caught:
         sb.explain(
             NEIGHBOURLY[name], X[-n:], X[-m:] if n == m > 1 else X[:m], budget=budget
         )
-    assert len(caught) == 1
+    assert not hasattr(caught.value, "partial")
 
 
 def test_dependence_that_only_some_rows_or_batches_show():
@@ -122,7 +122,7 @@ def test_dependence_that_only_some_rows_or_batches_show():
         (lambda t: t.a.fillna(t.a.mean()).fillna(0), table),
         (lambda t: t.a * (len(t) < 1000), X),
     ]:
-        with pytest.warns(UserWarning, match=FICKLE):
+        with pytest.raises(ValueError, match=FICKLE):
             sb.explain(model, rows[:1], rows)
 
 
@@ -139,7 +139,7 @@ def test_dependence_that_only_some_rows_or_batches_show():
     ("rows", "background"), [([7], [8, 14, 15]), ([7, 14], [0]), (range(99), range(99))]
 )
 def test_categories_that_are_taken_from_the_batch(coded, rows, background):
-    with pytest.warns(UserWarning, match=FICKLE):
+    with pytest.raises(ValueError, match=FICKLE):
         sb.explain(coded, X.iloc[rows], X.iloc[background])
 
 
@@ -158,7 +158,7 @@ class Own(sb.Masker):
 
 @pytest.mark.parametrize("masker", [Own(), sb.Conditional(X), sb.Gaussian(X[list(X)])])
 def test_with_other_maskers(masker):
-    with pytest.warns(UserWarning, match=FICKLE):
+    with pytest.raises(ValueError, match=FICKLE):
         sb.explain(NEIGHBOURLY["centred"], X[:1], masker)
 
 
@@ -170,7 +170,7 @@ def test_the_check_fits_in_the_tightest_budget(n):
         sent.append(len(t))
         return NEIGHBOURLY["centred"](t)
 
-    with pytest.warns(UserWarning, match=FICKLE):
+    with pytest.raises(ValueError, match=FICKLE):
         sb.explain(counted, table[:n], table[-9:], method="exact", budget=9 * 6 + 2)
     assert sum(sent) <= n * (9 * 6 + 2) + 9
 
@@ -186,7 +186,7 @@ def test_a_model_that_changes_at_any_call(budget):
     sb.explain(model, X[:3], X[-20:], budget=budget)
     for turn in range(1, len(calls)):  # noqa: B007
         calls.clear()
-        with pytest.warns(UserWarning, match="changed during the run"):
+        with pytest.raises(ValueError, match="changed during the run"):
             sb.explain(model, X[:3], X[-20:], budget=budget)
 
 
@@ -201,7 +201,7 @@ def test_a_model_that_changes_before_a_run_is_resumed():
     with pytest.raises(OSError) as caught:
         sb.explain(model, X[:9], X[-9:])
     column[0] = "b"
-    with pytest.warns(UserWarning, match=FICKLE):
+    with pytest.raises(ValueError, match=FICKLE):
         caught.value.resume()
 
 

@@ -123,13 +123,13 @@ def test_workers_keep_to_their_share_of_the_cores(tmp_path):
     assert threadpool_info() == before
 
 
-def test_a_fickle_model_is_reported_from_a_worker():
+def test_a_fickle_model_is_refused_by_a_worker():
     home = os.getpid()
 
     def noisy_elsewhere(table):
         return np.random.default_rng().normal(size=len(table)) * (os.getpid() != home)
 
-    with pytest.warns(UserWarning, match="different answers"):
+    with pytest.raises(ValueError, match="different answers"):
         sb.explain(noisy_elsewhere, ROWS, BACKGROUND[:2], n_jobs=2)
 
 

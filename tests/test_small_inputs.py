@@ -110,10 +110,10 @@ def test_the_models_own_error_comes_through(table):
         sb.explain(lambda t: t["nowhere"], table)
 
 
-def test_a_fickle_model_draws_a_warning(table):
+def test_a_fickle_model_is_refused(table):
     rng = np.random.default_rng(0)
     for model in [lambda t: rng.normal(size=len(t)), lambda t: t["a"] - t["a"].mean()]:
-        with pytest.warns(UserWarning, match="different answers"):
+        with pytest.raises(ValueError, match="different answers"):
             sb.explain(model, table[:1], table)
 
 

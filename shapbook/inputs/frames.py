@@ -52,15 +52,28 @@ def is_records(table: Native) -> bool:
     return isinstance(table[0] if listed else table, Mapping)
 
 # %% ../../nbs/inside/inputs/frames.ipynb #b4c9b275
+_SEVERAL_INPUTS = (
+    "If it holds a model's several inputs, join them side by side into one table, "
+    "and pass as the model a function that splits that table again."
+)
+
+
 def _from_array(table: Native, name: str) -> pd.DataFrame:
     if isinstance(table, np.ma.MaskedArray):
         table = np.where(np.ma.getmaskarray(table), np.nan, np.asarray(table))
+    if isinstance(table, list | tuple) and any(
+        getattr(item, "ndim", 0) > 1 for item in table
+    ):
+        raise ValueError(
+            f"{name} must be one table, and is a {type(table).__name__} of arrays "
+            f"that each have 2 dimensions or more. {_SEVERAL_INPUTS}"
+        )
     try:
         array = np.asarray(table)
     except ValueError:
-        raise ValueError(f"The rows of {name} differ in length.") from None
+        raise ValueError(f"{name} has rows that differ in length.") from None
     if array.dtype.names:
-        raise TypeError(f"{name} is a structured array. Pass pd.DataFrame({name}).")
+        raise TypeError(f"{name} is a structured array. Convert it with pd.DataFrame.")
     if array.dtype.kind in "US":
         array = np.asarray(table, dtype=object)
     if array.ndim not in (1, 2):
@@ -76,10 +89,15 @@ def _from_row(row: Native, name: str) -> pd.DataFrame:
     if isinstance(row, pd.Series) and row.dtype == "float64":  # The quick, usual case.
         return pd.DataFrame(row.to_numpy()[None], index, row.index)
     several = [key for key, value in row.items() if np.ndim(value) > 0]
+    if any(np.ndim(row[key]) > 1 for key in several):
+        raise TypeError(
+            f"{name} must be one table, and holds whole arrays under "
+            f"{listing(several)}. {_SEVERAL_INPUTS}"
+        )
     if several:
         raise TypeError(
             f"{name} is read as one row, but holds several values for "
-            f"{listing(several)}. For a table, pass pd.DataFrame({name})."
+            f"{listing(several)}. If those are columns, convert it with pd.DataFrame."
         )
     frame = pd.DataFrame({j: [v] for j, (_, v) in enumerate(row.items())}, index)
     return frame.set_axis(pd.Index(list(row.keys())), axis=1)

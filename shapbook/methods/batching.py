@@ -88,6 +88,10 @@ class Caller:
         self._size = min(_FIRST_CALL, self.most)
         self._largest: tuple[Stretch, int, Floats] | None = None
 
+    def answers(self) -> list[Floats]:
+        """The answers of the largest call so far, if there has been one."""
+        return [] if self._largest is None else [self._largest[2]]
+
     def again(self, most: int) -> tuple[Floats, Floats] | None:
         """At most `most` answers from the middle of the largest call; then, and now."""
         if self._largest is None:

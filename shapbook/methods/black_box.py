@@ -23,13 +23,74 @@ from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, Task, tog
 from shapbook.methods.effort import Effort
 from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem
-from shapbook.methods.repeats import ALONE, REPEATS, ask_again, warn_if_fickle
-from shapbook.models.predictor import Answer, disagree
+from shapbook.methods.repeats import (
+    ALONE,
+    Repeats,
+    ask_again,
+    require_repeatable,
+    with_jitter,
+)
+from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.narrow import relay
 from shapbook.solvers.row_game import Estimate, Request
 
-_MIXES_AGAIN = 32  # The most mixes that the model is asked about twice.
+# %% ../../nbs/inside/methods/black_box.ipynb #ac9d5d09
+MASKED_AGAIN = 512  # The most masked rows that one check asks about again.
+_LEAST_CHECK = 2 * MASKED_AGAIN  # Model rows that a check may take, with no budget.
+
+
+class _RepeatCheck:
+    """Checks that the model repeats its answers, while one block of rows is solved."""
+
+    def __init__(
+        self, job: "CallingJob", block: Inputs, full: Floats, caller: Caller
+    ) -> None:
+        self.job = job
+        self.caller = caller
+        self.rows = block + job.donors
+        self.known = np.vstack([full, job.empty]) if job.donors else full
+        self.first: Repeats | None = None  # What the first check found.
+        self.jitter: Repeats | None = None  # The same, if it was more than rounding.
+        self.unchecked = 0  # Rows that have finished since the last check.
+        self.room = 0  # Model rows that the next check may take.
+
+    def _earn(self, solved: Solved) -> None:
+        """A row leaves the check the rest of its budget, or else as much as it used."""
+        used = solved.counts["model_rows"]
+        budget = self.job.effort.budget
+        self.room += used if budget is None else budget - self.job.spent + 2 - used
+        self.unchecked += 1
+
+    def _ask(self, alone: int) -> tuple[Repeats, Floats]:
+        """Repeated answers for masked and real rows, and the answers to judge by."""
+        room = self.room
+        if self.job.effort.budget is None:
+            room = max(room, _LEAST_CHECK)
+        masked = self.caller.again(min(-(-room // 4), MASKED_AGAIN))
+        repeats = Repeats(*masked or (self.known[:0], self.known[:0]))
+        model = self.job.problem.predictor
+        repeats += ask_again(model, self.rows, self.known, room - len(repeats), alone)
+        self.room = self.unchecked = 0
+        return repeats, np.vstack([self.known, *self.caller.answers()])
+
+    def passed(self, finished: list[Solved]) -> list[Solved]:
+        """The `finished` rows, with any jitter counted. The first ones are checked."""
+        for solved in finished:
+            self._earn(solved)
+        if finished and self.first is None:
+            self.first, seen = self._ask(ALONE)
+            require_repeatable(self.job.problem.predictor, self.rows, self.first, seen)
+            self.jitter = self.first if self.first.largest_gap(seen) else None
+        if self.jitter is None:
+            return finished
+        return [with_jitter(row, self.jitter, self.job.problem) for row in finished]
+
+    def finish(self) -> None:
+        """Refuse if the answers move by more than the jitter that was counted."""
+        if self.unchecked and self.first is not None:
+            repeats, seen = self._ask(alone=1)
+            repeats.require_jitter(seen, self.first.largest_gap(seen))
 
 # %% ../../nbs/inside/methods/black_box.ipynb #e07718cc
 class CallingJob(Job):
@@ -45,7 +106,8 @@ class CallingJob(Job):
         self.spent = 2 + max(len(self.donors) - len(background.rows), 0)
         self.empty = np.zeros((0, 0))  # The donors' predictions, once we have begun.
         self.width = cells_a_row(self.donors, len(problem.owner))  # Of a built row.
-        self.meter, self._rows, self._warned = Meter(), 0, False
+        self.meter = Meter()
+        self._rows = 0
 
     @abstractmethod
     def refuse(self, rows: Inputs) -> None:
@@ -61,16 +123,11 @@ class CallingJob(Job):
 
     def begin(self, rows: Inputs) -> None:
         self.refuse(rows)
-        self._rows, self._warned = len(rows), False
+        self._rows = len(rows)
         self.meter.start(len(rows) * self.effort.for_sampling(self.p, 1, self.spent))
-        if not self.donors:
-            return
-        again = partial(ask_again, self.problem.predictor, self.donors)
-        if not len(self.empty) or disagree(*again(self.empty), self.empty):
+        if self.donors:
             self.empty, self.outputs = self.problem.predictor.ask(self.donors)
             self.meter.add(len(self.donors))
-            if self.effort.budget is None and rows:
-                self._warned = warn_if_fickle(*again(self.empty), self.empty)
 
     def predict(self, mixes: Native, k: int) -> Answer:
         """The model's answer for a table that `builder` made."""
@@ -88,26 +145,15 @@ class CallingJob(Job):
         model = self.problem.predictor
         k = self.empty.shape[1]
         for part in slices(len(rows), fitting(self.width, STEP_CELLS)):
-            full, used = model.ask(block := rows[part], k or None), 0
-            predict = partial(self._metered, k=(k := len(full.outputs)))
+            block = rows[part]
+            full = model.ask(block, k or None)
+            k = len(full.outputs)
+            predict = partial(self._metered, k=k)
             caller = Caller(self.builder(block), predict, self.width)
-            for ended in together(self.tasks(block, full), caller, caller.most):
-                used += sum(solved.counts["model_rows"] for solved in ended)
-                yield from ended
-            if not self._warned:
-                self._warned = self._is_fickle(block, full.numbers, caller, used)
-
-    def _is_fickle(self, rows: Inputs, full: Floats, caller: Caller, used: int) -> bool:
-        """Ask again about mixes, `rows` and donors, with what the budget has left."""
-        left = 2 * REPEATS
-        if self.effort.budget is not None:
-            left = len(rows) * (self.effort.budget - self.spent + 2) - used
-        known = np.vstack([full, self.empty]) if self.donors else full
-        mixes = caller.again(min(-(-left // 4), _MIXES_AGAIN)) or (known[:0], known[:0])
-        left -= len(mixes[0])
-        real = ask_again(self.problem.predictor, rows + self.donors, known, left, ALONE)
-        once, again = map(np.vstack, zip(mixes, real, strict=True))
-        return warn_if_fickle(once, again, np.vstack([known, once]))
+            check = _RepeatCheck(self, block, full.numbers, caller)
+            for finished in together(self.tasks(block, full), caller, caller.most):
+                yield from check.passed(finished)
+            check.finish()
 
     def stretch(self, mix: Mix, owner: Ints, asked: list[Mixes]) -> Stretch:
         """What builds any part of the rows `asked` for. Column j is `owner[j]`'s."""

@@ -7,9 +7,9 @@ __all__ = []
 
 # %% ../../nbs/inside/methods/costly.ipynb #5b573efc
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from shapbook.common import Bools, Floats
 from shapbook.inputs import Inputs
@@ -18,9 +18,129 @@ from shapbook.methods import Job, Solved
 from shapbook.methods.effort import Effort
 from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem
+from shapbook.methods.repeats import (
+    NotRepeatable,
+    Repeats,
+    with_jitter,
+)
+from shapbook.models.predictor import JITTER_MARGIN
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.nested import live_unions
-from shapbook.solvers.row_game import Request, RowGame, drive
+from shapbook.solvers.row_game import Estimate, Request, RowGame, drive
+
+# %% ../../nbs/inside/methods/costly.ipynb #e01abd94
+FEWEST_REPEATS = 5  # Calls for the check: three in the batch, and two single ones.
+MOST_REPEATS = 8
+_CALLS_A_REPEAT = 25  # Between those two, one for so many calls of the budget.
+_CANDIDATES = 8  # Masked inputs that go singly first. The solver needs them anyway.
+# A text may do nothing to the model, and then any noise is large beside its values.
+# Noise below this share of the answers' size, or of 1, is counted and never refused.
+_FAINT_NOISE = 0.01
+
+
+def _key(coalition: Bools) -> bytes:
+    return np.packbits(coalition).tobytes()
+
+
+class _Answers:
+    """The model's answers for the masked versions of one text or image."""
+
+    def __init__(
+        self, job: "CostlyJob", row: Inputs, differs: Bools, batch: int
+    ) -> None:
+        self.job = job
+        self.differs = differs
+        self.batch = batch
+        self.mix = row.mixer(job.problem.background.rows)
+        self.full = job.problem.predictor.ask(row)
+        job.meter.add(1)
+        self.known = {_key(differs): self.full.numbers[0]}
+        self.repeats = Repeats(self.full.numbers[:0], self.full.numbers[:0])
+        self.repeats_left = job.repeats
+        self.probed = False
+        (self.empty,) = self._lookup(np.zeros((1, len(differs)), bool), batch=1)
+
+    def _send(self, coalitions: Bools, batch: int) -> Floats:
+        """Call the model on the `coalitions`, at most `batch` at a time."""
+        problem = self.job.problem
+        answers = [self.full.numbers[:0]]
+        for part in slices(len(coalitions), batch):
+            present = coalitions[part][:, problem.owner]
+            first = np.zeros(len(present), np.intp)
+            inputs = self.mix(first, first, present)
+            answer = problem.predictor(inputs, len(self.full.outputs), scratch=True)
+            answers.append(answer.numbers)
+        return np.vstack(answers)
+
+    def _lookup(self, coalitions: Bools, batch: int) -> Floats:
+        """The answers for the `coalitions`. Only new ones are sent."""
+        keys = [_key(coalition) for coalition in coalitions]
+        new = {key: place for place, key in enumerate(keys) if key not in self.known}
+        places = list(new.values())
+        for part in slices(len(places), batch):
+            sent = coalitions[places[part]]
+            for coalition, answer in zip(sent, self._send(sent, batch), strict=True):
+                self.known[_key(coalition)] = answer
+            self.job.meter.add(len(sent))
+        shape = len(keys), len(self.full.outputs)
+        return np.reshape([self.known[key] for key in keys], shape)
+
+    def seen(self) -> Floats:
+        """Every answer so far."""
+        return np.array(list(self.known.values()))
+
+    def _depends_on_batch(self, coalitions: Bools, answers: Repeats) -> bool:
+        """Whether batching moved the `answers`, of which the first were sent singly.
+
+        Gaps that it does not explain are kept as jitter, or refused as noise.
+        """
+        seen = self.seen()
+        depends = False
+        if self.batch > 1 and not answers.is_slight(seen):
+            worst = [answers.gaps().argmax()]
+            singly = Repeats(answers.once[worst], self._send(coalitions[worst], 1))
+            self.repeats_left -= 1
+            noise = singly.largest_gap(seen)
+            depends = answers.largest_gap(seen) > JITTER_MARGIN * noise
+            answers = singly if depends else answers + singly
+        self.repeats += answers
+        if answers.largest_gap(seen) > _FAINT_NOISE * max(np.abs(seen).max(), 1):
+            answers.require_jitter(seen)
+        return depends
+
+    def _probe(self, coalitions: Bools) -> None:
+        """Hold a batch against single calls, on the untouched input and two more."""
+        by_size = coalitions[np.argsort(coalitions.sum(axis=1), kind="stable")]
+        places = np.linspace(0, len(by_size) - 1, _CANDIDATES).astype(np.intp)
+        candidates = by_size[np.unique(places)]
+        effects = np.abs(self._lookup(candidates, 1) - self.empty).max(axis=1)
+        masked = self.differs.sum() - candidates.sum(axis=1)
+        telling = np.argsort(-effects * masked, kind="stable")[:2]
+        probes = np.vstack([candidates[telling], self.differs])
+        answers = Repeats(self._lookup(probes, 1), self._send(probes, self.batch))
+        self.repeats_left -= len(probes)
+        self.probed = True
+        if self._depends_on_batch(probes, answers):
+            self.batch = 1
+
+    def __call__(self, request: Request) -> Floats:
+        coalitions = request.present & self.differs
+        sizes = coalitions.sum(axis=1)
+        partly_masked = coalitions[(sizes > 0) & (sizes < self.differs.sum())]
+        if len(partly_masked) and not self.probed:
+            self._probe(partly_masked)
+        return self._lookup(coalitions, self.batch)
+
+    def hold_singly(self) -> bool:
+        """Whether single calls bear out the lowest and highest answers, and others."""
+        seen = self.seen()
+        extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]
+        others = np.random.default_rng(0).permutation(len(seen))
+        picked = pd.unique(np.append(extremes, others))[: max(self.repeats_left, 1)]
+        keys = np.frombuffer(b"".join(self.known), np.uint8).reshape(len(seen), -1)
+        coalitions = np.unpackbits(keys[picked], axis=1, count=len(self.differs)) > 0
+        answers = Repeats(self._send(coalitions, 1), seen[picked])
+        return not self._depends_on_batch(coalitions, answers)
 
 # %% ../../nbs/inside/methods/costly.ipynb #3a4314ae
 class CostlyJob(Job):
@@ -32,13 +152,16 @@ class CostlyJob(Job):
         self.problem, self.effort, self.meter = problem, effort, Meter()
         self.name = "exact" if effort.method == "auto" else effort.method
         self.outputs, self.planned = problem.predictor.outputs(), 0
+        wanted = effort.for_sampling(1, 1, 0) // _CALLS_A_REPEAT
+        self.repeats = int(np.clip(wanted, FEWEST_REPEATS, MOST_REPEATS))
+        self.spent = 2  # Calls of the budget that the solver does not get.
 
     def _game(self, row: Inputs, empty: Floats, full: Floats) -> RowGame:
         ours, theirs = (row + self.problem.background.rows).codes()
         differs = np.isin(
             range(len(self.problem.players)), self.problem.owner[ours != theirs]
         )
-        return self.problem.game(np.ones(1), differs[None], empty, full, spent=2)
+        return self.problem.game(np.ones(1), differs[None], empty, full, self.spent)
 
     def begin(self, rows: Inputs) -> None:
         game, effort = self._game(rows, np.zeros((1, 1)), np.zeros(1)), self.effort
@@ -55,41 +178,40 @@ class CostlyJob(Job):
                 f"budget={self.planned:,} is too small for {d:,} pieces. Raise it to "
                 f"at least {least:,}, or cut into fewer pieces."
             )
+        self.spent = 2 + min(self.repeats, self.planned - least)
+
+    def _estimate(self, row: Inputs, batch: int) -> tuple[Estimate, _Answers]:
+        (differs,) = self._game(row, np.zeros((1, 1)), np.zeros(1)).differs
+        answers = _Answers(self, row, differs, batch)
+        game = self._game(row, answers.empty[None], answers.full.numbers[0])
+        (rng,) = self.problem.luck(row, self.effort.seed)
+        return drive(self.effort.solve(game, rng), answers), answers
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
-        problem, model, donor = (
-            self.problem,
-            self.problem.predictor,
-            self.problem.background.rows,
+        estimate, answers = self._estimate(rows, self.effort.batch)
+        if answers.differs.any() and not answers.hold_singly():
+            if self.effort.budget is not None:
+                raise NotRepeatable(
+                    "The model gave different answers for the same input in a batch "
+                    "and by itself, and the budget is spent. Pass batch_size=1."
+                )
+            estimate, answers = self._estimate(rows, batch=1)
+            answers.hold_singly()  # With no batches, it can only refuse or count.
+        name = self.name
+        if self.effort.method == "auto":
+            name = estimate.method or "permutation"
+        solved = Solved(
+            rows.positions,
+            estimate.values[None],
+            estimate.stderr[None],
+            answers.empty,
+            answers.full,
+            name,
+            {"model_rows": len(answers.known)},
         )
-        full, mix = model.ask(rows), rows.mixer(donor)
-        game, k = self._game(rows, full.numbers, full.numbers[0]), len(full.outputs)
-        if alive := bool(game.differs.any()):
-            game = replace(game, empty=model.ask(donor, k).numbers)
-        self.meter.add(1 + alive)
-
-        def key(present: Bools) -> bytes:
-            return np.packbits(present & game.differs[0]).tobytes()
-
-        known = {key(game.differs[0]): game.full, key(~game.differs[0]): game.empty[0]}
-
-        def answer(request: Request) -> Floats:
-            keys = [*map(key, request.present)]
-            new = {one: i for i, one in enumerate(keys) if one not in known}
-            places = [*new.values()]
-            for part in slices(len(places), self.effort.batch):
-                present = request.present[places[part]][:, problem.owner]
-                first = np.zeros(len(present), np.intp)
-                found = model(mix(first, first, present), k, scratch=True).numbers
-                known.update(zip([keys[i] for i in places[part]], found, strict=True))
-                self.meter.add(len(found))
-            return np.reshape([known[one] for one in keys], (len(keys), k))
-
-        (luck,) = problem.luck(rows, self.effort.seed)
-        values, stderr, name = drive(self.effort.solve(game, luck), answer)
-        name = (name or "permutation") if self.effort.method == "auto" else self.name
-        ends, counts = (game.base, full), {"model_rows": len(known)}
-        yield Solved(rows.positions, values[None], stderr[None], *ends, name, counts)
+        if answers.repeats.largest_gap(answers.seen()):
+            solved = with_jitter(solved, answers.repeats, self.problem)
+        yield solved
 
     def ways_out(self, rows: int) -> list[str]:
         return [self.effort.less(0), "cut into fewer pieces"]

@@ -6,23 +6,24 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/lining_up.ipynb #75c9dd34
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Ints, Native
+from shapbook.common import Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.inputs.frames import is_records, is_sparse, snapshot
-from shapbook.inputs.matching import harmonise, in_order, lost_types, same_type
+from shapbook.inputs.matching import harmonise, in_order, lost_types
 from shapbook.inputs.mixing import PANDAS, Layout, Table, layout_of
 from shapbook.inputs.sparse import Sparse
 from shapbook.masking import Background
-from shapbook.messages import listing, warn
+from shapbook.messages import listing
 from shapbook.methods.other_kinds import both_sparse, reads_texts, refuse_texts
 from shapbook.models import library
-from shapbook.models.predictor import Predictor, disagree
+from shapbook.models.predictor import Predictor
 
 # %% ../../nbs/inside/methods/lining_up.ipynb #b12e239f
 _DONORS = "the background"
@@ -37,6 +38,9 @@ class LinedUp(NamedTuple):
     order: Ints  # Where each column stands in the masker's own table.
     # By "X" or "the background": a table before its types were changed, and after.
     converted: dict[str, tuple[Inputs, Inputs]]
+    # The background's order of columns, if it is not X's and the model has no names.
+    other_order: Sequence[Name] = ()
+    narrowed: Sequence[Name] = ()  # Integer columns with fewer bits than they came in.
 
 
 def _by_position(
@@ -90,6 +94,20 @@ def _named(array: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return frame.assign(**{name: pd.to_numeric(frame[name]) for name in numbers})
 
 
+def _narrowed(given: pd.DataFrame, lined_up: pd.DataFrame) -> list[Name]:
+    """The integer columns that have fewer bits than they were `given` with."""
+    if given is lined_up:
+        return []
+    types = zip(given.dtypes.tolist(), lined_up.dtypes.tolist(), strict=True)
+    return [
+        name
+        for name, (before, after) in zip(given.columns, types, strict=True)
+        if after.kind in "iu"
+        and before.kind in "iuf"
+        and after.itemsize < before.itemsize
+    ]
+
+
 def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
     """An array has one type for all columns. If it is a number's, find it at once."""
     dtypes = {dtype for frame in frames for dtype in frame.dtypes}
@@ -135,13 +153,9 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
         rows = in_order(given, fitted or given.columns, "X", "the model")
     donors = in_order(table, rows.columns, _DONORS, "X")
     order = np.arange(rows.shape[1])
-    if donors is not table:
+    reordered = donors is not table
+    if reordered:
         order = np.array([*map(table.columns.tolist().index, donors.columns)])
-        if not fitted and hasattr(model.final, "predict"):
-            warn(
-                "The model knows its columns only by position, and X and the "
-                "background order them differently. The model gets X's order."
-            )
     if not loose and len(rows) and lost_types(rows, donors):
         mended, loose = _mended(Table(rows, layout), Table(donors, theirs), model)
         rows, layout = mended.frame, mended.layout
@@ -158,27 +172,6 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
         checked = len(new) and not (untyped or only_widened or old is new.frame)
         if checked and not new.is_like(was := Table(old, layout), any_types=False):
             converted[name] = was, new
-    return LinedUp(given, after[0], after[1], order, converted)
-
-# %% ../../nbs/inside/methods/lining_up.ipynb #fe1dc6dd
-def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
-    """Refuse if the model answers differently for the table `name`, now converted."""
-    if name not in found.converted:
-        return
-    before, after = found.converted[name]
-    try:
-        wanted = model.ask(before).numbers
-    except Exception:
-        return
-
-    def differs(rows: Inputs) -> bool:
-        return disagree(wanted, model.ask(rows, wanted.shape[1]).numbers, wanted)
-
-    if differs(after) and not differs(before):  # If both do, the model is random.
-        old, new = before.frame.dtypes, after.frame.dtypes
-        changed = before.columns[~np.array([*map(same_type, old, new)])]
-        raise TypeError(
-            f"X and the background have different types for {listing(changed)}, and "
-            f"the model's answers for {name} change when they are made the same. "
-            "Convert both to the types, and the categories, that the model expects."
-        )
+    other_order = table.columns.tolist() if reordered and not fitted else []
+    narrowed = _narrowed(rows, after[0].frame) + _narrowed(donors, after[1].frame)
+    return LinedUp(given, after[0], after[1], order, converted, other_order, narrowed)

@@ -18,7 +18,7 @@ from shapbook.inputs.mixing import Table, layout_of
 from shapbook.inputs.sparse import Sparse, as_csr
 from shapbook.masking import Background
 from shapbook.models.pipelines import singles
-from shapbook.models.predictor import Predictor, disagree
+from shapbook.models.predictor import Predictor, answers_differ
 from shapbook.models.scales import lineage
 
 # %% ../../nbs/inside/methods/other_kinds.ipynb #d31a2109
@@ -29,18 +29,12 @@ def _made_sparse(table: Table, name: str, model: Predictor) -> Matrix:
             "sparse matrices, with the same order of columns."
         )
     matrix = as_csr(table.native(), name)
-    if table:
-        after = model.ask(Sparse(matrix)).numbers
-        try:
-            before = model.ask(table).numbers
-        except Exception:  # It takes only sparse rows.
-            return matrix
-        if disagree(before, after, before):
-            raise TypeError(
-                f"{name} is dense, and the other table sparse. To this model a 0 is "
-                f"not the same as a cell that is not stored. Pass {name} as a sparse "
-                "matrix too, which stores the cells that are not missing."
-            )
+    if table and answers_differ(model, Sparse(matrix), table):
+        raise TypeError(
+            f"{name} is dense, and the other table sparse. To this model a 0 is "
+            f"not the same as a cell that is not stored. Pass {name} as a sparse "
+            "matrix too, which stores the cells that are not missing."
+        )
     return matrix
 
 

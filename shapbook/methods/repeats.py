@@ -7,46 +7,138 @@ __all__ = []
 
 # %% ../../nbs/inside/methods/repeats.ipynb #75120f3a
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Floats
 from shapbook.inputs import Inputs
-from shapbook.messages import warn
-from shapbook.models.predictor import Predictor, disagree
+from shapbook.methods import Solved
+from shapbook.methods.problem import Problem
+from shapbook.models import library
+from shapbook.models.predictor import JITTER_MARGIN, Predictor, disagree, random_jitter
 
-REPEATS, ALONE = 512, 4  # Rows: few, beside what one explained row takes.
+# %% ../../nbs/inside/methods/repeats.ipynb #c27a30aa
+# Both are shares of the standard deviation of the model's answers.
+SLIGHT_JITTER = 0.01  # A smaller gap is never put down to the batch, or to a change.
+MOST_JITTER = 0.2  # A larger one is refused, whatever its cause.
+
+
+class NotRepeatable(ValueError):
+    """The model does not give one answer for one input. No finished row is kept."""
+
+    @classmethod
+    def from_gap(cls, gap: float, spread: float) -> "NotRepeatable":
+        """The error for two answers `gap` apart, among answers of this `spread`."""
+        return cls(
+            f"The model gave different answers for the same input ({gap:.3g} apart, "
+            f"where its answers have a standard deviation of {spread:.3g}), so it has "
+            "no SHAP values. It is random, or it depends on the other rows in its "
+            "batch, or it changed during the run. Switch off dropout and other noise, "
+            "as module.eval() does. Where it takes a mean, a maximum or categories "
+            "from its batch, use those of the training data. If it is a "
+            "nearest-neighbour model with ties, fit it with algorithm='ball_tree'."
+        )
+
+
+def answer_spread(answers: Floats) -> float:
+    """The standard deviation of answers (rows, outputs), in their widest output."""
+    return float(answers.std(axis=0).max())
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Two answers (inputs, outputs) for each of some inputs."""
+
+    once: Floats
+    again: Floats
+
+    def __add__(self, other: "Repeats") -> "Repeats":
+        once = np.vstack([self.once, other.once])
+        again = np.vstack([self.again, other.again])
+        return Repeats(once, again)
+
+    def __len__(self) -> int:
+        return len(self.once)
+
+    def gaps(self) -> Floats:
+        """How far apart each input's two answers are, in the worst output."""
+        return np.asarray(np.abs(self.once - self.again).max(axis=1))
+
+    def largest_gap(self, seen: Floats) -> float:
+        """The largest gap, or 0 if it is only the rounding of answers like `seen`."""
+        if not disagree(self.once, self.again, seen):
+            return 0.0
+        return float(self.gaps().max())
+
+    def is_slight(self, seen: Floats) -> bool:
+        """Whether every gap is far below the spread of the answers `seen`."""
+        return self.largest_gap(seen) <= SLIGHT_JITTER * answer_spread(seen)
+
+    def require_jitter(self, seen: Floats, jitter: float = np.inf) -> None:
+        """Refuse gaps that are large, or more than slight and than a known `jitter`."""
+        spread = answer_spread(seen)
+        allowed = np.clip(
+            JITTER_MARGIN * jitter, SLIGHT_JITTER * spread, MOST_JITTER * spread
+        )
+        if (gap := self.largest_gap(seen)) > allowed:
+            raise NotRepeatable.from_gap(gap, spread)
+
+
+def require_repeatable(
+    model: Predictor, rows: Inputs, repeats: Repeats, seen: Floats
+) -> None:
+    """Refuse `repeats` whose gaps are more than jitter, as measured on `rows`."""
+    repeats.require_jitter(seen)
+    if not repeats.is_slight(seen) and library(model.final) != "torch":
+        repeats.require_jitter(seen, float(random_jitter(model, rows).max()))
+
+# %% ../../nbs/inside/methods/repeats.ipynb #985aad2e
+def with_jitter(solved: Solved, jitter: Repeats, problem: Problem) -> Solved:
+    """One `solved` row, with the model's `jitter` counted in its standard errors."""
+    once = problem.worths(solved.positions, jitter.once)
+    again = problem.worths(solved.positions, jitter.again)
+    gaps = np.abs(once - again)
+    typical = np.sqrt((gaps**2).mean(axis=0))
+    error = np.maximum(2 * typical, gaps.max(axis=0) / 2)
+    sampling = np.zeros_like(solved.values) if solved.stderr is None else solved.stderr
+    method = "sampled" if solved.method == "exact" else solved.method
+    return solved._replace(stderr=np.hypot(sampling, error), method=method)
 
 # %% ../../nbs/inside/methods/repeats.ipynb #a5d43f0d
+ALONE = 4  # The most rows that are also sent by themselves.
+_ALONE_COST = 3  # Model rows for each of those: alone, and in a pair.
+
+
 def ask_again(
-    model: Predictor, rows: Inputs, known: Floats, most: int = REPEATS, alone: int = 0
-) -> tuple[Floats, Floats]:
-    """The `known` answers for at most `most` of `rows`, and what they are now."""
-    lone = min(alone, most // 2)
-    if (most := min(most - lone, len(rows), REPEATS)) <= 0:
-        return known[:0], known[:0]
+    model: Predictor, rows: Inputs, known: Floats, most: int, alone: int = 0
+) -> Repeats:
+    """The `known` answers for some of `rows`, beside what the model says now.
+
+    At most `most` rows are sent in all, and up to `alone` of them by themselves.
+    """
+    repeats = Repeats(known[:0], known[:0])
+    alone = min(alone, most // (2 * _ALONE_COST))
+    count = min(most - alone * _ALONE_COST, len(rows))
+    if count <= 0:
+        return repeats
     rng = np.random.default_rng(0)
-    others = rng.choice(len(rows), most, replace=False)
-    picked = pd.unique(np.concatenate([known.argmax(0), known.argmin(0), others]))
-    pairs = []
-    for one in picked[:lone, None]:
+    extremes = [known.argmax(axis=0), known.argmin(axis=0)]
+    others = rng.choice(len(rows), count, replace=False)
+    picked = pd.unique(np.concatenate([*extremes, others]))[:count]
+    order = rng.permutation(count)
+    for batch in np.split(picked[order], [count // 3] if count > 3 else []):
+        answers = model.ask(rows[batch], known.shape[1]).numbers
+        repeats += Repeats(known[batch], answers)
+    moved = repeats.largest_gap(known) > 0
+    if moved:
+        picked = picked[order][np.argsort(-repeats.gaps())]
+    small_batches = [[row] for row in picked[:alone]]
+    if moved:
+        small_batches += [[row, known[:, 0].argmax()] for row in picked[:alone]]
+    for sent in map(np.array, small_batches):
         with suppress(Exception):  # A model need not take a batch of one.
-            pairs.append((known[one], model.ask(rows[one], known.shape[1]).numbers))
-    for some in np.split(rng.permutation(picked[:most]), [most // 3] * (most > 3)):
-        pairs.append((known[some], model.ask(rows[some], known.shape[1]).numbers))
-    once, again = map(np.vstack, zip(*pairs, strict=True))
-    return once, again
-
-
-def warn_if_fickle(once: Floats, again: Floats, seen: Floats) -> bool:
-    """Warn, and say so, if answers differ by more than the rounding of those `seen`."""
-    if fickle := disagree(once, again, seen):
-        warn(
-            "The model gave different answers for the same row (up to "
-            f"{np.abs(once - again).max():.3g} apart). It is random, or it depends on "
-            "the other rows in its batch or on their order, or it changed during the "
-            "run. The values cannot be trusted, and stderr does not show it. Pass a "
-            "model that answers each row by itself, with no dropout or other noise."
-        )
-    return fickle
+            answers = model.ask(rows[sent], known.shape[1]).numbers
+            repeats += Repeats(known[sent], answers)
+    return repeats

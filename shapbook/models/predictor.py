@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/predictor.ipynb #d2a376d7
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
 from operator import is_
@@ -20,6 +20,7 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows, untensored
 from shapbook.inputs.sparse import cells_a_row
 from shapbook.limits import LARGE_CELLS, fitting, slices
+from shapbook.messages import listing
 from shapbook.models import Linear, Part, Trees, adapter_for, library
 from shapbook.models.committees import structure_of
 from shapbook.models.labelled import by_label
@@ -27,6 +28,22 @@ from shapbook.models.scales import Scales, tried_label
 from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
 
 # %% ../../nbs/inside/models/predictor.ipynb #94883eee
+def _advice(answer: Any) -> str:
+    """What to do about an answer that is not a number, or a few, for each row."""
+    wrap = "Pass as the model a function that"
+    if answer is None:
+        return " Does it lack a return statement?"
+    if isinstance(answer, Mapping):
+        return f" {wrap} picks one of {listing(answer)} from this dict."
+    if isinstance(answer, tuple) and not all(map(np.isscalar, answer)):
+        return f" {wrap} picks one item of this tuple, such as model(X)[0]."
+    listed = isinstance(answer, list | tuple) or getattr(answer, "ndim", 0) == 1
+    first = next(iter(answer), None) if listed else None
+    if isinstance(first, str):
+        return " For class labels, explain the probabilities. For other text, a score."
+    return f" {wrap} turns each row's answer into such numbers."
+
+
 def checked_numbers(answer: Any, rows: int) -> Floats:
     """A model's answer as a fresh array of shape (rows, outputs)."""
     if hasattr(answer, "detach"):  # a tensor that tracks gradients
@@ -40,10 +57,10 @@ def checked_numbers(answer: Any, rows: int) -> Floats:
         if found.dtype == object:
             found = np.where(pd.isna(found), np.nan, found)
         numbers = np.array(found, dtype=np.float64, order="C")
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RuntimeError):  # Tensors raise the last.
         raise TypeError(
             f"The model returned {repr(answer)[:60]}, which is not an array of real "
-            f"numbers. {wanted} For class labels, explain the probabilities."
+            f"numbers. {wanted}{_advice(answer)}"
         ) from None
     if np.ma.isMaskedArray(answer):
         numbers[np.ma.getmaskarray(answer)] = np.nan
@@ -51,7 +68,10 @@ def checked_numbers(answer: Any, rows: int) -> Floats:
         numbers = numbers.reshape(1, -1)
     if numbers.ndim not in (1, 2) or len(numbers) != rows or 0 in numbers.shape[1:]:
         shape = numbers.shape
-        raise ValueError(f"The model returned shape {shape} for {rows} rows. {wanted}")
+        raise ValueError(
+            f"The model returned shape {shape} for {rows} rows. {wanted}"
+            f"{_advice(answer)}"
+        )
     numbers = numbers[:, None] if numbers.ndim == 1 else numbers
     if not np.isfinite(numbers).all():
         what = "NaN" if np.isnan(numbers).any() else "infinity"
@@ -92,10 +112,14 @@ def row_labels(answer: object) -> Ints | None:
     return found if np.array_equal(np.sort(found), np.arange(len(found))) else None
 
 # %% ../../nbs/inside/models/predictor.ipynb #811fc1b6
+def rounding_of(seen: Floats) -> Floats:
+    """For each output, how far rounding may move an answer like those `seen`."""
+    return np.asarray(1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0))
+
+
 def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
     """Whether two answers differ by more than the rounding of answers like `seen`."""
-    allowed = 1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0)
-    return bool((np.abs(once - again) > allowed).any())
+    return bool((np.abs(once - again) > rounding_of(seen)).any())
 
 # %% ../../nbs/inside/models/predictor.ipynb #d4ce8b1c
 _OUTPUTS = ("raw", "probability", "prediction")
@@ -246,3 +270,38 @@ class Predictor:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Predictor, (self.model, self.output)  # Its scales hold closures.
+
+# %% ../../nbs/inside/models/predictor.ipynb #7d9a8d2e
+# Jitter that was measured on a few inputs may be this many times larger on others.
+JITTER_MARGIN = 3
+_JITTER_ROWS = 32  # To measure jitter by. Fewer rows are each sent several times.
+
+
+def random_jitter(model: Predictor, rows: Inputs) -> Floats:
+    """For each output, how far answers move when the very same batch is sent again."""
+    batch = rows[np.resize(np.arange(len(rows)), _JITTER_ROWS)]
+    gaps = np.abs(model.ask(batch).numbers - model.ask(batch).numbers)
+    return np.asarray(gaps.max(axis=0))
+
+
+def differ_beyond_jitter(
+    ours: Floats, theirs: Floats, model: Predictor, rows: Inputs
+) -> bool:
+    """Whether two answers for `rows` differ by more than rounding and jitter."""
+    if not disagree(ours, theirs, theirs):
+        return False
+    allowed = rounding_of(theirs) + JITTER_MARGIN * random_jitter(model, rows)
+    return bool((np.abs(ours - theirs) > allowed).any())
+
+
+def answers_differ(model: Predictor, one: Inputs, other: Inputs) -> bool:
+    """Whether the model tells two forms of the same rows apart.
+
+    If it cannot take the `other` form, there is nothing to compare.
+    """
+    try:
+        theirs = model.ask(other).numbers
+    except Exception:
+        return False
+    ours = model.ask(one, theirs.shape[1]).numbers
+    return differ_beyond_jitter(ours, theirs, model, one)

@@ -16,6 +16,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from shapbook.common import Bools
+from shapbook.methods.repeats import NotRepeatable
 
 DELAY = 2.0  # Seconds before a bar appears by itself.
 
@@ -81,6 +82,8 @@ def keep_finished(
     go_on: Callable[[], object],
 ) -> None:
     """Hang the finished rows on `error`, and say how to get them."""
+    if isinstance(error, NotRepeatable):
+        return
     # Whatever goes wrong here, the error that stopped the run is the one to see.
     with suppress(Exception):
         found, left = so_far(), np.flatnonzero(~done)

@@ -25,7 +25,7 @@ import numpy as np
 from shapbook.common import Array
 from shapbook.inputs import Inputs
 from shapbook.methods import Job, Solved
-from shapbook.methods.repeats import ask_again, warn_if_fickle
+from shapbook.methods.repeats import ask_again, require_repeatable
 from shapbook.running.forecast import forecast
 from shapbook.running.progress import keep_finished, progress_bar
 from shapbook.running.results import Result, Results
@@ -223,6 +223,23 @@ def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
             raise
 
 # %% ../../nbs/inside/running/workers.ipynb #0c3cf1b7
+_RESUME_CHECK = (
+    512  # The most finished rows, and background rows, that are asked about.
+)
+
+
+def _require_unchanged(job: Job, rows: Inputs, results: Results) -> None:
+    """Refuse to resume if the model no longer gives the finished rows' answers."""
+    model = job.problem.predictor
+    known = results.answers()
+    done = rows[np.flatnonzero(results.done)]
+    seen = known
+    if background := job.problem.background.rows[:_RESUME_CHECK]:
+        seen = np.vstack([known, model.ask(background, known.shape[1]).numbers])
+    since_then = ask_again(model, done, known, _RESUME_CHECK)
+    require_repeatable(model, done, since_then, seen)
+
+
 def run(
     job: Job,
     rows: Inputs,
@@ -238,9 +255,8 @@ def run(
     """
 
     def go_on() -> Result:
-        if results.done.any():  # The model may have changed since.
-            known, done = results.answers(), rows[np.flatnonzero(results.done)]
-            warn_if_fickle(*ask_again(job.problem.predictor, done, known), known)
+        if results.done.any():
+            _require_unchanged(job, rows, results)
         run(job, rows, results, n_jobs, progress, after)
         return after(results.so_far())
 
