@@ -1,13 +1,16 @@
 """To and from the real shap."""
 
+import itertools
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from awkward import classes, mixed, named
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import shapbook as sb
+from shapbook.sharing.chances import in_plain
 
 shap = pytest.importorskip("shap")
 
@@ -95,6 +98,10 @@ def test_what_is_not_a_whole_explanation_is_refused(forest):
         x[:, 0, 0],
         x.abs.mean(0),
         x.abs,
+        x + 1,
+        x * 100,
+        x - x,
+        x[:2][:, :2],
         x[:, [0, 1]],
         explainer(X[:3], interactions=True)[..., 0],
         explainer(X, interactions=True),
@@ -105,6 +112,53 @@ def test_what_is_not_a_whole_explanation_is_refused(forest):
         sb.from_shap(x.values)
     with pytest.raises(TypeError, match="sb.Explanation"):
         sb.to_shap(x)
+
+
+@pytest.mark.parametrize(
+    "shape", [(2, 3), (3, 3), (2, 3, 2), (2, 2, 2), (3, 3, 3), (3, 2, 3)], ids=str
+)
+def test_any_selection_is_the_models_own_or_refused(shape):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(30, shape[1]))).add_prefix("f")
+    model = RandomForestRegressor(2, random_state=0)
+    model.fit(X, rng.normal(size=(30, *shape[2:])))
+    explainer = shap.TreeExplainer(model)
+    x, truth = explainer(X[: shape[0]]), model.predict(X[: shape[0]])
+    keys = [np.s_[:], -1, np.s_[:2], np.s_[::-1], [1, 0], [0, 0, 1]]
+    for key, in_steps in itertools.product(
+        itertools.product(keys, repeat=len(shape)), [False, True]
+    ):
+        rest = key[1:] if key[0] == -1 else (np.s_[:], *key[1:])
+        try:
+            rows, columns, *outputs = (
+                np.atleast_1d(np.arange(size)[k])
+                for size, k in zip(shape, key, strict=True)
+            )
+            part = x[key[0]][rest] if in_steps else x[key]
+        except (IndexError, ValueError):  # shap cannot make this one.
+            continue
+        whole = sorted(columns) == [*range(shape[1])]
+        try:
+            e = sb.from_shap(part)
+        except ValueError:
+            assert not whole or in_steps or any(type(k) is list for k in key), key
+            continue
+        assert whole, key
+        expected = truth[np.ix_(rows, *outputs)]
+        np.testing.assert_allclose(e.predictions.reshape(expected.shape), expected)
+        assert e.feature_names == list(X.columns[columns]), key
+        np.testing.assert_allclose(e.data, X.iloc[rows, columns])
+    pairs = explainer(X[: shape[0]], interactions=True)
+    for key in (0, np.s_[:, 0], np.s_[:, :, 0], np.s_[0, :, 0], np.s_[..., 0]):
+        with pytest.raises(ValueError, match="whole|Interaction"):
+            sb.from_shap(pairs[key])
+
+
+def test_some_of_the_classes_are_not_taken_for_all(forest):
+    _, X, explainer = forest
+    x = explainer(X)
+    assert in_plain(sb.from_shap(x[:2], scale="softmax score")).kind == "chance"
+    assert in_plain(sb.from_shap(x[:, :, :2], scale="softmax score")).kind == ""
 
 
 def test_a_bare_explanation():

@@ -6,6 +6,7 @@
 __all__ = ['to_shap', 'from_shap']
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #63c5b739
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,6 @@ def to_shap(e: Explanation) -> Any:
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #7348af98
 _WAY_OUT = "Convert the whole explanation of a table, and select from it afterwards."
-SUMMARIES = {"abs", "mean", "sum", "min", "max", "percentile", "argsort", "flip"}
 
 
 def table_of(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
@@ -102,18 +102,91 @@ def table_of(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
     return data
 
 
+def _keys(item: tuple[Any, ...], axes: int) -> list[Any]:
+    """The key for each of so many `axes`, in a selection such as ``[..., 1]``."""
+    before = list(takewhile(lambda key: key is not Ellipsis, item))
+    after = list(item[len(before) + 1 :])
+    return before + [slice(None)] * (axes - len(before) - len(after)) + after
+
+
+def _is_whole(key: Any) -> bool:
+    return isinstance(key, slice) and key == slice(None)
+
+
+def _keeps_every_feature(key: Any, size: int | None) -> bool:
+    """Whether `key` picks each of `size` features once. None is for ragged rows."""
+    if size is None or np.isscalar(key):
+        return _is_whole(key)
+    if isinstance(key, slice) or np.asarray(key).dtype.kind in "biu":
+        key = np.arange(size)[key]
+    return len(key) == len(set(key)) == size
+
+
+def _is_garbled(keys: dict[str, Any], shape: tuple[int, ...]) -> bool:
+    """Whether shap mixes up values, base values or names in this selection."""
+    lists = [axis for axis, key in keys.items() if np.ndim(key)]
+    indexed = [axis for axis, key in keys.items() if not isinstance(key, slice)]
+    # NumPy pairs two lists off, and moves a list that a slice parts from a number.
+    if len(lists) > 1 or (lists and indexed == ["rows", "outputs"]):
+        return True
+    # Names take a mask for the positions 0 and 1.
+    if any(axis != "rows" and np.asarray(keys[axis]).dtype == bool for axis in lists):
+        return True
+    # The features' names go with the last axis, if that has their length.
+    square = list(keys) == ["features", "outputs"] and shape[0] == shape[1]
+    return square and not all(map(_is_whole, keys.values()))
+
+
+def _first_axes(x: Any) -> list[str]:
+    """What each axis of a shap explanation was, before any selection."""
+    shape = x.op_history[0].prev_shape if x.op_history else x.shape
+    square = len(shape) == 3 and shape[1] == shape[2]
+    if len(shape) > 3 or (square and x.output_names is None):
+        raise ValueError("Interaction values and images cannot be converted.")
+    if len(shape) == 1:
+        return ["features"]
+    # One row with several outputs has 1-D data, though no row was ever picked.
+    first_keys = (_keys(step.args[0], len(step.prev_shape))[0] for step in x.op_history)
+    picked = any(np.isscalar(key) for key in first_keys)
+    if len(shape) == 2 and np.ndim(x.data) == 1 and not picked:
+        return ["features", "outputs"]
+    return ["rows", "features", "outputs"][: len(shape)]
+
+
+def axes_of(x: Any) -> list[str]:
+    """What each axis of a shap explanation is. Refuses one that does not add up."""
+    if changes := [step.name for step in x.op_history if step.name != "__getitem__"]:
+        raise ValueError(
+            f"x has been through {changes[0].strip('_')!r}, which changes its data as "
+            "well as its values. Convert the whole explanation of a table first. Ours "
+            "can be scaled and subtracted, and has importance()."
+        )
+    if x.base_values is None or isinstance(x.feature_names, str):
+        raise ValueError(f"x is a summary or a single feature. {_WAY_OUT}")
+    axes = _first_axes(x)
+    for step in x.op_history:
+        keys = dict(zip(axes, _keys(step.args[0], len(axes)), strict=True))
+        size = step.prev_shape[axes.index("features")]
+        if not _keeps_every_feature(keys["features"], size):
+            raise ValueError(
+                f"x has lost features, so it no longer adds up. {_WAY_OUT}"
+            )
+        if _is_garbled(keys, step.prev_shape):
+            raise ValueError(f"x is a selection whose axes shap mixes up. {_WAY_OUT}")
+        axes = [axis for axis in axes if not np.isscalar(keys[axis])]
+    return axes
+
+
 def arrays_of(x: Any) -> tuple[Floats, Floats]:
     """The values and base values of a shap explanation, each with an axis of rows."""
-    done = {step.name for step in x.op_history}
-    if x.base_values is None or isinstance(x.feature_names, str) or done & SUMMARIES:
-        raise ValueError(f"x is a summary or a single feature. {_WAY_OUT}")
+    axes = axes_of(x)
     try:
         values, base = np.array(x.values, float), np.array(x.base_values, float)
     except ValueError:
         raise ValueError(
             f"x has rows of unequal length, as for text. {_WAY_OUT}"
         ) from None
-    if values.ndim == 1 or (values.ndim == 2 and np.ndim(x.data) == 1):
+    if "rows" not in axes:
         values, base = values[None], base[None]
     ends = values.shape[:1] + values.shape[2:]
     shared = base.shape == ends[1:] and np.ndim(x.output_names) == 1
@@ -124,8 +197,6 @@ def arrays_of(x: Any) -> tuple[Floats, Floats]:
             f"x has values of shape {values.shape} and base values of shape "
             f"{base.shape}. Interaction values and images cannot be converted."
         )
-    if done and values.shape[1] not in x.op_history[0].prev_shape[:2]:
-        raise ValueError(f"x has lost features, so it no longer adds up. {_WAY_OUT}")
     return values, np.broadcast_to(base, ends).copy()
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #d4ebf1d6
@@ -159,7 +230,9 @@ def from_shap(
             stderr = spread
     names = None if x.output_names is None else np.ravel(x.output_names).tolist()
     picked = values.ndim == 2 and len(names or ()) == 1
-    details = {"output": str(names[0])} if names and picked else {}
+    details: dict[str, Any] = {"output": str(names[0])} if names and picked else {}
+    if x.op_history and _first_axes(x)[-1] == "outputs":
+        details["outputs"] = x.op_history[0].prev_shape[-1]  # Some may be left out.
     found = values, base, base + values.sum(axis=1), table_of(x, values.shape[:2])
     outputs = names if values.ndim == 3 else None
     return Explanation(*found, stderr, outputs, scale, "shap", details=details)
