@@ -1,11 +1,16 @@
 """Top reasons, against a row-by-row search."""
 
+import io
+import itertools
+import pickle
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import classes, explained, mixed
+from awkward import COLUMNS, classes, explained, mixed
 
 import shapbook as sb
 
@@ -64,3 +69,49 @@ def test_no_rows_give_no_reasons():
 def test_mistakes_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
         sb.reasons(mixed(5), **options)
+
+
+def through_parquet(table):
+    return pd.read_parquet(io.BytesIO(table.to_parquet()))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather", "csv", "excel"])
+def test_reasons_of_any_types_are_written_to_a_file(kind, tmp_path):
+    data = pd.DataFrame(COLUMNS | {7: 2**60 + np.arange(6), ("x", 1): 0.5})
+    values = np.random.default_rng(0).normal(size=(*data.shape, 2))
+    table = sb.reasons(explained(data, values, output_names=[0, "b"]), k=50)
+    before = table.copy()
+    path = tmp_path / "reasons.xlsx" if kind == "excel" else tmp_path / "reasons"
+    getattr(table, f"to_{kind}")(path)
+    back = getattr(pd, f"read_{kind}")(path)
+    np.testing.assert_allclose(back["contribution"], table["contribution"])
+    assert back["value"].isna().tolist() == table["value"].isna().tolist()
+    assert [*map(str, back["feature"])] == [*map(str, table["feature"])]
+    assert {str(2**60 + 1), "a", "2024-03-09 00:00:00-05:00"} <= {*back["value"]}
+    pd.testing.assert_frame_equal(table, before)
+
+
+def test_a_file_holds_each_value_or_its_text_for_any_two_types():
+    columns = COLUMNS | {"long": 2**60 + np.arange(6)}
+    for a, b in itertools.combinations_with_replacement(columns, 2):
+        data = pd.DataFrame({"a": columns[a], "b": columns[b]})[:3]
+        table = sb.reasons(explained(data, np.ones((3, 2))))
+        pairs = zip(table["value"], through_parquet(table)["value"], strict=True)
+        for cell, stored in pairs:
+            if pd.isna(cell) is True:
+                assert pd.isna(stored), (a, b)
+            else:
+                assert stored == str(cell) or stored == cell, (a, b)
+
+
+def test_numbers_stay_numbers_and_a_changed_table_is_still_written():
+    e = mixed(20)
+    table = sb.reasons(e, k=8)
+    incomes = table[table["feature"] == "income"]
+    assert incomes["value"].max() == e.data["income"].max()
+    assert through_parquet(incomes)["value"].dtype == float
+    changed = pd.concat([table, table]).join(e.data).reset_index()
+    assert len(through_parquet(changed)) == 2 * len(table)
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert table.to_sql("reasons", con=database) == len(table)
+    assert b"shapbook" not in pickle.dumps(table)

@@ -15,6 +15,7 @@ import pandas as pd
 from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.interactions import way_to_explanation
+from shapbook.sharing.mixed_table import MixedTable
 
 # %% ../../nbs/25_reasons.ipynb #401b7bd3
 def in_doubt(scores: Floats, stderr: Floats) -> Bools:
@@ -73,7 +74,8 @@ def reasons(
         With the explained rows' index, and the columns `position` (of the row in
         `e`), `output` (if there are several), `rank` (from 1), `feature`, `value`
         (the feature's own), `contribution`, `stderr` and `uncertain`: whether two
-        standard errors either way could change the rank or the sign.
+        standard errors either way could change the rank or the sign. Where `value`
+        mixes types, `to_parquet`, `to_feather` and `to_sql` write it as text.
     """
     check_request(e, k, direction)
     # From here on, each pair of a row and an output is one line of `values`.
@@ -91,7 +93,7 @@ def reasons(
         doubt = in_doubt(scores, np.take_along_axis(stderr, order, axis=1))[line, rank]
 
     row, feature = line // outputs, order[line, rank]
-    table = pd.DataFrame(
+    table = MixedTable(
         {
             "position": row,
             "rank": rank + 1,
