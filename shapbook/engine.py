@@ -8,12 +8,13 @@ __all__ = []
 # %% ../nbs/inside/engine.ipynb #5772fc23
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
 
-from shapbook.common import Native
-from shapbook.explanation import Details, Explanation
+from shapbook.common import Floats, Native, as_floats
+from shapbook.explanation import Details, Explanation, record
 from shapbook.grouping.owen import Hierarchy
 from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of
@@ -23,6 +24,7 @@ from shapbook.methods.choice import Choice, choose, fall_back
 from shapbook.methods.effort import Effort
 from shapbook.methods.lining_up import LinedUp, check_conversion, line_up
 from shapbook.methods.problem import Problem, Question
+from shapbook.methods.reading import ReadingJob
 from shapbook.models import Unreadable, adapter_for
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
@@ -57,35 +59,68 @@ def details_of(problem: Problem, effort: Effort, why: str) -> Details:
     return details
 
 # %% ../nbs/inside/engine.ipynb #a9655402
+def _largest(numbers: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """The largest absolute value along `axis`, without a copy that might not fit."""
+    return as_floats(np.maximum(numbers.max(axis=axis), -numbers.min(axis=axis)))
+
+
 def warn_if_short(e: Explanation, found: Result, tol: float | None) -> None:
+    """Name the rows whose standard errors are not within `tol`."""
     if tol is None or not found.stderr.any():
         return
     cells = (1, 2) if isinstance(found, Interactions) else 1
     worst = np.maximum(e.stderr.max(axis=1), found.stderr.max(axis=cells))
-    size = np.maximum(np.abs(e.values).max(axis=1), np.abs(found.values).max(cells))
+    size = np.maximum(_largest(e.values, 1), _largest(found.values, cells))
     good = worst <= tol * size
     short = e.data.index[~good.reshape(len(e), -1).all(axis=1)]
-    if len(short):
+    if not len(short):
+        return
+    rows = f"for {len(short):,} of {len(e):,} rows: {listing(short, 20)}"
+    if record(e).get("masker") != "Conditional":
         warn(
-            f"The budget ran out before tol={tol:g} was met, for {len(short):,} of "
-            f"{len(e):,} rows: {listing(short, 20)}. Raise budget, or see e.stderr."
+            f"The budget ran out before tol={tol:g} was met, {rows}. Raise budget, or "
+            "see e.stderr."
         )
+        return
+    sampled = e.method in ("permutation", "kernel")
+    advice = "Raise budget for the rest" if sampled else "Every coalition was visited"
+    warn(
+        f"tol={tol:g} was not met, {rows}. Conditional's standard errors count the "
+        "noise of its table, which a larger table shrinks and no budget does. "
+        f"{advice}. See e.stderr."
+    )
+
+
+def _shortfall(e: Explanation) -> str:
+    """By how much the values miss the predictions, in words; "" if by very little."""
+    if not len(e):
+        return ""
+    total = e.base_values + np.einsum("np...->n...", e.values)
+    gap = np.abs(total - e.predictions).max()
+    if gap <= 1e-9 * max(np.abs(e.predictions).max(), np.abs(e.base_values).max()):
+        return ""
+    size = _largest(e.values[:: len(e) // 1000 + 1], 1).mean()
+    if not gap > 0.01 * size > 0:
+        return ""
+    return f"a prediction by {gap:.2g}, where a row's largest value is about {size:.2g}"
 
 
 def _warn_if_rounded(e: Explanation) -> None:
-    if not len(e) or e.method not in ("linear", "tree"):
-        return
-    total = e.base_values + np.einsum("np...->n...", e.values)
-    gap = np.abs(total - e.predictions).max()
-    if gap > 1e-9 * np.abs(e.predictions).max():  # It works in 32 bits.
-        some = e.values[:: len(e) // 1000 + 1]
-        if gap > 0.01 * (size := np.abs(some).max(axis=1).mean()) > 0:
-            warn(
-                f"The base value plus the values misses a prediction by {gap:.2g}, "
-                f"where a row's largest value is about {size:.2g}. That is the model's "
-                "own rounding, to 32 bits. A model fitted on a target, and on "
-                "features, that are centred near 0 rounds less."
-            )
+    """Say so if a model that works in 32 bits rounds coarsely, beside its values."""
+    if missed := _shortfall(e):
+        warn(
+            f"The base value plus the values misses {missed}. That is the model's own "
+            "rounding, to 32 bits. A model fitted on a target, and on features, that "
+            "are centred near 0 rounds less."
+        )
+
+
+def _check_sums(e: Explanation, job: ReadingJob) -> None:
+    """Hold the values of a model that was read against its predictions."""
+    if any(reader.epsilon >= np.finfo(np.float32).eps for reader in job.readers):
+        _warn_if_rounded(e)
+    elif missed := _shortfall(e):
+        raise Unreadable(f"our reading of it misses {missed}")
 
 # %% ../nbs/inside/engine.ipynb #a0297dfb
 _MOST_JOBS = 4  # A service sends rows in a few forms: with a gap, with text.
@@ -156,18 +191,17 @@ class Engine:
     def _run(self, found: LinedUp, job: Job, why: str) -> Result:
         given = self.options
         check_conversion(found, "X", job.problem.predictor)
-        results = Results(
-            job,
-            found.given,
-            details_of(job.problem, self._effort, f"{why} {job.note}".strip()),
-        )
-        run(job, found.rows, results, given.n_jobs, given.progress, self._review)
-        return self._review(results.so_far())
+        details = details_of(job.problem, self._effort, f"{why} {job.note}".strip())
+        results = Results(job, found.given, details, found.rows)
+        review = partial(self._review, job)
+        run(job, found.rows, results, given.n_jobs, given.progress, review)
+        return review(results.so_far())
 
-    def _review(self, found: Result) -> Result:
+    def _review(self, job: Job, found: Result) -> Result:
         e = found.explanation() if isinstance(found, Interactions) else found
+        if isinstance(job, ReadingJob):
+            _check_sums(e, job)
         warn_if_short(e, found, self.options.tol)
-        _warn_if_rounded(e)
         return found
 
     def explain(self, X: Native) -> Explanation:

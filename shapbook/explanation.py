@@ -67,6 +67,7 @@ class Explanation:
     method: str = "exact"
     groups: dict[Any, list[Any]] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    _predicted_classes = None  # No field, so `replace` cannot put it beside other rows.
 
     def __post_init__(self) -> None:
         values = np.asarray(self.values, dtype=float)
@@ -133,7 +134,8 @@ class Explanation:
         factor = _factor(factor)
         scaled = {name: getattr(self, name) * factor for name in _AMOUNTS}
         scale = _times(self.scale, factor)
-        return replace(self, **scaled, stderr=self.stderr * abs(factor), scale=scale)
+        e = replace(self, **scaled, stderr=self.stderr * abs(factor), scale=scale)
+        return with_predicted_classes(e, predicted_classes(self))
 
     __rmul__ = __mul__
 
@@ -187,7 +189,7 @@ class Details(TypedDict, total=False):
 
     model: str  # The name of the function, or of the class.
     output: str  # The class or output that the values are for, if it is just one.
-    other_class: str  # What a binary classifier predicts below an even chance.
+    other_class: str  # A binary classifier's class that is not the `output`.
     outputs: int  # How many there were before any were selected, if several.
     loss: str  # What is explained, if it is not the prediction.
     masker: str
@@ -211,6 +213,18 @@ def relaxed_percent(details: Details) -> float:
     return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
 
 # %% ../nbs/inside/explanation.ipynb #ccf10aef
+def predicted_classes(e: Explanation) -> Array | None:
+    """What the model's own `predict` gave each row, as text; None if not recorded."""
+    return e._predicted_classes
+
+
+def with_predicted_classes(e: Explanation, classes: Array | None) -> Explanation:
+    """Record each row's predicted class in `e`, which was just made, and return it."""
+    if classes is not None:
+        vars(e)["_predicted_classes"] = classes
+    return e
+
+
 def record(e: Explanation) -> Details:
     """The `details` of `e`, under the keys that the library knows."""
     return cast(Details, e.details)
@@ -231,7 +245,9 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
     base, predictions = (end[rows][last] for end in ends)
     groups = {name: e.groups[name] for name in e.groups if name in data.columns}
     arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
-    return type(e)(*arrays, names, e.scale, e.method, groups, details)
+    part = type(e)(*arrays, names, e.scale, e.method, groups, details)
+    classes = predicted_classes(e)
+    return part if classes is None else with_predicted_classes(part, classes[rows])
 
 # %% ../nbs/inside/explanation.ipynb #919812f0
 _AMOUNTS = "values", "base_values", "predictions"
@@ -285,6 +301,17 @@ def aligned(e: Explanation, like: Explanation) -> Explanation:
     return take(e, np.arange(len(e)), columns, np.array([*map(ours.index, theirs)]))
 
 
+def _may_share_errors(a: Explanation, b: Explanation) -> bool:
+    """Whether the errors of two explanations may be correlated."""
+    one = record(a)
+    other = record(b)
+    if one.get("masker") == other.get("masker") == "Conditional":
+        return True
+    if "seed" in one and "seed" in other:
+        return one["seed"] == other["seed"]
+    return a.scale.startswith("difference in ")  # Its seeds were not kept.
+
+
 def _difference(a: Explanation, b: Explanation) -> Explanation:
     require_same_rows(a.data, b.data)
     one, other = record(a), record(b)
@@ -296,11 +323,11 @@ def _difference(a: Explanation, b: Explanation) -> Explanation:
     gaps = {name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS}
     largest = np.abs(a.values).max(axis=1, keepdims=True, initial=0)
     gaps["values"][np.abs(gaps["values"]) < 1e-14 * largest] = 0  # Only rounding.
-    opposed = one.get("seed") == other.get("seed") and np.vdot(a.values, b.values) < 0
+    combine = np.add if _may_share_errors(a, b) else np.hypot
     return replace(
         a,
         **gaps,
-        stderr=(np.add if opposed else np.hypot)(a.stderr, b.stderr),
+        stderr=combine(a.stderr, b.stderr),
         scale=f"difference in {a.scale}",
         method=" and ".join(dict.fromkeys([a.method, b.method])),
         details=details,

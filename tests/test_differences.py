@@ -39,6 +39,18 @@ def test_the_errors_of_a_difference_cover(other, seed):
     assert 0.9 < np.mean(np.abs(gap.values - truth.values) < 1.96 * gap.stderr) < 0.99
 
 
+def test_the_errors_cover_for_models_that_are_opposed_only_in_their_interactions():
+    def plus(t):
+        return 9 * t.sum(axis=1) + f(t)
+
+    def minus(t):
+        return 9 * t.sum(axis=1) - f(t)
+
+    options = {"method": "permutation", "budget": 900}
+    gap = sb.explain(plus, X, **options) - sb.explain(minus, X, **options)
+    assert 0.9 < np.mean(np.abs(gap.values - 2 * E.values) < 1.96 * gap.stderr) < 0.99
+
+
 def test_outputs_are_matched_by_name():
     def both(t):
         return pd.DataFrame({"f": f(t), "g": g(t)})

@@ -7,40 +7,66 @@ __all__ = []
 
 # %% ../../nbs/inside/running/results.ipynb #e429c939
 from collections import Counter
+from math import prod
 
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Bools, Floats, Ints
-from shapbook.explanation import Details, Explanation
+from shapbook.explanation import Details, Explanation, with_predicted_classes
 from shapbook.grouping.groups import Players, shown
+from shapbook.inputs import Inputs
 from shapbook.inputs.sparse import Sparse
 from shapbook.interactions import Interactions
 from shapbook.limits import CACHE_CELLS, LARGE_CELLS, fitting, slices
 from shapbook.messages import counted
 from shapbook.methods import Job, Solved
 from shapbook.methods.problem import Problem
+from shapbook.models.predicted_class import PredictedClasses
 from shapbook.models.predictor import require_width
+from shapbook.running.memory import free_memory
 from shapbook.solvers.cells import with_diagonal
 
 # %% ../../nbs/inside/running/results.ipynb #ebed8718
 Result = Explanation | Interactions
 _GB = 2**30
-MOST_VALUES = 2 * _GB // 8  # Numbers in one result.
+MOST_VALUES = 2 * _GB // 8  # Interactions, or values of sparse rows, in one result.
+_SURE_TO_FIT = 2**26  # Bytes. A smaller result is not worth a look at the memory.
 
 
-def require_room(problem: Problem, n: int, k: int) -> None:
-    """Refuse a result of `n` rows and `k` outputs that would dwarf its input."""
-    each = (p := len(problem.players)) ** (1 + problem.pairs) * k
-    what = "interactions" if problem.pairs else "values"
-    if (problem.pairs or problem.is_sparse) and n * each > MOST_VALUES:
-        fewer = f"explain at most {MOST_VALUES // each:,} rows at a time, or "
-        raise ValueError(
-            f"The {what} of {counted(n, 'row')}, {p:,} features and "
-            f"{counted(k, 'output')} would take {8 * n * each / _GB:,.1f} GB, and "
-            f"the limit is 2 GB. Please {fewer * (each <= MOST_VALUES)}join the "
-            "columns that you care less about with groups=."
+def _shapes(problem: Problem, outputs: int) -> dict[str, tuple[int, ...]]:
+    """The shape of one row in each of a result's arrays."""
+    p = len(problem.players)
+    k = 1 if problem.loss else outputs
+    shapes = {"answers": (outputs,), "base": (k,), "values": (p, k), "stderr": (p, k)}
+    if problem.pairs:
+        shapes |= {"pairs": (p, p, k), "pair_stderr": (p, p, k)}
+    return shapes
+
+
+def require_room(problem: Problem, n: int, outputs: int) -> None:
+    """Refuse a result of `n` rows that is over the limit, or that cannot be held."""
+    sizes = {name: prod(shape) for name, shape in _shapes(problem, outputs).items()}
+    p = len(problem.players)
+
+    def refusal(row_bytes: int, room: int, why: str) -> ValueError:
+        fewer = f"explain at most {room // row_bytes:,} rows at a time, or "
+        return ValueError(
+            f"The {'interactions' if problem.pairs else 'values'} of "
+            f"{counted(n, 'row')}, {p:,} features and "
+            f"{counted(sizes['base'], 'output')} would take "
+            f"{n * row_bytes / _GB:,.1f} GB{why}. Please {fewer * (row_bytes <= room)}"
+            "join the columns that you care less about with groups=."
         )
+
+    largest = sizes.get("pairs", sizes["values"])
+    if (problem.pairs or problem.is_sparse) and n * largest > MOST_VALUES:
+        raise refusal(8 * largest, 8 * MOST_VALUES, ", and the limit is 2 GB")
+    row_bytes = 8 * (sum(sizes.values()) + p)  # With the row itself, in `data`.
+    if n * row_bytes > _SURE_TO_FIT and n * row_bytes > (free := free_memory()):
+        why = f" with their standard errors, and {free / _GB:,.1f} GB of memory is free"
+        # Half, since a loop holds its last result while it makes the next.
+        raise refusal(row_bytes, free // 2, why)
 
 
 def _shown(
@@ -59,10 +85,17 @@ def _shown(
 
 
 class Results:
-    """Room for the answers to `given`, the rows as the user wrote them."""
+    """Room for the answers to `given`, the rows as the user wrote them.
+
+    With the same `rows` as the model takes them, it also records predicted classes.
+    """
 
     def __init__(
-        self, job: Job, given: pd.DataFrame | Sparse, details: Details
+        self,
+        job: Job,
+        given: pd.DataFrame | Sparse,
+        details: Details,
+        rows: Inputs | None = None,
     ) -> None:
         self._job, self._given, self.details = job, given, details
         self._shown, self._numbers = job.problem.display(given.columns)
@@ -72,13 +105,19 @@ class Results:
         self._methods: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._arrays: dict[str, Floats] = {}
+        self._classes: PredictedClasses | None = None
+        if rows is not None and not job.problem.loss:
+            self._classes = PredictedClasses(job.problem.predictor, rows)
+
+    def check_room(self) -> None:
+        """Refuse a result that cannot be held, going by the outputs known so far."""
+        if not self._arrays:
+            require_room(self._job.problem, len(self.done), len(self._job.outputs))
 
     def _room(self, outputs: int) -> dict[str, Floats]:
-        problem, n, p = self._job.problem, len(self.done), len(self._numbers)
-        require_room(problem, n, k := 1 if problem.loss else outputs)
-        shapes: dict[str, tuple[int, ...]] = {"answers": (outputs,), "base": (k,)}
-        shapes |= dict.fromkeys(["values", "stderr"], (p, k))
-        shapes |= dict.fromkeys(["pairs", "pair_stderr"] * problem.pairs, (p, p, k))
+        n = len(self.done)
+        require_room(self._job.problem, n, outputs)
+        shapes = _shapes(self._job.problem, outputs)
         return {name: np.zeros((n, *shape)) for name, shape in shapes.items()}
 
     def _put(self, name: str, at: Ints, numbers: Floats) -> None:
@@ -112,6 +151,8 @@ class Results:
                 if solved.stderr is not None:
                     errors = solved.stderr[part].take(cell, axis=1)
                     self._put("pair_stderr", at[part], errors)
+        if self._classes:
+            self._classes.add(at, solved.predictions.numbers)
         self._methods.add(solved.method)
         self._counts.update(solved.counts)
         self.done[at] = True
@@ -146,6 +187,8 @@ class Results:
             {name: list(group) for name, group in self._shown.groups.items()},
             {**self.details, **found},
         )
+        if self._classes:
+            e = with_predicted_classes(e, self._classes.of(done))
         return (
             Interactions(held["pairs"], e, held["pair_stderr"]) if problem.pairs else e
         )

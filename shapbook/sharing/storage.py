@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.common import Json
-from shapbook.explanation import Explanation
+from shapbook.explanation import Explanation, predicted_classes, with_predicted_classes
 from shapbook.interactions import Interactions
 from shapbook.sharing.columns import Reader, Unstorable, Writer, decode, encode
 
@@ -83,6 +83,9 @@ def _contents(e: Explanation, writer: Writer) -> Json:
     attrs = part("the table's attrs", encode, e.data.attrs)
     data = {"index": index, "names": names, "columns": columns, "attrs": attrs}
     facts = {name: part(name, encode, getattr(e, name)) for name in FACTS}
+    if (classes := predicted_classes(e)) is not None:
+        texts = pd.Index(classes, dtype=object)
+        facts["predicted_classes"] = writer.column(pd.CategoricalIndex(texts))
     return facts | {"data": data}
 
 
@@ -174,7 +177,13 @@ def read_explanation(archive: zipfile.ZipFile) -> Explanation:
     data.attrs = decode(table["attrs"])
     arrays = {name: member(f"{name}.npy") for name in ARRAYS}
     facts = {name: decode(stored[name]) for name in FACTS}
-    return Explanation(data=data, **arrays, **facts)
+    e = Explanation(data=data, **arrays, **facts)
+    if "predicted_classes" not in stored:
+        return e
+    classes = np.asarray(reader.column(stored["predicted_classes"]), dtype=object)
+    if len(classes) != len(index):
+        raise ValueError("the index and the predicted classes differ in length")
+    return with_predicted_classes(e, classes)
 
 # %% ../../nbs/inside/sharing/storage.ipynb #3ef9bc7f
 def load(path: str | os.PathLike[str]) -> Any:
