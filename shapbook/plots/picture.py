@@ -10,16 +10,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation, record
 from shapbook.idioms import with_hints
 from shapbook.plots import style
-from shapbook.plots.steps import likeliest, piece_values
+from shapbook.plots.steps import one_output, outputs_to_show, piece_values
 from shapbook.plots.wording import number_format
 
 # %% ../../nbs/inside/plots/picture.ipynb #a48571d5
 _FINEST = 1000  # Pixels along a side, beyond which some are skipped.
+_MOST_PANELS = 12
+_PANELS_ABREAST = 3
 
 
 def _pale(pixels: Array) -> Floats:
@@ -29,21 +32,8 @@ def _pale(pixels: Array) -> Floats:
     return np.asarray(1 - 0.32 * (grey.max() - grey) / (np.ptp(grey) or 1))
 
 
-@with_hints
-def image(e: Explanation, *, ax: Axes | None = None) -> Axes:
-    """Draw an image with each region coloured by its value.
-
-    Parameters
-    ----------
-    e : Explanation
-        One of the results of `explain_image`. Of several outputs the highest is drawn,
-        unless you pick one, as in ``e[:, :, "tabby"]``.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default, a new figure of the image's shape.
-    """
-    e = likeliest(e, "image")
-    if "regions" not in record(e):
-        raise ValueError("image shows one of the results of sb.explain_image.")
+def _draw(e: Explanation, ax: Axes | None) -> Axes:
+    """The picture for one row and one output."""
     height, width = record(e)["regions"].shape
     step, values = -(-max(height, width) // _FINEST), np.append(e.values[0], 0)
     pixels, regions = (record(e)[key][::step, ::step] for key in ("image", "regions"))
@@ -64,3 +54,47 @@ def image(e: Explanation, *, ax: Axes | None = None) -> Axes:
     note = style.sampling_note(e.values, e.stderr)
     style.name_scale(ax, style.scale_label(e), ends, note)
     return style.keep_inside(ax)
+
+
+def _draw_panels(outputs: list[Explanation]) -> Axes:
+    """A new figure with a panel for each output. Returns that of the highest."""
+    import matplotlib.pyplot as plt
+
+    ranked = np.argsort([-one.predictions[0] for one in outputs], kind="stable")
+    shown = sorted(ranked[:_MOST_PANELS].tolist())
+    columns = min(len(shown), _PANELS_ABREAST)
+    rows = -(-len(shown) // columns)
+    height, width = record(outputs[0])["regions"].shape
+    panel_height = 1 + float(np.clip(2.8 * height / width, 1.5, 4))
+    size = 4 * columns, panel_height * rows
+    figure = plt.figure(figsize=size, layout=ConstrainedLayoutEngine(w_pad=0.15))
+    if len(shown) < len(outputs):
+        figure.suptitle(f"The {len(shown)} highest of {len(outputs):,} outputs")
+    panels = {
+        k: _draw(outputs[k], figure.add_subplot(rows, columns, place))
+        for place, k in enumerate(shown, 1)
+    }
+    return panels[int(ranked[0])]
+
+
+@with_hints
+def image(e: Explanation, *, ax: Axes | None = None) -> Axes:
+    """Draw an image with each region coloured by its value.
+
+    Parameters
+    ----------
+    e : Explanation
+        One of the results of `explain_image`. Of a classifier's classes, the predicted
+        or likeliest is drawn. Other outputs get a panel each, up to the twelve
+        highest. To choose, select as in ``e[:, :, "tabby"]``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw one output. By default, a new figure of the image's shape.
+    """
+    outputs = outputs_to_show(e, "image")
+    if "regions" not in record(e):
+        raise ValueError("image shows one of the results of sb.explain_image.")
+    if len(outputs) == 1:
+        return _draw(outputs[0], ax)
+    if ax is None:
+        return _draw_panels(outputs)
+    return _draw(one_output(e, "image with ax="), ax)  # It asks which output.

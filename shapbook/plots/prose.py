@@ -14,7 +14,7 @@ from shapbook.explanation import Explanation, record
 from shapbook.glance import NO_MATHS, end_name
 from shapbook.idioms import with_hints
 from shapbook.plots import style
-from shapbook.plots.steps import likeliest, piece_values
+from shapbook.plots.steps import outputs_to_show, piece_values
 from shapbook.plots.wording import error_text, number_format
 
 # %% ../../nbs/inside/plots/prose.ipynb #5ce220ed
@@ -38,20 +38,8 @@ def _marked(words: str, share: float, title: str) -> str:
     return f'<span style="{look}" title="{_escaped(title)}">{_escaped(words)}</span>'
 
 
-@with_hints
-def text(e: Explanation) -> Html:
-    """Show a text with each piece coloured by its value.
-
-    The result is a string of HTML, which Jupyter shows, and which you can write into
-    a page. For the numbers as a picture, use `waterfall` or `bar`.
-
-    Parameters
-    ----------
-    e : Explanation
-        One of the results of `explain_text`. Of several outputs the highest is shown,
-        unless you pick one, as in ``e[:, :, "sport"]``.
-    """
-    e = likeliest(e, "text")
+def _coloured(e: Explanation) -> str:
+    """The HTML for one row and one output."""
     if "spans" not in record(e):
         raise ValueError("text shows one of the results of sb.explain_text.")
     words, places, values = record(e)["text"], piece_values(e), e.values[0]
@@ -73,8 +61,25 @@ def text(e: Explanation) -> Html:
         key.append("Colours from {} to {}".format(*ends))
     key += filter(None, [style.sampling_note(e.values, e.stderr)])
     look = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.9;font-size:1.1em"
-    return Html(
+    return (
         f'<div class="{NO_MATHS}" style="margin:.5em 0">'
         f'<div dir="auto" style="{look}">{"".join(parts)}{_escaped(words[done:])}</div>'
         f'<div style="font-size:.85em;margin-top:.4em">{" · ".join(key)}</div></div>'
     )
+
+
+@with_hints
+def text(e: Explanation) -> Html:
+    """Show a text with each piece coloured by its value.
+
+    The result is a string of HTML, which Jupyter shows, and which you can write into
+    a page. For the numbers as a picture, use `waterfall` or `bar`.
+
+    Parameters
+    ----------
+    e : Explanation
+        One of the results of `explain_text`. Of a classifier's classes, the predicted
+        or likeliest is shown. Other outputs are all shown, one below another. To
+        choose, select as in ``e[:, :, "sport"]``.
+    """
+    return Html("".join(map(_coloured, outputs_to_show(e, "text"))))

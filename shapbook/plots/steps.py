@@ -12,7 +12,7 @@ from numbers import Integral
 import numpy as np
 
 from shapbook.common import Floats, Ints, Name
-from shapbook.explanation import Explanation, take
+from shapbook.explanation import Explanation, predicted_classes, take, unscaled
 from shapbook.interactions import way_to_explanation
 from shapbook.messages import counted
 from shapbook.plots.wording import one_line, value_text
@@ -104,12 +104,28 @@ def one_output(
     )
 
 
-def likeliest(e: Explanation, caller: str) -> Explanation:
-    """`e`, of one row, with only the output that is highest for it."""
+def leading_class(e: Explanation) -> int | None:
+    """The predicted or likeliest class of one row; None if outputs are no classes."""
+    names = [str(name) for name in e.output_names or ()]
+    predicted = predicted_classes(e)
+    if predicted is not None and predicted[0] in names:
+        return names.index(predicted[0])
+    scale, factor = unscaled(e.scale)
+    ends = np.vstack([e.base_values, e.predictions]) / (factor or 1)
+    chances = ends.min() >= 0 and np.allclose(ends.sum(axis=1), 1, atol=1e-4)
+    return int(ends[1].argmax()) if chances or scale == "softmax score" else None
+
+
+def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
+    """One row, split by output: the leading one of a classifier's classes, or all."""
+    parts = [e]
     if isinstance(e, Explanation) and len(e) == 1 and e.output_names is not None:
-        everyone = np.arange(e.data.shape[1])
-        e = take(e, np.zeros(1, np.intp), everyone, int(e.predictions.argmax()))
-    return e if isinstance(e, Explanation) and e.shape == (1, 0) else one_row(e, caller)
+        leading = leading_class(e)
+        shown = range(len(e.output_names)) if leading is None else [leading]
+        parts = [take(e, np.zeros(1, np.intp), np.arange(e.shape[1]), k) for k in shown]
+    if isinstance(e, Explanation) and e.shape[:2] == (1, 0):  # A text with no words.
+        return parts
+    return [one_row(part, caller) for part in parts]
 
 
 def piece_values(e: Explanation) -> dict[Name, int]:
