@@ -70,6 +70,11 @@ def test_the_account_never_calls_an_estimate_exact():
     assert "Exact" not in report.how_exactly(replace(e, stderr=None))
     exact = replace(e, stderr=None, method="tree")
     assert report.how_exactly(exact).startswith("Exact")
+    for method in ("exact", "sampled"):
+        noisy = replace(e, method=method, details={"masker": "Conditional"})
+        words = report.how_exactly(noisy)
+        assert words.startswith("Estimated") and "by sampling" not in words
+        assert "another table" in words
 
 
 @pytest.mark.parametrize(
@@ -107,11 +112,10 @@ def test_rows_are_never_taken_for_other_rows():
     assert asked([900, 3]) == asked(pd.Index([900, 3])) == [2, 5, 0]
     assert asked(index == 2) == asked(range(1, 2)) == asked(pd.Index([2])) == [1]
     assert asked([-1, 5]) == [5] and asked([]) == []
-    for doubtful in ([0, 1], [0, 4]):
+    for doubtful in ([0, 1], [0, 4], [0, 4, 5]):
         with pytest.raises(ValueError, match="labels or positions"):
             asked(doubtful)
-    with pytest.warns(UserWarning, match="count as positions"):
-        assert asked([0, 4, 5]) == [0, 4, 5]
+    assert asked(index[[0, 4]]) == [0, 4]
     with pytest.raises(ValueError, match="901"):
         asked([900, 901])
     assert rows_asked_for([2, 0], pd.RangeIndex(3)).tolist() == [2, 0]
@@ -148,18 +152,39 @@ def test_no_chance_or_class_is_made_up():
     others = e[:, :, "top"], e - e, e * -1, sb.explain_loss(model, X, Y)
     assert {in_plain(one).kind for one in (*some, stored_long_ago, *others)} == {""}
 
-    chances = sb.explain(model, X, X[:5], output="probability")
+    assert in_plain(e[:, :, [0, 1, 2, 3, 3]]).kind == ""
+
+    chances = sb.explain(model.predict_proba, X, X[:5], output="probability")
     assert said(chances[:, :, :3]) is None
-    assert set(said(chances[:, :, "top"])) == {"top", "not top"}
+    assert set(said(chances[:, :, "y3"])) == {"y3", "not y3"}
     labels = OneVsRestClassifier(LogisticRegression()).fit(X, (X[["a", "b"]] > 0) * 1)
     assert said(sb.explain(labels, X, X[:5], output="probability")) is None
 
 
-def test_a_model_with_its_own_threshold_is_not_said_to_predict_the_likelier():
+def test_only_the_models_own_answer_is_called_predicted():
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
-    e = sb.explain(model.fit(X, np.where(X.a > 0, "late", "early")), X[:9], X[:3])
-    found = verdict(e, in_plain(e), "")
-    assert (found.heading, found.names) == ("More likely", ["not late", "late"])
+    e = sb.explain(model.fit(X, np.where(X.a > 0, "late", "early")), X, X[:3])
+    assert said(e) == model.predict(X).tolist()
+    assert said(e) != said(unrecorded := replace(e))
+    assert verdict(e, in_plain(e), "").heading == "Predicted class"
+    assert verdict(unrecorded, in_plain(e), "").heading == "More likely"
+
+    model = LogisticRegression().fit(X, Y)
+    e = sb.explain(model.predict_proba, X, X[:3], output="probability")
+    assert verdict(e, in_plain(e), "").heading == "Likeliest class"
+
+
+def test_at_an_even_chance_neither_class_is_the_likelier():
+    e = explained(X[["a"]][:2], [[0.0], [0.1]], scale="probability")
+    assert said(e) == ["a tie", "yes"]
+
+
+def test_a_cohort_of_another_class_is_not_named_for_this_one(tmp_path, no_pictures):
+    e = sb.explain(LogisticRegression().fit(X, Y), X, X[:3], output="probability")
+    for other, named_so in [("top", True), ("low", False)]:
+        cohorts = {"one": e[:9, :, "top"], "other": e[9:, :, other]}
+        path = sb.report(e[:, :, "top"], tmp_path / "r.html", cohorts=cohorts)
+        assert ("Average chance of top" in path.read_text("utf-8")) == named_so
 
 
 def test_a_log_mean_is_said_as_an_amount():

@@ -10,6 +10,8 @@ import pytest
 from awkward import COLUMNS, explained, named
 from brute import brute_force
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
@@ -210,6 +212,139 @@ def test_filters_from_the_controls_combine_and_go(visit, census):
     assert not page.is_visible("#outside")
     page.fill("#search", DATA.index[men][0])
     assert page.is_visible("#outside")
+
+
+def add_sex_filter(page):
+    page.select_option("#add-filter", label="sex")
+    page.get_by_label("Value of sex").select_option("Male")
+
+
+def test_no_order_of_actions_drops_a_filter(visit, census):
+    old, men = DATA.age > 60, DATA.sex == "Male"
+    page = visit(census)
+    page.fill("#search", "age > 60")
+    add_sex_filter(page)
+    assert count(page) == (old & men).sum()
+
+    page = visit(census)
+    add_sex_filter(page)
+    page.fill("#search", "age > 60")
+    page.get_by_label("Value of sex").select_option("Female")
+    assert count(page) == (old & ~men).sum()
+    page.get_by_label("Remove the filter on sex").click()
+    assert count(page) == old.sum()
+    page.evaluate("location.hash = 'row=10002'")
+    page.wait_for_function("document.getElementById('search').value == '10002'")
+    page.fill("#search", "")
+    assert count(page) == old.sum()
+
+    page = visit(census)
+    page.fill("#search", "age > sixty")
+    add_sex_filter(page)
+    assert "Write a number" in page.inner_text("#found")
+    page.fill("#search", "100")  # Part of many labels.
+    page.get_by_label("Value of sex").select_option("Female")
+    listed = page.locator("#list span:first-child").all_inner_texts()
+    assert {*listed} == {*DATA.index[DATA.index.str.contains("100") & ~men]}
+
+
+PEOPLE = {
+    "Priya Davis": ["priya davis", "PRIYA\u00a0 DAVIS", "priya_davis"],
+    "María": ["Maria", "mari\u0301a", "Ｍａｒｉａ"],
+    "O'Brien": ["O’Brien", "o´brien"],
+    "D’Arcy": ["d'arcy"],
+    "Anne–Marie": ["Anne-Marie", "anne marie", "Anne - Marie"],
+    "Łukasz Groß": ["lukasz gross"],
+    "İpek Işık": ["ipek isik"],
+    "Οδυσσέας": ["ΟΔΥΣΣΕΑΣ"],
+    "\u200fID‑7": ["id-7"],
+    "José": ["José", "Jose\u0301"],
+    "Jose": ["Jose"],
+    "-5": ["−5"],
+    "1.5": [],
+}
+# What is typed, and the labels that are offered but not picked.
+OFFERS = {
+    "jose": {"José", "Jose"},
+    "OBrien": {"O'Brien"},
+    "Davis, Priya": {"Priya Davis"},
+    "5": {"-5", "1.5"},
+    "15": {"1.5"},
+}
+
+
+def test_a_label_is_found_however_it_is_typed_and_never_another(visit, tmp_path):
+    towns = np.resize(["São Paulo", "Köln"], len(PEOPLE))
+    data = pd.DataFrame({"Città": towns}, [*PEOPLE])
+    e = explained(data, np.ones(data.shape))
+    page = visit(quickly(e, tmp_path))
+    for label, spellings in PEOPLE.items():
+        for typed in spellings:
+            page.fill("#search", typed)
+            assert page.text_content("#chosen") == f"Row {label}", typed
+    for typed, offered in OFFERS.items():
+        page.fill("#search", typed)
+        listed = page.locator("#list span:first-child").all_inner_texts()
+        assert {*listed} == offered and not receipt(page), typed
+    page.fill("#search", "citta = sao paulo")
+    assert count(page) == (towns == "São Paulo").sum()
+
+    page = visit(quickly(e, tmp_path, rows=["José"]), "#row=Jose")
+    assert page.locator("#list [data-row]").count() == 1 and not receipt(page)
+
+
+TABLE = pd.DataFrame(np.random.default_rng(3).normal(size=(40, 2)), columns=[*"ab"])
+RANKS = np.digitize(TABLE.a + TABLE.b / 2, [-0.3, 0.8])
+ALL_ENDS = """() => [...document.querySelectorAll("#list button")].map((button) => {
+  button.click();
+  return [...document.querySelectorAll("#waterfall .total")].map((line) =>
+    [".name", ".amount"].map((part) => line.querySelector(part).textContent));
+})"""
+
+
+def in_brackets(name):
+    found = re.search(r"\(\D*([\d.]+)", name)
+    return found and float(found[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "output", "factor"),
+    [
+        (LogisticRegression(), RANKS, "raw", 1),
+        (LogisticRegression(), RANKS, "probability", 100),
+        (LogisticRegression(), RANKS > 1, "raw", 1),
+        (LogisticRegression(), RANKS > 1, "probability", -1),
+        (PoissonRegressor(alpha=0), RANKS, "raw", 1),
+    ],
+)
+def test_the_ends_move_with_the_bars_from_a_true_average(
+    visit, tmp_path, model, y, output, factor
+):
+    e = sb.explain(model.fit(TABLE, y), TABLE, output=output) * factor
+    several = e.output_names is not None
+    page = visit(quickly(e, tmp_path), "#class=class+1" * several)
+    page.select_option("#order", "table")
+    chances = hasattr(model, "predict_proba")
+    truth = 100 * model.predict_proba(TABLE)[:, 1] if chances else model.predict(TABLE)
+    for own, (base, end) in zip(truth, page.evaluate(ALL_ENDS), strict=True):
+        said_base, said_end = in_brackets(base[0]), in_brackets(end[0])
+        rounding = 0.5 if chances else 0.005
+        assert said_base is None or abs(said_base - truth.mean()) <= rounding
+        assert said_end is None or abs(said_end - own) <= rounding
+        # A softmax score's chance need not move with it, and a negated one never does.
+        moves_along = factor > 0 and not (several and output == "raw")
+        assert (said_end is not None) == moves_along
+    assert ("chance" in page.inner_text("#verdict")) == (chances and factor > 0)
+
+
+def test_the_predicted_class_is_the_models_own(visit, tmp_path):
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    model.fit(TABLE, np.where(RANKS > 1, "late", "early"))
+    page = visit(quickly(sb.explain(model, TABLE, TABLE[:3]), tmp_path))
+    page.fill("#search", "Predicted class = late")
+    listed = page.locator("#list span:first-child").all_inner_texts()
+    assert {*map(int, listed)} == {*np.flatnonzero(model.predict(TABLE) == "late")}
+    assert len(listed) > (model.predict_proba(TABLE)[:, 1] > 0.5).sum()
 
 
 def test_the_row_outlives_a_sort_a_class_a_section_and_a_reload(visit, census):

@@ -17,7 +17,7 @@ from shapbook.differences import comparable
 from shapbook.explanation import Explanation, aligned
 from shapbook.inputs.labels import cohorts_of
 from shapbook.inputs.selection import is_several, positions
-from shapbook.messages import listing, warn
+from shapbook.messages import listing
 from shapbook.plots.steps import checked
 
 # %% ../../nbs/inside/sharing/choosing.ipynb #1af71c2b
@@ -29,14 +29,11 @@ def _numbered(numbers: Ints, index: pd.Index) -> Ints | pd.Index:
             return pd.Index(numbers)
         raise ValueError(f"rows has {listing(beyond)}: neither positions nor labels.")
     if labelled.any() and set(index[numbers]) != set(numbers[labelled]):
-        doubt = (
+        raise ValueError(
             f"rows has {listing(numbers[labelled], 3)}, which may be labels or "
             "positions. Pass pd.Index(rows) for labels, or e.data.index[rows] for "
             "positions."
         )
-        if labelled.mean() >= 0.5:
-            raise ValueError(doubt)
-        warn(f"{doubt} Most of its numbers are no labels, so all count as positions.")
     return numbers
 
 

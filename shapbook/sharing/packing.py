@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapbook.common import Floats, Ints, Json
-from shapbook.explanation import Explanation
+from shapbook.explanation import Explanation, unscaled
 from shapbook.inputs.columns import as_numbers, levels, sort_of
 from shapbook.inputs.matching import EXACT_WHOLE
 from shapbook.interactions import Interactions
@@ -194,12 +194,12 @@ def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
     ]
     outputs = []
     for output in given.outputs:
-        bases, ends = (both[:, output.number] for both in given.plain[1:])
+        ends = given.plain.ends[:, output.number]
         found = _receipts(output, rows, kept, given.most, lines)
-        found |= {
-            "plainBase": lines.add(bases[rows]),
-            "plainEnd": lines.add(ends[rows]),
-        }
+        found["plainEnd"] = lines.add(ends[rows])
+        scale, factor = unscaled(e.scale)
+        if given.plain.kind and scale == "probability":
+            found["plainBase"] = lines.add(output.e.base_values[rows] / factor)
         found["listed"] = float(decimals_for(np.abs(np.ptp(ends) or ends[0])))
         outputs.append(found | {"name": output.name})
     marks = {

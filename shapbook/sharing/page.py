@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from shapbook.common import Floats, Json, Name, __version__
-from shapbook.explanation import Explanation
+from shapbook.explanation import Explanation, record
 from shapbook.interactions import Interactions, mean_indices
 from shapbook.messages import counted
 from shapbook.plots.effect import draw_effect, draw_pair
@@ -36,7 +36,7 @@ from shapbook.plots.wording import (
     one_line,
     scale_text,
 )
-from shapbook.sharing.chances import Plain, in_plain
+from shapbook.sharing.chances import Plain, in_plain, link_of
 from shapbook.sharing.packing import Output
 
 # %% ../../nbs/inside/sharing/page.ipynb #d3173b82
@@ -112,10 +112,10 @@ def strongest_pairs(i: Interactions, most: int, pictures: int, share: float) -> 
     return {"lines": lines, "effects": figures, "count": len(a)}
 
 
-def compared(cohorts: Mapping[Name, Explanation], output: int, most: int) -> Json:
+def compared(cohorts: Mapping[Name, Explanation], output: Output, most: int) -> Json:
     """Each cohort's mean result; and for each feature, its sizes and pushes."""
     names, each = category_texts(cohorts)[:-1], list(cohorts.values())
-    values = [np.atleast_3d(e.values)[:, :, output] for e in each]
+    values = [np.atleast_3d(e.values)[:, :, output.number] for e in each]
     sizes = np.array([np.abs(v).mean(axis=0) for v in values])
     pushes, write = np.array([v.mean(axis=0) for v in values]), number_format(sizes)
     features = []
@@ -127,13 +127,18 @@ def compared(cohorts: Mapping[Name, Explanation], output: int, most: int) -> Jso
     plains = [in_plain(e) for e in each]
     if len({plain.kind for plain in plains}) > 1:  # Then only the scores compare.
         ends = (e.predictions.reshape(len(e), -1) for e in each)
-        plains = [Plain("", scores, scores) for scores in ends]
-    means = np.array([plain.ends[:, output].mean() for plain in plains])
+        plains = [Plain("", scores) for scores in ends]
+    means = np.array([plain.ends[:, output.number].mean() for plain in plains])
     say = "{:.1%}".format if plains[0].kind == "chance" else number_format(means)
     counts = (counted(len(e), "row") for e in each)
     results = list(zip(names, counts, map(say, means), strict=True))
+    # Ready-made cohorts may be of another class than the report's, or each of its own.
+    own = record(output.e).get("output")
+    alike = all(e.output_names or record(e).get("output") == own for e in each)
     return {
         "results": results,
+        "subject": output.name if alike else "",
+        "linked": link_of(each[0], plains[0]) not in ("", "identity"),
         "chances": plains[0].kind == "chance",
         "features": features,
     }

@@ -13,7 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from shapbook.common import Json, Name
-from shapbook.explanation import Explanation, record, relaxed_percent, take
+from shapbook.explanation import (
+    Explanation,
+    predicted_classes,
+    record,
+    relaxed_percent,
+    take,
+)
 from shapbook.glance import end_name
 from shapbook.interactions import Interactions
 from shapbook.messages import counted, warn
@@ -31,7 +37,8 @@ SCALES = {
     "log-mean": "The logarithm of the predicted amount. A contribution of 0.7 doubles "
     "the amount, and one of 0.1 adds about a tenth.",
     "softmax score": "The score that the model gives each class. The class with the "
-    "highest score is the likeliest. Scores are not probabilities.",
+    "highest score is the likeliest. Scores are not chances: a class's chance also "
+    "depends on the scores of the others.",
     "prediction": "Those of the quantity that the model predicts.",
     "model output": "Those of whatever the model returns.",
 }
@@ -41,8 +48,8 @@ MASKERS = {
     "Baseline": "One reference row. A feature is left out by giving it the value that "
     "it has in that row.",
     "Conditional": "A background of {rows}. A feature is left out by taking its values "
-    "from background rows that agree with the features kept. So a feature can get "
-    "credit for what it reveals about others.",
+    "from background rows that agree with the features kept, or come closest. So a "
+    "feature can get credit for what it reveals about others.",
     "Linked": "A background of {rows}. A feature is left out by taking its values from "
     "background rows. Within a set of linked features, only rows that agree with "
     "those kept are used.",
@@ -116,22 +123,36 @@ def against_what(e: Explanation) -> str:
     return text
 
 # %% ../../nbs/26_report.ipynb #96e4ba2f
+def error_sources(e: Explanation) -> str:
+    """Why the values of `e` have standard errors."""
+    methods = set(e.method.split(" and "))  # A difference has those of both sides.
+    if methods <= {"exact", "sampled"}:
+        text = f"Estimated (method: {e.method}). Every set of features was tried, "
+        text += "but the result for each set is itself an estimate."
+    else:
+        text = f"Estimated by sampling (method: {e.method})."
+    if record(e).get("masker") == "Conditional":
+        text += " It rests on the background rows that resemble a row, and the "
+        text += "standard errors count how much another table could change it."
+    return text
+
+
 def how_exactly(e: Explanation) -> str:
     if np.isnan(e.stderr).any():
         why = "Some values have no standard error, so treat small differences with care"
         return f"Unknown (method: {e.method}). {why}."
-    if not e.stderr.any() and e.method in ("permutation", "kernel"):
+    sampled = {"permutation", "kernel", "sampled"} & set(e.method.split(" and "))
+    if not e.stderr.any() and sampled:
         return f"Computed by sampling (method: {e.method}). Every standard error is 0."
     if not e.stderr.any():
         none = "No contribution has any sampling error."
         return f"Exact, up to rounding (method: {e.method}). {none}"
     numbers = e.stderr.mean(), e.stderr.max(), np.abs(e.values).mean()
     mean, largest, size = (number_format(number)(number) for number in numbers)
-    how = "of the values left out" if e.method == "exact" else f"(method: {e.method})"
     return (
-        f"Estimated by sampling {how}. The mean standard error is {mean} and the "
-        f"largest is {largest}, where the mean contribution has a size of {size}. An "
-        "estimate is usually within two standard errors of the exact value."
+        f"{error_sources(e)} The mean standard error is {mean} and the largest is "
+        f"{largest}, where the mean contribution has a size of {size}. An estimate is "
+        "usually within two standard errors of the true value."
     )
 
 
@@ -203,7 +224,7 @@ def contents(
     if verdict := chances.verdict(e, plain, outcome):
         marks["verdict"] = verdict
     outputs = outputs_of(e, pairs, chances.subjects(e, plain, outcome))
-    compared = [page.compared(groups, one.number, most) for one in outputs if groups]
+    compared = [page.compared(groups, one, most) for one in outputs if groups]
 
     # The rows come first, and the pictures get what they leave.
     room -= _FOR_PAGE + _FOR_LINE * min(e.shape[1], 160) * len(outputs)
@@ -229,6 +250,7 @@ def contents(
     data = {"packed": packed, "complete": count == len(e), "kind": plain.kind}
     data |= {"scales": [one["scale"] for one in overviews], "end": end_name(e)}
     data |= {"most": most, "features": e.shape[1], "scale": e.scale}
+    data["link"] = chances.link_of(e, plain)
     data["pieces"] = bool(e.details.keys() & {"spans", "regions"})
     held = which_rows(count, len(e), rows is not None)
     return {
@@ -236,6 +258,7 @@ def contents(
         "outputs": overviews,
         "cohorts": compared,
         "held": held,
+        "predicted": predicted_classes(e) is not None,
         "data": data,
     }
 

@@ -30,6 +30,25 @@ async function unpack() {
 
 const at = (line, row) => numbers[line * facts.labels.length + row];
 const tidy = (text) => text.normalize("NFC").replace(/\s+/g, " ").trim();
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ħ: "h", þ: "th", æ: "ae", œ: "oe", ς: "σ" };
+
+// A text without what differs between keyboards: case, accents, and the shapes of quotes and dashes.
+function folded(text) {
+  const plain = text
+    .replace(/[‘’‚‛ʼʻʹ′`´]/g, "'")
+    .replace(/[“”„‟″«»]/g, '"')
+    .normalize("NFKD")
+    .replace(/[\p{Pd}−]/gu, "-")
+    .replace(/\p{Cf}/gu, "")
+    .toLowerCase()
+    .toUpperCase() // So that ß and ı meet ss and i.
+    .toLowerCase()
+    .replace(/(?<=\p{L})[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]+/gu, "")
+    .replace(/[øłđðħþæœς]/g, (letter) => PLAIN_LETTERS[letter])
+    .replace(/(?<=\p{L})[\s_-]+(?=\p{L})/gu, " "); // Beside a digit, a dash may be a sign.
+  return tidy(plain);
+}
+
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 // A contribution, given in units of its last decimal place.

@@ -35,11 +35,17 @@ function countsOf(column) {
   return counts;
 }
 
-// The categories that `text` names. Letter case counts only where it tells two apart.
+// The `items` whose text is `sought`. Case and accents count only where they tell two apart.
+function bestMatches(items, textOf, sought) {
+  const exact = items.filter((item) => tidy(textOf(item)) === tidy(sought));
+  const key = folded(sought);
+  return exact.length || !key ? exact : items.filter((item) => folded(textOf(item)) === key);
+}
+
+// The categories that `text` names.
 function named(column, text) {
   const texts = [...column.texts, ...(column.gap ? [column.gap] : [])];
-  const alike = texts.filter((one) => tidy(one).toLowerCase() === tidy(text).toLowerCase());
-  return alike.includes(text) ? [text] : alike;
+  return texts.includes(text) ? [text] : bestMatches(texts, (one) => one, text);
 }
 
 // A function that says whether a row passes; or a sentence, if the filter makes no sense.
@@ -47,14 +53,19 @@ function testFor({ column, test, text, member }) {
   if (test.endsWith("missing")) return (row) => isGap(column, row) === (test === "is missing");
   if (column.members?.includes(member))
     return `${member} is inside the group ${column.name}. Choose that under “Filter by”.`;
+  if (!isOrdered(column) && !["is", "is not", "contains"].includes(test))
+    return `${column.name} has categories, with no order.`;
   if (!text) return () => true;
   const compare = ORDERED[test];
-  if (test === "contains")
-    return (row) => !isGap(column, row) && cellText(column, row).toLowerCase().includes(text.toLowerCase());
+  if (test === "contains") {
+    const part = folded(text);
+    const holds = column.texts.map((one) => folded(one).includes(part));
+    return (row) => !isGap(column, row) && holds[at(column.codes, row)];
+  }
   if (!isOrdered(column)) {
-    if (test !== "is" && test !== "is not") return `${column.name} has categories, with no order.`;
     const found = named(column, text);
-    if (found.length !== 1) return `No row here has “${text}” as its ${column.name}.`;
+    if (!found.length) return `No row here has “${text}” as its ${column.name}.`;
+    if (found.length > 1) return `Write ${column.name} exactly: “${found.join("” or “")}”.`;
     return (row) => compare(cellText(column, row), found[0]);
   }
   // A value as the page writes it, such as a time with its zone, or a duration.
@@ -83,17 +94,18 @@ function testFor({ column, test, text, member }) {
 function typedFilter(query, columns) {
   const names = columns.map((column) => [column, column.name]);
   names.push(...columns.flatMap((column) => (column.members ?? []).map((one) => [column, one, one])));
-  for (const fold of [(text) => text, (text) => text.toLowerCase()])
-    for (const [column, given, member] of names) {
-      const name = tidy(given);
-      if (fold(query.slice(0, name.length)) !== fold(name)) continue;
-      const rest = query.slice(name.length).trim();
-      const sign = Object.keys(SIGNS).find((one) => rest.startsWith(one));
-      if (!sign) continue;
-      const [test, text] = [SIGNS[sign], rest.slice(sign.length).trim()];
-      const gap = isOrdered(column) && text === "missing" && ["is", "is not"].includes(test);
-      return gap ? { column, test: `${test} missing`, text: "" } : { column, test, text, member };
-    }
+  // A name may hold a sign too, so each place where one stands is tried.
+  for (let cut = 1; cut < query.length; cut++) {
+    const sign = Object.keys(SIGNS).find((one) => query.startsWith(one, cut));
+    if (!sign) continue;
+    const found = bestMatches(names, ([, name]) => name, query.slice(0, cut));
+    if (!found.length || found.some(([, name]) => name !== found[0][1])) continue;
+    const [column, , member] = found[0];
+    const test = SIGNS[sign];
+    const text = query.slice(cut + sign.length).trim();
+    const gap = isOrdered(column) && text === "missing" && ["is", "is not"].includes(test);
+    return gap ? { column, test: `${test} missing`, text: "" } : { column, test, text, member };
+  }
 }
 
 // One typed filter, or several with "and" between them.
@@ -116,9 +128,11 @@ function drawFilter(filter, changed, removed) {
   const value = add(box, isListed(column) ? "select" : "input");
   if (isListed(column)) {
     add(value, "option", "", "choose…").value = "";
-    const counts = [...countsOf(column)].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-    for (const [text, n] of counts) add(value, "option", "", `${text} (${n.toLocaleString("en")})`).value = text;
-    filter.text = named(column, filter.text)[0] ?? "";
+    const counts = countsOf(column);
+    if (filter.text) [filter.text] = named(column, filter.text);
+    if (filter.text && !counts.has(filter.text)) counts.set(filter.text, 0);
+    const listed = [...counts].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+    for (const [text, n] of listed) add(value, "option", "", `${text} (${n.toLocaleString("en")})`).value = text;
   } else value.placeholder = hint(column);
   [tests.value, value.value] = [filter.test, filter.text];
   remove.ariaLabel = `Remove the filter on ${column.name}`;

@@ -1,5 +1,13 @@
 // One row, from its base value to its prediction.
 const MOST_PRINTED = 40; // Lines behind "others" that still go on the printed page.
+// By how a prediction becomes a chance or an amount.
+const LINK_NOTES = {
+  logit: " The base value is an average of log-odds, which does not give the average chance.",
+  log: " Brackets hold the amount itself. The base value is an average of logarithms, which does not give the average amount.",
+  softmax:
+    " The bars add up to this class's score, not to its chance. The chance also depends on the other" +
+    " classes' scores, so a score can go up while the chance goes down.",
+};
 
 function stepsOf(output, row) {
   const steps = facts.columns.map((column, j) => {
@@ -57,15 +65,17 @@ function drawWaterfall(output, row, open, toggled) {
     return [name, mark];
   }
 
-  function total(title, units, plain, x) {
-    const said = page.kind ? ` (${plainText(output, at(plain, row))})` : "";
+  function total(title, units, said, x) {
     const [name, mark] = line("total", amountText(at(units, row), places), "");
-    name.textContent = title + said;
+    name.textContent = said ? `${title} (${said})` : title;
     mark("dot", x);
     return mark;
   }
 
-  total("Base value", output.base, output.plainBase, 0)("joint", 0);
+  // An end gets a chance or an amount only where that is true, and moves as the bars do.
+  const saidBase = page.link === "identity" && chanceText(at(output.plainBase, row));
+  const saidEnd = page.link && page.link !== "softmax" && plainText(output, at(output.plainEnd, row));
+  total("Base value", output.base, saidBase, 0)("joint", 0);
   for (const step of steps) {
     const kind = step.units > 0 ? "up" : step.units < 0 ? "down" : "";
     const texts = [amountText(step.units, places, true), kind, errorText(step.error, places)];
@@ -79,12 +89,11 @@ function drawWaterfall(output, row, open, toggled) {
     mark("joint", open && step.inner?.length <= MOST_PRINTED ? step.start : step.end);
     if (whisker(step)) mark("whisker", step.end - step.error, step.end + step.error);
   }
-  total(page.end, output.end, output.plainEnd, steps.findLast((step) => !step.depth).end);
+  total(page.end, output.end, saidEnd, steps.findLast((step) => !step.depth).end);
 
-  const linked = { chance: " Chances, in brackets, do not add up.", amount: " Brackets hold the amount itself." };
   byId("unit").textContent =
     `Units: ${page.scales[facts.outputs.indexOf(output)]}.` +
-    (page.scale.startsWith("probability") ? "" : (linked[page.kind] ?? "")) +
+    (LINK_NOTES[page.link] ?? "") +
     (steps.some((step) => step.error !== 0) ? " ± is one standard error." : "");
 }
 

@@ -2,7 +2,6 @@
 const LISTED = 100; // Rows at a time.
 const SHEET = 890; // Pixels of height that fit on A4 and on Letter.
 const filters = new Set();
-const labelled = new Map();
 const result = {}; // The prediction, as one more column to filter on.
 let columns;
 let shown = 0; // The output.
@@ -98,17 +97,17 @@ function sorted(rows) {
 }
 
 // The rows to list for a label, what to say, and the row itself if there is just one.
+// That one is shown whatever the filters say, with a note if it does not pass them.
 function lookUp(label) {
-  const exact = labelled.get(label) ?? [];
-  const part = label.toLowerCase();
-  const holds = (text) => text !== label && text.toLowerCase().includes(part);
-  const near = sorted([...labelled].flatMap(([text, rows]) => (holds(text) ? rows : [])));
-  const twins = exact.length ? at(facts.twins, exact[0]) : 0;
-  let words = twins === 1 ? `Found “${label}”.` : `${twins} rows are labelled “${label}”. Choose one.`;
-  if (!twins) words = `No row${page.complete ? "" : " in this file"} is labelled “${label}”.`;
-  if (!page.complete && exact.length < (twins || 1)) words += " The file does not hold every row.";
-  if (near.length) words += ` It is part of ${counted(near.length, "other label")}.`;
-  return { rows: [...exact, ...near], words, row: twins === 1 ? exact[0] : null };
+  const { groups, row, words } = search(label);
+  const tests = [...filters].map(testFor);
+  const fault = tests.find((test) => typeof test === "string");
+  const passes = (one) => one === row || (!fault && tests.every((test) => test(one)));
+  const [exact, ...loose] = groups.map((group) => group.filter(passes));
+  const rows = [...exact, ...loose.flatMap(sorted)];
+  const hidden = groups.flat().length - rows.length;
+  const note = hidden ? ` ${fault ?? `The filters leave ${counted(rows.length, "row")} of these.`}` : "";
+  return { rows, words: words + note, row };
 }
 
 function filtered() {
@@ -132,7 +131,10 @@ function offer(text) {
     const count = countsOf(column).get(value);
     if (!count) continue;
     const button = add(byId("offers"), "button", "", `${column.name} = ${value} (${counted(count, "row")})`);
-    button.addEventListener("click", () => addFilter({ column, test: "is", text: value }));
+    button.addEventListener("click", () => {
+      byId("search").value = "";
+      addFilter({ column, test: "is", text: value });
+    });
   }
 }
 
@@ -160,17 +162,36 @@ function switchOutput(number) {
   changed(chosen !== null);
 }
 
-function addFilter(filter) {
-  const edited = () => {
-    byId("search").value = "";
-    changed();
-  };
+// What is typed holds beside the filters, unless it is a search that has ended: with one row, or none.
+function filtersEdited() {
+  if (query() && !typed().length) {
+    const { groups, row } = search(query());
+    if (row !== null || !groups.flat().length) byId("search").value = "";
+  }
+  changed();
+}
+
+function withControls(filter) {
   filters.add(filter);
-  drawFilter(filter, edited, () => {
+  return drawFilter(filter, filtersEdited, () => {
     filters.delete(filter);
-    edited();
-  }).focus();
-  edited();
+    filtersEdited();
+  });
+}
+
+// Give the typed filters controls of their own, which frees the box for other text.
+// Returns the last one's control; or nothing, if there are none or one makes no sense.
+function keepTyped() {
+  const found = typed();
+  if (!found.length || found.some((one) => typeof testFor(one) === "string")) return;
+  byId("search").value = "";
+  return found.map(withControls).at(-1);
+}
+
+function addFilter(filter) {
+  keepTyped();
+  withControls(filter).focus();
+  filtersEdited();
 }
 
 // Show what the address names. If the file lacks it, say so, and show no other row.
@@ -186,6 +207,7 @@ function follow() {
   const { words, row } = lookUp(label);
   const nth = labelled.get(label)?.find((one) => at(facts.turn, one) === Number(parts.get("nth")));
   const found = number < 0 ? null : parts.has("nth") ? (nth ?? null) : row;
+  keepTyped();
   byId("search").value = label;
   chosen = found;
   update(true);
@@ -215,10 +237,7 @@ function fitSheet() {
 async function start() {
   if (!page.packed) return follow();
   await unpack();
-  facts.labels.forEach((label, row) => {
-    const text = tidy(label);
-    labelled.get(text)?.push(row) ?? labelled.set(text, [row]);
-  });
+  indexLabels();
   const chance = page.kind === "chance";
   Object.assign(result, { name: chance ? "Chance" : page.end, kind: chance ? "chance" : null });
   if (facts.outputs.length > 1) result.title = `${result.name}, for the class on show`;
@@ -232,7 +251,10 @@ async function start() {
   });
   byId("search").addEventListener("input", () => changed());
   byId("search").addEventListener("keydown", ({ key }) => {
-    if (key === "Enter" && typed().every((one) => typeof testFor(one) !== "string")) typed().forEach(addFilter);
+    const control = key === "Enter" && keepTyped();
+    if (!control) return;
+    control.focus();
+    changed();
   });
   byId("order").addEventListener("change", () => changed(true));
   byId("print-row").addEventListener("click", () => print());
