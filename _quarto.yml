@@ -160,6 +160,7 @@ book:
         - nbs/inside/models/labelled.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
         - nbs/inside/models/pipelines.ipynb
+        - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
         - nbs/inside/models/projections.ipynb
         - nbs/inside/models/scales.ipynb
@@ -188,6 +189,7 @@ book:
       chapters:
         - nbs/inside/running/cluster.ipynb
         - nbs/inside/running/forecast.ipynb
+        - nbs/inside/running/memory.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/results.ipynb
         - nbs/inside/running/wholes.ipynb
@@ -197,6 +199,7 @@ book:
         - nbs/inside/sharing/chances.ipynb
         - nbs/inside/sharing/choosing.ipynb
         - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/mixed_table.ipynb
         - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb

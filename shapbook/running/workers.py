@@ -268,6 +268,7 @@ def run(
             forecast(job, len(left), results.details.get("why", ""), workers) as tell,
         ):
             job.begin(left)
+            results.check_room()  # A function's outputs are known only by now.
             if job.reads:
                 solving = job.solve(left, kernel_threads(n_jobs))
             elif workers > 1:
