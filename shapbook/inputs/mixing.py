@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/inside/inputs/mixing.ipynb #5bc3a818
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -38,6 +38,36 @@ class Layout:
         dtype, device = self.tensor
         found = torch.from_numpy(np.require(cells, requirements=["C", "W"]))
         return found.to(device, dtype if dtype.is_floating_point else None)
+
+    def in_own_integers(self, background: pd.DataFrame) -> pd.DataFrame:
+        """`background` in the type of our tensor of integers, if that holds it."""
+        if self.tensor is None or self.tensor[0].is_floating_point:
+            return background
+        import torch
+
+        dtype = torch.empty(0, dtype=self.tensor[0]).numpy().dtype
+        cells = background.to_numpy()
+        if not is_plain(cells.dtype):
+            return background
+        with np.errstate(invalid="ignore"):
+            holds = (cells.astype(dtype) == cells).all()
+        return background.astype(dtype) if holds else background
+
+    def widened_for(self, background: pd.DataFrame) -> "Layout":
+        """This layout, with wider floats if its own would change a whole number."""
+        if self.tensor is None or not self.tensor[0].is_floating_point:
+            return self
+        import torch
+
+        own, device = self.tensor
+        cells = background.to_numpy()
+        if not is_plain(cells.dtype):
+            return self
+        whole = torch.tensor(cells[cells == np.rint(cells)], dtype=torch.float64)
+        for dtype in (own, torch.float32):
+            if whole.to(dtype).double().equal(whole):
+                return replace(self, tensor=(dtype, device))
+        return replace(self, tensor=(torch.float64, device))
 
     def native(self, frame: pd.DataFrame) -> Native:
         """`frame` as that kind of table. The two may share memory."""
