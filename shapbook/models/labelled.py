@@ -6,36 +6,50 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/labelled.ipynb #af9fef51
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from shapbook.messages import listing
+
 # %% ../../nbs/inside/models/labelled.ipynb #ea3bef14
-def _scores(entry: Any) -> dict[Any, float] | None:
-    if isinstance(entry, Mapping) and {"labels", "scores"} <= {*entry}:  # Zero-shot.
-        return dict(zip(entry["labels"], entry["scores"], strict=True))
+def _is_score(entry: Any) -> bool:
+    return isinstance(entry, Mapping) and {"label", "score"} <= entry.keys()
+
+
+def _scores(entry: Any) -> dict[Any, float]:
+    """One input's scores by label; empty if `entry` is no such answer."""
     listed = entry if isinstance(entry, list) else [entry]
-    if listed and all(isinstance(s, Mapping) and "label" in s for s in listed):
-        return {score["label"]: score["score"] for score in listed}
-    return None
+    if isinstance(entry, Mapping) and {"labels", "scores"} <= {*entry}:  # Zero-shot.
+        pairs = list(zip(entry["labels"], entry["scores"], strict=True))
+    elif all(map(_is_score, listed)):
+        pairs = [(score["label"], score["score"]) for score in listed]
+    else:
+        return {}
+    counts = Counter(label for label, _ in pairs)
+    if repeated := [label for label, count in counts.items() if count > 1]:
+        raise ValueError(
+            f"The model gave several scores for {listing(repeated)}, which cannot be "
+            "told apart. Pass a classification pipeline itself as the model, or a "
+            "function that returns one number for each label."
+        )
+    return dict(pairs)
 
 
 def by_label(answer: Any, known: Sequence[Any] = ()) -> pd.DataFrame | None:
     """The scores under the `known` labels, or else sorted; None for other answers."""
     entries = [answer] if isinstance(answer, Mapping) else answer
-    if not (isinstance(entries, list) and entries and (first := _scores(entries[0]))):
+    if not (isinstance(entries, list) and entries and _scores(entries[0])):
         return None
-    rows, labels = (
-        [_scores(entry) or {} for entry in entries],
-        [*known] or sorted(first),
-    )
+    rows = [_scores(entry) for entry in entries]
+    labels = [*known] or sorted(rows[0])
     if any(row.keys() != {*labels} for row in rows):
         raise ValueError(
             "The model returned other labels for one input than for another. It must "
             "score them all: pass a pipeline itself as the model, or call it with a "
             "top_k that is the number of its labels."
         )
-    return pd.DataFrame(
-        [[row[label] for label in labels] for row in rows], None, labels
-    )
+    scores = [[row[label] for label in labels] for row in rows]
+    return pd.DataFrame(scores, columns=labels)
