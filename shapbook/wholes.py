@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../nbs/inside/wholes.ipynb #59c672e0
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -23,13 +24,14 @@ from shapbook.inputs.texts import Split, read_texts
 from shapbook.limits import LARGE_CELLS, fitting
 from shapbook.masking import Background, FilledWhole
 from shapbook.masking.background import Masker, background_of
-from shapbook.messages import listing, warn
+from shapbook.messages import counted, listing, warn
 from shapbook.methods import Solved
 from shapbook.methods.choice import choose
 from shapbook.methods.costly import CostlyJob
 from shapbook.methods.lining_up import LinedUp
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Predictor
+from shapbook.models.trial_calls import image_probe, require_tokens, span_read
 from shapbook.options import Options, whole_number
 from shapbook.questions import with_defaults
 from shapbook.running.results import Results
@@ -50,12 +52,31 @@ MOST_FLAT, _BATCH = 50, 32  # Pieces, beyond which unions are used; inputs in a 
 _LONG = f"A text of over {MOST_FLAT} words goes by sentence, unless hierarchy=[]."
 
 
+def _is_long(whole: Whole) -> bool:
+    return len(whole.differs) - whole.unread > MOST_FLAT
+
+
+def _where_it_stopped(details: Details, unread: int) -> str:
+    """A sentence on the part of a text that the model reads."""
+    start, end = details["read"]
+    text = details["text"]
+    if start:
+        edge = f"starts at {text[start : start + 30]!r}"
+    else:
+        edge = f"stops after {text[:end][-30:]!r}"
+    return (
+        f"The model truncates this text: it reads characters {start:,} to {end:,} of "
+        f"{len(text):,}, and {edge}. Whatever it does not read gets 0: "
+        f"{counted(unread, 'piece')}."
+    )
+
+
 def _hierarchy(whole: Whole, given: Options) -> object:
     """The user's hierarchy; or that of the sentences, if asked for or needed."""
     wish = given.hierarchy
     if isinstance(wish, list | tuple) and not wish:
         return None
-    long = wish is None and len(whole.differs) > MOST_FLAT and not given.groups
+    long = wish is None and _is_long(whole) and not given.groups
     if not (long or (isinstance(wish, str) and wish == "auto")):
         return wish
     if not (long or "text" in whole.record):
@@ -68,6 +89,8 @@ def _prepare(
 ) -> tuple[CostlyJob, Pieces, Details]:
     p = len(whole.differs)
     row, donor = (Pieces(whole, np.full((1, p), kept)) for kept in (True, False))
+    if "text" in whole.record:
+        require_tokens(question.predictor, donor.native()[0])
     question = question._replace(hierarchy=_hierarchy(whole, given))
     method, why = choose(question, given.method)
     problem = Problem(question, LinedUp(whole.shown, row, donor, np.arange(p), {}))
@@ -78,22 +101,29 @@ def _prepare(
         why += f" These are Owen values. {_LONG}"
     details = details_of(problem, effort, why) | cast(Details, whole.record)
     del details["background_rows"], details["weighted"]
+    if "read" in details:
+        details["why"] += f" {_where_it_stopped(details, whole.unread)}"
     return job, row, details
 
 
 def _explain(
-    model: Model, wholes: Sequence[Whole], what: str, batch: int | None, options: Any
+    model: Model,
+    read: Callable[[Predictor], Sequence[Whole]],
+    what: str,
+    batch: int | None,
+    options: Any,
 ) -> list[Explanation]:
+    """Explain the texts or images that `read` cuts into pieces for this model."""
     given, prepared = with_defaults(model, _Fill(), options), []
     if batch is not None:
         batch = whole_number(batch, "batch_size", "a whole number, 1 or more", 1)
     predictor, fill = Predictor(model, given.output), background_of(given.background)
     question = Question(predictor, fill, given.groups)
-    for number, whole in enumerate(wholes):
+    for number, whole in enumerate(read(predictor)):
         try:
             prepared.append(_prepare(whole, given, question, batch))
         except ValueError as error:
-            long = whole.unions and len(whole.differs) > MOST_FLAT
+            long = whole.unions and _is_long(whole)
             error.add_note(f"This was for {what} {number}. {_LONG if long else ''}")
             raise
         question = question._replace(scale=prepared[0][0].problem.scale)
@@ -138,7 +168,8 @@ def explain_text(
         A scikit-learn Pipeline that starts from text, a Hugging Face classification
         pipeline, or a function from a list of strings to (n,) or (n, k) numbers.
     texts : str, or a list or Series of them
-        The texts to explain.
+        The texts to explain. If a pipeline or a PyTorch network truncates one, the
+        pieces that it does not read get 0, and ``details["read"]`` is the span read.
     split : {"words", "sentences"} or callable
         "words" makes a piece of each word, number, symbol and emoji, and "sentences"
         of each sentence or line. A callable gives a text's (start, end) spans. What
@@ -154,7 +185,11 @@ def explain_text(
         sentence and then by word. ``hierarchy="auto"`` asks for that at any length,
         and ``hierarchy=[]`` for Shapley values.
     """
-    return _explain(model, read_texts(texts, split, fill), "text", batch_size, options)
+
+    def read(predictor: Predictor) -> list[Whole]:
+        return read_texts(texts, split, fill, partial(span_read, predictor))
+
+    return _explain(model, read, "text", batch_size, options)
 
 
 @with_hints
@@ -180,7 +215,8 @@ def explain_image(
         stacked, in their own type and range, and PIL images in a list.
     images : list or batch of arrays, tensors or PIL images
         Each is (height, width) or (height, width, channels). The channels may also come
-        first, as in PyTorch.
+        first, as in PyTorch. Where the shape leaves a doubt, a network's first
+        convolution or an array of `regions` settles it.
     regions : int, or an integer array (height, width)
         About how many rectangles to cut, or the number of each pixel's region. A list
         of arrays gives each image its own.
@@ -193,5 +229,8 @@ def explain_image(
         Those of `explain`. The default `budget` is 1,024, or 8 for each region up to
         4,096.
     """
-    wholes = read_images(images, regions, fill)
-    return _explain(model, wholes, "image", batch_size, options)
+
+    def read(predictor: Predictor) -> list[Whole]:
+        return read_images(images, regions, fill, image_probe(predictor))
+
+    return _explain(model, read, "image", batch_size, options)

@@ -55,7 +55,7 @@ def test_values_sit_on_their_regions(image, fill):
     assert_values(e, brute_force(function, row, ~row), 1e-7)
 
 
-@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "CMYK", "F", "I;16", "P", "1"])
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "CMYK", "F", "I;16"])
 def test_a_pil_image_arrives_as_it_was(mode):
     image, seen = (
         Image.fromarray(PHOTO[..., 0] if mode in ("F", "I;16") else PHOTO).convert(
@@ -70,8 +70,8 @@ def test_a_pil_image_arrives_as_it_was(mode):
         return bent(batch)
 
     (e,) = sb.explain_image(model, image, regions=4)
-    assert seen[0].mode == {"P": "RGB", "1": "L"}.get(mode, mode) and e.values.any()
-    assert seen[0].tobytes() == image.convert(seen[0].mode).tobytes()
+    assert seen[0].mode == mode and e.values.any()
+    assert seen[0].tobytes() == image.tobytes()
     assert all(one.info["exif"] == b"which way up" for one in seen)
     assert len({one.tobytes() for one in seen}) == len(seen) == 16
 
@@ -90,6 +90,44 @@ def test_a_pil_image_arrives_as_it_was(mode):
 def test_the_channels_are_not_cut_into_regions(shape, read):
     (e,) = sb.explain_image(bent, [np.ones(shape)], regions=2, fill=0)
     assert e.details["image"].shape == read
+
+
+@pytest.mark.parametrize(("mode", "blended"), [("P", "RGB"), ("1", "L")])
+def test_a_palette_is_resolved_only_if_the_model_cannot_tell(mode, blended):
+    image = Image.fromarray(PHOTO).convert(mode)
+
+    def in_colour(batch):
+        return bent([one.convert("RGB") for one in batch])
+
+    (e,) = sb.explain_image(in_colour, image, regions=4)
+    (same,) = sb.explain_image(in_colour, image.convert(blended), regions=4)
+    np.testing.assert_allclose(e.predictions, in_colour([image]))
+    np.testing.assert_allclose(e.values, same.values)
+    with pytest.raises(ValueError, match=r"np.array\(image\)"):
+        sb.explain_image(bent, image, regions=4)
+    (e,) = sb.explain_image(bent, [np.array(image)], regions=4, fill=0)
+    np.testing.assert_allclose(e.predictions, bent([image]))
+
+
+def test_channels_in_doubt_are_settled_by_the_regions():
+    bands = RNG.random((13, 18, 24))
+    with pytest.raises(ValueError, match="first or last"):
+        sb.explain_image(bent, [bands])
+    (e,) = sb.explain_image(
+        lambda batch: batch.sum(axis=(1, 2, 3)), [bands], regions=LABELS, fill=0
+    )
+    sums = [bands[:, number == LABELS].sum() for number in np.unique(LABELS)]
+    np.testing.assert_allclose(e.values[0], sums)
+
+
+def test_three_planes_are_what_the_model_takes_them_for():
+    planes = RNG.random((3, 18, 24))
+    (e,) = sb.explain_image(lambda b: b.sum(axis=(1, 2, 3)), planes, regions=2)
+    np.testing.assert_allclose(e.predictions, planes.sum())
+    grey = sb.explain_image(lambda b: np.einsum("nhw->n", b), planes, regions=2)
+    np.testing.assert_allclose([e.predictions[0] for e in grey], planes.sum((1, 2)))
+    with pytest.raises(ValueError, match="one image or a batch"):
+        sb.explain_image(bent, planes)
 
 
 def test_batches_and_lists_and_other_sizes():

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.common import Array, Bools, Native
+from shapbook.inputs.channels import ImageProbe, channel_axis, is_one_image
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_tensor, untensored
 from shapbook.inputs.mixing import Layout, layout_of
@@ -23,6 +24,7 @@ from shapbook.inputs.regions import blurred, grid
 # %% ../../nbs/inside/inputs/images.ipynb #b9cee696
 # From (n, height, width, channels) to the user's kind.
 Restore = Callable[[Array], Native]
+_NO_MODEL = ImageProbe(answer=lambda batch: None)
 
 
 def _is_pil(image: Native) -> bool:
@@ -41,20 +43,36 @@ def _as_array(layout: Layout, axis: int | None, batch: Array) -> Native:
     return layout.array(np.ascontiguousarray(moved))
 
 
-def _channel_axis(first: int, middle: int, last: int, *, usual: int) -> int:
-    if middle > 4 and (first <= 4) != (last <= 4):
-        return 0 if first <= 4 else 2
-    if middle > 4 and (first == middle) != (last == middle):  # The image is square.
-        return 2 if first == middle else 0
-    return 2 if last <= 4 < first else usual
+def _as_amounts_of_light(image: Native, name: str, probe: ImageProbe) -> Native:
+    """A PIL image with a palette, or of single bits, in a mode that can be blurred."""
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    converted = image.convert("L" if image.mode == "1" else mode)
+    own = probe.answer([image])
+    if own is None:
+        return converted
+    after = probe.answer([converted])
+    if after is None or after.shape != own.shape or not np.allclose(after, own):
+        raise ValueError(
+            f"{name} has the mode {image.mode!r}, whose pixels cannot be blended, and "
+            f"the model answers differently for it in {converted.mode!r}. If the model "
+            f"is meant to see colours, pass image.convert({converted.mode!r}). If it "
+            "is meant to see the stored numbers, pass np.array(image), with a number "
+            "as the fill."
+        )
+    return converted
 
 
-def _read(image: Native, name: str) -> tuple[Array, Restore]:
+def _read(
+    image: Native, name: str, axis_of: Callable[[Native], int], probe: ImageProbe
+) -> tuple[Array, int, Restore]:
+    """Pixels (height, width, channels), where the channels were, and the way back.
+
+    `axis_of` says where an array or a tensor with three axes has its channels.
+    """
     if _is_pil(image):
-        if image.mode in ("1", "P", "PA"):  # Their pixels are no amounts of light.
-            clear = "RGBA" if image.has_transparency_data else "RGB"
-            image = image.convert("L" if image.mode == "1" else clear)
-        return np.atleast_3d(np.array(image)), partial(_as_pil, image.copy())
+        if image.mode in ("1", "P", "PA"):
+            image = _as_amounts_of_light(image, name, probe)
+        return np.atleast_3d(np.array(image)), 2, partial(_as_pil, image.copy())
     pixels = np.array(untensored(image))
     if not is_plain(pixels.dtype) or pixels.ndim not in (2, 3) or not pixels.size:
         raise ValueError(
@@ -64,24 +82,15 @@ def _read(image: Native, name: str) -> tuple[Array, Restore]:
         )
     layout = layout_of(image) if is_tensor(image) else Layout("array")
     if pixels.ndim == 2:
-        return pixels[..., None], partial(_as_array, layout, None)
-    axis = _channel_axis(*pixels.shape, usual=0 if is_tensor(image) else 2)
-    return np.moveaxis(pixels, axis, 2), partial(_as_array, layout, axis)
+        return pixels[..., None], 2, partial(_as_array, layout, None)
+    axis = axis_of(layout.array(pixels))
+    return np.moveaxis(pixels, axis, 2), axis, partial(_as_array, layout, axis)
 
 # %% ../../nbs/inside/inputs/images.ipynb #3a84179d
-def _listed(images: Native) -> list[Native]:
-    shape = tuple(getattr(images, "shape", ()))
-    if _is_pil(images) or len(shape) == 2:
+def _listed(images: Native, probe: ImageProbe) -> list[Native]:
+    axes = len(getattr(images, "shape", ()))
+    if _is_pil(images) or axes == 2 or (axes == 3 and is_one_image(images, probe)):
         return [images]
-    if len(shape) == 3:
-        colour = shape[2] <= 4 and min(shape[:2]) > 4
-        if colour and min(shape[:2]) >= 16:
-            return [images]
-        if colour or (is_tensor(images) and shape[0] == 3):
-            raise ValueError(
-                f"images has the shape {shape}, which may be one image or a batch of "
-                "grey ones. Pass [image], or list(images)."
-            )
     if isinstance(images, str | bytes) or not hasattr(images, "__iter__"):
         raise TypeError(
             f"images must be a list or a batch of images, not {type(images).__name__}. "
@@ -107,8 +116,17 @@ def _numbered(regions: Native, height: int, width: int) -> Array:
     return numbers.astype(np.int64)
 
 
-def _filled(pixels: Array, fill: Native) -> Array:
-    """The image with every region absent."""
+def _fill_axis(fitting: list[tuple[int, ...]], usual: int, fill: Native) -> int:
+    """Where `fill` has its channels: as the image has, if its shape then fits."""
+    first, middle, last = fill.shape
+    shape = (first, middle, last) if usual == 2 else (middle, last, first)
+    return usual if shape in fitting else 2 - usual
+
+
+def _filled(pixels: Array, fill: Native, axis: int) -> Array:
+    """The image with every region absent. `axis` is where it came with its channels."""
+    height, width, channels = pixels.shape
+    fitting = [(), (channels,), (1, 1, channels), (height, width, 1), pixels.shape]
     exact = not isinstance(fill, str)
     if not exact:
         if fill not in ("blur", "mean"):
@@ -124,17 +142,10 @@ def _filled(pixels: Array, fill: Native) -> Array:
             blurred(pixels) if fill == "blur" else pixels.mean(axis=(0, 1), dtype=float)
         )
     elif _is_pil(fill) or np.ndim(fill) > 1:
-        found = _read(fill, "fill")[0]
+        found = _read(fill, "fill", partial(_fill_axis, fitting, axis), _NO_MODEL)[0]
     elif not is_plain((found := np.asarray(untensored(fill))).dtype):
         raise TypeError(f"fill must be a number, a colour or an image, not {fill!r}.")
-    height, width, channels = pixels.shape
-    if found.shape not in (
-        (),
-        (channels,),
-        (1, 1, channels),
-        (height, width, 1),
-        pixels.shape,
-    ):
+    if found.shape not in fitting:
         raise ValueError(
             f"fill has the shape {found.shape}, and the image {pixels.shape}."
         )
@@ -149,6 +160,20 @@ def _filled(pixels: Array, fill: Native) -> Array:
     return np.broadcast_to(typed, pixels.shape)
 
 # %% ../../nbs/inside/inputs/images.ipynb #d40d5db1
+def _needs_rounding(
+    pixels: Array, filled: Array, restore: Restore, probe: ImageProbe
+) -> bool:
+    """Whether a network refuses the fill's fractions, where the image has none."""
+    if probe.convolved is None or pixels.dtype.kind != "f":
+        return False
+    rounded = np.rint(filled)
+    if (pixels != np.rint(pixels)).any() or (filled == rounded).all():
+        return False
+    if probe.accepts(restore(filled[None].copy())):
+        return False
+    return probe.accepts(restore(rounded[None]))
+
+
 def _mixes(
     pixels: Array, filled: Array, which: Array, restore: Restore, kept: Bools
 ) -> Native:
@@ -156,11 +181,19 @@ def _mixes(
     return restore(mixed.astype(pixels.dtype, copy=False))
 
 
-def _whole(image: Native, number: int, regions: Native, fill: Native) -> Whole:
-    pixels, restore = _read(image, f"Image {number}")
-    numbered, filled = _numbered(regions, *pixels.shape[:2]), _filled(pixels, fill)
+def _whole(
+    image: Native, number: int, regions: Native, fill: Native, probe: ImageProbe
+) -> Whole:
+    name = f"Image {number}"
+    sides = np.shape(untensored(regions))
+    axis_of = partial(channel_axis, sides=sides, probe=probe, name=name)
+    pixels, axis, restore = _read(image, name, axis_of, probe)
+    numbered = _numbered(regions, *pixels.shape[:2])
+    filled = _filled(pixels, fill, axis)
+    if isinstance(fill, str) and _needs_rounding(pixels, filled, restore, probe):
+        filled = np.rint(filled)
     numbers, which = np.unique(numbered.ravel(), return_inverse=True)
-    require_few(len(numbers), f"Image {number}")
+    require_few(len(numbers), name)
     means = np.bincount(which, pixels.mean(axis=2, dtype=float).ravel()) / np.bincount(
         which
     )
@@ -173,9 +206,12 @@ def _whole(image: Native, number: int, regions: Native, fill: Native) -> Whole:
     return Whole(shown, differs, build, record, pixels.size)
 
 
-def read_images(images: Native, regions: Native, fill: Native) -> list[Whole]:
+def read_images(
+    images: Native, regions: Native, fill: Native, probe: ImageProbe = _NO_MODEL
+) -> list[Whole]:
     """The arguments of `explain_image`, checked."""
-    listed, each = _listed(images), [regions]
+    listed = _listed(images, probe)
+    each = [regions]
     several = isinstance(regions, list | tuple) and regions and np.ndim(regions[0]) == 2
     if several or getattr(regions, "ndim", 0) == 3:
         each = list(regions)
@@ -184,5 +220,6 @@ def read_images(images: Native, regions: Native, fill: Native) -> list[Whole]:
                 f"regions has {len(each)} arrays, for {len(listed)} images."
             )
     return [
-        _whole(image, i, each[i % len(each)], fill) for i, image in enumerate(listed)
+        _whole(image, i, each[i % len(each)], fill, probe)
+        for i, image in enumerate(listed)
     ]

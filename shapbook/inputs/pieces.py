@@ -30,11 +30,12 @@ class Whole(NamedTuple):
     """One text or image, cut into pieces."""
 
     shown: pd.DataFrame  # One row, with a column for each piece.
-    differs: Bools  # False for a piece that is the same as its fill.
+    differs: Bools  # False for a piece that is the same as its fill, or is unread.
     build: Callable[[Bools], Native]  # A batch, from the pieces that each one keeps.
     record: dict[str, object]  # What a plot needs to show it.
     size: int  # The numbers or characters in it.
     unions: Sequence[Sequence[str]] = ()  # The pieces that belong together, if known.
+    unread: int = 0  # How many pieces lie beyond what the model reads.
 
 
 class Pieces:

@@ -54,13 +54,27 @@ def _unions(text: str, spans: Mapping[str, Span]) -> list[list[str]]:
     return [run.tolist() for some in runs for run in some]
 
 
-def _mixes(text: str, spans: list[Span], fill: str, kept: Bools) -> list[str]:
-    return [
-        with_fill(text, compress(spans, absent), fill) for absent in (~kept).tolist()
-    ]
+def _mixes(
+    text: str, spans: list[Span], fill: str, read: slice, kept: Bools
+) -> list[str]:
+    """`spans` are those of the `read` pieces. `kept` has a column for each piece."""
+    absent_rows = (~kept[:, read]).tolist()
+    return [with_fill(text, compress(spans, absent), fill) for absent in absent_rows]
 
 
-def _whole(label: Name, text: object, split: Split, fill: str) -> Whole:
+def _overlapping(spans: list[Span], start: int, end: int) -> slice:
+    """Which of `spans`, which are in order, lie at least partly in text[start:end]."""
+    first = sum(last <= start for _, last in spans)
+    return slice(first, sum(begin < end for begin, _ in spans))
+
+
+def _all_of(text: str) -> Span:
+    return 0, len(text)
+
+
+def _whole(
+    label: Name, text: object, split: Split, fill: str, window: Callable[[str], Span]
+) -> Whole:
     if not isinstance(text, str):
         raise TypeError(
             f"Text {label!r} is {text!r:.40}, and no string. Leave it out, or make it "
@@ -72,14 +86,30 @@ def _whole(label: Name, text: object, split: Split, fill: str) -> Whole:
     shown = pd.DataFrame(
         [pieces], pd.Index([label]), pd.Index([*named], dtype="O"), object
     )
-    differs = np.array([piece != fill for piece in pieces], bool)
     record: dict[str, object] = {"text": text, "spans": named}
-    build = partial(_mixes, text, spans, fill)
-    return Whole(shown, differs, build, record, len(text), _unions(text, named))
+    start, end = window(text)
+    if (start, end) != _all_of(text):
+        record["read"] = start, end
+    read = _overlapping(spans, start, end)
+    differs = np.zeros(len(pieces), bool)
+    differs[read] = [piece != fill for piece in pieces[read]]
+    clipped = [(max(a, start) - start, min(b, end) - start) for a, b in spans[read]]
+    build = partial(_mixes, text[start:end], clipped, fill, read)
+    items = list(named.items())
+    parts = (items[: read.start], items[read], items[read.stop :])
+    unions = [union for part in parts for union in _unions(text, dict(part))]
+    return Whole(
+        shown, differs, build, record, end - start, unions, len(spans) - len(clipped)
+    )
 
 
-def read_texts(texts: Native, split: str | Split, fill: str) -> list[Whole]:
-    """The arguments of `explain_text`, checked."""
+def read_texts(
+    texts: Native,
+    split: str | Split,
+    fill: str,
+    window: Callable[[str], Span] = _all_of,
+) -> list[Whole]:
+    """The arguments of `explain_text`, checked. `window` gives the span read."""
     if not isinstance(fill, str):
         raise TypeError(f"fill must be a string, such as '' or '[MASK]', not {fill!r}.")
     if not callable(
@@ -96,4 +126,4 @@ def read_texts(texts: Native, split: str | Split, fill: str) -> list[Whole]:
             f"{type(texts).__name__}. Of a table, pass one column."
         )
     labelled = texts.items() if isinstance(texts, pd.Series) else enumerate(texts)
-    return [_whole(label, text, split, fill) for label, text in labelled]
+    return [_whole(label, text, split, fill, window) for label, text in labelled]
