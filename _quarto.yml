@@ -115,6 +115,7 @@ book:
     - nbs/inside/grouping/index.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:
+        - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
         - nbs/inside/inputs/images.ipynb
@@ -157,8 +158,12 @@ book:
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/committees.ipynb
         - nbs/inside/models/ensemble.ipynb
+        - nbs/inside/models/held_networks.ipynb
+        - nbs/inside/models/input_forms.ipynb
         - nbs/inside/models/labelled.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/network_state.ipynb
+        - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/pipelines.ipynb
         - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
@@ -166,8 +171,12 @@ book:
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
+        - nbs/inside/models/tokens.ipynb
         - nbs/inside/models/torch_adapter.ipynb
+        - nbs/inside/models/torch_batches.ipynb
+        - nbs/inside/models/torch_probes.ipynb
         - nbs/inside/models/transformers_adapter.ipynb
+        - nbs/inside/models/trial_calls.ipynb
         - nbs/inside/models/wrappers.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb

@@ -202,6 +202,7 @@ class Details(TypedDict, total=False):
     why: str  # Why this method ran.
     text: str  # The explained text, and where each of its pieces starts and ends.
     spans: dict[str, tuple[int, int]]
+    read: tuple[int, int]  # The span that the model reads, if it truncates the text.
     image: Array  # (height, width, channels), and the number of each pixel's region.
     regions: Array
     counts: dict[str, int]  # "model_rows"; and "relaxed" out of so many "coalitions".

@@ -132,7 +132,7 @@ def _explain(
         done = []
         for number, solved in sorted(found.items()):
             job, row, details = prepared[number]
-            (results := Results(job, row.whole.shown, details)).add(solved)
+            (results := Results(job, row.whole.shown, details, row)).add(solved)
             done.append(e := cast(Explanation, results.so_far()))
             warn_if_short(e, e, given.tol)
         if vague := [e.data.index[0] for e in done if np.isnan(e.stderr).any()]:

@@ -161,9 +161,12 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
         rows, layout = mended.frame, mended.layout
     before = {"X": (rows, loose), _DONORS: (donors, background.loose)}
     if layout.kind == "array":
-        whole = layout.tensor and {dtype.kind for dtype in rows.dtypes} == {"i"}
-        if whole and not (donors % 1).to_numpy().any():  # Codes must stay codes.
-            donors = donors.astype(np.int64)
+        donors = layout.in_own_integers(donors)
+        wider = layout.widened_for(donors)
+        # A module's adapter narrows it again, if it must and no code changes.
+        is_module = library(model.final) == "torch"
+        if wider != layout and (is_module or _takes(model, wider, donors)):
+            layout = wider
         rows, donors = _one_type(rows, donors)
     after = [Table(t, layout) for t in harmonise(rows, donors, _DONORS, loose)]
     converted: dict[str, tuple[Inputs, Inputs]] = {}

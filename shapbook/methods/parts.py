@@ -17,6 +17,7 @@ from shapbook.methods.effort import Effort
 from shapbook.methods.problem import Problem
 from shapbook.methods.trial import Team
 from shapbook.models import Link, Part, Steps, Sum, Unreadable, Weight, weigh
+from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import copied
 from shapbook.trees import Told
 
@@ -95,7 +96,7 @@ class Feed:
 
     def __call__(self, steps: Steps) -> Native:
         if (key := tuple(map(id, steps))) not in self._made:
-            self._made[key] = steps[-1].transform(copied(self(steps[:-1])))
+            self._made[key] = apply_step(steps[-1], copied(self(steps[:-1])))
         return self._made[key]
 
     def inputs(self, readers: Sequence[PartReader]) -> list[Matrix]:

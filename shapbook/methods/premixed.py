@@ -26,6 +26,7 @@ from shapbook.methods.parts import Feed, abreast
 from shapbook.methods.problem import Problem
 from shapbook.methods.trial import Trial, most_tried
 from shapbook.models import Steps, Tangled
+from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import Answer
 
 # %% ../../nbs/inside/methods/premixed.ipynb #5afec1ba
@@ -105,5 +106,5 @@ class PremixedJob(PlainJob):
             return super().predict(mixes, k)
         predictor, rows = self.problem.predictor, mixes.shape[0]
         for step in predictor.steps[len(self.steps) :]:
-            mixes = step.transform(mixes)
+            mixes = apply_step(step, mixes)
         return predictor.finish(mixes, rows, k)

@@ -23,6 +23,7 @@ from shapbook.limits import LARGE_CELLS, fitting, slices
 from shapbook.messages import listing
 from shapbook.models import Linear, Part, Trees, adapter_for, library
 from shapbook.models.committees import structure_of
+from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.labelled import by_label
 from shapbook.models.scales import Scales, tried_label
 from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
@@ -152,7 +153,7 @@ def _scales(model: Model) -> Scales:
         raise ValueError(f"This {name} is not fitted. Call its `fit` method first.")
     if adapter.local and type(model).__module__.startswith(f"{library(model)}.dask"):
         raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
-    return adapter.scales()
+    return evaluated_scales(adapter.scales(), model)
 
 # %% ../../nbs/inside/models/predictor.ipynb #9a748cfd
 class Predictor:
@@ -230,7 +231,7 @@ class Predictor:
         """The table as it reaches the model at the end of a pipeline."""
         table = table if scratch else copied(table)
         for step in self.steps:
-            table = step.transform(table)
+            table = apply_step(step, table)
         return table
 
     def finish(self, transformed: Native, rows: int, k: int | None = None) -> Answer:
