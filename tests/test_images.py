@@ -7,6 +7,7 @@ from brute import assert_values, brute_force
 from PIL import Image
 
 import shapbook as sb
+from shapbook.methods.costly import MOST_REPEATS
 from shapbook.inputs.regions import grid
 
 RNG = np.random.default_rng(0)
@@ -73,7 +74,7 @@ def test_a_pil_image_arrives_as_it_was(mode):
     assert seen[0].mode == mode and e.values.any()
     assert seen[0].tobytes() == image.tobytes()
     assert all(one.info["exif"] == b"which way up" for one in seen)
-    assert len({one.tobytes() for one in seen}) == len(seen) == 16
+    assert len({one.tobytes() for one in seen}) == len(seen) - MOST_REPEATS == 16
 
 
 @pytest.mark.parametrize(

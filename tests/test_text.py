@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import shapbook as sb
+from shapbook.methods.costly import MOST_REPEATS
 
 
 class Watched:
@@ -105,7 +106,7 @@ def test_sentences_and_spans_of_ones_own():
     model = Watched(lengths)
     (e,) = sb.explain_text(model, "abcde", split=lambda t: [(3, 5), (0, 0), (0, 1)])
     assert e.feature_names == ["a", "de"]
-    assert sorted(model.seen) == ["abc", "abcde", "bc", "bcde"]
+    assert sorted({*model.seen}) == ["abc", "abcde", "bc", "bcde"]
 
 
 @pytest.mark.parametrize(
@@ -205,12 +206,14 @@ def flags(texts, count):
         (200, {}),
     ],
 )
-def test_nothing_is_asked_twice_and_the_limits_hold(count, options):
+def test_only_the_check_asks_twice_and_the_limits_hold(count, options):
     slopes = np.random.default_rng(0).normal(size=count)
     model = Watched(lambda texts: np.tanh(flags(texts, count) @ slopes))
     (e,) = sb.explain_text(model, numbered(count), **options)
-    assert len({*model.seen}) == len(model.seen) == e.details["counts"]["model_rows"]
-    assert len(model.seen) <= options.get("budget", max(1024, 8 * count))
+    assert len({*model.seen}) == e.details["counts"]["model_rows"]
+    assert len(model.seen) == len({*model.seen}) + MOST_REPEATS
+    on_top = MOST_REPEATS * (count == 10)  # Exact values take the whole budget.
+    assert len(model.seen) <= options.get("budget", max(1024, 8 * count)) + on_top
     assert max(model.sizes) == options.get("batch_size", 32)
     assert (e.method == "exact") == (count == 10) == (not e.stderr.any())
     np.testing.assert_allclose(e.base_values + e.values.sum(), e.predictions)

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/held_networks.ipynb #f0ae1d31
+import inspect
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from shapbook.common import Model, Native
 from shapbook.inputs.frames import is_tensor, package_of
 from shapbook.models import library
-from shapbook.models.network_state import evaluating
+from shapbook.models.network_state import evaluating, preserving
 from shapbook.models.scales import Ask, Scales, lineage
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
@@ -110,19 +111,23 @@ def networks_in(model: Model) -> list[Model]:
 
 # %% ../../nbs/inside/models/held_networks.ipynb #5c26c247
 class Evaluated:
-    """`function`, called in a way that leaves `networks` as they were."""
+    """`function`, called in a way that leaves `networks` as they were.
 
-    def __init__(self, function: Ask, networks: list[Model], no_grad: bool) -> None:
+    If it `is_module`, it runs in evaluation mode and without gradients.
+    """
+
+    def __init__(self, function: Ask, networks: list[Model], is_module: bool) -> None:
         self._function = function
         self._networks = networks
-        self._no_grad = no_grad
+        self._guard = evaluating if is_module else preserving
+        self._no_grad = is_module
         self._has_answered = False
 
     def _call(self, batch: Native) -> Native:
         import torch
 
         gradients = torch.no_grad() if self._no_grad else nullcontext()
-        with evaluating(self._networks), gradients:
+        with self._guard(self._networks), gradients:
             answer = self._function(batch)
             # It may be a view of a buffer that is about to be restored.
             answer = answer.detach().clone() if is_tensor(answer) else answer
@@ -140,6 +145,13 @@ class Evaluated:
         return self._call(batch)
 
 
+def _is_module_or_method(model: Model) -> bool:
+    """Whether `model` is a PyTorch module, or a method of one, compiled or not."""
+    inner = inspect.unwrap(model) if isinstance(model, FunctionType) else model
+    owner = getattr(inner, "__self__", inner)
+    return is_network(owner) or type(model).__name__ == "ScriptMethod"
+
+
 def evaluated_scales(scales: Scales, model: Model) -> Scales:
     """The `scales` of `model`, each of which protects the networks that it holds."""
     is_adapted = is_network(model) or "Pipeline" in lineage(model)
@@ -148,9 +160,9 @@ def evaluated_scales(scales: Scales, model: Model) -> Scales:
     if not (networks := networks_in(model)):
         return scales
     # Callers compare scales and their functions, so those that were one stay one.
-    no_grad = is_network(model)
+    is_module = _is_module_or_method(model)
     functions = {
-        id(scale.function): Evaluated(scale.function, networks, no_grad)
+        id(scale.function): Evaluated(scale.function, networks, is_module)
         for scale in scales.values()
     }
     evaluated = {
@@ -162,5 +174,6 @@ def evaluated_scales(scales: Scales, model: Model) -> Scales:
 
 def apply_step(step: Model, table: Native) -> Native:
     """`step.transform(table)`, which leaves any network in the step as it was."""
-    with evaluating(networks_in(step)):
+    guard = evaluating if is_network(step) else preserving
+    with guard(networks_in(step)):
         return step.transform(table)

@@ -141,8 +141,8 @@ _TURNS = threading.RLock()  # Or one thread would restore the mode under another
 
 
 @contextmanager
-def evaluating(networks: Sequence[Model]) -> Iterator[None]:
-    """Run a block with PyTorch modules in evaluation mode, then restore their state."""
+def preserving(networks: Sequence[Model]) -> Iterator[None]:
+    """Run a block, then restore the state of these PyTorch modules."""
     if not networks:
         yield
         return
@@ -157,9 +157,16 @@ def evaluating(networks: Sequence[Model]) -> Iterator[None]:
         try:
             for weight, _, _ in snapshot.gradients:
                 weight.grad = None  # Or a call of `backward` would add to it.
-            for network in networks:
-                if any(map(_is_training, network.modules())):
-                    _set_mode(network, False)
             yield
         finally:
             snapshot.restore()
+
+
+@contextmanager
+def evaluating(networks: Sequence[Model]) -> Iterator[None]:
+    """Run a block with PyTorch modules in evaluation mode, then restore their state."""
+    with preserving(networks):
+        for network in networks:
+            if any(map(_is_training, network.modules())):
+                _set_mode(network, False)
+        yield

@@ -92,8 +92,8 @@ class _ModuleScores:
         networks = networks_in(module)
         in_sizes = partial(_in_sizes, module, batch_sizes(module))
         self._module = module
-        self._send_as_given = Evaluated(module, networks, no_grad=True)
-        self._send_tensor = Evaluated(in_sizes, networks, no_grad=True)
+        self._send_as_given = Evaluated(module, networks, is_module=True)
+        self._send_tensor = Evaluated(in_sizes, networks, is_module=True)
         self._accepted = FirstAccepted()
 
     def __call__(self, batch: Native) -> Native:

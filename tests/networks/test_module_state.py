@@ -1,4 +1,4 @@
-"""However a network is passed, it is explained as evaluated, and left as it was."""
+"""However a network is passed, it is left as it was."""
 
 import copy
 from functools import partial
@@ -138,6 +138,8 @@ PASSED = {
     "bound predict": lambda m: WithPredict(m).predict,
     "wrapper": Wrapper,
     "plain list": InPlainList,
+}
+IN_FUNCTIONS = {
     "closure": lambda m: lambda rows: m(rows),
     "default": lambda m: lambda rows, m=m: m(rows),
     "partial": lambda m: partial(nn.Module.__call__, m),
@@ -157,6 +159,19 @@ def test_it_is_explained_as_evaluated_and_left_as_it_was(passed):
     assert (module[2].merged, module[4].merged) == (False, True)
 
 
+@pytest.mark.parametrize("passed", IN_FUNCTIONS.values(), ids=IN_FUNCTIONS)
+def test_a_function_is_explained_as_its_user_calls_it(passed):
+    module = network()
+    before = state_of(module)
+    with pytest.raises(ValueError, match=r"module.eval\(\)"):
+        sb.explain(passed(module), ROWS, ROWS)
+    assert state_of(module) == before
+    before = state_of(module.eval())
+    truth = brute_force(row_by_row(module, torch.float32), X[:1], X[3:])
+    assert_values(sb.explain(passed(module), ROWS[:1], ROWS[3:]), truth, 1e-6)
+    assert state_of(module) == before
+
+
 DOORS = {
     "Explainer": lambda m: sb.Explainer(m, ROWS)(ROWS),
     "interactions": lambda m: sb.explain_interactions(m, ROWS, ROWS),
@@ -166,7 +181,8 @@ DOORS = {
         nn.Sequential(nn.Flatten(), m), [ROWS[:1]], regions=3
     ),
     "text": lambda m: sb.explain_text(
-        lambda texts: m(torch.tensor([[len(t), 1.0, 2.0] for t in texts])), "a bc"
+        lambda texts: m.eval()(torch.tensor([[len(t), 1.0, 2.0] for t in texts])),
+        "a bc",
     ),
 }
 
@@ -210,7 +226,9 @@ def test_a_network_in_a_step_of_a_pipeline(method):
     module = network()
 
     def embed(rows):
-        return module(torch.tensor(np.array(rows, "f4"))).detach().double().numpy()
+        return (
+            module.eval()(torch.tensor(np.array(rows, "f4"))).detach().double().numpy()
+        )
 
     model = make_pipeline(FunctionTransformer(embed), Ridge()).fit(X, X.x0)
     module.train()

@@ -63,9 +63,9 @@ def test_a_module_in_training_is_explained_as_evaluated_and_left_as_it_was(form,
     assert all(torch.equal(state[k], v) for k, v in module.state_dict().items())
 
 
-def test_a_background_in_another_order_is_matched_by_name():
-    truth = brute_force(by_itself(module := dense()), X[:3], X[-9:])
-    assert_values(sb.explain(module, X[:3], X[-9:].iloc[:, ::-1]), truth, 1e-6)
+def test_a_background_in_another_order_is_refused():
+    with pytest.raises(ValueError, match="by position"):
+        sb.explain(dense(), X[:3], X[-9:].iloc[:, ::-1])
 
 
 def test_a_module_that_makes_its_own_tensors_gets_the_table():
