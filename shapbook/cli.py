@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
         "and its worth."
     )
     game.add_argument("file", metavar="FILE", type=Path, help="a CSV, TSV or xlsx file")
-    about = "that of a CSV or TSV file, such as cp1250 (default: a guess)"
+    about = "that of a CSV or TSV file, such as cp1250, if it is not Unicode"
     game.add_argument("--encoding", metavar="NAME", help=about)
     demo = commands.add_parser("demo", help="explain a model of the Palmer penguins")
     about = "where to write the plots and the report (default: demo)"

@@ -96,36 +96,6 @@ def read_numbers(cells: Sequence[tuple[str, Any]], point: bool) -> list[float]:
     return [found[mark] for found in numbers]
 
 # %% ../../../nbs/inside/games/cells.ipynb #6c171b34
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_be", "utf_16_le", "utf_32"]
-_ENCODINGS += ["cp1251", "cp1252", "cp1253", "cp1255", "cp1256"]
-_ENCODINGS += ["cp874", "cp932", "cp949", "cp950", "gb18030"]
-
-
-def _unlikeliness(guess: Any) -> tuple[bool, bool]:
-    western = "cp1252" in guess.could_be_from_charset and guess.chaos == 0
-    return guess.encoding != "utf_8", not western
-
-
-def text_of(data: bytes, encoding: str | None = None) -> str:
-    """The text of a file, in the `encoding` given or else in the likeliest."""
-    from charset_normalizer import from_bytes
-
-    if encoding is not None:
-        try:
-            return data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(
-                f"The file cannot be read with the encoding {encoding!r} ({error})."
-            ) from None
-    # A table is mostly punctuation, which the default threshold takes for noise.
-    if not (guesses := from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)):
-        raise ValueError(
-            "The file is not text, or not in an encoding that we can tell. Save the "
-            "table as CSV, TSV or xlsx, or name its encoding, such as cp1250."
-        )
-    return str(min(guesses, key=_unlikeliness))
-
-
 def tidy(cell: Any) -> Any:
     """A cell without stray spaces or invisible marks; "" if it is empty."""
     if not isinstance(cell, str):
@@ -162,7 +132,7 @@ def _split(text: str, separator: str, most: int | None = None) -> list[Row]:
         ) from None
 
 
-def _text_sheets(text: str) -> list[Sheet]:
+def text_sheets(text: str) -> list[Sheet]:
     """The likely ways to split `text` into fields, the likeliest first."""
     scores = {}
     for separator in "\t;,|":
@@ -174,7 +144,8 @@ def _text_sheets(text: str) -> list[Sheet]:
     return [Sheet("", _split(text, s), point=s == ",") for s in likely]
 
 # %% ../../../nbs/inside/games/cells.ipynb #782bec49
-def _workbook_sheets(data: bytes) -> list[Sheet]:
+def workbook_sheets(data: bytes) -> list[Sheet]:
+    """The sheets of an xlsx file, those with the most numbers first."""
     from openpyxl import load_workbook
 
     sheets = []
@@ -205,20 +176,15 @@ def _count_numbers(sheet: Sheet) -> int:
     return sum(any(readings(c)[0] for c in row.cells) for row in sheet.rows[:200])
 
 
-def read_sheets(path: str | PathLike[str], encoding: str | None = None) -> list[Sheet]:
-    """The tables that a file may hold. Its content decides its kind, not its name."""
+def file_bytes(path: str | PathLike[str]) -> bytes:
+    """The content of a file, unless it is too large or in Excel's old format."""
     with open(path, "rb") as file:
         data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise ValueError(f"The file is too large. {LIMIT}")
-    if data.startswith(b"PK\x03\x04"):
-        return _workbook_sheets(data)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError(
             "The file is an old xls workbook, or has a password. "
             "Save it as xlsx or CSV, without one."
         )
-    text = text_of(data, encoding).removeprefix("\ufeff")
-    if len(re.findall(r"[\x00-\x08\x0e-\x19]", text[:2000])) > 20:
-        raise ValueError("The file is not text. Save the table as CSV, TSV or xlsx.")
-    return _text_sheets(text)
+    return data

@@ -17,13 +17,17 @@ import pandas as pd
 
 from shapbook.games.files import LIMIT, MOST_LISTED, MOST_ROWS, Row, Sheet
 from shapbook.games.files.cells import (
+    file_bytes,
     read_numbers,
-    read_sheets,
     readings,
     rows_of,
+    text_sheets,
     tidy,
+    workbook_sheets,
 )
 from shapbook.games.files.coalitions import Listing, complete, from_names, members
+from shapbook.games.files.decoding import possible_texts
+from shapbook.messages import listing
 
 # %% ../../../nbs/inside/games/layout.ipynb #b18164ad
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x", "✓"], True)
@@ -236,10 +240,11 @@ def _from_sheet(sheet: Sheet, header: Row | None = None) -> Listing:
     return from_names([(row.place, _cell(row, names)) for row in body], worths)
 
 
-def _from_file(path: str | PathLike[str], encoding: str | None) -> Listing:
+def _from_sheets(sheets: list[Sheet]) -> Listing:
+    """The one game in a workbook's sheets, or in the ways to split a text."""
     games: dict[str, Listing] = {}
     errors: list[ValueError] = []
-    for sheet in read_sheets(path, encoding):
+    for sheet in sheets:
         try:
             players, worths = _from_sheet(sheet)
             # Any stray "Year, 2024" is a game of one player.
@@ -257,6 +262,49 @@ def _from_file(path: str | PathLike[str], encoding: str | None) -> Listing:
     if not games:
         raise errors[0]
     return games.popitem()[1]
+
+# %% ../../../nbs/inside/games/layout.ipynb #d84bb740
+def _require_same_game(games: dict[str, Listing]) -> None:
+    """Refuse a file whose game depends on the encoding, and show each reading."""
+    first_players, first_worths = next(iter(games.values()))
+    if all(
+        players == first_players and np.array_equal(worths, first_worths)
+        for players, worths in games.values()
+    ):
+        return
+    shown = []
+    for encoding, (players, _) in games.items():
+        unsure = [name for name in players if not str(name).isascii()]
+        shown.append(f"  {encoding}: {listing(unsure or players, 3)}")
+    raise ValueError(
+        "The file is not UTF-8, and its names depend on its encoding. Save it as "
+        '"CSV UTF-8" or xlsx. Or pass the encoding that reads right, as '
+        'encoding="NAME" or --encoding NAME:\n' + ";\n".join(shown)
+    )
+
+
+def _from_texts(texts: dict[str, str]) -> Listing:
+    """The game on which a file's possible `texts`, by encoding, agree."""
+    games: dict[str, Listing] = {}
+    errors: list[ValueError] = []
+    for text in dict.fromkeys(texts.values()):
+        encodings = " or ".join(name for name in texts if texts[name] == text)
+        try:
+            games[encodings] = _from_sheets(text_sheets(text))
+        except ValueError as error:
+            errors.append(error)
+    if not games:
+        raise errors[0]
+    _require_same_game(games)
+    return next(iter(games.values()))
+
+
+def _from_file(path: str | PathLike[str], encoding: str | None) -> Listing:
+    """The game in a file. Its content decides its kind, and not its name."""
+    data = file_bytes(path)
+    if data.startswith(b"PK\x03\x04"):
+        return _from_sheets(workbook_sheets(data))
+    return _from_texts(possible_texts(data, encoding))
 
 # %% ../../../nbs/inside/games/layout.ipynb #ba72831f
 def _from_frame(frame: pd.DataFrame) -> Listing:
