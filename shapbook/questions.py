@@ -87,8 +87,9 @@ def explain_loss(
     y : Series, array or list
         The true number or class of each row, as the model was fitted on them. If `X`
         and `y` both have an index, they are matched by it. Several targets must stand
-        in the order of the fit. Where a function does not name its classes, as the
-        columns of a DataFrame, they are 0, 1, 2 and so on.
+        in the order of the fit, unless the model's outputs have their names. Where a
+        function does not name its classes, as the columns of a DataFrame, they are
+        0, 1, 2 and so on.
     loss : {"auto", "squared_error", "absolute_error", "log_loss"} or callable
         "auto" is "log_loss" for a classifier, and else "squared_error". A function
         counts as a classifier with ``output="probability"``. For a classifier,
@@ -98,6 +99,12 @@ def explain_loss(
         `output` that you name), and returns one loss for each row.
     **options
         Those of `explain`.
+
+    Raises
+    ------
+    ValueError
+        If the model is known to have been fitted with an offset or an exposure, or if
+        several targets fit its outputs far better in another order.
     """
     checked = with_defaults(model, background_for(X, background), options)
     if (held := background_of(checked.background)).kind == "paths":

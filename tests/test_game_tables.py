@@ -3,10 +3,11 @@
 import csv
 import io
 import os
+import re
 import subprocess
 import sys
 from importlib.resources import files
-from itertools import product
+from itertools import combinations, product
 
 import pandas as pd
 import pytest
@@ -110,11 +111,8 @@ def test_the_same_game_in_every_layout(name, form, saved, tmp_path):
         ("utf-8-sig", "Zoë 민준 Ωμέγα 李"),
         ("utf-16", "Zoë 민준 Ωμέγα 李"),
         ("utf-16-be", "Zoë Bob Charlie Dave"),
-        ("cp1252", "Zoë José Jürgen François"),
-        ("cp1252", "Peña Noël João Dave"),
-        ("cp1251", "Алиса Борис Виктор Дарья"),
-        ("cp949", "김민준 이서연 박지훈 최수진"),
-        ("cp932", "さくら たろう 田中 鈴木"),
+        ("utf-16-le", "Алиса 田中 Łucja Dave"),
+        ("utf-32", "Zoë 민준 Ωμέγα 李"),
     ],
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
@@ -124,6 +122,56 @@ def test_encodings_and_line_ends(encoding, names, ending, saved):
         text = text.replace(old, new)
     expected = dict(zip(names.split(), SHARES.values(), strict=True))
     assert shares(saved(text, encoding)) == expected
+
+
+NAMES = {
+    "cp1250": "Łukasz Tomáš Ádám Čedomir",
+    "cp1251": "Алиса Борис Ян Дарья",
+    "cp1252": "Zoë José Peña François",
+    "cp1254": "Ayşe Çağla İsmail Gökhan",
+    "cp1255": "דוד שרה משה רחל",
+    "cp1257": "Jānis Līga Eglė Tõnu",
+    "cp932": "さくら ソウタ 田中 鈴木",
+    "cp949": "김민준 이서연 철수 최수진",
+    "gbk": "张伟 王芳 李娜 刘洋",
+    "big5": "陳志明 林淑芬 張偉 許功",
+    "mac_roman": "María Peña Ramón José",
+    "cp850": "José Jürgen Søren René",
+}
+
+
+def table_of(names):
+    teams = (t for size in range(len(names)) for t in combinations(names, size + 1))
+    return written([HEADER, *([", ".join(team), 10 * len(team)] for team in teams)])
+
+
+@pytest.mark.parametrize("encoding", NAMES)
+def test_names_are_right_or_the_readings_are_shown(encoding, saved):
+    names = NAMES[encoding].split()
+    for players in [names, names[:2], *([name, "Bob"] for name in names)]:
+        path = saved(table_of(players), encoding)
+        try:
+            game = sb.Game.from_table(path)
+        except ValueError as error:
+            offered = re.search(rf"(\w+): {players[0]!r}", str(error))[1]
+            game = sb.Game.from_table(path, encoding=offered)
+            assert game.players[0] == players[0]
+        else:
+            assert list(game.players) == players
+        for unicode in ("utf-8", "utf-16", "utf-16-le", "utf-16-be"):
+            assert list(shares(saved(table_of(players), unicode))) == players
+
+
+def test_the_command_shows_the_readings(saved, capsys):
+    assert main(["game", str(saved(table_of(["Łukasz", "Bob"]), "cp1250"))]) == 1
+    message = capsys.readouterr().err
+    assert all(s in message for s in ("cp1250: 'Łukasz'", "'£ukasz'", "--encoding"))
+
+
+def test_an_encoding_that_does_not_matter_is_not_asked_for(saved):
+    assert shares(saved("Zyski zespołów\n" + TEXT, "cp1250")) == SHARES
+    names = ["José", "Jürgen"]
+    assert list(shares(saved(table_of(names), "cp1252"))) == names
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

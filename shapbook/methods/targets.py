@@ -6,17 +6,24 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/targets.ipynb #e6dad20f
+from collections.abc import Iterable
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from shapbook.common import Array, Model, Native
+from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers
 from shapbook.inputs.labels import per_row
 from shapbook.masking import Background
 from shapbook.messages import counted, listing
 from shapbook.methods.lining_up import line_up
+from shapbook.methods.target_order import better_order
+from shapbook.models import Adapter, adapter_for
 from shapbook.models.losses import LOSSES, Loss, LossFunction, log_loss_of_scores
 from shapbook.models.predictor import Predictor
+from shapbook.models.wrappers import owner_of
 
 # %% ../../nbs/inside/methods/targets.ipynb #9ff6892d
 def _is_classifier(model: Predictor, output: str | None, loss: object) -> bool:
@@ -28,6 +35,48 @@ def _is_classifier(model: Predictor, output: str | None, loss: object) -> bool:
     # A bare booster or a logit predicts a probability. A function may give anything.
     known = chance is amount or getattr(model.final, "__name__", "") == "predict_proba"
     return known and loss == "auto" and output != "prediction"
+
+
+def _numbered(y: pd.DataFrame, numbers: dict[object, int]) -> list[int | None]:
+    """The number of each label in `y`, or None. A model may keep labels as text."""
+    return [
+        next(
+            (
+                numbers[key]
+                for key in (label, str(label), repr(label))
+                if key in numbers
+            ),
+            None,
+        )
+        for label in y.iloc[:, 0].tolist()
+    ]
+
+
+def _own_class_numbers(
+    y: pd.DataFrame, adapter: Adapter, required: bool
+) -> Array | None:
+    """Each row's class by the adapter's `class_numbers`, if `y` holds such labels."""
+    numbers = adapter.class_numbers()
+    if numbers is None or y.shape[1] != 1:
+        return None
+    found = _numbered(y, numbers)
+    if None not in found:
+        return np.array(found, np.intp)
+    if not required:
+        return None
+    unknown = y.iloc[[number is None for number in found], 0].unique()
+    raise _unknown_labels(
+        unknown, "the model's classes are", adapter.two_classes() or numbers
+    )
+
+
+def _unknown_labels(
+    labels: Iterable[object], whose: str, classes: Iterable[object]
+) -> ValueError:
+    return ValueError(
+        f"y holds {listing(labels)}, but {whose} {listing(classes)}. Encode y in "
+        "that way. If it holds amounts or shares, pass loss='squared_error'."
+    )
 
 
 def _classes(y: pd.DataFrame, model: Predictor, outputs: list[str]) -> Array:
@@ -52,23 +101,18 @@ def _classes(y: pd.DataFrame, model: Predictor, outputs: list[str]) -> Array:
     known = np.asarray(classes).tolist()
     numbers = {label: number for number, label in enumerate(known)}
     if strangers := [label for label in dict.fromkeys(labels) if label not in numbers]:
-        raise ValueError(
-            f"y holds {listing(strangers)}, but {whose} {listing(known)}. Encode y in "
-            "that way. If it holds amounts or shares, pass loss='squared_error'."
-        )
+        raise _unknown_labels(strangers, whose, known)
     return np.array([numbers[label] for label in labels], np.intp)
 
 
 def _amounts(y: pd.DataFrame, outputs: list[str]) -> Array:
-    """The targets of a regression, in the order of the model's outputs."""
+    """The targets of a regression, as numbers."""
     if y.shape[1] != len(outputs):
         raise ValueError(
             f"y has {counted(y.shape[1], 'column')}, and the model "
             f"{counted(len(outputs), 'output')}. If those are the probabilities of "
             "classes, pass a function that returns them, and loss='log_loss'."
         )
-    if {*map(str, y.columns)} == {*outputs}:
-        y = y.rename(columns=str)[outputs]
     plain = (
         c.astype(float) if pd.api.types.infer_dtype(c) == "boolean" else c
         for _, c in y.items()
@@ -105,6 +149,79 @@ def _scale(model: Predictor, loss: object, output: str | None, classifies: bool)
         )
     return scale
 
+# %% ../../nbs/inside/methods/targets.ipynb #2354c2cf
+_ORDER_ROWS = 256  # On which the order of several targets is checked.
+
+
+def _refuse_offset(adapter: Adapter) -> None:
+    if name := adapter.offset_name():
+        raise ValueError(
+            f"The model was fitted with an {name}. It predicts without one, so its "
+            f"loss against y would be wrong. Make the {name} a column of X, and pass "
+            "as the model a function that uses it, such as "
+            f"`lambda X: {adapter.offset_example.format(name)}`."
+        )
+
+
+def _is_named_after(y: pd.DataFrame, outputs: list[str]) -> bool:
+    """Whether `y` has a column for each output, under the output's name."""
+    return sorted(map(str, y.columns)) == sorted(outputs)
+
+
+def _own_loss_agrees(
+    loss: Loss, order: Array, positions: Array, predictions: Array
+) -> bool:
+    """Whether a loss is lower with the targets in `order`."""
+    as_given = loss(positions, predictions).mean()
+    with suppress(ValueError), np.errstate(all="ignore"):  # It may not take them so.
+        reordered = loss._replace(y=loss.y[:, order])
+        return bool(reordered(positions, predictions).mean() < as_given)
+    return False
+
+
+def _refuse_wrong_order(
+    loss: Loss, names: pd.Index, model: Predictor, rows: Inputs
+) -> None:
+    """Refuse targets, under these `names`, that fit far better in another order."""
+    if not len(rows) or loss.y.dtype.kind not in "biuf":
+        return
+    positions = np.linspace(
+        0, len(rows) - 1, min(len(rows), _ORDER_ROWS), dtype=np.intp
+    )
+    predictions = model.ask(rows[positions]).numbers
+    order = better_order(loss.y[positions].astype(float), predictions)
+    if order is None or not _own_loss_agrees(loss, order, positions, predictions):
+        return
+    moved = np.flatnonzero(order != np.arange(len(order)))
+    raise ValueError(
+        f"The columns {listing(names[moved])} of y fit the model's outputs far better "
+        f"in the order {listing(names[order[moved]])}. Put them in the order of the "
+        "fit. If they are in it, pass as the model a function that returns a "
+        "DataFrame, and give its columns and those of y the same names."
+    )
+
+# %% ../../nbs/inside/methods/targets.ipynb #25a3132a
+def _callable_loss(loss: LossFunction, y: pd.DataFrame) -> Loss:
+    """A user's own loss, which gets `y` as it was given."""
+    given = y.iloc[:, 0] if y.shape[1] == 1 else y
+    name = getattr(loss, "__name__", "").replace("_", " ").strip()
+    name = name if name.lower().endswith(("loss", "error")) else "loss"
+    return Loss(name, loss, given.to_numpy(), is_ours=False)
+
+
+def _class_loss(
+    loss: str, numbers: Array, scale: str, outputs: int, raw: Predictor, rows: Inputs
+) -> tuple[str, Loss]:
+    """The `output` to ask a classifier for, and its loss against class `numbers`."""
+    name = loss.replace("_", " ")
+    if loss != "log_loss":  # Against 1 for the right class, and 0 for the others.
+        flags = np.eye(max(outputs, 2))[numbers][:, -outputs:]
+        return scale, Loss(name, LOSSES[loss], flags)
+    # Several log-odds are each class against the rest, and make no softmax.
+    if raw.label(rows) == ("log-odds" if outputs == 1 else "softmax score"):
+        return "raw", Loss(name, log_loss_of_scores, numbers)
+    return scale, Loss(name, LOSSES[loss], numbers)
+
 
 def read_loss(
     model: Model,
@@ -119,6 +236,8 @@ def read_loss(
         names = listing(["auto", *LOSSES])
         raise ValueError(f"loss must be {names} or a function, not {loss!r}.")
     raw = Predictor(model)
+    adapter = adapter_for(owner_of(raw.final))
+    _refuse_offset(adapter)
     found, classifies = line_up(X, background, raw), _is_classifier(raw, output, loss)
     indexed = isinstance(X, pd.DataFrame) or getattr(X, "name", None) is not None
     table = per_row(y, "y", len(found.rows), found.given.index if indexed else None)
@@ -128,21 +247,27 @@ def read_loss(
     if loss == "auto":
         loss = "log_loss" if classifies else "squared_error"
     scale = _scale(raw, loss, output, classifies)
-    if callable(loss):
-        given = table.iloc[:, 0] if table.shape[1] == 1 else table
-        name = getattr(loss, "__name__", "").replace("_", " ").strip()
-        name = name if name.lower().endswith(("loss", "error")) else "loss"
-        return scale, Loss(name, loss, given.to_numpy(), is_ours=False)
-    name, function = loss.replace("_", " "), LOSSES[loss]
+    predictor = Predictor(model, scale)
     some = found.rows or found.donors
-    outputs = Predictor(model, scale).ask(some[:2]).outputs if some else raw.outputs()
-    if not classifies:
-        return scale, Loss(name, function, _amounts(table, outputs))
-    numbers = _classes(table, raw, outputs)
-    if loss != "log_loss":  # Against 1 for the right class, and 0 for the others.
-        flags = np.eye(max(len(outputs), 2))[numbers][:, -len(outputs) :]
-        return scale, Loss(name, function, flags)
-    # Several log-odds are each class against the rest, and make no softmax.
-    if raw.label(some) == ("log-odds" if len(outputs) == 1 else "softmax score"):
-        scale, function = "raw", log_loss_of_scores
-    return scale, Loss(name, function, numbers)
+    several_targets = table.shape[1] > 1
+    outputs = raw.outputs()
+    if some and (several_targets or not callable(loss)):
+        outputs = predictor.ask(some[:2]).outputs
+    named = several_targets and _is_named_after(table, outputs)
+    if named:
+        table = table.iloc[:, table.columns.map(str).get_indexer(pd.Index(outputs))]
+    if callable(loss):
+        read = _callable_loss(loss, table)
+    else:
+        numbers = _own_class_numbers(table, adapter, required=classifies)
+        if numbers is None and classifies:
+            numbers = _classes(table, raw, outputs)
+        if numbers is not None:
+            return _class_loss(loss, numbers, scale, len(outputs), raw, some)
+        read = Loss(loss.replace("_", " "), LOSSES[loss], _amounts(table, outputs))
+    # Outputs with no names of their own are numbered: 0, 1 or y0, y1.
+    numbered = all(name in (str(j), f"y{j}") for j, name in enumerate(outputs))
+    named_by_user = named and not numbered
+    if several_targets and table.shape[1] == len(outputs) and not named_by_user:
+        _refuse_wrong_order(read, table.columns, predictor, found.rows)
+    return scale, read

@@ -15,8 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.common import Array, Dtype, Floats, Model
+from shapbook.models.class_labels import estimator_type
 from shapbook.models.ensemble import Ensemble
-from shapbook.models.scales import Ask, Scales, estimator_scales, function_scales
+from shapbook.models.scales import (
+    Ask,
+    Scales,
+    estimator_scales,
+    function_scales,
+    is_multilabel,
+)
 
 # %% ../../nbs/inside/models/index.ipynb #61321ca6
 Steps = tuple[Model, ...]  # Each has a `transform`.
@@ -124,6 +131,7 @@ class Adapter:
     invented = "Column_{}"  # How a column is named if the model was fitted on an array.
     precision: Dtype = np.float64  # Of its answers.
     local = ""  # The method that fetches a model that lives on a Dask cluster.
+    offset_example = "model.predict(X[columns], {0}=X['{0}'])"  # Of `offset_name`.
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -148,15 +156,32 @@ class Adapter:
         """The names of the columns that it was fitted on, if it knows them."""
         return getattr(self.model, "feature_names_in_", None)
 
+    def are_invented(self, names: Sequence[object]) -> bool:
+        """Whether the library may have made these column names up, for an array."""
+        return all(name == self.invented.format(j) for j, name in enumerate(names))
+
+    def class_numbers(self) -> dict[object, int] | None:
+        """The number of each class label, for a model that has no `classes_`.
+
+        A lone probability is that of number 1. Several are in the numbers' order.
+        """
+        return None
+
+    def offset_name(self) -> str | None:
+        """The argument, such as "exposure", that its fit had and `predict` lacks."""
+        return None
+
     def two_classes(self) -> list[str]:
         """Those of a binary classifier, or none. Its one output is for the last.
 
         If it may predict the less likely one, then only that last.
         """
         classes = getattr(self.model, "classes_", ())
-        if isinstance(classes, np.ndarray) and classes.shape == (2,):
-            return [*map(str, classes)]
-        return []
+        if not isinstance(classes, np.ndarray) or classes.shape != (2,):
+            return []
+        if is_multilabel(self.model) or estimator_type(self.model) == "regressor":
+            return []
+        return [*map(str, classes)]
 
     def part(self) -> Part:
         """What its raw scale is made of."""

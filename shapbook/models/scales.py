@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/scales.ipynb #ffa6d923
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapbook.common import Floats, Model, Native, as_floats
+from shapbook.models.class_labels import estimator_type, held_labels, refuse_labels
 
 # %% ../../nbs/inside/models/scales.ipynb #d1e09ae7
 Ask = Callable[[Native], Any]
@@ -31,6 +32,7 @@ class Scale:
     function: Ask
     names: Names = None
     link: Ask | None = None  # From the raw scale (rows, scores) to this one, if known.
+    suspect_labels: Collection[object] = ()  # Answers that would be classes, in fact.
 
 
 Scales = dict[str, Scale]
@@ -57,6 +59,12 @@ def regressor(
     link = link or (LINKS[raw.label][0] if raw and raw.label in LINKS else None)
     prediction = Scale("prediction", predict, link=link)
     return {"raw": raw or prediction, "prediction": prediction}
+
+
+def unlabelled_scales(predict: Ask, suspect_labels: Collection[object]) -> Scales:
+    """The scales of a `predict` that does not say whether it gives classes."""
+    prediction = Scale("prediction", predict, suspect_labels=suspect_labels)
+    return {"raw": prediction, "prediction": prediction}
 
 # %% ../../nbs/inside/models/scales.ipynb #7193692b
 def sigmoid(scores: ArrayLike) -> Floats:
@@ -107,6 +115,8 @@ LINKS: dict[str, tuple[Ask, str]] = {
 def tried_label(scales: Scales, table: Callable[[], Native]) -> str:
     """The label that the raw scale deserves, going by the rows that `table` makes."""
     raw = scales["raw"]
+    if raw.suspect_labels:
+        refuse_labels(raw.function(table()), raw.suspect_labels)
     if raw.label not in LINKS or LINKS[raw.label][1] not in scales:
         return raw.label
     link, linked = LINKS[raw.label]
@@ -131,16 +141,50 @@ def _labelled(numbers: Floats, answer: object) -> object:
     return pd.DataFrame(numbers, answer.index).add_prefix("y")
 
 
+def is_multilabel(model: Model) -> bool:
+    """Whether a classifier predicts several targets, as far as it shows that."""
+    binarizer = getattr(model, "_label_binarizer", None)  # Of a network, or of a ridge.
+    if str(getattr(binarizer, "y_type_", "")).startswith("multilabel"):
+        return True
+    if "RFE" in lineage(model):
+        return is_multilabel(model.estimator_)
+    listed = isinstance(getattr(model, "classes_", None), list)
+    return listed or bool(getattr(model, "multilabel_", False))
+
+
+_SLACK = 0.02  # By which rounded probabilities may miss their range, or their sum.
+
+
+def _require_probabilities(model: Model, found: Floats, of_one_target: bool) -> None:
+    """Refuse a `predict_proba` whose answer cannot be what we take it for."""
+    if type(model).__module__.startswith("sklearn."):
+        return
+    if (np.abs(found - 0.5) > 0.5 + _SLACK).any():
+        problem = "numbers outside 0 to 1, which are not probabilities"
+    elif (
+        of_one_target
+        and found.shape[1] == 2
+        and (np.abs(found[:, 0] + found[:, 1] - 1) > _SLACK).any()
+    ):
+        problem = "two columns that do not add up to 1, as two classes would"
+    else:
+        return
+    raise ValueError(
+        f"The predict_proba of this {type(model).__name__} returned {problem}. To "
+        "explain every column as it is, pass model.predict_proba as the model."
+    )
+
+
 def _positive_classes(model: Model, X: Native) -> object:
     """Probabilities, without the redundant first column of each binary target."""
     found = model.predict_proba(X)
-    multilabel = getattr(model, "multilabel_", False)
-    multilabel |= isinstance(getattr(model, "classes_", None), list)
-    multilabel |= hasattr(model, "out_activation_") and model.n_outputs_ > 1
     several = isinstance(found, list) and np.ndim(found[0]) > 1
-    if not several and (multilabel or np.ndim(found) < 2):
-        return _labelled(as_floats(found), found)
     parts = [as_floats(part) for part in (found if several else [found])]
+    keep_all = not several and (is_multilabel(model) or parts[0].ndim < 2)
+    for part in parts:
+        _require_probabilities(model, part, of_one_target=not keep_all)
+    if keep_all:
+        return _labelled(parts[0], found)
     kept = [part[:, 1:] if part.shape[1] == 2 else part for part in parts]
     return _labelled(np.hstack(kept), found)
 
@@ -214,6 +258,12 @@ def _classifier(model: Model, kinds: set[str]) -> Scales:
         scales["raw"] = scales["probability"] = chance
     if hasattr(model, "decision_function") and (kinds & _SUMS or not scales):
         scales["raw"] = _decision_scale(model, kinds)
+    if not scales and not hasattr(model, "classes_"):
+        raise TypeError(
+            f"This {type(model).__name__} is a classifier with no scores and no "
+            "classes_. Pass a function that returns its probabilities, or else 1 for a "
+            "class and 0 for the others, such as `lambda X: model.predict(X) == 1`."
+        )
     votes = Scale("predicted class", partial(_votes, model), names)
     return scales or {"raw": votes}
 
@@ -229,7 +279,9 @@ def estimator_scales(model: Model) -> Scales:
     if "OutlierMixin" in kinds and hasattr(model, "decision_function"):
         outlying = Scale("score", model.decision_function)
         return {"raw": outlying, "prediction": outlying}
-    if hasattr(model, "predict_proba") or hasattr(model, "classes_"):
+    declared = estimator_type(model)
+    has_classes = hasattr(model, "predict_proba") or hasattr(model, "classes_")
+    if declared == "classifier" or (has_classes and declared != "regressor"):
         return _classifier(model, kinds)
     if "ClusterMixin" in kinds or not hasattr(model, "predict"):
         raise TypeError(
@@ -240,4 +292,6 @@ def estimator_scales(model: Model) -> Scales:
     if type(getattr(loss, "link", None)).__name__ == "LogLink":
         log_mean = Scale("log-mean", lambda X: np.log(model.predict(X)))
         return regressor(model.predict, log_mean)
-    return regressor(model.predict)
+    if declared == "regressor":
+        return regressor(model.predict)
+    return unlabelled_scales(model.predict, held_labels(model))

@@ -6,21 +6,63 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/statsmodels_adapter.ipynb #68f1c899
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from shapbook.common import Array, Model, Native, as_floats
 from shapbook.models import Adapter, Linear, Part
-from shapbook.models.scales import Ask, Scale, Scales, sigmoid
+from shapbook.models.scales import Ask, Scale, Scales, lineage, regressor, sigmoid
+from shapbook.models.statsmodels_classes import (
+    binomial_classes,
+    binomial_numbers,
+    gee_probabilities,
+    is_binomial,
+    several_classes,
+    target_columns,
+)
+
+# %% ../../nbs/inside/models/statsmodels_adapter.ipynb #8ae645d7
+def _refuse_without_table_predict(results: Model, source: Model) -> None:
+    """Refuse `results` whose `predict` is not a function of one table's rows."""
+    kinds = lineage(source)
+    predict = getattr(getattr(source, "predict", None), "__qualname__", "")
+    if "RecursiveLS" in kinds:
+        cause = "predicts a span of time, and not the rows of a table"
+        example = "X[results.params.index] @ results.params"
+    elif "TimeSeriesModel" in kinds or hasattr(results, "forecast"):
+        cause = (
+            "predicts a span of time, and not the rows of a table. What can be "
+            "explained is the effect of its exog, if it has any, on a forecast"
+        )
+        example = "[results.forecast(1, exog=[row]).squeeze() for row in X.to_numpy()]"
+    elif "GLMGam" in kinds:
+        cause = "takes its smooth columns in a table of their own"
+        example = "results.predict(X[linear], exog_smooth=X[smooth])"
+    elif "GenericZeroInflated" in kinds and not source._no_exog_infl:
+        cause = "takes the columns of exog_infl in a table of their own"
+        example = "results.predict(X[columns], exog_infl=X[inflation_columns])"
+    elif predict == "Model.predict":  # The base class only raises an error.
+        cause = "has no predict of its own"
+        example = "X[results.params.index] @ results.params"
+    else:
+        return
+    raise TypeError(
+        f"This {type(source).__name__} {cause}. Pass as the model a function of the "
+        f"table, such as `lambda X: {example}`."
+    )
 
 # %% ../../nbs/inside/models/statsmodels_adapter.ipynb #c641ec63
 _STRAIGHT = {"OLS", "WLS", "GLS", "GLSAR", "QuantReg", "RLM"}
 _COUNTS = {"Poisson", "NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson"}
 _BENT = {"GLM", "GEE", "Logit", "Probit", *_COUNTS}
 _LABELS = {"logit": "log-odds", "log": "log-mean"}
+_INVENTED = re.compile(r"const|(zm_)?x\d+")  # A hurdle model has each name twice.
 
 
 class _Design(NamedTuple):
@@ -39,7 +81,15 @@ class StatsmodelsAdapter(Adapter):
         super().__init__(model)
         self.source: Model = getattr(model, "model", None)
         self.kind = type(self.source).__name__
-        self.known = self.kind in _STRAIGHT | _BENT
+        self.known = self.kind in _STRAIGHT | _BENT | {"PHReg"}
+        # GEE for several classes is fitted on an expanded table.
+        self.is_expanded = hasattr(self.source, "endog_values")
+        # Those, and Bayesian fits, want the design matrix even after a formula.
+        self.by_formula = (
+            hasattr(self.source, "formula")
+            and hasattr(model, "_transform_predict_exog")
+            and not self.is_expanded
+        )
 
     def is_fitted(self) -> bool:
         return hasattr(self.model, "params") or not hasattr(self.model, "fit")
@@ -56,19 +106,85 @@ class StatsmodelsAdapter(Adapter):
         return type(family.link).__name__.lower(), family.link.inverse, binomial
 
     def scales(self) -> Scales:
-        if self.kind not in _BENT:
-            return super().scales()
+        _refuse_without_table_predict(self.model, self.source)
+        if (labels := several_classes(self.source)) is not None:
+            return self._class_scales(labels)
+        if "PHReg" in lineage(self.source):
+            return self._hazard_scales()
+        if self.kind in _BENT:
+            return self._link_scales()
+        scales = super().scales()
+        targets = target_columns(self.source)
+        if not targets or is_binomial(self.source):
+            return scales
+        named = replace(scales["raw"], names=targets)
+        return dict.fromkeys(scales, named)
+
+    def _link_scales(self) -> Scales:
         (name, inverse, chance), predict = self._link(), self.model.predict
         mean = Scale("probability" if chance else "prediction", predict, link=inverse)
         raw = Scale(_LABELS.get(name, "raw score"), partial(predict, which="linear"))
         found = {"raw": mean if name == "identity" else raw, "prediction": mean}
         return found | ({"probability": mean} if chance else {})
 
+    def _class_scales(self, labels: list[object]) -> Scales:
+        predict = self.model.predict
+        if self.is_expanded:
+            predict = partial(gee_probabilities, self.model)
+        scale = Scale("probability", predict, [str(label) for label in labels])
+        return dict.fromkeys(["raw", "probability", "prediction"], scale)
+
+    def _hazard_scales(self) -> Scales:
+        """Cox's model predicts a hazard ratio. Its first argument is not the table."""
+
+        def predict(kind: str, table: Native) -> Native:
+            return self.model.predict(exog=table, pred_type=kind).predicted_values
+
+        log_hazard = Scale("log-hazard", partial(predict, "lhr"))
+        return regressor(partial(predict, "hr"), log_hazard)
+
+    def _fitted_table(self) -> Native:
+        """The table that it was fitted on. `remove_data` leaves None in its place."""
+        if self.is_expanded:
+            return self.source.exog_orig
+        return getattr(getattr(self.source, "data", None), "orig_exog", None)
+
     def columns(self) -> Iterable[object] | None:
-        if not self.known or hasattr(self.source, "formula"):
+        if self.by_formula:
             return None
-        names = list(getattr(self.model.params, "index", [0]))[: len(self._slopes()[0])]
-        return names if all(isinstance(name, str) for name in names) else None
+        table = self._fitted_table()
+        if isinstance(table, pd.DataFrame):
+            return list(table.columns)
+        if table is not None:
+            return None
+        # These name the parameters, some of which belong to no column.
+        names = getattr(self.source, "exog_names", None) or []
+        names = names[getattr(self.source, "k_inflate", 0) :]
+        extra = getattr(self.source, "k_extra", 0) - getattr(
+            self.source, "k_inflate", 0
+        )
+        return names[: len(names) - extra] or None
+
+    def are_invented(self, names: Sequence[object]) -> bool:
+        if not any(isinstance(name, str) for name in names):  # As pandas numbers them.
+            return True
+        if self._fitted_table() is not None:
+            return False
+        return all(_INVENTED.fullmatch(str(name)) for name in names)
+
+    def two_classes(self) -> list[str]:
+        return binomial_classes(self.source) if is_binomial(self.source) else []
+
+    def class_numbers(self) -> dict[object, int] | None:
+        if (labels := several_classes(self.source)) is not None:
+            return {label: number for number, label in enumerate(labels)}
+        return binomial_numbers(self.source) if is_binomial(self.source) else None
+
+    def offset_name(self) -> str | None:
+        for name in ("exposure", "offset"):  # It keeps the logarithm of an exposure.
+            if np.any(getattr(self.source, name, None)):
+                return name
+        return None
 
     def _slopes(self) -> tuple[Array, Array]:
         params = as_floats(self.model.params)
@@ -78,8 +194,7 @@ class StatsmodelsAdapter(Adapter):
     def part(self) -> Part:
         if not self.known:
             return super().part()
-        by_formula = hasattr(self.source, "formula")
-        return Linear(self._slopes, (_Design(self.model),) if by_formula else ())
+        return Linear(self._slopes, (_Design(self.model),) if self.by_formula else ())
 
 
 ADAPTER = StatsmodelsAdapter

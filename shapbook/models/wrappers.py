@@ -51,7 +51,7 @@ def _handed_to(model: Model) -> list[Model]:
     return [*held.get("estimators_", []), *folds, *only]
 
 
-def _owner(model: Model) -> Model:
+def owner_of(model: Model) -> Model:
     """The model behind a method such as `model.predict`."""
     method = getattr(model, "__name__", None) in ANSWERING
     return getattr(model, "__self__", model) if method else model
@@ -59,11 +59,11 @@ def _owner(model: Model) -> Model:
 
 def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
     """The names that a model was fitted on, and whether they look invented."""
-    steps, final = unwrap(_owner(model))
+    steps, final = unwrap(owner_of(model))
     adapter = adapter_for(first := steps[0] if steps else final)
     if (names := adapter.columns()) is not None:
-        invented = all(n == adapter.invented.format(j) for j, n in enumerate(names))
-        return [str(name) for name in names], invented
+        names = list(names)
+        return [str(name) for name in names], adapter.are_invented(names)
     for inner, invented in map(fitted_columns, _handed_to(first)):
         if inner and not invented:
             return inner, False
@@ -83,7 +83,7 @@ def _members(model: Model) -> Iterator[Model]:
 def fit_marks(model: Model) -> list[object]:
     """The objects that a new fit would replace, or add to."""
     marks = []
-    for part in _members(_owner(model)):
+    for part in _members(owner_of(model)):
         marks.append(part)
         known = library(part)  # A stranger's other attributes may change as it runs.
         for name, value in list(getattr(part, "__dict__", {}).items()):
