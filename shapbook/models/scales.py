@@ -159,13 +159,12 @@ def _require_probabilities(model: Model, found: Floats, of_one_target: bool) -> 
     """Refuse a `predict_proba` whose answer cannot be what we take it for."""
     if type(model).__module__.startswith("sklearn."):
         return
+    # A linear probability model may leave the range, but its classes still add up.
+    if of_one_target and not (np.abs(found.sum(axis=1) - 1) > _SLACK).any():
+        return
     if (np.abs(found - 0.5) > 0.5 + _SLACK).any():
         problem = "numbers outside 0 to 1, which are not probabilities"
-    elif (
-        of_one_target
-        and found.shape[1] == 2
-        and (np.abs(found[:, 0] + found[:, 1] - 1) > _SLACK).any()
-    ):
+    elif of_one_target and found.shape[1] == 2:
         problem = "two columns that do not add up to 1, as two classes would"
     else:
         return
