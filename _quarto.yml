@@ -110,6 +110,7 @@ book:
       chapters:
         - nbs/inside/games/cells.ipynb
         - nbs/inside/games/coalitions.ipynb
+        - nbs/inside/games/decoding.ipynb
         - nbs/inside/games/files.ipynb
         - nbs/inside/games/layout.ipynb
     - nbs/inside/grouping/index.ipynb
@@ -150,18 +151,21 @@ book:
         - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
         - nbs/inside/methods/sparse.ipynb
+        - nbs/inside/methods/target_order.ipynb
         - nbs/inside/methods/targets.ipynb
         - nbs/inside/methods/tree.ipynb
         - nbs/inside/methods/trial.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/catboost_adapter.ipynb
+        - nbs/inside/models/class_labels.ipynb
         - nbs/inside/models/committees.ipynb
         - nbs/inside/models/ensemble.ipynb
         - nbs/inside/models/held_networks.ipynb
         - nbs/inside/models/input_forms.ipynb
         - nbs/inside/models/labelled.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/mlflow_adapter.ipynb
         - nbs/inside/models/network_state.ipynb
         - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/pipelines.ipynb
@@ -171,6 +175,7 @@ book:
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
+        - nbs/inside/models/statsmodels_classes.ipynb
         - nbs/inside/models/tokens.ipynb
         - nbs/inside/models/torch_adapter.ipynb
         - nbs/inside/models/torch_batches.ipynb

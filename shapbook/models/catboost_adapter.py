@@ -230,6 +230,10 @@ class CatBoostAdapter(Adapter):
     def columns(self) -> Iterable[object] | None:
         return cast(list[str] | None, self.model.feature_names_)
 
+    def two_classes(self) -> list[str]:
+        classes = super().two_classes()
+        return classes if classes and _loss(self.model) not in _MULTILABEL else []
+
     def part(self) -> Part:
         return Trees(partial(_read, self.model))
 

@@ -103,6 +103,7 @@ class LightGBMAdapter(Adapter):
     """A LightGBM wrapper or booster."""
 
     local = "to_local()"
+    offset_example = "link(model.predict(X[columns], raw_score=True) + X['{0}'])"
 
     def scales(self) -> Scales:
         model = self.model
@@ -153,6 +154,14 @@ class LightGBMAdapter(Adapter):
 
     def columns(self) -> Iterable[object] | None:
         return list(_booster(self.model).feature_name())
+
+    def offset_name(self) -> str | None:
+        # Only `keep_training_booster` keeps the data. `init_model` also sets an
+        # `init_score`, but its trees are then part of this booster.
+        data = getattr(_booster(self.model), "train_set", None)
+        if data is None or data._predictor is not None:
+            return None
+        return "init_score" if np.any(data.init_score) else None
 
     def part(self) -> Part:
         return Trees(partial(_read, self.model))

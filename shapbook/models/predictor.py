@@ -262,7 +262,8 @@ class Predictor:
     def columns_in(self, labels: Iterable[Name]) -> list[Name] | None:
         """`columns`, spelled as in `labels` where the library changed the spelling."""
         labels = list(labels)
-        if self.columns is None or (self._invented and {*labels} != {*self.columns}):
+        texts = {*map(str, labels)}
+        if self.columns is None or (self._invented and texts != {*self.columns}):
             return None
         spelled = {str(label).replace(" ", "_"): label for label in labels}
         spelled |= {" ".join(map(str, t)): t for t in labels if isinstance(t, tuple)}

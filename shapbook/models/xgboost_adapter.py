@@ -196,6 +196,13 @@ class XGBoostAdapter(Adapter):
         bare = "Booster" in lineage(self.model)
         return self.model.feature_names if bare else super().columns()
 
+    def two_classes(self) -> list[str]:
+        if not (classes := super().two_classes()):
+            return []
+        learner = json.loads(self.model.get_booster().save_config())["learner"]
+        targets = int(learner["learner_model_param"]["num_target"])
+        return classes if targets == 1 else []
+
     def part(self) -> Part:
         if getattr(self.model, "booster", None) == "gblinear":
             return Opaque("a gblinear booster has no trees")
