@@ -174,7 +174,8 @@ class Game:
             A table has a column of worths, and either a column of names or a 0/1
             column for each player. The empty coalition is worth 0 if left out.
         encoding : str, optional
-            That of a CSV or TSV file, such as "cp1250". By default it is guessed.
+            That of a CSV or TSV file, such as "cp1250". Unicode needs none. For
+            another file it is asked for, if the names depend on it.
         """
         players, worths = read_game(source, encoding)
         return Game(players, partial(listed_worths, worths), vectorized=True)
