@@ -110,11 +110,13 @@ book:
       chapters:
         - nbs/inside/games/cells.ipynb
         - nbs/inside/games/coalitions.ipynb
+        - nbs/inside/games/decoding.ipynb
         - nbs/inside/games/files.ipynb
         - nbs/inside/games/layout.ipynb
     - nbs/inside/grouping/index.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:
+        - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
         - nbs/inside/inputs/images.ipynb
@@ -130,6 +132,7 @@ book:
         - nbs/inside/masking/draws.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
+        - nbs/inside/methods/ambiguity.ipynb
         - nbs/inside/methods/batching.ipynb
         - nbs/inside/methods/black_box.ipynb
         - nbs/inside/methods/choice.ipynb
@@ -148,24 +151,37 @@ book:
         - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
         - nbs/inside/methods/sparse.ipynb
+        - nbs/inside/methods/target_order.ipynb
         - nbs/inside/methods/targets.ipynb
         - nbs/inside/methods/tree.ipynb
         - nbs/inside/methods/trial.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/catboost_adapter.ipynb
+        - nbs/inside/models/class_labels.ipynb
         - nbs/inside/models/committees.ipynb
         - nbs/inside/models/ensemble.ipynb
+        - nbs/inside/models/held_networks.ipynb
+        - nbs/inside/models/input_forms.ipynb
         - nbs/inside/models/labelled.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/mlflow_adapter.ipynb
+        - nbs/inside/models/network_state.ipynb
+        - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/pipelines.ipynb
+        - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
         - nbs/inside/models/projections.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
+        - nbs/inside/models/statsmodels_classes.ipynb
+        - nbs/inside/models/tokens.ipynb
         - nbs/inside/models/torch_adapter.ipynb
+        - nbs/inside/models/torch_batches.ipynb
+        - nbs/inside/models/torch_probes.ipynb
         - nbs/inside/models/transformers_adapter.ipynb
+        - nbs/inside/models/trial_calls.ipynb
         - nbs/inside/models/wrappers.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
@@ -187,6 +203,7 @@ book:
       chapters:
         - nbs/inside/running/cluster.ipynb
         - nbs/inside/running/forecast.ipynb
+        - nbs/inside/running/memory.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/results.ipynb
         - nbs/inside/running/wholes.ipynb
@@ -196,6 +213,7 @@ book:
         - nbs/inside/sharing/chances.ipynb
         - nbs/inside/sharing/choosing.ipynb
         - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/mixed_table.ipynb
         - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb

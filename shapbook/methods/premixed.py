@@ -26,6 +26,7 @@ from shapbook.methods.row_wise import require_row_wise
 from shapbook.methods.trial import Trial, most_visited, tried
 from shapbook.methods.unknown_steps import UnknownSteps, comparable_outputs
 from shapbook.models import Steps, Tangled
+from shapbook.models.held_networks import apply_step
 from shapbook.models.pipelines import trace
 from shapbook.models.predictor import Answer
 
@@ -107,5 +108,5 @@ class PremixedJob(PlainJob):
             return super().predict(mixes, k)
         predictor, rows = self.problem.predictor, mixes.shape[0]
         for step in predictor.steps[len(self.steps) :]:
-            mixes = step.transform(mixes)
+            mixes = apply_step(step, mixes)
         return predictor.finish(mixes, rows, k)

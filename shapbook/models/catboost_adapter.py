@@ -235,6 +235,10 @@ class CatBoostAdapter(Adapter):
         fitted = "CatBoost" in lineage(self.model) and self.is_fitted()
         return self.model._object._serialize_model() if fitted else None
 
+    def two_classes(self) -> list[str]:
+        classes = super().two_classes()
+        return classes if classes and _loss(self.model) not in _MULTILABEL else []
+
     def part(self) -> Part:
         return Trees(partial(_read, self.model))
 

@@ -206,6 +206,13 @@ class XGBoostAdapter(Adapter):
             return self.model.save_raw("ubj")
         return getattr(self.model, "__dict__", None)
 
+    def two_classes(self) -> list[str]:
+        if not (classes := super().two_classes()):
+            return []
+        learner = json.loads(self.model.get_booster().save_config())["learner"]
+        targets = int(learner["learner_model_param"]["num_target"])
+        return classes if targets == 1 else []
+
     def part(self) -> Part:
         if getattr(self.model, "booster", None) == "gblinear":
             return Opaque("a gblinear booster has no trees")
