@@ -5,9 +5,11 @@ from functools import cache
 
 import catboost
 import numpy as np
+import pandas as pd
 import pytest
 import tree_settings
 import xgboost
+from brute import assert_values, brute_force
 from tree_cases import brute, build, split
 
 import shapbook as sb
@@ -134,3 +136,18 @@ def test_a_prepared_explainer_can_be_pickled(name):
     after = pickle.loads(pickle.dumps(explainer))(X[:5])
     assert after.method == "tree"
     np.testing.assert_array_equal(after.values, before.values)
+
+
+@pytest.mark.parametrize("paths", [False, True])
+def test_a_ranker_with_its_qid_column(paths):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(90, 3)), columns=list("abc"))
+    X.insert(1, "qid", np.arange(90) // 30)
+    model = xgboost.XGBRanker(n_estimators=5, n_jobs=1).fit(X, (X.a * X.b > X.c) * 1)
+    e = sb.explain(model, X[:3], sb.TreePaths() if paths else X[-9:], method="tree")
+    assert not e.to_frame()["qid"].any()
+    if paths:
+        without = sb.explain(model, X[:3].drop(columns="qid"), sb.TreePaths())
+        np.testing.assert_allclose(e.to_frame()[list("abc")], without.values)
+    else:
+        assert_values(e, brute_force(model.predict, X[:3], X[-9:]), 1e-6)

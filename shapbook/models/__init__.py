@@ -183,6 +183,10 @@ class Adapter:
             return []
         return [*map(str, classes)]
 
+    def ignored_columns(self) -> list[str]:
+        """Columns that the model drops, so that a table may have them or not."""
+        return []
+
     def part(self) -> Part:
         """What its raw scale is made of."""
         return Opaque(name=type(self.model).__name__)

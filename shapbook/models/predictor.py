@@ -268,7 +268,9 @@ class Predictor:
         spelled = {str(label).replace(" ", "_"): label for label in labels}
         spelled |= {" ".join(map(str, t)): t for t in labels if isinstance(t, tuple)}
         spelled |= {str(label): label for label in labels}
-        return [spelled.get(name, name) for name in self.columns]
+        ignored = [] if self.steps else adapter_for(self.final).ignored_columns()
+        extra = [name for name in ignored if name in labels]
+        return [spelled.get(name, name) for name in self.columns] + extra
 
     def __reduce__(self) -> tuple[object, ...]:
         return Predictor, (self.model, self.output)  # Its scales hold closures.
