@@ -145,10 +145,12 @@ def test_maskers_groups_and_hierarchies(name, groups, hierarchy, unions):
         assert (errors <= 5 * e.stderr[0] + 1e-10).all(), method
         assert e.base_values[0] == pytest.approx(base)
         assert base + e.values.sum() == pytest.approx(model(row).item())
-        if budget is None:
-            assert e.method == "exact" and not e.stderr.any()
-        else:
+        if budget is not None:
             assert sum(sent) <= budget + len(TABLE)
+        elif name == "conditional":  # It takes neighbours in "c", whose noise counts.
+            assert e.method == "sampled" and e.stderr.all() and errors.max() <= 1e-10
+        else:
+            assert e.method == "exact" and not e.stderr.any()
 
 
 @pytest.mark.parametrize(("groups", "hierarchy", "unions"), STRUCTURES)

@@ -160,8 +160,6 @@ def test_faults_in_a_users_masker_are_named():
         run(lambda _: None)
     with pytest.raises(ValueError, match="budget=50"):
         run(lambda present: np.zeros((99 if len(present) == 2 else 1, 4)), budget=50)
-    with pytest.warns(UserWarning, match="two answers"):
-        run(lambda _: RNG.normal(size=(2, 4)))
 
 
 @pytest.mark.parametrize("dtype", [object, "category"])

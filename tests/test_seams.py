@@ -128,7 +128,7 @@ def test_another_method_is_one_entry(monkeypatch):
         (Ridge(), {}, "linear", "linear model can be read"),
         (Ridge(), {"method": "exact"}, "exact", "asked for"),
         (DecisionTreeRegressor(), {}, "tree", "tree model can be read"),
-        (Ridge(), {"background": sb.Conditional(X)}, "exact", "not Conditional"),
+        (Ridge(), {"background": sb.Conditional(X)}, "sampled", "not Conditional"),
         (LogisticRegression(), {"output": "probability"}, "linear", "behind its link"),
         (make_pipeline(PCA(2), DecisionTreeRegressor()), {}, "exact", "its step PCA"),
     ],

@@ -9,6 +9,7 @@ __all__ = []
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import comb
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.matching import harmonise, in_order
 from shapbook.inputs.sparse import Sparse
-from shapbook.messages import listing, warn
+from shapbook.messages import listing
 
 # %% ../../nbs/inside/masking/index.ipynb #bdf861c3
 class StandIns(NamedTuple):
@@ -30,11 +31,13 @@ class StandIns(NamedTuple):
     weights: Floats  # For each row. Those of one coalition sum to 1.
     counts: Ints  # For each coalition, its number of rows.
     relaxed: int = 0  # How many of the coalitions had too few rows that agree.
+    approximate: int = 0  # How many took neighbours or were relaxed.
+    positions: Ints | None = None  # Of the rows in the background, if they are its own.
 
 
-def evenly(table: pd.DataFrame, counts: Ints, relaxed: int = 0) -> StandIns:
+def evenly(table: pd.DataFrame, counts: Ints) -> StandIns:
     """Stand-ins that count equally within their coalition."""
-    return StandIns(table, np.repeat(1 / counts, counts), counts, relaxed)
+    return StandIns(table, np.repeat(1 / counts, counts), counts)
 
 
 class Supply(ABC):
@@ -43,6 +46,8 @@ class Supply(ABC):
     most: int  # The longest list that any coalition has.
     can_draw = True
     endless = False  # If so, even the lists are only samples.
+    # If stand-ins may only nearly agree: (background rows, columns), how each differs.
+    offsets: Floats | None = None
 
     @abstractmethod
     def listed(self, present: Bools) -> StandIns: ...
@@ -97,6 +102,41 @@ def ask_fill(fill: Fill, name: str, row: pd.DataFrame, present: list[Name]) -> O
         raise ValueError(f"{name}.fill returned no rows when {present} were present.")
     return frame, read_weights(weights, frame)
 
+# %% ../../nbs/inside/masking/index.ipynb #af2df7fa
+_CHECKED_OF_A_SIZE = 64  # Coalitions whose `fill` is called twice.
+_LEAST_CHECKED = 1 / 8  # The share of them, where a size has very many.
+_ROUNDING = 1e-6  # Of a column's largest number: what 32-bit arithmetic may move.
+
+
+def _same_column(once: pd.Series, again: pd.Series) -> bool:
+    if once.dtype.kind != "f" or again.dtype.kind != "f":
+        return [*map(repr, once)] == [*map(repr, again)]
+    first = once.to_numpy(float, na_value=np.nan)
+    second = again.to_numpy(float, na_value=np.nan)
+    largest = np.abs(first[np.isfinite(first)]).max(initial=0)
+    return np.allclose(first, second, 0, _ROUNDING * largest, equal_nan=True)
+
+
+def _same_offer(once: Offer, again: Offer, absent: Bools) -> bool:
+    """Whether two answers of a `fill` hold the same weighted rows where `absent`."""
+    if once[0].equals(again[0]) and np.array_equal(once[1], again[1]):
+        return True
+    if len(once[0]) != len(again[0]):
+        return False
+    first, second = (
+        [*(column for _, column in table.loc[:, absent].items()), pd.Series(weights)]
+        for table, weights in (once, again)
+    )
+    if all(map(_same_column, first, second)):
+        return True
+    # In another order, then: add up the weights of the rows that read the same.
+    first_rows, second_rows = (
+        pd.Series(weights).groupby([*map(repr, zip(*columns, strict=True))]).sum()
+        for *columns, weights in (first, second)
+    )
+    same_rows = first_rows.index.equals(second_rows.index)
+    return same_rows and _same_column(first_rows, second_rows)
+
 # %% ../../nbs/inside/masking/index.ipynb #dbb64ea7
 class OneByOne(Supply):
     """The stand-ins of any masker, through its `fill`."""
@@ -104,18 +144,32 @@ class OneByOne(Supply):
     can_draw = False
 
     def __init__(self, fill: Fill, name: str, row: pd.DataFrame, owner: Ints) -> None:
-        self.fill, self.name, self.row = fill, name, row
+        self.fill = fill
+        self.name = name
+        self.row = row
+        self.first_columns = np.unique(owner, return_index=True)[1]  # Of each player.
+        self.rng = np.random.default_rng(0)  # It only chooses what is checked.
         first, nobody = owner == 0, owner < 0
-        probes = [nobody, nobody] + [first, ~first] * (not first.all())
-        offered = self.listed(np.array(probes))
-        self.most, m = int(offered.counts.max()), offered.counts[0]
-        once, again = (offered.table.iloc[i : i + m] for i in (0, m))
-        again = again.set_axis(once.index[: len(again)])
-        if not once.equals(again) and not once.map(repr).equals(again.map(repr)):
-            warn(
-                f"{name}.fill gave two answers to the same question. "
-                "Its randomness is not counted in stderr. Give it a fixed seed."
+        probes = [nobody] + [first, ~first] * (not first.all())
+        self.most = int(self.listed(np.array(probes)).counts.max())
+
+    def _checked(self, mask: Bools) -> Offer:
+        """The stand-ins of one coalition. Refuse if they change on a second call."""
+        table, weights = self._one(mask)
+        once = table.copy(), weights  # A `fill` may write to the table it gave before.
+        players = mask[self.first_columns]
+        of_this_size = comb(len(players), int(players.sum()))
+        if self.rng.random() > max(_CHECKED_OF_A_SIZE / of_this_size, _LEAST_CHECKED):
+            return once
+        if not _same_offer(once, self._one(mask), ~mask):
+            present = listing(self.row.columns[mask]) if mask.any() else "nothing"
+            raise ValueError(
+                f"{self.name}.fill gave two answers to the same question, with "
+                f"{present} present, so the values would be a matter of luck. Make it "
+                "repeat: inside fill, draw from a new np.random.default_rng(0), or "
+                "pass random_state=0, and return enough rows for a steady mean."
             )
+        return once
 
     def _one(self, mask: Bools) -> Offer:
         columns = self.row.columns
@@ -133,7 +187,7 @@ class OneByOne(Supply):
         return known, weights
 
     def listed(self, present: Bools) -> StandIns:
-        tables, weights = zip(*map(self._one, present), strict=True)
+        tables, weights = zip(*map(self._checked, present), strict=True)
         counts = np.array([len(table) for table in tables])
         table = pd.concat(tables, ignore_index=True)
         return StandIns(table, np.hstack(weights), counts)
@@ -161,20 +215,25 @@ class Background:
         """The stand-ins for one row, whose column j is player `owner[j]`'s."""
         return OneByOne(self.fill, self.name, row, owner)
 
+    def distinct_numbers(self) -> Ints:
+        """A number for each row, in order of appearance. Equal rows share theirs."""
+        rows = self.rows
+        m = len(rows)
+        same = np.zeros(m, dtype=np.intp)
+        columns = [rows.row_codes()] if isinstance(rows, Sparse) else rows.codes().T
+        for column in columns:
+            same = pd.factorize(same * m + pd.factorize(column)[0])[0]
+            if same[-1] == m - 1:  # All the rows differ already.
+                break
+        return same
+
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
         """The rows behind the base value, each once, and their weights."""
         if self.kind == "custom":
             return self.rows[:0], np.ones(0)
-        m, same = len(self.rows), np.zeros(len(self.rows), dtype=np.int64)
-        rows = self.rows
-        for column in (
-            [rows.row_codes()] if isinstance(rows, Sparse) else rows.codes().T
-        ):
-            same = pd.factorize(same * m + pd.factorize(column)[0])[0]
-            if same[-1] == m - 1:  # All the rows differ already.
-                break
+        same = self.distinct_numbers()
         total = np.bincount(same, self.weights).astype(float)
-        if (kept := total > 0).sum() == m:
+        if (kept := total > 0).sum() == len(self.rows):
             return self.rows, self.weights
         return self.rows[np.unique(same, return_index=True)[1][kept]], total[kept]
 

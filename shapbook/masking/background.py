@@ -29,7 +29,8 @@ class Masker(ABC):
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The rows that stand in for the absent columns.
 
-        The same arguments must always give the same answer.
+        The same arguments must always give the same answer, or the masker is refused.
+        To draw rows, make a generator with a fixed seed inside this method.
 
         Parameters
         ----------

@@ -50,17 +50,18 @@ def _nature(column: pd.Series) -> str:
 def _compare(both: pd.Series, nature: str) -> tuple[Floats, Floats, bool]:
     """Compare a column's first value with the rest.
 
-    Returns how badly each clashes, how far each is, and whether nearness counts.
+    Returns how badly each clashes, its signed offset, and whether nearness counts.
     """
     if isinstance(both.dtype, pd.CategoricalDtype) and nature != "labels":
         both = both.astype(object)
     codes, numbers, discrete = label_codes(both), _numbers(both), nature != "measures"
     differs, known = codes[1:] != codes[0], numbers[1:][~np.isnan(numbers[1:])]
     spread = known.std() if len(known) else 0.0
-    squares = ((numbers[1:] - numbers[0]) / (spread or 1)) ** 2
-    clashes = differs * np.where(np.isnan(squares), _LABEL_CLASH, float(discrete))
-    distances = differs * np.clip(np.nan_to_num(squares, nan=1), 1e-100, 1e100)
-    return clashes, distances, not discrete and not np.isnan(numbers[0])
+    gaps = (numbers[1:] - numbers[0]) / (spread or 1)
+    clashes = differs * np.where(np.isnan(gaps), _LABEL_CLASH, float(discrete))
+    gaps = np.nan_to_num(gaps, nan=1)
+    offsets = differs * np.copysign(np.abs(gaps).clip(1e-50, 1e50), gaps)
+    return clashes, offsets, not discrete and not np.isnan(numbers[0])
 
 # %% ../../nbs/07_dependent.ipynb #d5dd07da
 def _kth(table: Floats, k: int) -> Floats:
@@ -74,10 +75,18 @@ class _Neighbours(Supply):
         self.near, self.table, self.most = near, near.rows.frame, len(near.rows)
         columns = (column for _, column in pd.concat([row, self.table]).items())
         compared = zip(*map(_compare, columns, near.natures), strict=True)
-        self.clashes, self.distances, self.smooth = map(as_floats, compared)
+        self.clashes, offsets, self.smooth = map(as_floats, compared)
+        self.distances = offsets**2
+        # If all the columns together are matched exactly, so is every coalition.
+        _, _, approximate = self.agreeing(np.ones((1, len(offsets)), dtype=bool))
+        if approximate.any():
+            self.offsets = np.ascontiguousarray(offsets.T)
 
-    def agreeing(self, present: Bools) -> tuple[Bools, Bools]:
-        """The rows (coalitions, m) that stand in, and which coalitions were relaxed."""
+    def agreeing(self, present: Bools) -> tuple[Bools, Bools, Bools]:
+        """The rows (coalitions, m) that stand in, and two flags for each coalition.
+
+        They say whether it was relaxed, and whether it was that or took neighbours.
+        """
         least, wanted = self.near.counts
         clashes = present @ self.clashes
         allowed = _kth(clashes, least)
@@ -88,7 +97,8 @@ class _Neighbours(Supply):
         radius = _kth(distances, least)
         radius[near] = _kth(distances[near], wanted)
         chosen = pool & (distances <= radius[:, None] * (1 + 1e-9))
-        return chosen, (allowed > 0) | np.isinf(radius)
+        relaxed = (allowed > 0) | np.isinf(radius)
+        return chosen, relaxed, relaxed | near
 
     def _parts(self, count: int) -> Iterator[slice]:
         return slices(count, fitting(self.most, SCRATCH_CELLS))
@@ -101,16 +111,22 @@ class _Neighbours(Supply):
         return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
-        donors, counts, relaxed = [], [], 0
+        donors, counts = [], []
+        relaxed = approximate = 0
         for part in self._parts(len(present)):
-            chosen, loose = self.agreeing(present[part])
+            chosen, is_relaxed, is_approximate = self.agreeing(present[part])
             if draws < self.most:  # The key shuffles the rows. The first to agree win.
                 turns = by_key(keys[part], "random", (self.most,)) + ~chosen
                 chosen &= turns <= _kth(turns, draws)[:, None]
             donors.append(np.nonzero(chosen)[1])
             counts.append(chosen.sum(axis=1))
-            relaxed += int(loose.sum())
-        return evenly(self.table.iloc[np.hstack(donors)], np.hstack(counts), relaxed)
+            relaxed += int(is_relaxed.sum())
+            approximate += int(is_approximate.sum())
+        positions = np.hstack(donors)
+        stand_ins = evenly(self.table.iloc[positions], np.hstack(counts))
+        return stand_ins._replace(
+            relaxed=relaxed, approximate=approximate, positions=positions
+        )
 
 # %% ../../nbs/07_dependent.ipynb #f3a4df3f
 @dataclass(frozen=True, eq=False)
@@ -133,6 +149,11 @@ class Conditional(TableMasker):
     those that disagree on the fewest columns stand in. How often that happened is
     shown with the explanation, and kept in its ``details["counts"]``: `relaxed`
     out of `coalitions`.
+
+    If any coalition takes neighbours or is relaxed (the count `approximate`), the
+    values are estimates, and `stderr` counts the table's noise and the neighbours'
+    distance. Only a larger table shrinks that part, not `budget` or `tol`. If every
+    match is exact, the values are those of this very table, and no noise is counted.
 
     Parameters
     ----------

@@ -9,17 +9,19 @@ __all__ = []
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats
+from shapbook.common import Bools, Floats, Ints
 from shapbook.grouping.owen import shares, terms
 from shapbook.inputs import Inputs
 from shapbook.inputs.matching import harmonise
 from shapbook.limits import STEP_CELLS, fitting, slices
+from shapbook.masking import StandIns
+from shapbook.masking.noise import TableNoise
 from shapbook.methods import Solved
 from shapbook.methods.batching import Builder, Mixes, Stretch, Task
 from shapbook.methods.black_box import CallingJob
@@ -28,12 +30,22 @@ from shapbook.methods.problem import Problem
 from shapbook.models.predictor import Answer
 from shapbook.solvers.exact import exact_cost, solve_each_draw, solve_exact
 from shapbook.solvers.narrow import relay
-from shapbook.solvers.row_game import Request, RowGame, Solving
+from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
 
 # %% ../../nbs/inside/methods/masked.ipynb #14da75c7
 _MOST_DRAWS, _COALITIONS_EACH = 8, 64  # Tuned: draws a coalition; those of a player.
 _FEWEST_KEYS = 32  # Sets of draws, which give a steady standard error.
 _COUNTING = 128  # Lists whose bound is so many times too long are not worth counting.
+
+
+def _means(stand_ins: StandIns, replies: Floats) -> Floats:
+    """Each coalition's worth, from the `replies` for its stand-ins."""
+    counts = stand_ins.counts
+    starts = np.cumsum(counts) - counts
+    # Averaging the distances from one reply keeps equal replies exactly equal.
+    anchors = replies[starts]
+    gaps = (replies - anchors.repeat(counts, 0)) * stand_ins.weights[:, None]
+    return np.asarray(anchors + np.add.reduceat(gaps, starts))
 
 
 class _MaskedRow:
@@ -46,6 +58,7 @@ class _MaskedRow:
         self.supply = job.problem.background.supply(row.frame, self.owner)
         self.draws = 0  # With none, the stand-ins are listed in full.
         self.counts = Counter(model_rows=1)
+        self.noise: TableNoise | None = None
 
     def solve(self) -> Task[Solved]:
         job, tree, everybody = self.job, self.job.problem.hierarchy, self.job.everybody
@@ -55,7 +68,10 @@ class _MaskedRow:
             base = yield from self._ask(Request(~everybody, np.zeros(1, dtype=np.intp)))
         spent = job.spent + self.counts["model_rows"] - 1
         game = job.problem.game(np.ones(1), everybody, base, self.own, spent)
-        found = yield from relay(self._start(game), self._ask)
+        if self.supply.offsets is None:
+            found = yield from relay(self._start(game), self._ask)
+        else:
+            found = yield from self._solve_with_noise(game, self.supply.offsets)
         if job.donors:
             share = shares(tree or tuple(range(job.p)), job.p)[:, None]
             if game.pairs:  # The base value counts in pairs and diagonals too.
@@ -64,6 +80,27 @@ class _MaskedRow:
             error = share * job.problem.background.base_error(self.worths(job.empty))
             found = found._replace(stderr=np.hypot(found.stderr, error))
         return job.finished(self.row.positions, base, found, self.full, self.counts)
+
+    def _solve_with_noise(self, game: RowGame, offsets: Floats) -> Task[Estimate]:
+        """Solve `game`, and count the table's noise if any match was not exact."""
+        table_worths = self.worths(self.job.empty)[self.job.donor_of_table_row]
+        noise = self.noise = TableNoise(offsets, self.own, table_worths)
+
+        def replicated(present: Bools, worth: Floats, by_table_row: Floats) -> Floats:
+            stand_ins = self.supply.listed(present)
+            replies = by_table_row[stand_ins.positions]
+            return noise.with_replicates(present, stand_ins, replies, worth[None])
+
+        everybody = self.job.everybody[:, self.owner]
+        always_own = np.broadcast_to(self.own, table_worths.shape)
+        empty = replicated(~everybody, game.empty[0], table_worths)
+        (full,) = replicated(everybody, self.own, always_own)
+        solving = self._start(replace(game, empty=empty, full=full))
+        found = yield from relay(solving, self._ask)
+        stderr = found.stderr[:, : game.k]
+        if self.counts["approximate"]:
+            stderr = noise.stderr(found.values, stderr)
+        return Estimate(found.values[:, : game.k], stderr, found.method)
 
     def _start(self, game: RowGame) -> Solving:
         effort, supply = self.job.effort, self.supply
@@ -104,26 +141,32 @@ class _MaskedRow:
         return total
 
     def _ask(self, request: Request) -> Task[Floats]:
-        supply, worths = self.supply, np.empty((len(request.present), len(self.own)))
+        supply = self.supply
+        outputs = len(self.own) if self.noise is None else self.noise.outputs
+        worths = np.empty((len(request.present), outputs))
         each = len(self.owner) * (self.draws or supply.most)
         for part in slices(len(worths), fitting(each, STEP_CELLS)):
             present, keys = request.present[part], request.donors[part]
+            columns = present[:, self.owner]
             if self.draws:
-                found = supply.drawn(present[:, self.owner], keys, self.draws)
+                found = supply.drawn(columns, keys, self.draws)
             else:
-                found = supply.listed(present[:, self.owner])
-            self._charge(len(found.table), len(present), found.relaxed)
+                found = supply.listed(columns)
+            self._charge(found)
             replies = yield Mixes(self.i, present.repeat(found.counts, 0), found.table)
             replies = self.worths(replies)
-            starts = np.cumsum(found.counts) - found.counts
-            # Averaging the distances from one reply keeps equal replies exactly equal.
-            anchors = replies[starts]
-            gaps = (replies - anchors.repeat(found.counts, 0)) * found.weights[:, None]
-            worths[part] = anchors + np.add.reduceat(gaps, starts)
+            means = _means(found, replies)
+            if self.noise is not None:
+                means = self.noise.with_replicates(columns, found, replies, means)
+            worths[part] = means
         return worths
 
-    def _charge(self, rows: int, coalitions: int, relaxed: int) -> None:
-        self.counts.update(model_rows=rows, coalitions=coalitions, relaxed=relaxed)
+    def _charge(self, stand_ins: StandIns) -> None:
+        self.counts["model_rows"] += len(stand_ins.table)
+        self.counts["coalitions"] += len(stand_ins.counts)
+        self.counts["relaxed"] += stand_ins.relaxed
+        if stand_ins.approximate:
+            self.counts["approximate"] += stand_ins.approximate
         budget = self.job.effort.budget
         if budget is not None and self.counts["model_rows"] >= budget:
             raise ValueError(
@@ -139,6 +182,11 @@ class MaskedJob(CallingJob):
         super().__init__(problem, effort)
         self.everybody = np.ones((1, self.p), dtype=bool)
         self.coalitions = exact_cost(self.everybody, problem.hierarchy)
+
+    @cached_property
+    def donor_of_table_row(self) -> Ints:
+        """Where each row of an unweighted table is among the distinct `donors`."""
+        return self.problem.background.distinct_numbers()
 
     def refuse(self, rows: Inputs) -> None:
         limit = self.effort.for_exact(self.p, self.spent)
