@@ -72,3 +72,20 @@ def test_players_that_match_the_background_cost_nothing_and_get_nothing():
     truth = explained(GAMES["smooth"]).values
     np.testing.assert_allclose(e.values[:, ::3], truth, atol=0.01 * np.abs(truth).max())
     assert not e.values[:, row == 0].any() and not e.stderr[:, row == 0].any()
+
+
+@pytest.mark.parametrize(("p", "budget"), [(8, 40), (10, 60)])
+def test_the_intervals_hold_for_a_hard_vote(p, budget):
+    held = []
+    for seed in range(40):
+        rng = np.random.default_rng([p, seed])
+        votes = rng.integers(1, 10, p)
+        quota = votes.sum() * rng.uniform(0.3, 0.7)
+
+        def passes(x, votes=votes, quota=quota):
+            return 1.0 * (x @ votes >= quota)
+
+        e = explained(passes, p, budget=budget, seed=seed)
+        error = e.values - explained(passes, p, method="exact").values
+        held.append(np.abs(error) <= 1.96 * e.stderr)
+    assert 0.92 <= np.mean(held) <= 0.99

@@ -16,6 +16,7 @@ from shapbook.common import TINY, Bools, Floats, Rng, as_floats
 from shapbook.solvers import one_thread
 from shapbook.solvers.balance import balanced_design
 from shapbook.solvers.budget import ask_pairs, in_rounds
+from shapbook.solvers.pooling import effective_freedom, widening
 from shapbook.solvers.row_game import Estimate, RowGame, Solving
 
 # %% ../../nbs/inside/solvers/kriging.ipynb #e9ff34b1
@@ -123,6 +124,17 @@ def _with_values(signs: Floats, b: Floats) -> tuple[Floats, Floats]:
 _UNBIAS, _WITH_BIAS = 0.5, 1.2  # Tuned: that half; the variance without it.
 _AMPLE, _LEAST_WIDE = 200, 0.6  # Tuned: with more pairs, the prior overstates errors.
 _DOUBT, _MISFIT = 0.15, (0.75, 1.8)  # Tuned: that part, and the ratios that count.
+_FREEDOM_OF_A_MISS = 0.5  # Tuned on weighted votes of 8 to 40 players.
+_LEAST_FREEDOM = 3  # Below it, Student's t has no variance.
+_WIDER_IF_ALL_SEEN = 0.3  # Tuned there too. It grows as the root of the share seen.
+
+
+def _widening_for(squared_misses: Floats, players: int) -> Floats:
+    """For each output, what widens errors judged from standardised misses (n, k)."""
+    freedom = [effective_freedom(one, _FREEDOM_OF_A_MISS) for one in squared_misses.T]
+    share_seen = len(squared_misses) / 2 ** (players - 1)
+    wider = 1 + _WIDER_IF_ALL_SEEN * np.sqrt(share_seen)
+    return np.asarray(wider * widening(np.maximum(freedom, _LEAST_FREEDOM)))
 
 
 def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
@@ -147,6 +159,7 @@ def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
     doubt = _DOUBT * (moves.sum(axis=0) / (foreseen + TINY)).clip(*_MISFIT) ** 4
     trust = (1 + d / n) * np.clip((_AMPLE / n) ** 0.4, _LEAST_WIDE, 1)
     variances = trust * np.outer(unsure.clip(0), scale) + doubt * moves
+    variances *= _widening_for(misses**2 * surprise[:, None], d) ** 2
     unseen = unbias * _UNBIAS * exact.T * (exist - seen) / seen
     values = weights @ odd + unseen @ misses
     variances *= 1 if unbias else _WITH_BIAS
