@@ -130,6 +130,7 @@ book:
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/draws.ipynb
+        - nbs/inside/masking/noise.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
         - nbs/inside/methods/ambiguity.ipynb
@@ -137,7 +138,10 @@ book:
         - nbs/inside/methods/black_box.ipynb
         - nbs/inside/methods/choice.ipynb
         - nbs/inside/methods/costly.ipynb
+        - nbs/inside/methods/covering.ipynb
         - nbs/inside/methods/effort.ipynb
+        - nbs/inside/methods/every_pair.ipynb
+        - nbs/inside/methods/jumps.ipynb
         - nbs/inside/methods/linear.ipynb
         - nbs/inside/methods/lining_up.ipynb
         - nbs/inside/methods/map_check.ipynb
@@ -150,11 +154,13 @@ book:
         - nbs/inside/methods/problem.ipynb
         - nbs/inside/methods/reading.ipynb
         - nbs/inside/methods/repeats.ipynb
+        - nbs/inside/methods/row_wise.ipynb
         - nbs/inside/methods/sparse.ipynb
         - nbs/inside/methods/target_order.ipynb
         - nbs/inside/methods/targets.ipynb
         - nbs/inside/methods/tree.ipynb
         - nbs/inside/methods/trial.ipynb
+        - nbs/inside/methods/unknown_steps.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/catboost_adapter.ipynb
@@ -174,6 +180,7 @@ book:
         - nbs/inside/models/projections.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
+        - nbs/inside/models/snapshot.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
         - nbs/inside/models/statsmodels_classes.ipynb
         - nbs/inside/models/tokens.ipynb
