@@ -77,7 +77,7 @@ def warn_if_short(e: Explanation, found: Result, tol: float | None) -> None:
     if not len(short):
         return
     rows = f"for {len(short):,} of {len(e):,} rows: {listing(short, 20)}"
-    if record(e).get("masker") != "Conditional":
+    if not record(e).get("counts", {}).get("approximate"):
         warn(
             f"The budget ran out before tol={tol:g} was met, {rows}. Raise budget, or "
             "see e.stderr."

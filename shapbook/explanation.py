@@ -205,7 +205,8 @@ class Details(TypedDict, total=False):
     read: tuple[int, int]  # The span that the model reads, if it truncates the text.
     image: Array  # (height, width, channels), and the number of each pixel's region.
     regions: Array
-    counts: dict[str, int]  # "model_rows"; and "relaxed" out of so many "coalitions".
+    # "model_rows"; and "relaxed" and "approximate", out of so many "coalitions".
+    counts: dict[str, int]
 
 
 def relaxed_percent(details: Details) -> float:

@@ -215,6 +215,24 @@ def test_one_gap_that_is_filled_from_the_batch_among_many_rows(seed):
         sb.explain(lambda t: t["a"].fillna(t["a"].mean()), table[:1], table)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("statistic", ["median", "clipped"])
+def test_a_statistic_of_the_batch_that_touches_one_row(statistic, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"a": rng.binomial(6, 0.5, 100) * 1.0})
+    table["b"] = 5 * rng.normal(size=100)
+    table.loc[0, "a"] = 1
+    table.loc[rng.integers(1, 100), "a"] = np.nan if statistic == "median" else 9
+
+    def model(t):
+        if statistic == "median":
+            return t["a"].fillna(t["a"].median()) + t["b"]
+        return t["a"].clip(upper=t["a"].median() + 3) + t["b"]
+
+    with pytest.raises(ValueError, match=REFUSED):
+        sb.explain(model, table[:1], table)
+
+
 def test_a_function_that_changes_for_one_background_row_of_many():
     table = pd.DataFrame({"a": np.arange(5000.0), "b": 0.0})
     bonus = [0.0]

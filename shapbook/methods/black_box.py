@@ -27,6 +27,7 @@ from shapbook.methods.repeats import (
     ALONE,
     Repeats,
     ask_again,
+    ask_in_crowds,
     require_repeatable,
     with_jitter,
 )
@@ -62,7 +63,7 @@ class _RepeatCheck:
         self.room += used if budget is None else budget - self.job.spent + 2 - used
         self.unchecked += 1
 
-    def _ask(self, alone: int) -> tuple[Repeats, Floats]:
+    def _ask(self) -> tuple[Repeats, Floats]:
         """Repeated answers for masked and real rows, and the answers to judge by."""
         room = self.room
         if self.job.effort.budget is None:
@@ -70,6 +71,10 @@ class _RepeatCheck:
         masked = self.caller.again(min(-(-room // 4), MASKED_AGAIN))
         repeats = Repeats(*masked or (self.known[:0], self.known[:0]))
         model = self.job.problem.predictor
+        alone = 1
+        if self.first is None:
+            alone = ALONE
+            repeats += ask_in_crowds(model, self.rows, self.known, room // 4)
         repeats += ask_again(model, self.rows, self.known, room - len(repeats), alone)
         self.room = self.unchecked = 0
         return repeats, np.vstack([self.known, *self.caller.answers()])
@@ -79,7 +84,7 @@ class _RepeatCheck:
         for solved in finished:
             self._earn(solved)
         if finished and self.first is None:
-            self.first, seen = self._ask(ALONE)
+            self.first, seen = self._ask()
             require_repeatable(self.job.problem.predictor, self.rows, self.first, seen)
             self.jitter = self.first if self.first.largest_gap(seen) else None
         if self.jitter is None:
@@ -89,7 +94,7 @@ class _RepeatCheck:
     def finish(self) -> None:
         """Refuse if the answers move by more than the jitter that was counted."""
         if self.unchecked and self.first is not None:
-            repeats, seen = self._ask(alone=1)
+            repeats, seen = self._ask()
             repeats.require_jitter(seen, self.first.largest_gap(seen))
 
 # %% ../../nbs/inside/methods/black_box.ipynb #e07718cc

@@ -12,8 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats
+from shapbook.common import Floats, Ints
 from shapbook.inputs import Inputs
+from shapbook.inputs.columns import is_plain
+from shapbook.inputs.mixing import Table
 from shapbook.methods import Solved
 from shapbook.methods.problem import Problem
 from shapbook.models import library
@@ -141,4 +143,33 @@ def ask_again(
         with suppress(Exception):  # A model need not take a batch of one.
             answers = model.ask(rows[sent], known.shape[1]).numbers
             repeats += Repeats(known[sent], answers)
+    return repeats
+
+# %% ../../nbs/inside/methods/repeats.ipynb #40507fce
+def unusual_rows(frame: pd.DataFrame) -> tuple[Ints, Ints]:
+    """The first row with a gap in each column; and those of each column's extremes."""
+    missing = frame.isna().to_numpy()
+    gaps = missing.argmax(axis=0)[missing.any(axis=0)]
+    numeric = np.array([is_plain(dtype) for dtype in frame.dtypes.tolist()])
+    numbers = frame.iloc[:, numeric].to_numpy(float)
+    lowest = np.where(missing[:, numeric], np.inf, numbers).argmin(axis=0)
+    highest = np.where(missing[:, numeric], -np.inf, numbers).argmax(axis=0)
+    return pd.unique(gaps), pd.unique(np.append(lowest, highest))
+
+
+_CROWDS = 3  # Batches: for the first row, and for those with the extreme answers.
+
+
+def ask_in_crowds(model: Predictor, rows: Inputs, known: Floats, most: int) -> Repeats:
+    """`ask_again` for unusual rows, in batches that are mostly copies of one row."""
+    repeats = Repeats(known[:0], known[:0])
+    count = (most // _CROWDS - 1) // 2
+    if count < 1 or not isinstance(rows, Table):
+        return repeats
+    unusual = pd.unique(np.concatenate(unusual_rows(rows.frame)))[:count]
+    if not len(unusual):
+        return repeats
+    for copied in {0, int(known[:, 0].argmin()), int(known[:, 0].argmax())}:
+        sent = np.append(unusual, np.full(len(unusual) + 1, copied))
+        repeats += Repeats(known[sent], model.ask(rows[sent], known.shape[1]).numbers)
     return repeats

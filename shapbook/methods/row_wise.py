@@ -12,8 +12,8 @@ import numpy as np
 
 from shapbook.common import Ints, Matrix, Native
 from shapbook.inputs import Inputs
-from shapbook.inputs.columns import is_plain
 from shapbook.methods.map_check import apart
+from shapbook.methods.repeats import unusual_rows
 from shapbook.methods.trial import tried
 from shapbook.models import Tangled
 from shapbook.models.predictor import Predictor, disagree
@@ -26,15 +26,11 @@ _GROWTH = 8  # From one batch's size to the next.
 
 def _batches(rows: Inputs) -> Iterator[Ints]:
     """Batches of many sizes, which hold each row at least once."""
-    gaps, extremes = [], []
-    for _, column in rows.frame.items():
-        gaps += np.flatnonzero(column.isna())[:1].tolist()
-        if is_plain(column.dtype):
-            extremes += [column.to_numpy().argmin(), column.to_numpy().argmax()]
+    gaps, extremes = unusual_rows(rows.frame)
     shuffled = np.random.default_rng(0).permutation(len(rows))
     for row in [*dict.fromkeys([shuffled[0], *gaps])][:_MOST_ALONE]:
         yield np.array([row, row])
-    if len(odd := np.unique(gaps + extremes)) > 1:
+    if len(odd := np.union1d(gaps, extremes)) > 1:
         yield odd
     start = 1
     while start < len(rows):

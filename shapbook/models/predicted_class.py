@@ -118,7 +118,7 @@ class PredictedClasses:
     """Collects the predicted class of each of a run's `rows`, as they finish."""
 
     def __init__(self, predictor: Predictor, rows: Inputs) -> None:
-        self._predictor = predictor
+        self._model = predictor
         self._rows = rows
         self._begun = False
         self._found: Array | None = None  # Stays None unless every class is known.
@@ -126,13 +126,13 @@ class PredictedClasses:
 
     def add(self, positions: Ints, scores: Floats) -> None:
         """Note finished rows, with the model's (rows, outputs) `scores` for them."""
-        if not self._begun and _is_classifier(self._predictor):
+        if not self._begun and _is_classifier(self._model):
             self._begin(scores.shape[1])
         self._begun = True
         if self._found is None or self._classes is None:
             return
         if scores.shape[1] == 1:
-            even = 0.5 if self._predictor.scale.label == "probability" else 0.0
+            even = 0.5 if self._model.scale.label == "probability" else 0.0
             lead = scores[:, 0] - even
             highest = (lead > 0).astype(np.intp)
             tied = np.abs(lead) <= _TIE
@@ -143,15 +143,15 @@ class PredictedClasses:
             self._break_ties(positions[tied], self._found)
 
     def _begin(self, outputs: int) -> None:
-        classes = _argmax_classes(self._predictor)
+        classes = _argmax_classes(self._model)
         if classes is not None and outputs == (len(classes) if len(classes) > 2 else 1):
             self._classes = classes
             self._found = np.empty(len(self._rows), dtype=object)
         else:  # One call for all rows costs far less than one for each.
-            self._found = _ask(self._predictor, self._rows)
+            self._found = _ask(self._model, self._rows)
 
     def _break_ties(self, positions: Ints, found: Array) -> None:
-        if (asked := _ask(self._predictor, self._rows[positions])) is None:
+        if (asked := _ask(self._model, self._rows[positions])) is None:
             self._found = None
         else:
             found[positions] = asked
