@@ -23,7 +23,8 @@ from shapbook.games.game import MOST_PLAYERS
 from shapbook.grouping import clustering
 from shapbook.inputs import pieces, sparse, texts
 from shapbook.methods import (
-    black_box,
+    costly,
+    covering,
     effort,
     masked,
     pacing,
@@ -33,8 +34,8 @@ from shapbook.methods import (
     tree,
     trial,
 )
-from shapbook.models import losses, predictor
-from shapbook.plots import patterns, style, wording
+from shapbook.models import losses, network_state, predictor
+from shapbook.plots import patterns, picture, style, wording
 from shapbook.running import forecast, results
 from shapbook.sharing import choosing, packing, report
 from shapbook.solvers import batches, designs, kriging, pairs, rare
@@ -54,7 +55,7 @@ NUMBER = (
 
 # These numbers are no constants of the library. `says` adds the rest.
 QUOTED = [
-    "as small as {}-bit rounding",
+    "does not read gets {}.",
     "XGBoost predicts in {} bits",
     "`base_score`, and the others from {}.",
     "release {} stored it",
@@ -124,9 +125,34 @@ def product(x):
     return x[:, 0] * x[:, 1] * x[:, 2] * x[:, 3]
 
 
-@says("at most {} mixes and {} real rows, {} of them also alone")
-def test_the_check_for_a_random_model(stated):
-    assert stated == [black_box._MIXES_AGAIN, repeats.REPEATS, repeats.ALONE]
+@says("up to {}% of the standard deviation of the model's answers, or {}% if")
+def test_the_jitter_that_is_counted(stated):
+    assert stated == [100 * repeats.SLIGHT_JITTER, 100 * repeats.MOST_JITTER]
+
+
+@says("repeats itself takes {} to {} calls")
+def test_the_repeats_of_a_text(stated):
+    assert stated == [costly.FEWEST_REPEATS, costly.MOST_REPEATS]
+
+
+@says("any rule on up to {} players")
+def test_the_rules_that_a_trial_shows(stated):
+    assert stated == covering.RULE_PLAYERS
+
+
+@says("would take over {} times the rows")
+def test_the_dearest_trial(stated):
+    assert stated == reading._TRIED_A_CALL
+
+
+@says("a network with over {} weights")
+def test_the_weights_that_are_copied(stated):
+    assert stated == network_state.MOST_COPIED_WEIGHTS
+
+
+@says("and `image` at most {}.")
+def test_the_panels_of_an_image(stated):
+    assert stated == picture._MOST_PANELS
 
 
 @says("leads to those answers on {} rows")
@@ -311,12 +337,6 @@ def test_the_cost_of_an_answer_in_another_order(stated):
         return sum(sizes)
 
     assert rows(-1) - rows(1) == stated
-
-
-@says("for at most {} background rows, and for a bare booster on about {}.")
-def test_the_rows_that_show_a_new_fit(stated):
-    # A booster is also asked about the rows with its lowest and highest answers.
-    assert stated == [repeats.REPEATS, reading._FEW + 2]
 
 
 @says("and keep the last {}.")
