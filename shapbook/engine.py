@@ -191,7 +191,7 @@ class Engine:
 
     def _run(self, found: LinedUp, job: Job, why: str) -> Result:
         given = self.options
-        check_rows(found, job, given.budget)
+        check_rows(found, job)
         details = details_of(job.problem, self._effort, f"{why} {job.note}".strip())
         results = Results(job, found.given, details, found.rows)
         review = partial(self._review, job)

@@ -11,13 +11,21 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from shapbook.common import Floats
+from shapbook.inputs import Inputs
 from shapbook.inputs.matching import same_type
 from shapbook.inputs.mixing import Layout, Table
 from shapbook.messages import listing
 from shapbook.methods import Job
 from shapbook.methods.lining_up import LinedUp
 from shapbook.methods.problem import Problem
-from shapbook.models.predictor import Predictor, answers_differ, differ_beyond_jitter
+from shapbook.methods.repeats import NotRepeatable
+from shapbook.models.predictor import (
+    Predictor,
+    answers_differ,
+    differ_beyond_jitter,
+    disagree,
+)
 
 # %% ../../nbs/inside/methods/ambiguity.ipynb #9df51772
 def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
@@ -86,26 +94,32 @@ def _check_overflow(found: LinedUp, problem: Problem) -> None:
         )
 
 # %% ../../nbs/inside/methods/ambiguity.ipynb #ab48bba6
-def _check_index(rows: Table, model: Predictor) -> None:
-    """Refuse a model that answers differently for `rows` under their own index."""
-    sample = rows[:SAMPLE_ROWS]
-    sample = sample[np.flatnonzero(~sample.frame.index.duplicated())]
+def check_index(model: Predictor, rows: Inputs, known: Floats) -> None:
+    """Refuse a model whose `known` answers change if `rows` keep their own index."""
+    if not (isinstance(rows, Table) and rows.layout.kind == "pandas"):
+        return
+    first_with_label = np.flatnonzero(~rows.frame.index.duplicated())
+    sample = rows[first_with_label]
     if sample.frame.index.equals(pd.RangeIndex(len(sample))):
         return
-    ours = np.sort(model.ask(sample).numbers, axis=0)
     try:
-        theirs = np.sort(model(sample.frame, ours.shape[1]).numbers, axis=0)
+        labelled = model(sample.frame, known.shape[1]).numbers
     except Exception:  # There is nothing to compare.
         return
+    theirs = np.sort(labelled, axis=0)
+    if not disagree(np.sort(known[first_with_label], axis=0), theirs, known):
+        return
+    # Coarse rounding may differ between batches, so compare one batch both ways.
+    ours = np.sort(model.ask(sample).numbers, axis=0)
     if differ_beyond_jitter(ours, theirs, model, sample):
-        raise ValueError(
+        raise NotRepeatable(
             "The model gave different answers with and without the index of X, and a "
             "masked row has no index. Make what it reads there a column of X and of "
             "the background, as reset_index() does, and have the model read that."
         )
 
 
-def check_rows(found: LinedUp, job: Job, budget: int | None) -> None:
+def check_rows(found: LinedUp, job: Job) -> None:
     """Refuse if the form in which we send `X` changes the model's answers."""
     model = job.problem.predictor
     check_conversion(found, "X", model)
@@ -115,6 +129,6 @@ def check_rows(found: LinedUp, job: Job, budget: int | None) -> None:
         return
     if found.rows and found.donors and found.narrowed:
         _check_overflow(found, job.problem)
-    labelled = isinstance(found.rows, Table) and found.rows.layout.kind == "pandas"
-    if labelled and found.rows and budget is None:
-        _check_index(cast(Table, found.rows), model)
+    if found.rows and job.reads:  # A job that calls the model sees to this itself.
+        sample = found.rows[:SAMPLE_ROWS]
+        check_index(model, sample, model.ask(sample).numbers)

@@ -19,6 +19,7 @@ from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.sparse import cells_a_row
 from shapbook.limits import STEP_CELLS, fitting, slices
 from shapbook.methods import Counts, Job, Solved
+from shapbook.methods.ambiguity import SAMPLE_ROWS, check_index
 from shapbook.methods.batching import Builder, Caller, Mixes, Stretch, Task, together
 from shapbook.methods.effort import Effort
 from shapbook.methods.pacing import Meter
@@ -37,8 +38,10 @@ from shapbook.solvers.narrow import relay
 from shapbook.solvers.row_game import Estimate, Request
 
 # %% ../../nbs/inside/methods/black_box.ipynb #ac9d5d09
-MASKED_AGAIN = 512  # The most masked rows that one check asks about again.
-_LEAST_CHECK = 2 * MASKED_AGAIN  # Model rows that a check may take, with no budget.
+_LEAST_ROOM = 512  # Model rows that a check may take, with no budget.
+# Masked rows to ask about again, and rows to send in crowds: at least and at most.
+_SAMPLE_SIZES = 32, 512
+_WORK_A_SAMPLE = 16  # Between those, one for so many model rows of the work.
 
 
 class _RepeatCheck:
@@ -49,6 +52,7 @@ class _RepeatCheck:
     ) -> None:
         self.job = job
         self.caller = caller
+        self.block = block
         self.rows = block + job.donors
         self.known = np.vstack([full, job.empty]) if job.donors else full
         self.first: Repeats | None = None  # What the first check found.
@@ -65,31 +69,43 @@ class _RepeatCheck:
 
     def _ask(self) -> tuple[Repeats, Floats]:
         """Repeated answers for masked and real rows, and the answers to judge by."""
+        model = self.job.problem.predictor
         room = self.room
         if self.job.effort.budget is None:
-            room = max(room, _LEAST_CHECK)
-        masked = self.caller.again(min(-(-room // 4), MASKED_AGAIN))
+            room = max(room, _LEAST_ROOM)
+        wanted = int(np.clip(self.room // _WORK_A_SAMPLE, *_SAMPLE_SIZES))
+        masked = self.caller.again(min(wanted, -(-room // 4)))
         repeats = Repeats(*masked or (self.known[:0], self.known[:0]))
-        model = self.job.problem.predictor
         alone = 1
         if self.first is None:
             alone = ALONE
-            repeats += ask_in_crowds(model, self.rows, self.known, room // 4)
+            repeats += ask_in_crowds(
+                model, self.rows, self.known, min(wanted, room // 4)
+            )
+            labelled = self.block[: min(room // 4, SAMPLE_ROWS)]
+            check_index(model, labelled, self.known[: len(labelled)])
+            room -= len(labelled)
         repeats += ask_again(model, self.rows, self.known, room - len(repeats), alone)
         self.room = self.unchecked = 0
         return repeats, np.vstack([self.known, *self.caller.answers()])
 
-    def passed(self, finished: list[Solved]) -> list[Solved]:
+    def passed(self, finished: list[Solved]) -> Iterator[Solved]:
         """The `finished` rows, with any jitter counted. The first ones are checked."""
         for solved in finished:
             self._earn(solved)
         if finished and self.first is None:
-            self.first, seen = self._ask()
+            try:
+                self.first, seen = self._ask()
+            except BaseException:  # A model that fails now has still finished these.
+                yield from finished
+                raise
             require_repeatable(self.job.problem.predictor, self.rows, self.first, seen)
             self.jitter = self.first if self.first.largest_gap(seen) else None
-        if self.jitter is None:
-            return finished
-        return [with_jitter(row, self.jitter, self.job.problem) for row in finished]
+        for solved in finished:
+            if self.jitter is None:
+                yield solved
+            else:
+                yield with_jitter(solved, self.jitter, self.job.problem)
 
     def finish(self) -> None:
         """Refuse if the answers move by more than the jitter that was counted."""

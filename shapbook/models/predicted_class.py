@@ -101,7 +101,7 @@ def _argmax_classes(predictor: Predictor) -> Array | None:
     if not _predicts_argmax(predictor):
         return None
     classes = predictor.final.classes_
-    if np.ndim(classes[0]):  # One array of classes for each target.
+    if len(classes) < 2 or np.ndim(classes[0]):  # Or it has several targets.
         return None
     return np.array([str(label) for label in classes], dtype=object)
 

@@ -27,7 +27,7 @@ def test_only_a_model_that_works_in_32_bits_is_excused_by_them():
 
 @pytest.mark.parametrize("method", ["exact", "permutation"])
 def test_a_budget_is_not_the_cure_for_the_noise_of_a_table(method):
-    e = named(["a", "b"], method=method, details={"masker": "Conditional"})
+    e = named(["a", "b"], method=method, details={"counts": {"approximate": 1}})
     e = replace(e, stderr=np.ones(e.shape))
     with pytest.warns(UserWarning, match="a larger table") as caught:
         engine.warn_if_short(e, e, tol=0.01)
