@@ -165,7 +165,10 @@ def test_names_are_right_or_the_readings_are_shown(encoding, saved):
 def test_the_command_shows_the_readings(saved, capsys):
     assert main(["game", str(saved(table_of(["Łukasz", "Bob"]), "cp1250"))]) == 1
     message = capsys.readouterr().err
-    assert all(s in message for s in ("cp1250: 'Łukasz'", "'£ukasz'", "--encoding"))
+    assert all(
+        s in message
+        for s in ("cp1250 or iso8859_2: 'Łukasz'", "'£ukasz'", "--encoding")
+    )
 
 
 def test_an_encoding_that_does_not_matter_is_not_asked_for(saved):

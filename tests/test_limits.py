@@ -145,7 +145,7 @@ def test_the_dearest_trial(stated):
     assert stated == reading._TRIED_A_CALL
 
 
-@says("a network with over {} weights")
+@says("Of one with over {} weights")
 def test_the_weights_that_are_copied(stated):
     assert stated == network_state.MOST_COPIED_WEIGHTS
 

@@ -173,7 +173,7 @@ BATCH_STEPS = {
 
 
 def assert_refused(model, rows, background=None):
-    with pytest.raises(ValueError, match="two batches.*each row by itself"):
+    with pytest.raises(ValueError, match="different answers"):
         sb.explain(model, rows, background)
 
 
@@ -214,5 +214,5 @@ def test_a_random_step_is_not_read():
     own = FunctionTransformer(lambda t: t + noise.normal(size=t.shape) / 100)
     step = make_column_transformer((own, ["a"]), remainder="passthrough")
     model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
-    with pytest.raises(ValueError, match="cannot serve.*each row by itself"):
+    with pytest.raises(ValueError, match="is random"):
         sb.explain(model, TABLE[:1], TABLE[-9:], method="linear")

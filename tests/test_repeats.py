@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import shapbook as sb
 from shapbook.methods import costly
@@ -147,6 +150,68 @@ def test_a_text_model_that_looks_at_its_batch_gets_texts_singly(name, seed):
     np.testing.assert_allclose(e.stderr, truth.stderr, atol=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_padding_that_wins_a_maximum_for_only_some_texts(seed):
+    rng = np.random.default_rng(seed)
+    vectors = {word: rng.normal(size=4) for word in ["", *WORDS]}
+
+    def pooled(texts):
+        size = longest(texts)
+        padded = ((text.split() + [""] * size)[:size] for text in texts)
+        return [np.max([vectors[w] for w in words], axis=0).sum() for words in padded]
+
+    (e,) = sb.explain_text(pooled, text := " ".join(WORDS[:8]))
+    (truth,) = sb.explain_text(singly(pooled), text)
+    assert (np.abs(e.values - truth.values) <= 2 * e.stderr + 1e-9).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_jitter_is_not_taken_for_the_effect_of_a_batch(seed):
+    model = noisy(total, 0.02, seed)
+    (e,) = sb.explain_text(model, " ".join(WORDS[:7]), budget=200)
+    assert (np.abs(e.values - total(WORDS[:7])) < 2 * e.stderr).all()
+
+
+def test_jitter_where_the_model_is_flat():
+    flat = noisy(lambda t: np.maximum(t["a"] - 9, 0), 1e-6, 0)
+    for background in (X, X[:1]):
+        e = sb.explain(flat, X[:1], background)
+        assert (np.abs(e.values) <= 2 * e.stderr).all() and e.stderr.max() < 1e-4
+        total = e.base_values + e.values.sum()
+        np.testing.assert_allclose(total, e.predictions, atol=1e-15)
+
+
+@pytest.mark.parametrize("place", [0, 2, 30])
+def test_an_outlier_excuses_no_other_row(place):
+    table = X.assign(a=X["a"].mask(X.index == place, 999_999))
+    for model in (
+        noisy(lambda t: t["a"] + t["b"], 1, 0),
+        lambda t: t["a"] + t["b"] / t["b"].max(),
+    ):
+        with pytest.raises(ValueError, match=REFUSED):
+            sb.explain(model, table[:5], table[5:])
+
+
+def test_a_step_with_slight_jitter_is_counted():
+    step = FunctionTransformer(lambda t: t + 1e-4 * np.log(len(t)))
+    model = make_pipeline(step, LinearRegression()).fit(X, 2 * X["a"])
+    e = sb.explain(model, X[:2], X)
+    truth = (X[:2] - X.mean()) * [2, 0, 0, 0]
+    assert (np.abs(e.values - truth.to_numpy()) < 2 * e.stderr).all()
+
+
+def test_a_step_that_is_random_only_for_some_masked_rows():
+    rng = np.random.default_rng(0)
+
+    def step(t):
+        rare = (t["a"] == X["a"][3]) & (t["b"] == X["b"][40])
+        return t.assign(d=t["d"] + 5 * rare * rng.normal(size=len(t)))
+
+    model = make_pipeline(FunctionTransformer(step), LinearRegression()).fit(X, X["d"])
+    with pytest.raises(ValueError, match=REFUSED):
+        sb.explain(model, X[:30], X[30:])
+
+
 def test_an_image_model_that_looks_at_its_batch_gets_images_singly():
     def model(images):
         return brightness(images / (images.mean() + 0.5))
@@ -191,7 +256,7 @@ def test_the_check_leaves_ten_words_exact_and_refuses_early():
     sent.clear()
     with pytest.raises(ValueError, match=REFUSED):
         sb.explain_text(counting(noisy(total, 5, 0), sent), text)
-    assert len(sent) < 20
+    assert len(sent) < 32
 
 
 def test_a_long_run_on_a_table_is_refused_after_its_first_row():

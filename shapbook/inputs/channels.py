@@ -56,7 +56,7 @@ def _model_axis(image: Native, probe: ImageProbe) -> int | None:
 
 
 def _likely_axis(first: int, middle: int, last: int, *, usual: int) -> int | None:
-    """The axis that the shape points to; None if it speaks against the `usual` one."""
+    """The axis that the shape points to; None unless it bears out the `usual` one."""
     if middle > FEW_CHANNELS and (first <= FEW_CHANNELS) != (last <= FEW_CHANNELS):
         return 0 if first <= FEW_CHANNELS else 2
     if middle > FEW_CHANNELS and (first == middle) != (last == middle):
@@ -64,7 +64,8 @@ def _likely_axis(first: int, middle: int, last: int, *, usual: int) -> int | Non
     if last <= FEW_CHANNELS < first:
         return 2
     channels, other = (first, last) if usual == 0 else (last, first)
-    return usual if channels <= max(other, FEW_CHANNELS) else None
+    is_short = channels <= FEW_CHANNELS or 2 * channels <= min(middle, other)
+    return usual if is_short or first == middle == last else None
 
 
 def channel_axis(

@@ -31,7 +31,7 @@ class Mixes(NamedTuple):
 
 Task = Generator[Mixes, Floats, _Result]
 Answering = Callable[[list[Mixes]], Floats]
-Stretch = Callable[[slice], Native]  # Builds any part of the rows that mixes ask for.
+Stretch = Callable[[slice | Ints], Native]  # Builds any of the rows that are asked for.
 Builder = Callable[[list[Mixes]], Stretch]
 
 
@@ -93,15 +93,16 @@ class Caller:
         return [] if self._largest is None else [self._largest[2]]
 
     def again(self, most: int) -> tuple[Floats, Floats] | None:
-        """At most `most` answers from the middle of the largest call; then, and now."""
+        """At most `most` answers from all over the largest call; then, and now."""
         if self._largest is None:
             return None
         table, first, answers = self._largest
-        half = len(answers) // 2
-        if (size := min(most, half)) < 1:
+        if (size := min(most, len(answers) // 2)) < 1:
             return None
-        part = table(slice(first + half, first + half + size))
-        return answers[half : half + size], self._predict(part).numbers
+        extremes = [answers[:, 0].argmax(), answers[:, 0].argmin()]
+        others = np.random.default_rng(first).choice(len(answers), size, replace=False)
+        picked = np.unique(np.append(extremes, others)[:size])
+        return answers[picked], self._predict(table(first + picked)).numbers
 
     def __call__(self, asked: list[Mixes]) -> Floats:
         table, total = self._build(asked), sum(len(m.present) for m in asked)
@@ -111,7 +112,7 @@ class Caller:
             size = -(-(total - done) // calls)
             began = time.perf_counter()
             parts.append(self._predict(table(slice(done, done + size))).numbers)
-            if self._largest is None or size > len(self._largest[2]):
+            if self._largest is None or size >= len(self._largest[2]):
                 self._largest = table, done, parts[-1]
             seconds, done = time.perf_counter() - began, done + size
             if 2 * size > self._size or seconds > 0.6:

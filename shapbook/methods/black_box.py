@@ -41,6 +41,7 @@ from shapbook.solvers.row_game import Estimate, Request
 _LEAST_ROOM = 512  # Model rows that a check may take, with no budget.
 # Masked rows to ask about again, and rows to send in crowds: at least and at most.
 _SAMPLE_SIZES = 32, 512
+_ENOUGH_ROWS = 20  # To judge gaps by. With fewer, masked rows count too.
 _WORK_A_SAMPLE = 16  # Between those, one for so many model rows of the work.
 
 
@@ -79,6 +80,8 @@ class _RepeatCheck:
         alone = 1
         if self.first is None:
             alone = ALONE
+            if room >= _SAMPLE_SIZES[0] and (extremes := self.caller.again(2)):
+                repeats += Repeats(*extremes)  # With next to no company.
             repeats += ask_in_crowds(
                 model, self.rows, self.known, min(wanted, room // 4)
             )
@@ -87,6 +90,8 @@ class _RepeatCheck:
             room -= len(labelled)
         repeats += ask_again(model, self.rows, self.known, room - len(repeats), alone)
         self.room = self.unchecked = 0
+        if len(self.known) >= _ENOUGH_ROWS:
+            return repeats, self.known
         return repeats, np.vstack([self.known, *self.caller.answers()])
 
     def passed(self, finished: list[Solved]) -> Iterator[Solved]:

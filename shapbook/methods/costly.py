@@ -19,23 +19,24 @@ from shapbook.methods.effort import Effort
 from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem
 from shapbook.methods.repeats import (
+    MOST_JITTER,
+    SLIGHT_JITTER,
     NotRepeatable,
     Repeats,
+    answer_spread,
     with_jitter,
 )
-from shapbook.models.predictor import JITTER_MARGIN
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.nested import live_unions
 from shapbook.solvers.row_game import Estimate, Request, RowGame, drive
 
 # %% ../../nbs/inside/methods/costly.ipynb #e01abd94
-FEWEST_REPEATS = 5  # Calls for the check: three in the batch, and two single ones.
-MOST_REPEATS = 8
+FEWEST_REPEATS = 5  # Calls for the check. Just over half of them form the batch.
+MOST_REPEATS = 16
 _CALLS_A_REPEAT = 25  # Between those two, one for so many calls of the budget.
 _CANDIDATES = 8  # Masked inputs that go singly first. The solver needs them anyway.
-# A text may do nothing to the model, and then any noise is large beside its values.
-# Noise below this share of the answers' size, or of 1, is counted and never refused.
-_FAINT_NOISE = 0.01
+_NOISE_DRAWS = 2  # The most single calls that tell noise from the effect of a batch.
+_BEYOND_NOISE = 20  # A gap of so many times their own is not noise.
 
 
 def _key(coalition: Bools) -> bytes:
@@ -96,26 +97,27 @@ class _Answers:
         """
         seen = self.seen()
         depends = False
-        if self.batch > 1 and not answers.is_slight(seen):
-            worst = [answers.gaps().argmax()]
+        slight = SLIGHT_JITTER * answer_spread(seen)
+        if self.batch > 1 and answers.largest_gap(seen) > slight:
+            draws = np.clip(self.repeats_left - 1, 1, _NOISE_DRAWS)
+            worst = np.argsort(-answers.gaps())[:draws]
             singly = Repeats(answers.once[worst], self._send(coalitions[worst], 1))
-            self.repeats_left -= 1
+            self.repeats_left -= len(worst)
             noise = singly.largest_gap(seen)
-            depends = answers.largest_gap(seen) > JITTER_MARGIN * noise
+            depends = answers.largest_gap(seen) > _BEYOND_NOISE * noise
             answers = singly if depends else answers + singly
         self.repeats += answers
-        if answers.largest_gap(seen) > _FAINT_NOISE * max(np.abs(seen).max(), 1):
-            answers.require_jitter(seen)
+        answers.require_jitter(seen)
         return depends
 
     def _probe(self, coalitions: Bools) -> None:
-        """Hold a batch against single calls, on the untouched input and two more."""
+        """Hold a batch against single calls, on the untouched input and others."""
         by_size = coalitions[np.argsort(coalitions.sum(axis=1), kind="stable")]
-        places = np.linspace(0, len(by_size) - 1, _CANDIDATES).astype(np.intp)
+        places = np.geomspace(1, len(by_size), _CANDIDATES).round().astype(np.intp) - 1
         candidates = by_size[np.unique(places)]
         effects = np.abs(self._lookup(candidates, 1) - self.empty).max(axis=1)
         masked = self.differs.sum() - candidates.sum(axis=1)
-        telling = np.argsort(-effects * masked, kind="stable")[:2]
+        telling = np.argsort(-effects * masked, kind="stable")[: self.job.repeats // 2]
         probes = np.vstack([candidates[telling], self.differs])
         answers = Repeats(self._lookup(probes, 1), self._send(probes, self.batch))
         self.repeats_left -= len(probes)
@@ -131,8 +133,11 @@ class _Answers:
             self._probe(partly_masked)
         return self._lookup(coalitions, self.batch)
 
-    def hold_singly(self) -> bool:
-        """Whether single calls bear out the lowest and highest answers, and others."""
+    def hold_singly(self, may_start_again: bool) -> bool:
+        """Whether single calls bear out the lowest and highest answers, and others.
+
+        Unless the job `may_start_again`, small gaps are counted, and others refused.
+        """
         seen = self.seen()
         extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]
         others = np.random.default_rng(0).permutation(len(seen))
@@ -140,7 +145,18 @@ class _Answers:
         keys = np.frombuffer(b"".join(self.known), np.uint8).reshape(len(seen), -1)
         coalitions = np.unpackbits(keys[picked], axis=1, count=len(self.differs)) > 0
         answers = Repeats(self._send(coalitions, 1), seen[picked])
-        return not self._depends_on_batch(coalitions, answers)
+        self.repeats_left = _NOISE_DRAWS + 1  # Only answers that moved take these.
+        if not self._depends_on_batch(coalitions, answers):
+            return True
+        if may_start_again:
+            return False
+        if answers.largest_gap(seen) > MOST_JITTER * answer_spread(seen):
+            raise NotRepeatable(
+                "The model gave different answers for the same input in a batch and "
+                "by itself, and the budget is spent. Pass batch_size=1."
+            )
+        self.repeats += answers
+        return True
 
 # %% ../../nbs/inside/methods/costly.ipynb #3a4314ae
 class CostlyJob(Job):
@@ -189,14 +205,10 @@ class CostlyJob(Job):
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
         estimate, answers = self._estimate(rows, self.effort.batch)
-        if answers.differs.any() and not answers.hold_singly():
-            if self.effort.budget is not None:
-                raise NotRepeatable(
-                    "The model gave different answers for the same input in a batch "
-                    "and by itself, and the budget is spent. Pass batch_size=1."
-                )
+        no_budget = self.effort.budget is None
+        if answers.differs.any() and not answers.hold_singly(no_budget):
             estimate, answers = self._estimate(rows, batch=1)
-            answers.hold_singly()  # With no batches, it can only refuse or count.
+            answers.hold_singly(may_start_again=False)
         name = self.name
         if self.effort.method == "auto":
             name = estimate.method or "permutation"

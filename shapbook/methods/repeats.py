@@ -19,12 +19,21 @@ from shapbook.inputs.mixing import Table
 from shapbook.methods import Solved
 from shapbook.methods.problem import Problem
 from shapbook.models import library
-from shapbook.models.predictor import JITTER_MARGIN, Predictor, disagree, random_jitter
+from shapbook.models.predictor import (
+    JITTER_MARGIN,
+    Predictor,
+    central_range,
+    random_jitter,
+    rounding_of,
+)
 
 # %% ../../nbs/inside/methods/repeats.ipynb #c27a30aa
 # Both are shares of the standard deviation of the model's answers.
 SLIGHT_JITTER = 0.01  # A smaller gap is never put down to the batch, or to a change.
 MOST_JITTER = 0.2  # A larger one is refused, whatever its cause.
+# The same two for answers that hardly vary, as shares of their size, or of 1.
+_FAINT_GAP = 1e-4
+_FAINT_NOISE = 0.01
 
 
 class NotRepeatable(ValueError):
@@ -45,8 +54,22 @@ class NotRepeatable(ValueError):
 
 
 def answer_spread(answers: Floats) -> float:
-    """The standard deviation of answers (rows, outputs), in their widest output."""
-    return float(answers.std(axis=0).max())
+    """The standard deviation of answers (rows, outputs), in their widest output.
+
+    Outliers count as if they lay beyond the central range by its own width.
+    """
+    low, high = central_range(answers)
+    reach = np.where(high > low, high - low, np.inf)
+    return float(answers.clip(low - reach, high + reach).std(axis=0).max())
+
+
+def _tolerances(seen: Floats) -> tuple[float, float]:
+    """The gap that is slight among answers like `seen`, and the most that is jitter."""
+    spread = answer_spread(seen)
+    size = max(float(np.abs(central_range(seen)).max()), 1)
+    slight = max(SLIGHT_JITTER * spread, _FAINT_GAP * size)
+    most = max(MOST_JITTER * spread, _FAINT_NOISE * size)
+    return slight, most
 
 
 @dataclass(frozen=True)
@@ -70,22 +93,19 @@ class Repeats:
 
     def largest_gap(self, seen: Floats) -> float:
         """The largest gap, or 0 if it is only the rounding of answers like `seen`."""
-        if not disagree(self.once, self.again, seen):
-            return 0.0
-        return float(self.gaps().max())
+        gaps = np.abs(self.once - self.again)
+        return float(gaps[gaps > rounding_of(self.once, seen)].max(initial=0))
 
     def is_slight(self, seen: Floats) -> bool:
         """Whether every gap is far below the spread of the answers `seen`."""
-        return self.largest_gap(seen) <= SLIGHT_JITTER * answer_spread(seen)
+        slight, _ = _tolerances(seen)
+        return self.largest_gap(seen) <= slight
 
     def require_jitter(self, seen: Floats, jitter: float = np.inf) -> None:
         """Refuse gaps that are large, or more than slight and than a known `jitter`."""
-        spread = answer_spread(seen)
-        allowed = np.clip(
-            JITTER_MARGIN * jitter, SLIGHT_JITTER * spread, MOST_JITTER * spread
-        )
-        if (gap := self.largest_gap(seen)) > allowed:
-            raise NotRepeatable.from_gap(gap, spread)
+        gap = self.largest_gap(seen)
+        if gap and gap > np.clip(JITTER_MARGIN * jitter, *_tolerances(seen)):
+            raise NotRepeatable.from_gap(gap, answer_spread(seen))
 
 
 def require_repeatable(
@@ -106,7 +126,13 @@ def with_jitter(solved: Solved, jitter: Repeats, problem: Problem) -> Solved:
     error = np.maximum(2 * typical, gaps.max(axis=0) / 2)
     sampling = np.zeros_like(solved.values) if solved.stderr is None else solved.stderr
     method = "sampled" if solved.method == "exact" else solved.method
-    return solved._replace(stderr=np.hypot(sampling, error), method=method)
+    # Jitter may leave a little that no player was credited with. They share it.
+    players = len(problem.players)
+    total = problem.worths(solved.positions, solved.predictions.numbers) - solved.base
+    values = solved.values.copy()
+    values[:, :players] += (total - values[:, :players].sum(axis=1))[:, None] / players
+    stderr = np.hypot(sampling, error)
+    return solved._replace(values=values, stderr=stderr, method=method)
 
 # %% ../../nbs/inside/methods/repeats.ipynb #a5d43f0d
 ALONE = 4  # The most rows that are also sent by themselves.

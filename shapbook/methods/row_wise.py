@@ -13,10 +13,10 @@ import numpy as np
 from shapbook.common import Ints, Matrix, Native
 from shapbook.inputs import Inputs
 from shapbook.methods.map_check import apart
-from shapbook.methods.repeats import unusual_rows
+from shapbook.methods.repeats import NotRepeatable, Repeats, unusual_rows
 from shapbook.methods.trial import tried
 from shapbook.models import Tangled
-from shapbook.models.predictor import Predictor, disagree
+from shapbook.models.predictor import Predictor
 
 # %% ../../nbs/inside/methods/row_wise.ipynb #7fbd8f20
 _MOST_ALONE = 4  # Rows.
@@ -53,17 +53,14 @@ def refuse_if_batch_shows(
     model: Predictor, table: Native, part: Native, at: Ints, culprit: str
 ) -> None:
     """Refuse a model whose answers for `part` differ from those `at` in `table`."""
-    once, again = (
-        np.vstack([model(table).numbers, model(part).numbers]) for _ in range(2)
-    )
-    whole, alone = np.split(once, [len(once) - len(at)])
-    is_random = not np.allclose(once, again, rtol=1e-9, atol=0)
-    if not is_random and disagree(whole[at], alone, once):
-        raise ValueError(
+    answers = model(table).numbers
+    if not Repeats(answers[at], model(part).numbers).is_slight(answers):
+        raise NotRepeatable(
             "The model gave different answers for the same row in two batches: "
-            f"{culprit} does not answer each row by itself, so a row has no prediction "
-            "to explain. Work out statistics such as a mean or a maximum once, on the "
-            "training data, as StandardScaler and SimpleImputer do."
+            f"{culprit} is random, or does not answer each row by itself, so a row has "
+            "no prediction to explain. Switch off any noise. Work out statistics such "
+            "as a mean or a maximum once, on the training data, as StandardScaler and "
+            "SimpleImputer do."
         )
 
 

@@ -77,7 +77,8 @@ def refuse_labels(answer: object, labels: Collection[object]) -> None:
     distinct_values = np.unique(values).tolist()
     if not set(distinct_values) <= set(labels):
         return
-    if values.dtype.kind == "f" and set(distinct_values) <= {0, 1}:
+    float_labels = any(isinstance(label, float) for label in labels)
+    if values.dtype.kind == "f" and set(distinct_values) <= {0, 1} and not float_labels:
         return
     raise TypeError(
         f"The model's predict returns class labels ({listing(distinct_values)}), and "

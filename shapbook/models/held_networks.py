@@ -19,7 +19,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from shapbook.common import Model, Native
 from shapbook.inputs.frames import is_tensor, package_of
 from shapbook.models import library
-from shapbook.models.network_state import evaluating, preserving
+from shapbook.models.network_state import evaluating, keeping_statistics
 from shapbook.models.scales import Ask, Scales, lineage
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
@@ -119,7 +119,7 @@ class Evaluated:
     def __init__(self, function: Ask, networks: list[Model], is_module: bool) -> None:
         self._function = function
         self._networks = networks
-        self._guard = evaluating if is_module else preserving
+        self._guard = evaluating if is_module else keeping_statistics
         self._no_grad = is_module
         self._has_answered = False
 
@@ -174,6 +174,6 @@ def evaluated_scales(scales: Scales, model: Model) -> Scales:
 
 def apply_step(step: Model, table: Native) -> Native:
     """`step.transform(table)`, which leaves any network in the step as it was."""
-    guard = evaluating if is_network(step) else preserving
+    guard = evaluating if is_network(step) else keeping_statistics
     with guard(networks_in(step)):
         return step.transform(table)

@@ -9,6 +9,7 @@ __all__ = []
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 
 from shapbook.common import Model, Native
 from shapbook.inputs.frames import is_tensor, package_of
@@ -31,7 +32,7 @@ def _is_training(module: Model) -> bool:
     return getattr(module, "training", False)  # A frozen module has no mode.
 
 # %% ../../nbs/inside/models/network_state.ipynb #afd7450f
-MOST_COPIED_WEIGHTS = 2**22  # Copying so many takes a few milliseconds.
+MOST_COPIED_WEIGHTS = 2**18  # Copying so many takes well under a millisecond.
 
 
 def _holds_values(tensor: Native) -> bool:
@@ -65,12 +66,26 @@ def _tensors_to_copy(modules: Sequence[Model]) -> set[Native]:
     return set(filter(_holds_values, buffers | weights))
 
 # %% ../../nbs/inside/models/network_state.ipynb #e682af7f
+def _own_containers(module: Model) -> list[Native]:
+    """The lists, sets and dicts that a user's own class added to `module`."""
+    import torch
+
+    if package_of(module) in ("torch", "transformers"):
+        return []
+    inherited = vars(torch.nn.Identity())
+    added = (value for name, value in vars(module).items() if name not in inherited)
+    return [value for value in added if type(value) in (list, set, dict)]
+
+
 class _Snapshot:
     """The state of some modules. Each parent must be listed before its children."""
 
     def __init__(self, modules: Sequence[Model]) -> None:
         self._modes = [(module, _is_training(module)) for module in modules]
         self._attributes = [(m.__dict__, dict(m.__dict__)) for m in modules]
+        self._containers = [
+            (held, copy(held)) for module in modules for held in _own_containers(module)
+        ]
         self._slots = [
             (slots, dict(slots.items()))
             for module in modules
@@ -98,6 +113,9 @@ class _Snapshot:
                 attributes.update(saved)
                 for name in attributes.keys() - saved.keys():
                     del attributes[name]
+            for held, contents in self._containers:
+                held.clear()
+                (held.extend if isinstance(held, list) else held.update)(contents)
         for weight, requires_grad, gradient in self.gradients:
             weight.requires_grad = requires_grad
             weight.grad = gradient
@@ -141,11 +159,8 @@ _TURNS = threading.RLock()  # Or one thread would restore the mode under another
 
 
 @contextmanager
-def preserving(networks: Sequence[Model]) -> Iterator[None]:
-    """Run a block, then restore the state of these PyTorch modules."""
-    if not networks:
-        yield
-        return
+def evaluating(networks: Sequence[Model]) -> Iterator[None]:
+    """Run a block with PyTorch modules in evaluation mode, then restore their state."""
     with _TURNS:
         snapshot = _Snapshot(
             [
@@ -157,16 +172,44 @@ def preserving(networks: Sequence[Model]) -> Iterator[None]:
         try:
             for weight, _, _ in snapshot.gradients:
                 weight.grad = None  # Or a call of `backward` would add to it.
+            for network in networks:
+                if any(map(_is_training, network.modules())):
+                    _set_mode(network, False)
             yield
         finally:
             snapshot.restore()
 
+# %% ../../nbs/inside/models/network_state.ipynb #780d239d
+def _writes(weights: Sequence[Native]) -> list[object]:
+    """Marks that change when a weight is overwritten or converted."""
+    return [(None if w.is_inference() else w._version, w.dtype) for w in weights]
+
 
 @contextmanager
-def evaluating(networks: Sequence[Model]) -> Iterator[None]:
-    """Run a block with PyTorch modules in evaluation mode, then restore their state."""
-    with preserving(networks):
-        for network in networks:
-            if any(map(_is_training, network.modules())):
-                _set_mode(network, False)
+def keeping_statistics(networks: Sequence[Model]) -> Iterator[None]:
+    """Run a block, then restore these modules' running statistics and gradients."""
+    if not networks:
         yield
+        return
+    with _TURNS:
+        weights = [weight for network in networks for weight in network.parameters()]
+        weights = [w for w in weights if _holds_values(w) and w.is_leaf]
+        writes = _writes(weights)
+        gradients = [weight.grad for weight in weights]
+        statistics = [
+            (buffer, buffer.clone())
+            for network in networks
+            for layer in network.modules()
+            if _is_training(layer) and hasattr(layer, "running_mean")
+            for buffer in filter(_holds_values, layer.buffers(recurse=False))
+        ]
+        try:
+            for weight in weights:
+                weight.grad = None  # Or a call of `backward` would add to it.
+            yield
+        finally:
+            if _writes(weights) == writes:
+                for buffer, saved in statistics:
+                    buffer.data.copy_(saved)
+                for weight, gradient in zip(weights, gradients, strict=True):
+                    weight.grad = gradient

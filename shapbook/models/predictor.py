@@ -113,14 +113,23 @@ def row_labels(answer: object) -> Ints | None:
     return found if np.array_equal(np.sort(found), np.arange(len(found))) else None
 
 # %% ../../nbs/inside/models/predictor.ipynb #811fc1b6
-def rounding_of(seen: Floats) -> Floats:
-    """For each output, how far rounding may move an answer like those `seen`."""
-    return np.asarray(1e-4 * np.ptp(seen, axis=0) + 5e-7 * np.abs(seen).max(axis=0))
+def central_range(seen: Floats) -> Floats:
+    """(2, outputs): the lowest and highest of the answers `seen`, but for outliers."""
+    outliers = len(seen) // 10
+    return np.sort(seen, axis=0)[[outliers, -1 - outliers]]
+
+
+def rounding_of(answers: Floats, seen: Floats) -> Floats:
+    """How far rounding may move each of the `answers`, among others like `seen`."""
+    low, high = central_range(seen)
+    low = np.minimum(low, answers)
+    high = np.maximum(high, answers)
+    return np.asarray(1e-4 * (high - low) + 5e-7 * np.maximum(high, -low))
 
 
 def disagree(once: Floats, again: Floats, seen: Floats) -> bool:
     """Whether two answers differ by more than the rounding of answers like `seen`."""
-    return bool((np.abs(once - again) > rounding_of(seen)).any())
+    return bool((np.abs(once - again) > rounding_of(once, seen)).any())
 
 # %% ../../nbs/inside/models/predictor.ipynb #d4ce8b1c
 _OUTPUTS = ("raw", "probability", "prediction")
@@ -294,7 +303,7 @@ def differ_beyond_jitter(
     """Whether two answers for `rows` differ by more than rounding and jitter."""
     if not disagree(ours, theirs, theirs):
         return False
-    allowed = rounding_of(theirs) + JITTER_MARGIN * random_jitter(model, rows)
+    allowed = rounding_of(theirs, theirs) + JITTER_MARGIN * random_jitter(model, rows)
     return bool((np.abs(ours - theirs) > allowed).any())
 
 

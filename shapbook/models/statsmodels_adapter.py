@@ -65,7 +65,7 @@ _LABELS = {"logit": "log-odds", "log": "log-mean"}
 _INVENTED = re.compile(r"const|(zm_)?x\d+")  # A hurdle model has each name twice.
 
 
-class _Design(NamedTuple):
+class DesignMatrix(NamedTuple):
     """The step from a table to the design matrix."""
 
     results: Model
@@ -194,7 +194,9 @@ class StatsmodelsAdapter(Adapter):
     def part(self) -> Part:
         if not self.known:
             return super().part()
-        return Linear(self._slopes, (_Design(self.model),) if self.by_formula else ())
+        return Linear(
+            self._slopes, (DesignMatrix(self.model),) if self.by_formula else ()
+        )
 
 
 ADAPTER = StatsmodelsAdapter

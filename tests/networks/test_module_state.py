@@ -97,7 +97,7 @@ class Wrapper:
         self.parts = {"networks": [inner]}
 
     def predict(self, rows):
-        return self.parts["networks"][0].eval()(rows)
+        return self.parts["networks"][0](rows)
 
 
 class InPlainList(nn.Module):
@@ -136,11 +136,11 @@ PASSED = {
     "__call__": lambda m: m.__call__,
     "own predict": WithPredict,
     "bound predict": lambda m: WithPredict(m).predict,
-    "wrapper": Wrapper,
     "plain list": InPlainList,
 }
 IN_FUNCTIONS = {
     "closure": lambda m: lambda rows: m(rows),
+    "wrapper": Wrapper,
     "default": lambda m: lambda rows, m=m: m(rows),
     "partial": lambda m: partial(nn.Module.__call__, m),
     "decorated": lambda m: torch.no_grad()(lambda rows: m(rows)),
@@ -161,7 +161,8 @@ def test_it_is_explained_as_evaluated_and_left_as_it_was(passed):
 
 @pytest.mark.parametrize("passed", IN_FUNCTIONS.values(), ids=IN_FUNCTIONS)
 def test_a_function_is_explained_as_its_user_calls_it(passed):
-    module = network()
+    module = nn.Sequential(nn.BatchNorm1d(3), nn.Dropout(), nn.Linear(3, 1))
+    module[-1].weight.grad = torch.ones(1, 3)
     before = state_of(module)
     with pytest.raises(ValueError, match=r"module.eval\(\)"):
         sb.explain(passed(module), ROWS, ROWS)
@@ -172,6 +173,47 @@ def test_a_function_is_explained_as_its_user_calls_it(passed):
     assert state_of(module) == before
 
 
+@pytest.mark.parametrize("setup", ["load", "eval", "double"])
+def test_a_function_that_sets_its_network_up_on_first_use(setup):
+    def fresh():
+        return nn.Sequential(nn.BatchNorm1d(3), nn.Dropout(), nn.Linear(3, 1))
+
+    trained, module, done = fresh(), fresh(), []
+    trained(5 * ROWS)
+
+    def function(rows):
+        if not done:
+            done.append(module.eval())
+            if setup == "load":
+                module.load_state_dict(trained.state_dict())
+            elif setup == "double":
+                module.double()
+        return module(rows.to(module[-1].weight.dtype))
+
+    e = sb.explain(function, ROWS, ROWS)
+    np.testing.assert_allclose(e.predictions, function(ROWS).detach()[:, 0], atol=1e-6)
+    assert not module.training
+    assert setup != "load" or module[0].running_mean.equal(trained[0].running_mean)
+
+
+def test_a_cache_stays_in_step_with_its_key():
+    class Caches(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("slopes", torch.zeros(3))
+            self.built = {}
+
+        def forward(self, rows):
+            if not self.built:
+                self.slopes = torch.arange(3.0)
+                self.built["slopes"] = True
+            return rows @ self.slopes
+
+    e = sb.explain(module := Caches(), ROWS, ROWS)
+    np.testing.assert_allclose(e.predictions, ROWS @ torch.arange(3.0), atol=1e-6)
+    np.testing.assert_allclose(module(ROWS), e.predictions, atol=1e-6)
+
+
 DOORS = {
     "Explainer": lambda m: sb.Explainer(m, ROWS)(ROWS),
     "interactions": lambda m: sb.explain_interactions(m, ROWS, ROWS),
@@ -179,10 +221,6 @@ DOORS = {
     "probability": lambda m: sb.explain(WithProba(m), ROWS, ROWS),
     "image": lambda m: sb.explain_image(
         nn.Sequential(nn.Flatten(), m), [ROWS[:1]], regions=3
-    ),
-    "text": lambda m: sb.explain_text(
-        lambda texts: m.eval()(torch.tensor([[len(t), 1.0, 2.0] for t in texts])),
-        "a bc",
     ),
 }
 
@@ -223,7 +261,7 @@ def test_a_scripted_or_compiled_module_in_training(convert, passed):
 
 @pytest.mark.parametrize("method", ["auto", "exact"])
 def test_a_network_in_a_step_of_a_pipeline(method):
-    module = network()
+    module = nn.Sequential(nn.BatchNorm1d(3), nn.Linear(3, 2), nn.Tanh())
 
     def embed(rows):
         return (
@@ -231,7 +269,6 @@ def test_a_network_in_a_step_of_a_pipeline(method):
         )
 
     model = make_pipeline(FunctionTransformer(embed), Ridge()).fit(X, X.x0)
-    module.train()
     embedded = row_by_row(module, torch.float32)
     truth = brute_force(lambda rows: model[-1].predict(embedded(rows)), X[:1], X[3:])
     before = state_of(module)

@@ -16,7 +16,7 @@ _ENCODINGS = [
     *_LATIN_WINDOWS,
     *["cp1251", "cp1253", "cp1255", "cp1256", "cp1258", "cp874"],
     *["cp932", "cp949", "cp950", "gb18030"],
-    *["mac_roman", "cp850"],
+    *["mac_roman", "cp850", "iso8859_2", "iso8859_15", "koi8_r"],
     *["utf_16", "utf_16_le", "utf_16_be", "utf_32"],
 ]
 
