@@ -96,7 +96,7 @@ def _check_overflow(found: LinedUp, problem: Problem) -> None:
 # %% ../../nbs/inside/methods/ambiguity.ipynb #ab48bba6
 def check_index(model: Predictor, rows: Inputs, known: Floats) -> None:
     """Refuse a model whose `known` answers change if `rows` keep their own index."""
-    if not (isinstance(rows, Table) and rows.layout.kind == "pandas"):
+    if not (rows and isinstance(rows, Table) and rows.layout.kind == "pandas"):
         return
     first_with_label = np.flatnonzero(~rows.frame.index.duplicated())
     sample = rows[first_with_label]
