@@ -22,7 +22,7 @@ def _deal(table_rows: int) -> tuple[Ints, Floats]:
     """A group and a sign for each row of a table. Never write to them."""
     rng = np.random.default_rng(0)
     groups = rng.permutation(table_rows) % _GROUPS
-    signs = rng.choice([-1.0, 1.0], table_rows)
+    signs = rng.choice(np.array([-1.0, 1.0]), table_rows)
     return groups, signs
 
 
