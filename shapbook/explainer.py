@@ -134,10 +134,10 @@ def explain(
         many players matter to it, and `stderr` then says so.
     budget : int, optional
         The most rows passed to the model for each explained row. One pass over
-        the background comes on top, and so do the checks of a table whose column
-        types differ from the background's, and of a link such as the log-odds, and a
-        classifier's `predict` for the row itself. A model that is read behind a link
-        counts the mixed rows that it works out.
+        the background comes on top. So do the checks of a table whose column order
+        or types differ from the background's, of a link such as the log-odds, and of
+        a model with jitter; and a classifier's `predict` for the row itself. A model
+        that is read behind a link counts the mixed rows that it works out.
     tol : float, optional
         Stop a row once every standard error is below `tol` times its largest
         absolute value. Warns if the budget ends first. It also lets deep trees, such

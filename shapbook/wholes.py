@@ -178,7 +178,8 @@ def explain_text(
         What takes the place of an absent piece. It is part of the question. For a
         model that knows a mask, such as "[MASK]", that is usually the better one.
     batch_size : int, optional
-        The most texts in one call of the model. By default 32.
+        The most texts in one call of the model. By default 32. A model that is seen
+        to depend on its batch, as through padding, gets them one at a time.
     **options
         Those of `explain`. The default `budget` is 1,024, or 8 for each piece up to
         4,096, so ten words are exact. A text of over 50 pieces gets Owen values, by
