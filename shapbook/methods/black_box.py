@@ -28,7 +28,7 @@ from shapbook.methods.repeats import (
     ALONE,
     Repeats,
     ask_again,
-    ask_in_crowds,
+    ask_among_copies,
     require_repeatable,
     with_jitter,
 )
@@ -39,7 +39,7 @@ from shapbook.solvers.row_game import Estimate, Request
 
 # %% ../../nbs/inside/methods/black_box.ipynb #ac9d5d09
 _LEAST_ROOM = 512  # Model rows that a check may take, with no budget.
-# Masked rows to ask about again, and rows to send in crowds: at least and at most.
+# Masked rows to ask about again, and rows for `ask_among_copies`: least and most.
 _SAMPLE_SIZES = 32, 512
 _ENOUGH_ROWS = 20  # To judge gaps by. With fewer, masked rows count too.
 _WORK_A_SAMPLE = 16  # Between those, one for so many model rows of the work.
@@ -82,7 +82,7 @@ class _RepeatCheck:
             alone = ALONE
             if room >= _SAMPLE_SIZES[0] and (extremes := self.caller.again(2)):
                 repeats += Repeats(*extremes)  # With next to no company.
-            repeats += ask_in_crowds(
+            repeats += ask_among_copies(
                 model, self.rows, self.known, min(wanted, room // 4)
             )
             labelled = self.block[: min(room // 4, SAMPLE_ROWS)]

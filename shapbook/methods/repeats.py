@@ -183,13 +183,15 @@ def unusual_rows(frame: pd.DataFrame) -> tuple[Ints, Ints]:
     return pd.unique(gaps), pd.unique(np.append(lowest, highest))
 
 
-_CROWDS = 3  # Batches: for the first row, and for those with the extreme answers.
+_COPIED_ROWS = 3  # The first row, and those with the extreme answers.
 
 
-def ask_in_crowds(model: Predictor, rows: Inputs, known: Floats, most: int) -> Repeats:
-    """`ask_again` for unusual rows, in batches that are mostly copies of one row."""
+def ask_among_copies(
+    model: Predictor, rows: Inputs, known: Floats, most: int
+) -> Repeats:
+    """Ask again about gaps and outliers, in batches of mostly one row's copies."""
     repeats = Repeats(known[:0], known[:0])
-    count = (most // _CROWDS - 1) // 2
+    count = (most // _COPIED_ROWS - 1) // 2
     if count < 1 or not isinstance(rows, Table):
         return repeats
     unusual = pd.unique(np.concatenate(unusual_rows(rows.frame)))[:count]
