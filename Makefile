@@ -1,11 +1,22 @@
 # Each target sets up what it needs, in a virtual environment inside this folder.
 PYTHON ?= python3
 VENV ?= .venv
-BIN = $(abspath $(VENV))/bin
-export PATH := $(BIN):$(PATH)
+# How many notebooks or test files run at once.
+JOBS ?= 2
+# With UV=uv, uv installs in place of pip, and is several times faster.
+UV ?=
 
-.PHONY: help demo lab test lint check test-lowest test-book test-lab test-install \
-	test-networks book export refresh bench bench-networks dist clean
+BIN = $(abspath $(VENV))/bin
+# $(call install,ENVIRONMENT) opens a command that installs packages there.
+install = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/python -m pip install) --quiet
+# To pytest, 0 workers means its own process.
+PYTEST = pytest -n $(if $(filter 1,$(JOBS)),0,$(JOBS))
+export PATH := $(BIN):$(PATH)
+# As pip does.
+export UV_COMPILE_BYTECODE ?= true
+
+.PHONY: help demo lab test lint check test-notebooks pytest test-lowest test-book \
+	test-lab test-install test-networks book export refresh bench bench-networks dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -34,32 +45,40 @@ lint: $(VENV)/has-dev $(VENV)/has-lint  ## Check style and types, and that shapb
 	$(BIN)/python -m tools.export --check
 	$(BIN)/python -m tools.form --check
 
-# Two tests run at once. The idle threads of one must not spin on the other's core.
-check: export OMP_WAIT_POLICY = passive
-check: export OPENBLAS_THREAD_TIMEOUT = 4
-check: $(VENV)/has-dev  ## Run every notebook, then tests/
-	$(BIN)/nbdev_test
-	$(BIN)/pytest -n 2 --dist loadfile
+check: test-notebooks pytest  ## Run every notebook, then tests/
 
-test-lowest: .venv-lowest/has-floors  ## Run check on the oldest dependencies allowed
-	$(MAKE) check VENV=.venv-lowest --assume-old=.venv-lowest/has-dev
-	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/pytest -n 2 \
+# Tests run side by side. The idle threads of one must not spin on another's core.
+test-notebooks pytest test-lowest: export OMP_WAIT_POLICY = passive
+test-notebooks pytest test-lowest: export OPENBLAS_THREAD_TIMEOUT = 4
+
+test-notebooks: $(VENV)/has-dev  ## Run every notebook
+	$(BIN)/nbdev_test --n_workers $(JOBS)
+
+pytest: $(VENV)/has-dev  ## Run tests/, or a part of it: ARGS="-k sparse"
+	$(BIN)/$(PYTEST) --dist loadfile $(ARGS)
+
+# Two releases of numba on one Python would overwrite each other's compiled kernels.
+test-lowest: export NUMBA_CACHE_DIR = $(abspath .venv-lowest/numba-cache)
+test-lowest: .venv-lowest/has-floors  ## Run tests/ on the oldest dependencies allowed
+	.venv-lowest/bin/$(PYTEST) --dist loadfile $(ARGS)
+	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/$(PYTEST) \
 		-k "xgb and not quantiles" \
 		tests/test_tree_formats.py tests/test_invariances.py tests/test_authority.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium
 	$(BIN)/python -m tools.browse_book
 
-test-lab: book $(VENV)/has-dev  ## Run the chapters as a reader would, and in JupyterLab
+test-lab: book $(VENV)/has-dev  ## Run each page's examples as a reader would, and JupyterLab
 	$(PYTHON) -m venv .venv-reader
-	.venv-reader/bin/python -m pip install --quiet ".[lab]"
-	$(BIN)/python -m tools.check_lab .venv-reader
+	$(call install,.venv-reader) ".[lab]"
+	$(BIN)/python -m tools.check_lab .venv-reader --jobs $(JOBS)
 
 test-install: dist  ## Install from the wheel and from git, and run the demo
 	$(BIN)/python -m tools.check_install
 
+# Always pip: its settings can offer a CPU build of PyTorch, and uv does not read them.
 test-networks: ## Test PyTorch and Hugging Face, on real models (downloads 700 MB)
-	$(MAKE) .venv-networks/has-networks VENV=.venv-networks
+	$(MAKE) .venv-networks/has-networks VENV=.venv-networks UV=
 	.venv-networks/bin/pytest tests/networks
 
 export: $(VENV)/has-dev  ## Write shapbook/ and the chapter list from nbs/
@@ -76,7 +95,7 @@ bench: $(VENV)/has-bench  ## Run every benchmark of tables, or BENCH="trees impo
 	@set -e; for name in $(BENCH); do $(BIN)/python -m bench.$$name; echo; done
 
 bench-networks: ## Run the benchmark of texts and images
-	$(MAKE) .venv-networks/has-bench-networks VENV=.venv-networks
+	$(MAKE) .venv-networks/has-bench-networks VENV=.venv-networks UV=
 	.venv-networks/bin/python -m bench.networks
 
 dist: $(VENV)/has-dev  ## Build the sdist, and the wheel from it, into dist/
@@ -92,19 +111,19 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/has-core: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable .
+	$(call install,$(VENV)) --editable .
 	@touch $@
 
 $(VENV)/has-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(call install,$(VENV)) --editable ".[$*]"
 	@touch $@
 
 # uv, because pip takes many minutes to find peers that accept the old versions.
 .venv-lowest/has-floors: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet uv
+	$(call install,$(@D)) uv
 	$(@D)/bin/python -m tools.floors > $(@D)/floors.txt
-	$(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D) \
+	$(@D)/bin/uv pip install --quiet --python $(@D) \
 		--constraint $(@D)/floors.txt --editable ".[dev]"
 	$(@D)/bin/uv pip install --quiet --python $(@D) --target $(@D)/oldest-xgboost \
 		--no-deps --constraint $(@D)/floors.txt xgboost

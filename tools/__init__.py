@@ -1,5 +1,6 @@
 """Helpers that build and check the book and the package. The Makefile calls them."""
 
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -7,5 +8,10 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def notebooks(folder: Path) -> list[Path]:
     """Every notebook under `folder`, without Jupyter's checkpoints."""
-    found = sorted(folder.rglob("*.ipynb"))
-    return [path for path in found if path.parent.name != ".ipynb_checkpoints"]
+    # Unlike rglob, os.walk passes over a folder that a running Quarto has just removed.
+    return sorted(
+        Path(parent, name)
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if name.endswith(".ipynb") and Path(parent).name != ".ipynb_checkpoints"
+    )

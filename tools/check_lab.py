@@ -1,9 +1,10 @@
 """Use the book as a reader does: python -m tools.check_lab ENVIRONMENT
 
-The environment holds what the preface says to install, and nothing else. The notebooks
-run in an empty folder, and so do the examples as the pages show them.
+The environment holds what the preface says to install, and nothing else. The examples
+on each chapter's page run there, in an empty folder. nbdev_test runs the notebooks.
 """
 
+import argparse
 import os
 import secrets
 import shutil
@@ -53,17 +54,14 @@ def run(jupyter: Path, name: str, notebook: nbformat.NotebookNode) -> str:
     return f"{name} leaves {left} behind" if left else ""
 
 
-def failures(jupyter: Path) -> list[str]:
-    """Run every chapter, and the examples on its page."""
-    jobs = {}
-    for path in CHAPTERS:
-        if "#| export" in path.read_text("utf-8"):  # Else its page has the same code.
-            jobs[path.name] = nbformat.read(path, as_version=4)
-        jobs[f"The page of {path.name}"] = copied_examples(path)
-    with ThreadPoolExecutor(2) as pool:
-        return list(
-            filter(None, pool.map(lambda job: run(jupyter, *job), jobs.items()))
-        )
+def failures(jupyter: Path, jobs: int) -> list[str]:
+    """Run the examples on every chapter's page, `jobs` pages at a time."""
+
+    def run_page(chapter: Path) -> str:
+        return run(jupyter, f"The page of {chapter.name}", copied_examples(chapter))
+
+    with ThreadPoolExecutor(jobs) as pool:
+        return [failure for failure in pool.map(run_page, CHAPTERS) if failure]
 
 
 @contextmanager
@@ -119,14 +117,18 @@ def read_and_play(page: Page) -> None:
 
 
 if __name__ == "__main__":
-    jupyter = Path(sys.argv[1]).absolute() / "bin" / "jupyter"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("environment", type=Path)
+    parser.add_argument("--jobs", type=int, default=2, help="pages to run at once")
+    arguments = parser.parse_args()
+    jupyter = arguments.environment.absolute() / "bin" / "jupyter"
     os.environ["PATH"] = f"{jupyter.parent}{os.pathsep}{os.environ['PATH']}"
     if jupyter.with_name("pytest").exists():
         sys.exit("A reader has no pytest, so this environment must have none.")
-    if found := failures(jupyter):
+    if found := failures(jupyter, arguments.jobs):
         sys.exit("\n".join(found))
     with lab(jupyter) as address, chromium() as browser:
         page = browser.new_page()
         page.goto(address.format("05_shap_values.ipynb"))
         read_and_play(page)
-    print("Every chapter and its page's examples run, and JupyterLab folds and plays.")
+    print("Every page's examples run, and JupyterLab folds and plays.")

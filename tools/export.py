@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools import ROOT
+from tools import ROOT, notebooks
 
 Modules = dict[Path, str]
 
@@ -29,7 +29,10 @@ def exported(root: Path) -> Modules:
     """The modules that the notebooks under `root` define."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(root / "settings.ini", folder)
-        shutil.copytree(root / "nbs", Path(folder, "nbs"))
+        for notebook in notebooks(root / "nbs"):
+            copy = Path(folder, notebook.relative_to(root))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(notebook, copy)
         command = Path(sys.executable).with_name("nbdev_export")
         subprocess.run([command], cwd=folder, check=True)
         return modules(Path(folder))

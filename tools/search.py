@@ -21,6 +21,13 @@ UNREAD = (
 )
 
 
+def main_element(path: Path) -> Tag:
+    """The <main> of a page. The long sidebar before it is not parsed."""
+    html = path.read_text("utf-8")
+    [main] = BeautifulSoup(html[html.index("<main") :], "html.parser").select("main")
+    return main
+
+
 def take(within: Tag, selector: str) -> str:
     """Remove what `selector` finds, and return its words."""
     text = " ".join(tag.extract().get_text() for tag in within.select(selector))
@@ -30,7 +37,7 @@ def take(within: Tag, selector: str) -> str:
 def entry(book: Path, path: Path) -> Json:
     """The title of a page, and the words of each of its sections."""
     href = path.relative_to(book).as_posix()
-    [main] = BeautifulSoup(path.read_text("utf-8"), "html.parser").select("main")
+    main = main_element(path)
     take(main, UNREAD)
     title = " ".join(main.select("h1")[-1].get_text().split())
     take(main, "h1")

@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", target: test }
+          - { python: "3.11", target: pytest }
           - { python: "3.13", target: test }
           - { python: "3.11", target: test-lowest }
           - { python: "3.13", target: test-install }
@@ -33,7 +33,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
       - name: Install a browser, and fonts for Korean names
-        if: matrix.target == 'test' || matrix.target == 'test-lowest'
+        if: contains(fromJSON('["test", "pytest", "test-lowest"]'), matrix.target)
         run: |
           sudo apt-get update -qq
           sudo apt-get install -y -qq fonts-noto-cjk
