@@ -13,10 +13,11 @@ __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import common as _common
 from . import datasets
-from . import idioms as _idioms
 from . import migration as _migration
+from . import shap_hints as _idioms
+from .api.segmented import explain_image, explain_text
+from .api.tables import explain_interactions, explain_loss
 from .differences import compare
 from .explainer import Explainer, explain
 from .explanation import Explanation
@@ -32,12 +33,11 @@ from .masking.background import Baseline, Marginal, Masker, TreePaths
 from .masking.conditional import Conditional
 from .masking.gaussian import Gaussian
 from .masking.linked import Linked
-from .questions import explain_interactions, explain_loss
 from .running.cluster import explain_dask
 from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
-from .wholes import explain_image, explain_text
+from .utils import types as _common
 
 _migration.leave_husks()
 __version__ = _common.__version__

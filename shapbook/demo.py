@@ -11,11 +11,11 @@ from pathlib import Path
 import pandas as pd
 
 from shapbook import plots
-from shapbook.common import Model
 from shapbook.datasets import penguins
 from shapbook.explainer import explain
 from shapbook.explanation import Explanation
 from shapbook.sharing.report import report
+from shapbook.utils.types import Model
 
 # %% ../nbs/inside/demo.ipynb #f4fe04cb
 def _fitted() -> tuple[Model, pd.DataFrame]:

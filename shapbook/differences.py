@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from shapbook.common import Name
 from shapbook.explanation import Explanation, aligned
+from shapbook.utils.types import Name
 
 # %% ../nbs/34_differences.ipynb #d50ad88f
 def comparable(named: Mapping[Name, Explanation]) -> dict[Name, Explanation]:

@@ -13,25 +13,25 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.common import Floats, Native, as_floats
 from shapbook.explanation import Details, Explanation, record
 from shapbook.grouping.owen import Hierarchy
 from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of
-from shapbook.messages import listing, warn
 from shapbook.methods import Job
-from shapbook.methods.ambiguity import check_conversion, check_rows
-from shapbook.methods.choice import Choice, choose, fall_back
-from shapbook.methods.effort import Effort
-from shapbook.methods.lining_up import LinedUp, line_up
+from shapbook.methods.align.ambiguity import check_conversion, check_rows
+from shapbook.methods.align.tables import LinedUp, line_up
+from shapbook.methods.budget import Effort
+from shapbook.methods.dispatch import Choice, choose, fall_back
 from shapbook.methods.problem import Problem, Question
-from shapbook.methods.reading import ReadingJob
+from shapbook.methods.specific.job import ReadingJob
 from shapbook.models import Unreadable, adapter_for
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.options import Options
 from shapbook.running.results import Result, Results, require_room
 from shapbook.running.workers import kernel_threads, run
+from shapbook.utils.messages import listing, warn
+from shapbook.utils.types import Floats, Native, as_floats
 
 # %% ../nbs/inside/engine.ipynb #f1d5e015
 def details_of(problem: Problem, effort: Effort, why: str) -> Details:

@@ -11,13 +11,13 @@ from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from shapbook.common import Model, Native
 from shapbook.engine import Engine
 from shapbook.explanation import Explanation
 from shapbook.grouping.groups import Groups
-from shapbook.idioms import refuse_attribute, with_hints
 from shapbook.migration import explainer_state
 from shapbook.options import Options, background_for
+from shapbook.shap_hints import refuse_attribute, with_hints
+from shapbook.utils.types import Model, Native
 
 # %% ../nbs/22_explain.ipynb #24cbeb03
 class Explainer:

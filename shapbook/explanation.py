@@ -15,13 +15,13 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Dtype, Floats, Ints, Name
-from shapbook.glance import as_html, as_text, first_rows
-from shapbook.idioms import refuse_attribute
+from shapbook.display import as_html, as_text, first_rows
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.labels import cohorts_of, require_same_rows
 from shapbook.inputs.selection import is_several, positions
-from shapbook.messages import counted, listing
+from shapbook.shap_hints import refuse_attribute
+from shapbook.utils.messages import counted, listing
+from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
 # %% ../nbs/inside/explanation.ipynb #de7188d4
 @dataclass(frozen=True, eq=False, repr=False)

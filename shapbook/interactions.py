@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Array, Dtype, Floats
+from shapbook.display import as_html, as_text
 from shapbook.explanation import Explanation, headline
-from shapbook.glance import as_html, as_text
-from shapbook.idioms import refuse_attribute
 from shapbook.inputs.selection import is_several, positions
-from shapbook.limits import BLOCK_CELLS, fitting, slices
+from shapbook.shap_hints import refuse_attribute
+from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.types import Array, Dtype, Floats
 
 # %% ../nbs/inside/interactions.ipynb #f55a704c
 class Interactions:

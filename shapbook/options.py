@@ -14,13 +14,13 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.common import Model, Native
 from shapbook.grouping.groups import Groups
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.masking.background import Marginal, Masker
-from shapbook.methods.choice import METHODS
-from shapbook.methods.effort import Effort
-from shapbook.methods.other_kinds import refuse_texts
+from shapbook.methods.align.sparse_rows import refuse_texts
+from shapbook.methods.budget import Effort
+from shapbook.methods.dispatch import METHODS
+from shapbook.utils.types import Model, Native
 
 # %% ../nbs/inside/options.ipynb #c7ecfbef
 def whole_number(value: object, name: str, wanted: str, least: float) -> int:

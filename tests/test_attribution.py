@@ -21,9 +21,9 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook.methods import reading
-from shapbook.methods import tree as tree_method
-from shapbook.models import pipelines
+from shapbook.methods.specific import job
+from shapbook.methods.specific import tree as tree_method
+from shapbook.models.scikit_learn import column_tracing
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde"))
@@ -35,12 +35,10 @@ CAUGHT = "changes with another column"
 
 @pytest.fixture
 def corrupt(monkeypatch):
-    trace = pipelines.trace
+    trace = column_tracing.trace
 
     def change(edit):
-        monkeypatch.setattr(
-            reading, "trace", lambda *given: edit(np.array(trace(*given)))
-        )
+        monkeypatch.setattr(job, "trace", lambda *given: edit(np.array(trace(*given))))
 
     return change
 
@@ -98,7 +96,7 @@ def test_an_input_that_one_row_sets(method, sparse, late, corrupt):
 
 @each_method
 def test_a_step_that_is_wrongly_taken_to_be_column_wise(method, monkeypatch):
-    monkeypatch.setattr(pipelines, "_ONE_TO_ONE", {"Normalizer"})
+    monkeypatch.setattr(column_tracing, "_ONE_TO_ONE", {"Normalizer"})
     model = make_pipeline(Normalizer(), FINALS[method]()).fit(X, y)
     with pytest.raises(ValueError, match=CAUGHT):
         sb.explain(model, X, method=method)

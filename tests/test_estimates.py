@@ -14,15 +14,15 @@ import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty
 from shapbook.inputs.columns import bin_codes
-from shapbook.limits import LARGE_CELLS
-from shapbook.solvers.balance import balanced_design
-from shapbook.solvers.budget import allot
+from shapbook.solvers.allocation import allot
+from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.designs import make_design, regress
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
-from shapbook.solvers.pooling import BINS
 from shapbook.solvers.row_game import Request, RowGame, array_game, drive
+from shapbook.solvers.variance.pooling import BINS
+from shapbook.utils.chunking import LARGE_CELLS
 
 SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_auto}
 each_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)

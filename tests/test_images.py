@@ -8,7 +8,7 @@ from PIL import Image
 
 import shapbook as sb
 from shapbook.inputs.regions import grid
-from shapbook.methods.costly import MOST_REPEATS
+from shapbook.methods.agnostic.cached import MOST_REPEATS
 
 RNG = np.random.default_rng(0)
 PHOTO = RNG.integers(1, 255, (18, 24, 3)).astype(np.uint8)

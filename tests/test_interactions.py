@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook.solvers import pairs
+from shapbook.solvers.interactions import sampling
 from shapbook.trees import deep, shallow
 
 RNG = np.random.default_rng(0)
@@ -227,7 +227,7 @@ def test_sampled_errors_cover(method, budget, m, ran):
 
 @pytest.mark.parametrize("budget", [2_500, 6_000])
 def test_donors_of_every_width_and_several_outputs(budget, monkeypatch):
-    monkeypatch.setattr(pairs, "LARGE_CELLS", 3_000)  # So that they go in parts.
+    monkeypatch.setattr(sampling, "LARGE_CELLS", 3_000)  # So that they go in parts.
     table = np.where(np.random.default_rng(0).random(WIDE.shape) < 0.55, 0, WIDE)
     given = lambda t: np.c_[smooth(t), smooth(-t) ** 2], table[-12:], table[:50]
     i = sb.explain_interactions(*given, budget=budget)

@@ -17,30 +17,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import shapbook as sb
-from shapbook import engine, wholes
+from shapbook import engine
+from shapbook.api import segmented as segmented_api
 from shapbook.games import files
 from shapbook.games.game import MOST_PLAYERS
 from shapbook.grouping import clustering
-from shapbook.inputs import pieces, sparse, texts
-from shapbook.methods import (
-    costly,
-    covering,
-    effort,
-    masked,
-    pacing,
-    paired,
-    reading,
-    repeats,
-    tree,
-    trial,
-)
+from shapbook.inputs import segmented, sparse, texts
+from shapbook.methods import budget, pacing
+from shapbook.methods.agnostic import cached, imputation, repeatability
+from shapbook.methods.probing import covering_arrays, dependencies
+from shapbook.methods.specific import job, nonadditive, tree
 from shapbook.models import losses, network_state, predictor
-from shapbook.plots import patterns, picture, style, wording
-from shapbook.running import forecast, results
-from shapbook.sharing import choosing, packing, report
-from shapbook.solvers import batches, designs, kriging, pairs, rare
+from shapbook.plots import formatting, image_overlay, patterns, style
+from shapbook.running import results, time_estimate
+from shapbook.sharing import packing, report, row_selection
+from shapbook.solvers import background_sampling, designs, gaussian_process
+from shapbook.solvers.interactions import sampling
 from shapbook.solvers.row_game import array_game
-from shapbook.trees import shallow, tabling
+from shapbook.solvers.variance import rare_events
+from shapbook.trees import link_exact, shallow
 from tools import ROOT
 
 TEXT = (ROOT / "limits.qmd").read_text("utf-8")
@@ -127,22 +122,25 @@ def product(x):
 
 @says("up to {}% of the standard deviation of the model's answers, or {}% if")
 def test_the_jitter_that_is_counted(stated):
-    assert stated == [100 * repeats.SLIGHT_JITTER, 100 * repeats.MOST_JITTER]
+    assert stated == [
+        100 * repeatability.SLIGHT_JITTER,
+        100 * repeatability.MOST_JITTER,
+    ]
 
 
 @says("repeats itself takes {} to {} calls")
 def test_the_repeats_of_a_text(stated):
-    assert stated == [costly.FEWEST_REPEATS, costly.MOST_REPEATS]
+    assert stated == [cached.FEWEST_REPEATS, cached.MOST_REPEATS]
 
 
 @says("any rule on up to {} players")
 def test_the_rules_that_a_trial_shows(stated):
-    assert stated == covering.RULE_PLAYERS
+    assert stated == covering_arrays.RULE_PLAYERS
 
 
 @says("would take over {} times the rows")
 def test_the_dearest_trial(stated):
-    assert stated == reading._TRIED_A_CALL
+    assert stated == job._TRIED_A_CALL
 
 
 @says("Of one with over {} weights")
@@ -152,7 +150,7 @@ def test_the_weights_that_are_copied(stated):
 
 @says("and `image` at most {}.")
 def test_the_panels_of_an_image(stated):
-    assert stated == picture._MOST_PANELS
+    assert stated == image_overlay._MOST_PANELS
 
 
 @says("leads to those answers on {} rows")
@@ -167,7 +165,7 @@ def test_the_rows_on_which_a_link_is_tried(stated, monkeypatch):
 
 @says("takes exact values up to | {}, or the next line if that is more")
 def test_the_most_that_auto_spends_on_exact_values(stated):
-    auto = effort.Effort()
+    auto = budget.Effort()
     assert auto.for_exact(20, 0) == stated
     assert auto.for_exact(10_000, 0) == auto.for_sampling(10_000, 1, 0) > stated
 
@@ -175,7 +173,7 @@ def test_the_most_that_auto_spends_on_exact_values(stated):
 @says("samples with | {}, or if that is more, {} to {} for each player")
 def test_the_usual_sample(stated):
     def rows(players, background):
-        return effort.Effort().for_sampling(players, 1, 0, background)
+        return budget.Effort().for_sampling(players, 1, 0, background)
 
     each = [rows(2001, background) - rows(2000, background) for background in (1, 9999)]
     assert stated == [rows(20, 100), *each]
@@ -183,24 +181,26 @@ def test_the_usual_sample(stated):
 
 @says("up to {} under `Gaussian` or `Conditional`")
 def test_the_sample_under_a_masker(stated):
-    rows = [effort.Effort().for_sampling(p, masked._MOST_DRAWS, 0) for p in (200, 201)]
+    rows = [
+        budget.Effort().for_sampling(p, imputation._MOST_DRAWS, 0) for p in (200, 201)
+    ]
     assert stated == rows[1] - rows[0]
 
 
 @says("it starts again with | {} times that")
 def test_walking_further(stated):
-    assert stated == rare.FURTHER
+    assert stated == rare_events.FURTHER
 
 
 @says("it samples with at most | {} times the second line")
 def test_the_sample_under_tol(stated):
-    usual = effort.Effort().for_sampling(20, 1, 0)
-    assert effort.Effort(tol=0.01).for_sampling(20, 1, 0) == stated * usual
+    usual = budget.Effort().for_sampling(20, 1, 0)
+    assert budget.Effort(tol=0.01).for_sampling(20, 1, 0) == stated * usual
 
 
 @says("is refused beyond | {} |")
 def test_the_most_for_an_exact_request(stated):
-    assert stated == round(effort.Effort("exact").for_exact(40, 0), -6)
+    assert stated == round(budget.Effort("exact").for_exact(40, 0), -6)
 
 
 @says("A `budget` replaces all {}.")
@@ -208,7 +208,7 @@ def test_a_budget_replaces_every_line(stated):
     [lines] = re.findall(r"\| Setting .*\n.*\n((?:\|.*\n)+)", TEXT)
     assert stated == lines.count("\n")
     for method, tol in [("auto", None), ("auto", 0.01), ("exact", None)]:
-        given = effort.Effort(method, 1234, tol)
+        given = budget.Effort(method, 1234, tol)
         assert given.for_exact(20, 0) == given.for_sampling(20, 1, 0) == 1234
 
 
@@ -283,22 +283,26 @@ def test_the_players_that_an_input_may_join(stated):
 
 @says("more than {} mixes for each pair")
 def test_the_mixes_for_joined_inputs(stated):
-    assert stated == trial.MOST_MIXES
+    assert stated == dependencies.MOST_MIXES
 
 
 @says("have at most {} cells")
 def test_the_tables_behind_a_link(stated):
-    assert stated == tabling.MOST_TABLED
+    assert stated == link_exact.MOST_TABLED
 
 
 @says("a background of {} rows or more, in at least {} batches of {}.")
 def test_the_sample_of_a_background(stated):
-    assert stated == [tree.WORTH_SAMPLING, batches.FEWEST_BATCHES, batches.BATCH]
+    assert stated == [
+        tree.WORTH_SAMPLING,
+        background_sampling.FEWEST_BATCHES,
+        background_sampling.BATCH,
+    ]
 
 
 @says("will pass {} seconds logs")
 def test_a_long_run(stated):
-    assert stated == forecast.LONG
+    assert stated == time_estimate.LONG
 
 
 @says("We read XGBoost from {}, LightGBM from {} and CatBoost from {}.")
@@ -417,14 +421,14 @@ def test_the_most_lines_and_cohorts(stated):
 )
 def test_the_fit_for_one_background_row(stated):
     most, each, widest = stated
-    assert most == 2 * kriging.MOST_KRIGED
-    for p, budget, fits in [
+    assert most == 2 * gaussian_process.MOST_KRIGED
+    for p, rows, fits in [
         (widest, each * widest, True),
         (widest, each * widest - 1, False),
         (widest + 1, most, False),
     ]:
         game, _ = array_game(product, np.ones(p), np.zeros((1, p)))
-        assert kriging.can_krige(game, budget) == fits
+        assert gaussian_process.can_krige(game, rows) == fits
 
 
 @says(
@@ -433,7 +437,11 @@ def test_the_fit_for_one_background_row(stated):
     "of the rows and the background, up to {}."
 )
 def test_the_cells_of_sparse_rows(stated):
-    assert stated == [paired._MOST_LINES, paired.LARGE_CELLS, sparse._MOST_DENSE]
+    assert stated == [
+        nonadditive._MOST_LINES,
+        nonadditive.LARGE_CELLS,
+        sparse._MOST_DENSE,
+    ]
 
 
 @says(
@@ -443,20 +451,20 @@ def test_the_cells_of_sparse_rows(stated):
 )
 def test_the_effort_for_a_costly_model(stated):
     most, least, each, largest, times, exact = stated
-    calls = [effort.Effort(batch=1).for_sampling(p, 1, 0) for p in (1, 300, most)]
-    assert calls == [least, 300 * each, largest] and most == pieces.MOST_PIECES
-    assert effort.Effort(batch=1, tol=0.1).for_sampling(1, 1, 0) == times * least
-    assert effort.Effort("exact", batch=1).for_exact(1, 0) == exact
+    calls = [budget.Effort(batch=1).for_sampling(p, 1, 0) for p in (1, 300, most)]
+    assert calls == [least, 300 * each, largest] and most == segmented.MOST_PIECES
+    assert budget.Effort(batch=1, tol=0.1).for_sampling(1, 1, 0) == times * least
+    assert budget.Effort("exact", batch=1).for_exact(1, 0) == exact
 
 
 @says("of over {} pieces gets Owen values, with its sentences as unions of at most {}")
 def test_a_long_text(stated):
-    assert stated == [wholes.MOST_FLAT, texts._LONGEST]
+    assert stated == [segmented_api.MOST_FLAT, texts._LONGEST]
 
 
 @says("and give up to {} walks")
 def test_the_walks_for_sparse_rows(stated):
-    assert effort.Effort(sparse=True).for_sampling(99, 1, 0, 10_000) == 200 * stated
+    assert budget.Effort(sparse=True).for_sampling(99, 1, 0, 10_000) == 200 * stated
 
 
 @says("Values of over {} GB")
@@ -476,15 +484,19 @@ def test_the_size_of_interactions(stated):
 )
 def test_sampled_interactions(stated):
     widest, each, fewest, most, least, fitted = map(float, stated)
-    assert (widest, least, fitted) == (pairs._WIDEST, pairs._LEAST, pairs._WIDEST_FIT)
+    assert (widest, least, fitted) == (
+        sampling._WIDEST,
+        sampling._LEAST,
+        sampling._WIDEST_FIT,
+    )
     for m, reached in (1, fewest), (10_000, most):
-        rows = effort.Effort(pairs=True).for_sampling(40, 1, 0, m)
+        rows = budget.Effort(pairs=True).for_sampling(40, 1, 0, m)
         assert rows == each * 40 * 41 * reached
 
 
 @says("of at least {} cells, and beyond them about {} walks")
 def test_the_effort_for_a_loss(stated):
-    assert stated == [paired._FEWEST_TABLED, paired._WALKS]
+    assert stated == [nonadditive._FEWEST_TABLED, nonadditive._WALKS]
 
 
 @says("Log loss stops at {},")
@@ -494,7 +506,7 @@ def test_the_largest_log_loss(stated):
 
 @says("moves a loss by over {}%")
 def test_the_rounding_of_a_loss(stated):
-    assert float(stated) / 100 == reading._LOSS_SLACK
+    assert float(stated) / 100 == job._LOSS_SLACK
 
 
 @says("among the {} most important features")
@@ -513,7 +525,7 @@ def test_the_size_of_a_report(stated):
 
 @says("up to {} cohorts, and takes {} characters of notes")
 def test_what_an_author_may_add(stated):
-    assert stated == [choosing.MOST_COHORTS, report.MOST_NOTES]
+    assert stated == [row_selection.MOST_COHORTS, report.MOST_NOTES]
 
 
 @says("holds the {} largest features")
@@ -523,4 +535,4 @@ def test_the_width_of_a_report(stated):
 
 @says("Text is cut at {} characters")
 def test_the_length_of_a_value(stated):
-    assert wording.category_texts(["x" * 1000])[0] == "x" * stated + "…"
+    assert formatting.category_texts(["x" * 1000])[0] == "x" * stated + "…"

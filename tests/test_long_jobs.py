@@ -18,9 +18,10 @@ from xgboost import XGBClassifier
 
 import shapbook as sb
 from bench.workloads import rare_workload, table
-from shapbook.methods import pacing, paired
-from shapbook.running import forecast
-from shapbook.trees import deep, reaching
+from shapbook.methods import pacing
+from shapbook.methods.specific import nonadditive
+from shapbook.running import time_estimate
+from shapbook.trees import deep, reachable_leaves
 from tools import ROOT
 
 X, y = table(4000, 14)
@@ -89,9 +90,9 @@ def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch
     ratio = FunctionTransformer(lambda t: t.assign(r=t.x0 / t.x1))
     forest = make_pipeline(ratio, RandomForestClassifier(6, random_state=0))
     if tight == "sides":
-        monkeypatch.setattr(reaching, "_MOST_LEFTS", 0)
+        monkeypatch.setattr(reachable_leaves, "_MOST_LEFTS", 0)
     if tight == "paying":
-        monkeypatch.setattr(paired, "_MOST_PAID", 0)
+        monkeypatch.setattr(nonadditive, "_MOST_PAID", 0)
     if tight == "terms":
         forest[-1].set_params(n_estimators=60)  # More than one listing holds.
     for model in (forest, CalibratedClassifierCV(forest, cv=2, ensemble=False)):
@@ -155,7 +156,7 @@ def test_a_tol_that_no_sample_meets_is_met_exactly(forest):
 def impatient(monkeypatch):
     """The watcher's seconds are tenths, and its first notice stops the run."""
     for name in ("LONG", "_WINDOW", "_PATIENCE", "_LOOK"):
-        monkeypatch.setattr(forecast, name, getattr(forecast, name) / 10)
+        monkeypatch.setattr(time_estimate, name, getattr(time_estimate, name) / 10)
     notices = []
     handler = logging.Handler()
     handler.emit = lambda record: notices.append(record.getMessage())
@@ -205,8 +206,8 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
         add(*given)
 
     calls = []
-    monkeypatch.setattr(forecast, "LONG", 0.1)
-    monkeypatch.setattr(forecast, "_PATIENCE", 0.01)
+    monkeypatch.setattr(time_estimate, "LONG", 0.1)
+    monkeypatch.setattr(time_estimate, "_PATIENCE", 0.01)
     monkeypatch.setattr(deep.Deep, "add", interrupted)
     with pytest.raises(KeyboardInterrupt) as caught:
         sb.explain(forest, rows, rows[:20_000])

@@ -16,8 +16,8 @@ from sklearn.svm import LinearSVR
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook.methods.covering import covering_array
-from shapbook.models.pipelines import is_column_wise
+from shapbook.methods.probing.covering_arrays import covering_array
+from shapbook.models.scikit_learn.column_tracing import is_column_wise
 
 NAMES = list("abcdefgh")
 TABLE = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (300, 8)), columns=NAMES)

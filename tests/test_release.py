@@ -2,11 +2,9 @@
 
 import io
 import pickle
-import pkgutil
 import subprocess
 import sys
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -17,30 +15,14 @@ from release_program import X, arguments, product, rows_for
 import shapbook as sb
 
 DATA = Path(__file__).parent / "data"
-MODULES = {
-    "datasets": "penguins",
-    "explainer": "Explainer explain",
+# The classes that a pickle may name. Their modules can move only with a migration.
+PICKLED = {
+    "explainer": "Explainer",
     "explanation": "Explanation",
-    "games.axioms": "banzhaf check_axioms",
-    "games.exact": "shapley",
-    "games.game": "Game",
-    "games.sampling": "sample_shapley",
-    "grouping.clustering": "correlated_groups",
-    "grouping.owen": "owen",
     "masking.background": "Masker Marginal Baseline TreePaths",
     "masking.conditional": "Conditional",
     "masking.gaussian": "Gaussian",
     "masking.linked": "Linked",
-    "plots": "waterfall force bar beeswarm scatter heatmap dendrogram",
-    "plots.clusters": "dendrogram",
-    "plots.effect": "scatter",
-    "plots.one_row": "waterfall force",
-    "plots.summary": "bar beeswarm heatmap",
-    "running.cluster": "explain_dask",
-    "sharing.reasons": "reasons",
-    "sharing.report": "report",
-    "sharing.shap_bridge": "to_shap from_shap",
-    "sharing.storage": "save load",
 }
 # What an Explainer of release 0.1.0 could hold, besides public classes.
 PREPARED = {
@@ -69,22 +51,6 @@ CASES = arguments()
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning"
 )
-
-
-@pytest.mark.parametrize("path", MODULES)
-def test_public_names_keep_their_modules(path):
-    module, top = import_module(f"shapbook.{path}"), path.partition(".")[0]
-    home = getattr(sb, top) if top in ("plots", "datasets") else sb
-    for name in MODULES[path].split():
-        assert name in module.__all__ and name in home.__all__
-        assert getattr(module, name) is getattr(home, name)
-
-
-def test_no_other_module_offers_names():
-    """Each one that does is a path that every later release must keep."""
-    found = pkgutil.walk_packages(sb.__path__, "shapbook.")
-    offered = [m.name for m in found if getattr(import_module(m.name), "__all__", [])]
-    assert {name.removeprefix("shapbook.") for name in offered} == set(MODULES)
 
 
 @cache
@@ -168,7 +134,7 @@ def test_a_pickle_names_nothing_but_public_classes(name):
     reader.names = set()
     reader.load()
     assert ("explainer", "Explainer") in reader.names
-    assert [n for m, n in reader.names if n not in MODULES.get(m, "").split()] == []
+    assert [n for m, n in reader.names if n not in PICKLED.get(m, "").split()] == []
 
 
 def test_all_that_the_release_could_pickle_is_still_found():

@@ -14,8 +14,8 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import shapbook as sb
 from shapbook.sharing import page, report
-from shapbook.sharing.chances import in_plain, subjects, verdict
-from shapbook.sharing.choosing import rows_asked_for
+from shapbook.sharing.probabilities import in_plain, subjects, verdict
+from shapbook.sharing.row_selection import rows_asked_for
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
+from shapbook.plots.formatting import error_text, number_format, value_text
 from shapbook.plots.steps import steps
-from shapbook.plots.wording import error_text, number_format, value_text
 from shapbook.sharing import page as drawing
 
 pytestmark = pytest.mark.browser

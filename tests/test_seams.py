@@ -13,11 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook.inputs.mixing import Table
+from shapbook.inputs.tables import Table
 from shapbook.masking import PlainRows
-from shapbook.methods import Job, Method, Solved, choice
-from shapbook.methods.effort import Effort
-from shapbook.methods.lining_up import LinedUp
+from shapbook.methods import Job, Method, Solved, dispatch
+from shapbook.methods.align.tables import LinedUp
+from shapbook.methods.budget import Effort
 from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem, Question
 from shapbook.models import Adapter, Linear
@@ -67,7 +67,7 @@ def test_another_kind_of_input(method):
         Predictor(mood), PlainRows("Blank", None, blank, np.ones(1), False)
     )
     problem = Problem(question, LinedUp(words, rows, blank, np.arange(3), {}))
-    job = choice.choose(question, method).method.prepare(problem, Effort(method), 1)
+    job = dispatch.choose(question, method).method.prepare(problem, Effort(method), 1)
     results = Results(job, words, {})
     run(job, rows, results, None, False, lambda e: e)
     np.testing.assert_allclose(results.so_far().values, [[-1, 0, 1], [0, 1, 0]])
@@ -115,7 +115,7 @@ def test_another_method_is_one_entry(monkeypatch):
         return None if question.background.rows.columns.size == 1 else "it needs one"
 
     alone = Method("alone", False, obstacle, OnlyPlayer)
-    monkeypatch.setattr(choice, "METHODS", (alone, *choice.METHODS))
+    monkeypatch.setattr(dispatch, "METHODS", (alone, *dispatch.METHODS))
     e = sb.explain(np.tanh, X[["a"]])
     assert e.method == "alone"
     np.testing.assert_allclose(e.values[:, 0], np.tanh(X.a) - np.tanh(X.a).mean())

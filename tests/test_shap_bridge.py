@@ -10,7 +10,7 @@ from awkward import classes, mixed, named
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import shapbook as sb
-from shapbook.sharing.chances import in_plain
+from shapbook.sharing.probabilities import in_plain
 
 shap = pytest.importorskip("shap")
 

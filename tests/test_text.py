@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import shapbook as sb
-from shapbook.methods.costly import MOST_REPEATS
+from shapbook.methods.agnostic.cached import MOST_REPEATS
 
 
 class Watched:

@@ -21,8 +21,8 @@ from tree_cases import _data_with_categories, _data_with_large_ints, build, spli
 from xgboost import XGBClassifier, XGBRegressor
 
 import shapbook as sb
-from shapbook.methods import reading
-from shapbook.methods import tree as method
+from shapbook.methods.specific import job
+from shapbook.methods.specific import tree as method
 from shapbook.models import xgboost_adapter as xgboost_reader
 from shapbook.trees import deep
 from shapbook.trees import shallow as tables
@@ -105,7 +105,7 @@ def test_one_explainer_serves_many_threads(model):
 def test_tight_memory_changes_nothing(model, monkeypatch):
     roomy = sb.explain(model, X[:60], X[-200:])
     monkeypatch.setattr(tables, "MOST_CELLS", 20_000)
-    monkeypatch.setattr(reading, "BLOCK_CELLS", 14 * 45)
+    monkeypatch.setattr(job, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(method, "_KEPT_CELLS", 0)
     monkeypatch.setattr(deep, "_PIECE", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])
@@ -256,7 +256,7 @@ def test_kernels_work_with_nowhere_to_keep_them():
     script = """
 import numba.core.caching, numpy
 numba.core.caching.CacheImpl._locator_classes = []  # as when no folder is writable
-from shapbook.trees.leaves import sum_over_subsets
+from shapbook.trees.leaf_tables import sum_over_subsets
 table = numpy.ones(4)
 sum_over_subsets(table, 4, 1)
 assert list(table) == [1, 2, 2, 4] and sum_over_subsets.stats.cache_path is None

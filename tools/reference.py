@@ -26,11 +26,17 @@ from tools.form import chapter_of, source
 EXAMPLES = ROOT / "book" / "examples.py"
 ALT = re.compile(r"\A# alt: (.+)\n")
 
-# A name's section follows from the first part of its module's name.
+# A name's section follows from the start of its module's name.
 SECTIONS = {
     "Explaining a model": ["explainer", "explanation"],
-    "Further questions": ["questions", "interactions", "differences"],
-    "Texts and images": ["wholes"],
+    "Further questions": [
+        "api.interactions",
+        "api.loss",
+        "api.tables",
+        "interactions",
+        "differences",
+    ],
+    "Texts and images": ["api.segmented"],
     "Maskers": ["masking"],
     "Games": ["games"],
     "Groups": ["grouping"],
@@ -203,7 +209,9 @@ def reference() -> Iterator[str]:
     titles = {part: title for title, parts in SECTIONS.items() for part in parts}
     sections: dict[str, dict[str, Any]] = {title: {} for title in SECTIONS}
     for name, thing in public().items():
-        title = titles.get(thing.__module__.split(".")[1], "Other names")
+        module = thing.__module__.removeprefix("shapbook.")
+        package = module.partition(".")[0]
+        title = titles.get(module) or titles.get(package, "Other names")
         sections.setdefault(title, {})[name] = thing
     sections = {title: things for title, things in sections.items() if things}
     cells = examples(EXAMPLES.read_text("utf-8"), list(public()))

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Floats
 from .files.coalitions import listed_worths
 from .game import Game, all_worths, gains, players_of
+from ..utils.types import Floats
 
 # %% ../../nbs/02_axioms.ipynb #da74d117
 def banzhaf(game: Game) -> pd.Series:

@@ -11,8 +11,8 @@ from math import comb, lcm
 import numpy as np
 import pandas as pd
 
-from ..common import Floats
 from .game import Game, all_worths, gains, players_of
+from ..utils.types import Floats
 
 # %% ../../nbs/03_exact.ipynb #e6e20331
 def shapley_from_worths(worths: Floats) -> Floats:

@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..common import Array, Bools, Floats, Name
 from .files.coalitions import listed_worths
 from .files.layout import read_game
+from ..utils.types import Array, Bools, Floats, Name
 
 # %% ../../nbs/01_games.ipynb #1cf79898
 Player = Hashable

@@ -12,10 +12,10 @@ from math import factorial
 import numpy as np
 import pandas as pd
 
-from ..common import Floats, Ints, Rng
 from .exact import shapley
 from .game import Game, players_of
-from ..limits import LARGE_CELLS, fitting
+from ..utils.chunking import LARGE_CELLS, fitting
+from ..utils.types import Floats, Ints, Rng
 
 # %% ../../nbs/04_sampling.ipynb #b8f0e14c
 def walk_orders(game: Game, places: Ints, ends: Floats) -> Floats:

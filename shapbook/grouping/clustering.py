@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Array, Bools, Floats, Ints, Native
 from ..inputs.columns import is_ordered, levels
 from ..inputs.frames import as_frame
-from ..limits import slices
+from ..utils.chunking import slices
+from ..utils.types import Array, Bools, Floats, Ints, Native
 
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
 def _directions(codes: Ints, ordered: bool, most: int) -> tuple[Floats, Bools, int]:

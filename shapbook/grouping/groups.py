@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Name
 from shapbook.inputs.matching import read_columns
+from shapbook.utils.types import Name
 
 # %% ../../nbs/10_groups.ipynb #1a49ff99
 Groups = Mapping[Any, Sequence[Name]]  # A key may be of any type that is a `Name`.

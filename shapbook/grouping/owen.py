@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints, Name
 from shapbook.games.game import Game, players_of
-from shapbook.limits import STEP_CELLS, fitting
-from shapbook.messages import listing
+from shapbook.utils.chunking import STEP_CELLS, fitting
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Bools, Floats, Ints, Name
 
 # %% ../../nbs/12_owen.ipynb #070558e3
 Hierarchy: TypeAlias = tuple["int | Hierarchy", ...]

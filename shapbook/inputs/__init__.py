@@ -11,7 +11,7 @@ from typing import Protocol, Self
 
 import pandas as pd
 
-from shapbook.common import Array, Bools, Ints, Native
+from shapbook.utils.types import Array, Bools, Ints, Native
 
 # %% ../../nbs/inside/inputs/index.ipynb #0df36d32
 # From the positions of rows and of donors, and which columns are the row's.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array, Floats, Native
 from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.utils.types import Array, Floats, Native
 
 # %% ../../nbs/inside/inputs/channels.ipynb #706e0643
 class ImageProbe(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from shapbook.common import Array, Dtype, Floats, Ints, Native
+from shapbook.utils.types import Array, Dtype, Floats, Ints, Native
 
 # %% ../../nbs/inside/inputs/columns.ipynb #caac773e
 _SORTS = {

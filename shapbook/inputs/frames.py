@@ -12,8 +12,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Native
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Native
 
 
 def package_of(table: Native) -> str:

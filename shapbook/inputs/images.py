@@ -13,13 +13,13 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Native
 from shapbook.inputs.channels import ImageProbe, channel_axis, is_one_image
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_tensor, untensored
-from shapbook.inputs.mixing import Layout, layout_of
-from shapbook.inputs.pieces import MOST_PIECES, Whole, require_few
 from shapbook.inputs.regions import blurred, grid
+from shapbook.inputs.segmented import MOST_PIECES, Whole, require_few
+from shapbook.inputs.tables import Layout, layout_of
+from shapbook.utils.types import Array, Bools, Native
 
 # %% ../../nbs/inside/inputs/images.ipynb #b9cee696
 # From (n, height, width, channels) to the user's kind.

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Ints, Name, Native
 from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.frames import as_frame, package_of, untensored
-from shapbook.messages import counted, gap_name, listing
+from shapbook.utils.messages import counted, gap_name, listing
+from shapbook.utils.types import Ints, Name, Native
 
 # %% ../../nbs/inside/inputs/labels.ipynb #c023840d
 def per_row(given: Native, name: str, n: int, index: pd.Index | None) -> pd.DataFrame:

@@ -12,9 +12,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Dtype, Name
 from shapbook.inputs.columns import is_plain, sort_of
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Array, Bools, Dtype, Name
 
 # %% ../../nbs/inside/inputs/matching.ipynb #d4d575a6
 def in_order(

@@ -10,7 +10,7 @@ from math import log
 
 import numpy as np
 
-from shapbook.common import Array, Floats, Ints
+from shapbook.utils.types import Array, Floats, Ints
 
 # %% ../../nbs/36_images.ipynb #0c257e74
 def grid(height: int, width: int, count: int) -> Ints:

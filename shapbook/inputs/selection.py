@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Ints
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Ints
 
 
 def is_several(key: object) -> bool:

@@ -12,11 +12,11 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Ints, Matrix, Native
 from shapbook.inputs import Inputs, Mix
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
-from shapbook.limits import LARGE_CELLS
+from shapbook.utils.chunking import LARGE_CELLS
+from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #ac48b6e2
 def as_csr(table: Native, name: str) -> Matrix:

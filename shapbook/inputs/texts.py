@@ -14,10 +14,10 @@ from operator import index
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Name, Native
-from shapbook.inputs.pieces import MOST_PIECES, Whole, require_few
+from shapbook.inputs.segmented import MOST_PIECES, Whole, require_few
 from shapbook.inputs.words import Span, sentence_spans, with_fill, word_spans
-from shapbook.messages import distinct
+from shapbook.utils.messages import distinct
+from shapbook.utils.types import Bools, Name, Native
 
 # %% ../../nbs/inside/inputs/texts.ipynb #13c0475c
 Split = Callable[[str], Iterable[Span]]

@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.matching import harmonise, in_order
 from shapbook.inputs.sparse import Sparse
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Bools, Floats, Ints, Name, Native
 
 # %% ../../nbs/inside/masking/index.ipynb #bdf861c3
 class StandIns(NamedTuple):

@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Native
 from shapbook.games.game import Coalition, Game
 from shapbook.inputs.frames import is_sparse, snapshot
-from shapbook.inputs.mixing import Layout, Table, layout_of
 from shapbook.inputs.sparse import Sparse, as_csr
+from shapbook.inputs.tables import Layout, Table, layout_of
 from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
+from shapbook.utils.types import Native
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
 class Masker(ABC):

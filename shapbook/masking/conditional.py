@@ -13,13 +13,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints, Name, Native, as_floats
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers, label_codes, sort_of
 from shapbook.inputs.matching import read_columns
-from shapbook.limits import SCRATCH_CELLS, fitting, slices
 from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
+from shapbook.utils.chunking import SCRATCH_CELLS, fitting, slices
+from shapbook.utils.types import Bools, Floats, Ints, Name, Native, as_floats
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
 _FEW, _ENOUGH = 10, 5  # The ten values of step 1, and the five rows of step 2.

@@ -12,12 +12,12 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Floats, Ints, Native
 from shapbook.inputs import Inputs
-from shapbook.limits import LARGE_CELLS, SCRATCH_CELLS
 from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.messages import listing
+from shapbook.utils.chunking import LARGE_CELLS, SCRATCH_CELLS
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Array, Bools, Floats, Ints, Native
 
 # %% ../../nbs/09_gaussian.ipynb #b0d5d138
 def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:

@@ -14,13 +14,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import label_codes
 from shapbook.inputs.matching import read_columns
 from shapbook.masking import Background, StandIns, Supply, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Bools, Floats, Ints, Name, Native
 
 # %% ../../nbs/08_linked.ipynb #79c8d0e4
 def _codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) -> Ints:

@@ -9,12 +9,12 @@ __all__ = []
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
-from shapbook.common import Floats, Ints
 from shapbook.inputs import Inputs
-from shapbook.methods.effort import Effort
+from shapbook.methods.budget import Effort
 from shapbook.methods.pacing import Meter
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Answer
+from shapbook.utils.types import Floats, Ints
 
 # %% ../../nbs/inside/methods/index.ipynb #6138a314
 Counts = Mapping[str, int]  # Of model rows, and of what a masker had to do.

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Floats, Ints, Name, Rng
 from shapbook.grouping.clustering import cluster_players
 from shapbook.grouping.groups import Groups, Players, read_groups
 from shapbook.grouping.owen import Hierarchy, read_hierarchy
@@ -23,13 +22,14 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.columns import bin_codes
 from shapbook.inputs.sparse import Sparse
 from shapbook.masking import Background
-from shapbook.methods.effort import row_rng
-from shapbook.methods.lining_up import LinedUp
+from shapbook.methods.align.tables import LinedUp
+from shapbook.methods.budget import row_rng
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
-from shapbook.solvers.cells import count_cells, pair_cells
-from shapbook.solvers.pooling import BINS
+from shapbook.solvers.interactions.layout import count_cells, pair_cells
 from shapbook.solvers.row_game import RowGame
+from shapbook.solvers.variance.pooling import BINS
+from shapbook.utils.types import Array, Bools, Floats, Ints, Name, Rng
 
 # %% ../../nbs/inside/methods/problem.ipynb #9adfc4cb
 class Question(NamedTuple):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shapbook.common import Floats, Ints
+from shapbook.utils.types import Floats, Ints
 
 # %% ../../nbs/inside/methods/target_order.ipynb #3b5dc3b3
 _FAR_BETTER = 3  # The least ratio of squared errors that counts.

@@ -14,9 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array, Dtype, Floats, Model
 from shapbook.models.class_labels import estimator_type
-from shapbook.models.ensemble import Ensemble
 from shapbook.models.scales import (
     Ask,
     Scales,
@@ -24,6 +22,8 @@ from shapbook.models.scales import (
     function_scales,
     is_multilabel,
 )
+from shapbook.models.tree_ensemble import Ensemble
+from shapbook.utils.types import Array, Dtype, Floats, Model
 
 # %% ../../nbs/inside/models/index.ipynb #61321ca6
 Steps = tuple[Model, ...]  # Each has a `transform`.

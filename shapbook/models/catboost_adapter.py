@@ -16,10 +16,16 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.common import Array, Json, Model, Native
 from shapbook.models import Adapter, Part, Trees, Unreadable, scales
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
 from shapbook.models.scales import Scale, Scales, lineage
+from shapbook.models.tree_ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    rounded_columns,
+)
+from shapbook.utils.types import Array, Json, Model, Native
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #78d15290
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")

@@ -13,8 +13,8 @@ from types import ModuleType
 
 import numpy as np
 
-from shapbook.common import Model
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Model
 
 # %% ../../nbs/inside/models/class_labels.ipynb #bafd1b11
 def estimator_type(model: Model) -> str | None:

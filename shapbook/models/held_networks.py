@@ -16,11 +16,11 @@ from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 
-from shapbook.common import Model, Native
 from shapbook.inputs.frames import is_tensor, package_of
 from shapbook.models import library
 from shapbook.models.network_state import evaluating, keeping_statistics
 from shapbook.models.scales import Ask, Scales, lineage
+from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
 _MOST_OBJECTS = 5_000  # Looked at in one search.

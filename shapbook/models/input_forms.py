@@ -11,8 +11,8 @@ from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from operator import itemgetter
 
-from shapbook.common import Native
 from shapbook.models.scales import Ask
+from shapbook.utils.types import Native
 
 # %% ../../nbs/inside/models/input_forms.ipynb #e8d60dc4
 # Errors that are about the machine or about one value, and not about the form.

@@ -12,10 +12,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Floats, Model, Native, as_floats
 from shapbook.models import Adapter, Part, Trees, Unreadable, scales
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
 from shapbook.models.scales import Scale, Scales
+from shapbook.models.tree_ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    rounded_columns,
+)
+from shapbook.utils.types import Array, Floats, Model, Native, as_floats
 
 # %% ../../nbs/inside/models/lightgbm_adapter.ipynb #18667289
 _ZERO = float(np.float32(1e-35))  # anything smaller is 0 to LightGBM

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shapbook.common import Array, Floats, Ints
+from shapbook.utils.types import Array, Floats, Ints
 
 # %% ../../nbs/33_errors.ipynb #8b28ae10
 LossFunction = Callable[[Array, Floats], ArrayLike]

@@ -9,11 +9,11 @@ __all__ = []
 from collections.abc import Iterable
 from contextlib import suppress
 
-from shapbook.common import Model
 from shapbook.models import Adapter, adapter_for, library
 from shapbook.models.class_labels import estimator_type, held_labels
 from shapbook.models.scales import Scales, unlabelled_scales
-from shapbook.models.wrappers import fitted_columns, unwrap
+from shapbook.models.scikit_learn.unwrapping import fitted_columns, unwrap
+from shapbook.utils.types import Model
 
 # %% ../../nbs/inside/models/mlflow_adapter.ipynb #8cc6751d
 class MLflowAdapter(Adapter):

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 
-from shapbook.common import Model, Native
 from shapbook.inputs.frames import is_tensor, package_of
+from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/network_state.ipynb #8f30512c
 def _set_mode(module: Model, training: bool) -> None:

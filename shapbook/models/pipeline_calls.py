@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.common import Model, Native
 from shapbook.inputs.frames import untensored
-from shapbook.messages import warn
 from shapbook.models.held_networks import networks_in
 from shapbook.models.input_forms import FirstAccepted
 from shapbook.models.network_state import evaluating
 from shapbook.models.scales import Ask, lineage
 from shapbook.models.tokens import is_too_long, keeping_settings, token_ids
 from shapbook.models.torch_batches import looks_at_its_batch
+from shapbook.utils.messages import warn
+from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #86204cd5
 def _can_batch(pipeline: Model) -> bool:

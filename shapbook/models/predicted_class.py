@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Floats, Ints, Model
 from shapbook.inputs import Inputs
 from shapbook.inputs.sparse import cells_a_row
-from shapbook.limits import LARGE_CELLS, fitting, slices
 from shapbook.models import library
 from shapbook.models.predictor import Predictor, copied, row_labels
 from shapbook.models.scales import lineage
+from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.types import Array, Bools, Floats, Ints, Model
 
 # %% ../../nbs/inside/models/predicted_class.ipynb #44c629f3
 def _is_classifier(predictor: Predictor) -> bool:

@@ -15,18 +15,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Floats, Ints, Model, Name, Native
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows, untensored
 from shapbook.inputs.sparse import cells_a_row
-from shapbook.limits import LARGE_CELLS, fitting, slices
-from shapbook.messages import listing
 from shapbook.models import Linear, Part, Trees, adapter_for, library
-from shapbook.models.committees import structure_of
 from shapbook.models.held_networks import apply_step, evaluated_scales
-from shapbook.models.labelled import by_label
+from shapbook.models.label_scores import by_label
 from shapbook.models.scales import Scales, tried_label
-from shapbook.models.wrappers import fit_marks, fitted_columns, unwrap
+from shapbook.models.scikit_learn.meta_estimators import structure_of
+from shapbook.models.scikit_learn.unwrapping import fit_marks, fitted_columns, unwrap
+from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Floats, Ints, Model, Name, Native
 
 # %% ../../nbs/inside/models/predictor.ipynb #94883eee
 def _advice(answer: Any) -> str:

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Floats, Model, Native, as_floats
 from shapbook.models.class_labels import estimator_type, held_labels, refuse_labels
+from shapbook.utils.types import Floats, Model, Native, as_floats
 
 # %% ../../nbs/inside/models/scales.ipynb #d1e09ae7
 Ask = Callable[[Native], Any]

@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.common import Array, Dtype, Model, Native
 from shapbook.models import (
     Adapter,
     Linear,
@@ -21,8 +20,6 @@ from shapbook.models import (
     Unreadable,
     library,
 )
-from shapbook.models.committees import committee
-from shapbook.models.ensemble import Ensemble, Tree, gather, rounded_columns
 from shapbook.models.scales import (
     Scales,
     estimator_scales,
@@ -31,6 +28,9 @@ from shapbook.models.scales import (
     softmax,
     typical_path,
 )
+from shapbook.models.scikit_learn.meta_estimators import committee
+from shapbook.models.tree_ensemble import Ensemble, Tree, gather, rounded_columns
+from shapbook.utils.types import Array, Dtype, Model, Native
 
 # %% ../../nbs/inside/models/sklearn_adapter.ipynb #d36c294b
 def _encode(model: Model, precision: Dtype, table: Native, features: Array) -> Array:

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.common import Matrix, Model
 from shapbook.inputs.frames import is_sparse, package_of
 from shapbook.models import adapter_for, library
+from shapbook.utils.types import Matrix, Model
 
 # %% ../../nbs/inside/models/snapshot.ipynb #dd0aeb30
 class _Checksum:

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Model, Native, as_floats
 from shapbook.models import Adapter, Linear, Part
 from shapbook.models.scales import Ask, Scale, Scales, lineage, regressor, sigmoid
 from shapbook.models.statsmodels_classes import (
@@ -26,6 +25,7 @@ from shapbook.models.statsmodels_classes import (
     several_classes,
     target_columns,
 )
+from shapbook.utils.types import Array, Model, Native, as_floats
 
 # %% ../../nbs/inside/models/statsmodels_adapter.ipynb #8ae645d7
 def _refuse_without_table_predict(results: Model, source: Model) -> None:

@@ -12,8 +12,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from shapbook.common import Floats, Model, Native, as_floats
 from shapbook.models.scales import lineage, softmax
+from shapbook.utils.types import Floats, Model, Native, as_floats
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #31f1d832
 # A formula's name for one level of a variable: y[no], C(y)[0] or table['y'][True].

@@ -9,8 +9,8 @@ __all__ = []
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shapbook.common import Model
 from shapbook.models.scales import lineage
+from shapbook.utils.types import Model
 
 # %% ../../nbs/inside/models/tokens.ipynb #8bce9497
 @contextmanager

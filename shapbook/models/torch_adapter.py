@@ -14,9 +14,7 @@ from itertools import chain
 
 import numpy as np
 
-from shapbook.common import Dtype, Model, Native
 from shapbook.inputs.frames import count_rows, is_tensor
-from shapbook.messages import listing
 from shapbook.models import Adapter
 from shapbook.models.held_networks import Evaluated, is_network, networks_in
 from shapbook.models.input_forms import FirstAccepted
@@ -30,6 +28,8 @@ from shapbook.models.torch_batches import (
     dtypes_to_try,
     send_as,
 )
+from shapbook.utils.messages import listing
+from shapbook.utils.types import Dtype, Model, Native
 
 # %% ../../nbs/inside/models/torch_adapter.ipynb #62eb3742
 def _scores_in(answer: Native, rows: int) -> Native:

@@ -12,10 +12,10 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.common import Dtype, Model, Native
 from shapbook.inputs.frames import as_frame, is_sparse, is_tensor, package_of
 from shapbook.models.scales import Ask, lineage
 from shapbook.models.torch_probes import needs_exact_values
+from shapbook.utils.types import Dtype, Model, Native
 
 # %% ../../nbs/inside/models/torch_batches.ipynb #2d3a457d
 class CannotConvert(TypeError):

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from shapbook.common import Array, Native
 from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.utils.types import Array, Native
 
 # %% ../../nbs/inside/models/torch_probes.ipynb #ef3785be
 # Is told each operation's name, arguments and result.

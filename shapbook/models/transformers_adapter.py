@@ -11,13 +11,13 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.common import Floats, Model, Native
-from shapbook.messages import distinct
 from shapbook.models import scales
-from shapbook.models.labelled import by_label
+from shapbook.models.label_scores import by_label
 from shapbook.models.pipeline_calls import PipelineCaller
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.torch_adapter import TorchAdapter
+from shapbook.utils.messages import distinct
+from shapbook.utils.types import Floats, Model, Native
 
 # %% ../../nbs/inside/models/transformers_adapter.ipynb #1d821208
 def _is_classifier(model: Model) -> bool:

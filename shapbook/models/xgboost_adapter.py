@@ -14,11 +14,17 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Json, Model, Name, Native
 from shapbook.inputs.columns import is_plain
 from shapbook.models import Adapter, Opaque, Part, Trees, Unreadable, scales
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
 from shapbook.models.scales import Scale, Scales, lineage
+from shapbook.models.tree_ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    rounded_columns,
+)
+from shapbook.utils.types import Array, Json, Model, Name, Native
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
 def _stored_labels(entry: Json) -> list[Name]:

@@ -7,15 +7,15 @@ __all__ = ['waterfall', 'force', 'bar', 'beeswarm', 'scatter', 'heatmap', 'decis
            'image']
 
 # %% ../../nbs/inside/plots/index.ipynb #6b72ffed
-from ..idioms import refuse_attribute as _refuse_attribute
-from .clusters import dendrogram
-from .effect import scatter
-from .lines import decision
-from .one_row import force, waterfall
-from .pairs import interactions
-from .picture import image
-from .prose import text
+from .column_clusters import dendrogram
+from .decision_plot import decision
+from .dependence import scatter
+from .image_overlay import image
+from .interaction_bars import interactions
+from .single_row import force, waterfall
 from .summary import bar, beeswarm, heatmap
+from .text_highlight import text
+from ..shap_hints import refuse_attribute as _refuse_attribute
 
 _all_ = [
     "waterfall", "force", "bar", "beeswarm", "scatter", "heatmap", "decision",

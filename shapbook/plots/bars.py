@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from shapbook.common import Array, Floats, Name
 from shapbook.differences import comparable
 from shapbook.explanation import Explanation
-from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.fonts import text_width
+from shapbook.plots.formatting import category_texts, number_format, one_line
 from shapbook.plots.steps import checked, fold
-from shapbook.plots.wording import category_texts, number_format, one_line
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Array, Floats, Name
 
 # %% ../../nbs/inside/plots/bars.ipynb #08ae77d2
 _LEGIBLE = 4.5  # Points. Smaller numbers are left out.

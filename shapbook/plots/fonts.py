@@ -18,7 +18,7 @@ from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import TextToPath
 
-from shapbook.messages import distinct, warn
+from shapbook.utils.messages import distinct, warn
 
 # %% ../../nbs/inside/plots/fonts.ipynb #9425d02f
 FONT_SIZE = 10.0

@@ -9,10 +9,10 @@ __all__ = []
 import numpy as np
 import pandas as pd
 
-from shapbook.common import TINY, Array, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
-from shapbook.plots.tails import usual_range
+from shapbook.plots.outlier_axis import usual_range
+from shapbook.utils.types import TINY, Array, Floats, Ints
 
 # %% ../../nbs/24_patterns.ipynb #4f80dd8f
 def swarm(values: Floats, bins: int = 100) -> Floats:

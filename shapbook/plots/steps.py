@@ -11,11 +11,11 @@ from numbers import Integral
 
 import numpy as np
 
-from shapbook.common import Floats, Ints, Name
 from shapbook.explanation import Explanation, predicted_classes, take, unscaled
 from shapbook.interactions import way_to_explanation
-from shapbook.messages import counted
-from shapbook.plots.wording import one_line, value_text
+from shapbook.plots.formatting import one_line, value_text
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Floats, Ints, Name
 
 # %% ../../nbs/23_plots.ipynb #54a61313
 def fold(sizes: Floats, max_display: int | None) -> tuple[Ints, Ints]:

@@ -20,9 +20,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from matplotlib.transforms import Bbox
 
-from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
-from shapbook.messages import distinct
 from shapbook.plots.fonts import (
     FONT_SIZE,
     Look,
@@ -34,7 +32,9 @@ from shapbook.plots.fonts import (
     wrap,
     wrap_all,
 )
-from shapbook.plots.wording import scale_text
+from shapbook.plots.formatting import scale_text
+from shapbook.utils.messages import distinct
+from shapbook.utils.types import Array, Floats
 
 # %% ../../nbs/inside/plots/style.ipynb #d96db060
 UP, DOWN, GREEN, GREY = "#D55E00", "#0072B2", "#009E73", "#6B7280"

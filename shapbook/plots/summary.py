@@ -18,18 +18,18 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 from matplotlib.ticker import MaxNLocator
 
-from shapbook.common import Floats, Ints, Name
+from shapbook.display import end_name
 from shapbook.explanation import Explanation
-from shapbook.glance import end_name
-from shapbook.idioms import with_hints
 from shapbook.inputs.columns import levels
-from shapbook.messages import counted
-from shapbook.plots import style, tails
+from shapbook.plots import outlier_axis, style
 from shapbook.plots.bars import cohort_bars, label_bars
 from shapbook.plots.fonts import FONT_SIZE, Look, literal, shorten_all, text_width
+from shapbook.plots.formatting import category_texts, number_format, one_line
 from shapbook.plots.patterns import shades, swarm
 from shapbook.plots.steps import checked, fold, one_output
-from shapbook.plots.wording import category_texts, number_format, one_line
+from shapbook.shap_hints import with_hints
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Floats, Ints, Name
 
 # %% ../../nbs/inside/plots/summary.ipynb #d240ac39
 def lines_of(
@@ -202,7 +202,7 @@ def beeswarm(
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=1)
     area = float(np.clip(420 / np.sqrt(len(values)), 5, 24))
     dots: Look = {"s": area, "zorder": 2, "rasterized": len(values) > 1000}
-    scale = tails.for_contributions(values)
+    scale = outlier_axis.for_contributions(values)
     span = np.ptp(scale.place(values)) or 1.0
     beside = style.room_in(ax)[0] >= _WIDE and not scale.edges
     colours = ScalarMappable(Normalize(0, 1), style.LOW_TO_HIGH)
@@ -238,7 +238,10 @@ def beeswarm(
     swarm_key(ax, colours if shaded else None, key)
     for row, ends in beneath:
         name_beneath(ax, row, ends, 0.85 * size)
-    notes = tails.UNEVEN * bool(scale.edges), style.sampling_note(e.values, e.stderr)
+    notes = (
+        outlier_axis.UNEVEN * bool(scale.edges),
+        style.sampling_note(e.values, e.stderr),
+    )
     style.name_scale(ax, style.scale_label(e, "Contribution"), *notes)
     if scale.edges:
         scale.lay_out(ax, "x", values, 0.5 * style.room_in(ax)[0])

@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Name, Native
 from ..engine import Engine
 from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
 from ..inputs.columns import sort_of
-from ..messages import listing
 from ..models.predictor import disagree
 from .workers import Parcel, core_share, kernel_threads
+from ..utils.messages import listing
+from ..utils.types import Name, Native
 
 # %% ../../nbs/inside/running/cluster.ipynb #360988c3
 _KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False})."

@@ -15,8 +15,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from shapbook.common import Bools
-from shapbook.methods.repeats import NotRepeatable
+from shapbook.methods.agnostic.repeatability import NotRepeatable
+from shapbook.utils.types import Bools
 
 DELAY = 2.0  # Seconds before a bar appears by itself.
 

@@ -12,20 +12,20 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Details, Explanation, with_predicted_classes
 from shapbook.grouping.groups import Players, shown
 from shapbook.inputs import Inputs
 from shapbook.inputs.sparse import Sparse
 from shapbook.interactions import Interactions
-from shapbook.limits import CACHE_CELLS, LARGE_CELLS, fitting, slices
-from shapbook.messages import counted
 from shapbook.methods import Job, Solved
 from shapbook.methods.problem import Problem
 from shapbook.models.predicted_class import PredictedClasses
 from shapbook.models.predictor import require_width
 from shapbook.running.memory import free_memory
-from shapbook.solvers.cells import with_diagonal
+from shapbook.solvers.interactions.layout import with_diagonal
+from shapbook.utils.chunking import CACHE_CELLS, LARGE_CELLS, fitting, slices
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Bools, Floats, Ints
 
 # %% ../../nbs/inside/running/results.ipynb #ebed8718
 Result = Explanation | Interactions

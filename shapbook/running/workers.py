@@ -22,13 +22,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from shapbook.common import Array
 from shapbook.inputs import Inputs
 from shapbook.methods import Job, Solved
-from shapbook.methods.repeats import ask_again, require_repeatable
-from shapbook.running.forecast import forecast
+from shapbook.methods.agnostic.repeatability import ask_again, require_repeatable
 from shapbook.running.progress import keep_finished, progress_bar
 from shapbook.running.results import Result, Results
+from shapbook.running.time_estimate import forecast
+from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/running/workers.ipynb #50878b97
 _opened: dict[str, object] = {}  # The last parcel that this process opened.

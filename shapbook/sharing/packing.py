@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Floats, Ints, Json
 from shapbook.explanation import Explanation, unscaled
 from shapbook.inputs.columns import as_numbers, levels, sort_of
 from shapbook.inputs.matching import EXACT_WHOLE
 from shapbook.interactions import Interactions
-from shapbook.limits import BLOCK_CELLS, fitting, slices
+from shapbook.plots.formatting import brief, category_texts, value_text
 from shapbook.plots.steps import unselected
-from shapbook.plots.wording import brief, category_texts, value_text
-from shapbook.sharing.chances import Plain
+from shapbook.sharing.probabilities import Plain
+from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.types import Floats, Ints, Json
 
 # %% ../../nbs/inside/sharing/packing.ipynb #fb410a62
 _OWN_CODE = 500  # So many like bytes are worth a block, and so a code, of their own.

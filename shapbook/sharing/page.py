@@ -20,15 +20,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from shapbook.common import Floats, Json, Name, __version__
 from shapbook.explanation import Explanation, record
 from shapbook.interactions import Interactions, mean_indices
-from shapbook.messages import counted
-from shapbook.plots.effect import draw_effect, draw_pair
-from shapbook.plots.patterns import strongest_partner
-from shapbook.plots.steps import fold
-from shapbook.plots.summary import beeswarm, lines_of
-from shapbook.plots.wording import (
+from shapbook.plots.dependence import draw_effect, draw_pair
+from shapbook.plots.formatting import (
     brief,
     category_texts,
     error_text,
@@ -36,8 +31,13 @@ from shapbook.plots.wording import (
     one_line,
     scale_text,
 )
-from shapbook.sharing.chances import Plain, in_plain, link_of
+from shapbook.plots.patterns import strongest_partner
+from shapbook.plots.steps import fold
+from shapbook.plots.summary import beeswarm, lines_of
 from shapbook.sharing.packing import Output
+from shapbook.sharing.probabilities import Plain, in_plain, link_of
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Floats, Json, Name, __version__
 
 # %% ../../nbs/inside/sharing/page.ipynb #d3173b82
 def picture(draw: Callable[..., object], size: tuple[float, float], room: float) -> str:

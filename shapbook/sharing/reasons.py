@@ -12,10 +12,10 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Bools, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.interactions import way_to_explanation
 from shapbook.sharing.mixed_table import MixedTable
+from shapbook.utils.types import Bools, Floats, Ints
 
 # %% ../../nbs/25_reasons.ipynb #401b7bd3
 def in_doubt(scores: Floats, stderr: Floats) -> Bools:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shapbook.common import Json, Name
+from shapbook.display import end_name
 from shapbook.explanation import (
     Explanation,
     predicted_classes,
@@ -20,13 +20,18 @@ from shapbook.explanation import (
     relaxed_percent,
     take,
 )
-from shapbook.glance import end_name
 from shapbook.interactions import Interactions
-from shapbook.messages import counted, warn
+from shapbook.plots.formatting import (
+    category_texts,
+    number_format,
+    one_line,
+    scale_text,
+)
 from shapbook.plots.steps import checked, fold
-from shapbook.plots.wording import category_texts, number_format, one_line, scale_text
-from shapbook.sharing import chances, choosing, packing, page
+from shapbook.sharing import packing, page, probabilities, row_selection
 from shapbook.sharing.storage import replacing, writable
+from shapbook.utils.messages import counted, warn
+from shapbook.utils.types import Json, Name
 
 # %% ../../nbs/26_report.ipynb #3c510445
 SCALES = {
@@ -213,17 +218,17 @@ def contents(
     room: int,
 ) -> Json:
     """What goes on the page, with as many rows as fit in `room` bytes."""
-    plain, marks = chances.in_plain(e), {}
+    plain, marks = probabilities.in_plain(e), {}
     if rows is None:
-        wanted = choosing.rows_by_priority(plain.ends)
+        wanted = row_selection.rows_by_priority(plain.ends)
     else:
-        wanted = choosing.rows_asked_for(rows, e.data.index)
-    groups, codes = choosing.cohorts_asked_for(cohorts, e)
+        wanted = row_selection.rows_asked_for(rows, e.data.index)
+    groups, codes = row_selection.cohorts_asked_for(cohorts, e)
     if codes is not None:
         marks["cohort"] = "Cohort", category_texts(groups)[:-1], codes
-    if verdict := chances.verdict(e, plain, outcome):
+    if verdict := probabilities.verdict(e, plain, outcome):
         marks["verdict"] = verdict
-    outputs = outputs_of(e, pairs, chances.subjects(e, plain, outcome))
+    outputs = outputs_of(e, pairs, probabilities.subjects(e, plain, outcome))
     compared = [page.compared(groups, one, most) for one in outputs if groups]
 
     # The rows come first, and the pictures get what they leave.
@@ -250,7 +255,7 @@ def contents(
     data = {"packed": packed, "complete": count == len(e), "kind": plain.kind}
     data |= {"scales": [one["scale"] for one in overviews], "end": end_name(e)}
     data |= {"most": most, "features": e.shape[1], "scale": e.scale}
-    data["link"] = chances.link_of(e, plain)
+    data["link"] = probabilities.link_of(e, plain)
     data["pieces"] = bool(e.details.keys() & {"spans", "regions"})
     held = which_rows(count, len(e), rows is not None)
     return {

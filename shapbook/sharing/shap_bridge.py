@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Floats
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import is_plain
 from shapbook.interactions import way_to_explanation
+from shapbook.utils.types import Array, Floats
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #217f6487
 def plain_numbers(column: pd.Series) -> Array:

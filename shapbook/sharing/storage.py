@@ -23,10 +23,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Json
 from shapbook.explanation import Explanation, predicted_classes, with_predicted_classes
 from shapbook.interactions import Interactions
 from shapbook.sharing.columns import Reader, Unstorable, Writer, decode, encode
+from shapbook.utils.types import Json
 
 FORMAT, VERSION = "shapbook-explanation", 2
 PAIRS = {"values": "interactions.npy", "stderr": "interaction_stderr.npy"}  # Version 2.

@@ -12,16 +12,16 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from shapbook.common import TINY, Floats, Ints, Rng
 from shapbook.solvers import designs, one_thread
-from shapbook.solvers.balance import balanced_design
-from shapbook.solvers.budget import allot, in_rounds
+from shapbook.solvers.allocation import allot, in_rounds
+from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.designs import Design, by_player, regress
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.kernel import regress_donors
 from shapbook.solvers.permutation import solve_permutation, walk_donors
-from shapbook.solvers.pooling import Tally, effective_freedom, pool
 from shapbook.solvers.row_game import Asking, RowGame, Solving
+from shapbook.solvers.variance.pooling import Tally, effective_freedom, pool
+from shapbook.utils.types import TINY, Floats, Ints, Rng
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #7276b701
 _SUSPECTS, _TRIPLES = 12, 32  # Tuned: the most players searched, and triples kept.

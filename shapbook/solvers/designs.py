@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints, Rng
-from shapbook.limits import BLOCK_CELLS, CACHE_CELLS
 from shapbook.solvers import one_thread
-from shapbook.solvers.budget import Allotment, ask_pairs
-from shapbook.solvers.cells import count_cells
+from shapbook.solvers.allocation import Allotment, ask_pairs
+from shapbook.solvers.interactions.layout import count_cells
 from shapbook.solvers.row_game import Asking, RowGame
+from shapbook.utils.chunking import BLOCK_CELLS, CACHE_CELLS
+from shapbook.utils.types import Bools, Floats, Ints, Rng
 
 # %% ../../nbs/inside/solvers/designs.ipynb #591b0f53
 _PLENTY = 2**40  # More pairs than any design has.

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, terms
-from shapbook.limits import LARGE_CELLS, STEP_CELLS, fitting, slices
-from shapbook.solvers.cells import count_cells, pair_cells
+from shapbook.solvers.interactions.layout import count_cells, pair_cells
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
+from shapbook.utils.chunking import LARGE_CELLS, STEP_CELLS, fitting, slices
+from shapbook.utils.types import Bools, Floats, Ints, Rng
 
 # %% ../../nbs/inside/solvers/exact.ipynb #b2462382
 def flat_cost(sizes: Ints) -> float:

@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.common import Rng
-from shapbook.limits import BLOCK_CELLS
-from shapbook.solvers.budget import allot, boosts_for, check_room, in_rounds
+from shapbook.solvers.allocation import allot, boosts_for, check_room, in_rounds
 from shapbook.solvers.designs import by_shape, fit_blocks, size_blocks
 from shapbook.solvers.exact import exact_cost, solve_exact
-from shapbook.solvers.pooling import Tally, pool
 from shapbook.solvers.row_game import RowGame, Solving
+from shapbook.solvers.variance.pooling import Tally, pool
+from shapbook.utils.chunking import BLOCK_CELLS
+from shapbook.utils.types import Rng
 
 # %% ../../nbs/15_kernel.ipynb #b16d7197
 def regress_donors(game: RowGame, room: int, rng: Rng) -> Solving:

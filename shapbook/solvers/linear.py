@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/17_linear.ipynb #be219e3f
 import numpy as np
 
-from shapbook.common import Floats, Ints, Matrix
+from shapbook.utils.types import Floats, Ints, Matrix
 
 # %% ../../nbs/17_linear.ipynb #45f7f7c1
 def slopes_by_player(slopes: Floats, players: Ints, p: int) -> Matrix:

@@ -12,13 +12,19 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.common import Floats, Ints, Rng
 from shapbook.grouping.owen import random_orders
-from shapbook.limits import LARGE_CELLS, fitting, slices
-from shapbook.solvers.budget import allot, ask_pairs, boosts_for, check_room, in_rounds
-from shapbook.solvers.pooling import Tally, pool
-from shapbook.solvers.rare import FURTHER, Events
+from shapbook.solvers.allocation import (
+    allot,
+    ask_pairs,
+    boosts_for,
+    check_room,
+    in_rounds,
+)
 from shapbook.solvers.row_game import Asking, RowGame, Solving
+from shapbook.solvers.variance.pooling import Tally, pool
+from shapbook.solvers.variance.rare_events import FURTHER, Events
+from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.types import Floats, Ints, Rng
 
 # %% ../../nbs/14_permutation.ipynb #89867e35
 def _places(game: RowGame, donors: Ints, rng: Rng) -> Ints:

@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from shapbook.common import Array, Bools, Floats, Ints, Rng
 from shapbook.grouping.owen import Hierarchy
+from shapbook.utils.types import Array, Bools, Floats, Ints, Rng
 
 # %% ../../nbs/13_any_model.ipynb #281b4d30
 _KEYS = 2**62  # So many that no two are alike.

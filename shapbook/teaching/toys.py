@@ -18,11 +18,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.common import Name
 from shapbook.explainer import explain
 from shapbook.games.exact import shapley
 from shapbook.games.game import Game, all_coalitions, all_worths, players_of, team_name
 from shapbook.games.sampling import walk_orders
+from shapbook.utils.types import Name
 
 # %% ../../nbs/inside/teaching/toys.ipynb #bbd019f2
 TOY_PLAYERS, TOY_ROWS = 5, 12  # What fits on a phone.

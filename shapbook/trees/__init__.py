@@ -9,7 +9,7 @@ __all__ = []
 from collections.abc import Callable
 from typing import Any
 
-from shapbook.common import Array
+from shapbook.utils.types import Array
 
 Int = Any  # numba compiles anew for each type of integer, so callers often cast
 Number = Any  # Of a type that numba works out.

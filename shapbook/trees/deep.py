@@ -12,11 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array
-from shapbook.limits import BLOCK_CELLS, KERNEL_ROWS, fitting, spans
-from shapbook.models.ensemble import Ensemble
+from shapbook.models.tree_ensemble import Ensemble
 from shapbook.trees import Arrays, Int, Record, Told
-from shapbook.trees.compiling import (
+from shapbook.trees.jit import (
     WORD,
     count_bits,
     in_threads,
@@ -24,15 +22,17 @@ from shapbook.trees.compiling import (
     kernel,
     lowest_bit,
 )
-from shapbook.trees.leaf_pairs import pair_index, tabulate_pairs
-from shapbook.trees.leaves import (
+from shapbook.trees.leaf_interactions import pair_index, tabulate_pairs
+from shapbook.trees.leaf_tables import (
     DENOMINATOR,
     MOST_SLOTS,
     slot_value,
     sum_over_subsets,
     tabulate,
 )
-from shapbook.trees.walking import mark
+from shapbook.trees.traversal import mark
+from shapbook.utils.chunking import BLOCK_CELLS, KERNEL_ROWS, fitting, spans
+from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/trees/deep.ipynb #84c1ab0f
 _Run = tuple[int, int, int]  # Of steps: a root, and the first and last to work on.

@@ -11,16 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.common import Array
-from shapbook.limits import spans
-from shapbook.models.ensemble import Ensemble
+from shapbook.models.tree_ensemble import Ensemble
 from shapbook.trees import Arrays, Int, Record
-from shapbook.trees.compiling import in_threads, inline, kernel
-from shapbook.trees.cutting import MOST_BITS, Twigs, cut, list_outcomes
-from shapbook.trees.leaf_pairs import pair_index, tabulate_pairs
-from shapbook.trees.leaves import DENOMINATOR, slot_value, sum_over_subsets, tabulate
-from shapbook.trees.looking_up import TWIGS_AT_ONCE, list_look_ups, look_up
-from shapbook.trees.walking import mark, walk
+from shapbook.trees.jit import in_threads, inline, kernel
+from shapbook.trees.leaf_interactions import pair_index, tabulate_pairs
+from shapbook.trees.leaf_tables import (
+    DENOMINATOR,
+    slot_value,
+    sum_over_subsets,
+    tabulate,
+)
+from shapbook.trees.subtree_tables.lookup import TWIGS_AT_ONCE, list_look_ups, look_up
+from shapbook.trees.subtree_tables.partition import MOST_BITS, Twigs, cut, list_outcomes
+from shapbook.trees.traversal import mark, walk
+from shapbook.utils.chunking import spans
+from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/trees/shallow.ipynb #719d7376
 @kernel

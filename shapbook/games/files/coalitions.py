@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.common import Bools, Floats
 from shapbook.games.files import LIMIT, MOST_LISTED
+from shapbook.utils.types import Bools, Floats
 
 Listing = tuple[list[Hashable], Floats]  # Players; worths in binary order.
 

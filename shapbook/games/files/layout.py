@@ -27,7 +27,7 @@ from shapbook.games.files.cells import (
 )
 from shapbook.games.files.coalitions import Listing, complete, from_names, members
 from shapbook.games.files.decoding import possible_texts
-from shapbook.messages import listing
+from shapbook.utils.messages import listing
 
 # %% ../../../nbs/inside/games/layout.ipynb #b18164ad
 _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x", "✓"], True)
