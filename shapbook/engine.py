@@ -19,12 +19,12 @@ from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of
 from shapbook.methods import Job
 from shapbook.methods.align.ambiguity import check_conversion, check_rows
-from shapbook.methods.align.tables import LinedUp, line_up
-from shapbook.methods.budget import Effort
+from shapbook.methods.align.tables import Aligned, align
+from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import Choice, choose, fall_back
 from shapbook.methods.problem import Problem, Question
-from shapbook.methods.specific.job import ReadingJob
-from shapbook.models import Unreadable, adapter_for
+from shapbook.methods.specific.job import ModelSpecificJob
+from shapbook.models import UnsupportedModel, adapter_for
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.options import Options
@@ -34,7 +34,7 @@ from shapbook.utils.messages import listing, warn
 from shapbook.utils.types import Floats, Native, as_floats
 
 # %% ../nbs/inside/engine.ipynb #f1d5e015
-def details_of(problem: Problem, effort: Effort, why: str) -> Details:
+def details_of(problem: Problem, effort: Budget, why: str) -> Details:
     model, background = problem.predictor.model, problem.background
 
     def named(union: "int | Hierarchy") -> object:
@@ -116,15 +116,15 @@ def _warn_if_rounded(e: Explanation) -> None:
         )
 
 
-def _check_sums(e: Explanation, job: ReadingJob) -> None:
+def _check_sums(e: Explanation, job: ModelSpecificJob) -> None:
     """Hold the values of a model that was read against its predictions."""
     if any(reader.epsilon >= np.finfo(np.float32).eps for reader in job.readers):
         _warn_if_rounded(e)
     elif missed := _shortfall(e):
-        raise Unreadable(f"our reading of it misses {missed}")
+        raise UnsupportedModel(f"our reading of it misses {missed}")
 
 # %% ../nbs/inside/engine.ipynb #a0297dfb
-_MOST_JOBS = 4  # A service sends rows in a few forms: with a gap, with text.
+_MAX_JOBS = 4  # A service sends rows in a few forms: with a gap, with text.
 
 
 class Engine:
@@ -154,12 +154,12 @@ class Engine:
         if self.background.rows and self._choice.method.reads:
             # Rows of another kind may succeed. If not, the call will raise this again.
             with suppress(ValueError, TypeError):
-                self._job_for(self._lined_up(self.background.rows[:1].native()))
+                self._job_for(self._aligned(self.background.rows[:1].native()))
 
-    def _lined_up(self, X: Native) -> LinedUp:
+    def _aligned(self, X: Native) -> Aligned:
         if self._question.predictor.refitted():
             self._start()
-        return line_up(X, self.background, self._question.predictor)
+        return align(X, self.background, self._question.predictor)
 
     def _prepare(self, problem: Problem, choice: Choice) -> tuple[Job, str]:
         method, why = choice
@@ -167,29 +167,31 @@ class Engine:
         effort = replace(self._effort, sparse=problem.is_sparse)
         try:
             return method.prepare(problem, effort, threads), why
-        except Unreadable as error:
+        except UnsupportedModel as error:
             return self._fall_back(problem, error)
 
-    def _fall_back(self, problem: Problem, error: Unreadable) -> tuple[Job, str]:
+    def _fall_back(self, problem: Problem, error: UnsupportedModel) -> tuple[Job, str]:
         choice = fall_back(self._question, self.options.method, error)
         return self._prepare(problem, choice)
 
-    def _problem(self, found: LinedUp) -> Problem:
+    def _problem(self, found: Aligned) -> Problem:
         check_conversion(found, "the background", self._question.predictor)
         problem = Problem(self._question, found)
         require_room(problem, len(found.rows), len(problem.predictor.outputs()))
         return problem
 
-    def _job_for(self, found: LinedUp) -> tuple[Job, str]:
+    def _job_for(self, found: Aligned) -> tuple[Job, str]:
         for job, why in self._jobs:
             if found.rows.is_like(job.problem.background.rows, job.any_types):
                 return job, why
         prepared = self._prepare(self._problem(found), self._choice)
-        if found.rows or found.donors:  # Or else it has not tried the scale's label.
-            self._jobs = [prepared, *self._jobs][:_MOST_JOBS]
+        if (
+            found.rows or found.background_rows
+        ):  # Or else it has not tried the scale's label.
+            self._jobs = [prepared, *self._jobs][:_MAX_JOBS]
         return prepared
 
-    def _run(self, found: LinedUp, job: Job, why: str) -> Result:
+    def _run(self, found: Aligned, job: Job, why: str) -> Result:
         given = self.options
         check_rows(found, job)
         details = details_of(job.problem, self._effort, f"{why} {job.note}".strip())
@@ -200,7 +202,7 @@ class Engine:
 
     def _review(self, job: Job, found: Result) -> Result:
         e = found.explanation() if isinstance(found, Interactions) else found
-        if isinstance(job, ReadingJob):
+        if isinstance(job, ModelSpecificJob):
             _check_sums(e, job)
         warn_if_short(e, found, self.options.tol)
         return found
@@ -211,14 +213,16 @@ class Engine:
 
     def solve(self, X: Native) -> Result:
         """What was asked, for the rows of `X`."""
-        with suppress(Unreadable):
-            found = self._lined_up(X)
+        with suppress(UnsupportedModel):
+            found = self._aligned(X)
             return self._run(found, *self._job_for(found))
         self._start()
-        prepared = self._job_for(found := self._lined_up(X))
+        prepared = self._job_for(found := self._aligned(X))
         try:
             return self._run(found, *prepared)
-        except Unreadable as error:  # Our reading does not match it on these rows.
+        except (
+            UnsupportedModel
+        ) as error:  # Our reading does not match it on these rows.
             return self._run(found, *self._fall_back(self._problem(found), error))
 
     def __getstate__(self) -> dict[str, object]:

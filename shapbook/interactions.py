@@ -17,7 +17,7 @@ from shapbook.display import as_html, as_text
 from shapbook.explanation import Explanation, headline
 from shapbook.inputs.selection import is_several, positions
 from shapbook.shap_hints import refuse_attribute
-from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Dtype, Floats
 
 # %% ../nbs/inside/interactions.ipynb #f55a704c
@@ -139,6 +139,8 @@ def mean_indices(cells: Floats) -> Floats:
     """Twice the mean size of each cell, over rows and outputs: (p, p)."""
     n, p = cells.shape[:2]
     total, k = np.zeros((p, p)), int(np.prod(cells.shape[3:]))
-    for part in slices(n, fitting(p * p * k, BLOCK_CELLS)):  # A copy might not fit.
+    for part in slices(
+        n, items_that_fit(p * p * k, BLOCK_CELLS)
+    ):  # A copy might not fit.
         total += np.abs(cells[part]).reshape(-1, p, p, k).sum(axis=(0, 3))
     return 2 * total / (n * k or np.nan)

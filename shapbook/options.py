@@ -18,7 +18,7 @@ from shapbook.grouping.groups import Groups
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.masking.background import Marginal, Masker
 from shapbook.methods.align.sparse_rows import refuse_texts
-from shapbook.methods.budget import Effort
+from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import METHODS
 from shapbook.utils.types import Model, Native
 
@@ -94,5 +94,5 @@ class Options:
         self.background = _masker(self.background)
         self.groups, self.hierarchy = deepcopy((self.groups, self.hierarchy))
 
-    def effort(self, pairs: bool = False) -> Effort:
-        return Effort(self.method, self.budget, self.tol, self.seed or 0, pairs)
+    def effort(self, pairs: bool = False) -> Budget:
+        return Budget(self.method, self.budget, self.tol, self.seed or 0, pairs)

@@ -75,10 +75,10 @@ def _look_up(table: dict[str, str], name: str) -> str | None:
     return next((way for names, way in table.items() if name in names.split()), None)
 
 
-def refuse_attribute(owner: str, name: str) -> None:
+def refuse_attribute(player_of: str, name: str) -> None:
     """Raise an error that names our way, if `name` is a habit from shap."""
-    if way := _look_up(_ATTRIBUTES[owner], name):
-        raise AttributeError(f"{owner} has no {name!r}. Use {way.format(name)}.")
+    if way := _look_up(_ATTRIBUTES[player_of], name):
+        raise AttributeError(f"{player_of} has no {name!r}. Use {way.format(name)}.")
 
 
 _Given = ParamSpec("_Given")

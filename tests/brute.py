@@ -16,14 +16,16 @@ def orders(union):
 
 
 def mixed_answers(function, X, Z, groups=None):
-    """Each player's bit, and the answers: (rows, coalitions, donors, outputs)."""
+    """Each player's bit, and the answers: (rows, coalitions, background rows, outputs)."""
     players = dict(groups or {})
     players |= {c: [c] for c in X if c not in sum(players.values(), [])}
     bit = {name: 1 << j for j, name in enumerate(players)}
     pool = pd.concat([X, Z[X.columns]], ignore_index=True)
-    row, team, donor = np.indices((len(X), 2 ** len(players), len(Z))).reshape(3, -1)
+    row, team, background_row = np.indices((len(X), 2 ** len(players), len(Z))).reshape(
+        3, -1
+    )
     columns = {
-        c: pool[c].iloc[np.where(team & bit[name], row, len(X) + donor)].array
+        c: pool[c].iloc[np.where(team & bit[name], row, len(X) + background_row)].array
         for name in players
         for c in players[name]
     }

@@ -81,7 +81,7 @@ def run(solver, game, answer, budget, seed=0, tol=None):
 
     def counted(request):
         assert request.present.size <= LARGE_CELLS
-        sent.append(len(request.donors))
+        sent.append(len(request.background_rows))
         return answer(request)
 
     estimate = drive(solver(game, budget, tol, np.random.default_rng(seed)), counted)
@@ -136,7 +136,7 @@ def test_a_tighter_tol_is_met_with_more_rows(solver):
 @each_solver
 def test_a_masker_that_draws_counts_in_the_errors(solver):
     def answer(request):
-        keys, which = np.unique(request.donors, return_inverse=True)
+        keys, which = np.unique(request.background_rows, return_inverse=True)
         draws = (keys[:, None] >> np.arange(4) & 1)[which]  # Four fair coins.
         rows = np.where(request.present, 1.0, draws)
         return 8 * rows[:, :3].prod(axis=1, keepdims=True) + 2 * rows[:, 3:]
@@ -152,8 +152,8 @@ def test_walks_in_a_hierarchy_estimate_owen_values(solver):
     unions = [[0, [1, 3]], [2, 4, 5], [6, 7], [8]]
 
     def worth(present):
-        donors = np.zeros(len(present), dtype=int)
-        return answer(Request(present, donors))[:, 0]
+        background_rows = np.zeros(len(present), dtype=int)
+        return answer(Request(present, background_rows))[:, 0]
 
     truth = sb.owen(sb.Game(range(P), worth, vectorized=True), unions).to_numpy()
     nested = replace(game, hierarchy=((0, (1, 3)), (2, 4, 5), (6, 7), 8))
@@ -296,8 +296,10 @@ def test_donors_are_drawn_with_their_stated_chances_whatever_they_cost():
     stands_for = np.zeros(40)
     for _ in range(3000):
         plan = allot(weights, costs, costs < 3, 400, rng, repeats=True)
-        assert plan.counts @ costs[plan.donors] <= 400
-        stands_for[plan.donors] += weights[plan.donors] / plan.chances / 3000
+        assert plan.counts @ costs[plan.background_rows] <= 400
+        stands_for[plan.background_rows] += (
+            weights[plan.background_rows] / plan.chances / 3000
+        )
     np.testing.assert_allclose(stands_for, weights, atol=0.003)
 
 

@@ -8,7 +8,7 @@ import pytest
 from awkward import named
 
 from shapbook import engine
-from shapbook.models import Unreadable
+from shapbook.models import UnsupportedModel
 
 
 def job_that_works_in(dtype):
@@ -21,7 +21,7 @@ def test_only_a_model_that_works_in_32_bits_is_excused_by_them():
     off = replace(e, predictions=e.predictions.round())
     with pytest.warns(UserWarning, match="32 bits"):
         engine._check_sums(off, job_that_works_in(np.float32))
-    with pytest.raises(Unreadable, match="misses a prediction"):
+    with pytest.raises(UnsupportedModel, match="misses a prediction"):
         engine._check_sums(off, job_that_works_in(np.float64))
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 import shapbook as sb
 from shapbook.inputs.regions import grid
-from shapbook.methods.agnostic.cached import MOST_REPEATS
+from shapbook.methods.agnostic.cached import MAX_REPEATS
 
 RNG = np.random.default_rng(0)
 PHOTO = RNG.integers(1, 255, (18, 24, 3)).astype(np.uint8)
@@ -74,7 +74,7 @@ def test_a_pil_image_arrives_as_it_was(mode):
     assert seen[0].mode == mode and e.values.any()
     assert seen[0].tobytes() == image.tobytes()
     assert all(one.info["exif"] == b"which way up" for one in seen)
-    assert len({one.tobytes() for one in seen}) == len(seen) - MOST_REPEATS == 16
+    assert len({one.tobytes() for one in seen}) == len(seen) - MAX_REPEATS == 16
 
 
 @pytest.mark.parametrize(

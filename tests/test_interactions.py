@@ -68,7 +68,7 @@ def test_a_black_box(method, groups):
 @pytest.fixture(params=["shallow", "deep, by pairs", "deep, by tables"])
 def kernel(request, monkeypatch):
     if request.param != "shallow":
-        monkeypatch.setattr(shallow, "MOST_CELLS", -1)
+        monkeypatch.setattr(shallow, "MAX_CELLS", -1)
         dear = np.array([1.0, 1e9] if "pairs" in request.param else [1e9, 1.0])
         costs = lambda leaves, *_: np.outer(dear, leaves["slots"] + 1)  # noqa: E731
         monkeypatch.setattr(deep, "_costs", costs)

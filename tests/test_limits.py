@@ -20,7 +20,7 @@ import shapbook as sb
 from shapbook import engine
 from shapbook.api import segmented as segmented_api
 from shapbook.games import files
-from shapbook.games.game import MOST_PLAYERS
+from shapbook.games.game import MAX_PLAYERS
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, texts
 from shapbook.methods import budget, pacing
@@ -124,13 +124,13 @@ def product(x):
 def test_the_jitter_that_is_counted(stated):
     assert stated == [
         100 * repeatability.SLIGHT_JITTER,
-        100 * repeatability.MOST_JITTER,
+        100 * repeatability.MAX_JITTER,
     ]
 
 
 @says("repeats itself takes {} to {} calls")
 def test_the_repeats_of_a_text(stated):
-    assert stated == [cached.FEWEST_REPEATS, cached.MOST_REPEATS]
+    assert stated == [cached.MIN_REPEATS, cached.MAX_REPEATS]
 
 
 @says("any rule on up to {} players")
@@ -145,12 +145,12 @@ def test_the_dearest_trial(stated):
 
 @says("Of one with over {} weights")
 def test_the_weights_that_are_copied(stated):
-    assert stated == network_state.MOST_COPIED_WEIGHTS
+    assert stated == network_state.MAX_COPIED_WEIGHTS
 
 
 @says("and `image` at most {}.")
 def test_the_panels_of_an_image(stated):
-    assert stated == image_overlay._MOST_PANELS
+    assert stated == image_overlay._MAX_PANELS
 
 
 @says("leads to those answers on {} rows")
@@ -165,7 +165,7 @@ def test_the_rows_on_which_a_link_is_tried(stated, monkeypatch):
 
 @says("takes exact values up to | {}, or the next line if that is more")
 def test_the_most_that_auto_spends_on_exact_values(stated):
-    auto = budget.Effort()
+    auto = budget.Budget()
     assert auto.for_exact(20, 0) == stated
     assert auto.for_exact(10_000, 0) == auto.for_sampling(10_000, 1, 0) > stated
 
@@ -173,7 +173,7 @@ def test_the_most_that_auto_spends_on_exact_values(stated):
 @says("samples with | {}, or if that is more, {} to {} for each player")
 def test_the_usual_sample(stated):
     def rows(players, background):
-        return budget.Effort().for_sampling(players, 1, 0, background)
+        return budget.Budget().for_sampling(players, 1, 0, background)
 
     each = [rows(2001, background) - rows(2000, background) for background in (1, 9999)]
     assert stated == [rows(20, 100), *each]
@@ -182,7 +182,7 @@ def test_the_usual_sample(stated):
 @says("up to {} under `Gaussian` or `Conditional`")
 def test_the_sample_under_a_masker(stated):
     rows = [
-        budget.Effort().for_sampling(p, imputation._MOST_DRAWS, 0) for p in (200, 201)
+        budget.Budget().for_sampling(p, imputation._MAX_DRAWS, 0) for p in (200, 201)
     ]
     assert stated == rows[1] - rows[0]
 
@@ -194,13 +194,13 @@ def test_walking_further(stated):
 
 @says("it samples with at most | {} times the second line")
 def test_the_sample_under_tol(stated):
-    usual = budget.Effort().for_sampling(20, 1, 0)
-    assert budget.Effort(tol=0.01).for_sampling(20, 1, 0) == stated * usual
+    usual = budget.Budget().for_sampling(20, 1, 0)
+    assert budget.Budget(tol=0.01).for_sampling(20, 1, 0) == stated * usual
 
 
 @says("is refused beyond | {} |")
 def test_the_most_for_an_exact_request(stated):
-    assert stated == round(budget.Effort("exact").for_exact(40, 0), -6)
+    assert stated == round(budget.Budget("exact").for_exact(40, 0), -6)
 
 
 @says("A `budget` replaces all {}.")
@@ -208,7 +208,7 @@ def test_a_budget_replaces_every_line(stated):
     [lines] = re.findall(r"\| Setting .*\n.*\n((?:\|.*\n)+)", TEXT)
     assert stated == lines.count("\n")
     for method, tol in [("auto", None), ("auto", 0.01), ("exact", None)]:
-        given = budget.Effort(method, 1234, tol)
+        given = budget.Budget(method, 1234, tol)
         assert given.for_exact(20, 0) == given.for_sampling(20, 1, 0) == 1234
 
 
@@ -283,19 +283,19 @@ def test_the_players_that_an_input_may_join(stated):
 
 @says("more than {} mixes for each pair")
 def test_the_mixes_for_joined_inputs(stated):
-    assert stated == dependencies.MOST_MIXES
+    assert stated == dependencies.MAX_MASKED_ROWS
 
 
 @says("have at most {} cells")
 def test_the_tables_behind_a_link(stated):
-    assert stated == link_exact.MOST_TABLED
+    assert stated == link_exact.MAX_TABLED
 
 
 @says("a background of {} rows or more, in at least {} batches of {}.")
 def test_the_sample_of_a_background(stated):
     assert stated == [
-        tree.WORTH_SAMPLING,
-        background_sampling.FEWEST_BATCHES,
+        tree.MIN_ROWS_TO_SAMPLE,
+        background_sampling.MIN_BATCHES,
         background_sampling.BATCH,
     ]
 
@@ -328,7 +328,7 @@ def test_the_warning_of_rounding(stated):
 
 @says("shallow trees take at most {} MiB")
 def test_the_tables_of_shallow_trees(stated):
-    assert stated * 2**20 == shallow.MOST_CELLS * np.dtype(float).itemsize
+    assert stated * 2**20 == shallow.MAX_CELLS * np.dtype(float).itemsize
 
 
 @says("The first such answer costs {} more model rows")
@@ -345,12 +345,12 @@ def test_the_cost_of_an_answer_in_another_order(stated):
 
 @says("and keep the last {}.")
 def test_the_preparations_that_are_kept(stated):
-    assert stated == engine._MOST_JOBS
+    assert stated == engine._MAX_JOBS
 
 
 @says("`shapley` takes at most {} players, and `check_axioms` {}.")
 def test_the_largest_games(stated):
-    assert stated[0] == MOST_PLAYERS
+    assert stated[0] == MAX_PLAYERS
 
     def rule(game):
         raise LookupError("The game was let in.")
@@ -366,7 +366,7 @@ def test_the_largest_games(stated):
 
 @says("A game table may have {} players and {} MB.")
 def test_the_largest_game_table(stated):
-    assert stated == [files.MOST_LISTED, files.MOST_BYTES / 10**6]
+    assert stated == [files.MAX_LISTED, files.MAX_BYTES / 10**6]
 
 
 @says("In a comma-separated file, `{}` is a decimal.")
@@ -421,14 +421,14 @@ def test_the_most_lines_and_cohorts(stated):
 )
 def test_the_fit_for_one_background_row(stated):
     most, each, widest = stated
-    assert most == 2 * gaussian_process.MOST_KRIGED
+    assert most == 2 * gaussian_process.MAX_GP_COALITIONS
     for p, rows, fits in [
         (widest, each * widest, True),
         (widest, each * widest - 1, False),
         (widest + 1, most, False),
     ]:
         game, _ = array_game(product, np.ones(p), np.zeros((1, p)))
-        assert gaussian_process.can_krige(game, rows) == fits
+        assert gaussian_process.suits_gaussian_process(game, rows) == fits
 
 
 @says(
@@ -438,9 +438,9 @@ def test_the_fit_for_one_background_row(stated):
 )
 def test_the_cells_of_sparse_rows(stated):
     assert stated == [
-        nonadditive._MOST_LINES,
+        nonadditive._MAX_LINES,
         nonadditive.LARGE_CELLS,
-        sparse._MOST_DENSE,
+        sparse._MAX_DENSE,
     ]
 
 
@@ -451,30 +451,30 @@ def test_the_cells_of_sparse_rows(stated):
 )
 def test_the_effort_for_a_costly_model(stated):
     most, least, each, largest, times, exact = stated
-    calls = [budget.Effort(batch=1).for_sampling(p, 1, 0) for p in (1, 300, most)]
-    assert calls == [least, 300 * each, largest] and most == segmented.MOST_PIECES
-    assert budget.Effort(batch=1, tol=0.1).for_sampling(1, 1, 0) == times * least
-    assert budget.Effort("exact", batch=1).for_exact(1, 0) == exact
+    calls = [budget.Budget(batch=1).for_sampling(p, 1, 0) for p in (1, 300, most)]
+    assert calls == [least, 300 * each, largest] and most == segmented.MAX_SEGMENTS
+    assert budget.Budget(batch=1, tol=0.1).for_sampling(1, 1, 0) == times * least
+    assert budget.Budget("exact", batch=1).for_exact(1, 0) == exact
 
 
 @says("of over {} pieces gets Owen values, with its sentences as unions of at most {}")
 def test_a_long_text(stated):
-    assert stated == [segmented_api.MOST_FLAT, texts._LONGEST]
+    assert stated == [segmented_api.MAX_FLAT, texts._LONGEST]
 
 
 @says("and give up to {} walks")
 def test_the_walks_for_sparse_rows(stated):
-    assert budget.Effort(sparse=True).for_sampling(99, 1, 0, 10_000) == 200 * stated
+    assert budget.Budget(sparse=True).for_sampling(99, 1, 0, 10_000) == 200 * stated
 
 
 @says("Values of over {} GB")
 def test_the_size_of_sparse_values(stated):
-    assert stated * 2**30 == results.MOST_VALUES * np.dtype(float).itemsize
+    assert stated * 2**30 == results.MAX_VALUES * np.dtype(float).itemsize
 
 
 @says("A result may take at most {} GB")
 def test_the_size_of_interactions(stated):
-    assert stated * 2**30 == results.MOST_VALUES * np.dtype(float).itemsize
+    assert stated * 2**30 == results.MAX_VALUES * np.dtype(float).itemsize
 
 
 @says(
@@ -490,13 +490,13 @@ def test_sampled_interactions(stated):
         sampling._WIDEST_FIT,
     )
     for m, reached in (1, fewest), (10_000, most):
-        rows = budget.Effort(pairs=True).for_sampling(40, 1, 0, m)
+        rows = budget.Budget(pairs=True).for_sampling(40, 1, 0, m)
         assert rows == each * 40 * 41 * reached
 
 
 @says("of at least {} cells, and beyond them about {} walks")
 def test_the_effort_for_a_loss(stated):
-    assert stated == [nonadditive._FEWEST_TABLED, nonadditive._WALKS]
+    assert stated == [nonadditive._MIN_TABLED, nonadditive._WALKS]
 
 
 @says("Log loss stops at {},")
@@ -525,12 +525,12 @@ def test_the_size_of_a_report(stated):
 
 @says("up to {} cohorts, and takes {} characters of notes")
 def test_what_an_author_may_add(stated):
-    assert stated == [row_selection.MOST_COHORTS, report.MOST_NOTES]
+    assert stated == [row_selection.MAX_COHORTS, report.MAX_NOTES]
 
 
 @says("holds the {} largest features")
 def test_the_width_of_a_report(stated):
-    assert stated == packing.MOST_FEATURES
+    assert stated == packing.MAX_FEATURES
 
 
 @says("Text is cut at {} characters")

@@ -90,9 +90,9 @@ def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch
     ratio = FunctionTransformer(lambda t: t.assign(r=t.x0 / t.x1))
     forest = make_pipeline(ratio, RandomForestClassifier(6, random_state=0))
     if tight == "sides":
-        monkeypatch.setattr(reachable_leaves, "_MOST_LEFTS", 0)
+        monkeypatch.setattr(reachable_leaves, "_MAX_LEFTS", 0)
     if tight == "paying":
-        monkeypatch.setattr(nonadditive, "_MOST_PAID", 0)
+        monkeypatch.setattr(nonadditive, "_MAX_PAID", 0)
     if tight == "terms":
         forest[-1].set_params(n_estimators=60)  # More than one listing holds.
     for model in (forest, CalibratedClassifierCV(forest, cv=2, ensemble=False)):

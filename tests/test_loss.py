@@ -104,7 +104,7 @@ def test_one_label_does_not_do_for_several_targets():
 @pytest.mark.parametrize("walked", [False, True])
 @pytest.mark.parametrize("form", ["arrays", "reordered"])
 def test_each_value_sits_on_its_own_column(form, walked, monkeypatch):
-    for name in ["_FEWEST_TABLED", "_TABLED_A_TERM"] * walked:
+    for name in ["_MIN_TABLED", "_TABLED_A_TERM"] * walked:
         monkeypatch.setattr(nonadditive, name, 0)
     tables, names = (X, ROWS[[*"bdca"]], DONORS[[*"abcd"]]), [*"bdca"]
     if form == "arrays":
@@ -184,7 +184,7 @@ def test_a_masker_averages_losses_and_not_predictions():
 @pytest.mark.parametrize("budget", [None, 2500])
 @pytest.mark.parametrize(("model", "classes"), [(0, 2), (0, 3), (1, 2), (3, 2)])
 def test_sampled_errors_cover(model, classes, budget, monkeypatch):
-    monkeypatch.setattr(nonadditive, "_FEWEST_TABLED", 0)
+    monkeypatch.setattr(nonadditive, "_MIN_TABLED", 0)
     wide = np.random.default_rng(0).normal(size=(500, 11))
     y = pd.qcut(wide[:, 0] * wide[:, 1] + wide.sum(axis=1), classes, labels=False)
     masker = sb.Marginal(wide[-70:], 1 + np.arange(70) % 3)

@@ -58,14 +58,14 @@ def rare_rule(seed, ratio):
     """A step, rows and a background. Its rule fires for one pair, and no real row."""
     rng = np.random.default_rng(seed)
     rows, background = TABLE[:50].copy(), TABLE[-50:].copy()
-    row, donor = 0, rng.choice(background.index)
+    row, background_row = 0, rng.choice(background.index)
     names = list(rng.permutation(NAMES))
     read = names[: rng.integers(2, 4)]
     from_row = rng.integers(1, len(read))
-    rows.loc[row, read[:from_row]] = background.loc[donor, read[from_row:]] = 3
+    rows.loc[row, read[:from_row]] = background.loc[background_row, read[from_row:]] = 3
     written = "ratio" if ratio else rng.choice([read[0], names[3]])
     # One of the two rows has the rule's value already, so only the other shows it.
-    hiding = rows.loc[row] if seed % 2 else background.loc[donor]
+    hiding = rows.loc[row] if seed % 2 else background.loc[background_row]
     above, below = (names[0], names[4]) if len(read) == 3 else names[3:5]
     value = hiding[above] / hiding[below] if ratio else hiding[written]
 

@@ -252,7 +252,7 @@ def test_the_check_of_a_text_fits_in_its_budget(model, budget):
 def test_the_check_leaves_ten_words_exact_and_refuses_early():
     sent, text = [], " ".join(WORDS[:10])
     (e,) = sb.explain_text(counting(total, sent), text)
-    assert e.method == "exact" and len(sent) == 2**10 + cached.MOST_REPEATS
+    assert e.method == "exact" and len(sent) == 2**10 + cached.MAX_REPEATS
     sent.clear()
     with pytest.raises(ValueError, match=REFUSED):
         sb.explain_text(counting(noisy(total, 5, 0), sent), text)

@@ -464,10 +464,10 @@ def test_any_column_reads_as_in_the_plot_and_finds_its_own_row(visit, tmp_path):
 def test_each_amount_stands_beside_its_own_column(visit, tmp_path, form):
     table = pd.DataFrame(np.random.default_rng(1).normal(size=(40, 4))).add_prefix("x")
     model = DecisionTreeRegressor(random_state=0).fit(table, table @ [4, 3, 2, 1])
-    rows, donors = table[:3], table[-5:]
+    rows, background_rows = table[:3], table[-5:]
     given = rows.to_numpy() if form == "array" else rows.iloc[:, [2, 0, 3, 1]]
-    e = sb.explain(model, given, donors)
-    found = brute_force(model.predict, rows, donors)
+    e = sb.explain(model, given, background_rows)
+    found = brute_force(model.predict, rows, background_rows)
     truth = np.hstack([found[name] for name in table])
     lines = receipt(visit(quickly(e, tmp_path, rows=[2, 1]), "#row=2"))[1:-1]
     write = number_format(truth[2])

@@ -15,10 +15,10 @@ from sklearn.tree import DecisionTreeRegressor
 import shapbook as sb
 from shapbook.inputs.tables import Table
 from shapbook.masking import PlainRows
-from shapbook.methods import Job, Method, Solved, dispatch
-from shapbook.methods.align.tables import LinedUp
-from shapbook.methods.budget import Effort
-from shapbook.methods.pacing import Meter
+from shapbook.methods import Job, Method, SolvedRows, dispatch
+from shapbook.methods.align.tables import Aligned
+from shapbook.methods.budget import Budget
+from shapbook.methods.pacing import WorkMeter
 from shapbook.methods.problem import Problem, Question
 from shapbook.models import Adapter, Linear
 from shapbook.models.predictor import Predictor
@@ -51,8 +51,8 @@ class Sentences:
     def codes(self):
         return pd.factorize(self.frame.to_numpy().ravel())[0].reshape(self.frame.shape)
 
-    def mixer(self, donors):
-        own, other = self.frame.to_numpy(), donors.frame.to_numpy()
+    def masked_row_builder(self, background_rows):
+        own, other = self.frame.to_numpy(), background_rows.frame.to_numpy()
         return lambda i, j, kept: [*map(" ".join, np.where(kept, own[i], other[j]))]
 
 
@@ -66,8 +66,8 @@ def test_another_kind_of_input(method):
     question = Question(
         Predictor(mood), PlainRows("Blank", None, blank, np.ones(1), False)
     )
-    problem = Problem(question, LinedUp(words, rows, blank, np.arange(3), {}))
-    job = dispatch.choose(question, method).method.prepare(problem, Effort(method), 1)
+    problem = Problem(question, Aligned(words, rows, blank, np.arange(3), {}))
+    job = dispatch.choose(question, method).method.prepare(problem, Budget(method), 1)
     results = Results(job, words, {})
     run(job, rows, results, None, False, lambda e: e)
     np.testing.assert_allclose(results.so_far().values, [[-1, 0, 1], [0, 1, 0]])
@@ -99,7 +99,7 @@ def test_another_method_is_one_entry(monkeypatch):
         name, reads, outputs = "alone", False, ["y0"]
 
         def __init__(self, problem, effort, threads):
-            self.problem, self.meter = problem, Meter()
+            self.problem, self.meter = problem, WorkMeter()
 
         def begin(self, rows):
             self.base = self.problem.predictor.ask(self.problem.background.rows)[
@@ -109,7 +109,9 @@ def test_another_method_is_one_entry(monkeypatch):
         def solve(self, rows, threads):
             full = self.problem.predictor.ask(rows)
             values = full.numbers[:, None] - self.base
-            yield Solved(rows.positions, values, None, self.base, full, self.name, {})
+            yield SolvedRows(
+                rows.positions, values, None, self.base, full, self.name, {}
+            )
 
     def obstacle(question):
         return None if question.background.rows.columns.size == 1 else "it needs one"

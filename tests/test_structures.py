@@ -289,7 +289,9 @@ def test_arrays_groups_and_hierarchies(name):
     model = make().fit(X.to_numpy(), y)
     output, own = answers(model)
     arrays, atol = (model, ROWS.to_numpy(), Z.to_numpy()), tolerance(model)
-    rows, donors = (t.set_axis([f"x{j}" for j in range(5)], axis=1) for t in (ROWS, Z))
+    rows, background_rows = (
+        t.set_axis([f"x{j}" for j in range(5)], axis=1) for t in (ROWS, Z)
+    )
     for options in [
         {},
         {"groups": {"pair": ["x4", "x0"]}},
@@ -297,7 +299,9 @@ def test_arrays_groups_and_hierarchies(name):
         {"groups": {"pair": ["x4", "x0"]}, "hierarchy": [["pair", "x3"], "x1", "x2"]},
     ]:
         e = sb.explain(*arrays, output=output, **options)
-        truth = brute_force(lambda t: own(t.to_numpy()), rows, donors, **options)
+        truth = brute_force(
+            lambda t: own(t.to_numpy()), rows, background_rows, **options
+        )
         assert_values(e, truth, atol)
         assert e.method == method_of(model)
 
@@ -408,17 +412,19 @@ def test_statsmodels(name):
     kind, y, options, scale = GLMS[name]
     table = sm.add_constant(X)
     fitted = kind(y, table, **options).fit(disp=0)
-    rows, donors = table[:3], table[-70:]
-    given = fitted, rows.iloc[:, ::-1], donors.iloc[:, ::-1]
+    rows, background_rows = table[:3], table[-70:]
+    given = fitted, rows.iloc[:, ::-1], background_rows.iloc[:, ::-1]
     raw = sb.explain(*given, method="linear")
     assert raw.scale == scale
     assert_values(
-        raw, brute_force(lambda t: t @ fitted.params[t.columns], rows, donors), 1e-9
+        raw,
+        brute_force(lambda t: t @ fitted.params[t.columns], rows, background_rows),
+        1e-9,
     )
     mean = sb.explain(
         *given, output="probability" if y is TWO else "prediction", method="linear"
     )
-    assert_values(mean, brute_force(fitted.predict, rows, donors), 1e-9)
+    assert_values(mean, brute_force(fitted.predict, rows, background_rows), 1e-9)
 
 
 def test_statsmodels_without_its_data_and_with_several_targets():

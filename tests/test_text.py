@@ -1,4 +1,4 @@
-"""Texts: their pieces, their values by brute force, and the cost of getting them."""
+"""Texts: their segments, their values by brute force, and the cost of getting them."""
 
 import re
 
@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import shapbook as sb
-from shapbook.methods.agnostic.cached import MOST_REPEATS
+from shapbook.methods.agnostic.cached import MAX_REPEATS
 
 
 class Watched:
@@ -38,7 +38,7 @@ def mood(texts):
 
 
 def by_definition(function, words, fill, **options):
-    """`words` maps each piece's name to its word."""
+    """`words` maps each segment's name to its word."""
     row = pd.DataFrame([words])
     blank = row.map(lambda word: fill)
     joined = lambda table: function([*map(" ".join, table.to_numpy())])  # noqa: E731
@@ -65,7 +65,7 @@ def test_values_sit_on_their_words(fill, options):
 
 
 @pytest.mark.parametrize(
-    ("text", "pieces"),
+    ("text", "segments"),
     [
         ("word", "word"),
         ("", ""),
@@ -115,7 +115,7 @@ def test_sentences_and_spans_of_ones_own():
         ({"texts": ["fine", None]}, "Text 1 is None"),
         ({"texts": pd.Series(["fine", np.nan], ["a", "b"])}, "Text 'b' is nan"),
         ({"texts": pd.DataFrame({"t": ["a"]})}, "pass one column"),
-        ({"texts": "a " * 10_001}, "more than 10,000 pieces"),
+        ({"texts": "a " * 10_001}, "more than 10,000 segments"),
         ({"texts": ["a", "a " * 20], "method": "exact"}, "limit of 65,536"),
         ({"texts": ["a", "a " * 20], "budget": 30}, "at least 40"),
         ({"split": "letters"}, "split must be"),
@@ -211,8 +211,8 @@ def test_only_the_check_asks_twice_and_the_limits_hold(count, options):
     model = Watched(lambda texts: np.tanh(flags(texts, count) @ slopes))
     (e,) = sb.explain_text(model, numbered(count), **options)
     assert len({*model.seen}) == e.details["counts"]["model_rows"]
-    assert len(model.seen) == len({*model.seen}) + MOST_REPEATS
-    on_top = MOST_REPEATS * (count == 10)  # Exact values take the whole budget.
+    assert len(model.seen) == len({*model.seen}) + MAX_REPEATS
+    on_top = MAX_REPEATS * (count == 10)  # Exact values take the whole budget.
     assert len(model.seen) <= options.get("budget", max(1024, 8 * count)) + on_top
     assert max(model.sizes) == options.get("batch_size", 32)
     assert (e.method == "exact") == (count == 10) == (not e.stderr.any())

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*XGBRFClassifier. is deprecated
 def by_kernels(monkeypatch, model, rows, background):
     """The explanation from stored tables, from pairs, and from passing tables."""
     yield sb.explain(model, rows, background, method="tree")
-    monkeypatch.setattr(tables, "MOST_CELLS", -1)
+    monkeypatch.setattr(tables, "MAX_CELLS", -1)
     for costs in [(1, 2)] if isinstance(background, sb.TreePaths) else [(1, 2), (2, 1)]:
 
         def forced(leaves, n, m, costs=costs):

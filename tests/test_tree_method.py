@@ -104,7 +104,7 @@ def test_one_explainer_serves_many_threads(model):
 
 def test_tight_memory_changes_nothing(model, monkeypatch):
     roomy = sb.explain(model, X[:60], X[-200:])
-    monkeypatch.setattr(tables, "MOST_CELLS", 20_000)
+    monkeypatch.setattr(tables, "MAX_CELLS", 20_000)
     monkeypatch.setattr(job, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(method, "_KEPT_CELLS", 0)
     monkeypatch.setattr(deep, "_PIECE", 1e6)
@@ -213,7 +213,7 @@ def test_a_format_from_the_future_falls_back(monkeypatch):
 def test_one_misread_row_is_caught(side, cells, monkeypatch):
     _, fitted, table, _ = build("xgb_missing_sentinel")
     encode = xgboost_reader._encode
-    monkeypatch.setattr(tables, "MOST_CELLS", cells)
+    monkeypatch.setattr(tables, "MAX_CELLS", cells)
     monkeypatch.setattr(  # a reader that has not heard of `missing=`
         xgboost_reader,
         "_encode",

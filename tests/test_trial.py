@@ -154,14 +154,14 @@ def test_a_rule_on_one_rare_value(rule, where, final):
     last = SVR() if final == "svm" else FINALS[final][0]()
     step = own(lambda t: t.assign(rent=RULES[rule](t), city=t.city == "q"))
     model = make_pipeline(step, last).fit(X[:300], y[:300])
-    donors = X[1000:1500] if where == "background" else X[-20:]
-    explainer = sb.Explainer(model, donors)
+    background_rows = X[1000:1500] if where == "background" else X[-20:]
+    explainer = sb.Explainer(model, background_rows)
     if where == "later call":
         explainer(X[:9])
     rows = X[X.age > 5][:2] if where == "background" else X[1234:1235]
     crowd = pd.concat([rows, X[1300 : 1500 if final == "svm" else None]])
     e = explainer(crowd if where == "row" else rows)[: len(rows)]
-    assert_values(e, brute_force(model.predict, rows, donors), 1e-9)
+    assert_values(e, brute_force(model.predict, rows, background_rows), 1e-9)
     assert e.method == ("exact" if final == "svm" else FINALS[final][1])
 
 
@@ -174,11 +174,15 @@ def test_a_rule_on_three_columns_that_few_real_rows_meet(final, n, m):
     last = SVR(kernel="linear", C=9) if final == "svm" else FINALS[final][0]()
     model = make_pipeline(step, last).fit(table, table.b + 5 * step.transform(table).g)
     for _ in range(2 if final == "svm" else 6):
-        rows, donors = (table.sample(k, random_state=draw) for k in (n, m))
+        rows, background_rows = (table.sample(k, random_state=draw) for k in (n, m))
         if n == 1:
-            rows, donors = rows.assign(a=2, c=0, e=2), donors.assign(a=0, c=2, e=0)
+            rows, background_rows = (
+                rows.assign(a=2, c=0, e=2),
+                background_rows.assign(a=0, c=2, e=0),
+            )
         e, called = (
-            sb.explain(model, rows, donors, method=way) for way in ("auto", "exact")
+            sb.explain(model, rows, background_rows, method=way)
+            for way in ("auto", "exact")
         )
         np.testing.assert_allclose(e.values, called.values, 0, 1e-9)
 

@@ -18,13 +18,13 @@ from shapbook.api.tables import with_defaults
 from shapbook.engine import details_of, warn_if_short
 from shapbook.explanation import Details, Explanation
 from shapbook.inputs.images import read_images
-from shapbook.inputs.segmented import Pieces, Whole
+from shapbook.inputs.segmented import SegmentedInput, SegmentedRows
 from shapbook.inputs.texts import Split, read_texts
-from shapbook.masking import Background, FilledWhole
+from shapbook.masking import Background, SegmentFill
 from shapbook.masking.background import Masker, background_of
-from shapbook.methods import Solved
-from shapbook.methods.agnostic.cached import CostlyJob
-from shapbook.methods.align.tables import LinedUp
+from shapbook.methods import SolvedRows
+from shapbook.methods.agnostic.cached import CachedJob
+from shapbook.methods.align.tables import Aligned
 from shapbook.methods.dispatch import choose
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.input_probes import image_probe, require_tokens, span_read
@@ -33,27 +33,27 @@ from shapbook.options import Options, whole_number
 from shapbook.running.job_list import run_wholes
 from shapbook.running.results import Results
 from shapbook.shap_hints import with_hints
-from shapbook.utils.chunking import LARGE_CELLS, fitting
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit
 from shapbook.utils.messages import counted, listing, warn
 from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/api/segmented.ipynb #344f828f
 class _Fill(Masker):
-    """An absent piece is left empty, for its whole to fill in."""
+    """An absent segment is left empty, for its whole to fill in."""
 
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
-        return row.map(lambda piece: None)
+        return row.map(lambda segment: None)
 
     def _as_background(self, usual: Background) -> Background:
-        return FilledWhole(usual.name, usual.fill, usual.rows, np.ones(1), False)
+        return SegmentFill(usual.name, usual.fill, usual.rows, np.ones(1), False)
 
 
-MOST_FLAT, _BATCH = 50, 32  # Pieces, beyond which unions are used; inputs in a call.
-_LONG = f"A text of over {MOST_FLAT} words goes by sentence, unless hierarchy=[]."
+MAX_FLAT, _BATCH = 50, 32  # Segments, beyond which unions are used; inputs in a call.
+_LONG = f"A text of over {MAX_FLAT} words goes by sentence, unless hierarchy=[]."
 
 
-def _is_long(whole: Whole) -> bool:
-    return len(whole.differs) - whole.unread > MOST_FLAT
+def _is_long(segmented: SegmentedInput) -> bool:
+    return len(segmented.differs) - segmented.unread > MAX_FLAT
 
 
 def _where_it_stopped(details: Details, unread: int) -> str:
@@ -67,77 +67,85 @@ def _where_it_stopped(details: Details, unread: int) -> str:
     return (
         f"The model truncates this text: it reads characters {start:,} to {end:,} of "
         f"{len(text):,}, and {edge}. Whatever it does not read gets 0: "
-        f"{counted(unread, 'piece')}."
+        f"{counted(unread, 'segment')}."
     )
 
 
-def _hierarchy(whole: Whole, given: Options) -> object:
+def _hierarchy(segmented: SegmentedInput, given: Options) -> object:
     """The user's hierarchy; or that of the sentences, if asked for or needed."""
     wish = given.hierarchy
     if isinstance(wish, list | tuple) and not wish:
         return None
-    long = wish is None and _is_long(whole) and not given.groups
+    long = wish is None and _is_long(segmented) and not given.groups
     if not (long or (isinstance(wish, str) and wish == "auto")):
         return wish
-    if not (long or "text" in whole.record):
+    if not (long or "text" in segmented.record):
         raise ValueError("hierarchy='auto' is for texts. Give nested lists of regions.")
-    return [*whole.unions] if 1 < len(whole.unions) < len(whole.differs) else None
+    return (
+        [*segmented.unions]
+        if 1 < len(segmented.unions) < len(segmented.differs)
+        else None
+    )
 
 
 def _prepare(
-    whole: Whole, given: Options, question: Question, batch: int | None
-) -> tuple[CostlyJob, Pieces, Details]:
-    p = len(whole.differs)
-    row, donor = (Pieces(whole, np.full((1, p), kept)) for kept in (True, False))
-    if "text" in whole.record:
-        require_tokens(question.predictor, donor.native()[0])
-    question = question._replace(hierarchy=_hierarchy(whole, given))
+    segmented: SegmentedInput, given: Options, question: Question, batch: int | None
+) -> tuple[CachedJob, SegmentedRows, Details]:
+    p = len(segmented.differs)
+    row, background_row = (
+        SegmentedRows(segmented, np.full((1, p), kept)) for kept in (True, False)
+    )
+    if "text" in segmented.record:
+        require_tokens(question.predictor, background_row.native()[0])
+    question = question._replace(hierarchy=_hierarchy(segmented, given))
     method, why = choose(question, given.method)
-    problem = Problem(question, LinedUp(whole.shown, row, donor, np.arange(p), {}))
-    batch = batch or min(_BATCH, fitting(whole.size, LARGE_CELLS))
+    problem = Problem(
+        question, Aligned(segmented.shown, row, background_row, np.arange(p), {})
+    )
+    batch = batch or min(_BATCH, items_that_fit(segmented.size, LARGE_CELLS))
     effort = replace(given.effort(), batch=batch)
-    (job := cast(CostlyJob, method.prepare(problem, effort, 1))).begin(row)
+    (job := cast(CachedJob, method.prepare(problem, effort, 1))).begin(row)
     if problem.hierarchy and given.hierarchy is None:
         why += f" These are Owen values. {_LONG}"
-    details = details_of(problem, effort, why) | cast(Details, whole.record)
+    details = details_of(problem, effort, why) | cast(Details, segmented.record)
     del details["background_rows"], details["weighted"]
     if "read" in details:
-        details["why"] += f" {_where_it_stopped(details, whole.unread)}"
+        details["why"] += f" {_where_it_stopped(details, segmented.unread)}"
     return job, row, details
 
 
 def _explain(
     model: Model,
-    read: Callable[[Predictor], Sequence[Whole]],
+    read: Callable[[Predictor], Sequence[SegmentedInput]],
     what: str,
     batch: int | None,
     options: Any,
 ) -> list[Explanation]:
-    """Explain the texts or images that `read` cuts into pieces for this model."""
+    """Explain the texts or images that `read` cuts into segments for this model."""
     given, prepared = with_defaults(model, _Fill(), options), []
     if batch is not None:
         batch = whole_number(batch, "batch_size", "a whole number, 1 or more", 1)
     predictor, fill = Predictor(model, given.output), background_of(given.background)
     question = Question(predictor, fill, given.groups)
-    for number, whole in enumerate(read(predictor)):
+    for number, segmented in enumerate(read(predictor)):
         try:
-            prepared.append(_prepare(whole, given, question, batch))
+            prepared.append(_prepare(segmented, given, question, batch))
         except ValueError as error:
-            long = whole.unions and _is_long(whole)
+            long = segmented.unions and _is_long(segmented)
             error.add_note(f"This was for {what} {number}. {_LONG if long else ''}")
             raise
         question = question._replace(scale=prepared[0][0].problem.scale)
 
-    def finish(found: dict[int, Solved]) -> list[Explanation]:
+    def finish(found: dict[int, SolvedRows]) -> list[Explanation]:
         done = []
         for number, solved in sorted(found.items()):
             job, row, details = prepared[number]
-            (results := Results(job, row.whole.shown, details, row)).add(solved)
+            (results := Results(job, row.segmented.shown, details, row)).add(solved)
             done.append(e := cast(Explanation, results.so_far()))
             warn_if_short(e, e, given.tol)
         if vague := [e.data.index[0] for e in done if np.isnan(e.stderr).any()]:
             warn(
-                f"The budget was too small to tell some pieces apart in {what} "
+                f"The budget was too small to tell some segments apart in {what} "
                 f"{listing(vague)}. Their stderr is NaN, and their values may be only "
                 "a share of their sentence's or a rough guess. Raise budget."
             )
@@ -159,7 +167,7 @@ def explain_text(
 ) -> list[Explanation]:
     """What each word or sentence of a text adds to a model's answer.
 
-    Returns one `Explanation` of one row for each text. Its features are the pieces,
+    Returns one `Explanation` of one row for each text. Its features are the segments,
     in order, and one that repeats is named with a count: "the", "the (2)".
 
     Parameters
@@ -169,25 +177,25 @@ def explain_text(
         pipeline, or a function from a list of strings to (n,) or (n, k) numbers.
     texts : str, or a list or Series of them
         The texts to explain. If a pipeline or a PyTorch network truncates one, the
-        pieces that it does not read get 0, and ``details["read"]`` is the span read.
+        segments that it does not read get 0, and ``details["read"]`` is the span read.
     split : {"words", "sentences"} or callable
-        "words" makes a piece of each word, number, symbol and emoji, and "sentences"
+        "words" makes a segment of each word, number, symbol and emoji, and "sentences"
         of each sentence or line. A callable gives a text's (start, end) spans. What
-        lies outside the pieces, such as spaces and commas, always stays.
+        lies outside the segments, such as spaces and commas, always stays.
     fill : str
-        What takes the place of an absent piece. It is part of the question. For a
+        What takes the place of an absent segment. It is part of the question. For a
         model that knows a mask, such as "[MASK]", that is usually the better one.
     batch_size : int, optional
         The most texts in one call of the model. By default 32. A model that is seen
         to depend on its batch, as through padding, gets them one at a time.
     **options
-        Those of `explain`. The default `budget` is 1,024, or 8 for each piece up to
-        4,096, so ten words are exact. A text of over 50 pieces gets Owen values, by
+        Those of `explain`. The default `budget` is 1,024, or 8 for each segment up to
+        4,096, so ten words are exact. A text of over 50 segments gets Owen values, by
         sentence and then by word. ``hierarchy="auto"`` asks for that at any length,
         and ``hierarchy=[]`` for Shapley values.
     """
 
-    def read(predictor: Predictor) -> list[Whole]:
+    def read(predictor: Predictor) -> list[SegmentedInput]:
         return read_texts(texts, split, fill, partial(span_read, predictor))
 
     return _explain(model, read, "text", batch_size, options)
@@ -231,7 +239,7 @@ def explain_image(
         4,096.
     """
 
-    def read(predictor: Predictor) -> list[Whole]:
+    def read(predictor: Predictor) -> list[SegmentedInput]:
         return read_images(images, regions, fill, image_probe(predictor))
 
     return _explain(model, read, "image", batch_size, options)

@@ -187,7 +187,7 @@ class Game:
     _repr_html_ = _preview
 
 # %% ../../nbs/01_games.ipynb #6c1b9fbf
-MOST_PLAYERS = 25  # 34 million worths, or 270 MB.
+MAX_PLAYERS = 25  # 34 million worths, or 270 MB.
 
 
 def players_of(game: Game) -> pd.Index:
@@ -203,10 +203,10 @@ def players_of(game: Game) -> pd.Index:
 def all_worths(game: Game) -> Floats:
     """The worth of every coalition, in the order of `all_coalitions`."""
     n = len(players_of(game))
-    if n > MOST_PLAYERS:
+    if n > MAX_PLAYERS:
         raise ValueError(
             f"An exact answer for {n} players needs all 2**{n} coalitions; the limit "
-            f"is {MOST_PLAYERS} players. Estimate the Shapley values with "
+            f"is {MAX_PLAYERS} players. Estimate the Shapley values with "
             "sample_shapley(game, permutations=1000)."
         )
     low = min(n, 14)  # Within a block, only the first players come and go.

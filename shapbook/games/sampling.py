@@ -14,7 +14,7 @@ import pandas as pd
 
 from .exact import shapley
 from .game import Game, players_of
-from ..utils.chunking import LARGE_CELLS, fitting
+from ..utils.chunking import LARGE_CELLS, items_that_fit
 from ..utils.types import Floats, Ints, Rng
 
 # %% ../../nbs/04_sampling.ipynb #b8f0e14c
@@ -26,7 +26,7 @@ def walk_orders(game: Game, places: Ints, ends: Floats) -> Floats:
     m, n = places.shape
     worths = np.empty((m, n + 1))
     worths[:, [0, n]] = ends
-    stride = fitting(m * n, LARGE_CELLS)
+    stride = items_that_fit(m * n, LARGE_CELLS)
     for start in range(1, n, stride):
         arrivals = np.arange(start, min(start + stride, n))
         rooms = places[:, None, :] < arrivals[:, None]
@@ -38,7 +38,7 @@ def _reversed_pairs(game: Game, pairs: int, rng: Rng) -> Iterator[Floats]:
     """Batches of mean contributions, a row for each order with its reverse."""
     n = len(game.players)
     ends = game([[False] * n, [True] * n])
-    batch = fitting(2 * n * n, LARGE_CELLS)
+    batch = items_that_fit(2 * n * n, LARGE_CELLS)
     for done in range(0, pairs, batch):
         size = min(batch, pairs - done)
         places = rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)

@@ -48,28 +48,31 @@ def association(frame: pd.DataFrame) -> Floats:
     most = max(3, min(500, 3000 // max(1, sum(not ordered for _, ordered in coded))))
     blocks, knowns, dims = zip(*(_directions(*c, most) for c in coded), strict=True)
     widths = [block.shape[1] for block in blocks]
-    owner, starts = np.repeat(range(len(dims)), widths), np.cumsum([0, *widths[:-1]])
+    player_of, starts = (
+        np.repeat(range(len(dims)), widths),
+        np.cumsum([0, *widths[:-1]]),
+    )
     axes, known = np.hstack(blocks), np.column_stack(knowns).astype(float)
     del blocks
 
     rows = np.maximum(known.T @ known, 2)
     sums = axes.T @ known
     length, shared = np.zeros((2, *rows.shape))
-    for strip in slices(len(owner), 256):  # In strips, to bound the memory.
-        mine = owner[strip]
+    for strip in slices(len(player_of), 256):  # In strips, to bound the memory.
+        mine = player_of[strip]
         means = sums[strip] / rows[mine]
-        dots = axes[:, strip].T @ axes - means[:, owner] * sums[:, mine].T
+        dots = axes[:, strip].T @ axes - means[:, player_of] * sums[:, mine].T
         np.add.at(shared, mine, np.add.reduceat(dots**2, starts, axis=1))
         np.add.at(length, mine, axes[:, strip].T ** 2 @ known - means * sums[strip])
     del axes, known, sums
 
     pairs = np.outer(dims, dims)
-    luck = pairs / (rows - 1)
-    room = np.minimum.outer(dims, dims) - luck
+    chance_level = pairs / (rows - 1)
+    room = np.minimum.outer(dims, dims) - chance_level
     usable = (np.minimum(length, length.T) > 1e-9) & (room > 1e-9)
     usable &= rows >= min(20, len(frame) / 2)  # Any few rows agree by accident.
     with np.errstate(divide="ignore", invalid="ignore"):
-        squared = (shared * pairs / (length * length.T) - luck) / room
+        squared = (shared * pairs / (length * length.T) - chance_level) / room
     result: Floats = np.sqrt(np.where(usable, squared, 0).clip(0, 1).round(10))
     np.fill_diagonal(result, 1)
     return np.minimum(result, result.T)
@@ -145,14 +148,14 @@ def _halved(pieces: list[tuple[Any, int]]) -> tuple[Any, int]:
     return (left, right), 2 * (a + b)
 
 
-def cluster_players(frame: pd.DataFrame, owner: Sequence[int] | Array) -> Any:
+def cluster_players(frame: pd.DataFrame, player_of: Sequence[int] | Array) -> Any:
     """A binary hierarchy of the players, as nested tuples of their positions.
 
-    `owner[j]` is the player that column j belongs to. Two players are as close as
+    `player_of[j]` is the player that column j belongs to. Two players are as close as
     their closest two columns.
     """
-    order = np.argsort(owner, kind="stable")
-    starts = np.unique(np.asarray(owner)[order], return_index=True)[1]
+    order = np.argsort(player_of, kind="stable")
+    starts = np.unique(np.asarray(player_of)[order], return_index=True)[1]
     p = len(starts)
     if p == 1:
         return (0,)

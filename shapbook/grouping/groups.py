@@ -23,7 +23,7 @@ class Players(NamedTuple):
     """Who plays, and which columns each of them owns."""
 
     names: list[Name]
-    owner: dict[Name, int]  # From a column's name to its player's position.
+    player_of: dict[Name, int]  # From a column's name to its player's position.
     groups: dict[Name, list[Name]]
 
 
@@ -85,7 +85,7 @@ def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
         return rows
     firsts: dict[int, int] = {}
     for j, column in enumerate(rows.columns):
-        firsts.setdefault(players.owner[column], j)
+        firsts.setdefault(players.player_of[column], j)
     result = rows.iloc[:, list(firsts.values())].copy()
     for j, name in enumerate(players.names):
         if name in players.groups:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.games.game import Game, players_of
-from shapbook.utils.chunking import STEP_CELLS, fitting
+from shapbook.utils.chunking import STEP_CELLS, items_that_fit
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Floats, Ints, Name
 
@@ -99,7 +99,7 @@ def _terms(
     for i, member in enumerate(union):
         switch[leaves(member)] = outside + i
     handed_down = np.array([shares(member, n) for member in union])
-    stop, step = (2**b - 1) * 2**outside, fitting(2 * n, STEP_CELLS)
+    stop, step = (2**b - 1) * 2**outside, items_that_fit(2 * n, STEP_CELLS)
     for start in range(2**outside, stop, step):
         codes = np.arange(start, min(start + step, stop), dtype="<u8").view(np.uint8)
         bits = np.unpackbits(codes.reshape(-1, 8), 1, outside + b, "little").view(bool)
@@ -119,7 +119,7 @@ def terms(hierarchy: Hierarchy) -> Iterator[tuple[Bools, Floats]]:
     return _terms(hierarchy, np.zeros(len(leaves(hierarchy)), dtype=np.intp), [])
 
 # %% ../../nbs/12_owen.ipynb #a5545c95
-_MOST_COALITIONS = 2**26  # Twice what `shapley` takes on.
+_MAX_COALITIONS = 2**26  # Twice what `shapley` takes on.
 
 
 def owen(game: Game, unions: Sequence[Any]) -> pd.Series:
@@ -142,7 +142,7 @@ def owen(game: Game, unions: Sequence[Any]) -> pd.Series:
     n = len(players := players_of(game))
     hierarchy = read_hierarchy(unions, game.players, "unions")
     needed = count_coalitions(hierarchy, np.ones((1, n), dtype=bool))[0]
-    if needed > _MOST_COALITIONS:
+    if needed > _MAX_COALITIONS:
         raise ValueError(
             f"These unions of {n} players need {needed:.2g} coalitions. Nest them "
             "further, so that no list has many members, or use sample_shapley."

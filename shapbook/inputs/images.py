@@ -17,7 +17,7 @@ from shapbook.inputs.channels import ImageProbe, channel_axis, is_one_image
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_tensor, untensored
 from shapbook.inputs.regions import blurred, grid
-from shapbook.inputs.segmented import MOST_PIECES, Whole, require_few
+from shapbook.inputs.segmented import MAX_SEGMENTS, SegmentedInput, require_few
 from shapbook.inputs.tables import Layout, layout_of
 from shapbook.utils.types import Array, Bools, Native
 
@@ -102,9 +102,9 @@ def _listed(images: Native, probe: ImageProbe) -> list[Native]:
 def _numbered(regions: Native, height: int, width: int) -> Array:
     """The number of each pixel's region."""
     if isinstance(regions, Integral) and not isinstance(regions, bool):
-        if not 1 <= int(regions) <= MOST_PIECES:
+        if not 1 <= int(regions) <= MAX_SEGMENTS:
             raise ValueError(
-                f"regions must be from 1 to {MOST_PIECES:,}, not {regions}."
+                f"regions must be from 1 to {MAX_SEGMENTS:,}, not {regions}."
             )
         return grid(height, width, int(regions))
     numbers = np.asarray(untensored(regions))
@@ -116,17 +116,23 @@ def _numbered(regions: Native, height: int, width: int) -> Array:
     return numbers.astype(np.int64)
 
 
-def _fill_axis(fitting: list[tuple[int, ...]], usual: int, fill: Native) -> int:
+def _fill_axis(items_that_fit: list[tuple[int, ...]], usual: int, fill: Native) -> int:
     """Where `fill` has its channels: as the image has, if its shape then fits."""
     first, middle, last = fill.shape
     shape = (first, middle, last) if usual == 2 else (middle, last, first)
-    return usual if shape in fitting else 2 - usual
+    return usual if shape in items_that_fit else 2 - usual
 
 
 def _filled(pixels: Array, fill: Native, axis: int) -> Array:
     """The image with every region absent. `axis` is where it came with its channels."""
     height, width, channels = pixels.shape
-    fitting = [(), (channels,), (1, 1, channels), (height, width, 1), pixels.shape]
+    items_that_fit = [
+        (),
+        (channels,),
+        (1, 1, channels),
+        (height, width, 1),
+        pixels.shape,
+    ]
     exact = not isinstance(fill, str)
     if not exact:
         if fill not in ("blur", "mean"):
@@ -142,17 +148,21 @@ def _filled(pixels: Array, fill: Native, axis: int) -> Array:
             blurred(pixels) if fill == "blur" else pixels.mean(axis=(0, 1), dtype=float)
         )
     elif _is_pil(fill) or np.ndim(fill) > 1:
-        found = _read(fill, "fill", partial(_fill_axis, fitting, axis), _NO_MODEL)[0]
+        found = _read(
+            fill, "fill", partial(_fill_axis, items_that_fit, axis), _NO_MODEL
+        )[0]
     elif not is_plain((found := np.asarray(untensored(fill))).dtype):
         raise TypeError(f"fill must be a number, a colour or an image, not {fill!r}.")
-    if found.shape not in fitting:
+    if found.shape not in items_that_fit:
         raise ValueError(
             f"fill has the shape {found.shape}, and the image {pixels.shape}."
         )
-    whole = pixels.dtype.kind != "f"
+    segmented = pixels.dtype.kind != "f"
     with np.errstate(invalid="ignore"):
-        typed = (np.rint(found) if whole and not exact else found).astype(pixels.dtype)
-    if whole and exact and (typed != found).any():
+        typed = (np.rint(found) if segmented and not exact else found).astype(
+            pixels.dtype
+        )
+    if segmented and exact and (typed != found).any():
         raise ValueError(
             f"The image holds {pixels.dtype}, and fill has values that do not fit that "
             "type. Give it on the image's own scale."
@@ -183,7 +193,7 @@ def _mixes(
 
 def _whole(
     image: Native, number: int, regions: Native, fill: Native, probe: ImageProbe
-) -> Whole:
+) -> SegmentedInput:
     name = f"Image {number}"
     sides = np.shape(untensored(regions))
     axis_of = partial(channel_axis, sides=sides, probe=probe, name=name)
@@ -203,12 +213,12 @@ def _whole(
     small = np.result_type(*map(np.min_scalar_type, numbers[[0, -1]]))
     record: dict[str, object] = {"image": pixels, "regions": numbered.astype(small)}
     build = partial(_mixes, pixels, filled, which, restore)
-    return Whole(shown, differs, build, record, pixels.size)
+    return SegmentedInput(shown, differs, build, record, pixels.size)
 
 
 def read_images(
     images: Native, regions: Native, fill: Native, probe: ImageProbe = _NO_MODEL
-) -> list[Whole]:
+) -> list[SegmentedInput]:
     """The arguments of `explain_image`, checked."""
     listed = _listed(images, probe)
     each = [regions]

@@ -53,7 +53,7 @@ def _by_index(frame: pd.DataFrame, name: str, index: pd.Index) -> pd.DataFrame:
     return frame.iloc[found]
 
 # %% ../../nbs/inside/inputs/labels.ipynb #bbed76d0
-_MOST_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
+_MAX_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
 
 
 def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
@@ -70,7 +70,7 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
     if table.shape[1] != 1:
         raise ValueError(f"by has {table.shape[1]} columns. Join them into one label.")
     codes, labels = levels(column := table.iloc[:, 0], ordered=True)
-    if len(labels) > _MOST_AMOUNTS and column.dtype.kind == "f":
+    if len(labels) > _MAX_AMOUNTS and column.dtype.kind == "f":
         numbers = np.asarray(as_numbers(column))
         if (numbers[np.isfinite(numbers)] % 1).any():
             raise ValueError(

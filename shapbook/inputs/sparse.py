@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
 from shapbook.utils.chunking import LARGE_CELLS
@@ -41,19 +41,21 @@ def _for_model(matrix: Matrix) -> Matrix:
     return matrix
 
 
-def sparse_mix(
+def sparse_masked_rows(
     pool: Matrix,
     first: int,
     rows: Ints,
-    donors: Ints,
+    background_rows: Ints,
     present: Bools,
-    owner: Ints | None = None,
+    player_of: Ints | None = None,
 ) -> Matrix:
-    """Mixes of a `pool`, whose donors start at `first`. Column j follows `owner[j]`."""
+    """Mixes of a `pool`, whose background rows start at `first`. Column j follows `player_of[j]`."""
     sides = []
-    for side, parents in enumerate([first + donors, rows]):
+    for side, parents in enumerate([first + background_rows, rows]):
         found = pool[parents].tocoo()
-        kept = present[found.row, found.col if owner is None else owner[found.col]]
+        kept = present[
+            found.row, found.col if player_of is None else player_of[found.col]
+        ]
         sides.append(
             [part[kept == side] for part in (found.data, found.row, found.col)]
         )
@@ -62,7 +64,7 @@ def sparse_mix(
     return _for_model(type(pool)((data, tuple(places)), shape=shape))
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #3da9d9dd
-_MOST_DENSE = 8 * LARGE_CELLS
+_MAX_DENSE = 8 * LARGE_CELLS
 # A model may make its batch dense, so even an empty row counts for some of its columns.
 _LIGHTER, _HEAVIEST = 32, 2**13
 
@@ -116,10 +118,10 @@ class Sparse:
         return pd.DataFrame(cells, self.index, self.columns, copy=False)
 
     def _spelt_out(self, matrix: Matrix) -> Array:
-        if len(self) * len(self.columns) > _MOST_DENSE:
+        if len(self) * len(self.columns) > _MAX_DENSE:
             raise ValueError(
                 f"These options need every cell of {len(self):,} sparse rows of "
-                f"{len(self.columns):,} columns, and the limit is {_MOST_DENSE:,} "
+                f"{len(self.columns):,} columns, and the limit is {_MAX_DENSE:,} "
                 "cells. Pass fewer rows, or call sb.explain with no hierarchy."
             )
         return _filled(matrix)
@@ -140,8 +142,8 @@ class Sparse:
         keys = (held.indices[s].tobytes() + held.data[s].tobytes() for s in spans)
         return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
 
-    def mixer(self, donors: "Sparse") -> Mix:
-        return partial(sparse_mix, (self + donors).matrix, len(self))
+    def masked_row_builder(self, background_rows: "Sparse") -> MaskedRowBuilder:
+        return partial(sparse_masked_rows, (self + background_rows).matrix, len(self))
 
 
 def _filled(matrix: Matrix) -> Array:

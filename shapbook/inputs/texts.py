@@ -14,7 +14,7 @@ from operator import index
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.segmented import MOST_PIECES, Whole, require_few
+from shapbook.inputs.segmented import MAX_SEGMENTS, SegmentedInput, require_few
 from shapbook.inputs.words import Span, sentence_spans, with_fill, word_spans
 from shapbook.utils.messages import distinct
 from shapbook.utils.types import Bools, Name, Native
@@ -22,13 +22,13 @@ from shapbook.utils.types import Bools, Name, Native
 # %% ../../nbs/inside/inputs/texts.ipynb #13c0475c
 Split = Callable[[str], Iterable[Span]]
 _SPLITS: dict[str, Split] = {"words": word_spans, "sentences": sentence_spans}
-_LONGEST = 32  # Pieces in a union.
+_LONGEST = 32  # Segments in a union.
 
 
 def _spans(text: str, split: Split, name: str) -> list[Span]:
     found, wanted = split(text), "split must give (start, end) pairs"
     try:
-        pairs = islice(found, MOST_PIECES + 1)
+        pairs = islice(found, MAX_SEGMENTS + 1)
         spans = sorted((index(start), index(end)) for start, end in pairs)
     except (TypeError, ValueError) as error:
         raise TypeError(
@@ -57,7 +57,7 @@ def _unions(text: str, spans: Mapping[str, Span]) -> list[list[str]]:
 def _mixes(
     text: str, spans: list[Span], fill: str, read: slice, kept: Bools
 ) -> list[str]:
-    """`spans` are those of the `read` pieces. `kept` has a column for each piece."""
+    """`spans` are those of the `read` segments. `kept` has a column for each segment."""
     absent_rows = (~kept[:, read]).tolist()
     return [with_fill(text, compress(spans, absent), fill) for absent in absent_rows]
 
@@ -74,31 +74,31 @@ def _all_of(text: str) -> Span:
 
 def _whole(
     label: Name, text: object, split: Split, fill: str, window: Callable[[str], Span]
-) -> Whole:
+) -> SegmentedInput:
     if not isinstance(text, str):
         raise TypeError(
             f"Text {label!r} is {text!r:.40}, and no string. Leave it out, or make it "
             "one: a missing text may be ''."
         )
     spans = _spans(text := str(text), split, f"Text {label!r}")
-    pieces = [text[start:end] for start, end in spans]
-    named = dict(zip(distinct(pieces), spans, strict=True))
+    segments = [text[start:end] for start, end in spans]
+    named = dict(zip(distinct(segments), spans, strict=True))
     shown = pd.DataFrame(
-        [pieces], pd.Index([label]), pd.Index([*named], dtype="O"), object
+        [segments], pd.Index([label]), pd.Index([*named], dtype="O"), object
     )
     record: dict[str, object] = {"text": text, "spans": named}
     start, end = window(text)
     if (start, end) != _all_of(text):
         record["read"] = start, end
     read = _overlapping(spans, start, end)
-    differs = np.zeros(len(pieces), bool)
-    differs[read] = [piece != fill for piece in pieces[read]]
+    differs = np.zeros(len(segments), bool)
+    differs[read] = [segment != fill for segment in segments[read]]
     clipped = [(max(a, start) - start, min(b, end) - start) for a, b in spans[read]]
     build = partial(_mixes, text[start:end], clipped, fill, read)
     items = list(named.items())
     parts = (items[: read.start], items[read], items[read.stop :])
     unions = [union for part in parts for union in _unions(text, dict(part))]
-    return Whole(
+    return SegmentedInput(
         shown, differs, build, record, end - start, unions, len(spans) - len(clipped)
     )
 
@@ -108,7 +108,7 @@ def read_texts(
     split: str | Split,
     fill: str,
     window: Callable[[str], Span] = _all_of,
-) -> list[Whole]:
+) -> list[SegmentedInput]:
     """The arguments of `explain_text`, checked. `window` gives the span read."""
     if not isinstance(fill, str):
         raise TypeError(f"fill must be a string, such as '' or '[MASK]', not {fill!r}.")

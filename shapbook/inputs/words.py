@@ -9,7 +9,7 @@ __all__ = []
 from collections.abc import Iterable, Iterator
 
 # %% ../../nbs/35_text.ipynb #51a0c556
-Span = tuple[int, int]  # Where a piece starts and ends, as in text[start:end].
+Span = tuple[int, int]  # Where a segment starts and ends, as in text[start:end].
 
 
 def word_spans(text: str) -> Iterator[Span]:

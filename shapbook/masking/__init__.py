@@ -24,8 +24,8 @@ from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native
 
 # %% ../../nbs/inside/masking/index.ipynb #bdf861c3
-class StandIns(NamedTuple):
-    """The stand-ins of several coalitions, one after another."""
+class ImputedRows(NamedTuple):
+    """The imputed rows of several coalitions, one after another."""
 
     table: pd.DataFrame
     weights: Floats  # For each row. Those of one coalition sum to 1.
@@ -35,28 +35,28 @@ class StandIns(NamedTuple):
     positions: Ints | None = None  # Of the rows in the background, if they are its own.
 
 
-def evenly(table: pd.DataFrame, counts: Ints) -> StandIns:
-    """Stand-ins that count equally within their coalition."""
-    return StandIns(table, np.repeat(1 / counts, counts), counts)
+def evenly(table: pd.DataFrame, counts: Ints) -> ImputedRows:
+    """Imputed rows that count equally within their coalition."""
+    return ImputedRows(table, np.repeat(1 / counts, counts), counts)
 
 
-class Supply(ABC):
+class Imputer(ABC):
     """A masker's answers for one row. `present` is (coalitions, its columns)."""
 
     most: int  # The longest list that any coalition has.
     can_draw = True
     endless = False  # If so, even the lists are only samples.
-    # If stand-ins may only nearly agree: (background rows, columns), how each differs.
+    # If imputed rows may only nearly agree: (background rows, columns), how each differs.
     offsets: Floats | None = None
 
     @abstractmethod
-    def listed(self, present: Bools) -> StandIns: ...
+    def listed(self, present: Bools) -> ImputedRows: ...
 
     def counts(self, present: Bools) -> Ints:
         """The length of each list, or a bound on it, without building it."""
         return np.full(len(present), self.most)
 
-    def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
+    def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
         """At most `draws` rows a coalition, whose mean is right on average."""
         return self.listed(present)
 
@@ -69,7 +69,9 @@ def by_key(keys: Ints, method: str, shape: tuple[int, ...]) -> Floats:
 
 # %% ../../nbs/inside/masking/index.ipynb #4da483f2
 Fill = Callable[[pd.DataFrame, list[Name]], Native]
-Offer = tuple[pd.DataFrame, Floats]  # The stand-ins of one coalition, and weights.
+WeightedRows = tuple[
+    pd.DataFrame, Floats
+]  # The imputed rows of one coalition, and weights.
 
 
 def read_weights(weights: ArrayLike | None, table: pd.DataFrame) -> Floats:
@@ -92,7 +94,9 @@ def read_weights(weights: ArrayLike | None, table: pd.DataFrame) -> Floats:
     return np.asarray(given / given.sum())
 
 
-def ask_fill(fill: Fill, name: str, row: pd.DataFrame, present: list[Name]) -> Offer:
+def ask_fill(
+    fill: Fill, name: str, row: pd.DataFrame, present: list[Name]
+) -> WeightedRows:
     """What the `fill` of the masker `name` returns, as a table and its weights."""
     answer = fill(row.copy(), list(present))
     paired = isinstance(answer, tuple) and len(answer) == 2
@@ -104,7 +108,7 @@ def ask_fill(fill: Fill, name: str, row: pd.DataFrame, present: list[Name]) -> O
 
 # %% ../../nbs/inside/masking/index.ipynb #af2df7fa
 _CHECKED_OF_A_SIZE = 64  # Coalitions whose `fill` is called twice.
-_LEAST_CHECKED = 1 / 8  # The share of them, where a size has very many.
+_MIN_CHECKED = 1 / 8  # The share of them, where a size has very many.
 _ROUNDING = 1e-6  # Of a column's largest number: what 32-bit arithmetic may move.
 
 
@@ -117,7 +121,7 @@ def _same_column(once: pd.Series, again: pd.Series) -> bool:
     return np.allclose(first, second, 0, _ROUNDING * largest, equal_nan=True)
 
 
-def _same_offer(once: Offer, again: Offer, absent: Bools) -> bool:
+def _same_offer(once: WeightedRows, again: WeightedRows, absent: Bools) -> bool:
     """Whether two answers of a `fill` hold the same weighted rows where `absent`."""
     if once[0].equals(again[0]) and np.array_equal(once[1], again[1]):
         return True
@@ -138,28 +142,32 @@ def _same_offer(once: Offer, again: Offer, absent: Bools) -> bool:
     return same_rows and _same_column(first_rows, second_rows)
 
 # %% ../../nbs/inside/masking/index.ipynb #dbb64ea7
-class OneByOne(Supply):
-    """The stand-ins of any masker, through its `fill`."""
+class FillImputer(Imputer):
+    """The imputed rows of any masker, through its `fill`."""
 
     can_draw = False
 
-    def __init__(self, fill: Fill, name: str, row: pd.DataFrame, owner: Ints) -> None:
+    def __init__(
+        self, fill: Fill, name: str, row: pd.DataFrame, player_of: Ints
+    ) -> None:
         self.fill = fill
         self.name = name
         self.row = row
-        self.first_columns = np.unique(owner, return_index=True)[1]  # Of each player.
+        self.first_columns = np.unique(player_of, return_index=True)[
+            1
+        ]  # Of each player.
         self.rng = np.random.default_rng(0)  # It only chooses what is checked.
-        first, nobody = owner == 0, owner < 0
+        first, nobody = player_of == 0, player_of < 0
         probes = [nobody] + [first, ~first] * (not first.all())
         self.most = int(self.listed(np.array(probes)).counts.max())
 
-    def _checked(self, mask: Bools) -> Offer:
-        """The stand-ins of one coalition. Refuse if they change on a second call."""
+    def _checked(self, mask: Bools) -> WeightedRows:
+        """The imputed rows of one coalition. Refuse if they change on a second call."""
         table, weights = self._one(mask)
         once = table.copy(), weights  # A `fill` may write to the table it gave before.
         players = mask[self.first_columns]
         of_this_size = comb(len(players), int(players.sum()))
-        if self.rng.random() > max(_CHECKED_OF_A_SIZE / of_this_size, _LEAST_CHECKED):
+        if self.rng.random() > max(_CHECKED_OF_A_SIZE / of_this_size, _MIN_CHECKED):
             return once
         if not _same_offer(once, self._one(mask), ~mask):
             present = listing(self.row.columns[mask]) if mask.any() else "nothing"
@@ -171,7 +179,7 @@ class OneByOne(Supply):
             )
         return once
 
-    def _one(self, mask: Bools) -> Offer:
+    def _one(self, mask: Bools) -> WeightedRows:
         columns = self.row.columns
         table, weights = ask_fill(self.fill, self.name, self.row, list(columns[mask]))
         if table.columns.equals(columns):
@@ -186,11 +194,11 @@ class OneByOne(Supply):
             known[column] = table[column].array
         return known, weights
 
-    def listed(self, present: Bools) -> StandIns:
+    def listed(self, present: Bools) -> ImputedRows:
         tables, weights = zip(*map(self._checked, present), strict=True)
         counts = np.array([len(table) for table in tables])
         table = pd.concat(tables, ignore_index=True)
-        return StandIns(table, np.hstack(weights), counts)
+        return ImputedRows(table, np.hstack(weights), counts)
 
 # %% ../../nbs/inside/masking/index.ipynb #63419062
 @dataclass(frozen=True, eq=False)
@@ -211,9 +219,9 @@ class Background:
     def check(self, rows: pd.DataFrame) -> None:
         """Refuse explained rows that cannot be served, before any work starts."""
 
-    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
-        """The stand-ins for one row, whose column j is player `owner[j]`'s."""
-        return OneByOne(self.fill, self.name, row, owner)
+    def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
+        """The imputed rows for one row, whose column j is player `player_of[j]`'s."""
+        return FillImputer(self.fill, self.name, row, player_of)
 
     def distinct_numbers(self) -> Ints:
         """A number for each row, in order of appearance. Equal rows share theirs."""
@@ -241,13 +249,13 @@ class Background:
         """The standard error of the mean prediction for those rows."""
         return np.zeros(predictions.shape[1])
 
-    def offer(self, row: pd.DataFrame, present: list[Name]) -> Offer:
+    def offer(self, row: pd.DataFrame, present: list[Name]) -> WeightedRows:
         """What the masker's `fill` answers."""
         row = in_order(as_frame(row, "row"), self.rows.columns, "row", "the table")
         row, table = harmonise(row, self.rows.frame, "the table")
         bound = self.bound(self.rows.holding(table), each := np.arange(row.shape[1]))
         bound.check(row)
-        offered = bound.supply(row, each).listed(table.columns.isin(present)[None])
+        offered = bound.imputer(row, each).listed(table.columns.isin(present)[None])
         return offered.table, offered.weights
 
 
@@ -255,7 +263,7 @@ class PlainRows(Background):
     kind = "plain"
 
 
-class FilledWhole(Background):
+class SegmentFill(Background):
     kind = "fill"
 
 

@@ -16,9 +16,9 @@ import pandas as pd
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers, label_codes, sort_of
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background, StandIns, Supply, by_key, evenly
+from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
 from shapbook.masking.background import TableMasker
-from shapbook.utils.chunking import SCRATCH_CELLS, fitting, slices
+from shapbook.utils.chunking import SCRATCH_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native, as_floats
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
@@ -70,7 +70,7 @@ def _kth(table: Floats, k: int) -> Floats:
     return np.asarray(found)
 
 
-class _Neighbours(Supply):
+class _Neighbours(Imputer):
     def __init__(self, near: "_Near", row: pd.DataFrame) -> None:
         self.near, self.table, self.most = near, near.rows.frame, len(near.rows)
         columns = (column for _, column in pd.concat([row, self.table]).items())
@@ -101,30 +101,30 @@ class _Neighbours(Supply):
         return chosen, relaxed, relaxed | near
 
     def _parts(self, count: int) -> Iterator[slice]:
-        return slices(count, fitting(self.most, SCRATCH_CELLS))
+        return slices(count, items_that_fit(self.most, SCRATCH_CELLS))
 
     def counts(self, present: Bools) -> Ints:
         chosen = (self.agreeing(present[part])[0] for part in self._parts(len(present)))
         return np.hstack([some.sum(axis=1) for some in chosen])
 
-    def listed(self, present: Bools) -> StandIns:
+    def listed(self, present: Bools) -> ImputedRows:
         return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
 
-    def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
-        donors, counts = [], []
+    def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
+        background_rows, counts = [], []
         relaxed = approximate = 0
         for part in self._parts(len(present)):
             chosen, is_relaxed, is_approximate = self.agreeing(present[part])
             if draws < self.most:  # The key shuffles the rows. The first to agree win.
                 turns = by_key(keys[part], "random", (self.most,)) + ~chosen
                 chosen &= turns <= _kth(turns, draws)[:, None]
-            donors.append(np.nonzero(chosen)[1])
+            background_rows.append(np.nonzero(chosen)[1])
             counts.append(chosen.sum(axis=1))
             relaxed += int(is_relaxed.sum())
             approximate += int(is_approximate.sum())
-        positions = np.hstack(donors)
-        stand_ins = evenly(self.table.iloc[positions], np.hstack(counts))
-        return stand_ins._replace(
+        positions = np.hstack(background_rows)
+        imputed_rows = evenly(self.table.iloc[positions], np.hstack(counts))
+        return imputed_rows._replace(
             relaxed=relaxed, approximate=approximate, positions=positions
         )
 
@@ -138,7 +138,7 @@ class _Near(Background):
     def bound(self, rows: Inputs, order: Ints) -> Self:
         return replace(self, rows=rows, natures=[self.natures[j] for j in order])
 
-    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+    def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
         return _Neighbours(self, row)
 
 # %% ../../nbs/07_dependent.ipynb #b2bd1153

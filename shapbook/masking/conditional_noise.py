@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from shapbook.masking import StandIns
+from shapbook.masking import ImputedRows
 from shapbook.utils.types import TINY, Bools, Floats, Ints
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #d261a89a
@@ -39,13 +39,15 @@ def _group_influences(
     return np.asarray(np.stack(sums, axis=1), float).reshape(len(counts), _GROUPS, -1)
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #8848565e
-_RIDGE = 1.0  # The slope is shrunk as if by so many more stand-ins at the row itself.
+_RIDGE = (
+    1.0  # The slope is shrunk as if by so many more imputed rows at the row itself.
+)
 
 
 def _bias(offsets: Floats, counts: Ints, residuals: Floats) -> Floats:
     """How far each worth is from a local linear fit at offset 0: (coalitions, k).
 
-    `offsets` (stand-ins, columns) is 0 in the absent columns.
+    `offsets` (imputed rows, columns) is 0 in the absent columns.
     """
     starts = np.cumsum(counts) - counts
     centres = np.add.reduceat(offsets, starts) / counts[:, None]
@@ -85,15 +87,15 @@ class TableNoise:
         self.gap_weight = 0.0
 
     def with_replicates(
-        self, present: Bools, stand_ins: StandIns, replies: Floats, worths: Floats
+        self, present: Bools, imputed_rows: ImputedRows, replies: Floats, worths: Floats
     ) -> Floats:
         """The `worths` (coalitions, k), followed by their replicates as more outputs.
 
-        They are the means of the `replies` (stand-ins, k). `present` is by column.
+        They are the means of the `replies` (imputed rows, k). `present` is by column.
         """
-        positions = stand_ins.positions
-        assert positions is not None, "the stand-ins must be rows of the table"
-        counts = stand_ins.counts
+        positions = imputed_rows.positions
+        assert positions is not None, "the imputed rows must be rows of the table"
+        counts = imputed_rows.counts
         centres = np.where(counts[:, None] > 1, worths, self.own)
         residuals = replies - centres.repeat(counts, axis=0)
         offsets = self.offsets.take(positions, axis=0)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.masking import Background, StandIns, Supply, by_key, evenly
+from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
 from shapbook.masking.background import TableMasker
 from shapbook.utils.chunking import LARGE_CELLS, SCRATCH_CELLS
 from shapbook.utils.messages import listing
@@ -35,16 +35,16 @@ def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:
     return z + (pulls.reshape(-1, len(x)) @ correlation).reshape(z.shape)
 
 # %% ../../nbs/09_gaussian.ipynb #1b0c0883
-class _Draws(Supply):
+class _Draws(Imputer):
     most, endless = 1024, True
 
     def __init__(self, normal: "_Normal", row: pd.DataFrame) -> None:
         self.normal, self.x = normal, normal.scoring.scores(row.to_numpy(float))[0]
 
-    def listed(self, present: Bools) -> StandIns:
+    def listed(self, present: Bools) -> ImputedRows:
         return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
 
-    def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
+    def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
         normal = self.normal
         moved = _slide(normal.correlation, self.x, present, normal.free(keys, draws))
         table = normal.scoring.values(moved.reshape(-1, len(self.x)), normal.rows.frame)
@@ -123,14 +123,14 @@ class _Normal(Background):
 
     def free(self, keys: Ints, draws: int) -> Floats:
         """Mirrored scores (keys, draws, p). A column's luck goes by its name."""
-        luck = by_key(keys, "standard_normal", ((draws + 1) // 2, p := len(self.root)))
-        z = luck[..., self.rows.columns.map(str).argsort().argsort()] @ self.root
+        rng = by_key(keys, "standard_normal", ((draws + 1) // 2, p := len(self.root)))
+        z = rng[..., self.rows.columns.map(str).argsort().argsort()] @ self.root
         return np.stack([z, -z], axis=2).reshape(len(keys), -1, p)[:, :draws]
 
     def check(self, rows: pd.DataFrame) -> None:
         _require_numbers(rows, "X")
 
-    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+    def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
         return _Draws(self, row)
 
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:

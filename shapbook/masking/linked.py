@@ -17,7 +17,7 @@ import pandas as pd
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import label_codes
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background, StandIns, Supply, by_key, evenly
+from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
 from shapbook.masking.background import TableMasker
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native
@@ -50,7 +50,7 @@ class _Link:
         return self._seen[known.tobytes()]
 
 # %% ../../nbs/08_linked.ipynb #36b4a574
-class _Pairings(Supply):
+class _Pairings(Imputer):
     def __init__(self, linked: "_Links", row: pd.DataFrame) -> None:
         self.table, m = linked.rows.frame, len(linked.rows)
         self.links = [_Link(row, self.table, columns) for columns in linked.links]
@@ -81,7 +81,7 @@ class _Pairings(Supply):
         options = map(self._options, present)
         return np.array([prod(len(rows) for rows, _ in o.values()) for o in options])
 
-    def listed(self, present: Bools) -> StandIns:
+    def listed(self, present: Bools) -> ImputedRows:
         picks, weights = [], []
         for options in map(self._options, present):
             rows, chances = zip(*options.values(), strict=True)
@@ -89,15 +89,15 @@ class _Pairings(Supply):
             picks.append(dict(zip(options, grids, strict=True)))
             weights.append(np.prod(np.meshgrid(*chances), axis=0).ravel())
         counts = np.array([len(part) for part in weights])
-        return StandIns(self._table(picks), np.hstack(weights), counts)
+        return ImputedRows(self._table(picks), np.hstack(weights), counts)
 
-    def drawn(self, present: Bools, keys: Ints, draws: int) -> StandIns:
+    def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
         picks, dice = [], by_key(keys, "random", (len(self.links) + 1, draws))
-        for options, luck in zip(map(self._options, present), dice, strict=True):
+        for options, rng in zip(map(self._options, present), dice, strict=True):
             anybody, _ = options.pop(0)
-            pick = {0: anybody[(luck[0] * len(anybody)).astype(np.intp)]}
+            pick = {0: anybody[(rng[0] * len(anybody)).astype(np.intp)]}
             for i, (rows, chances) in options.items():
-                pick[i] = rows[np.searchsorted(chances.cumsum()[:-1], luck[i])]
+                pick[i] = rows[np.searchsorted(chances.cumsum()[:-1], rng[i])]
             picks.append(pick)
         return evenly(self._table(picks), np.full(len(present), draws))
 
@@ -111,7 +111,7 @@ class _Links(Background):
         links = [np.argsort(order)[link].tolist() for link in self.links]
         return replace(self, rows=rows, links=links)
 
-    def supply(self, row: pd.DataFrame, owner: Ints) -> Supply:
+    def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
         return _Pairings(self, row)
 
     def check(self, rows: pd.DataFrame) -> None:

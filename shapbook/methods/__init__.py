@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from shapbook.inputs import Inputs
-from shapbook.methods.budget import Effort
-from shapbook.methods.pacing import Meter
+from shapbook.methods.budget import Budget
+from shapbook.methods.pacing import WorkMeter
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Answer
 from shapbook.utils.types import Floats, Ints
@@ -20,7 +20,7 @@ from shapbook.utils.types import Floats, Ints
 Counts = Mapping[str, int]  # Of model rows, and of what a masker had to do.
 
 
-class Solved(NamedTuple):
+class SolvedRows(NamedTuple):
     """Some finished rows. Players are in the problem's order."""
 
     positions: Ints  # (n,), in the user's X
@@ -38,15 +38,17 @@ class Job(Protocol):
     problem: Problem
     name: str
     reads: bool  # Whether it reads the model, and so works in our own kernels.
-    any_types: bool = False  # Whether it serves rows of other types than the donors'.
+    any_types: bool = (
+        False  # Whether it serves rows of other types than the background rows'.
+    )
     note: str = ""  # What it has to add to the reason why it runs.
-    meter: Meter
+    meter: WorkMeter
     outputs: list[str]  # As far as they are known before any row is solved.
 
     def begin(self, rows: Inputs) -> None:
         """Refuse what cannot be done, and do what all rows share. Call it first."""
 
-    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+    def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
         """Each row once, in any order, as they finish."""
 
     def ways_out(self, rows: int) -> list[str]:
@@ -60,4 +62,4 @@ class Method(NamedTuple):
     name: str
     reads: bool
     obstacle: Callable[[Question], str | None]  # Why it cannot serve, if it cannot.
-    prepare: Callable[[Problem, Effort, int], Job]  # With so many threads.
+    prepare: Callable[[Problem, Budget, int], Job]  # With so many threads.

@@ -18,26 +18,30 @@ import pandas as pd
 
 from shapbook.solvers.control_variates import solve_auto
 from shapbook.solvers.exact import exact_cost, solve_exact
-from shapbook.solvers.gaussian_process import MOST_KRIGED, can_krige, solve_kriging
+from shapbook.solvers.gaussian_process import (
+    MAX_GP_COALITIONS,
+    solve_gaussian_process,
+    suits_gaussian_process,
+)
 from shapbook.solvers.interactions.sampling import Solver, solve_pairs
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
-from shapbook.solvers.two_level_owen import live_unions, solve_nested
+from shapbook.solvers.two_level_owen import live_unions, solve_two_level_owen
 from shapbook.utils.types import Rng
 
 # %% ../../nbs/inside/methods/budget.ipynb #e125968f
 # Model rows for one explained row. A booster takes about a second for the first.
-WORTH_EXACT, MOST_EXACT, _USUAL = 2**19, 2**28, 2**15
-_FEWEST_WALKS, _MOST_WALKS = 32, 150  # Tuned.
-_MOST_SPARSE_WALKS = 500  # Each sparse donor has columns of its own.
+AUTO_EXACT_ROWS, MAX_EXACT_ROWS, _USUAL = 2**19, 2**28, 2**15
+_MIN_PERMUTATIONS, _MAX_PERMUTATIONS = 32, 150  # Tuned.
+_MAX_SPARSE_PERMUTATIONS = 500  # Each sparse background row has columns of its own.
 _WITH_TOL = 16  # Times the usual rows, which buys a quarter of the error.
 _COSTLY, _COSTLY_EACH = (2**10, 2**12), 8  # A costly model's rows; those for a player.
 _COSTLY_EXACT, _COSTLY_WITH_TOL = 2**16, 4
 
 
 @dataclass(frozen=True)
-class Effort:
+class Budget:
     """The options that change an answer's cost and error, but not its meaning."""
 
     method: str = "auto"
@@ -59,12 +63,14 @@ class Effort:
         if self.costly:
             usual = int(np.clip(_COSTLY_EACH * p, *_COSTLY))
             return (usual if self.tol is None else _COSTLY_WITH_TOL * usual) - spent
-        most = _MOST_SPARSE_WALKS if self.sparse else _MOST_WALKS
-        walks = min(max(3 * m // 2, _FEWEST_WALKS), most)
+        most = _MAX_SPARSE_PERMUTATIONS if self.sparse else _MAX_PERMUTATIONS
+        walks = min(max(3 * m // 2, _MIN_PERMUTATIONS), most)
         usual = max(_USUAL, 2 * (p + 1) * cost * walks)
         if self.pairs:
             each = 3 * p * (p + 1) * cost // 2  # A regression's block, or so.
-            usual = max(_USUAL, min(each * walks, WORTH_EXACT), each * _FEWEST_WALKS)
+            usual = max(
+                _USUAL, min(each * walks, AUTO_EXACT_ROWS), each * _MIN_PERMUTATIONS
+            )
         return usual if self.tol is None else _WITH_TOL * usual
 
     def for_exact(self, p: int, spent: int) -> int:
@@ -77,11 +83,11 @@ class Effort:
             return self._most_exact
         usual = self.for_sampling(p, 1, spent)
         frugal = self.method == "kernel" or self.costly
-        return usual if frugal else max(WORTH_EXACT, usual)
+        return usual if frugal else max(AUTO_EXACT_ROWS, usual)
 
     @property
     def _most_exact(self) -> int:
-        return _COSTLY_EXACT if self.costly else MOST_EXACT
+        return _COSTLY_EXACT if self.costly else MAX_EXACT_ROWS
 
     def too_costly(self, needed: float, p: int) -> ValueError:
         """The error for an exact request that does not fit."""
@@ -127,12 +133,17 @@ class Effort:
         game, auto = replace(game, elastic=free), self.method == "auto"
         if auto and self.costly and (unions := len(live_unions(game))):
             if 1 < unions < game.differs.sum():
-                solver = partial(solve_nested, partial(self._flat, rng))
+                solver = partial(solve_two_level_owen, partial(self._flat, rng))
             else:  # Such unions change nothing.
                 game = replace(game, hierarchy=None)
-        affordable = self.costly or budget <= 2 * MOST_KRIGED
-        if auto and affordable and game.cost == 1 and can_krige(game, budget):
-            solver = partial(solve_kriging, unbias=not self.costly)
+        affordable = self.costly or budget <= 2 * MAX_GP_COALITIONS
+        if (
+            auto
+            and affordable
+            and game.cost == 1
+            and suits_gaussian_process(game, budget)
+        ):
+            solver = partial(solve_gaussian_process, unbias=not self.costly)
         return solver(game, budget, self.tol, rng)
 
     def _flat(self, rng: Rng, game: RowGame, budget: int) -> Solving:

@@ -11,15 +11,23 @@ from typing import NamedTuple
 
 from shapbook.masking import Background
 from shapbook.methods import Job, Method
-from shapbook.methods.agnostic.cached import CostlyJob
-from shapbook.methods.agnostic.imputation import MaskedJob
-from shapbook.methods.agnostic.marginal import PlainJob
-from shapbook.methods.agnostic.pretransformed import PremixedJob
+from shapbook.methods.agnostic.cached import CachedJob
+from shapbook.methods.agnostic.imputation import ImputationJob
+from shapbook.methods.agnostic.marginal import MarginalJob
+from shapbook.methods.agnostic.pretransformed import PretransformedJob
 from shapbook.methods.agnostic.sparse import SparseJob
-from shapbook.methods.budget import Effort
+from shapbook.methods.budget import Budget
 from shapbook.methods.problem import Problem, Question
-from shapbook.methods.specific.job import ReadingJob
-from shapbook.models import Link, Opaque, Tangled, Trees, Unreadable, summands, tips
+from shapbook.methods.specific.job import ModelSpecificJob
+from shapbook.models import (
+    FastPathDeclined,
+    Link,
+    Opaque,
+    Trees,
+    UnsupportedModel,
+    base_models,
+    summands,
+)
 from shapbook.utils.messages import warn
 
 # %% ../../nbs/inside/methods/dispatch.ipynb #ba493e01
@@ -36,13 +44,15 @@ def _reading_obstacle(name: str, question: Question) -> str | None:
         return "a model of texts or images is not read"
     if background.kind not in ("plain", "paths"):
         return f"reading a model needs a plain background, not {background.name}"
-    found = list(tips(part := model.structure()))
-    for tip in (tip for tip in found if isinstance(tip, Opaque)):
-        what = f"this {tip.name} is not a {name} model"
-        if tip is not part:
-            what = f"its member {tip.name} is not a tree or linear model"
-        return tip.why or f"{what} that shapbook can read"
-    if any(isinstance(tip, Trees) for tip in found) != (name == "tree"):
+    found = list(base_models(part := model.structure()))
+    for base_model in (
+        base_model for base_model in found if isinstance(base_model, Opaque)
+    ):
+        what = f"this {base_model.name} is not a {name} model"
+        if base_model is not part:
+            what = f"its member {base_model.name} is not a tree or linear model"
+        return base_model.why or f"{what} that shapbook can read"
+    if any(isinstance(base_model, Trees) for base_model in found) != (name == "tree"):
         return f"this {type(model.model).__name__} is not a {name} model"
     if background.kind == "paths" and question.hierarchy is not None:
         return "TreePaths() does not give the Owen values that hierarchy= asks for"
@@ -59,23 +69,23 @@ def _calling_obstacle(gives_owen: bool, question: Question) -> str | None:
     return None if gives_owen or question.hierarchy is None else _OWEN
 
 
-def _calling_job(problem: Problem, effort: Effort, threads: int) -> Job:
+def _calling_job(problem: Problem, effort: Budget, threads: int) -> Job:
     if problem.background.kind == "fill":
-        return CostlyJob(problem, effort)
+        return CachedJob(problem, effort)
     if problem.background.kind != "plain":
-        return MaskedJob(problem, effort)
+        return ImputationJob(problem, effort)
     if problem.is_sparse:
         every_cell = problem.pairs or problem.hierarchy is not None
-        return (PlainJob if every_cell else SparseJob)(problem, effort)
+        return (MarginalJob if every_cell else SparseJob)(problem, effort)
     # A method that the user names gets the model just as it was given.
     once = effort.method == "auto" and problem.predictor.steps
-    return (PremixedJob if once else PlainJob)(problem, effort)
+    return (PretransformedJob if once else MarginalJob)(problem, effort)
 
 
 _CALLING = Method("auto", False, partial(_calling_obstacle, True), _calling_job)
 METHODS = (
-    Method("linear", True, partial(_reading_obstacle, "linear"), ReadingJob),
-    Method("tree", True, partial(_reading_obstacle, "tree"), ReadingJob),
+    Method("linear", True, partial(_reading_obstacle, "linear"), ModelSpecificJob),
+    Method("tree", True, partial(_reading_obstacle, "tree"), ModelSpecificJob),
     _CALLING,
     _CALLING._replace(name="exact"),
     _CALLING._replace(name="permutation"),
@@ -126,11 +136,11 @@ def choose(question: Question, name: str) -> Choice:
     raise _cannot(name, reasons.get("tree") or reasons[name], question.background)
 
 
-def fall_back(question: Question, name: str, error: Unreadable) -> Choice:
+def fall_back(question: Question, name: str, error: UnsupportedModel) -> Choice:
     """After a model could not be read: the method that only calls it, if allowed."""
     if name != "auto" or _CALLING.obstacle(question):
         raise _cannot(name, error.args[0], question.background) from None
     why = f"shapbook cannot read this model: {error.args[0]}."
-    if question.predictor.is_bare() and not isinstance(error, Tangled):
+    if question.predictor.is_bare() and not isinstance(error, FastPathDeclined):
         warn(f"{why} Falling back on a slower, model-agnostic method.")
     return Choice(_CALLING, f"{why} {_CALLED}")

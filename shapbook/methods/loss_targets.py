@@ -16,7 +16,7 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers
 from shapbook.inputs.labels import per_row
 from shapbook.masking import Background
-from shapbook.methods.align.tables import line_up
+from shapbook.methods.align.tables import align
 from shapbook.methods.target_order import better_order
 from shapbook.models import Adapter, adapter_for
 from shapbook.models.losses import LOSSES, Loss, LossFunction, log_loss_of_scores
@@ -81,12 +81,12 @@ def _unknown_labels(
 
 def _classes(y: pd.DataFrame, model: Predictor, outputs: list[str]) -> Array:
     """The number of each row's class, among the model's own."""
-    owner = getattr(model.final, "__self__", model.final)  # Of a method, its model.
-    classes, k = getattr(owner, "classes_", None), len(outputs)
+    player_of = getattr(model.final, "__self__", model.final)  # Of a method, its model.
+    classes, k = getattr(player_of, "classes_", None), len(outputs)
     one_target = classes is None or not np.ndim(classes[0])
     if one_target and classes is not None:  # Of two classes, we ask a model for one.
         one_target = k == (
-            1 if len(classes) == 2 and owner is model.final else len(classes)
+            1 if len(classes) == 2 and player_of is model.final else len(classes)
         )
     if y.shape[1] > 1 or not one_target:
         raise ValueError(
@@ -238,7 +238,7 @@ def read_loss(
     raw = Predictor(model)
     adapter = adapter_for(owner_of(raw.final))
     _refuse_offset(adapter)
-    found, classifies = line_up(X, background, raw), _is_classifier(raw, output, loss)
+    found, classifies = align(X, background, raw), _is_classifier(raw, output, loss)
     indexed = isinstance(X, pd.DataFrame) or getattr(X, "name", None) is not None
     table = per_row(y, "y", len(found.rows), found.given.index if indexed else None)
     if (gaps := table.isna().any(axis=1).to_numpy()).any():
@@ -248,7 +248,7 @@ def read_loss(
         loss = "log_loss" if classifies else "squared_error"
     scale = _scale(raw, loss, output, classifies)
     predictor = Predictor(model, scale)
-    some = found.rows or found.donors
+    some = found.rows or found.background_rows
     several_targets = table.shape[1] > 1
     outputs = raw.outputs()
     if some and (several_targets or not callable(loss)):

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 
 # %% ../../nbs/inside/methods/pacing.ipynb #cf1af515
-class Meter:
+class WorkMeter:
     """The work of one run: what is spent, and our guess at the total."""
 
     spent = total = 0.0
@@ -28,7 +28,7 @@ _BRIEF = 10.0  # Seconds for a job to go at once.
 
 
 def paced(
-    n: int, most: int, cost: Callable[[int], float], meter: Meter
+    n: int, most: int, cost: Callable[[int], float], meter: WorkMeter
 ) -> Iterator[slice]:
     """Blocks of at most `most` among `n` rows. `cost` guesses a block's seconds."""
     largest = -(-n // max(round(n / BLOCK_ROWS), -(-n // most), 1)) or 1

@@ -22,7 +22,7 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.columns import bin_codes
 from shapbook.inputs.sparse import Sparse
 from shapbook.masking import Background
-from shapbook.methods.align.tables import LinedUp
+from shapbook.methods.align.tables import Aligned
 from shapbook.methods.budget import row_rng
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
@@ -56,10 +56,10 @@ def natural_order(names: Collection[Name]) -> list[int]:
 class Problem:
     """A question, for rows of one form."""
 
-    def __init__(self, question: Question, found: LinedUp) -> None:
+    def __init__(self, question: Question, found: Aligned) -> None:
         self.predictor, background, self._groups, hierarchy = question[:4]
         self.pairs, self.loss = question.pairs, question.loss
-        self.background = background.bound(found.donors, found.order)
+        self.background = background.bound(found.background_rows, found.order)
         self._columns, self.is_sparse = (
             found.given.columns,
             isinstance(found.rows, Sparse),
@@ -67,12 +67,14 @@ class Problem:
         self._shown = shown = read_groups(self._groups, self._columns.tolist())
         order = natural_order(shown.names)
         self.players, self._numbers = [shown.names[j] for j in order], np.argsort(order)
-        self.owner = self._numbers[
-            [shown.owner[c] for c in found.rows.columns.tolist()]
+        self.player_of = self._numbers[
+            [shown.player_of[c] for c in found.rows.columns.tolist()]
         ]
         self._by_name = natural_order(found.rows.columns.tolist())
         self.hierarchy = None if hierarchy is None else self._hierarchy(hierarchy)
-        self.scale = question.scale or self.predictor.label(found.donors or found.rows)
+        self.scale = question.scale or self.predictor.label(
+            found.background_rows or found.rows
+        )
         self.cells = count_cells(len(self.players), self.pairs)
 
     @property
@@ -100,10 +102,10 @@ class Problem:
                 "table of several rows. Give the hierarchy as nested lists instead."
             )
         order = natural_order(table.columns)
-        found = cluster_players(table.iloc[:, order], self.owner[order])
+        found = cluster_players(table.iloc[:, order], self.player_of[order])
         return read_hierarchy([found], range(len(self.players)), "hierarchy")
 
-    def luck(self, rows: Inputs, seed: int) -> list[Rng]:
+    def rng(self, rows: Inputs, seed: int) -> list[Rng]:
         """Each row's own random numbers, whatever the order of its columns."""
         if isinstance(rows, Sparse):
             each = (rows.matrix[i : i + 1] for i in range(len(rows)))
@@ -112,14 +114,16 @@ class Problem:
         return [row_rng(seed, values) for values in table]
 
     def levels(self, rows: Inputs) -> Array | None:
-        """A bin for each of some donors, and each player. A group has one bin."""
-        owner = self.owner
-        if self.is_sparse:  # Where a donor differs says more than its values do.
+        """A bin for each of some background rows, and each player. A group has one bin."""
+        player_of = self.player_of
+        if (
+            self.is_sparse
+        ):  # Where a background row differs says more than its values do.
             return None
         levels = np.zeros((len(rows), len(self.players)), "u1")
-        alone = np.flatnonzero(np.bincount(owner)[owner] == 1)
+        alone = np.flatnonzero(np.bincount(player_of)[player_of] == 1)
         columns = rows.frame.iloc[:, alone].items()
-        for j, (_, column) in zip(owner[alone], columns, strict=True):
+        for j, (_, column) in zip(player_of[alone], columns, strict=True):
             levels[:, j] = bin_codes(column, BINS)
         return levels
 

@@ -30,11 +30,11 @@ Steps = tuple[Model, ...]  # Each has a `transform`.
 Weight = float | Floats  # A number, or a matrix from a part's outputs to the sum's.
 
 
-class Unreadable(ValueError):
+class UnsupportedModel(ValueError):
     """A model whose structure a fast method cannot use. The argument says why."""
 
 
-class Tangled(Unreadable):
+class FastPathDeclined(UnsupportedModel):
     """A model that we read well enough, but whose inputs join too many players."""
 
 
@@ -75,19 +75,19 @@ class Opaque(NamedTuple):
 
 
 Part = Trees | Linear | Sum | Link | Opaque
-Tip = Trees | Linear | Opaque  # A part that holds no other.
+BaseModel = Trees | Linear | Opaque  # A part that holds no other.
 
 # %% ../../nbs/inside/models/index.ipynb #04fae623
-def tips(part: Part) -> Iterator[Tip]:
+def base_models(part: Part) -> Iterator[BaseModel]:
     """The parts at the ends of a structure, in order."""
     if isinstance(part, Sum | Link):
         for inner in part.parts if isinstance(part, Sum) else [part.part]:
-            yield from tips(inner)
+            yield from base_models(inner)
     else:
         yield part
 
 
-def with_tips(part: Part, change: Callable[[Tip], Part]) -> Part:
+def with_tips(part: Part, change: Callable[[BaseModel], Part]) -> Part:
     """A structure in which each tip has been through `change`."""
     if isinstance(part, Sum):
         return part._replace(parts=[with_tips(inner, change) for inner in part.parts])
@@ -99,10 +99,10 @@ def with_tips(part: Part, change: Callable[[Tip], Part]) -> Part:
 def behind(steps: Sequence[Model], part: Part) -> Part:
     """`part`, for a table that must first go through `steps`."""
 
-    def moved(tip: Tip) -> Tip:
-        if isinstance(tip, Opaque):
-            return tip
-        return tip._replace(steps=(*steps, *tip.steps))
+    def moved(base_model: BaseModel) -> BaseModel:
+        if isinstance(base_model, Opaque):
+            return base_model
+        return base_model._replace(steps=(*steps, *base_model.steps))
 
     return with_tips(part, moved)
 
@@ -114,7 +114,7 @@ def weigh(numbers: Floats, weight: Weight) -> Floats:
     return numbers if weight == 1 else numbers * weight
 
 
-def summands(part: Part) -> Iterator[tuple[Weight, Tip | Link]]:
+def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
     """The weighted parts that a structure is the sum of, but for a constant."""
     if not isinstance(part, Sum):
         yield 1.0, part

@@ -16,7 +16,7 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.models import Adapter, Part, Trees, Unreadable, scales
+from shapbook.models import Adapter, Part, Trees, UnsupportedModel, scales
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
     Ensemble,
@@ -87,7 +87,7 @@ class _Tests:
             border = float(np.float32(split["border"]))
             return feature["flat_feature_index"], border, missing_left
         if split["split_type"] not in ("OneHotFeature", "OnlineCtr"):
-            raise Unreadable(f"it has splits of type {split['split_type']}")
+            raise UnsupportedModel(f"it has splits of type {split['split_type']}")
         new = (self.p + len(self.probed), split)
         return self.probed.setdefault(split["split_index"], new)[0], 0.5, True
 
@@ -163,13 +163,13 @@ def _nested(tree: Json, tests: _Tests, k: int, scale: float) -> Tree:
 def _read(model: Model) -> Ensemble:
     """Any CatBoost model without text or embedding features."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise Unreadable("it has text or embedding features")
+        raise UnsupportedModel("it has text or embedding features")
     # Trees from ONNX are lopsided, unlike their settings. They have no leaf weights,
     # and CatBoost crashes the process when it tries to write those.
     settings = "".join(dict(model.get_metadata()).values())
     lopsided = "Depthwise" in settings or "Lossguide" in settings
     if not (lopsided or model._object._is_oblivious()):
-        raise Unreadable("it seems to come from ONNX. Load its .cbm file instead")
+        raise UnsupportedModel("it seems to come from ONNX. Load its .cbm file instead")
     with TemporaryDirectory() as folder:
         file = Path(folder) / "model.json"
         model.save_model(str(file), format="json")

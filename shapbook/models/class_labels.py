@@ -29,16 +29,16 @@ def estimator_type(model: Model) -> str | None:
     return next((mixins[name] for name in inherited if name in mixins), None)
 
 # %% ../../nbs/inside/models/class_labels.ipynb #76f73bd2
-_MOST_OBJECTS = 500  # To look through in all, nearest first.
-_MOST_ITEMS = 30  # Of one list or dict, which may be a whole vocabulary.
+_MAX_OBJECTS = 500  # To look through in all, nearest first.
+_MAX_ITEMS = 30  # Of one list or dict, which may be a whole vocabulary.
 
 
 def _contents(holder: object) -> list[object]:
     """An object's attributes, or the first items of a container."""
     if isinstance(holder, dict):
-        return list(islice(holder.values(), _MOST_ITEMS))
+        return list(islice(holder.values(), _MAX_ITEMS))
     if isinstance(holder, list | tuple):
-        return list(holder[:_MOST_ITEMS])
+        return list(holder[:_MAX_ITEMS])
     if isinstance(holder, type | ModuleType):
         return []
     return list(getattr(holder, "__dict__", {}).values())
@@ -47,7 +47,7 @@ def _contents(holder: object) -> list[object]:
 def held_estimators(wrapper: Model) -> Iterator[Model]:
     """The classifiers and regressors in a wrapper, however deep, but not in those."""
     queue = _contents(wrapper)
-    for held in islice(queue, _MOST_OBJECTS):
+    for held in islice(queue, _MAX_OBJECTS):
         if hasattr(type(held), "predict") and estimator_type(held):
             yield held
         else:

@@ -23,8 +23,8 @@ from shapbook.models.scales import Ask, Scales, lineage
 from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
-_MOST_OBJECTS = 5_000  # Looked at in one search.
-_MOST_ITEMS = 256  # A longer list or dict holds data, and not networks.
+_MAX_OBJECTS = 5_000  # Looked at in one search.
+_MAX_ITEMS = 256  # A longer list or dict holds data, and not networks.
 _PLAIN = (str, bytes, int, float, type(None), ModuleType)
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "torch", "transformers"}
 
@@ -71,7 +71,7 @@ def _referred_to(holder: Model) -> Iterator[object]:
     elif kind is partial:
         yield from (holder.func, holder.args, holder.keywords)
     elif issubclass(kind, list | tuple | dict):
-        if len(holder) <= _MOST_ITEMS:
+        if len(holder) <= _MAX_ITEMS:
             yield from holder.values() if isinstance(holder, dict) else holder
     elif issubclass(kind, type):
         if _is_user_code(holder):
@@ -81,7 +81,7 @@ def _referred_to(holder: Model) -> Iterator[object]:
             if _is_user_code(type(module)):
                 yield from (*vars(module).values(), type(module))
     elif (package_of(holder), kind.__name__) == ("torch", "ScriptMethod"):
-        yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.owner)
+        yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.player_of)
     elif package_of(holder) not in ("numpy", "pandas") and not is_tensor(holder):
         yield from getattr(holder, "__dict__", {}).values()
         yield from (getattr(holder, s, None) for s in getattr(kind, "__slots__", ()))
@@ -100,7 +100,7 @@ def networks_in(model: Model) -> list[Model]:
         if is_network(holder):
             networks.append(holder)
             seen |= {id(module): module for module in holder.modules()}
-        if len(seen) > _MOST_OBJECTS:
+        if len(seen) > _MAX_OBJECTS:
             continue
         with suppress(Exception):  # A proxy, say, may refuse to be looked into.
             for other in _referred_to(holder):
@@ -148,8 +148,8 @@ class Evaluated:
 def _is_module_or_method(model: Model) -> bool:
     """Whether `model` is a PyTorch module, or a method of one, compiled or not."""
     inner = inspect.unwrap(model) if isinstance(model, FunctionType) else model
-    owner = getattr(inner, "__self__", inner)
-    return is_network(owner) or type(model).__name__ == "ScriptMethod"
+    player_of = getattr(inner, "__self__", inner)
+    return is_network(player_of) or type(model).__name__ == "ScriptMethod"
 
 
 def evaluated_scales(scales: Scales, model: Model) -> Scales:

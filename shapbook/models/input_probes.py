@@ -50,13 +50,13 @@ def _shortest_span(
     text: str, keeps_end: bool, reading: Callable[[str], object]
 ) -> Span:
     """The shortest start of `text`, or end of it, that has the `reading` of it all."""
-    whole = reading(text)
+    segmented = reading(text)
 
     def span(length: int) -> Span:
         return (len(text) - length, len(text)) if keeps_end else (0, length)
 
     def suffices(length: int) -> bool:
-        return reading(text[slice(*span(length))]) == whole
+        return reading(text[slice(*span(length))]) == segmented
 
     return span(bisect_left(range(len(text)), True, lo=1, key=suffices))
 
@@ -81,13 +81,17 @@ def _span_of_function(predictor: Predictor, text: str) -> Span:
         answer, ids = embedded_ids(partial(_trial, predictor, [text]))
         return ids, None if answer is None else answer.tobytes()
 
-    whole = reading(text)
+    segmented = reading(text)
     appended = reading(f"{text} more")
     prepended = reading(f"more {text}")
-    is_full = len(appended[0]) == len(prepended[0]) == len(whole[0]) > 0
-    if whole[1] is None or not is_full or (appended == whole) == (prepended == whole):
+    is_full = len(appended[0]) == len(prepended[0]) == len(segmented[0]) > 0
+    if (
+        segmented[1] is None
+        or not is_full
+        or (appended == segmented) == (prepended == segmented)
+    ):
         return 0, len(text)
-    return _shortest_span(text, prepended == whole, reading)
+    return _shortest_span(text, prepended == segmented, reading)
 
 
 def span_read(predictor: Predictor, text: str) -> Span:
@@ -100,14 +104,14 @@ def span_read(predictor: Predictor, text: str) -> Span:
 
 # %% ../../nbs/inside/models/input_probes.ipynb #2e04b31c
 _NO_TOKENS = (
-    "With all its pieces deleted this text is empty, and the model has no answer for a "
+    "With all its segments deleted this text is empty, and the model has no answer for a "
     "text with no tokens. Pass fill={!r}, or another mark, to stand in for an absent "
-    "piece. Leave out a text that has no pieces."
+    "segment. Leave out a text that has no segments."
 )
 
 
 def require_tokens(predictor: Predictor, text: str) -> None:
-    """Fail at once if a network cannot take `text`, in which every piece is filled."""
+    """Fail at once if a network cannot take `text`, in which every segment is filled."""
     model = predictor.model
     if text.strip():
         return

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shapbook.models import Adapter, Part, Trees, Unreadable, scales
+from shapbook.models import Adapter, Part, Trees, UnsupportedModel, scales
 from shapbook.models.scales import Scale, Scales
 from shapbook.models.tree_ensemble import (
     Ensemble,
@@ -58,7 +58,7 @@ def _settings(text: str) -> dict[str, str]:
 def _tree(text: str, output: int, weight: float, p: int) -> Tree:
     lines = _settings(text)
     if lines.get("is_linear", "0") != "0":
-        raise Unreadable("its leaves hold linear models (linear_tree=True)")
+        raise UnsupportedModel("its leaves hold linear models (linear_tree=True)")
 
     def read(name: str, kind: type = np.int64) -> Array:
         return np.array(lines.get(name, "").split(), dtype=kind)

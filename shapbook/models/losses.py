@@ -31,10 +31,10 @@ def log_loss(y: Ints, chances: Floats) -> Floats:
     if chances.shape[1] == 1:
         chances = np.c_[1 - chances, chances]
     right = chances[np.arange(len(y)), y]
-    return np.asarray(-np.log(np.maximum(right, _LEAST_CHANCE)))
+    return np.asarray(-np.log(np.maximum(right, _MIN_CHANCE)))
 
 
-_LEAST_CHANCE = np.finfo(float).eps  # As in scikit-learn. A chance of 0 then costs 36.
+_MIN_CHANCE = np.finfo(float).eps  # As in scikit-learn. A chance of 0 then costs 36.
 
 # %% ../../nbs/33_errors.ipynb #cf7347d1
 def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
@@ -45,7 +45,7 @@ def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
     else:
         against = scores - scores[np.arange(len(y)), y][:, None]
         losses = np.log(np.exp(np.minimum(against, 40)).sum(axis=1))
-    return np.asarray(np.minimum(losses, -np.log(_LEAST_CHANCE)))
+    return np.asarray(np.minimum(losses, -np.log(_MIN_CHANCE)))
 
 
 LOSSES: dict[str, LossFunction] = {

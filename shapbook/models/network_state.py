@@ -32,7 +32,7 @@ def _is_training(module: Model) -> bool:
     return getattr(module, "training", False)  # A frozen module has no mode.
 
 # %% ../../nbs/inside/models/network_state.ipynb #afd7450f
-MOST_COPIED_WEIGHTS = 2**18  # Copying so many takes well under a millisecond.
+MAX_COPIED_WEIGHTS = 2**18  # Copying so many takes well under a millisecond.
 
 
 def _holds_values(tensor: Native) -> bool:
@@ -60,7 +60,7 @@ def _tensors_to_copy(modules: Sequence[Model]) -> set[Native]:
     """All the buffers of `modules`, and all their weights unless those are many."""
     buffers = {b for module in modules for b in module.buffers(recurse=False)}
     weights = {w for module in modules for w in module.parameters(recurse=False)}
-    if sum(w.numel() for w in weights if _holds_values(w)) > MOST_COPIED_WEIGHTS:
+    if sum(w.numel() for w in weights if _holds_values(w)) > MAX_COPIED_WEIGHTS:
         writers = filter(_may_write_weights, modules)
         weights = {w for module in writers for w in module.parameters()}
     return set(filter(_holds_values, buffers | weights))

@@ -16,7 +16,7 @@ from shapbook.inputs.sparse import cells_a_row
 from shapbook.models import library
 from shapbook.models.predictor import Predictor, copied, row_labels
 from shapbook.models.scales import lineage
-from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Bools, Floats, Ints, Model
 
 # %% ../../nbs/inside/models/predicted_class.ipynb #44c629f3
@@ -49,7 +49,7 @@ def _class_texts(answer: Any, rows: int, model: Model) -> Array | None:
 def _ask(predictor: Predictor, rows: Inputs) -> Array | None:
     """The model's `predict` for each of the `rows`, as text; None if it cannot say."""
     found = np.empty(len(rows), dtype=object)
-    block = fitting(cells_a_row(rows, len(rows.columns)), LARGE_CELLS)
+    block = items_that_fit(cells_a_row(rows, len(rows.columns)), LARGE_CELLS)
     for part in slices(len(rows), block):
         table = copied(rows[part].native())
         try:

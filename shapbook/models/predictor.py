@@ -24,7 +24,7 @@ from shapbook.models.label_scores import by_label
 from shapbook.models.scales import Scales, tried_label
 from shapbook.models.scikit_learn.meta_estimators import structure_of
 from shapbook.models.scikit_learn.unwrapping import fit_marks, fitted_columns, unwrap
-from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats, Ints, Model, Name, Native
 
@@ -222,7 +222,7 @@ class Predictor:
         self._pair = known or rows[np.zeros(2, np.intp)]
         try:
             each = cells_a_row(rows, len(rows.columns))
-            for part in slices(len(rows), fitting(each, LARGE_CELLS)):
+            for part in slices(len(rows), items_that_fit(each, LARGE_CELLS)):
                 parts.append(self(rows[part].native(), k))
                 k = len(parts[0].outputs)
         except Exception:

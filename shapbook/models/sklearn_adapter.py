@@ -17,7 +17,7 @@ from shapbook.models import (
     Opaque,
     Part,
     Trees,
-    Unreadable,
+    UnsupportedModel,
     library,
 )
 from shapbook.models.scales import (
@@ -63,7 +63,7 @@ def _tree(model: Model, tree: Model, values: Array, output: int = 0) -> Tree:
             most = max(map(len, model._categorical_encoder.categories_))
             sets[node] = _hashed_left(words[0], most)
         else:
-            raise Unreadable("its trees have a kind of split that we do not know")
+            raise UnsupportedModel("its trees have a kind of split that we do not know")
     children = tree.children_left, tree.children_right
     test = tree.feature, tree.threshold, tree.missing_go_to_left
     return Tree(*children, *test, tree.weighted_n_node_samples, values, output, sets)
@@ -124,7 +124,7 @@ def _read_adaboost(model: Model) -> Ensemble:
 def _read_boosting(model: Model) -> Ensemble:
     constant = lineage(model.init_) & {"str", "DummyRegressor", "DummyClassifier"}
     if not constant or getattr(model.init_, "strategy", "") == "stratified":
-        raise Unreadable("it starts from an `init` model, not from a constant")
+        raise UnsupportedModel("it starts from an `init` model, not from a constant")
     trees = [
         _tree(model, member.tree_, member.tree_.value[:, 0] * model.learning_rate, k)
         for members in model.estimators_

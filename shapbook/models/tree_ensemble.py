@@ -178,8 +178,8 @@ def rounded_columns(
 
 def contrast(trees: list[Tree], start: Array, first: float) -> tuple[list[Tree], Array]:
     """Make two outputs into one: the second, plus `first` times the first."""
-    mix, merged = np.array([[first], [1.0]]), []
+    build_masked_rows, merged = np.array([[first], [1.0]]), []
     for tree in trees:
-        mine = mix[tree.output :][: tree.values.shape[1]]
+        mine = build_masked_rows[tree.output :][: tree.values.shape[1]]
         merged.append(tree._replace(values=tree.values @ mine, output=0))
-    return merged, start @ mix
+    return merged, start @ build_masked_rows

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs.columns import is_plain
-from shapbook.models import Adapter, Opaque, Part, Trees, Unreadable, scales
+from shapbook.models import Adapter, Opaque, Part, Trees, UnsupportedModel, scales
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
     Ensemble,
@@ -109,7 +109,7 @@ def _read(model: Model) -> Ensemble:
     offset = _offset(bare, learner["learner_model_param"])
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
-        raise Unreadable("a gblinear booster has no trees")
+        raise UnsupportedModel("a gblinear booster has no trees")
     forest = booster.get("gbtree", booster)["model"]
     count = len(forest["trees"])
     if wrapper and "best_iteration" in learner["attributes"]:

@@ -32,12 +32,15 @@ def label_bars(
     note = style.whiskers(
         ax, lengths, rows, errors, "the mean standard error of a value"
     )
-    write, tips = number_format(lengths), lengths + np.nan_to_num(errors, posinf=0)
-    for row, length, tip in zip(rows, lengths, tips, strict=True):
+    write, base_models = (
+        number_format(lengths),
+        lengths + np.nan_to_num(errors, posinf=0),
+    )
+    for row, length, tip in zip(rows, lengths, base_models, strict=True):
         if size >= _LEGIBLE:
             style.write(ax, write(length), (tip, row), 4, size=size)
     share = text_width(write(lengths.max()), size) / (0.45 * style.room_in(ax)[0])
-    ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - min(share, 0.5)))
+    ax.set_xlim(0, (base_models.max() or 1.0) / (0.97 - min(share, 0.5)))
     style.name_scale(ax, label, note)
     style.space_ticks(ax)
     return style.keep_inside(ax)

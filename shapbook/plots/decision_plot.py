@@ -23,7 +23,7 @@ from shapbook.plots.summary import lines_of
 from shapbook.shap_hints import with_hints
 from shapbook.utils.messages import counted
 
-_MOST_LINES = 1000
+_MAX_LINES = 1000
 
 # %% ../../nbs/inside/plots/decision_plot.ipynb #e23be598
 @with_hints
@@ -60,7 +60,7 @@ def decision(
         ]
         style.legend(ax, drawn, [value_text(label) for label in e.data.index], "Row")
     else:
-        ranks = np.linspace(0, len(e) - 1, min(len(e), _MOST_LINES)).round().astype(int)
+        ranks = np.linspace(0, len(e) - 1, min(len(e), _MAX_LINES)).round().astype(int)
         rows = np.random.default_rng(0).permutation(np.argsort(e.predictions)[ranks])
         ends = e.predictions[rows]
         colours: Any = ScalarMappable(

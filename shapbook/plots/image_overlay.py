@@ -21,7 +21,7 @@ from shapbook.utils.types import Array, Floats
 
 # %% ../../nbs/inside/plots/image_overlay.ipynb #a48571d5
 _FINEST = 1000  # Pixels along a side, beyond which some are skipped.
-_MOST_PANELS = 12
+_MAX_PANELS = 12
 _PANELS_ABREAST = 3
 
 
@@ -61,7 +61,7 @@ def _draw_panels(outputs: list[Explanation]) -> Axes:
     import matplotlib.pyplot as plt
 
     ranked = np.argsort([-one.predictions[0] for one in outputs], kind="stable")
-    shown = sorted(ranked[:_MOST_PANELS].tolist())
+    shown = sorted(ranked[:_MAX_PANELS].tolist())
     columns = min(len(shown), _PANELS_ABREAST)
     rows = -(-len(shown) // columns)
     height, width = record(outputs[0])["regions"].shape

@@ -116,7 +116,7 @@ def strongest_partner(e: Explanation, j: int) -> int | None:
             left = centred(spread, cells)
             # More cells always fit better, so compare per degree of freedom.
             explained = total - left @ left * (len(rows) - used) / free
-            luck = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
-            if explained > max(most, luck):
+            rng = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
+            if explained > max(most, rng):
                 best, most = other, explained
     return best

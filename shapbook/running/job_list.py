@@ -13,16 +13,16 @@ from typing import cast
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods import Solved
-from shapbook.methods.agnostic.cached import CostlyJob
-from shapbook.methods.pacing import Meter
+from shapbook.methods import SolvedRows
+from shapbook.methods.agnostic.cached import CachedJob
+from shapbook.methods.pacing import WorkMeter
 from shapbook.running.progress import keep_finished, progress_bar
 from shapbook.running.time_estimate import forecast
 from shapbook.running.workers import count_workers
-from shapbook.solvers.row_game import Found
+from shapbook.solvers.row_game import ResultT
 
 # %% ../../nbs/inside/running/job_list.ipynb #28a02c49
-class _Counting(Meter):
+class _Counting(WorkMeter):
     def __init__(self, count: Callable[[int], None]) -> None:
         self.count = count
 
@@ -31,15 +31,15 @@ class _Counting(Meter):
         self.count(int(work))
 
 
-def _solve(number: int, job: CostlyJob, row: Inputs) -> tuple[int, Solved]:
+def _solve(number: int, job: CachedJob, row: Inputs) -> tuple[int, SolvedRows]:
     return number, next(job.solve(row, 1))
 
 
 def _each(
-    work: list[tuple[int, CostlyJob, Inputs]], workers: int, meter: Meter
-) -> Iterable[tuple[int, Solved]]:
+    work: list[tuple[int, CachedJob, Inputs]], workers: int, meter: WorkMeter
+) -> Iterable[tuple[int, SolvedRows]]:
     for _, job, _ in work:
-        job.meter = meter if workers == 1 else Meter()
+        job.meter = meter if workers == 1 else WorkMeter()
     if workers == 1:
         return (_solve(*one) for one in work)
     from joblib import Parallel, delayed
@@ -48,20 +48,20 @@ def _each(
     streams = get_active_backend()[0].supports_return_generator
     parallel = Parallel(workers, return_as="generator_unordered" if streams else "list")
     return cast(
-        Iterable[tuple[int, Solved]], parallel(delayed(_solve)(*w) for w in work)
+        Iterable[tuple[int, SolvedRows]], parallel(delayed(_solve)(*w) for w in work)
     )
 
 
 def run_wholes(
-    jobs: Sequence[tuple[CostlyJob, Inputs]],
-    finish: Callable[[dict[int, Solved]], Found],
+    jobs: Sequence[tuple[CachedJob, Inputs]],
+    finish: Callable[[dict[int, SolvedRows]], ResultT],
     n_jobs: int | None,
     progress: bool | None,
-) -> Found:
+) -> ResultT:
     """What `finish` makes of each job's solved row. The jobs have begun."""
-    found: dict[int, Solved] = {}
+    found: dict[int, SolvedRows] = {}
 
-    def go_on() -> Found:
+    def go_on() -> ResultT:
         if not (work := [(i, *job) for i, job in enumerate(jobs) if i not in found]):
             return finish(found)
         total = sum(job.planned for _, job, _ in work)

@@ -17,20 +17,20 @@ from shapbook.grouping.groups import Players, shown
 from shapbook.inputs import Inputs
 from shapbook.inputs.sparse import Sparse
 from shapbook.interactions import Interactions
-from shapbook.methods import Job, Solved
+from shapbook.methods import Job, SolvedRows
 from shapbook.methods.problem import Problem
 from shapbook.models.predicted_class import PredictedClasses
 from shapbook.models.predictor import require_width
 from shapbook.running.memory import free_memory
 from shapbook.solvers.interactions.layout import with_diagonal
-from shapbook.utils.chunking import CACHE_CELLS, LARGE_CELLS, fitting, slices
+from shapbook.utils.chunking import CACHE_CELLS, LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.messages import counted
 from shapbook.utils.types import Bools, Floats, Ints
 
 # %% ../../nbs/inside/running/results.ipynb #ebed8718
 Result = Explanation | Interactions
 _GB = 2**30
-MOST_VALUES = 2 * _GB // 8  # Interactions, or values of sparse rows, in one result.
+MAX_VALUES = 2 * _GB // 8  # Interactions, or values of sparse rows, in one result.
 _SURE_TO_FIT = 2**26  # Bytes. A smaller result is not worth a look at the memory.
 
 
@@ -60,8 +60,8 @@ def require_room(problem: Problem, n: int, outputs: int) -> None:
         )
 
     largest = sizes.get("pairs", sizes["values"])
-    if (problem.pairs or problem.is_sparse) and n * largest > MOST_VALUES:
-        raise refusal(8 * largest, 8 * MOST_VALUES, ", and the limit is 2 GB")
+    if (problem.pairs or problem.is_sparse) and n * largest > MAX_VALUES:
+        raise refusal(8 * largest, 8 * MAX_VALUES, ", and the limit is 2 GB")
     row_bytes = 8 * (sum(sizes.values()) + p)  # With the row itself, in `data`.
     if n * row_bytes > _SURE_TO_FIT and n * row_bytes > (free := free_memory()):
         why = f" with their standard errors, and {free / _GB:,.1f} GB of memory is free"
@@ -76,7 +76,7 @@ def _shown(
     if isinstance(rows, pd.DataFrame):
         return shown(rows.iloc[done], players)
     rows = rows[np.arange(len(rows))[done]]
-    size = fitting(len(rows.columns), LARGE_CELLS)
+    size = items_that_fit(len(rows.columns), LARGE_CELLS)
     if not players.groups or len(rows) <= size:
         return shown(rows.table(), players)
     return pd.concat(
@@ -127,7 +127,7 @@ class Results:
             len(at), held[0].size
         )
 
-    def add(self, solved: Solved) -> None:
+    def add(self, solved: SolvedRows) -> None:
         """Keep finished rows."""
         if not self._arrays:
             self._outputs = solved.predictions.outputs
@@ -144,7 +144,9 @@ class Results:
         if (cell := self._job.problem.cell) is not None:
             cell = cell[order][:, order]
             # A few rows at a time, so that the copies stay in the cache.
-            for part in slices(len(at), fitting(held["pairs"][0].size, CACHE_CELLS)):
+            for part in slices(
+                len(at), items_that_fit(held["pairs"][0].size, CACHE_CELLS)
+            ):
                 cells = solved.values[part]
                 matrices = with_diagonal(cells.take(cell, axis=1), cells[:, order])
                 self._put("pairs", at[part], matrices)

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods import Job, Solved
+from shapbook.methods import Job, SolvedRows
 from shapbook.methods.agnostic.repeatability import ask_again, require_repeatable
 from shapbook.running.progress import keep_finished, progress_bar
 from shapbook.running.results import Result, Results
@@ -143,7 +143,7 @@ class _Failure:
 
 
 class _Report(NamedTuple):
-    solved: list[Solved]
+    solved: list[SolvedRows]
     seconds: float
     warned: list[tuple[str, type[Warning]]]
     error: BaseException | _Failure | None
@@ -175,7 +175,7 @@ def _work(
 _LARGEST_CHUNK = 4096  # Rows. By then, their travel costs next to nothing.
 
 
-def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[Solved]:
+def _in_workers(job: Job, rows: Inputs, workers: int) -> Iterator[SolvedRows]:
     from joblib import Parallel, cpu_count, delayed
     from joblib.parallel import get_active_backend
 
@@ -275,7 +275,7 @@ def run(
                 solving = _in_workers(job, left, workers)
             else:
                 solving = job.solve(left, 1)
-            with closing(cast(Generator[Solved, None, None], solving)):
+            with closing(cast(Generator[SolvedRows, None, None], solving)):
                 for solved in solving:
                     results.add(solved)
                     count(len(solved.positions))

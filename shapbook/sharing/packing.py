@@ -22,7 +22,7 @@ from shapbook.interactions import Interactions
 from shapbook.plots.formatting import brief, category_texts, value_text
 from shapbook.plots.steps import unselected
 from shapbook.sharing.probabilities import Plain
-from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints, Json
 
 # %% ../../nbs/inside/sharing/packing.ipynb #fb410a62
@@ -114,7 +114,7 @@ _PAIRS_A_ROW = 3
 def _pairs(i: Interactions, rows: Ints) -> tuple[Ints, Ints, Floats, Floats]:
     """Each row's strongest pairs: the two features, the index and its error."""
     (a, b), top = np.triu_indices(i.shape[1], 1), []
-    for part in slices(len(rows), fitting(i.shape[1] ** 2, BLOCK_CELLS)):
+    for part in slices(len(rows), items_that_fit(i.shape[1] ** 2, BLOCK_CELLS)):
         sizes = np.abs(i.values[rows[part]][:, a, b])
         top.append(np.argsort(-sizes, axis=1, kind="stable")[:, :_PAIRS_A_ROW].copy())
     at = rows[:, None], a[np.vstack(top)], b[np.vstack(top)]
@@ -162,8 +162,8 @@ def _receipts(output: Output, rows: Ints, kept: Ints, most: int, lines: Lines) -
     return {name: lines.add(numbers) for name, numbers in found.items()}
 
 # %% ../../nbs/inside/sharing/packing.ipynb #e32f2cab
-MOST_FEATURES = 500  # Beyond those that lead in some row.
-_MOST_NUMBERS = 2**23  # For a browser to hold: 64 MB.
+MAX_FEATURES = 500  # Beyond those that lead in some row.
+_MAX_NUMBERS = 2**23  # For a browser to hold: 64 MB.
 
 
 class Rows(NamedTuple):
@@ -178,12 +178,12 @@ class Rows(NamedTuple):
 
 def _features(given: Rows, rows: Ints) -> Ints:
     p = given.outputs[0].e.shape[1]
-    if p <= MOST_FEATURES:
+    if p <= MAX_FEATURES:
         return np.arange(p)
     sizes = [np.abs(output.e.values[rows]) for output in given.outputs]
     leading = [np.argpartition(-s, given.most)[:, : given.most].ravel() for s in sizes]
     largest = np.argsort(-sum(s.sum(axis=0) for s in sizes), kind="stable")
-    return np.union1d(np.concatenate(leading), largest[:MOST_FEATURES])
+    return np.union1d(np.concatenate(leading), largest[:MAX_FEATURES])
 
 
 def _pack(given: Rows, rows: Ints, kept: Ints) -> Json:
@@ -219,10 +219,10 @@ def rows_that_fit(given: Rows, wanted: Ints, room: int) -> tuple[int, Json]:
     count, each = len(wanted), 1 + sum(1 + o.e.stderr.any() for o in given.outputs)
     while count:
         kept = _features(given, rows := np.sort(wanted[:count]))
-        excess = count * len(kept) * each / _MOST_NUMBERS
+        excess = count * len(kept) * each / _MAX_NUMBERS
         if excess <= 1:
             packed = _pack(given, rows, kept)
             if (excess := sum(map(len, packed)) / room) <= 1:
                 return count, packed
-        count = int(count * 0.98 / min(excess, 2 if len(kept) > MOST_FEATURES else 50))
+        count = int(count * 0.98 / min(excess, 2 if len(kept) > MAX_FEATURES else 50))
     return 0, None

@@ -273,7 +273,7 @@ TITLES = {
     "Loss": "Where the model's errors come from",
     "Difference": "Why the two differ",
 }
-MOST_NOTES, MOST_NAME = 100_000, 200  # Characters.
+MAX_NOTES, MAX_NAME = 100_000, 200  # Characters.
 
 
 def paragraphs(notes: str | Sequence[str] | None) -> list[str]:
@@ -285,10 +285,8 @@ def paragraphs(notes: str | Sequence[str] | None) -> list[str]:
         raise TypeError(
             f"notes must be text, or a list of paragraphs, not {notes!r:.60}."
         )
-    if len(text := "\n\n".join(listed)) > MOST_NOTES:
-        raise ValueError(
-            f"notes may have {MOST_NOTES:,} characters, not {len(text):,}."
-        )
+    if len(text := "\n\n".join(listed)) > MAX_NOTES:
+        raise ValueError(f"notes may have {MAX_NOTES:,} characters, not {len(text):,}.")
     parts = "\n".join(line.rstrip() for line in text.splitlines()).split("\n\n")
     return [part.strip() for part in parts if part.strip()]
 
@@ -342,8 +340,8 @@ def report(
         raise TypeError(
             f"outcome must be a name for what is predicted, not {outcome!r:.60}."
         )
-    if len(outcome := one_line(outcome or "").strip()) > MOST_NAME:
-        raise ValueError(f"outcome may have {MOST_NAME} characters. Say more in notes.")
+    if len(outcome := one_line(outcome or "").strip()) > MAX_NAME:
+        raise ValueError(f"outcome may have {MAX_NAME} characters. Say more in notes.")
     if title == TITLES["Prediction"]:
         title = TITLES.get(end_name(e), title)
     room = MAX_BYTES - 5 * sum(map(len, written))  # A character may need escaping.

@@ -64,7 +64,7 @@ def rows_by_priority(predictions: Floats) -> Ints:
     return pd.unique(np.column_stack([highest, lowest, drawn]).ravel())
 
 # %% ../../nbs/inside/sharing/row_selection.ipynb #e6a052d6
-MOST_COHORTS = 20
+MAX_COHORTS = 20
 
 
 def cohorts_asked_for(
@@ -74,9 +74,9 @@ def cohorts_asked_for(
     if given is None:
         return {}, None
     parts = given if isinstance(given, Mapping) else cohorts_of(given, e.data)
-    if len(parts) > MOST_COHORTS:
+    if len(parts) > MAX_COHORTS:
         raise ValueError(
-            f"A report compares {MOST_COHORTS} cohorts at most, and these are "
+            f"A report compares {MAX_COHORTS} cohorts at most, and these are "
             f"{len(parts):,}. Join the small ones, or band numbers with pd.qcut."
         )
     if isinstance(given, Mapping):

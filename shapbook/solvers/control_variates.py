@@ -17,8 +17,8 @@ from shapbook.solvers.allocation import allot, in_rounds
 from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.designs import Design, by_player, regress
 from shapbook.solvers.exact import exact_cost
-from shapbook.solvers.kernel import regress_donors
-from shapbook.solvers.permutation import solve_permutation, walk_donors
+from shapbook.solvers.kernel import estimate_by_regression
+from shapbook.solvers.permutation import estimate_by_permutations, solve_permutation
 from shapbook.solvers.row_game import Asking, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, effective_freedom, pool
 from shapbook.utils.types import TINY, Floats, Ints, Rng
@@ -29,7 +29,7 @@ _CHANCE, _CHANCE_OF_FEW = 0.8, 8  # Tuned: times the median, what chance alone m
 _SEARCHED = 2**12  # Tuned: the pairs that one search looks at.
 _RIDGE = 0.3  # Tuned: the penalty on a triple's size, divided by its strength.
 _BORROWED, _LENDERS = 0.75, 16  # Tuned: freedom that each of so many players lends.
-_LEAST_PAIRS, _MOST_PAIRS = 1.5, 512  # Tuned: for each player; and in a whole block.
+_MIN_PAIRS, _MAX_PAIRS = 1.5, 512  # Tuned: for each player; and in a whole block.
 _NEARLY_ALL = 1.6  # Tuned: within this factor of every pair, one block beats twins.
 _WIDEST = 256  # Beyond so many players, balancing a design takes seconds.
 
@@ -109,23 +109,27 @@ def _learn(
     return suspects[triples], sizes * scale
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #a885bae6
-def _twins(game: RowGame, donors: Ints, design: Design, rng: Rng) -> Asking[Floats]:
-    """Two samples in a row for each donor, each corrected by what the other learnt."""
-    donors = donors.repeat(2)
-    seats = designs.random_seats(game, donors, design.present.shape[1], rng)
-    halves, _ = yield from designs.ask_blocks(game, donors, seats, design.present, rng)
-    gains, even, odd = game.full - game.empty[donors], np.s_[::2], np.s_[1::2]
+def _twins(
+    game: RowGame, background_rows: Ints, design: Design, rng: Rng
+) -> Asking[Floats]:
+    """Two samples in a row for each background row, each corrected by what the other learnt."""
+    background_rows = background_rows.repeat(2)
+    seats = designs.random_seats(game, background_rows, design.present.shape[1], rng)
+    halves, _ = yield from designs.ask_blocks(
+        game, background_rows, seats, design.present, rng
+    )
+    gains, even, odd = game.full - game.empty[background_rows], np.s_[::2], np.s_[1::2]
     with one_thread():
         plain = by_player(regress(design, halves, gains), seats)
         values = plain.copy()
         for one, other in (even, odd), (odd, even):
             triples, sizes = _learn(design, seats[one], halves[one], plain[one], rng)
             values[other] -= _error_on(design, seats[other], triples, sizes)
-    return designs.make_efficient(game, donors, values)
+    return designs.make_efficient(game, background_rows, values)
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #58354472
 def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, Floats]:
-    """Pull each donor's variances towards their mean over its players."""
+    """Pull each background row's variances towards their mean over its players."""
     live, rough = game.differs[:, :, None], np.isfinite(freedom)
     typical = variances.sum(axis=1) / np.maximum(live.sum(axis=1), 1)
     parts = game.weights**2 * typical.sum(axis=1)
@@ -136,26 +140,28 @@ def _steady(game: RowGame, variances: Floats, freedom: Floats) -> tuple[Floats, 
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #1f7d6498
 def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
-    """Twin blocks if `room` has them for every donor, or else the next best thing."""
-    cells = _MOST_PAIRS * int(game.differs.sum(axis=1).max())
-    widths, pairs, exact = designs.size_blocks(game, room, _LEAST_PAIRS, cells, twins=2)
+    """Twin blocks if `room` has them for every background row, or else the next best thing."""
+    cells = _MAX_PAIRS * int(game.differs.sum(axis=1).max())
+    widths, pairs, exact = designs.size_blocks(game, room, _MIN_PAIRS, cells, twins=2)
     costs = np.where(exact, 2, 4) * pairs
     if len(costs) == 1 and room >= max(4 * widths[0], 30):
         # Twins may repeat each other's pairs: a waste, once most could be had.
         nearly_all = _NEARLY_ALL * room > exact_cost(game.differs, None) > 4096
         if costs[0] > room or nearly_all:
-            return (yield from regress_donors(game, room, rng))
+            return (yield from estimate_by_regression(game, room, rng))
     if costs.sum() > room:
-        return (yield from walk_donors(game, room, rng, _attempt))
+        return (yield from estimate_by_permutations(game, room, rng, _attempt))
     allotted = allot(game.weights, costs, exact, room, rng, repeats=False)
     tally = Tally(game, allotted)
-    for d, n, donors in designs.by_shape(game, allotted, widths, pairs):
-        if exact[donors[0]]:
-            values, _ = yield from designs.fit_blocks(game, donors, d, n, rng)
-            tally.add(donors, values)
+    for d, n, background_rows in designs.by_shape(game, allotted, widths, pairs):
+        if exact[background_rows[0]]:
+            values, _ = yield from designs.fit_blocks(game, background_rows, d, n, rng)
+            tally.add(background_rows, values)
         else:
-            values = yield from _twins(game, donors, balanced_design(d, n), rng)
-            tally.add(donors.repeat(2), values)
+            values = yield from _twins(
+                game, background_rows, balanced_design(d, n), rng
+            )
+            tally.add(background_rows.repeat(2), values)
     variances = tally.variances(exact)
     freedom = np.where(exact, np.inf, tally.counts - 1)
     if not exact.all():

@@ -125,10 +125,12 @@ def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
 _SMALL, _VARIANTS = 2**12, 8
 
 
-def random_seats(game: RowGame, donors: Ints, d: int, rng: Rng) -> Ints:
-    """A random column of the design for each player, (donors, p); d means no seat."""
-    live_first = np.argsort(~game.differs[donors], axis=1, kind="stable")[:, :d]
-    seats = np.full((len(donors), game.p), d)
+def random_seats(game: RowGame, background_rows: Ints, d: int, rng: Rng) -> Ints:
+    """A random column of the design for each player, (background rows, p); d means no seat."""
+    live_first = np.argsort(~game.differs[background_rows], axis=1, kind="stable")[
+        :, :d
+    ]
+    seats = np.full((len(background_rows), game.p), d)
     np.put_along_axis(seats, rng.permuted(live_first, axis=1), np.arange(d), axis=1)
     return seats
 
@@ -140,9 +142,9 @@ def by_player(columns: Floats, seats: Ints) -> Floats:
 
 
 def ask_blocks(
-    game: RowGame, donors: Ints, seats: Ints, present: Bools, rng: Rng
+    game: RowGame, background_rows: Ints, seats: Ints, present: Bools, rng: Rng
 ) -> Asking[Floats]:
-    """Half differences and half sums of n pairs for each donor: (2, donors, n, k)."""
+    """Half differences and half sums of n pairs for each background row: (2, background rows, n, k)."""
     n = len(present)
     columns = np.vstack([present.T, np.zeros(n, dtype=bool)])
 
@@ -151,14 +153,14 @@ def ask_blocks(
         blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
         return blocks[:, skip : skip + part.stop - part.start]
 
-    both = yield from ask_pairs(game, game.keys(donors.repeat(n), rng), build)
-    return np.reshape(both, (2, len(donors), n, game.k))
+    both = yield from ask_pairs(game, game.keys(background_rows.repeat(n), rng), build)
+    return np.reshape(both, (2, len(background_rows), n, game.k))
 
 
-def make_efficient(game: RowGame, donors: Ints, values: Floats) -> Floats:
+def make_efficient(game: RowGame, background_rows: Ints, values: Floats) -> Floats:
     """Give known dummies nothing, and share out whatever the values then lack."""
-    live = game.differs[donors][:, :, None]
-    lacking = game.full - game.empty[donors] - (values * live).sum(axis=1)
+    live = game.differs[background_rows][:, :, None]
+    lacking = game.full - game.empty[background_rows] - (values * live).sum(axis=1)
     each = lacking / np.maximum(live.sum(axis=1), 1)
     return np.asarray(live * (values + each[:, None]))
 
@@ -182,21 +184,23 @@ def fit_variances(design: Design, halves: Floats, values: Floats) -> Floats:
 
 
 def fit_blocks(
-    game: RowGame, donors: Ints, d: int, n: int, rng: Rng
+    game: RowGame, background_rows: Ints, d: int, n: int, rng: Rng
 ) -> Asking[tuple[Floats, Floats]]:
-    """Values and variances, (donors, p, k), from a block of n pairs for each donor."""
-    values = variances = np.zeros((len(donors), game.p, game.k))
+    """Values and variances, (background rows, p, k), from a block of n pairs for each background row."""
+    values = variances = np.zeros((len(background_rows), game.p, game.k))
     if n > 0:  # One player alone has no pairs, and takes the whole gain.
         varied = n * d <= _SMALL and n < 2 ** (d - 1) - 1
         design = make_design(d, n, None, int(rng.integers(_VARIANTS)) if varied else 0)
-        seats = random_seats(game, donors, d, rng)
-        halves, _ = yield from ask_blocks(game, donors, seats, design.present, rng)
+        seats = random_seats(game, background_rows, d, rng)
+        halves, _ = yield from ask_blocks(
+            game, background_rows, seats, design.present, rng
+        )
         with one_thread():
-            fit = regress(design, halves, game.full - game.empty[donors])
+            fit = regress(design, halves, game.full - game.empty[background_rows])
             variances = by_player(fit_variances(design, halves, fit), seats)
         values = by_player(fit, seats)
-    live = game.differs[donors][:, :, None]
-    return make_efficient(game, donors, values), variances * live
+    live = game.differs[background_rows][:, :, None]
+    return make_efficient(game, background_rows, values), variances * live
 
 # %% ../../nbs/inside/solvers/designs.ipynb #5d8ee631
 _SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
@@ -205,7 +209,7 @@ _SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be
 def size_blocks(
     game: RowGame, room: int, least: float, cells: int, twins: int = 1
 ) -> tuple[Ints, Ints, Bools]:
-    """For each donor: a block's players and pairs, and whether that is every pair.
+    """For each background row: a block's players and pairs, and whether that is every pair.
 
     A sample is `twins` blocks. A block has at least `least` pairs for each
     unknown, and beyond that at most `cells` booleans.
@@ -213,7 +217,9 @@ def size_blocks(
     sizes = game.differs.sum(axis=1)
     step = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
     widths = np.minimum(-(-sizes // step) * step, sizes.max())
-    d, kind, donors = np.unique(widths, return_inverse=True, return_counts=True)
+    d, kind, background_rows = np.unique(
+        widths, return_inverse=True, return_counts=True
+    )
     unknowns = d * (d - 1) // 2 if game.pairs else d
     turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
     rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
@@ -227,7 +233,9 @@ def size_blocks(
     whole |= every <= _SLACK * twins * least * unknowns
     largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * unknowns)).clip(1)
     pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
-    costs = 2 * np.where(whole, every * donors, twins * wanted * turns).sum(axis=1)
+    costs = 2 * np.where(whole, every * background_rows, twins * wanted * turns).sum(
+        axis=1
+    )
     best = np.flatnonzero(costs <= room).max(initial=0)
     exact = whole[best] & ((not game.noisy) | (d <= 1))
     return widths, pairs[best].astype(np.intp)[kind], exact[kind]

@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
-from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints
 
 # %% ../../nbs/inside/solvers/dummy_players.ipynb #096901c5
@@ -32,13 +32,17 @@ def relay(
         return cast(Estimate, stop.value)
 
 
-def widened(solving: Solving, owner: Ints) -> Solving:
-    """`solving`, with requests for a game whose player j follows its `owner[j]`."""
+def widened(solving: Solving, player_of: Ints) -> Solving:
+    """`solving`, with requests for a game whose player j follows its `player_of[j]`."""
 
     def ask(request: Request) -> Asking[Floats]:
-        (present, donors), worths = request, []
-        for part in slices(len(donors) or 1, fitting(len(owner), LARGE_CELLS)):
-            worths += [(yield Request(present[part][:, owner], donors[part]))]
+        (present, background_rows), worths = request, []
+        for part in slices(
+            len(background_rows) or 1, items_that_fit(len(player_of), LARGE_CELLS)
+        ):
+            worths += [
+                (yield Request(present[part][:, player_of], background_rows[part]))
+            ]
         return np.concatenate(worths)
 
     return relay(solving, ask)
@@ -60,6 +64,8 @@ def spread_out(found: Estimate, live: Ints, p: int) -> Estimate:
 
 def among_live(game: RowGame, solver: Callable[[RowGame], Solving]) -> Solving:
     """The Shapley values, from a `solver` that sees no player who is always a dummy."""
-    live, owner = narrowed(np.flatnonzero(game.differs.any(axis=0)), np.arange(game.p))
+    live, player_of = narrowed(
+        np.flatnonzero(game.differs.any(axis=0)), np.arange(game.p)
+    )
     small = replace(game, differs=game.differs[:, live], levels=None)
-    return spread_out((yield from widened(solver(small), owner)), live, game.p)
+    return spread_out((yield from widened(solver(small), player_of)), live, game.p)

@@ -18,17 +18,17 @@ import numpy as np
 from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, terms
 from shapbook.solvers.interactions.layout import count_cells, pair_cells
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
-from shapbook.utils.chunking import LARGE_CELLS, STEP_CELLS, fitting, slices
+from shapbook.utils.chunking import LARGE_CELLS, STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
 # %% ../../nbs/inside/solvers/exact.ipynb #b2462382
 def flat_cost(sizes: Ints) -> float:
-    """How many worths exact Shapley values need, for donors with so many players."""
+    """How many worths exact Shapley values need, for background rows with so many players."""
     return float((2.0 ** sizes.clip(1, 200) - 2).sum())
 
 
 def exact_cost(differs: Bools, hierarchy: Hierarchy | None) -> float:
-    """How many worths the exact values need, over all donors."""
+    """How many worths the exact values need, over all background rows."""
     if hierarchy is None:
         return flat_cost(differs.sum(axis=1))
     return float(count_coalitions(hierarchy, differs).sum())
@@ -49,23 +49,23 @@ def _renumbered(union: Hierarchy, numbers: Iterator[int]) -> Hierarchy:
 
 
 def _shapes(game: RowGame) -> Iterator[tuple[Hierarchy, Ints, Ints]]:
-    """Each shape of game, its g donors, and who plays each of its d parts: (g, d)."""
+    """Each shape of game, its g background rows, and who plays each of its d parts: (g, d)."""
     sizes = game.differs.sum(axis=1)
     if game.hierarchy is None:
         for d in sorted({*sizes.tolist()} - {0}):
-            (donors,) = (sizes == d).nonzero()
-            players = game.differs[donors].nonzero()[1].reshape(-1, d)
-            yield tuple(range(d)), donors, players
+            (background_rows,) = (sizes == d).nonzero()
+            players = game.differs[background_rows].nonzero()[1].reshape(-1, d)
+            yield tuple(range(d)), background_rows, players
         return
     alike = defaultdict(list)
-    for donor in map(int, np.flatnonzero(sizes)):
-        alike[game.differs[donor].tobytes()].append(donor)
+    for background_row in map(int, np.flatnonzero(sizes)):
+        alike[game.differs[background_row].tobytes()].append(background_row)
     found: dict[Hierarchy, list[list[int]]] = defaultdict(list)
     for same in alike.values():
         left = _pruned(game.hierarchy, game.differs[same[0]].tolist())
         left = left if isinstance(left, tuple) else (left,)
         shape, cast = _renumbered(left, iter(range(game.p))), leaves(left)
-        found[shape] += [[donor, *cast] for donor in same]
+        found[shape] += [[background_row, *cast] for background_row in same]
     for shape, rows in found.items():
         table = np.array(rows)
         yield shape, table[:, 0], table[:, 1:]
@@ -75,20 +75,20 @@ _KEPT_CELLS = 2**13  # The most terms that are kept for one shape: 64 KB.
 
 
 class _Block(NamedTuple):
-    donors: Ints  # (g,)
+    background_rows: Ints  # (g,)
     players: Ints  # (g, d)
     present: Bools  # (c, d)
     coefficients: Floats  # (c, d)
 
     def request(self, p: int) -> Request:
-        """Every coalition with every donor, spread out over all `p` players."""
+        """Every coalition with every background row, spread out over all `p` players."""
         (g, d), c = self.players.shape, len(self.present)
         part = np.full((g, p), d)  # Dummies read an extra column, always absent.
         part[np.arange(g)[:, None], self.players] = np.arange(d)
         padded = np.zeros((c, d + 1), dtype=bool)
         padded[:, :d] = self.present
         present = padded.take(part.ravel(), axis=1).reshape(c * g, p)
-        return Request(present, np.tile(self.donors, c))
+        return Request(present, np.tile(self.background_rows, c))
 
 # %% ../../nbs/inside/solvers/exact.ipynb #a4ceea66
 @lru_cache(maxsize=512)
@@ -102,20 +102,22 @@ def _kept_terms(shape: Hierarchy) -> tuple[Floats, list[tuple[Bools, Floats]] | 
     return shares(shape, d), [(present, coefficients)]
 
 
-def _cut(shape: Hierarchy, donors: Ints, players: Ints, width: int) -> Iterator[_Block]:
-    most = fitting(width, STEP_CELLS)
+def _cut(
+    shape: Hierarchy, background_rows: Ints, players: Ints, width: int
+) -> Iterator[_Block]:
+    most = items_that_fit(width, STEP_CELLS)
     for present, coefficients in _kept_terms(shape)[1] or terms(shape):
         for part in slices(len(present), most):
             cut = present[part], coefficients[part]
-            for some in slices(len(donors), most // len(cut[0])):
-                yield _Block(donors[some], players[some], *cut)
+            for some in slices(len(background_rows), most // len(cut[0])):
+                yield _Block(background_rows[some], players[some], *cut)
 
 
 def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
     bundle, cells = [], 0
     for block in blocks:
         bundle.append(block)
-        cells += len(block.present) * len(block.donors) * width
+        cells += len(block.present) * len(block.background_rows) * width
         if cells >= STEP_CELLS:
             yield bundle
             bundle, cells = [], 0
@@ -135,32 +137,40 @@ def _pair_terms(present: Bools) -> Floats:
 
 
 def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
-    """The donors' weighted values by bin: (bins, cells, k). `keys` names them."""
+    """The background rows' weighted values by bin: (bins, cells, k). `keys` names them."""
     values = np.zeros((bins.max() + 1, count_cells(game.p, game.pairs), game.k))
     largest = np.abs(game.full - game.empty).max(axis=0)
 
     def add(block: _Block, gains: Floats) -> None:
-        donors, cells, present, coefficients = block
+        background_rows, cells, present, coefficients = block
         if game.pairs:
             i, j = np.triu_indices(present.shape[1], 1)
             cells = np.hstack([cells, pair_cells(game.p)[cells[:, i], cells[:, j]]])
             coefficients = np.hstack([coefficients, _pair_terms(present)])
         amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(present), -1))
-        weighted = amounts.reshape(-1, len(donors), game.k) * game.weights[donors, None]
-        np.add.at(values, (bins[donors], cells.T), weighted)
+        weighted = (
+            amounts.reshape(-1, len(background_rows), game.k)
+            * game.weights[background_rows, None]
+        )
+        np.add.at(values, (bins[background_rows], cells.T), weighted)
 
     shapes, width = list(_shapes(game)), game.p + 8 * game.k
-    for shape, donors, players in shapes:
+    for shape, background_rows, players in shapes:
         everybody = np.ones((1, players.shape[1]), bool), _kept_terms(shape)[0][None]
-        add(_Block(donors, players, *everybody), game.full - game.empty[donors])
+        add(
+            _Block(background_rows, players, *everybody),
+            game.full - game.empty[background_rows],
+        )
     blocks = (block for shape in shapes for block in _cut(*shape, width))
     for bundle in _bundles(blocks, width):
         requests = [block.request(game.p) for block in bundle]
         coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
         worths = yield Request(coalitions, keys[asked])
         for block in bundle:
-            c, g = len(block.present), len(block.donors)
-            gains = worths[: c * g].reshape(c, g, -1) - game.empty[block.donors]
+            c, g = len(block.present), len(block.background_rows)
+            gains = (
+                worths[: c * g].reshape(c, g, -1) - game.empty[block.background_rows]
+            )
             worths = worths[c * g :]
             add(block, gains)
             largest = np.maximum(largest, np.abs(gains).max(axis=(0, 1)))
@@ -175,8 +185,10 @@ def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
 
 def solve_exact(game: RowGame) -> Solving:
     """Exact Shapley values, or Owen values if the game has a hierarchy."""
-    donors = np.arange(len(game.weights))
-    (values,) = yield from _binned(game, np.zeros_like(donors), donors)
+    background_rows = np.arange(len(game.weights))
+    (values,) = yield from _binned(
+        game, np.zeros_like(background_rows), background_rows
+    )
     return Estimate(values, np.zeros_like(values), "exact")
 
 # %% ../../nbs/inside/solvers/exact.ipynb #484e916a

@@ -61,7 +61,7 @@ def _fit(signs: Floats, b: Floats, noise: float, steps: float) -> _Fit:
 # %% ../../nbs/inside/solvers/gaussian_process.ipynb #8961ab98
 _SOCIABLE, _BY_SLOPE, _NOISE = 1.5, 0.35, 0.01  # Tuned: the sum of b; a power; a share.
 _STRAY = 0.7, 1.0, 2.0  # Tuned: doubt about the logarithms of one b, all b, the noise.
-_MOST_B = 1.3  # Beyond it a player is all but noise, and 512 of them would overflow.
+_MAX_B = 1.3  # Beyond it a player is all but noise, and 512 of them would overflow.
 _STEPS, _STUDIED, _OUTPUTS = 12, (320, 640), 16  # Tuned: steps; pairs; outputs.
 
 
@@ -85,7 +85,7 @@ def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float, float]:
     def prior(x: Floats) -> tuple[Floats, float, float]:
         b = guess * np.exp(one * x[:d] + every * x[d])
         noise, steps = _NOISE * np.exp(rough * x[-2:])
-        return b / (1 + b / _MOST_B), noise, steps
+        return b / (1 + b / _MAX_B), noise, steps
 
     def surprise(x: Floats) -> tuple[float, Floats]:
         b, noise, steps = prior(x)
@@ -96,7 +96,7 @@ def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float, float]:
         by_noise, total = noise * np.trace(pull), b.sum()
         bends = pull * np.cosh((signs * b) @ signs.T)
         by_b = np.sum(signs * (bends @ signs), axis=0) + by_noise * (np.cosh(total) - 1)
-        by_b *= b * (1 - b / _MOST_B) / fit.unit
+        by_b *= b * (1 - b / _MAX_B) / fit.unit
         amount = (freedom * np.log(sizes).mean() + fit.spread + x @ x) / 2
         by_rest = np.array([by_noise, steps * np.sum(by_size * (pull @ by_size))])
         return amount, x + np.r_[one * by_b, every * by_b.sum(), rough * by_rest]
@@ -122,10 +122,10 @@ def _with_values(signs: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 # %% ../../nbs/inside/solvers/gaussian_process.ipynb #b74f2deb
 _UNBIAS, _WITH_BIAS = 0.5, 1.2  # Tuned: that half; the variance without it.
-_AMPLE, _LEAST_WIDE = 200, 0.6  # Tuned: with more pairs, the prior overstates errors.
+_AMPLE, _MIN_WIDE = 200, 0.6  # Tuned: with more pairs, the prior overstates errors.
 _DOUBT, _MISFIT = 0.15, (0.75, 1.8)  # Tuned: that part, and the ratios that count.
 _FREEDOM_OF_A_MISS = 0.5  # Tuned on weighted votes of 8 to 40 players.
-_LEAST_FREEDOM = 3  # Below it, Student's t has no variance.
+_MIN_FREEDOM = 3  # Below it, Student's t has no variance.
 _WIDER_IF_ALL_SEEN = 0.3  # Tuned there too. It grows as the root of the share seen.
 
 
@@ -134,7 +134,7 @@ def _widening_for(squared_misses: Floats, players: int) -> Floats:
     freedom = [effective_freedom(one, _FREEDOM_OF_A_MISS) for one in squared_misses.T]
     share_seen = len(squared_misses) / 2 ** (players - 1)
     wider = 1 + _WIDER_IF_ALL_SEEN * np.sqrt(share_seen)
-    return np.asarray(wider * widening(np.maximum(freedom, _LEAST_FREEDOM)))
+    return np.asarray(wider * widening(np.maximum(freedom, _MIN_FREEDOM)))
 
 
 def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
@@ -157,7 +157,7 @@ def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
     pulls = weights**2 * (1 - seen / exist)
     moves, foreseen = pulls @ misses**2, scale * np.sum(pulls / surprise)
     doubt = _DOUBT * (moves.sum(axis=0) / (foreseen + TINY)).clip(*_MISFIT) ** 4
-    trust = (1 + d / n) * np.clip((_AMPLE / n) ** 0.4, _LEAST_WIDE, 1)
+    trust = (1 + d / n) * np.clip((_AMPLE / n) ** 0.4, _MIN_WIDE, 1)
     variances = trust * np.outer(unsure.clip(0), scale) + doubt * moves
     variances *= _widening_for(misses**2 * surprise[:, None], d) ** 2
     unseen = unbias * _UNBIAS * exact.T * (exist - seen) / seen
@@ -166,10 +166,10 @@ def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
     return np.array([values - (values.sum(axis=0) + 2 * odd[0]) / d, variances])
 
 # %% ../../nbs/inside/solvers/gaussian_process.ipynb #a39b042b
-MOST_KRIGED, _WIDEST = 2048, 512  # Pairs in one fit, and players.
+MAX_GP_COALITIONS, _WIDEST = 2048, 512  # Pairs in one fit, and players.
 
 
-def can_krige(game: RowGame, budget: int) -> bool:
+def suits_gaussian_process(game: RowGame, budget: int) -> bool:
     """Whether this is one plain game, and `budget` leaves enough to learn from."""
     d, plain = int(game.differs.sum()), not (game.noisy or game.hierarchy or game.pairs)
     return (
@@ -186,7 +186,7 @@ def _columns(present: Bools, part: slice) -> Bools:
 
 def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
     d = len(live := np.flatnonzero(game.differs[0]))
-    fits, half = -(-room // (2 * MOST_KRIGED + 1)), (game.empty - game.full) / 2
+    fits, half = -(-room // (2 * MAX_GP_COALITIONS + 1)), (game.empty - game.full) / 2
     design = balanced_design(d, min(room // 2 // fits, 2 ** (d - 1) - 1)).present
     # Of two equal halves either may be listed, and balancing may repeat a pair.
     design = design[np.unique(design ^ design[:, :1], axis=0, return_index=True)[1]]
@@ -194,8 +194,8 @@ def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
     for _ in range(fits):
         present = np.zeros((len(design), game.p), bool)
         present[:, rng.permutation(live)] = design
-        donors = np.zeros(len(design), np.intp)
-        odd, _ = yield from ask_pairs(game, donors, partial(_columns, present))
+        background_rows = np.zeros(len(design), np.intp)
+        odd, _ = yield from ask_pairs(game, background_rows, partial(_columns, present))
         odd, present = (
             np.vstack([half, odd]),
             np.pad(present[:, live], [(1, 0), (0, 0)]),
@@ -205,10 +205,10 @@ def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
     return Estimate(found[0] / fits, as_floats(np.sqrt(found[1]) / fits), "kernel")
 
 
-def solve_kriging(
+def solve_gaussian_process(
     game: RowGame, budget: int, tol: float | None, rng: Rng, unbias: bool = True
 ) -> Solving:
-    """Shapley values of a game that `can_krige`."""
+    """Shapley values of a game that `suits_gaussian_process`."""
     attempt = partial(_attempt, game, unbias=unbias, rng=rng)
     return (
         yield from in_rounds(attempt, budget, int(game.differs.sum()) // 8 + 1, tol)

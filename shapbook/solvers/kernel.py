@@ -19,13 +19,13 @@ from shapbook.utils.chunking import BLOCK_CELLS
 from shapbook.utils.types import Rng
 
 # %% ../../nbs/15_kernel.ipynb #b16d7197
-def regress_donors(game: RowGame, room: int, rng: Rng) -> Solving:
-    """Estimate the values by one regression for each donor that `room` reaches."""
+def estimate_by_regression(game: RowGame, room: int, rng: Rng) -> Solving:
+    """Estimate the values by one regression for each background row that `room` reaches."""
     widths, pairs, exact = size_blocks(game, room, least=2, cells=BLOCK_CELLS)
     boosts = boosts_for(game)
     costs, repeats = 2 * pairs, game.noisy
     allotted = allot(game.weights, costs, exact, room, rng, repeats, boosts)
-    drawn = allotted.donors
+    drawn = allotted.background_rows
     widths, pairs, exact = widths[drawn], pairs[drawn], exact[drawn]
     tally, errors = Tally(game, allotted), Tally(game, allotted)
     for d, n, places in by_shape(game, allotted, widths, pairs):
@@ -52,5 +52,5 @@ def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Sol
     block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
     most = min(max(4 * game.p, 30), 2**game.p - 2)
     check_room(game, budget, block, most, "kernel")
-    attempt = partial(regress_donors, game, rng=rng)
+    attempt = partial(estimate_by_regression, game, rng=rng)
     return (yield from in_rounds(attempt, room, block // 2, tol))

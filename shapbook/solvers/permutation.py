@@ -23,30 +23,37 @@ from shapbook.solvers.allocation import (
 from shapbook.solvers.row_game import Asking, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, pool
 from shapbook.solvers.variance.rare_events import FURTHER, Events
-from shapbook.utils.chunking import LARGE_CELLS, fitting, slices
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints, Rng
 
 # %% ../../nbs/14_permutation.ipynb #89867e35
-def _places(game: RowGame, donors: Ints, rng: Rng) -> Ints:
-    """A random order for each donor, as each player's place. Dummies get place p."""
+def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
+    """A random order for each background row, as each player's place. Dummies get place p."""
     if game.hierarchy is None:
-        orders = rng.permuted(np.tile(np.arange(game.p), (len(donors), 1)), axis=1)
+        orders = rng.permuted(
+            np.tile(np.arange(game.p), (len(background_rows), 1)), axis=1
+        )
     else:
-        orders = random_orders(game.hierarchy, len(donors), rng)
-    live = game.differs[donors[:, None], orders]
+        orders = random_orders(game.hierarchy, len(background_rows), rng)
+    live = game.differs[background_rows[:, None], orders]
     places = np.empty_like(orders)
     np.put_along_axis(places, orders, np.where(live, live.cumsum(1) - 1, game.p), 1)
     return places
 
 # %% ../../nbs/14_permutation.ipynb #40f54603
-def _walk(game: RowGame, donors: Ints, rng: Rng) -> Asking[tuple[Floats, Floats]]:
-    """For each of `donors`, an order walked there and back: its sample, and swings."""
-    places, sizes = _places(game, donors, rng), game.differs[donors].sum(axis=1)
+def _walk(
+    game: RowGame, background_rows: Ints, rng: Rng
+) -> Asking[tuple[Floats, Floats]]:
+    """For each of `background_rows`, an order walked there and back: its sample, and swings."""
+    places, sizes = (
+        _places(game, background_rows, rng),
+        game.differs[background_rows].sum(axis=1),
+    )
     arrivals = np.arange(sizes.max() + 2)
     walks, steps = np.nonzero((arrivals > 0) & (arrivals < sizes[:, None]))
     small = np.min_scalar_type(game.p)  # Narrow integers compare faster.
     columns, limits = np.ascontiguousarray(places.T, small), steps.astype(small)
-    keys = game.keys(donors, rng)[walks]
+    keys = game.keys(background_rows, rng)[walks]
     halves, middles = yield from ask_pairs(
         game, keys, lambda part: columns.take(walks[part], axis=1) < limits[part]
     )
@@ -55,15 +62,18 @@ def _walk(game: RowGame, donors: Ints, rng: Rng) -> Asking[tuple[Floats, Floats]
         heights = np.repeat(last[:, None], len(arrivals), axis=1)
         heights[:, 0], heights[walks, steps] = first, between
         # Past its end a walk is level, so that is where the dummies look up their 0.
-        slots = np.arange(len(donors))[:, None], np.minimum(places, sizes.max())
+        slots = (
+            np.arange(len(background_rows))[:, None],
+            np.minimum(places, sizes.max()),
+        )
         return np.asarray(np.diff(heights, axis=1)[slots])
 
-    half = (game.full - game.empty[donors]) / 2 * (sizes > 0)[:, None]
+    half = (game.full - game.empty[background_rows]) / 2 * (sizes > 0)[:, None]
     middle = game.full - half
     return added(-half, halves, half), added(middle, middles, middle)
 
 # %% ../../nbs/14_permutation.ipynb #4e5feaf2
-def walk_donors(
+def estimate_by_permutations(
     game: RowGame, room: int, rng: Rng, further: Callable[..., Solving] | None = None
 ) -> Solving:
     """Estimate the values from as many walks as `room` worths pay for.
@@ -77,17 +87,21 @@ def walk_donors(
     allotted = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
     tally, swings = Tally(game, allotted), Tally(game, allotted)
     ends, each = np.cumsum(allotted.counts), max(2 * int(sizes.max()), 16 * game.k)
-    for walks in slices(ends[-1], fitting(game.p * each, LARGE_CELLS)):
+    for walks in slices(ends[-1], items_that_fit(game.p * each, LARGE_CELLS)):
         places = np.searchsorted(ends, np.arange(walks.start, walks.stop), side="right")
-        samples, swung = yield from _walk(game, allotted.donors[places], rng)
+        samples, swung = yield from _walk(game, allotted.background_rows[places], rng)
         tally.add(places, samples)
         swings.add(places, swung**2)
-    weights = (game.weights[allotted.donors] / allotted.chances / allotted.counts) ** 2
+    weights = (
+        game.weights[allotted.background_rows] / allotted.chances / allotted.counts
+    ) ** 2
     events = Events.of(weights, swings.means(), swings.mean_squares(), allotted.counts)
     if game.elastic and events.too_few(tally.means()):
         game = replace(game, elastic=False)
-        return (yield from (further or walk_donors)(game, FURTHER * room, rng))
-    exact = exact[allotted.donors]
+        return (
+            yield from (further or estimate_by_permutations)(game, FURTHER * room, rng)
+        )
+    exact = exact[allotted.background_rows]
     freedom = np.where(exact, np.inf, allotted.counts - 1)
     variances = tally.variances(exact, swings.means())
     estimate = pool(game, allotted, tally.means(), variances, freedom, rng, events)
@@ -100,5 +114,5 @@ def solve_permutation(
     """Shapley values, or Owen values in a hierarchy, from random orders."""
     walk = 2 * max(int(game.differs.sum(axis=1).max()) - 1, 0)
     check_room(game, budget, walk, 2 * (game.p - 1), "permutation")
-    attempt = partial(walk_donors, game, rng=rng)
+    attempt = partial(estimate_by_permutations, game, rng=rng)
     return (yield from in_rounds(attempt, budget // game.cost, walk, tol))

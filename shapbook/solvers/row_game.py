@@ -24,13 +24,15 @@ class RowGame:
     """What a solver knows about one row before it asks the model anything."""
 
     weights: Floats  # (m,): positive, and they sum to 1.
-    differs: Bools  # (m, p): False where a player is a dummy for that donor.
-    empty: Floats  # (m, k): the worth of nobody, for each donor.
+    differs: Bools  # (m, p): False where a player is a dummy for that background row.
+    empty: Floats  # (m, k): the worth of nobody, for each background row.
     full: Floats  # (k,): the worth of everybody, which is the prediction.
     cost: int = 1  # The most model rows that one requested worth takes.
     hierarchy: Hierarchy | None = None
-    noisy: bool = False  # If so, `donors` are keys that choose the masker's draws.
-    levels: Array | None = None  # (m, p): each donor's values, in bins.
+    noisy: bool = (
+        False  # If so, `background_rows` are keys that choose the masker's draws.
+    )
+    levels: Array | None = None  # (m, p): each background row's values, in bins.
     spent: int = 0  # Rows of the user's budget that went before the solver's share.
     elastic: bool = False  # The budget is only our default, and may be passed.
     pairs: bool = False  # Whether interactions are wanted too.
@@ -47,16 +49,20 @@ class RowGame:
     def base(self) -> Floats:
         return self.weights @ self.empty
 
-    def keys(self, donors: Ints, rng: Rng) -> Ints:
-        """The donors themselves; in a noisy game, a fresh key in place of each."""
-        return rng.integers(_KEYS, size=len(donors)) if self.noisy else donors
+    def keys(self, background_rows: Ints, rng: Rng) -> Ints:
+        """The background rows themselves; in a noisy game, a fresh key in place of each."""
+        return (
+            rng.integers(_KEYS, size=len(background_rows))
+            if self.noisy
+            else background_rows
+        )
 
 # %% ../../nbs/13_any_model.ipynb #cff8ecbf
 class Request(NamedTuple):
-    """Coalitions (r, p) and a donor (r,) for each. The answer is worths (r, k)."""
+    """Coalitions (r, p) and a background row (r,) for each. The answer is worths (r, k)."""
 
     present: Bools
-    donors: Ints
+    background_rows: Ints
 
 
 class Estimate(NamedTuple):
@@ -67,8 +73,8 @@ class Estimate(NamedTuple):
     method: str | None = None
 
 
-Found = TypeVar("Found")
-Asking = Generator[Request, Floats, Found]  # Asks for worths, and then returns.
+ResultT = TypeVar("ResultT")
+Asking = Generator[Request, Floats, ResultT]  # Asks for worths, and then returns.
 Solving = Asking[Estimate]
 
 # %% ../../nbs/13_any_model.ipynb #e316f7be
@@ -91,7 +97,9 @@ def array_game(
         return np.reshape(model(rows), (len(rows), -1)).astype(float)
 
     def answer(request: Request) -> Floats:
-        return predict(np.where(request.present, row, background[request.donors]))
+        return predict(
+            np.where(request.present, row, background[request.background_rows])
+        )
 
     weights = np.full(len(background), 1 / len(background))
     ends = predict(np.vstack([background, row]))

@@ -49,17 +49,17 @@ _MISSED = 1 / 3  # The chance that a walk has one of three players in the middle
 
 
 def _split(
-    game: RowGame, owner: Ints, members: Ints, walks: int, rng: Rng
+    game: RowGame, player_of: Ints, members: Ints, walks: int, rng: Rng
 ) -> Asking[Floats]:
     """The values of a union's `members`; their variances; those with the charge."""
     w, edges = len(members), np.sin(np.linspace(0, np.pi / 4, walks + 1)) ** 2
     chances, weights = rng.uniform(edges[:-1], edges[1:]), 2 * np.diff(edges)
-    others = rng.random((walks, owner.max() + 1)) < chances[:, None]
+    others = rng.random((walks, player_of.max() + 1)) < chances[:, None]
     places = rng.permuted(np.tile(np.arange(w), (walks, 1)), axis=1)
     walk, step = np.divmod(np.arange(walks * (w + 1)), w + 1)
 
     def build(part: slice) -> Bools:
-        present: Bools = others[walk[part]][:, owner]
+        present: Bools = others[walk[part]][:, player_of]
         present[:, members] = places[walk[part]] < step[part, None]
         return present.T
 
@@ -83,20 +83,20 @@ def _attempt(
     game: RowGame, room: int, flat: Callable[[RowGame, int], Solving], rng: Rng
 ) -> Solving:
     u = len(unions := live_unions(game))
-    owner = np.zeros(game.p, np.intp)
+    player_of = np.zeros(game.p, np.intp)
     for number, members in enumerate(unions):
-        owner[members] = number
+        player_of[members] = number
     costs = np.array([2 * (len(m) + 1) * (len(m) > 1) for m in unions])
     first = _for_totals(u, room, int(costs.sum()))
     whole = replace(game, differs=np.ones((1, u), bool), hierarchy=None)
-    totals, errors, _ = yield from widened(flat(whole, first), owner)
+    totals, errors, _ = yield from widened(flat(whole, first), player_of)
 
     sizes = np.abs(totals) + np.nan_to_num(errors)
     walks = _walks(sizes.max(axis=1), costs, room - first)
     values, stderr, seen, noise = np.zeros((4, game.p, game.k))
     for members, count in zip(unions, walks, strict=True):
         if count:
-            found = yield from _split(game, owner, members, count, rng)
+            found = yield from _split(game, player_of, members, count, rng)
             values[members], seen[members], noise[members] = found
     usual = seen.sum(axis=0) / (np.sum(values**2, axis=0) + TINY)
     for members, count, total, error in zip(unions, walks, totals, errors, strict=True):
@@ -111,7 +111,7 @@ def _attempt(
     return Estimate(values, stderr, "permutation")
 
 
-def solve_nested(
+def solve_two_level_owen(
     flat: Callable[[RowGame, int], Solving],
     game: RowGame,
     budget: int,

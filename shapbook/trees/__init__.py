@@ -13,6 +13,8 @@ from shapbook.utils.types import Array
 
 Int = Any  # numba compiles anew for each type of integer, so callers often cast
 Number = Any  # Of a type that numba works out.
-Told = Callable[[float], object]  # Of each finished piece's share of some work.
+ProgressCallback = Callable[
+    [float], object
+]  # Of each finished piece's share of some work.
 Arrays = tuple[Array, ...]  # Several that travel together.
 Record = Any  # Entries of a structured array, whose fields numba gives as attributes.

@@ -10,7 +10,13 @@ import numpy as np
 
 from shapbook.trees import Arrays
 from shapbook.trees.jit import WORD, inline, kernel, lowest_bit
-from shapbook.trees.reachable_leaves import Grove, Pairs, Reached, list_terms, movers
+from shapbook.trees.reachable_leaves import (
+    PackedModel,
+    Pairs,
+    Reached,
+    list_terms,
+    movers,
+)
 from shapbook.utils.types import Array, Bools, Floats, Ints
 
 # %% ../../nbs/inside/trees/coalition_scores.ipynb #8b245fbd
@@ -21,12 +27,12 @@ _HALVES = np.kron(np.eye(2), 2.0 ** np.arange(32)).astype(np.uint32)  # Each sea
 
 @kernel
 def _pack(
-    present: Array, donors: Array, free: Array, seats: Array, bits: Array
+    present: Array, background_rows: Array, free: Array, seats: Array, bits: Array
 ) -> None:
     """Give each request a seat. The last of a word's `bits` marks the taken seats."""
-    for r, donor in enumerate(donors):
-        i, seat = divmod(free[donor], WORD)
-        free[donor] += 1
+    for r, background_row in enumerate(background_rows):
+        i, seat = divmod(free[background_row], WORD)
+        free[background_row] += 1
         seats[r], word, coalition = i * _SEATS + seat, bits[i], present[r]
         for player in range(len(coalition)):
             word[player] |= np.int64(coalition[player]) << seat
@@ -54,7 +60,9 @@ def _add_term(value: float, demands: Array, word: Array, sums: Array) -> None:
 
 
 @kernel
-def _add_terms(grove: Grove, given: Arrays, found: Reached, scores: Array) -> None:
+def _add_terms(
+    packed_model: PackedModel, given: Arrays, found: Reached, scores: Array
+) -> None:
     x, joint, firsts, bits = given
     for word in range((len(firsts) + WORD - 2) // WORD):
         first, asked = firsts[word * WORD :][: WORD + 1], 0
@@ -62,63 +70,74 @@ def _add_terms(grove: Grove, given: Arrays, found: Reached, scores: Array) -> No
             asked |= (first[z + 1] > first[z]) << z
         last = asked == 0
         while not last:
-            last = list_terms(grove, Pairs(x, joint, word, asked), found)
+            last = list_terms(packed_model, Pairs(x, joint, word, asked), found)
             for term in found.terms[: found.cursor[2]]:
-                demands, donors = found.demands[term.start :][: term.size], term.donors
+                demands, background_rows = (
+                    found.demands[term.start :][: term.size],
+                    term.background_rows,
+                )
                 value, sums = term.value, scores[term.score]
-                while donors:
-                    z = lowest_bit(donors)
+                while background_rows:
+                    z = lowest_bit(background_rows)
                     for i in range(np.uint64(first[z]), np.uint64(first[z + 1])):
                         _add_term(value, demands, bits[i], sums[i])
-                    donors &= donors - 1
+                    background_rows &= background_rows - 1
 
 
 def scores_of(
-    grove: Grove,
+    packed_model: PackedModel,
     x: Floats,
     joint: Floats,
     found: Reached,
     present: Bools,
-    donors: Ints,
+    background_rows: Ints,
     rough: bool = False,
 ) -> Floats:
-    """The scores (r, scores) of the row `x`, in r coalitions with their donors.
+    """The scores (r, scores) of the row `x`, in r coalitions with their background rows.
 
     If they may be `rough`, leaves are added in 32 bits, twice as many at once. Lines
     never are, since large ones may cancel.
     """
-    words = -(-np.bincount(donors, minlength=grove.Z.shape[1]) // WORD)
-    firsts, seats = np.append(0, np.cumsum(words)), np.empty(len(donors), np.int64)
-    bits = np.zeros((firsts[-1], grove.players + 1), np.int64)
-    given = np.ascontiguousarray(present), np.ascontiguousarray(donors, np.int64)
+    words = -(-np.bincount(background_rows, minlength=packed_model.Z.shape[1]) // WORD)
+    firsts, seats = (
+        np.append(0, np.cumsum(words)),
+        np.empty(len(background_rows), np.int64),
+    )
+    bits = np.zeros((firsts[-1], packed_model.players + 1), np.int64)
+    given = (
+        np.ascontiguousarray(present),
+        np.ascontiguousarray(background_rows, np.int64),
+    )
     _pack(*given, firsts * WORD, seats, bits)
     scores = np.zeros(
-        (len(grove.offset), len(bits), _SEATS),
-        "f4" if rough and not len(grove.lines) else "f8",
+        (len(packed_model.offset), len(bits), _SEATS),
+        "f4" if rough and not len(packed_model.lines) else "f8",
     )
-    _add_terms(grove, (x, joint, firsts, bits), found, scores)
-    return np.asarray(scores.reshape(len(scores), -1).take(seats, 1).T + grove.offset)
+    _add_terms(packed_model, (x, joint, firsts, bits), found, scores)
+    return np.asarray(
+        scores.reshape(len(scores), -1).take(seats, 1).T + packed_model.offset
+    )
 
 # %% ../../nbs/inside/trees/coalition_scores.ipynb #8cbd8ef8
 @kernel
-def _mark_movers(grove: Grove, pairs: Pairs, differs: Array) -> None:
-    for feature, team in enumerate(grove.teams):
-        own, theirs = pairs.x[feature], grove.Z[feature]
-        if team[0] == 1:
-            marks = differs[team[2]]
+def _mark_movers(packed_model: PackedModel, pairs: Pairs, differs: Array) -> None:
+    for feature, player_set in enumerate(packed_model.player_sets):
+        own, theirs = pairs.x[feature], packed_model.Z[feature]
+        if player_set[0] == 1:
+            marks = differs[player_set[2]]
             for z in range(len(theirs)):
                 marks[z] |= (own != theirs[z]) & (
                     (own == own) | (theirs[z] == theirs[z])
                 )
             continue
         for z in range(len(theirs)):
-            moving = movers(grove, pairs, feature, z)
-            for i in range(team[0]):
-                differs[team[2 + i], z] |= moving >> i & 1 == 1
+            moving = movers(packed_model, pairs, feature, z)
+            for i in range(player_set[0]):
+                differs[player_set[2 + i], z] |= moving >> i & 1 == 1
 
 
-def differing(grove: Grove, x: Floats, joint: Floats) -> Bools:
-    """(donors, players): False where a player is a dummy."""
-    differs = np.zeros((grove.players, grove.Z.shape[1]), bool)
-    _mark_movers(grove, Pairs(x, joint, 0, 0), differs)
+def differing(packed_model: PackedModel, x: Floats, joint: Floats) -> Bools:
+    """(background rows, players): False where a player is a dummy."""
+    differs = np.zeros((packed_model.players, packed_model.Z.shape[1]), bool)
+    _mark_movers(packed_model, Pairs(x, joint, 0, 0), differs)
     return np.ascontiguousarray(differs.T)

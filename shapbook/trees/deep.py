@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.trees import Arrays, Int, Record, Told
+from shapbook.trees import Arrays, Int, ProgressCallback, Record
 from shapbook.trees.jit import (
     WORD,
     count_bits,
@@ -25,13 +25,13 @@ from shapbook.trees.jit import (
 from shapbook.trees.leaf_interactions import pair_index, tabulate_pairs
 from shapbook.trees.leaf_tables import (
     DENOMINATOR,
-    MOST_SLOTS,
+    MAX_SLOTS,
     slot_value,
     sum_over_subsets,
     tabulate,
 )
 from shapbook.trees.traversal import mark
-from shapbook.utils.chunking import BLOCK_CELLS, KERNEL_ROWS, fitting, spans
+from shapbook.utils.chunking import BLOCK_CELLS, KERNEL_ROWS, items_that_fit, spans
 from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/trees/deep.ipynb #84c1ab0f
@@ -215,7 +215,7 @@ def _pay_partners(
 def _pay_interactions(
     given: _Given, step: Record, state: _Pairs, tables: Arrays, waiting: Int, phi: Array
 ) -> None:
-    """Each row and donor want a players present and b absent. Pay each two of them."""
+    """Each row and background row want a players present and b absent. Pay each two of them."""
     (shares, cell), demands = tables, state.demands
     for i in range(waiting):
         place, r = state.queue[0, i], np.uint32(state.queue[0, i])
@@ -223,7 +223,7 @@ def _pay_interactions(
         for w in range(given.values.shape[1]):
             value = given.values[step.node, w] * given.scale[step.output + w] / 2
             some, total = state.queue[1, i] * (value != 0), phi[r, step.output + w]
-            absent = 0.0  # These players are the row's, and so alike for all donors.
+            absent = 0.0  # These players are the row's, and so alike for all background rows.
             while some:
                 z, some = np.uint32((place >> 32) + lowest_bit(some)), some & (some - 1)
                 a = _list_demands(state.z_patterns[step.depth], z, state, b) - b
@@ -338,15 +338,15 @@ def _by_tables(
 
 # %% ../../nbs/inside/trees/deep.ipynb #1d1b1113
 _SURVEYED = 2**12  # Leaves that a guess at the whole cost looks at.
-_PIECE, _LEAST_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
+_PIECE, _MIN_PIECE = 1e8, 3e5  # The work in one piece, in nanoseconds or so.
 
 
 def _costs(leaves: dict[str, Array], n: int, m: int) -> tuple[Array, Array]:
     """Rough costs of each leaf in nanoseconds: by pairs, and by a table."""
     d, partners = leaves["slots"].astype(np.float64), m * leaves["meet"]
     each_row = partners * (8 + d / 2) + np.minimum(partners, 0.5) * d + m / 40 + 1
-    by_table = 2.0 ** np.minimum(d, MOST_SLOTS) * (0.6 * d + 1) + 2 * m + 1.4 * n * d
-    possible = (d <= MOST_SLOTS) & (leaves["depth"] < 64)
+    by_table = 2.0 ** np.minimum(d, MAX_SLOTS) * (0.6 * d + 1) + 2 * m + 1.4 * n * d
+    possible = (d <= MAX_SLOTS) & (leaves["depth"] < 64)
     return n * each_row + m + 500, np.where(possible, by_table + 500, np.inf)
 
 
@@ -396,7 +396,7 @@ class Deep:
         chosen[places + 1] = 1
         if not len(places):
             return chosen, []
-        pieces = min(pieces, int(spent[-1] / _LEAST_PIECE))
+        pieces = min(pieces, int(spent[-1] / _MIN_PIECE))
         pieces = max(pieces, int(spent[-1] / _PIECE) + 1)
         cuts = np.searchsorted(spent, spent[-1] * np.arange(pieces) / pieces)
         firsts = places[np.unique(cuts)]
@@ -411,7 +411,7 @@ class Deep:
         weights: Array,
         values: Array,
         threads: int = 1,
-        tick: Told = float,
+        tick: ProgressCallback = float,
     ) -> None:
         """Add the part of `values` that is due to the weighted background rows `Z`.
 
@@ -441,11 +441,13 @@ class Deep:
         X: Array,
         units: Array,
         threads: int,
-        tick: Told,
+        tick: ProgressCallback,
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
         players = p if self.cell is None else len(self.cell)
-        rows = min(n, KERNEL_ROWS, fitting(self.levels * (m // WORD + 1), BLOCK_CELLS))
+        rows = min(
+            n, KERNEL_ROWS, items_that_fit(self.levels * (m // WORD + 1), BLOCK_CELLS)
+        )
         costs = self._costs(self.leaves, rows, m)[0]
         chosen, runs = self._runs(costs, mine, 4 * threads)
         given = given._replace(chosen=chosen)
@@ -472,7 +474,7 @@ class Deep:
         X: Array,
         units: Array,
         threads: int,
-        tick: Told,
+        tick: ProgressCallback,
     ) -> None:
         (n, p, k), m, lock = units.shape, len(given.weights), Lock()
         chosen, runs = self._runs(self._costs(self.leaves, n, m)[1], mine, 4 * threads)

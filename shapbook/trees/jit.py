@@ -17,7 +17,7 @@ import numba
 from numba.core.cpu import CPUTargetOptions
 from numba.extending import intrinsic
 
-from shapbook.trees import Int, Told
+from shapbook.trees import Int, ProgressCallback
 
 # %% ../../nbs/inside/trees/jit.ipynb #3b351628
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -75,7 +75,7 @@ def in_threads(
     work: Callable[[Piece], object],
     pieces: Iterable[Piece],
     threads: int,
-    tick: Told = float,
+    tick: ProgressCallback = float,
 ) -> None:
     """Call `work` on every piece, in no particular order."""
     todo = list(pieces)

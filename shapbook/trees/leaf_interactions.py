@@ -12,7 +12,7 @@ import numpy as np
 
 from shapbook.trees import Int, Number
 from shapbook.trees.jit import count_bits, inline, kernel
-from shapbook.trees.leaf_tables import DENOMINATOR, MOST_SLOTS, sum_over_subsets
+from shapbook.trees.leaf_tables import DENOMINATOR, MAX_SLOTS, sum_over_subsets
 from shapbook.utils.types import Array, Floats
 
 # %% ../../nbs/inside/trees/leaf_interactions.ipynb #bf9db805
@@ -26,7 +26,7 @@ def pair_weights(most: int, scale: int = 1) -> Floats:
     return table
 
 
-_WEIGHTS = pair_weights(MOST_SLOTS, DENOMINATOR)
+_WEIGHTS = pair_weights(MAX_SLOTS, DENOMINATOR)
 
 
 @kernel

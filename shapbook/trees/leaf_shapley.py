@@ -15,7 +15,7 @@ from shapbook.grouping.owen import Hierarchy
 from shapbook.trees import Int, Number
 from shapbook.trees.jit import WORD, inline, kernel, lowest_bit
 from shapbook.trees.reachable_leaves import (
-    Grove,
+    PackedModel,
     Pairs,
     Reached,
     everyone_in,
@@ -32,10 +32,10 @@ class Unions(NamedTuple):
     chances: Array  # [a, b]
 
 
-def unions_of(grove: Grove, hierarchy: Hierarchy | None) -> Unions:
+def unions_of(packed_model: PackedModel, hierarchy: Hierarchy | None) -> Unions:
     """What `pay` needs to know of a hierarchy."""
-    above = [-1] * (grove.players + 1) if hierarchy else []
-    waiting = [(hierarchy, grove.players)] if hierarchy else []
+    above = [-1] * (packed_model.players + 1) if hierarchy else []
+    waiting = [(hierarchy, packed_model.players)] if hierarchy else []
     for union, number in waiting:
         for member in union:
             if isinstance(member, tuple):
@@ -43,7 +43,10 @@ def unions_of(grove: Grove, hierarchy: Hierarchy | None) -> Unions:
                 above.append(number)
             else:
                 above[member] = number
-    most = min(grove.players, (grove.depth + 1) * (grove.teams.shape[1] - 2))
+    most = min(
+        packed_model.players,
+        (packed_model.depth + 1) * (packed_model.player_sets.shape[1] - 2),
+    )
     chances = np.zeros((most + 1, most + 1))
     for a in range(most):
         for b in range(most - a):
@@ -82,11 +85,11 @@ def _owen(
 
 
 @inline
-def _weight_of(donors: Int, weights: Number) -> float:
+def _weight_of(background_rows: Int, weights: Number) -> float:
     total = 0.0
-    while donors:
-        total += weights[lowest_bit(donors)]
-        donors &= donors - 1
+    while background_rows:
+        total += weights[lowest_bit(background_rows)]
+        background_rows &= background_rows - 1
     return total
 
 
@@ -107,7 +110,7 @@ def _interact(
 
 @kernel
 def _pay(
-    grove: Grove,
+    packed_model: PackedModel,
     given: tuple[Array, ...],
     unions: Unions,
     found: Reached,
@@ -118,9 +121,11 @@ def _pay(
     for word in range((len(weights) + WORD - 1) // WORD):
         pairs, last = Pairs(x, joint, word, everyone_in(word, len(weights))), False
         while not last:
-            last = list_terms(grove, pairs, found)
+            last = list_terms(packed_model, pairs, found)
             for term in found.terms[: found.cursor[2]]:
-                value = term.value * _weight_of(term.donors, weights[word * WORD :])
+                value = term.value * _weight_of(
+                    term.background_rows, weights[word * WORD :]
+                )
                 demands, own = found.demands[term.start :][: term.size], phi[term.score]
                 if len(unions.above):
                     _owen(unions, demands, tally, value, own)
@@ -134,7 +139,7 @@ def _pay(
 
 
 def pay(
-    grove: Grove,
+    packed_model: PackedModel,
     X: Floats,
     joint: Floats,
     weights: Floats,
@@ -145,9 +150,12 @@ def pay(
 
     With the `cell` of each pair of players, interactions follow the players' values.
     """
-    cells = grove.players if cell is None else cell.max() + 1
-    values, found = np.zeros((len(X), len(grove.offset), cells)), room_for(grove)
+    cells = packed_model.players if cell is None else cell.max() + 1
+    values, found = (
+        np.zeros((len(X), len(packed_model.offset), cells)),
+        room_for(packed_model),
+    )
     tally = np.zeros((len(unions.above), 4), np.int64)
     for x, versions, phi in zip(X, joint, values, strict=True):
-        _pay(grove, (x, versions, weights, tally), unions, found, phi, cell)
+        _pay(packed_model, (x, versions, weights, tally), unions, found, phi, cell)
     return values.swapaxes(1, 2)

@@ -15,10 +15,10 @@ from shapbook.trees.jit import count_bits, inline, kernel
 from shapbook.utils.types import Array
 
 # %% ../../nbs/19_leaves.ipynb #971381a0
-MOST_SLOTS = 20
-DENOMINATOR = lcm(*range(1, MOST_SLOTS + 1))
-_WEIGHTS = np.zeros((MOST_SLOTS + 1, MOST_SLOTS + 2))  # [d, s + 1]: w(s), scaled.
-for _d in range(1, MOST_SLOTS + 1):
+MAX_SLOTS = 20
+DENOMINATOR = lcm(*range(1, MAX_SLOTS + 1))
+_WEIGHTS = np.zeros((MAX_SLOTS + 1, MAX_SLOTS + 2))  # [d, s + 1]: w(s), scaled.
+for _d in range(1, MAX_SLOTS + 1):
     for _s in range(_d):
         _WEIGHTS[_d, _s + 1] = DENOMINATOR // (_d * comb(_d - 1, _s))
 

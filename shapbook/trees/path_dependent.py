@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.trees import Arrays, Record, Told
+from shapbook.trees import Arrays, ProgressCallback, Record
 from shapbook.trees.jit import in_threads, inline, kernel
 from shapbook.trees.traversal import mark
 from shapbook.utils.chunking import LARGE_CELLS, spans
@@ -196,7 +196,7 @@ class Paths:
         self.batches = np.split(np.c_[roots, rule, points].astype(np.int64), cuts)
 
     def add(
-        self, X: Array, values: Array, threads: int = 1, tick: Told = float
+        self, X: Array, values: Array, threads: int = 1, tick: ProgressCallback = float
     ) -> None:
         """Add the trees' part to `values`, of shape (rows, players, outputs)."""
         read = self.model

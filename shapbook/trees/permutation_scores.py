@@ -11,7 +11,7 @@ import numpy as np
 from shapbook.trees import Arrays, Int
 from shapbook.trees.jit import WORD, inline, kernel, lowest_bit
 from shapbook.trees.reachable_leaves import (
-    Grove,
+    PackedModel,
     Pairs,
     Reached,
     everyone_in,
@@ -31,16 +31,21 @@ def _ends(demands: Array, start: Int, stop: Int, places: Array) -> tuple[Int, In
 
 
 @kernel
-def _note_changes(grove: Grove, given: Arrays, found: Reached, changes: Array) -> None:
+def _note_changes(
+    packed_model: PackedModel, given: Arrays, found: Reached, changes: Array
+) -> None:
     x, joint, places = given
     for word in range((len(places) + WORD - 1) // WORD):
         pairs, last = Pairs(x, joint, word, everyone_in(word, len(places))), False
         while not last:
-            last = list_terms(grove, pairs, found)
+            last = list_terms(packed_model, pairs, found)
             for term in found.terms[: found.cursor[2]]:
-                donors, middle = term.donors, term.start + term.present
-                while donors:
-                    z = np.uint64(word * WORD + lowest_bit(donors))
+                background_rows, middle = (
+                    term.background_rows,
+                    term.start + term.present,
+                )
+                while background_rows:
+                    z = np.uint64(word * WORD + lowest_bit(background_rows))
                     for walk in range(places.shape[1]):
                         order, steps = places[z, walk], changes[term.score, z, walk]
                         wanted = _ends(found.demands, term.start, middle, order)
@@ -53,18 +58,20 @@ def _note_changes(grove: Grove, given: Arrays, found: Reached, changes: Array) -
                         steps[0, shunned[0] + np.uint64(1)] -= there
                         steps[1, shunned[1]] += back
                         steps[1, wanted[0] + np.uint64(1)] -= back
-                    donors &= donors - 1
+                    background_rows &= background_rows - 1
 
 
 def scores_along(
-    grove: Grove, x: Floats, joint: Floats, found: Reached, places: Array
+    packed_model: PackedModel, x: Floats, joint: Floats, found: Reached, places: Array
 ) -> Floats:
-    """Scores (donors, walks, there and back, p + 1, scores) for the row `x`.
+    """Scores (background rows, walks, there and back, p + 1, scores) for the row `x`.
 
-    `places` (donors, walks, p) has each player's place in each order.
+    `places` (background rows, walks, p) has each player's place in each order.
     """
-    changes = np.zeros((len(grove.offset), *places.shape[:2], 2, grove.players + 2))
-    _note_changes(grove, (x, joint, places), found, changes)
+    changes = np.zeros(
+        (len(packed_model.offset), *places.shape[:2], 2, packed_model.players + 2)
+    )
+    _note_changes(packed_model, (x, joint, places), found, changes)
     return np.asarray(
-        np.moveaxis(changes[..., :-1].cumsum(axis=4), 0, 4) + grove.offset
+        np.moveaxis(changes[..., :-1].cumsum(axis=4), 0, 4) + packed_model.offset
     )

@@ -21,15 +21,26 @@ from shapbook.trees.leaf_tables import (
     sum_over_subsets,
     tabulate,
 )
-from shapbook.trees.subtree_tables.lookup import TWIGS_AT_ONCE, list_look_ups, look_up
-from shapbook.trees.subtree_tables.partition import MOST_BITS, Twigs, cut, list_outcomes
+from shapbook.trees.subtree_tables.lookup import (
+    SUBTREES_AT_ONCE,
+    list_look_ups,
+    look_up,
+)
+from shapbook.trees.subtree_tables.partition import (
+    MAX_BITS,
+    SubtreeTables,
+    cut,
+    list_outcomes,
+)
 from shapbook.trees.traversal import mark, walk
 from shapbook.utils.chunking import spans
 from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/trees/shallow.ipynb #719d7376
 @kernel
-def _count(plan: Twigs, model: Arrays, Z: Array, weights: Array, tally: Arrays) -> None:
+def _count(
+    plan: SubtreeTables, model: Arrays, Z: Array, weights: Array, tally: Arrays
+) -> None:
     (nodes, sets), (patterns, counts, outcomes, sums) = model, tally
     for start in range(0, len(weights), patterns.shape[1]):
         stop = start + patterns.shape[1]
@@ -38,21 +49,23 @@ def _count(plan: Twigs, model: Arrays, Z: Array, weights: Array, tally: Arrays) 
             split, pattern = nodes[test.split], patterns[test.level]
             z, before = Z[split.feature][start:stop], patterns[test.level - 1]
             mark(split, test.left == 1, sets, z, before, test.bit, pattern)
-            if test.twig < 0:
+            if test.subtree < 0:
                 continue
-            twig = plan.twigs[test.twig]
-            count, output = counts[twig.counts :], plan.steps[twig.step].output
+            subtree = plan.subtrees[test.subtree]
+            count, output = counts[subtree.counts :], plan.steps[subtree.step].output
             for r in range(len(weight)):
                 count[pattern[r]] += weight[r]
             for w in range(len(outcomes)):  # our own prediction, to check the reading
-                outcome = outcomes[w][twig.counts :]
+                outcome = outcomes[w][subtree.counts :]
                 total = sums[output + w][start:stop]
                 for r in range(len(weight)):
                     total[r] += outcome[pattern[r]]
 
 # %% ../../nbs/inside/trees/shallow.ipynb #9416e5eb
 class _Scratch(NamedTuple):
-    passed: Array  # for each of the twig's patterns, the slots that the leaf sees pass
+    passed: (
+        Array  # for each of the subtree's patterns, the slots that the leaf sees pass
+    )
     arrivals: Array
     sums: Array
     column: Array  # for each of the leaf's slots
@@ -60,8 +73,10 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _seen_by_leaf(plan: Twigs, top: int, bits: int, leaf: int, work: _Scratch) -> None:
-    """Translate the patterns of the twig at `top` for one of its leaves."""
+def _seen_by_leaf(
+    plan: SubtreeTables, top: int, bits: int, leaf: int, work: _Scratch
+) -> None:
+    """Translate the patterns of the subtree at `top` for one of its leaves."""
     steps, passed = plan.steps, work.passed
     above, everything = steps[top].slots, (1 << steps[leaf].slots) - 1
     for pattern in range(1 << bits):
@@ -98,7 +113,12 @@ def _arrivals(count: Array, bits: int, slots: Int, work: _Scratch) -> None:
 # %% ../../nbs/inside/trees/shallow.ipynb #2cb735d2
 @inline
 def _fill_pairs(
-    twig: Record, value: Array, slots: Int, given: Arrays, work: _Scratch, cell: Array
+    subtree: Record,
+    value: Array,
+    slots: Int,
+    given: Arrays,
+    work: _Scratch,
+    cell: Array,
 ) -> None:
     """Add one leaf to the lines of its pairs, which follow those of the players."""
     _, _, table, targets = given
@@ -106,49 +126,55 @@ def _fill_pairs(
     for one in range(slots):
         for other in range(one):
             a, b = work.column[one], work.column[other]
-            line = twig.columns + max(a, b) * (max(a, b) - 1) // 2 + min(a, b)
-            targets[twig.first + line] = cell[twig.players[a], twig.players[b]]
+            line = subtree.columns + max(a, b) * (max(a, b) - 1) // 2 + min(a, b)
+            targets[subtree.first + line] = cell[subtree.players[a], subtree.players[b]]
             for w in range(len(value)):
                 worth = value[w] / (2 * DENOMINATOR)
-                cells = table[twig.table + ((line * len(value) + w) << twig.bits) :]
-                for pattern in range(1 << twig.bits):
+                cells = table[
+                    subtree.table + ((line * len(value) + w) << subtree.bits) :
+                ]
+                for pattern in range(1 << subtree.bits):
                     part = pair_index(work.sums, work.passed[pattern], one, other)
                     cells[pattern] += worth * part
 
 
 @kernel
 def _fill(
-    plan: Twigs, twigs: Array, given: Arrays, work: _Scratch, cell: Array | None
+    plan: SubtreeTables,
+    subtrees: Array,
+    given: Arrays,
+    work: _Scratch,
+    cell: Array | None,
 ) -> None:
     values, counts, table, targets = given
     steps, width = plan.steps, values.shape[1]
-    for twig in twigs:
-        for leaf in range(twig.step, steps[twig.step].end):
+    for subtree in subtrees:
+        for leaf in range(subtree.step, steps[subtree.step].end):
             value, slots = values[steps[leaf].node], np.int64(steps[leaf].slots)
             matters = False  # inner nodes hold zeros, and so do many leaves
             for w in range(width):
                 matters |= value[w] != 0
             if not matters:
                 continue
-            _seen_by_leaf(plan, twig.step, twig.bits, leaf, work)
-            _arrivals(counts[twig.counts :], twig.bits, slots, work)
+            _seen_by_leaf(plan, subtree.step, subtree.bits, leaf, work)
+            _arrivals(counts[subtree.counts :], subtree.bits, slots, work)
             tabulate(work.arrivals, slots, work.sums)
             for slot in range(slots):
-                targets[twig.first + work.column[slot]] = twig.players[
+                targets[subtree.first + work.column[slot]] = subtree.players[
                     work.column[slot]
                 ]
                 for w in range(width):
                     column = work.column[slot] * width + w
                     worth = value[w] / DENOMINATOR
-                    cells = table[twig.table + (column << twig.bits) :]
-                    for pattern in range(1 << twig.bits):
+                    cells = table[subtree.table + (column << subtree.bits) :]
+                    for pattern in range(1 << subtree.bits):
                         part = slot_value(work.sums, work.passed[pattern], slot)
                         cells[pattern] += worth * part
             if cell is not None:
-                _fill_pairs(twig, value, slots, given, work, cell)
+                _fill_pairs(subtree, value, slots, given, work, cell)
 
 # %% ../../nbs/inside/trees/shallow.ipynb #2f2d652e
-MOST_CELLS, _MOST_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
+MAX_CELLS, _MAX_CELLS_A_TREE = 2**24, 2**18  # 128 MB, and 2 MB.
 _ROWS = 2**11  # Tuned: they go together, and share each table's trip from memory.
 _FILLING = 2**24  # Leaves times patterns in one piece: well under a second.
 
@@ -158,14 +184,14 @@ def shallow_trees(
 ) -> Array:
     """Which trees get tables: those with small ones, until the memory is spent."""
     roots = np.flatnonzero(steps["depth"] == 0)
-    shallow = np.maximum.reduceat(steps["slots"], roots) <= MOST_BITS
-    shallow &= steps["end"][roots] - roots < 2 << MOST_BITS
+    shallow = np.maximum.reduceat(steps["slots"], roots) <= MAX_BITS
+    shallow &= steps["end"][roots] - roots < 2 << MAX_BITS
     plan = cut(model, walk(model, players, shallow), pairs)
-    twigs, tree = plan.twigs, np.cumsum(plan.steps["depth"] == 0) - 1
-    sizes = (twigs["lines"] << twigs["bits"]) * model.values.shape[1]
-    cells = np.bincount(tree[twigs["step"]], sizes, minlength=shallow.sum())
-    small = cells <= _MOST_CELLS_A_TREE
-    shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MOST_CELLS)
+    subtrees, tree = plan.subtrees, np.cumsum(plan.steps["depth"] == 0) - 1
+    sizes = (subtrees["lines"] << subtrees["bits"]) * model.values.shape[1]
+    cells = np.bincount(tree[subtrees["step"]], sizes, minlength=shallow.sum())
+    small = cells <= _MAX_CELLS_A_TREE
+    shallow[np.flatnonzero(shallow)] = small & (np.cumsum(cells * small) <= MAX_CELLS)
     return np.asarray(shallow)
 
 # %% ../../nbs/inside/trees/shallow.ipynb #ff7656c0
@@ -210,19 +236,19 @@ class Shallow:
 
     def fill(self, threads: int = 1) -> None:
         """Turn the counts into tables of values."""
-        twigs, values, size = self.plan.twigs, self.model.values, 1 << MOST_BITS
-        used = int((twigs["lines"] << twigs["bits"]).sum()) * values.shape[1]
-        table, targets = np.zeros(used + size), np.full(twigs["lines"].sum(), -1)
+        subtrees, values, size = self.plan.subtrees, self.model.values, 1 << MAX_BITS
+        used = int((subtrees["lines"] << subtrees["bits"]).sum()) * values.shape[1]
+        table, targets = np.zeros(used + size), np.full(subtrees["lines"].sum(), -1)
         given = values, self.counts, table, targets
 
         def work(span: tuple[int, int]) -> None:
-            passed, column = np.empty(size, np.uint32), np.empty(MOST_BITS, np.int64)
+            passed, column = np.empty(size, np.uint32), np.empty(MAX_BITS, np.int64)
             tables = np.empty(size), np.empty(3 * size)
-            room = _Scratch(passed, *tables, column, np.empty(MOST_BITS))
-            _fill(self.plan, twigs[slice(*span)], given, room, self.cell)
+            room = _Scratch(passed, *tables, column, np.empty(MAX_BITS))
+            _fill(self.plan, subtrees[slice(*span)], given, room, self.cell)
 
-        most = _FILLING >> 2 * int(twigs["bits"].max(initial=0))
-        in_threads(work, spans(len(twigs), max(most, 4), threads), threads)
+        most = _FILLING >> 2 * int(subtrees["bits"].max(initial=0))
+        in_threads(work, spans(len(subtrees), max(most, 4), threads), threads)
         self.counts = self.outcomes = np.zeros(0)
         self.table, outputs = table, (values.shape[1], len(self.model.offset))
         self.fours = list_look_ups(self.plan, targets, *outputs, zeros=used)
@@ -234,7 +260,7 @@ class Shallow:
         def work(span: tuple[int, int]) -> None:
             start, stop = span
             phi = np.zeros((values[0].size, stop - start))
-            found = np.zeros((TWIGS_AT_ONCE, stop - start), np.uint16)
+            found = np.zeros((SUBTREES_AT_ONCE, stop - start), np.uint16)
             patterns = np.zeros((self.levels, stop - start), np.uint32)
             look_up(self.plan, given, start, (patterns, found), phi)
             values[start:stop] += phi.T.reshape(-1, *values.shape[1:])

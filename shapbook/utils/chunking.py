@@ -17,7 +17,7 @@ LARGE_CELLS = 2**22  # The most that is built at once: 32 MB of numbers.
 KERNEL_ROWS = 512  # Rows that go down a tree together, in the fastest memory.
 
 
-def fitting(each: int, room: int) -> int:
+def items_that_fit(each: int, room: int) -> int:
     """How many items of `each` cells fit in `room`. One always does."""
     return max(room // max(each, 1), 1)
 

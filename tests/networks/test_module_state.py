@@ -277,7 +277,7 @@ def test_a_network_in_a_step_of_a_pipeline(method):
 
 
 def test_a_network_too_large_to_copy_keeps_the_weights_that_are_written(monkeypatch):
-    monkeypatch.setattr(network_state, "MOST_COPIED_WEIGHTS", 0)
+    monkeypatch.setattr(network_state, "MAX_COPIED_WEIGHTS", 0)
     module = nn.Sequential(nn.Embedding(9, 4, max_norm=0.5), Lora(), nn.Flatten())
     before, codes = state_of(module), (X.abs() * 3).astype(int)
     sb.explain(module, codes, codes)

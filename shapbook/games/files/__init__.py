@@ -8,10 +8,10 @@ __all__ = []
 # %% ../../../nbs/inside/games/files.ipynb #d4ddbe5d
 from typing import Any, NamedTuple
 
-MOST_LISTED, MOST_BYTES, MOST_ROWS = 16, 20_000_000, 70_000
+MAX_LISTED, MAX_BYTES, MAX_ROWS = 16, 20_000_000, 70_000
 LIMIT = (
-    f"A game table may have {MOST_LISTED} players ({2**MOST_LISTED:,} coalitions) "
-    f"and {MOST_BYTES // 10**6} MB. For a larger game, use Game(players, value)."
+    f"A game table may have {MAX_LISTED} players ({2**MAX_LISTED:,} coalitions) "
+    f"and {MAX_BYTES // 10**6} MB. For a larger game, use Game(players, value)."
 )
 
 

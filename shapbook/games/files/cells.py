@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.games.files import LIMIT, MOST_BYTES, MOST_ROWS, Row, Sheet
+from shapbook.games.files import LIMIT, MAX_BYTES, MAX_ROWS, Row, Sheet
 
 # %% ../../../nbs/inside/games/cells.ipynb #44de49af
 _UNIT = (
@@ -115,8 +115,8 @@ def rows_of(places_and_cells: Any) -> list[Row]:
             tidied.pop()
         if tidied:
             rows.append(Row(place, tidied))
-        if len(rows) > MOST_ROWS:
-            raise ValueError(f"The table has over {MOST_ROWS:,} rows. {LIMIT}")
+        if len(rows) > MAX_ROWS:
+            raise ValueError(f"The table has over {MAX_ROWS:,} rows. {LIMIT}")
     return rows
 
 # %% ../../../nbs/inside/games/cells.ipynb #914cf25f
@@ -151,7 +151,7 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
     sheets = []
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > 3 * MOST_BYTES:
+            if sum(part.file_size for part in archive.infolist()) > 3 * MAX_BYTES:
                 raise ValueError(f"The workbook is too large once unpacked. {LIMIT}")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles, which we do not read.
@@ -179,8 +179,8 @@ def _count_numbers(sheet: Sheet) -> int:
 def file_bytes(path: str | PathLike[str]) -> bytes:
     """The content of a file, unless it is too large or in Excel's old format."""
     with open(path, "rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
         raise ValueError(f"The file is too large. {LIMIT}")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError(

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.games.files import LIMIT, MOST_LISTED
+from shapbook.games.files import LIMIT, MAX_LISTED
 from shapbook.utils.types import Bools, Floats
 
 Listing = tuple[list[Hashable], Floats]  # Players; worths in binary order.
@@ -46,7 +46,7 @@ def complete(
     """The game of (place, team, worth) entries, which must cover every coalition."""
     if not players:
         raise ValueError("The table names no players.")
-    if len(players) > MOST_LISTED:
+    if len(players) > MAX_LISTED:
         raise ValueError(f"The table names {len(players):,} players. {LIMIT}")
     bit = {player: 1 << j for j, player in enumerate(players)}
     found: dict[int, tuple[str, float]] = {}

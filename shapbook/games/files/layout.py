@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.games.files import LIMIT, MOST_LISTED, MOST_ROWS, Row, Sheet
+from shapbook.games.files import LIMIT, MAX_LISTED, MAX_ROWS, Row, Sheet
 from shapbook.games.files.cells import (
     file_bytes,
     read_numbers,
@@ -130,7 +130,7 @@ def _unquoted(rows: list[Row]) -> list[Row]:
     fronts = [cell for row in data for cell in row.cells[:-1]]
     if not all(isinstance(c, str) and not _is_number(c) for c in fronts):
         return rows
-    if len({cell.casefold() for cell in fronts}) > MOST_LISTED + 4:
+    if len({cell.casefold() for cell in fronts}) > MAX_LISTED + 4:
         return rows
     joined = {at: [", ".join(filter(None, names)), last] for at, (*names, last) in data}
     return [Row(place, joined.get(place, cells)) for place, cells in rows]
@@ -178,7 +178,7 @@ def _from_flags(
 ) -> Listing:
     """The game of a table with a column for each player."""
     flags = [j for j in flags if j < len(titles)]
-    if len(flags) > MOST_LISTED + 1:
+    if len(flags) > MAX_LISTED + 1:
         raise ValueError(f"The table has {len(flags)} columns of 0 and 1. {LIMIT}")
     others = [j for j in range(len(titles)) if j not in flags]
     marks = np.array([[bool(_flag(_cell(row, j))) for j in flags] for row in body])
@@ -328,7 +328,7 @@ def read_game(source: Any, encoding: str | None = None) -> Listing:
             "source must be a dict of coalitions and worths, a DataFrame, or the path "
             f"of a CSV, TSV or xlsx file, not a {type(source).__name__}."
         )
-    if len(source) > MOST_ROWS:
+    if len(source) > MAX_ROWS:
         raise ValueError(f"The table has {len(source):,} rows. {LIMIT}")
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)

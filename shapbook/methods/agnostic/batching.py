@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from shapbook.models.predictor import Answer
-from shapbook.utils.chunking import BLOCK_CELLS, fitting
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit
 from shapbook.utils.types import Bools, Floats, Ints, Native
 
 _Result = TypeVar("_Result")
@@ -21,18 +21,18 @@ _CROWD = 1024  # The most tasks under way.
 _FIRST_CALL, _LARGEST_CALL = 2**13, 2**16  # Rows. Larger calls were no quicker.
 
 # %% ../../../nbs/inside/methods/agnostic/batching.ipynb #82471352
-class Mixes(NamedTuple):
-    """Model rows to build: one explained `row` where `present`, else its donors."""
+class MaskedRowRequest(NamedTuple):
+    """Model rows to build: one explained `row` where `present`, else its background rows."""
 
     row: int
     present: Bools  # (r, players)
-    donors: Ints | Native  # Positions in the background, or r rows to use.
+    background_rows: Ints | Native  # Positions in the background, or r rows to use.
 
 
-Task = Generator[Mixes, Floats, _Result]
-Answering = Callable[[list[Mixes]], Floats]
+Task = Generator[MaskedRowRequest, Floats, _Result]
+Answering = Callable[[list[MaskedRowRequest]], Floats]
 Stretch = Callable[[slice | Ints], Native]  # Builds any of the rows that are asked for.
-Builder = Callable[[list[Mixes]], Stretch]
+Builder = Callable[[list[MaskedRowRequest]], Stretch]
 
 
 def together(
@@ -40,7 +40,7 @@ def together(
 ) -> Iterator[list[_Result]]:
     """Run tasks side by side. After each turn, yield the results that are ready."""
     fresh = iter(tasks)
-    waiting: list[tuple[Task[_Result], Mixes]] = []
+    waiting: list[tuple[Task[_Result], MaskedRowRequest]] = []
     ended: list[_Result] = []
 
     def advance(task: Task[_Result], reply: Floats | None) -> int:
@@ -62,10 +62,10 @@ def together(
         turn, waiting, size = waiting, [], 0
         began = time.perf_counter()
         if turn:
-            replies = answer([mixes for _, mixes in turn])
-            for task, mixes in turn:
-                size += advance(task, replies[: len(mixes.present)])
-                replies = replies[len(mixes.present) :]
+            replies = answer([masked_rows for _, masked_rows in turn])
+            for task, masked_rows in turn:
+                size += advance(task, replies[: len(masked_rows.present)])
+                replies = replies[len(masked_rows.present) :]
         # A slow model works on few rows at a time, so that rows keep finishing.
         crowd = _resized(crowd, time.perf_counter() - began, _CROWD)
         yield ended
@@ -84,7 +84,7 @@ class Caller:
 
     def __init__(self, build: Builder, ask: Callable[..., Answer], width: int) -> None:
         self._build, self._predict = build, ask
-        self.most = min(fitting(width, BLOCK_CELLS), _LARGEST_CALL)
+        self.most = min(items_that_fit(width, BLOCK_CELLS), _LARGEST_CALL)
         self._size = min(_FIRST_CALL, self.most)
         self._largest: tuple[Stretch, int, Floats] | None = None
 
@@ -104,7 +104,7 @@ class Caller:
         picked = np.unique(np.append(extremes, others)[:size])
         return answers[picked], self._predict(table(first + picked)).numbers
 
-    def __call__(self, asked: list[Mixes]) -> Floats:
+    def __call__(self, asked: list[MaskedRowRequest]) -> Floats:
         table, total = self._build(asked), sum(len(m.present) for m in asked)
         parts, done = [], 0
         while done < total:

@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.methods import Job, Solved
+from shapbook.methods import Job, SolvedRows
 from shapbook.methods.agnostic.repeatability import (
-    MOST_JITTER,
+    MAX_JITTER,
     SLIGHT_JITTER,
     NotRepeatable,
     Repeats,
     answer_spread,
     with_jitter,
 )
-from shapbook.methods.budget import Effort
-from shapbook.methods.pacing import Meter
+from shapbook.methods.budget import Budget
+from shapbook.methods.pacing import WorkMeter
 from shapbook.methods.problem import Problem
 from shapbook.solvers.exact import exact_cost
 from shapbook.solvers.row_game import Estimate, Request, RowGame, drive
@@ -31,8 +31,8 @@ from shapbook.utils.chunking import slices
 from shapbook.utils.types import Bools, Floats
 
 # %% ../../../nbs/inside/methods/agnostic/cached.ipynb #e01abd94
-FEWEST_REPEATS = 5  # Calls for the check. Just over half of them form the batch.
-MOST_REPEATS = 16
+MIN_REPEATS = 5  # Calls for the check. Just over half of them form the batch.
+MAX_REPEATS = 16
 _CALLS_A_REPEAT = 25  # Between those two, one for so many calls of the budget.
 _CANDIDATES = 8  # Masked inputs that go singly first. The solver needs them anyway.
 _NOISE_DRAWS = 2  # The most single calls that tell noise from the effect of a batch.
@@ -47,12 +47,12 @@ class _Answers:
     """The model's answers for the masked versions of one text or image."""
 
     def __init__(
-        self, job: "CostlyJob", row: Inputs, differs: Bools, batch: int
+        self, job: "CachedJob", row: Inputs, differs: Bools, batch: int
     ) -> None:
         self.job = job
         self.differs = differs
         self.batch = batch
-        self.mix = row.mixer(job.problem.background.rows)
+        self.build_masked_rows = row.masked_row_builder(job.problem.background.rows)
         self.full = job.problem.predictor.ask(row)
         job.meter.add(1)
         self.known = {_key(differs): self.full.numbers[0]}
@@ -66,9 +66,9 @@ class _Answers:
         problem = self.job.problem
         answers = [self.full.numbers[:0]]
         for part in slices(len(coalitions), batch):
-            present = coalitions[part][:, problem.owner]
+            present = coalitions[part][:, problem.player_of]
             first = np.zeros(len(present), np.intp)
-            inputs = self.mix(first, first, present)
+            inputs = self.build_masked_rows(first, first, present)
             answer = problem.predictor(inputs, len(self.full.outputs), scratch=True)
             answers.append(answer.numbers)
         return np.vstack(answers)
@@ -150,7 +150,7 @@ class _Answers:
             return True
         if may_start_again:
             return False
-        if answers.largest_gap(seen) > MOST_JITTER * answer_spread(seen):
+        if answers.largest_gap(seen) > MAX_JITTER * answer_spread(seen):
             raise NotRepeatable(
                 "The model gave different answers for the same input in a batch and "
                 "by itself, and the budget is spent. Pass batch_size=1."
@@ -159,23 +159,23 @@ class _Answers:
         return True
 
 # %% ../../../nbs/inside/methods/agnostic/cached.ipynb #3a4314ae
-class CostlyJob(Job):
-    """The job that calls the model, for one row against one donor."""
+class CachedJob(Job):
+    """The job that calls the model, for one row against one background row."""
 
     reads = False
 
-    def __init__(self, problem: Problem, effort: Effort) -> None:
-        self.problem, self.effort, self.meter = problem, effort, Meter()
+    def __init__(self, problem: Problem, effort: Budget) -> None:
+        self.problem, self.effort, self.meter = problem, effort, WorkMeter()
         self.name = "exact" if effort.method == "auto" else effort.method
         self.outputs, self.planned = problem.predictor.outputs(), 0
         wanted = effort.for_sampling(1, 1, 0) // _CALLS_A_REPEAT
-        self.repeats = int(np.clip(wanted, FEWEST_REPEATS, MOST_REPEATS))
+        self.repeats = int(np.clip(wanted, MIN_REPEATS, MAX_REPEATS))
         self.spent = 2  # Calls of the budget that the solver does not get.
 
     def _game(self, row: Inputs, empty: Floats, full: Floats) -> RowGame:
         ours, theirs = (row + self.problem.background.rows).codes()
         differs = np.isin(
-            range(len(self.problem.players)), self.problem.owner[ours != theirs]
+            range(len(self.problem.players)), self.problem.player_of[ours != theirs]
         )
         return self.problem.game(np.ones(1), differs[None], empty, full, self.spent)
 
@@ -191,8 +191,8 @@ class CostlyJob(Job):
         unions = len(live_unions(game)) * (effort.method == "auto")
         if self.planned < (least := 2 * (unions if unions > 1 else d)):
             raise ValueError(
-                f"budget={self.planned:,} is too small for {d:,} pieces. Raise it to "
-                f"at least {least:,}, or cut into fewer pieces."
+                f"budget={self.planned:,} is too small for {d:,} segments. Raise it to "
+                f"at least {least:,}, or cut into fewer segments."
             )
         self.spent = 2 + min(self.repeats, self.planned - least)
 
@@ -200,10 +200,10 @@ class CostlyJob(Job):
         (differs,) = self._game(row, np.zeros((1, 1)), np.zeros(1)).differs
         answers = _Answers(self, row, differs, batch)
         game = self._game(row, answers.empty[None], answers.full.numbers[0])
-        (rng,) = self.problem.luck(row, self.effort.seed)
+        (rng,) = self.problem.rng(row, self.effort.seed)
         return drive(self.effort.solve(game, rng), answers), answers
 
-    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+    def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
         estimate, answers = self._estimate(rows, self.effort.batch)
         no_budget = self.effort.budget is None
         if answers.differs.any() and not answers.hold_singly(no_budget):
@@ -212,7 +212,7 @@ class CostlyJob(Job):
         name = self.name
         if self.effort.method == "auto":
             name = estimate.method or "permutation"
-        solved = Solved(
+        solved = SolvedRows(
             rows.positions,
             estimate.values[None],
             estimate.stderr[None],
@@ -226,4 +226,4 @@ class CostlyJob(Job):
         yield solved
 
     def ways_out(self, rows: int) -> list[str]:
-        return [self.effort.less(0), "cut into fewer pieces"]
+        return [self.effort.less(0), "cut into fewer segments"]

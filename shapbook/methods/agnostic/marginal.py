@@ -14,13 +14,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.sparse import cells_a_row
-from shapbook.methods import Counts, Job, Solved
+from shapbook.methods import Counts, Job, SolvedRows
 from shapbook.methods.agnostic.batching import (
     Builder,
     Caller,
-    Mixes,
+    MaskedRowRequest,
     Stretch,
     Task,
     together,
@@ -34,18 +34,18 @@ from shapbook.methods.agnostic.repeatability import (
     with_jitter,
 )
 from shapbook.methods.align.ambiguity import SAMPLE_ROWS, check_index
-from shapbook.methods.budget import Effort
-from shapbook.methods.pacing import Meter
+from shapbook.methods.budget import Budget
+from shapbook.methods.pacing import WorkMeter
 from shapbook.methods.problem import Problem
 from shapbook.models.predictor import Answer
 from shapbook.solvers.dummy_players import relay
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.row_game import Estimate, Request
-from shapbook.utils.chunking import STEP_CELLS, fitting, slices
+from shapbook.utils.chunking import STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Bools, Floats, Ints, Native
 
 # %% ../../../nbs/inside/methods/agnostic/marginal.ipynb #ac9d5d09
-_LEAST_ROOM = 512  # Model rows that a check may take, with no budget.
+_MIN_ROOM = 512  # Model rows that a check may take, with no budget.
 # Masked rows to ask about again, and rows for `ask_among_copies`: least and most.
 _SAMPLE_SIZES = 32, 512
 _ENOUGH_ROWS = 20  # To judge gaps by. With fewer, masked rows count too.
@@ -56,19 +56,19 @@ class _RepeatCheck:
     """Checks that the model repeats its answers, while one block of rows is solved."""
 
     def __init__(
-        self, job: "CallingJob", block: Inputs, full: Floats, caller: Caller
+        self, job: "ModelAgnosticJob", block: Inputs, full: Floats, caller: Caller
     ) -> None:
         self.job = job
         self.caller = caller
         self.block = block
-        self.rows = block + job.donors
-        self.known = np.vstack([full, job.empty]) if job.donors else full
+        self.rows = block + job.background_rows
+        self.known = np.vstack([full, job.empty]) if job.background_rows else full
         self.first: Repeats | None = None  # What the first check found.
         self.jitter: Repeats | None = None  # The same, if it was more than rounding.
         self.unchecked = 0  # Rows that have finished since the last check.
         self.room = 0  # Model rows that the next check may take.
 
-    def _earn(self, solved: Solved) -> None:
+    def _earn(self, solved: SolvedRows) -> None:
         """A row leaves the check the rest of its budget, or else as much as it used."""
         used = solved.counts["model_rows"]
         budget = self.job.effort.budget
@@ -80,7 +80,7 @@ class _RepeatCheck:
         model = self.job.problem.predictor
         room = self.room
         if self.job.effort.budget is None:
-            room = max(room, _LEAST_ROOM)
+            room = max(room, _MIN_ROOM)
         wanted = int(np.clip(self.room // _WORK_A_SAMPLE, *_SAMPLE_SIZES))
         masked = self.caller.again(min(wanted, -(-room // 4)))
         repeats = Repeats(*masked or (self.known[:0], self.known[:0]))
@@ -101,7 +101,7 @@ class _RepeatCheck:
             return repeats, self.known
         return repeats, np.vstack([self.known, *self.caller.answers()])
 
-    def passed(self, finished: list[Solved]) -> Iterator[Solved]:
+    def passed(self, finished: list[SolvedRows]) -> Iterator[SolvedRows]:
         """The `finished` rows, with any jitter counted. The first ones are checked."""
         for solved in finished:
             self._earn(solved)
@@ -126,20 +126,26 @@ class _RepeatCheck:
             repeats.require_jitter(seen, self.first.largest_gap(seen))
 
 # %% ../../../nbs/inside/methods/agnostic/marginal.ipynb #e07718cc
-class CallingJob(Job):
+class ModelAgnosticJob(Job):
     """What the jobs that only call the model have in common."""
 
     reads = False
 
-    def __init__(self, problem: Problem, effort: Effort) -> None:
+    def __init__(self, problem: Problem, effort: Budget) -> None:
         self.problem, self.effort, self.p = problem, effort, len(problem.players)
         self.name = "exact" if effort.method == "auto" else effort.method
         self.outputs, background = problem.predictor.outputs(), problem.background
-        self.donors, self.weights = background.base_rows(effort.budget, effort.seed)
-        self.spent = 2 + max(len(self.donors) - len(background.rows), 0)
-        self.empty = np.zeros((0, 0))  # The donors' predictions, once we have begun.
-        self.width = cells_a_row(self.donors, len(problem.owner))  # Of a built row.
-        self.meter = Meter()
+        self.background_rows, self.weights = background.base_rows(
+            effort.budget, effort.seed
+        )
+        self.spent = 2 + max(len(self.background_rows) - len(background.rows), 0)
+        self.empty = np.zeros(
+            (0, 0)
+        )  # The background rows' predictions, once we have begun.
+        self.width = cells_a_row(
+            self.background_rows, len(problem.player_of)
+        )  # Of a built row.
+        self.meter = WorkMeter()
         self._rows = 0
 
     @abstractmethod
@@ -147,7 +153,7 @@ class CallingJob(Job):
         """Raise the error of a row that cannot be served."""
 
     @abstractmethod
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[SolvedRows]]:
         """A task for each row, given the rows' own predictions."""
 
     @abstractmethod
@@ -158,26 +164,26 @@ class CallingJob(Job):
         self.refuse(rows)
         self._rows = len(rows)
         self.meter.start(len(rows) * self.effort.for_sampling(self.p, 1, self.spent))
-        if self.donors:
-            self.empty, self.outputs = self.problem.predictor.ask(self.donors)
-            self.meter.add(len(self.donors))
+        if self.background_rows:
+            self.empty, self.outputs = self.problem.predictor.ask(self.background_rows)
+            self.meter.add(len(self.background_rows))
 
-    def predict(self, mixes: Native, k: int) -> Answer:
+    def predict(self, masked_rows: Native, k: int) -> Answer:
         """The model's answer for a table that `builder` made."""
-        return self.problem.predictor(mixes, k, scratch=True)
+        return self.problem.predictor(masked_rows, k, scratch=True)
 
-    def _metered(self, mixes: Native, k: int) -> Answer:
-        answer = self.predict(mixes, k)
+    def _metered(self, masked_rows: Native, k: int) -> Answer:
+        answer = self.predict(masked_rows, k)
         self.meter.add(len(answer.numbers))
         return answer
 
     def ways_out(self, rows: int) -> list[str]:
         return [self.effort.less(self.p)]
 
-    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+    def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
         model = self.problem.predictor
         k = self.empty.shape[1]
-        for part in slices(len(rows), fitting(self.width, STEP_CELLS)):
+        for part in slices(len(rows), items_that_fit(self.width, STEP_CELLS)):
             block = rows[part]
             full = model.ask(block, k or None)
             k = len(full.outputs)
@@ -188,60 +194,77 @@ class CallingJob(Job):
                 yield from check.passed(finished)
             check.finish()
 
-    def stretch(self, mix: Mix, owner: Ints, asked: list[Mixes]) -> Stretch:
-        """What builds any part of the rows `asked` for. Column j is `owner[j]`'s."""
+    def stretch(
+        self,
+        build_masked_rows: MaskedRowBuilder,
+        player_of: Ints,
+        asked: list[MaskedRowRequest],
+    ) -> Stretch:
+        """What builds any part of the rows `asked` for. Column j is `player_of[j]`'s."""
         rows = np.repeat([m.row for m in asked], [len(m.present) for m in asked])
         present = asked[0].present
-        donors = np.concatenate([mixes.donors for mixes in asked])
+        background_rows = np.concatenate(
+            [masked_rows.background_rows for masked_rows in asked]
+        )
         if len(asked) > 1:
-            present = np.concatenate([mixes.present for mixes in asked])
-        columns = slice(None) if np.array_equal(owner, np.arange(self.p)) else owner
-        return lambda part: mix(rows[part], donors[part], present[part][:, columns])
+            present = np.concatenate([masked_rows.present for masked_rows in asked])
+        columns = (
+            slice(None) if np.array_equal(player_of, np.arange(self.p)) else player_of
+        )
+        return lambda part: build_masked_rows(
+            rows[part], background_rows[part], present[part][:, columns]
+        )
 
     def finished(
         self, at: Ints, base: Floats, found: Estimate, full: Answer, counts: Counts
-    ) -> Solved:
+    ) -> SolvedRows:
         """The result of the one row `at` this position."""
         name = self.effort.method
         name = (found.method or "permutation") if name == "auto" else name
-        if name == "exact" and found.stderr.any():  # All coalitions, drawn stand-ins.
+        if (
+            name == "exact" and found.stderr.any()
+        ):  # All coalitions, drawn imputed rows.
             name = "sampled"
         values, stderr = found.values[None], found.stderr[None]
-        return Solved(at, values, stderr, base, full, name, counts)
+        return SolvedRows(at, values, stderr, base, full, name, counts)
 
 # %% ../../../nbs/inside/methods/agnostic/marginal.ipynb #4df891e0
-class PlainJob(CallingJob):
+class MarginalJob(ModelAgnosticJob):
     """The job that calls the model, against a plain background."""
 
     @cached_property
     def _levels(self) -> Array | None:
-        return self.problem.levels(self.donors)
+        return self.problem.levels(self.background_rows)
 
     def _differences(self, rows: Inputs) -> Iterator[Bools]:
-        """For each row: (donors, players), true where the two differ."""
-        codes, owner = (rows + self.donors).codes(), self.problem.owner
-        order = np.argsort(owner, kind="stable")
+        """For each row: (background rows, players), true where the two differ."""
+        codes, player_of = (rows + self.background_rows).codes(), self.problem.player_of
+        order = np.argsort(player_of, kind="stable")
         codes = np.ascontiguousarray(codes[:, order])
-        starts = np.searchsorted(owner[order], np.arange(self.p))
+        starts = np.searchsorted(player_of[order], np.arange(self.p))
         for row in codes[: len(rows)]:
             differs = codes[len(rows) :] != row
-            if len(owner) > self.p:
+            if len(player_of) > self.p:
                 differs = np.logical_or.reduceat(differs, starts, axis=1)
             yield differs
 
     def refuse(self, rows: Inputs) -> None:
         limit, tree = self.effort.for_exact(self.p, self.spent), self.problem.hierarchy
-        worst = exact_cost(np.ones((1, self.p), dtype=bool), tree) * len(self.donors)
+        worst = exact_cost(np.ones((1, self.p), dtype=bool), tree) * len(
+            self.background_rows
+        )
         if self.effort.method == "exact" and worst > limit:
             for differs in self._differences(rows):
                 if (needed := exact_cost(differs, tree)) > limit:
                     raise self.effort.too_costly(needed + self.spent, self.p)
 
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[SolvedRows]]:
         for i, differs in enumerate(self._differences(rows)):
             yield self._task(rows, i, differs, full.row(i))
 
-    def _task(self, rows: Inputs, i: int, differs: Bools, full: Answer) -> Task[Solved]:
+    def _task(
+        self, rows: Inputs, i: int, differs: Bools, full: Answer
+    ) -> Task[SolvedRows]:
         tree, counts = self.problem.hierarchy, Counter(model_rows=1)
         worths = partial(self.problem.worths, at := rows.positions[i, None])
         ends = worths(self.empty), worths(full.numbers)[0]
@@ -252,17 +275,21 @@ class PlainJob(CallingJob):
             solving = solve_exact(game)
         else:
             game = replace(game, levels=self._levels)
-            (luck,) = self.problem.luck(rows[i : i + 1], self.effort.seed)
-            solving = self.effort.sample(game, luck)
+            (rng,) = self.problem.rng(rows[i : i + 1], self.effort.seed)
+            solving = self.effort.sample(game, rng)
 
         def ask(request: Request) -> Task[Floats]:
-            if len(request.donors) == 0:
+            if len(request.background_rows) == 0:
                 return np.zeros((0, game.k))
-            counts["model_rows"] += len(request.donors)
-            return worths((yield Mixes(i, *request)))
+            counts["model_rows"] += len(request.background_rows)
+            return worths((yield MaskedRowRequest(i, *request)))
 
         found = yield from relay(solving, ask)
         return self.finished(at, game.base, found, full, counts)
 
     def builder(self, rows: Inputs) -> Builder:
-        return partial(self.stretch, rows.mixer(self.donors), self.problem.owner)
+        return partial(
+            self.stretch,
+            rows.masked_row_builder(self.background_rows),
+            self.problem.player_of,
+        )

@@ -11,102 +11,111 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.frames import as_frame, is_sparse
-from shapbook.inputs.sparse import sparse_mix
+from shapbook.inputs.sparse import sparse_masked_rows
 from shapbook.inputs.tables import Table, layout_of
 from shapbook.methods.agnostic.batching import Builder
-from shapbook.methods.agnostic.marginal import PlainJob
-from shapbook.methods.budget import Effort
-from shapbook.methods.probing.dependencies import Trial, most_visited, tried
+from shapbook.methods.agnostic.marginal import MarginalJob
+from shapbook.methods.budget import Budget
+from shapbook.methods.probing.dependencies import DependencyProbe, most_visited, tried
 from shapbook.methods.probing.row_wise import require_row_wise
 from shapbook.methods.probing.unknown_steps import UnknownSteps, comparable_outputs
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.components import Feed
-from shapbook.models import Steps, Tangled
+from shapbook.methods.specific.components import StepOutputs
+from shapbook.models import FastPathDeclined, Steps
 from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import Answer
 from shapbook.models.scikit_learn.column_tracing import trace
-from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import Native
 
 # %% ../../../nbs/inside/methods/agnostic/pretransformed.ipynb #5afec1ba
-def _mixer(pool: Native, first: int) -> Mix:
-    """Mixes of a table's rows, among which the donors start at `first`."""
+def _masked_row_builder(pool: Native, first: int) -> MaskedRowBuilder:
+    """Mixes of a table's rows, among which the background rows start at `first`."""
     if is_sparse(pool):
-        return partial(sparse_mix, pool.tocsr(), first)
+        return partial(sparse_masked_rows, pool.tocsr(), first)
     table = Table(as_frame(pool, "The table"), layout_of(pool))
-    return table[:first].mixer(table[first:])
+    return table[:first].masked_row_builder(table[first:])
 
 # %% ../../../nbs/inside/methods/agnostic/pretransformed.ipynb #041b637d
-_MOST_HELD = 2**23  # Cells of the transformed background: 64 MB.
+_MAX_HELD = 2**23  # Cells of the transformed background: 64 MB.
 
 
-class PremixedJob(PlainJob):
+class PretransformedJob(MarginalJob):
     """The job that calls a pipeline from its first step that mixes players."""
 
-    def __init__(self, problem: Problem, effort: Effort) -> None:
+    def __init__(self, problem: Problem, effort: Budget) -> None:
         super().__init__(problem, effort)
         self.steps: Steps = tuple(problem.predictor.steps)  # Those that run once.
-        self.trial: Trial | None = None
+        self.trial: DependencyProbe | None = None
         self.once = False  # Whether they do so in this run.
         self.note = "Steps that a trial finds to be column-wise may be run only once."
 
     def begin(self, rows: Inputs) -> None:
         super().begin(rows)
         self.once = False
-        each = min(len(self.donors) << self.p, self.effort.for_sampling(self.p, 1, 0))
+        each = min(
+            len(self.background_rows) << self.p, self.effort.for_sampling(self.p, 1, 0)
+        )
         while self.steps and len(rows) * each > 2 * most_visited(len(rows), self.p):
-            with suppress(Tangled):
+            with suppress(FastPathDeclined):
                 trial = self.trial or self._start_trial()
                 if 2 * self.unknown.cost() > each:
-                    raise Tangled("trying every pair of rows would save too little")
+                    raise FastPathDeclined(
+                        "trying every pair of rows would save too little"
+                    )
                 self._confirm(trial, rows)
-                self.trial, self.width = trial, max(self.width, len(trial.teams))
+                self.trial, self.width = trial, max(self.width, len(trial.player_sets))
                 self.once = True
                 return
             self.steps, self.trial = self.steps[:-1], None
 
-    def _start_trial(self) -> Trial:
+    def _start_trial(self) -> DependencyProbe:
         read = partial(comparable_outputs, self.steps)
-        width = tried(read, self.donors[:100].native(), "a step").shape[1]
-        if width * len(self.donors) > _MOST_HELD:
-            raise Tangled("the background is too large to hold")
-        block = fitting(max(width, self.width), BLOCK_CELLS)
-        trial = Trial(self.problem, read, width, 1, "a step", block)
+        width = tried(read, self.background_rows[:100].native(), "a step").shape[1]
+        if width * len(self.background_rows) > _MAX_HELD:
+            raise FastPathDeclined("the background is too large to hold")
+        block = items_that_fit(max(width, self.width), BLOCK_CELLS)
+        trial = DependencyProbe(self.problem, read, width, 1, "a step", block)
         self.unknown = UnknownSteps(self.problem, 1, "a step")
-        sources = trace(self.steps, len(self.problem.owner), self.unknown)
-        self._require_row_wise(trial, self.donors, self.donors[:0])
-        trial.visit(self.donors)
+        sources = trace(self.steps, len(self.problem.player_of), self.unknown)
+        self._require_row_wise(trial, self.background_rows, self.background_rows[:0])
+        trial.visit(self.background_rows)
         self.unknown.start([[source] for source in sources])
         return trial
 
-    def _require_row_wise(self, trial: Trial, rows: Inputs, others: Inputs) -> None:
+    def _require_row_wise(
+        self, trial: DependencyProbe, rows: Inputs, others: Inputs
+    ) -> None:
         if not self.unknown.vouched:
             require_row_wise(self.problem.predictor, trial.read, rows, others, "a step")
 
-    def _confirm(self, trial: Trial, rows: Inputs) -> None:
-        """Raise `Tangled` unless the steps keep the players apart, for these rows."""
+    def _confirm(self, trial: DependencyProbe, rows: Inputs) -> None:
+        """Raise `FastPathDeclined` unless the steps keep the players apart, for these rows."""
         for part in slices(len(rows), trial.block):
             block = rows[part]
-            self._require_row_wise(trial, block, self.donors)
+            self._require_row_wise(trial, block, self.background_rows)
             if masked_rows := len(block) * self.unknown.cost():
                 self.meter.total += masked_rows
                 self.unknown.confirm(block, partial(self.meter.add, masked_rows))
             trial.visit(block)
-        self.unknown.teams()  # It refuses an output that has several players.
+        self.unknown.player_sets()  # It refuses an output that has several players.
 
     def builder(self, rows: Inputs) -> Builder:
         if not (self.once and self.trial):
             return super().builder(rows)
-        pool = Feed((rows + self.donors).native())(self.steps)
-        owner = np.array([max(team, default=0) for team in self.trial.teams], np.intp)
-        return partial(self.stretch, _mixer(pool, len(rows)), owner)
+        pool = StepOutputs((rows + self.background_rows).native())(self.steps)
+        player_of = np.array(
+            [max(player_set, default=0) for player_set in self.trial.player_sets],
+            np.intp,
+        )
+        return partial(self.stretch, _masked_row_builder(pool, len(rows)), player_of)
 
-    def predict(self, mixes: Native, k: int) -> Answer:
+    def predict(self, masked_rows: Native, k: int) -> Answer:
         if not self.once:
-            return super().predict(mixes, k)
-        predictor, rows = self.problem.predictor, mixes.shape[0]
+            return super().predict(masked_rows, k)
+        predictor, rows = self.problem.predictor, masked_rows.shape[0]
         for step in predictor.steps[len(self.steps) :]:
-            mixes = apply_step(step, mixes)
-        return predictor.finish(mixes, rows, k)
+            masked_rows = apply_step(step, masked_rows)
+        return predictor.finish(masked_rows, rows, k)

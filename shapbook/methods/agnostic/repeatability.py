@@ -15,7 +15,7 @@ import pandas as pd
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.tables import Table
-from shapbook.methods import Solved
+from shapbook.methods import SolvedRows
 from shapbook.methods.problem import Problem
 from shapbook.models import library
 from shapbook.models.predictor import (
@@ -30,7 +30,7 @@ from shapbook.utils.types import Floats, Ints
 # %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #c27a30aa
 # Both are shares of the standard deviation of the model's answers.
 SLIGHT_JITTER = 0.01  # A smaller gap is never put down to the batch, or to a change.
-MOST_JITTER = 0.2  # A larger one is refused, whatever its cause.
+MAX_JITTER = 0.2  # A larger one is refused, whatever its cause.
 # The same two for answers that hardly vary, as shares of their size, or of 1.
 _FAINT_GAP = 1e-4
 _FAINT_NOISE = 0.01
@@ -68,7 +68,7 @@ def _tolerances(seen: Floats) -> tuple[float, float]:
     spread = answer_spread(seen)
     size = max(float(np.abs(central_range(seen)).max()), 1)
     slight = max(SLIGHT_JITTER * spread, _FAINT_GAP * size)
-    most = max(MOST_JITTER * spread, _FAINT_NOISE * size)
+    most = max(MAX_JITTER * spread, _FAINT_NOISE * size)
     return slight, most
 
 
@@ -117,7 +117,7 @@ def require_repeatable(
         repeats.require_jitter(seen, float(random_jitter(model, rows).max()))
 
 # %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #985aad2e
-def with_jitter(solved: Solved, jitter: Repeats, problem: Problem) -> Solved:
+def with_jitter(solved: SolvedRows, jitter: Repeats, problem: Problem) -> SolvedRows:
     """One `solved` row, with the model's `jitter` counted in its standard errors."""
     once = problem.worths(solved.positions, jitter.once)
     again = problem.worths(solved.positions, jitter.again)

@@ -14,12 +14,12 @@ from typing import cast
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.inputs.sparse import Sparse, sparse_mix
-from shapbook.methods import Solved
-from shapbook.methods.agnostic.batching import Builder, Mixes, Stretch, Task
-from shapbook.methods.agnostic.marginal import CallingJob
+from shapbook.inputs.sparse import Sparse, sparse_masked_rows
+from shapbook.methods import SolvedRows
+from shapbook.methods.agnostic.batching import Builder, MaskedRowRequest, Stretch, Task
+from shapbook.methods.agnostic.marginal import ModelAgnosticJob
 from shapbook.models.predictor import Answer
-from shapbook.solvers.background_sampling import FEWEST_BATCHES, Moments
+from shapbook.solvers.background_sampling import MIN_BATCHES, Moments
 from shapbook.solvers.dummy_players import narrowed, relay, spread_out
 from shapbook.solvers.exact import flat_cost, solve_exact
 from shapbook.solvers.permutation import solve_permutation
@@ -28,7 +28,7 @@ from shapbook.utils.chunking import LARGE_CELLS, slices
 from shapbook.utils.types import Floats, Ints, Matrix, Rng
 
 # %% ../../../nbs/inside/methods/agnostic/sparse.ipynb #de97fe33
-_GROUP = 32  # The most donors in a group or a batch.
+_GROUP = 32  # The most background rows in a group or a batch.
 _BATCHES = 32, 512  # The fewest that we wish for, and the most.
 _FAR_OUT = 4.5  # Median distances from the middle: three standard deviations.
 
@@ -45,21 +45,26 @@ class _SparseRow:
         self.unseen = self.sizes > 1  # Or else its two ends say it all.
 
     def _against(
-        self, donors: Ints, weights: Floats, solver: Callable[[RowGame], Solving]
+        self,
+        background_rows: Ints,
+        weights: Floats,
+        solver: Callable[[RowGame], Solving],
     ) -> Task[Estimate]:
-        job, differs = self.job, self.differs[donors]
-        live, owner = narrowed(differs.indices, job.problem.owner)
-        ends = self.empty[donors], self.own
-        pool = self.row + job.sparse_donors[donors]
+        job, differs = self.job, self.differs[background_rows]
+        live, player_of = narrowed(differs.indices, job.problem.player_of)
+        ends = self.empty[background_rows], self.own
+        pool = self.row + job.sparse_background_rows[background_rows]
 
         def ask(request: Request) -> Task[Floats]:
             present, theirs = request
             if not len(theirs):
                 return self.empty[:0]
             self.counts["model_rows"] += len(theirs)
-            self.unseen[donors[theirs]] = False
-            mixes = sparse_mix(pool.matrix, 1, 0 * theirs, theirs, present, owner)
-            return self.worths((yield Mixes(0, present, mixes)))
+            self.unseen[background_rows[theirs]] = False
+            masked_rows = sparse_masked_rows(
+                pool.matrix, 1, 0 * theirs, theirs, present, player_of
+            )
+            return self.worths((yield MaskedRowRequest(0, present, masked_rows)))
 
         game = job.problem.game(weights, differs[:, live].toarray(), *ends, job.spent)
         return spread_out((yield from relay(solver(game), ask)), live, job.p)
@@ -67,9 +72,9 @@ class _SparseRow:
     def _exact(self) -> Task[Estimate]:
         values = np.zeros((self.job.p, len(self.own)))
         for part in slices(len(self.sizes), 8 * _GROUP):
-            donors = np.arange(part.start, part.stop)
+            background_rows = np.arange(part.start, part.stop)
             found = yield from self._against(
-                donors, self.job.weights[part], solve_exact
+                background_rows, self.job.weights[part], solve_exact
             )
             values += found.values
         return Estimate(values, np.zeros_like(values), "exact")
@@ -78,10 +83,10 @@ class _SparseRow:
         job, tol, walk = self.job, self.job.effort.tol, 2 * int(self.sizes.max())
         room = job.effort.for_sampling(walk // 2, 1, job.spent, len(self.sizes))
         most = min(room // walk, int(np.clip(room // (_GROUP * walk), *_BATCHES)))
-        if most < FEWEST_BATCHES:
+        if most < MIN_BATCHES:
             raise ValueError(
                 f"budget={room + job.spent:,} is too small for so large a background. "
-                f"Raise it to at least {FEWEST_BATCHES * walk + job.spent:,}."
+                f"Raise it to at least {MIN_BATCHES * walk + job.spent:,}."
             )
         size = int(np.clip(room / most / (2 * job.weights @ self.sizes), 1, _GROUP))
         solver = partial(solve_permutation, budget=room // most, tol=None, rng=rng)
@@ -90,12 +95,14 @@ class _SparseRow:
         row, shares = np.zeros(1, np.intp), np.full(size, 1 / size)
         for done in range(1, most + 1):
             places = (np.arange(size) + rng.random(size)) / size * ends[-1]
-            donors = order[np.searchsorted(ends, places)]
-            values = (yield from self._against(donors, shares, solver)).values[None]
+            background_rows = order[np.searchsorted(ends, places)]
+            values = (yield from self._against(background_rows, shares, solver)).values[
+                None
+            ]
             if done == 1:
                 moments = Moments(values, total[None])
             moments.add(row, values)
-            if done == most or (tol and done % FEWEST_BATCHES == 0):
+            if done == most or (tol and done % MIN_BATCHES == 0):
                 (values,), (stderr,) = moments.estimate(row, done, live)
                 if (stderr.max(axis=0) < (tol or 0) * np.abs(values).max(axis=0)).all():
                     break
@@ -104,7 +111,7 @@ class _SparseRow:
         return Estimate(values + lacking, np.hypot(stderr, lacking), "permutation")
 
     def _least_error(self) -> Floats:
-        """How far off a player may be, for its cells in donors that got no walk."""
+        """How far off a player may be, for its cells in background rows that got no walk."""
         job, weights = self.job, self.job.weights * self.unseen
         gaps = np.abs(self.empty - np.median(self.empty, axis=0))
         far = np.maximum(gaps - _FAR_OUT * np.median(gaps, axis=0), 0)
@@ -115,9 +122,9 @@ class _SparseRow:
             job.stores.T @ (weights[:, None] * sizes) / np.sqrt(1 + met[:, None])
         )
 
-    def solve(self) -> Task[Solved]:
+    def solve(self) -> Task[SolvedRows]:
         job, effort, m = self.job, self.job.effort, len(self.sizes)
-        (rng,) = job.problem.luck(self.row, effort.seed)
+        (rng,) = job.problem.rng(self.row, effort.seed)
         if flat_cost(self.sizes) <= effort.for_exact(self.sizes.max(), job.spent):
             found = yield from self._exact()
         elif m * len(np.unique(self.differs.indices)) <= LARGE_CELLS:
@@ -138,29 +145,36 @@ class _SparseRow:
         )
 
 # %% ../../../nbs/inside/methods/agnostic/sparse.ipynb #85ee55a8
-class SparseJob(CallingJob):
+class SparseJob(ModelAgnosticJob):
     """The job that calls the model on sparse rows, for Shapley values."""
 
     @property
-    def sparse_donors(self) -> Sparse:
-        return cast(Sparse, self.donors)
+    def sparse_background_rows(self) -> Sparse:
+        return cast(Sparse, self.background_rows)
 
     def _by_player(self, cells: Matrix) -> Matrix:
         from scipy import sparse
 
-        (donors, columns), shape = cells.nonzero(), (len(self.donors), self.p)
-        places = donors, self.problem.owner[columns]
-        return sparse.csr_array((np.ones(len(donors), bool), places), shape=shape)
+        (background_rows, columns), shape = (
+            cells.nonzero(),
+            (len(self.background_rows), self.p),
+        )
+        places = background_rows, self.problem.player_of[columns]
+        return sparse.csr_array(
+            (np.ones(len(background_rows), bool), places), shape=shape
+        )
 
     @cached_property
     def stores(self) -> Matrix:
-        """A sparse matrix (donors, players), true where a donor stores a cell."""
-        return self._by_player(self.sparse_donors.coded())
+        """A sparse matrix (background rows, players), true where a background row stores a cell."""
+        return self._by_player(self.sparse_background_rows.coded())
 
     def differences(self, row: Sparse) -> Matrix:
-        """The same, but true where a donor differs from `row`."""
-        codes = (row + self.sparse_donors).coded()
-        return self._by_player(codes[1:] != codes[np.zeros(len(self.donors), np.intp)])
+        """The same, but true where a background row differs from `row`."""
+        codes = (row + self.sparse_background_rows).coded()
+        return self._by_player(
+            codes[1:] != codes[np.zeros(len(self.background_rows), np.intp)]
+        )
 
     def refuse(self, rows: Inputs) -> None:
         for i in range(len(rows) * (self.effort.method == "exact")):
@@ -173,16 +187,18 @@ class SparseJob(CallingJob):
         usual = self.effort.for_sampling(self.width // 2, 1, self.spent)
         self.meter.total = len(rows) * usual
 
-    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[Solved]]:
+    def tasks(self, rows: Inputs, full: Answer) -> Iterator[Task[SolvedRows]]:
         for i in range(len(rows)):
             yield _SparseRow(self, cast(Sparse, rows[i : i + 1]), full.row(i)).solve()
 
     def builder(self, rows: Inputs) -> Builder:
         from scipy import sparse
 
-        def build(asked: list[Mixes]) -> Stretch:
-            mixes = sparse.vstack([m.donors for m in asked], format="csr")
-            built = Sparse(type(rows.native())(mixes), rows.columns)
+        def build(asked: list[MaskedRowRequest]) -> Stretch:
+            masked_rows = sparse.vstack(
+                [m.background_rows for m in asked], format="csr"
+            )
+            built = Sparse(type(rows.native())(masked_rows), rows.columns)
             return lambda part: built[part].native()
 
         return build

@@ -16,7 +16,7 @@ from shapbook.inputs.matching import same_type
 from shapbook.inputs.tables import Layout, Table
 from shapbook.methods import Job
 from shapbook.methods.agnostic.repeatability import NotRepeatable
-from shapbook.methods.align.tables import LinedUp
+from shapbook.methods.align.tables import Aligned
 from shapbook.methods.problem import Problem
 from shapbook.models.predictor import (
     Predictor,
@@ -28,7 +28,7 @@ from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats
 
 # %% ../../../nbs/inside/methods/align/ambiguity.ipynb #9df51772
-def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
+def check_conversion(found: Aligned, name: str, model: Predictor) -> None:
     """Refuse if the model answers differently for the table `name`, now converted."""
     if name not in found.converted:
         return
@@ -46,23 +46,27 @@ def check_conversion(found: LinedUp, name: str, model: Predictor) -> None:
 SAMPLE_ROWS = 256  # The most of each kind: explained, background and masked rows.
 
 
-def _sample(found: LinedUp, problem: Problem) -> pd.DataFrame:
+def _sample(found: Aligned, problem: Problem) -> pd.DataFrame:
     """Some explained rows, some background rows, and masked rows made of the two."""
     rng = np.random.default_rng(0)
     rows, background = (
         Table(table[rng.permutation(len(table))[:SAMPLE_ROWS]].frame)
-        for table in (found.rows, found.donors)
+        for table in (found.rows, found.background_rows)
     )
     frames = [rows.frame, background.frame]
     if problem.background.kind == "plain":
         row = rng.integers(len(rows), size=SAMPLE_ROWS)
         partner = rng.integers(len(background), size=SAMPLE_ROWS)
         present = rng.random((SAMPLE_ROWS, len(problem.players))) < 0.5
-        frames.append(rows.mixer(background)(row, partner, present[:, problem.owner]))
+        frames.append(
+            rows.masked_row_builder(background)(
+                row, partner, present[:, problem.player_of]
+            )
+        )
     return pd.concat(frames, ignore_index=True)
 
 
-def _check_order(found: LinedUp, problem: Problem) -> None:
+def _check_order(found: Aligned, problem: Problem) -> None:
     """Refuse a model that answers differently in the background's order of columns."""
     rows = found.rows
     sample = _sample(found, problem)
@@ -77,7 +81,7 @@ def _check_order(found: LinedUp, problem: Problem) -> None:
         )
 
 
-def _check_overflow(found: LinedUp, problem: Problem) -> None:
+def _check_overflow(found: Aligned, problem: Problem) -> None:
     """Refuse a model that answers differently with narrowed integers in 64 bits."""
     layout = cast(Table, found.rows).layout
     sample = _sample(found, problem)
@@ -119,15 +123,15 @@ def check_index(model: Predictor, rows: Inputs, known: Floats) -> None:
         )
 
 
-def check_rows(found: LinedUp, job: Job) -> None:
+def check_rows(found: Aligned, job: Job) -> None:
     """Refuse if the form in which we send `X` changes the model's answers."""
     model = job.problem.predictor
     check_conversion(found, "X", model)
-    if found.rows and found.donors and found.other_order:
+    if found.rows and found.background_rows and found.other_order:
         _check_order(found, job.problem)
     if job.any_types:  # We know all its steps: they compute in floats, on the cells.
         return
-    if found.rows and found.donors and found.narrowed:
+    if found.rows and found.background_rows and found.narrowed:
         _check_overflow(found, job.problem)
     if found.rows and job.reads:  # A job that calls the model sees to this itself.
         sample = found.rows[:SAMPLE_ROWS]

@@ -41,7 +41,7 @@ def _made_sparse(table: Table, name: str, model: Predictor) -> Matrix:
 def both_sparse(
     X: Native, background: Background, model: Predictor
 ) -> tuple[Sparse, Sparse]:
-    """The rows and the donors, of one kind and type."""
+    """The rows and the background rows, of one kind and type."""
     if background.kind not in ("plain", "paths"):
         raise TypeError(
             f"{background.name} does not serve sparse rows. Pass a sparse matrix as "
@@ -70,8 +70,8 @@ def both_sparse(
         if not np.array_equal(theirs.data.astype(dtype), theirs.data, equal_nan=True):
             dtype = np.result_type(dtype, theirs.dtype)
     rows = Sparse(ours.astype(dtype, copy=False), columns)
-    donors = Sparse(type(ours)(theirs.astype(dtype, copy=False)), rows.columns)
-    return rows, donors
+    background_rows = Sparse(type(ours)(theirs.astype(dtype, copy=False)), rows.columns)
+    return rows, background_rows
 
 # %% ../../../nbs/inside/methods/align/sparse_rows.ipynb #66f3c42b
 def reads_texts(X: Native, background: Background, model: Predictor) -> bool:

@@ -26,15 +26,15 @@ from shapbook.utils.messages import listing
 from shapbook.utils.types import Ints, Name, Native
 
 # %% ../../../nbs/inside/methods/align/tables.ipynb #b12e239f
-_DONORS = "the background"
+_BACKGROUND_ROWS = "the background"
 
 
-class LinedUp(NamedTuple):
+class Aligned(NamedTuple):
     """The explained rows and the background, ready to be mixed."""
 
     given: pd.DataFrame | Sparse  # The rows as the user wrote them, for display.
     rows: Inputs
-    donors: Inputs  # The masker's rows, if it has any.
+    background_rows: Inputs  # The masker's rows, if it has any.
     order: Ints  # Where each column stands in the masker's own table.
     # By "X" or "the background": a table before its types were changed, and after.
     converted: dict[str, tuple[Inputs, Inputs]]
@@ -70,19 +70,27 @@ def _takes(model: Predictor, layout: Layout, rows: pd.DataFrame) -> bool:
     return True
 
 
-def _mended(rows: Table, donors: Table, model: Predictor) -> tuple[Table, bool]:
-    """Rows that lack the donors' types, as the model takes them; and if loose."""
-    frame, layout, theirs = rows.frame, rows.layout, donors.layout
+def _mended(
+    rows: Table, background_rows: Table, model: Predictor
+) -> tuple[Table, bool]:
+    """Rows that lack the background rows' types, as the model takes them; and if loose."""
+    frame, layout, theirs = rows.frame, rows.layout, background_rows.layout
     # polars has a type for a column of nothing but nulls. It crashes CatBoost.
     nulls = [name for name, own in layout.types.items() if str(own) == "Null"]
-    if nulls := [name for name in nulls if sort_of(donors.frame[name]) == "numbers"]:
+    if nulls := [
+        name for name in nulls if sort_of(background_rows.frame[name]) == "numbers"
+    ]:
         types = {n: t for n, t in layout.types.items() if n not in nulls}
         types |= {n: t for n, t in theirs.types.items() if n in nulls}
         frame = frame.astype(dict.fromkeys(nulls, float))
         layout = Layout("polars", types)
     if not _takes(model, layout, frame):
         home = layout if theirs.kind == "array" else theirs
-        if _takes(model, home, harmonise(frame, donors.frame, _DONORS, True)[0]):
+        if _takes(
+            model,
+            home,
+            harmonise(frame, background_rows.frame, _BACKGROUND_ROWS, True)[0],
+        ):
             return Table(frame, home), True
     return Table(frame, layout), False
 
@@ -94,11 +102,11 @@ def _named(array: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return frame.assign(**{name: pd.to_numeric(frame[name]) for name in numbers})
 
 
-def _narrowed(given: pd.DataFrame, lined_up: pd.DataFrame) -> list[Name]:
+def _narrowed(given: pd.DataFrame, aligned: pd.DataFrame) -> list[Name]:
     """The integer columns that have fewer bits than they were `given` with."""
-    if given is lined_up:
+    if given is aligned:
         return []
-    types = zip(given.dtypes.tolist(), lined_up.dtypes.tolist(), strict=True)
+    types = zip(given.dtypes.tolist(), aligned.dtypes.tolist(), strict=True)
     return [
         name
         for name, (before, after) in zip(given.columns, types, strict=True)
@@ -116,11 +124,11 @@ def _one_type(*frames: pd.DataFrame) -> list[pd.DataFrame]:
     return [frame.astype(np.result_type(*map(str, dtypes))) for frame in frames]
 
 # %% ../../../nbs/inside/methods/align/tables.ipynb #afb24049
-def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
+def align(X: Native, background: Background, model: Predictor) -> Aligned:
     """Line up `X` with the background's table and the model."""
     if is_sparse(X) or isinstance(background.rows, Sparse):
         ours, others = both_sparse(X, background, model)
-        return LinedUp(ours, ours, others, np.arange(len(ours.columns)), {})
+        return Aligned(ours, ours, others, np.arange(len(ours.columns)), {})
     refuse_texts(X, reads_texts(X, background, model))
     given, layout = snapshot(X, "X"), layout_of(X)
     if layout.tensor and library(model.final) not in (None, "torch", "transformers"):
@@ -148,33 +156,40 @@ def line_up(X: Native, background: Background, model: Predictor) -> LinedUp:
             layout, loose, named = PANDAS, True, True
     fitted = model.columns_in(given.columns.tolist()) if named else None
     if not fitted and is_records(X):
-        rows = in_order(given, table.columns, "X", _DONORS)
+        rows = in_order(given, table.columns, "X", _BACKGROUND_ROWS)
     else:
         rows = in_order(given, fitted or given.columns, "X", "the model")
-    donors = in_order(table, rows.columns, _DONORS, "X")
+    background_rows = in_order(table, rows.columns, _BACKGROUND_ROWS, "X")
     order = np.arange(rows.shape[1])
-    reordered = donors is not table
+    reordered = background_rows is not table
     if reordered:
-        order = np.array([*map(table.columns.tolist().index, donors.columns)])
-    if not loose and len(rows) and lost_types(rows, donors):
-        mended, loose = _mended(Table(rows, layout), Table(donors, theirs), model)
+        order = np.array([*map(table.columns.tolist().index, background_rows.columns)])
+    if not loose and len(rows) and lost_types(rows, background_rows):
+        mended, loose = _mended(
+            Table(rows, layout), Table(background_rows, theirs), model
+        )
         rows, layout = mended.frame, mended.layout
-    before = {"X": (rows, loose), _DONORS: (donors, background.loose)}
+    before = {"X": (rows, loose), _BACKGROUND_ROWS: (background_rows, background.loose)}
     if layout.kind == "array":
-        donors = layout.in_own_integers(donors)
-        wider = layout.widened_for(donors)
+        background_rows = layout.in_own_integers(background_rows)
+        wider = layout.widened_for(background_rows)
         # A module's adapter narrows it again, if it must and no code changes.
         is_module = library(model.final) == "torch"
-        if wider != layout and (is_module or _takes(model, wider, donors)):
+        if wider != layout and (is_module or _takes(model, wider, background_rows)):
             layout = wider
-        rows, donors = _one_type(rows, donors)
-    after = [Table(t, layout) for t in harmonise(rows, donors, _DONORS, loose)]
+        rows, background_rows = _one_type(rows, background_rows)
+    after = [
+        Table(t, layout)
+        for t in harmonise(rows, background_rows, _BACKGROUND_ROWS, loose)
+    ]
     converted: dict[str, tuple[Inputs, Inputs]] = {}
     for (name, (old, untyped)), new in zip(before.items(), after, strict=True):
-        only_widened = layout.kind == "array" and name == _DONORS
+        only_widened = layout.kind == "array" and name == _BACKGROUND_ROWS
         checked = len(new) and not (untyped or only_widened or old is new.frame)
         if checked and not new.is_like(was := Table(old, layout), any_types=False):
             converted[name] = was, new
     other_order = table.columns.tolist() if reordered and not fitted else []
-    narrowed = _narrowed(rows, after[0].frame) + _narrowed(donors, after[1].frame)
-    return LinedUp(given, after[0], after[1], order, converted, other_order, narrowed)
+    narrowed = _narrowed(rows, after[0].frame) + _narrowed(
+        background_rows, after[1].frame
+    )
+    return Aligned(given, after[0], after[1], order, converted, other_order, narrowed)

@@ -48,7 +48,7 @@ def _all_coalitions(players: int) -> Bools:
     return _as_coalitions(np.arange(2**players), players)
 
 # %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #d2443250
-_MOST_DEMANDS = 2**19  # They take about half a second to meet.
+_MAX_DEMANDS = 2**19  # They take about half a second to meet.
 _CANDIDATES = 16  # In each round.
 _DRAWS_A_PATTERN = 21  # exp(-21) is under one in a billion.
 _EXACT_SIZES = 12  # Players. Larger arrays are shared between sizes.
@@ -83,7 +83,7 @@ def _array(players: int, joined: int, together: int) -> Bools:
     if players <= strength:
         return _all_coalitions(players)
     kinds = {(players, players, 1), (players, joined, together)}
-    if sum(_count_demands(*kind) for kind in kinds) > _MOST_DEMANDS:
+    if sum(_count_demands(*kind) for kind in kinds) > _MAX_DEMANDS:
         shape = _DRAWS_A_PATTERN << strength, players
         return np.random.default_rng(0).integers(2, size=shape, dtype=bool)
     return _greedy(np.hstack([_demands(*kind) for kind in sorted(kinds)]), players)

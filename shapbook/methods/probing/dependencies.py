@@ -11,47 +11,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.feature_map_check import apart
-from shapbook.models import Tangled, Unreadable
-from shapbook.utils.chunking import fitting, slices
+from shapbook.models import FastPathDeclined, UnsupportedModel
+from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Ints, Matrix, Native
 
 # %% ../../../nbs/inside/methods/probing/dependencies.ipynb #7b23de47
-Team = tuple[int, ...]  # Players, in order.
-MOST_JOINED = 4  # Players in one team: 14 mixes for each pair of rows.
-MOST_MIXES = 64  # For each pair of rows, over all the layers.
+PlayerSet = tuple[int, ...]  # Players, in order.
+MAX_JOINED = 4  # Players in one team: 14 mixes for each pair of rows.
+MAX_MASKED_ROWS = 64  # For each pair of rows, over all the layers.
 
 
-def layers(teams: Iterable[Team]) -> list[list[Team]]:
+def layers(player_sets: Iterable[PlayerSet]) -> list[list[PlayerSet]]:
     """The teams of several players, in few lists within which none overlap."""
-    found: list[tuple[list[Team], set[int]]] = []
-    for team in sorted({t for t in teams if len(t) > 1}, key=lambda t: (-len(t), t)):
-        if not (free := [layer for layer in found if layer[1].isdisjoint(team)]):
+    found: list[tuple[list[PlayerSet], set[int]]] = []
+    for player_set in sorted(
+        {t for t in player_sets if len(t) > 1}, key=lambda t: (-len(t), t)
+    ):
+        if not (free := [layer for layer in found if layer[1].isdisjoint(player_set)]):
             found += (free := [([], set())])
-        free[0][0].append(team)
-        free[0][1].update(team)
+        free[0][0].append(player_set)
+        free[0][1].update(player_set)
     return [layer for layer, _ in found]
 
 
-def versions(layer: list[Team], p: int) -> Bools:
+def versions(layer: list[PlayerSet], p: int) -> Bools:
     """Coalitions that split each team of a layer in every way."""
     found = np.zeros((2 ** len(layer[0]) - 2, p), bool)
-    for team in layer:
-        found[:, team] = (
-            np.arange(1, len(found) + 1)[:, None] >> np.arange(len(team)) & 1
+    for player_set in layer:
+        found[:, player_set] = (
+            np.arange(1, len(found) + 1)[:, None] >> np.arange(len(player_set)) & 1
         )
     return found
 
 
-def _coalitions(teams: Iterable[Team], p: int) -> Bools:
+def _coalitions(player_sets: Iterable[PlayerSet], p: int) -> Bools:
     found = []
-    for layer in [[], *layers(teams)]:
+    for layer in [[], *layers(player_sets)]:
         labels = np.arange(p)
-        for team in layer:
-            labels[list(team)] = team[0]
+        for player_set in layer:
+            labels[list(player_set)] = player_set[0]
         labels = np.unique(labels, return_inverse=True)[1]
         digits = labels >> np.arange(int(labels.max() or 1).bit_length())[:, None] & 1
         found += [digits == 0, digits == 1]
@@ -59,53 +61,58 @@ def _coalitions(teams: Iterable[Team], p: int) -> Bools:
 
 # %% ../../../nbs/inside/methods/probing/dependencies.ipynb #43ab9f15
 def require_small_teams(
-    teams: Iterable[Team], most: int, problem: Problem, culprit: str
+    player_sets: Iterable[PlayerSet], most: int, problem: Problem, culprit: str
 ) -> None:
-    """Raise `Tangled` if a team passes `most` players, or all take too many mixes."""
-    distinct = set(teams)
+    """Raise `FastPathDeclined` if a team passes `most` players, or all take too many mixes."""
+    distinct = set(player_sets)
     largest = max(sorted(distinct), key=len, default=())
     if len(largest) > min(most, max(len(problem.players) - 1, 2)):
         names = listing(problem.players[j] for j in largest)
-        raise Tangled(f"{culprit} joins too many players in one input: {names}")
-    if sum(2 ** len(layer[0]) - 2 for layer in layers(distinct)) > MOST_MIXES:
-        raise Tangled(f"{culprit} joins the players in too many ways")
+        raise FastPathDeclined(
+            f"{culprit} joins too many players in one input: {names}"
+        )
+    if sum(2 ** len(layer[0]) - 2 for layer in layers(distinct)) > MAX_MASKED_ROWS:
+        raise FastPathDeclined(f"{culprit} joins the players in too many ways")
 
 
 def tried(read: Callable[[Native], Matrix], table: Native, culprit: str) -> Matrix:
-    """`read(table)`, for a table of our own making. A failure is `Tangled`."""
+    """`read(table)`, for a table of our own making. A failure is `FastPathDeclined`."""
     try:
         return read(table)
-    except (Unreadable, MemoryError):
+    except (UnsupportedModel, MemoryError):
         raise
     except Exception as error:  # If it is real, calling the model will raise it.
-        raise Tangled(f"{culprit} fails on some mixes ({error})") from error
+        raise FastPathDeclined(f"{culprit} fails on some mixes ({error})") from error
 
 # %% ../../../nbs/inside/methods/probing/dependencies.ipynb #5f6ac00e
 class MaskedRows(NamedTuple):
     """Masked rows, each from a row, a background row and a coalition."""
 
-    mix: Mix
+    build_masked_rows: MaskedRowBuilder
     row: Ints
-    donor: Ints
+    background_row: Ints
     present: Bools  # (masked rows, players)
 
     def some(self, which: Ints) -> "MaskedRows":
         return MaskedRows(
-            self.mix, self.row[which], self.donor[which], self.present[which]
+            self.build_masked_rows,
+            self.row[which],
+            self.background_row[which],
+            self.present[which],
         )
 
 
-_FEWEST_VISITS = 512  # Few rows are visited repeatedly, with other background rows.
+_MIN_VISITS = 512  # Few rows are visited repeatedly, with other background rows.
 _VISITS_OVERHEAD = 2**15  # Masked rows that take as long as a trial's small batches.
 _FIRST_VISITS = 64  # The first guess is sure to fail, so it gets a small batch.
 
 
 def most_visited(rows: int, p: int) -> int:
     """About the most mixes that it takes to visit so many rows, and a background."""
-    return (rows + 2 * _FEWEST_VISITS) * 2 * p.bit_length() + _VISITS_OVERHEAD
+    return (rows + 2 * _MIN_VISITS) * 2 * p.bit_length() + _VISITS_OVERHEAD
 
 
-class Trial:
+class DependencyProbe:
     """The team of each of the `outputs` that `read` makes, as far as we have seen.
 
     No team may pass `most` players. `culprit` is what to blame, and `block` is how
@@ -127,26 +134,31 @@ class Trial:
         self.culprit = culprit
         self.block = block
         self.p = len(problem.players)
-        self.donors = problem.background.rows
+        self.background_rows = problem.background.rows
         self._guess([()] * outputs)
 
-    def _guess(self, teams: list[Team]) -> None:
-        require_small_teams(teams, self.most, self.problem, self.culprit)
-        self.teams = teams
-        self._parting = _coalitions(set(teams), self.p)
-        padded = [[*team, *[self.p] * (self.most - len(team))] for team in teams]
+    def _guess(self, player_sets: list[PlayerSet]) -> None:
+        require_small_teams(player_sets, self.most, self.problem, self.culprit)
+        self.player_sets = player_sets
+        self._parting = _coalitions(set(player_sets), self.p)
+        padded = [
+            [*player_set, *[self.p] * (self.most - len(player_set))]
+            for player_set in player_sets
+        ]
         self._members = np.array(padded, np.intp)
 
     def _read(self, table: Native) -> Matrix:
         found = tried(self.read, table, self.culprit)
-        if found.shape != (len(table), len(self.teams)):
-            raise Tangled(f"{self.culprit} makes tables of more than one shape")
+        if found.shape != (len(table), len(self.player_sets)):
+            raise FastPathDeclined(
+                f"{self.culprit} makes tables of more than one shape"
+            )
         return found
 
     def table(self, masked: MaskedRows) -> Native:
         """Some masked rows, as the model takes them."""
-        columns = masked.present[:, self.problem.owner]
-        return masked.mix(masked.row, masked.donor, columns)
+        columns = masked.present[:, self.problem.player_of]
+        return masked.build_masked_rows(masked.row, masked.background_row, columns)
 
     def outputs(self, masked: MaskedRows) -> Matrix:
         """What the step makes of some masked rows."""
@@ -164,11 +176,11 @@ class Trial:
         claimed = ~flipped[at[:, None], self._members[outputs]].any(axis=1)
         firsts = np.unique(outputs[claimed], return_index=True)[1]
         refuting = np.unique(at[claimed][firsts])
-        before = self.teams
-        for part in slices(len(refuting), fitting(3 * self.p + 1, self.block)):
+        before = self.player_sets
+        for part in slices(len(refuting), items_that_fit(3 * self.p + 1, self.block)):
             self._learn(masked.some(refuting[part]), end[refuting[part]])
-        if len(refuting) and self.teams == before:
-            raise Tangled(f"{self.culprit} does not answer each row by itself")
+        if len(refuting) and self.player_sets == before:
+            raise FastPathDeclined(f"{self.culprit} does not answer each row by itself")
         return not len(refuting)
 
     def _learn(self, masked: MaskedRows, ends: Bools) -> None:
@@ -184,38 +196,47 @@ class Trial:
         before = found[(firsts + np.r_[:p, [0] * p, [p] * p]).ravel()]
         after = found[(firsts + np.arange(1, 3 * p + 1)).ravel()]
         at, outputs = apart(before, after)
-        teams = list(self.teams)
+        player_sets = list(self.player_sets)
         for code in np.unique(outputs * p + at % p).tolist():
             output, player = divmod(code, p)
-            teams[output] = tuple(sorted({*teams[output], player}))
-        self._guess(teams)
+            player_sets[output] = tuple(sorted({*player_sets[output], player}))
+        self._guess(player_sets)
 
-    def _like_parents(self, rows: Inputs, donors: Inputs, shifts: Ints) -> bool:
-        """Hold mixes against their two rows. Each coalition has its shift of donors."""
+    def _like_parents(
+        self, rows: Inputs, background_rows: Inputs, shifts: Ints
+    ) -> bool:
+        """Hold mixes against their two rows. Each coalition has its shift of background rows."""
         kind, row = np.divmod(np.arange(len(self._parting) * len(rows)), len(rows))
-        donor = (row + shifts[kind]) % len(donors)
-        masked = MaskedRows(rows.mixer(donors), row, donor, self._parting[kind])
+        background_row = (row + shifts[kind]) % len(background_rows)
+        masked = MaskedRows(
+            rows.masked_row_builder(background_rows),
+            row,
+            background_row,
+            self._parting[kind],
+        )
         found = self.outputs(masked)
-        parents = self._read((rows + donors).native())
+        parents = self._read((rows + background_rows).native())
         nobody = np.zeros_like(masked.present)
-        if not self.holds(masked, found, nobody, parents[len(rows) + donor]):
+        if not self.holds(masked, found, nobody, parents[len(rows) + background_row]):
             return False
         return self.holds(masked, found, ~nobody, parents[row])
 
     def visit(self, rows: Inputs) -> None:
         """Test the guess on a few mixes of each row, until it holds."""
-        visits = np.tile(np.arange(len(rows)), -(-_FEWEST_VISITS // len(rows)))
+        visits = np.tile(np.arange(len(rows)), -(-_MIN_VISITS // len(rows)))
         rng = np.random.default_rng(0)
-        m = len(self.donors)
+        m = len(self.background_rows)
         turns = rng.permutation(m)
         start = 0
         while start < len(visits):
-            size = fitting(len(self._parting), self.block)
-            if not (start or any(self.teams)):
+            size = items_that_fit(len(self._parting), self.block)
+            if not (start or any(self.player_sets)):
                 size = min(size, _FIRST_VISITS)
             some = rows[visits[start:][:size]]
-            donors = self.donors[turns[(start + np.arange(min(len(some), m))) % m]]
+            background_rows = self.background_rows[
+                turns[(start + np.arange(min(len(some), m))) % m]
+            ]
             if self._like_parents(
-                some, donors, rng.integers(m, size=len(self._parting))
+                some, background_rows, rng.integers(m, size=len(self._parting))
             ):
                 start += len(some)

@@ -12,13 +12,13 @@ from itertools import chain
 
 import numpy as np
 
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.methods.probing.covering_arrays import covering_array
-from shapbook.methods.probing.dependencies import MaskedRows, Team, Trial
+from shapbook.methods.probing.dependencies import DependencyProbe, MaskedRows, PlayerSet
 from shapbook.methods.probing.row_wise import refuse_if_batch_shows
 from shapbook.methods.specific.feature_map_check import apart
-from shapbook.models import Tangled
-from shapbook.utils.chunking import fitting
+from shapbook.models import FastPathDeclined
+from shapbook.utils.chunking import items_that_fit
 from shapbook.utils.types import Array, Bools, Ints, Matrix
 
 # %% ../../../nbs/inside/methods/probing/exhaustive.ipynb #06c493d6
@@ -27,33 +27,39 @@ def _distinct(codes: Array) -> Ints:
     return np.sort(np.unique(codes, axis=0, return_index=True)[1])
 
 
-def _references(pair: Ints, present: Bools, team: Team) -> Ints:
-    """For each masked row, the last one of its `pair` that agrees with it on `team`."""
+def _references(pair: Ints, present: Bools, player_set: PlayerSet) -> Ints:
+    """For each masked row, the last one of its `pair` that agrees with it on `player_set`."""
     keys = pair
-    for player in team:
+    for player in player_set:
         keys = 2 * keys + present[:, player]
-    last = np.empty((pair.max() + 1) << len(team), np.intp)
+    last = np.empty((pair.max() + 1) << len(player_set), np.intp)
     last[keys] = np.arange(len(keys))
     return last[keys]
 
 # %% ../../../nbs/inside/methods/probing/exhaustive.ipynb #632f2e70
-_MOST_ROWS = 2**16  # Masked rows at once. More would fall out of the cache.
+_MAX_ROWS = 2**16  # Masked rows at once. More would fall out of the cache.
 
 
-class EveryPair:
+class ExhaustiveProbe:
     """Takes a `trial` through every pair of a row and a background row.
 
     `reach` lists the players whose columns the step is given.
     """
 
-    def __init__(self, trial: Trial, reach: Team) -> None:
+    def __init__(self, trial: DependencyProbe, reach: PlayerSet) -> None:
         self.trial = trial
         self.reach = reach
-        self._columns = np.flatnonzero(np.isin(trial.problem.owner, reach))
-        self._donors = trial.donors[_distinct(trial.donors.codes()[:, self._columns])]
+        self._columns = np.flatnonzero(np.isin(trial.problem.player_of, reach))
+        self._background_rows = trial.background_rows[
+            _distinct(trial.background_rows.codes()[:, self._columns])
+        ]
 
-    def _joined(self) -> list[Team]:
-        return [team for team in set(self.trial.teams) if len(team) > 1]
+    def _joined(self) -> list[PlayerSet]:
+        return [
+            player_set
+            for player_set in set(self.trial.player_sets)
+            if len(player_set) > 1
+        ]
 
     def _most_a_pair(self) -> int:
         joined = self._joined()
@@ -62,7 +68,7 @@ class EveryPair:
 
     def cost(self) -> int:
         """About the most masked rows that one explained row takes."""
-        return len(self._donors) * self._most_a_pair()
+        return len(self._background_rows) * self._most_a_pair()
 
     def _coalitions(self, differs: Bools) -> tuple[Ints, Bools]:
         """Each masked row's pair and coalition. `differs` is (pairs, players)."""
@@ -73,8 +79,8 @@ class EveryPair:
         places = np.empty(differs.shape, np.intp)
         places[:, order] = differs[:, order].cumsum(axis=1) * differs[:, order]
         together = np.ones(len(differs), np.intp)
-        for team in joined:
-            together = np.maximum(together, differs[:, team].sum(axis=1))
+        for player_set in joined:
+            together = np.maximum(together, differs[:, player_set].sum(axis=1))
         sizes = np.c_[differs.sum(axis=1), (differs & is_joined).sum(axis=1), together]
         pairs, coalitions = [], []
         for size in np.unique(sizes, axis=0).tolist():
@@ -87,23 +93,29 @@ class EveryPair:
     def _refuting(self, pair: Ints, present: Bools, found: Matrix) -> Ints:
         """(2, outputs that fail): masked rows that differ, and their references."""
         outputs = defaultdict(list)
-        for output, team in enumerate(self.trial.teams):
-            outputs[team].append(output)
+        for output, player_set in enumerate(self.trial.player_sets):
+            outputs[player_set].append(output)
         outputs.pop(self.reach, None)  # These may depend on anything.
         refuting = [np.zeros((2, 0), np.intp)]
-        for team, own in outputs.items():
-            references = _references(pair, present, team)
+        for player_set, own in outputs.items():
+            references = _references(pair, present, player_set)
             values = found[:, own]
             at, which = apart(values, values[references])
             at = at[np.unique(which, return_index=True)[1]]
             refuting.append(np.array([at, references[at]]))
         return np.hstack(refuting)
 
-    def _holds(self, mix: Mix, row: Ints, donor: Ints, differs: Bools) -> bool:
+    def _holds(
+        self,
+        build_masked_rows: MaskedRowBuilder,
+        row: Ints,
+        background_row: Ints,
+        differs: Bools,
+    ) -> bool:
         """Try some pairs. If the teams fail, they are enlarged."""
         trial = self.trial
         pair, present = self._coalitions(differs)
-        masked = MaskedRows(mix, row[pair], donor[pair], present)
+        masked = MaskedRows(build_masked_rows, row[pair], background_row[pair], present)
         found = trial.outputs(masked)
         at, references = self._refuting(pair, present, found)
         if not len(at):
@@ -113,26 +125,28 @@ class EveryPair:
         if len(apart(found[both], trial.outputs(masked.some(both)))[0]):
             tables = trial.table(masked), trial.table(masked.some(both))
             refuse_if_batch_shows(trial.problem.predictor, *tables, both, trial.culprit)
-            raise Tangled(f"{trial.culprit} does not answer each row by itself")
+            raise FastPathDeclined(
+                f"{trial.culprit} does not answer each row by itself"
+            )
         ends = present[references]
         return trial.holds(masked.some(at), found[at], ends, found[references])
 
     def confirm(self, rows: Inputs, tick: Callable[[float], None]) -> None:
         """Try `rows` against the background. `tick` is told each share that is done."""
-        codes = (rows + self._donors).codes()[:, self._columns]
-        owner = self.trial.problem.owner[self._columns]
+        codes = (rows + self._background_rows).codes()[:, self._columns]
+        player_of = self.trial.problem.player_of[self._columns]
         kept = _distinct(codes[: len(rows)])
-        mix = rows.mixer(self._donors)
-        count = len(kept) * len(self._donors)
+        build_masked_rows = rows.masked_row_builder(self._background_rows)
+        count = len(kept) * len(self._background_rows)
         start = 0
         while start < count:
-            size = fitting(self._most_a_pair(), min(self.trial.block, _MOST_ROWS))
+            size = items_that_fit(self._most_a_pair(), min(self.trial.block, _MAX_ROWS))
             pairs = np.arange(start, min(start + size, count))
-            row = kept[pairs // len(self._donors)]
-            donor = pairs % len(self._donors)
+            row = kept[pairs // len(self._background_rows)]
+            background_row = pairs % len(self._background_rows)
             differs = np.zeros((len(pairs), self.trial.p), bool)
-            at, column = np.nonzero(codes[row] != codes[len(rows) + donor])
-            differs[at, owner[column]] = True
-            if self._holds(mix, row, donor, differs):
+            at, column = np.nonzero(codes[row] != codes[len(rows) + background_row])
+            differs[at, player_of[column]] = True
+            if self._holds(build_masked_rows, row, background_row, differs):
                 start += len(pairs)
                 tick(len(pairs) / count)

@@ -14,12 +14,12 @@ from shapbook.inputs import Inputs
 from shapbook.methods.agnostic.repeatability import NotRepeatable, Repeats, unusual_rows
 from shapbook.methods.probing.dependencies import tried
 from shapbook.methods.specific.feature_map_check import apart
-from shapbook.models import Tangled
+from shapbook.models import FastPathDeclined
 from shapbook.models.predictor import Predictor
 from shapbook.utils.types import Ints, Matrix, Native
 
 # %% ../../../nbs/inside/methods/probing/row_wise.ipynb #7fbd8f20
-_MOST_ALONE = 4  # Rows.
+_MAX_ALONE = 4  # Rows.
 _ROUNDING = 1e-14  # Of the largest number in a column.
 _GROWTH = 8  # From one batch's size to the next.
 
@@ -28,7 +28,7 @@ def _batches(rows: Inputs) -> Iterator[Ints]:
     """Batches of many sizes, which hold each row at least once."""
     gaps, extremes = unusual_rows(rows.frame)
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    for row in [*dict.fromkeys([shuffled[0], *gaps])][:_MOST_ALONE]:
+    for row in [*dict.fromkeys([shuffled[0], *gaps])][:_MAX_ALONE]:
         yield np.array([row, row])
     if len(odd := np.union1d(gaps, extremes)) > 1:
         yield odd
@@ -73,7 +73,7 @@ def require_row_wise(
 ) -> None:
     """Raise unless the steps that `read` runs give these rows one output in any batch.
 
-    The error is `Tangled`, unless the `model` itself is seen to depend on its batch.
+    The error is `FastPathDeclined`, unless the `model` itself is seen to depend on its batch.
     """
     pool = rows + others
     together = tried(read, pool.native(), culprit)
@@ -87,4 +87,4 @@ def require_row_wise(
             refuse_if_batch_shows(model, pool.native(), table, batch, culprit)
             row_wise = False
     if not row_wise:
-        raise Tangled(f"{culprit} does not answer each row by itself")
+        raise FastPathDeclined(f"{culprit} does not answer each row by itself")

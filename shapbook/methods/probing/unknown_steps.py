@@ -21,15 +21,15 @@ from shapbook.inputs import Inputs
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.methods.probing.dependencies import (
-    Team,
-    Trial,
+    DependencyProbe,
+    PlayerSet,
     require_small_teams,
     tried,
 )
-from shapbook.methods.probing.exhaustive import EveryPair
+from shapbook.methods.probing.exhaustive import ExhaustiveProbe
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.components import Feed, abreast
-from shapbook.models import Steps, Tangled, Unreadable, library
+from shapbook.methods.specific.components import StepOutputs, stack_inputs
+from shapbook.models import FastPathDeclined, Steps, UnsupportedModel, library
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import (
     Pick,
@@ -38,7 +38,7 @@ from shapbook.models.scikit_learn.column_tracing import (
     is_column_wise,
     is_sklearns,
 )
-from shapbook.utils.chunking import BLOCK_CELLS, LARGE_CELLS, fitting
+from shapbook.utils.chunking import BLOCK_CELLS, LARGE_CELLS, items_that_fit
 from shapbook.utils.types import Floats, Matrix, Model, Name, Native
 
 # %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #69b266df
@@ -59,19 +59,21 @@ def comparable_outputs(
 
     `used` lists the positions of the columns to keep, by default all.
     """
-    made = Feed(table)(steps)
+    made = StepOutputs(table)(steps)
     kept = slice(None) if used is None else used
     if is_sparse(made):
-        return abreast([made.astype(np.float64)])[:, kept]
+        return stack_inputs([made.astype(np.float64)])[:, kept]
     if len(_shape(made)) != 2:
-        raise Tangled("the steps make no table")
+        raise FastPathDeclined("the steps make no table")
     if isinstance(made, np.ndarray) and is_plain(made.dtype):
         return np.asarray(made[:, kept], np.float64)
     try:
         frame = made if isinstance(made, pd.DataFrame) else as_frame(made, "The table")
         return np.array([_as_numbers(c) for _, c in frame.iloc[:, kept].items()]).T
     except (TypeError, ValueError) as error:
-        raise Tangled("the steps make a table that we cannot compare") from error
+        raise FastPathDeclined(
+            "the steps make a table that we cannot compare"
+        ) from error
 
 
 def _shape(made: Native) -> tuple[int, ...]:
@@ -107,7 +109,7 @@ class _Suspect:
     """An unknown step that is given several players."""
 
     steps: Steps  # It is the last.
-    reach: Team  # The players that it is given.
+    reach: PlayerSet  # The players that it is given.
     column_wise: bool  # Whether it and the steps before it are known to join none.
     width: int  # Of the widest table on the way.
     used: dict[int, int] = field(default_factory=dict)  # Each output's place in trial.
@@ -139,21 +141,25 @@ class UnknownSteps(Unknowns):
         self.culprit = culprit
         self.met = False  # Whether any trace has met an unknown step.
         self.vouched = True  # Whether each one is known to answer each row by itself.
-        self._owner = problem.owner.tolist()
+        self._owner = problem.player_of.tolist()
         self._suspects: dict[tuple[object, ...], _Suspect] = {}
-        self._trials: dict[_Suspect, Trial] = {}
-        self._every_pair: dict[_Suspect, EveryPair] = {}
+        self._trials: dict[_Suspect, DependencyProbe] = {}
+        self._every_pair: dict[_Suspect, ExhaustiveProbe] = {}
 
     def _sample(self, steps: Steps) -> Native:
         """What `steps` make of the first background rows."""
-        rows = self.problem.background.rows[: fitting(len(self._owner), _SAMPLE_CELLS)]
-        return tried(lambda table: Feed(table)(steps), rows.native(), self.culprit)
+        rows = self.problem.background.rows[
+            : items_that_fit(len(self._owner), _SAMPLE_CELLS)
+        ]
+        return tried(
+            lambda table: StepOutputs(table)(steps), rows.native(), self.culprit
+        )
 
     def names(self, steps: Steps) -> list[Name] | None:
         columns = getattr(self._sample(steps), "columns", ()) if self.met else ()
         return list(columns) or None
 
-    def _reach(self, sources: list[Source]) -> Team:
+    def _reach(self, sources: list[Source]) -> PlayerSet:
         """Every player that may lie behind some of the `sources`."""
         found = {s.suspect if isinstance(s, _Output) else s for s in _flat(sources)}
         each = (s.reach if isinstance(s, _Suspect) else [self._owner[s]] for s in found)
@@ -166,9 +172,11 @@ class UnknownSteps(Unknowns):
 
     def sources(self, steps: Steps, given: list[Source]) -> list[Source]:
         if not self.problem.background.rows:
-            raise Unreadable(f"{self.culprit} may mix columns")
+            raise UnsupportedModel(f"{self.culprit} may mix columns")
         if self.problem.is_sparse:
-            raise Tangled(f"{self.culprit} may mix columns, and the rows are sparse")
+            raise FastPathDeclined(
+                f"{self.culprit} may mix columns, and the rows are sparse"
+            )
         step = steps[-1]
         column_wise = is_column_wise(step)
         self.met = True
@@ -197,20 +205,24 @@ class UnknownSteps(Unknowns):
                 )
         for suspect in (s for s in self._suspects.values() if s.used):
             read = partial(comparable_outputs, suspect.steps, used=list(suspect.used))
-            block = fitting(max(suspect.width, len(self._owner)), BLOCK_CELLS)
+            block = items_that_fit(max(suspect.width, len(self._owner)), BLOCK_CELLS)
             outputs = len(suspect.used)
-            trial = Trial(self.problem, read, outputs, self.most, self.culprit, block)
-            trial.visit(trial.donors)
+            trial = DependencyProbe(
+                self.problem, read, outputs, self.most, self.culprit, block
+            )
+            trial.visit(trial.background_rows)
             self._trials[suspect] = trial
             if not suspect.column_wise:
-                self._every_pair[suspect] = EveryPair(trial, suspect.reach)
+                self._every_pair[suspect] = ExhaustiveProbe(trial, suspect.reach)
 
-    def _team(self, source: int | _Output) -> Team:
+    def _team(self, source: int | _Output) -> PlayerSet:
         if not isinstance(source, _Output):
             return (self._owner[source],)
-        return self._trials[source.suspect].teams[source.suspect.used[source.position]]
+        return self._trials[source.suspect].player_sets[
+            source.suspect.used[source.position]
+        ]
 
-    def teams(self) -> list[Team]:
+    def player_sets(self) -> list[PlayerSet]:
         """The team of each input, as far as the rows that were tried show."""
         found = [tuple(sorted({*chain(*map(self._team, s))})) for s in self._inputs]
         require_small_teams(found, self.most, self.problem, self.culprit)

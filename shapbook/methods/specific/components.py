@@ -12,13 +12,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods.budget import Effort
-from shapbook.methods.probing.dependencies import Team
+from shapbook.methods.budget import Budget
+from shapbook.methods.probing.dependencies import PlayerSet
 from shapbook.methods.problem import Problem
-from shapbook.models import Link, Part, Steps, Sum, Unreadable, Weight, weigh
+from shapbook.models import Link, Part, Steps, Sum, UnsupportedModel, Weight, weigh
 from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import copied
-from shapbook.trees import Told
+from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
 # %% ../../../nbs/inside/methods/specific/components.ipynb #a9f1dadf
@@ -47,24 +47,30 @@ class Summand(NamedTuple):
     """One of the parts that a model is the sum of, and what it takes to solve it."""
 
     problem: Problem
-    effort: Effort
+    effort: Budget
     number: int  # Summands that are sampled must not share their luck.
     weight: Weight
     part: Part
     readers: list[PartReader]
-    teams: list[list[Team]]  # For each input of each reader.
+    player_sets: list[list[PlayerSet]]  # For each input of each reader.
     block: int  # The rows that may go through the steps at once.
 
     def players(self) -> Ints:
         """The player of each input, if none has several. A constant may be anyone's."""
-        found = [max(team, default=0) for teams in self.teams for team in teams]
+        found = [
+            max(player_set, default=0)
+            for player_sets in self.player_sets
+            for player_set in player_sets
+        ]
         return np.array(found, dtype=np.intp)
 
 
-Shared = tuple[Floats, Floats | None]  # Values (rows, cells, outputs), and errors.
+ValuesAndErrors = tuple[
+    Floats, Floats | None
+]  # Values (rows, cells, outputs), and errors.
 
 
-class Share(Protocol):
+class SummandSolver(Protocol):
     """What gives one summand's values, in the outputs of the whole model."""
 
     most: int  # The rows of a block.
@@ -84,11 +90,13 @@ class Share(Protocol):
         """The option that would make so many rows quicker, if there is one."""
         return None
 
-    def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
+    def values(
+        self, rows: Inputs, X: list[Matrix], threads: int, tick: ProgressCallback
+    ) -> ValuesAndErrors:
         """The values for one block of rows, whose inputs are `X`."""
 
 # %% ../../../nbs/inside/methods/specific/components.ipynb #6a229032
-class Feed:
+class StepOutputs:
     """A table, as it comes out of any chain of steps."""
 
     def __init__(self, table: Native) -> None:
@@ -107,11 +115,13 @@ class Feed:
             try:
                 found.append(reader.inputs(table))
             except (TypeError, ValueError, LookupError, AttributeError) as error:
-                raise Unreadable(f"we cannot encode the table ({error})") from error
+                raise UnsupportedModel(
+                    f"we cannot encode the table ({error})"
+                ) from error
         return found
 
 
-def abreast(inputs: Sequence[Matrix]) -> Matrix:
+def stack_inputs(inputs: Sequence[Matrix]) -> Matrix:
     """Several readers' inputs as one matrix, for comparing."""
     if all(isinstance(X, np.ndarray) for X in inputs):
         return inputs[0] if len(inputs) == 1 else np.hstack(inputs)
@@ -126,10 +136,10 @@ def _linked(link: Link, scores: Floats) -> Floats:
     try:
         with np.errstate(all="ignore"):
             return as_floats(link.function(scores))
-    except Unreadable:
+    except UnsupportedModel:
         raise
     except (TypeError, ValueError, LookupError, AttributeError) as error:
-        raise Unreadable(f"its link fails on our scores ({error})") from error
+        raise UnsupportedModel(f"its link fails on our scores ({error})") from error
 
 
 def combined(part: Part, scores: Iterator[Floats]) -> Floats:
@@ -172,7 +182,9 @@ def require_match(
 ) -> None:
     """Refuse unless our reading gives the model's outputs for `rows`, or for mixes."""
     if ours.shape != theirs.shape:
-        raise Unreadable(f"we read {ours.shape[1]} outputs; it has {theirs.shape[1]}")
+        raise UnsupportedModel(
+            f"we read {ours.shape[1]} outputs; it has {theirs.shape[1]}"
+        )
     if (wrong := ~(np.abs(ours - theirs) <= tolerance)).any():
         i, k = np.argwhere(wrong)[0]
         which = (
@@ -180,7 +192,7 @@ def require_match(
             if rows is None
             else f"row {rows[i : i + 1].frame.index[0]}"
         )
-        raise Unreadable(
+        raise UnsupportedModel(
             f"our reading of it gives {ours[i, k]:.10g} for {which}, "
             f"where it gives {theirs[i, k]:.10g}"
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from shapbook.inputs.frames import package_of
 from shapbook.methods.problem import Problem
-from shapbook.models import Link, Part, Sum, Tangled, Trees
+from shapbook.models import FastPathDeclined, Link, Part, Sum, Trees
 from shapbook.models.scales import Ask
 from shapbook.models.scikit_learn.meta_estimators import MayJump
 from shapbook.models.tree_ensemble import Ensemble
@@ -83,7 +83,7 @@ _NEGLIGIBLE = 1e-9  # Of the usual answer.
 def watched(
     function: Callable[[Floats], Floats], scores: Floats, rounding: Floats
 ) -> Floats:
-    """`function(scores)`, or `Tangled` if it jumps within `rounding` of any of them."""
+    """`function(scores)`, or `FastPathDeclined` if it jumps within `rounding` of any of them."""
     answers = function(scores)
 
     def move(nudge: Floats) -> Floats:
@@ -92,23 +92,27 @@ def watched(
                 up = np.abs(function(scores + nudge) - answers)
                 down = np.abs(function(scores - nudge) - answers)
         except ValueError as error:
-            raise Tangled("its link or loss fails right beside some score") from error
+            raise FastPathDeclined(
+                "its link or loss fails right beside some score"
+            ) from error
         return as_floats(np.fmax(up, down))
 
     nudge = rounding * (1 + np.arange(len(rounding)) / len(rounding))
     small = move(nudge)
     matters = small > _NEGLIGIBLE * np.abs(answers).mean(axis=0)
     if matters.any() and (matters & (_SUDDEN * small > move(_WIDER * nudge))).any():
-        raise Tangled("its link or loss jumps within a rounding error of some score")
+        raise FastPathDeclined(
+            "its link or loss jumps within a rounding error of some score"
+        )
     return answers
 
 
 def require_row_wise_link(link: Callable[[Floats], Floats], scores: Floats) -> None:
-    """Raise `Tangled` unless `link` gives `scores` one answer in any batch."""
+    """Raise `FastPathDeclined` unless `link` gives `scores` one answer in any batch."""
     answers = link(scores)
     lowest, highest = scores[:, 0].argmin(), scores[:, 0].argmax()
     backwards = np.arange(len(scores))[::-2]
     slack = _NEGLIGIBLE * np.abs(answers).mean()
     for batch in ([lowest] * 2, [highest] * 2, backwards):
         if (np.abs(link(scores[batch]) - answers[batch]) > slack).any():
-            raise Tangled("its link does not answer each row by itself")
+            raise FastPathDeclined("its link does not answer each row by itself")

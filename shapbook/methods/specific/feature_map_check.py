@@ -13,8 +13,8 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.inputs.matching import harmonise
 from shapbook.methods.problem import Problem
-from shapbook.models import Unreadable
-from shapbook.utils.chunking import fitting, slices
+from shapbook.models import UnsupportedModel
+from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.types import Bools, Ints, Matrix, Native
 
 # %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #ab205043
@@ -47,10 +47,10 @@ def apart(a: Matrix, b: Matrix) -> tuple[Ints, Ints]:
 # %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #9281c25c
 Read = Callable[[Native, int], Matrix]  # From a table of so many rows.
 _FIRST = 64  # Most inputs vary within so many rows, so we look there first.
-_FEWEST_WITNESSES = 4
+_MIN_WITNESSES = 4
 
 
-class MapCheck:
+class FeatureMapCheck:
     """Holds `players`, the player of each input of a model, against real mixes."""
 
     def __init__(self, problem: Problem, players: Ints, block: int) -> None:
@@ -58,7 +58,7 @@ class MapCheck:
         self.untested = np.full(len(players), len(problem.players) > 1)
         self.fixed: tuple[Inputs, Matrix] | None = None
         # Nearly every sparse row is the first to vary some input, so we must stop.
-        self.left = max(block, _FEWEST_WITNESSES) if problem.is_sparse else np.inf
+        self.left = max(block, _MIN_WITNESSES) if problem.is_sparse else np.inf
 
     def see(self, rows: Inputs, inputs: Matrix, read: Read) -> None:
         """Test the inputs that `rows` are the first to vary.
@@ -93,24 +93,28 @@ class MapCheck:
         witnesses = np.repeat(np.arange(len(used)), [len(test) for test in tests])
         if not (rows := rows[used]).is_like(row, any_types=False):
             rows, row = map(rows.holding, harmonise(rows.frame, row.frame, "X"))
-        coalitions, mix = np.vstack(tests), rows.mixer(row)
-        for part in slices(len(coalitions), fitting(2, self.block)):
+        coalitions, build_masked_rows = np.vstack(tests), rows.masked_row_builder(row)
+        for part in slices(len(coalitions), items_that_fit(2, self.block)):
             present, who = coalitions[part], witnesses[part]
             # Both parents go in the same table as the mixes, so that all round alike.
             parents, parent = np.unique(who, return_inverse=True)
             ends = np.arange(len(parents) + 1)[:, None].repeat(p, 1) < len(parents)
-            taken = np.vstack([present, ends])[:, self.problem.owner]
+            taken = np.vstack([present, ends])[:, self.problem.player_of]
             sources = np.concatenate([who, parents, [0]])
-            found = read(mix(sources, np.zeros_like(sources), taken), len(sources))
-            mixes = found[: len(who)]
-            self._require(present, mixes, found[len(who) + parent])
-            self._require(~present, mixes, found[np.full(len(who), len(sources) - 1)])
+            found = read(
+                build_masked_rows(sources, np.zeros_like(sources), taken), len(sources)
+            )
+            masked_rows = found[: len(who)]
+            self._require(present, masked_rows, found[len(who) + parent])
+            self._require(
+                ~present, masked_rows, found[np.full(len(who), len(sources) - 1)]
+            )
 
-    def _require(self, kept: Bools, mixes: Matrix, parents: Matrix) -> None:
+    def _require(self, kept: Bools, masked_rows: Matrix, parents: Matrix) -> None:
         """Refuse unless each mix has its parent's inputs, for the players it `kept`."""
-        rows, inputs = apart(mixes, parents)
+        rows, inputs = apart(masked_rows, parents)
         if len(wrong := self.players[inputs[kept[rows, self.players[inputs]]]]):
-            raise Unreadable(
+            raise UnsupportedModel(
                 f"an input that we traced to {self.problem.players[wrong[0]]!r} "
                 "changes with another column"
             )

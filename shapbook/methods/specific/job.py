@@ -16,77 +16,85 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows
 from shapbook.inputs.sparse import cells_a_row
-from shapbook.methods import Job, Solved
-from shapbook.methods.budget import Effort
-from shapbook.methods.pacing import Meter, paced
-from shapbook.methods.probing.dependencies import MOST_JOINED, Team
+from shapbook.methods import Job, SolvedRows
+from shapbook.methods.budget import Budget
+from shapbook.methods.pacing import WorkMeter, paced
+from shapbook.methods.probing.dependencies import MAX_JOINED, PlayerSet
 from shapbook.methods.probing.row_wise import require_row_wise
 from shapbook.methods.probing.unknown_steps import UnknownSteps
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import (
-    Feed,
     PartReader,
-    Share,
+    StepOutputs,
     Summand,
-    abreast,
+    SummandSolver,
     require_match,
+    stack_inputs,
     with_rounding,
 )
 from shapbook.methods.specific.discontinuities import as_loss_sees
-from shapbook.methods.specific.feature_map_check import MapCheck
-from shapbook.methods.specific.linear import LinearReader, LinearShare
+from shapbook.methods.specific.feature_map_check import FeatureMapCheck
+from shapbook.methods.specific.linear import LinearReader, LinearSolver
 from shapbook.models import (
+    BaseModel,
+    FastPathDeclined,
     Linear,
     Link,
-    Tangled,
-    Tip,
     Trees,
-    Unreadable,
+    UnsupportedModel,
+    base_models,
     summands,
-    tips,
 )
 from shapbook.models.predictor import Answer, copied
 from shapbook.models.scikit_learn.column_tracing import MISLAID, Source, trace, untraced
 from shapbook.models.snapshot import Snapshot, checksum_of
-from shapbook.utils.chunking import BLOCK_CELLS, SCRATCH_CELLS, fitting, slices, spans
+from shapbook.utils.chunking import (
+    BLOCK_CELLS,
+    SCRATCH_CELLS,
+    items_that_fit,
+    slices,
+    spans,
+)
 from shapbook.utils.types import Floats, Matrix, Native
 
 # %% ../../../nbs/inside/methods/specific/job.ipynb #8f63bae7
-def _reader(tip: Tip) -> PartReader:
-    if isinstance(tip, Linear):
+def _reader(base_model: BaseModel) -> PartReader:
+    if isinstance(base_model, Linear):
         try:
-            return LinearReader(tip)
+            return LinearReader(base_model)
         except (ValueError, *MISLAID) as error:
-            raise Unreadable(f"its slopes are not as we expect ({error})") from error
-    if not isinstance(tip, Trees):
-        raise Unreadable(tip.why)
+            raise UnsupportedModel(
+                f"its slopes are not as we expect ({error})"
+            ) from error
+    if not isinstance(base_model, Trees):
+        raise UnsupportedModel(base_model.why)
     from shapbook.methods.specific.tree import TreeReader
 
-    return TreeReader(tip)
+    return TreeReader(base_model)
 
 
 def _traced(
     reader: PartReader, problem: Problem, unknown: UnknownSteps
 ) -> tuple[list[list[Source]], int]:
     """The sources of each input of a reader, and how many columns its steps make."""
-    made_from = trace(reader.steps, len(problem.owner), unknown)
+    made_from = trace(reader.steps, len(problem.player_of), unknown)
     if (last := max(map(max, reader.columns), default=-1)) >= len(made_from):
-        raise Unreadable(f"it uses column {last}, of {len(made_from)} given")
+        raise UnsupportedModel(f"it uses column {last}, of {len(made_from)} given")
     return [[made_from[j] for j in used] for used in reader.columns], len(made_from)
 
 
-def _share(summand: Summand) -> Share:
+def _share(summand: Summand) -> SummandSolver:
     reader = summand.readers[0]
     plain = not isinstance(summand.part, Link)
-    plain &= all(len(team) < 2 for team in summand.teams[0])
+    plain &= all(len(player_set) < 2 for player_set in summand.player_sets[0])
     if plain and isinstance(reader, LinearReader):
-        return LinearShare(summand, reader)
-    from shapbook.methods.specific.nonadditive import PairedShare
-    from shapbook.methods.specific.tree import TreeReader, TreeShare
+        return LinearSolver(summand, reader)
+    from shapbook.methods.specific.nonadditive import NonAdditiveSolver
+    from shapbook.methods.specific.tree import TreeReader, TreeSolver
 
     if plain and isinstance(reader, TreeReader) and summand.problem.hierarchy is None:
-        return TreeShare(summand, reader)
-    return PairedShare(summand)
+        return TreeSolver(summand, reader)
+    return NonAdditiveSolver(summand)
 
 # %% ../../../nbs/inside/methods/specific/job.ipynb #6e7e7072
 _LOSS_SLACK = 1e-3  # Of a row's loss and base value: what rounding may move.
@@ -98,15 +106,15 @@ _SINGLE = 1e-9  # A reader whose epsilon is larger works in 32 bits.
 _DROWNED = 1e-4, 1e-2  # The rounding that values may have: absolute, and relative.
 
 
-class ReadingJob(Job):
+class ModelSpecificJob(Job):
     """Values from the model's structure, prepared once."""
 
     reads = True
 
-    def __init__(self, problem: Problem, effort: Effort, threads: int) -> None:
+    def __init__(self, problem: Problem, effort: Budget, threads: int) -> None:
         self.problem, self.effort, self.threads = problem, effort, threads
-        self.part, self.meter = problem.predictor.structure(), Meter()
-        self.readers = [_reader(tip) for tip in tips(self.part)]
+        self.part, self.meter = problem.predictor.structure(), WorkMeter()
+        self.readers = [_reader(base_model) for base_model in base_models(self.part)]
         linear = all(isinstance(reader, LinearReader) for reader in self.readers)
         self.name = "linear" if linear else "tree"
         self.bare = problem.predictor.is_bare()
@@ -114,24 +122,32 @@ class ReadingJob(Job):
         culprit = f"its step {' or '.join(names)}" if names else "it"
         if names and (rows := problem.background.rows):
             # An error of the model's own must come through as it is, and not on trial.
-            self._answered(rows[: fitting(len(problem.owner), SCRATCH_CELLS)].native())
-        self.unknown = UnknownSteps(problem, MOST_JOINED, culprit)
+            self._answered(
+                rows[: items_that_fit(len(problem.player_of), SCRATCH_CELLS)].native()
+            )
+        self.unknown = UnknownSteps(problem, MAX_JOINED, culprit)
         traced = [_traced(reader, problem, self.unknown) for reader in self.readers]
         inputs = [sources for own, _ in traced for sources in own]
-        widest = max(*(width for _, width in traced), len(inputs), len(problem.owner))
-        self.mixes = fitting(widest, BLOCK_CELLS)  # For one call of the map's check.
+        widest = max(
+            *(width for _, width in traced), len(inputs), len(problem.player_of)
+        )
+        self.masked_rows = items_that_fit(
+            widest, BLOCK_CELLS
+        )  # For one call of the map's check.
         filled = sum(
             len(r.columns) for r in self.readers if not isinstance(r, LinearReader)
         )
         widest = max(cells_a_row(problem.background.rows, widest), filled)
-        self.block = fitting(widest, BLOCK_CELLS)
+        self.block = items_that_fit(widest, BLOCK_CELLS)
         if self.unknown.met:
             self.note = f"The players behind {culprit} were found by trial."
             for rows in self._background():
                 self._require_row_wise(rows, rows[:0])
         self.unknown.start(inputs)
-        self._prepare(self.unknown.teams())
-        self.any_types = not self.unknown.met and all(len(t) == 1 for t in self.teams)
+        self._prepare(self.unknown.player_sets())
+        self.any_types = not self.unknown.met and all(
+            len(t) == 1 for t in self.player_sets
+        )
         self._encoded = self._background_checksums()
         self.snapshot = Snapshot([*problem.predictor.steps, problem.predictor.final])
 
@@ -142,53 +158,67 @@ class ReadingJob(Job):
     def _background_checksums(self) -> list[int]:
         """Of what unknown steps, if there are any, now make of the background."""
         blocks = self._background() if self.unknown.met else ()
-        return [checksum_of(Feed(b.native()).inputs(self.readers)) for b in blocks]
+        return [
+            checksum_of(StepOutputs(b.native()).inputs(self.readers)) for b in blocks
+        ]
 
     def _require_row_wise(self, rows: Inputs, others: Inputs) -> None:
         def inputs(table: Native) -> Matrix:
-            return abreast(Feed(table).inputs(self.readers))
+            return stack_inputs(StepOutputs(table).inputs(self.readers))
 
         if not self.unknown.vouched:
             model = self.problem.predictor
             require_row_wise(model, inputs, rows, others, self.unknown.culprit)
 
-    def _require_servable(self, teams: list[Team]) -> None:
-        """Raise `Unreadable` if inputs with these teams are better left to calling."""
+    def _require_servable(self, player_sets: list[PlayerSet]) -> None:
+        """Raise `UnsupportedModel` if inputs with these teams are better left to calling."""
         problem, culprit = self.problem, self.unknown.culprit
-        if any(len(team) > 1 for team in teams):
+        if any(len(player_set) > 1 for player_set in player_sets):
             if not problem.background.rows:
                 advice = "".join({reader.advice for reader in self.readers})
-                raise Unreadable(f"it joins players. Make them one of `groups`{advice}")
+                raise UnsupportedModel(
+                    f"it joins players. Make them one of `groups`{advice}"
+                )
             if problem.is_sparse:
-                raise Tangled("it joins players, and the rows are sparse")
+                raise FastPathDeclined("it joins players, and the rows are sparse")
         if self.effort.method == "auto" and (tried := self.unknown.cost()):
             p, m = len(problem.players), len(problem.background.rows)
             usual = replace(self.effort, budget=None)
             exact = m << p <= usual.for_exact(p, 0)
             called = m << p if exact else usual.for_sampling(p, 1, 0, m)
             if tried > _TRIED_A_CALL * called:
-                raise Tangled(f"trying {culprit} on every pair of rows would be slower")
+                raise FastPathDeclined(
+                    f"trying {culprit} on every pair of rows would be slower"
+                )
 
     def _try(self, rows: Inputs) -> None:
         """Put a block of rows on trial, and prepare again if a team has grown."""
         self._require_row_wise(rows, next(self._background()))
         self.unknown.confirm(rows, partial(self.meter.add, self._trial_cost(len(rows))))
-        if (teams := self.unknown.teams()) != self.teams:
-            self._prepare(teams)
+        if (player_sets := self.unknown.player_sets()) != self.player_sets:
+            self._prepare(player_sets)
 
-    def _prepare(self, teams: list[Team]) -> None:
-        self._require_servable(teams)
-        self._checked = np.flatnonzero([len(team) < 2 for team in teams])
-        players = np.array([max(team, default=0) for team in teams], np.intp)
-        self.check = MapCheck(self.problem, players[self._checked], self.mixes)
-        readers, listed = iter(self.readers), iter(teams)
-        self.shares: list[tuple[Share, int]] = []  # With how many readers each has.
+    def _prepare(self, player_sets: list[PlayerSet]) -> None:
+        self._require_servable(player_sets)
+        self._checked = np.flatnonzero(
+            [len(player_set) < 2 for player_set in player_sets]
+        )
+        players = np.array(
+            [max(player_set, default=0) for player_set in player_sets], np.intp
+        )
+        self.check = FeatureMapCheck(
+            self.problem, players[self._checked], self.masked_rows
+        )
+        readers, listed = iter(self.readers), iter(player_sets)
+        self.shares: list[
+            tuple[SummandSolver, int]
+        ] = []  # With how many readers each has.
         # A loss bends the whole sum, so then it has but one summand.
         whole = self.part
         if self.problem.loss:
             whole = as_loss_sees(whole, self.problem)
         for number, (weight, part) in enumerate(summands(whole)):
-            own = list(islice(readers, len([*tips(part)])))
+            own = list(islice(readers, len([*base_models(part)])))
             theirs = [list(islice(listed, len(reader.columns))) for reader in own]
             given = self.problem, self.effort, number, weight, part, own, theirs
             self.shares.append((_share(Summand(*given, self.block)), len(own)))
@@ -198,19 +228,24 @@ class ReadingJob(Job):
         )
         for share, _ in self.shares:
             share.finish(self.threads)
-        self.outputs, self.teams = self.problem.predictor.outputs(len(self.base)), teams
-        cells = max(len(self.problem.owner), self.problem.cells)
+        self.outputs, self.player_sets = (
+            self.problem.predictor.outputs(len(self.base)),
+            player_sets,
+        )
+        cells = max(len(self.problem.player_of), self.problem.cells)
         room = _PAIRS_BLOCK if self.problem.pairs else BLOCK_CELLS
-        room = fitting(cells * len(self.base), room)
+        room = items_that_fit(cells * len(self.base), room)
         self.most = min(self.most, self.block, room)
 
-    def _each(self, inputs: list[Matrix]) -> Iterator[tuple[Share, list[Matrix]]]:
+    def _each(
+        self, inputs: list[Matrix]
+    ) -> Iterator[tuple[SummandSolver, list[Matrix]]]:
         left = iter(inputs)
         return ((share, list(islice(left, count))) for share, count in self.shares)
 
     def _answered(self, table: Native) -> tuple[list[Matrix], Floats]:
         """Each reader's inputs, and the model's own answers."""
-        predictor, feed = self.problem.predictor, Feed(table)
+        predictor, feed = self.problem.predictor, StepOutputs(table)
         last = feed(tuple(predictor.steps))
         theirs = predictor.finish(
             last if self.bare else copied(last), count_rows(table)
@@ -235,10 +270,12 @@ class ReadingJob(Job):
             ours, margin = with_rounding(
                 self.part, zip(scores, margins, strict=True), epsilon
             )
-        except Unreadable:
+        except UnsupportedModel:
             raise
         except ValueError as error:
-            raise Unreadable(f"its parts do not fit together ({error})") from error
+            raise UnsupportedModel(
+                f"its parts do not fit together ({error})"
+            ) from error
         require_match(ours, theirs, margin, rows)
         return margin
 
@@ -246,12 +283,12 @@ class ReadingJob(Job):
         """Hold the map against mixes of `rows`, for the inputs that have one player."""
 
         def unjoined(inputs: list[Matrix]) -> Matrix:
-            found = abreast(inputs)
+            found = stack_inputs(inputs)
             every = found.shape[1] == len(self._checked)
             return found if every else found[:, self._checked]
 
-        def checked(mixes: Native, n: int) -> Matrix:
-            inputs, theirs = self._answered(mixes)
+        def checked(masked_rows: Native, n: int) -> Matrix:
+            inputs, theirs = self._answered(masked_rows)
             self._matched(inputs, None, theirs, None)
             return unjoined(inputs)
 
@@ -261,7 +298,9 @@ class ReadingJob(Job):
     def _meet(self) -> tuple[Floats, Floats]:
         """Check every background row. Returns the base value, and its rounding."""
         background, sums = self.problem.background, []
-        self.empty: list[Floats] = []  # The donors' answers, if a loss needs them.
+        self.empty: list[
+            Floats
+        ] = []  # The background rows' answers, if a loss needs them.
         for start, stop in spans(len(background.rows), min(self.most, self.block)):
             rows, weights = (
                 background.rows[start:stop],
@@ -295,16 +334,16 @@ class ReadingJob(Job):
         changed = self.snapshot.has_changed()
         changed = changed or any(reader.has_changed() for reader in self.readers)
         if changed or self._background_checksums() != self._encoded:
-            raise Unreadable("it has changed since we read it")
+            raise UnsupportedModel("it has changed since we read it")
 
     def _trial_cost(self, rows: int) -> float:
-        return _TRIED_CELL * rows * self.unknown.cost() * len(self.problem.owner)
+        return _TRIED_CELL * rows * self.unknown.cost() * len(self.problem.player_of)
 
     def _cost(self, rows: int) -> float:
         return self._trial_cost(rows) + sum(s.cost(rows) for s, _ in self.shares)
 
     def _require_digits(self, values: Floats, answers: Floats, margin: Floats) -> None:
-        """Raise `Tangled` if leaves are so large that their rounding drowns a row."""
+        """Raise `FastPathDeclined` if leaves are so large that their rounding drowns a row."""
         double = all(reader.epsilon < _SINGLE for reader in self.readers)
         if not (double and self.name == "tree" and self.problem.background.rows):
             return
@@ -314,9 +353,11 @@ class ReadingJob(Job):
         if np.max(margin) > absolute:
             size = np.maximum(np.abs(values).max(axis=1), np.abs(answers))
             if (margin > absolute + relative * size).any():
-                raise Tangled("some of its leaves are too large for us to add exactly")
+                raise FastPathDeclined(
+                    "some of its leaves are too large for us to add exactly"
+                )
 
-    def _block(self, rows: Inputs, threads: int) -> Solved:
+    def _block(self, rows: Inputs, threads: int) -> SolvedRows:
         X, theirs = self._answered(rows.native())
         if self.unknown.met:
             self._try(rows)
@@ -348,9 +389,9 @@ class ReadingJob(Job):
         require_match(base + total, ends, margin, rows)
         self._see(rows, X)
         answer = Answer(theirs, self.outputs)
-        return Solved(rows.positions, values, stderr, base, answer, self.name, {})
+        return SolvedRows(rows.positions, values, stderr, base, answer, self.name, {})
 
-    def solve(self, rows: Inputs, threads: int) -> Iterator[Solved]:
+    def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
         for part in paced(len(rows), self.most, self._cost, self.meter):
             yield self._block(rows[part], threads)
 

@@ -9,10 +9,10 @@ __all__ = []
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods.specific.components import Share, Shared, Summand
+from shapbook.methods.specific.components import Summand, SummandSolver, ValuesAndErrors
 from shapbook.models import Linear, weigh
 from shapbook.solvers.linear import linear_values, slopes_by_player
-from shapbook.trees import Told
+from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Matrix, Native
 
 # %% ../../../nbs/inside/methods/specific/linear.ipynb #c68aa5b6
@@ -50,7 +50,7 @@ class LinearReader:
         return not np.array_equal(self.part.read()[0], self.slopes)
 
 
-class LinearShare(Share):
+class LinearSolver(SummandSolver):
     """Exact values for a linear model: slope x distance from the background's mean."""
 
     def __init__(self, summand: Summand, reader: LinearReader) -> None:
@@ -66,7 +66,9 @@ class LinearShare(Share):
     def cost(self, rows: int) -> float:
         return 1e-8 * rows * self.p
 
-    def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
+    def values(
+        self, rows: Inputs, X: list[Matrix], threads: int, tick: ProgressCallback
+    ) -> ValuesAndErrors:
         values = linear_values(X[0], self.mean, self.to_players)
         values = weigh(values.reshape(len(rows), self.p, -1), self.weight)
         if self.cells > self.p:  # Nothing interacts.

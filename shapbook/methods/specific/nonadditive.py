@@ -14,8 +14,14 @@ from itertools import chain
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods.probing.dependencies import Team, layers, versions
-from shapbook.methods.specific.components import Feed, Share, Shared, Summand, combined
+from shapbook.methods.probing.dependencies import PlayerSet, layers, versions
+from shapbook.methods.specific.components import (
+    StepOutputs,
+    Summand,
+    SummandSolver,
+    ValuesAndErrors,
+    combined,
+)
 from shapbook.methods.specific.discontinuities import (
     is_coarse,
     may_jump,
@@ -24,26 +30,26 @@ from shapbook.methods.specific.discontinuities import (
 )
 from shapbook.methods.specific.linear import LinearReader
 from shapbook.methods.specific.tree import TreeReader, require_compiler
-from shapbook.models import Link, Tangled, Unreadable, weigh
+from shapbook.models import FastPathDeclined, Link, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble, side_by_side
 from shapbook.solvers import one_thread
 from shapbook.solvers.dummy_players import among_live
 from shapbook.solvers.exact import exact_cost, solve_exact
 from shapbook.solvers.linear import slopes_by_player
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving, drive
-from shapbook.solvers.variance.balanced_permutations import pool_walks
-from shapbook.trees import Told
+from shapbook.solvers.variance.balanced_permutations import pool_permutations
+from shapbook.trees import ProgressCallback
 from shapbook.trees.coalition_scores import differing, scores_of
 from shapbook.trees.jit import in_threads
 from shapbook.trees.leaf_shapley import pay, unions_of
-from shapbook.trees.link_exact import MOST_TABLED, by_tables
+from shapbook.trees.link_exact import MAX_TABLED, by_tables
 from shapbook.trees.permutation_scores import scores_along
-from shapbook.trees.reachable_leaves import plant, room_for
+from shapbook.trees.reachable_leaves import pack_model, room_for
 from shapbook.utils.chunking import (
     CACHE_CELLS,
     LARGE_CELLS,
     SCRATCH_CELLS,
-    fitting,
+    items_that_fit,
     slices,
     spans,
 )
@@ -51,28 +57,36 @@ from shapbook.utils.types import Array, Bools, Floats, Ints, Matrix
 
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #96159548
 class _Features:
-    """A summand's readers as one grove's trees, lines and features."""
+    """A summand's readers as one packed model's trees, lines and features."""
 
     def __init__(self, summand: Summand) -> None:
         self.to_lines: dict[int, Matrix] = {}  # By reader.
-        self.teams: list[Team] = []
+        self.player_sets: list[PlayerSet] = []
         placed: list[tuple[Ensemble, int, int]] = []
         lines: list[tuple[int, int]] = []
         offsets: list[Floats] = []
         for i, reader in enumerate(summand.readers):
-            teams = [team or (0,) for team in summand.teams[i]]
-            feature, score = len(self.teams), sum(len(offset) for offset in offsets)
+            player_sets = [player_set or (0,) for player_set in summand.player_sets[i]]
+            feature, score = (
+                len(self.player_sets),
+                sum(len(offset) for offset in offsets),
+            )
             if isinstance(reader, TreeReader):
                 placed.append((reader.model, feature, score))
                 offsets.append(reader.model.offset)
             elif isinstance(reader, LinearReader):
-                numbers = {team: j for j, team in enumerate(sorted({*teams}))}
-                places, k = np.array([*map(numbers.get, teams)]), len(reader.offset)
+                numbers = {
+                    player_set: j for j, player_set in enumerate(sorted({*player_sets}))
+                }
+                places, k = (
+                    np.array([*map(numbers.get, player_sets)]),
+                    len(reader.offset),
+                )
                 self.to_lines[i] = slopes_by_player(reader.slopes, places, len(numbers))
-                teams = [team for team in numbers for _ in range(k)]
-                lines += [(feature + j, score + j % k) for j in range(len(teams))]
+                player_sets = [player_set for player_set in numbers for _ in range(k)]
+                lines += [(feature + j, score + j % k) for j in range(len(player_sets))]
                 offsets.append(reader.offset)
-            self.teams += teams
+            self.player_sets += player_sets
         self.model = side_by_side(placed, np.concatenate(offsets))
         self.lines = np.array(lines, np.int64).reshape(-1, 2)
         self.cuts = np.cumsum([*map(len, offsets)])[:-1]
@@ -87,32 +101,38 @@ class _Features:
         return np.require(np.hstack(dense), np.float64, ["C", "W"])
 
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #323f2097
-def _versions(teams: list[Team], p: int) -> tuple[Bools, list[int], list[int]]:
+def _versions(
+    player_sets: list[PlayerSet], p: int
+) -> tuple[Bools, list[int], list[int]]:
     """The coalitions to mix; and for each version, its coalition and its feature."""
     coalitions: list[Bools] = []
-    firsts: dict[Team, int] = {}
-    for layer in layers(teams):
+    firsts: dict[PlayerSet, int] = {}
+    for layer in layers(player_sets):
         firsts |= dict.fromkeys(layer, len(coalitions))
         coalitions += [*versions(layer, p)]
     found = [
-        (firsts[t] + v, f) for f, t in enumerate(teams) for v in range(2 ** len(t) - 2)
+        (firsts[t] + v, f)
+        for f, t in enumerate(player_sets)
+        for v in range(2 ** len(t) - 2)
     ]
     return np.reshape(coalitions, (-1, p)), [c for c, _ in found], [f for _, f in found]
 
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #ee064417
-_MOST_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
-_MOST_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
-_MOST_PAID = 2**24  # Terms for one row, at which sampling the donors is far quicker.
-_MOST_LINES = 2**13  # Slopes for sparse rows.
+_MAX_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
+_MAX_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
+_MAX_PAID = (
+    2**24
+)  # Terms for one row, at which sampling the background rows is far quicker.
+_MAX_LINES = 2**13  # Slopes for sparse rows.
 _TERM, _SOLVER = 3e-8, 0.1  # Seconds for a term, roughly; and for a solver, at worst.
 # A loss is mostly averaged over many rows, so by default it is solved more briskly.
-_WALKS = 300  # Tuned: for one row, over all its donors.
-_TABLED_A_TERM, _FEWEST_TABLED = 4, 2**17  # Tuned: cells that are about as quick.
+_WALKS = 300  # Tuned: for one row, over all its background rows.
+_TABLED_A_TERM, _MIN_TABLED = 4, 2**17  # Tuned: cells that are about as quick.
 _ROWS = 32  # In one piece of a kernel's work, at most.
 
 
-class PairedShare(Share):
-    """Values from each pair of a row and a donor."""
+class NonAdditiveSolver(SummandSolver):
+    """Values from each pair of a row and a background row."""
 
     def __init__(self, summand: Summand) -> None:
         require_compiler()
@@ -121,25 +141,33 @@ class PairedShare(Share):
         whole = self.problem.hierarchy is not None or self.problem.pairs
         self.narrow, self.used = self.problem.is_sparse and not whole, np.arange(self.p)
         if self.narrow:  # Trees use few of a sparse table's columns.
-            self.used = np.union1d([*chain(*self.features.teams)], [0]).astype(np.intp)
+            self.used = np.union1d([*chain(*self.features.player_sets)], [0]).astype(
+                np.intp
+            )
             numbers = {player: j for j, player in enumerate(self.used.tolist())}
-            self.features.teams = [(numbers[j],) for (j,) in self.features.teams]
+            self.features.player_sets = [
+                (numbers[j],) for (j,) in self.features.player_sets
+            ]
             self.p = len(self.used)
         self.weights = np.array(self.problem.background.weights)
-        self.mixed, *self.picked = _versions(self.features.teams, self.p)
+        self.mixed, *self.picked = _versions(self.features.player_sets, self.p)
         m, model = len(self.weights), self.features.model
-        held = m * (len(self.features.teams) + len(self.picked[0]))
+        held = m * (len(self.features.player_sets) + len(self.picked[0]))
         # For slopes we hold every cell of the background, and go through them all.
         lines = len(self.features.lines) * self.problem.is_sparse
-        if lines > _MOST_LINES or lines * m > LARGE_CELLS:
-            raise Tangled("behind a link, so many sparse columns are quicker to call")
-        if held > _MOST_HELD or m * len(self.mixed) > _MOST_MIXED:
-            raise Tangled("the background is too large to go through row by row")
+        if lines > _MAX_LINES or lines * m > LARGE_CELLS:
+            raise FastPathDeclined(
+                "behind a link, so many sparse columns are quicker to call"
+            )
+        if held > _MAX_HELD or m * len(self.mixed) > _MAX_MIXED:
+            raise FastPathDeclined(
+                "the background is too large to go through row by row"
+            )
         leaves = np.diff(model.roots, append=len(model.nodes)) / 2
         self.terms = m * (float(np.sum(leaves**0.6)) + len(self.features.lines))
-        self.paid = not isinstance(summand.part, Link) and self.terms <= _MOST_PAID
-        self.most, self.effort, self.tabled = summand.block, summand.effort, MOST_TABLED
-        self.walks = 0  # For each donor, if rows are sampled together.
+        self.paid = not isinstance(summand.part, Link) and self.terms <= _MAX_PAID
+        self.most, self.effort, self.tabled = summand.block, summand.effort, MAX_TABLED
+        self.walks = 0  # For each background row, if rows are sampled together.
         plain = not (self.effort.budget or self.effort.tol or self.problem.hierarchy)
         if (
             self.problem.loss
@@ -147,7 +175,7 @@ class PairedShare(Share):
             and m * self.p * len(model.offset) <= CACHE_CELLS
         ):
             self.walks = int(np.clip(_WALKS // m, 2, _WALKS // 4))
-            self.tabled = int(max(_TABLED_A_TERM * self.terms, _FEWEST_TABLED))
+            self.tabled = int(max(_TABLED_A_TERM * self.terms, _MIN_TABLED))
         # We may add in 32 bits if the model itself does.
         self.rough = all(reader.epsilon > 1e-9 for reader in summand.readers)
         self._solving = False  # Whether any row has needed a solver, and so a budget.
@@ -202,8 +230,13 @@ class PairedShare(Share):
         found = self.features
         Z, self.background_scores = map(np.vstack, zip(*self._met, strict=True))
         self.outputs = self._answers(self.background_scores).shape[1]
-        self.grove = plant(found.model, found.lines, found.teams, Z.T.copy(), self.p)
-        self.unions, self._met = unions_of(self.grove, self.problem.hierarchy), []
+        self.packed_model = pack_model(
+            found.model, found.lines, found.player_sets, Z.T.copy(), self.p
+        )
+        self.unions, self._met = (
+            unions_of(self.packed_model, self.problem.hierarchy),
+            [],
+        )
 
     def cost(self, rows: int) -> float:
         mixing = 1e-6 * len(self.mixed) * len(self.weights)
@@ -215,15 +248,21 @@ class PairedShare(Share):
         return self.effort.less(self.p) if self._solving else None
 
     def _joint(self, rows: Inputs) -> Floats:
-        """The versions of the joint features: (rows, versions, donors)."""
+        """The versions of the joint features: (rows, versions, background rows)."""
         (which, features), m, c = self.picked, len(self.weights), len(self.mixed)
         found = np.empty((len(rows) * m, len(which)))
-        mix = rows.mixer(self.problem.background.rows) if c else None
-        for part in slices(len(found) * (c > 0), fitting(c, self.summand.block)):
-            assert mix
-            row, donor = np.divmod(np.arange(part.start, part.stop).repeat(c), m)
-            present = np.tile(self.mixed[:, self.problem.owner], (len(row) // c, 1))
-            inputs = Feed(mix(row, donor, present)).inputs(self.summand.readers)
+        build_masked_rows = (
+            rows.masked_row_builder(self.problem.background.rows) if c else None
+        )
+        for part in slices(len(found) * (c > 0), items_that_fit(c, self.summand.block)):
+            assert build_masked_rows
+            row, background_row = np.divmod(
+                np.arange(part.start, part.stop).repeat(c), m
+            )
+            present = np.tile(self.mixed[:, self.problem.player_of], (len(row) // c, 1))
+            inputs = StepOutputs(
+                build_masked_rows(row, background_row, present)
+            ).inputs(self.summand.readers)
             found[part] = self.features(inputs).reshape(len(row) // c, c, -1)[
                 :, which, features
             ]
@@ -235,28 +274,32 @@ class PairedShare(Share):
 
     def _solved(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
         """One row's game, by the solver that a black box would get."""
-        effort, tree, found = self.effort, self.problem.hierarchy, room_for(self.grove)
+        effort, tree, found = (
+            self.effort,
+            self.problem.hierarchy,
+            room_for(self.packed_model),
+        )
 
         worths = partial(self._worths, lambda: row.positions)
         empty = worths(self.background_scores)
 
         def answer(request: Request, rough: bool = False) -> Floats:
-            if not len(request.donors):
+            if not len(request.background_rows):
                 return empty[:0]
-            scores = scores_of(self.grove, x, joint, found, *request, rough)
+            scores = scores_of(self.packed_model, x, joint, found, *request, rough)
             return worths(scores)
 
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
-        differs = differing(self.grove, x, joint)
+        differs = differing(self.packed_model, x, joint)
         game = self.problem.game(self.weights, differs, empty, full, spent=2)
         solver: Callable[[RowGame], Solving] = solve_exact
         if exact_cost(differs, tree) > effort.for_exact(
             effort.players(game), game.spent
         ):
-            (luck,) = self.problem.luck(row, effort.seed)
-            luck = [luck, *luck.spawn(self.summand.number)][-1]
+            (rng,) = self.problem.rng(row, effort.seed)
+            rng = [rng, *rng.spawn(self.summand.number)][-1]
             solver, game = (
-                partial(effort.sample, rng=luck),
+                partial(effort.sample, rng=rng),
                 replace(game, levels=self._levels),
             )
         solving = among_live(game, solver) if self.narrow else solver(game)
@@ -265,21 +308,24 @@ class PairedShare(Share):
         )
 
     def _walked(self, rows: Inputs, X: Floats, joint: Floats) -> tuple[Floats, Floats]:
-        """The values of a loss, and their errors, from a few walks a donor."""
+        """The values of a loss, and their errors, from a few walks a background row."""
         orders = np.tile(np.arange(self.p), (len(self.weights), self.walks, 1))
-        lucks, found = self.problem.luck(rows, self.effort.seed), room_for(self.grove)
-        places, worths = np.array([luck.permuted(orders, axis=2) for luck in lucks]), []
+        rngs, found = (
+            self.problem.rng(rows, self.effort.seed),
+            room_for(self.packed_model),
+        )
+        places, worths = np.array([rng.permuted(orders, axis=2) for rng in rngs]), []
         for at, x, joined, own in zip(rows.positions, X, joint, places, strict=True):
-            scores = scores_along(self.grove, x, joined, found, own)
+            scores = scores_along(self.packed_model, x, joined, found, own)
             flat = scores.reshape(-1, scores.shape[-1])
             losses = self._worths(partial(np.atleast_1d, at), flat)
             worths.append(losses.reshape(scores.shape[:-1]))
-        live = np.isin(np.arange(self.p), [*chain(*self.features.teams)])
-        return pool_walks(np.array(worths), places, self.weights, live)
+        live = np.isin(np.arange(self.p), [*chain(*self.features.player_sets)])
+        return pool_permutations(np.array(worths), places, self.weights, live)
 
     def _by_kernel(self, at: Ints, X: Floats, joint: Floats, values: Floats) -> Bools:
         """Fill in the `values` that a kernel gives exactly, and say for which rows."""
-        given, cell = (self.grove, X, joint, self.weights), self.problem.cell
+        given, cell = (self.packed_model, X, joint, self.weights), self.problem.cell
         if self.paid:
             values[:] = weigh(pay(*given, self.unions, cell), self.summand.weight)
         elif self.problem.hierarchy is None:
@@ -292,7 +338,12 @@ class PairedShare(Share):
         return np.full(len(X), self.paid)
 
     def _fill(
-        self, rows: Inputs, X: Floats, found: Floats, threads: int, tick: Told
+        self,
+        rows: Inputs,
+        X: Floats,
+        found: Floats,
+        threads: int,
+        tick: ProgressCallback,
     ) -> None:
         joint, (values, stderr), done = self._joint(rows), found, np.zeros(len(X), bool)
 
@@ -303,7 +354,7 @@ class PairedShare(Share):
             if self.walks:
                 left = span[0] + np.flatnonzero(~done[part])
                 each = 2 * self.walks * len(self.weights) * self.p
-                for some in slices(len(left), fitting(each, SCRATCH_CELLS)):
+                for some in slices(len(left), items_that_fit(each, SCRATCH_CELLS)):
                     at = left[some]
                     found[..., 0][:, at] = self._walked(rows[at], X[at], joint[at])
                 done[part] = True
@@ -314,22 +365,24 @@ class PairedShare(Share):
             values[i], stderr[i], _ = self._solved(rows[i : i + 1], X[i], joint[i])
             tick(1)
 
-        most = min(_ROWS, fitting(int(self.terms), _MOST_PAID))
+        most = min(_ROWS, items_that_fit(int(self.terms), _MAX_PAID))
         with one_thread():
             in_threads(by_kernels, spans(len(X), most, threads), threads)
             in_threads(by_solver, np.flatnonzero(~done).tolist(), threads)
 
-    def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
+    def values(
+        self, rows: Inputs, X: list[Matrix], threads: int, tick: ProgressCallback
+    ) -> ValuesAndErrors:
         features, n = self.features(X), len(rows)
         k = 1 if self.problem.loss else self.outputs
         self._watch(X)
         found = np.zeros((2, n, self.p if self.narrow else self.problem.cells, k))
         cells = len(self.weights) * max(len(self.picked[0]), len(self.mixed) * 32)
-        for part in slices(n, max(fitting(cells, LARGE_CELLS), threads)):
+        for part in slices(n, max(items_that_fit(cells, LARGE_CELLS), threads)):
             given = rows[part], features[part], found[:, part]
             self._fill(*given, threads, lambda done: tick(done / n))
         if not np.isfinite(found[0]).all():
-            raise Unreadable("its link gives no finite number for some mixes")
+            raise UnsupportedModel("its link gives no finite number for some mixes")
         if self.narrow:
             found, some = np.zeros((2, n, self.problem.cells, k)), found
             found[:, :, self.used] = some

@@ -13,22 +13,27 @@ import numpy as np
 from numba import config
 
 from shapbook.inputs import Inputs
-from shapbook.methods.specific.components import Feed, Share, Shared, Summand
-from shapbook.models import Trees, Unreadable, weigh
+from shapbook.methods.specific.components import (
+    StepOutputs,
+    Summand,
+    SummandSolver,
+    ValuesAndErrors,
+)
+from shapbook.models import Trees, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.solvers.background_sampling import BATCH, sample_background
-from shapbook.trees import Told
+from shapbook.trees import ProgressCallback
 from shapbook.trees.deep import Deep
 from shapbook.trees.path_dependent import Paths, path_base
 from shapbook.trees.shallow import Shallow, shallow_trees
 from shapbook.trees.traversal import predict, walk
-from shapbook.utils.chunking import fitting, spans
+from shapbook.utils.chunking import items_that_fit, spans
 from shapbook.utils.types import Array, Floats, Ints, Matrix, Native
 
 # %% ../../../nbs/inside/methods/specific/tree.ipynb #c7e4f6ba
 def require_compiler() -> None:
     if config.DISABLE_JIT:
-        raise Unreadable("our kernels are compiled, and NUMBA_DISABLE_JIT is set")
+        raise UnsupportedModel("our kernels are compiled, and NUMBA_DISABLE_JIT is set")
 
 
 def read(part: Trees) -> Ensemble:
@@ -36,10 +41,12 @@ def read(part: Trees) -> Ensemble:
     require_compiler()
     try:
         return part.read()
-    except (Unreadable, MemoryError):
+    except (UnsupportedModel, MemoryError):
         raise
     except Exception as error:
-        raise Unreadable(f"its format is not one that we know ({error!r})") from error
+        raise UnsupportedModel(
+            f"its format is not one that we know ({error!r})"
+        ) from error
 
 # %% ../../../nbs/inside/methods/specific/tree.ipynb #8c89e079
 class TreeReader:
@@ -68,23 +75,23 @@ class TreeReader:
 # %% ../../../nbs/inside/methods/specific/tree.ipynb #9fcc927d
 _KEPT_CELLS = 2**23  # 64 MB of encoded background.
 _PATTERN_CELLS = 2**23  # A block's patterns: one for each row at each depth.
-WORTH_SAMPLING = 1000  # Background rows. The fewest batches are a quarter of them.
+MIN_ROWS_TO_SAMPLE = 1000  # Background rows. The fewest batches are a quarter of them.
 _USUAL_BATCHES = 16  # For a guess at the cost: about what tol=0.05 takes.
 _STEP = 1e-9  # Seconds for a row to take a step in a shallow tree, roughly.
 
 
-def _scaled(tick: Told, part: float, share: float) -> None:
+def _scaled(tick: ProgressCallback, part: float, share: float) -> None:
     tick(part * share)
 
 
-class TreeShare(Share):
+class TreeSolver(SummandSolver):
     """Values for a sum of trees whose features each have one player."""
 
     def __init__(self, summand: Summand, reader: TreeReader) -> None:
         self.summand, self.reader, model = summand, reader, reader.model
         players, self.background = summand.players(), summand.problem.background
         steps, paths = walk(model, players), self.background.kind == "paths"
-        self.most = fitting(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
+        self.most = items_that_fit(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
         cell, pairs = summand.problem.cell, summand.problem.pairs
         self.steps, self.is_deep = (
             len(steps),
@@ -98,7 +105,7 @@ class TreeShare(Share):
             rest = walk(model, players, self.is_deep) if self.shallow else steps
             self.paths = Paths(model, rest, cell) if paths else None
             self.deep = None if paths else Deep(model, rest, cell)
-        self.large = bool(self.deep) and len(self.background.rows) >= WORTH_SAMPLING
+        self.large = bool(self.deep) and len(self.background.rows) >= MIN_ROWS_TO_SAMPLE
         self.large &= not pairs
         self.tol = summand.effort.tol if self.large else None
         self.kept: list[tuple[Array, Floats]] = []
@@ -108,7 +115,9 @@ class TreeShare(Share):
     def _path_base(self, steps: Array) -> Floats:
         roots = steps[(steps["depth"] == 1) & (steps["left"] == 1)]["split"]
         if len(roots) and not self.reader.model.nodes["cover"][roots].any():
-            raise Unreadable("it stores no training counts, so it needs a background")
+            raise UnsupportedModel(
+                "it stores no training counts, so it needs a background"
+            )
         return path_base(self.reader.model, steps)
 
     def meet(self, Z: list[Matrix], weights: Floats, threads: int) -> list[Floats]:
@@ -153,9 +162,9 @@ class TreeShare(Share):
         )
 
     def _encoded(self, rows: Inputs) -> Array:
-        return np.asarray(Feed(rows.native()).inputs([self.reader])[0].T)
+        return np.asarray(StepOutputs(rows.native()).inputs([self.reader])[0].T)
 
-    def _donors(self) -> Iterator[tuple[Array, Floats]]:
+    def _background_rows(self) -> Iterator[tuple[Array, Floats]]:
         rows, weights = self.background.rows, self.background.weights
         for start, stop in spans(len(rows), min(self.most, self.summand.block)):
             yield self._encoded(rows[start:stop]), np.array(weights[start:stop])
@@ -164,27 +173,32 @@ class TreeShare(Share):
         p, k = self.summand.problem.cells, len(self.reader.model.offset)
         return np.zeros((X.shape[1], p, k))
 
-    def _exact(self, X: Array, threads: int, tick: Told) -> Floats:
+    def _exact(self, X: Array, threads: int, tick: ProgressCallback) -> Floats:
         values = self._room(X)
         if self.shallow:
             self.shallow.add(X, values, threads)
         if self.paths:
             self.paths.add(X, values, threads, tick)
         if self.deep:
-            for Z, weights in self.kept or self._donors():
+            for Z, weights in self.kept or self._background_rows():
                 told = partial(_scaled, tick, len(weights) / len(self.background.rows))
                 self.deep.add(X, Z, weights, values, threads, told)
         return weigh(values, self.summand.weight)
 
-    def _sampled(self, X: Array, tol: float, threads: int, tick: Told) -> Shared:
+    def _sampled(
+        self, X: Array, tol: float, threads: int, tick: ProgressCallback
+    ) -> ValuesAndErrors:
         summand, deep, weights = self.summand, self.deep, self.background.weights
         assert deep
         settled = self._room(X)
         if self.shallow:
             self.shallow.add(X, settled, threads)
 
-        def solve(rows: Ints, donors: Ints, shares: Floats) -> Floats:
-            Z, values = self._encoded(self.background.rows[donors]), settled[rows]
+        def solve(rows: Ints, background_rows: Ints, shares: Floats) -> Floats:
+            Z, values = (
+                self._encoded(self.background.rows[background_rows]),
+                settled[rows],
+            )
             part = len(rows) / len(settled) / _USUAL_BATCHES
             given = X.take(rows, axis=1), Z, shares
             deep.add(*given, values, threads, partial(_scaled, tick, part))
@@ -201,7 +215,9 @@ class TreeShare(Share):
             stderr[left] = 0
         return values, stderr
 
-    def values(self, rows: Inputs, X: list[Matrix], threads: int, tick: Told) -> Shared:
+    def values(
+        self, rows: Inputs, X: list[Matrix], threads: int, tick: ProgressCallback
+    ) -> ValuesAndErrors:
         if self.tol:
             return self._sampled(X[0].T, self.tol, threads, tick)
         return self._exact(X[0].T, threads, tick), None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from shapbook.inputs.frames import is_sparse
-from shapbook.models import Steps, Unreadable, library
+from shapbook.models import Steps, UnsupportedModel, library
 from shapbook.models.scales import lineage
 from shapbook.utils.types import Model, Name, Native
 
@@ -133,7 +133,7 @@ class Unknowns(Protocol):
 
     def sources(self, steps: Steps, given: list[Source]) -> list[Source]:
         """The sources of what the last of `steps` puts out, from those it is given."""
-        raise Unreadable(f"its step {type(steps[-1]).__name__} may mix columns")
+        raise UnsupportedModel(f"its step {type(steps[-1]).__name__} may mix columns")
 
     def names(self, steps: Steps) -> list[Name] | None:
         """The columns that `steps` put out, if they may not be in the fitted order."""
@@ -213,7 +213,7 @@ def untraced(steps: Sequence[Model]) -> list[str]:
     for step in singles(steps):
         try:
             trace([step], getattr(step, "n_features_in_", 1))
-        except Unreadable:
+        except UnsupportedModel:
             function = getattr(getattr(step, "func", None), "__name__", None)
             names.append(type(step).__name__ + (f"({function})" if function else ""))
     return list(dict.fromkeys(names))

@@ -14,13 +14,13 @@ from functools import partial, wraps
 import numpy as np
 
 from shapbook.models import (
+    BaseModel,
+    FastPathDeclined,
     Linear,
     Link,
     Opaque,
     Part,
     Sum,
-    Tangled,
-    Tip,
     adapter_for,
     behind,
     summands,
@@ -112,8 +112,11 @@ def _stack(model: Model, output: str) -> Part:
     pairs = zip(model.estimators_, used, strict=True)
     members = [structure_of(m, _OUTPUTS.get(way, "decision")) for m, way in pairs]
 
-    def on_members(tip: Tip) -> Part:
-        if not isinstance(last := folded(tip, always=True), Linear) or last.steps:
+    def on_members(base_model: BaseModel) -> Part:
+        if (
+            not isinstance(last := folded(base_model, always=True), Linear)
+            or last.steps
+        ):
             return Opaque("the last model of its stack is not linear")
         slopes, intercepts = last.read()
         *weights, rest = np.split(as_floats(slopes), np.cumsum(model._n_feature_outs))
@@ -189,7 +192,7 @@ def _has_cliff(isotonic: Model) -> bool:
 
 
 def _require_some_chance(calibrators: list[Model], scores: Floats) -> None:
-    """Raise `Tangled` if rounding decides whether any class has a chance."""
+    """Raise `FastPathDeclined` if rounding decides whether any class has a chance."""
     none_above = np.ones(len(scores), bool)
     one_on_edge = np.zeros(len(scores), bool)
     for isotonic, own in zip(calibrators, scores.T, strict=True):
@@ -200,7 +203,9 @@ def _require_some_chance(calibrators: list[Model], scores: Floats) -> None:
         none_above &= own <= zeros[-1] + slack
         one_on_edge |= own >= zeros[-1] - slack
     if (none_above & one_on_edge).any():
-        raise Tangled("its calibration jumps at a score that some masked row has")
+        raise FastPathDeclined(
+            "its calibration jumps at a score that some masked row has"
+        )
 
 
 def _fold(fold: Model) -> Link:

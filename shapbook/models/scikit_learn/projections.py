@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.models import Linear, Part, Sum, Tip, library
+from shapbook.models import BaseModel, Linear, Part, Sum, library
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import Pick, branches, singles
 from shapbook.utils.types import Array, Floats, Model, as_floats
@@ -90,7 +90,7 @@ def _split(part: Linear) -> Sum:
     return Sum([1.0] * len(parts), parts)
 
 
-def folded(part: Tip, always: bool = False) -> Part:
+def folded(part: BaseModel, always: bool = False) -> Part:
     """`part` with its last steps folded in, to remove a projection or `always`."""
     if not isinstance(part, Linear) or not part.steps:
         return part

@@ -16,7 +16,7 @@ from shapbook.solvers.interactions.layout import count_cells
 from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, effective_freedom, widening
 from shapbook.solvers.variance.rare_events import Events
-from shapbook.utils.chunking import BLOCK_CELLS, fitting, slices
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
 
 # %% ../../../nbs/inside/solvers/interactions/cyclic_permutations.ipynb #83d3db2c
@@ -39,25 +39,29 @@ def in_cells(halves: Floats, p: int) -> Floats:
     return np.hstack([np.zeros_like(sums), halves, -sums])
 
 
-def _table(game: RowGame, donors: Ints, d: int, rng: Rng) -> Asking[Floats]:
-    """One sample for each of `donors`, who all have `d` players that can matter."""
-    seats, (a, b) = random_seats(game, donors, d, rng), np.triu_indices(d, 1)
+def _table(game: RowGame, background_rows: Ints, d: int, rng: Rng) -> Asking[Floats]:
+    """One sample for each of `background_rows`, who all have `d` players that can matter."""
+    seats, (a, b) = random_seats(game, background_rows, d, rng), np.triu_indices(d, 1)
     arcs = (a[:, None] <= np.arange(d)) & (np.arange(d) < b[:, None])
-    keys = game.keys(donors, rng)  # One for a whole table, so that noise cancels.
+    keys = game.keys(
+        background_rows, rng
+    )  # One for a whole table, so that noise cancels.
     _, middles = yield from ask_blocks(
         replace(game, noisy=False), keys, seats, arcs, rng
     )
-    cuts = np.zeros((len(donors), d, d, game.k))
-    uncut = (game.full + game.empty[donors, None]) / 2
+    cuts = np.zeros((len(background_rows), d, d, game.k))
+    uncut = (game.full + game.empty[background_rows, None]) / 2
     cuts[:, a, b] = cuts[:, b, a] = middles - uncut
     along = np.roll(cuts, -1, axis=2) - cuts
     halves = (along - np.roll(along, -1, axis=1))[:, a, b] / 2
     return in_cells(by_pair(halves, seats, d), game.p)
 
 # %% ../../../nbs/inside/solvers/interactions/cyclic_permutations.ipynb #d014d3d4
-_FAINT = 1e-6  # Below this share of a donor's loudness, the others say nothing of it.
-_BETWEEN = 0.3  # Tuned: of the charge for rare effects, for the choice of donors.
-_FEW_REPEATS = 8  # Tuned: with room for so many, we rather leave out no donor.
+_FAINT = 1e-6  # Below this share of a background row's loudness, the others say nothing of it.
+_BETWEEN = (
+    0.3  # Tuned: of the charge for rare effects, for the choice of background rows.
+)
+_FEW_REPEATS = 8  # Tuned: with room for so many, we rather leave out no background row.
 
 
 def _with_unmet(
@@ -75,14 +79,14 @@ def _with_unmet(
 
 def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Estimate:
     chances, means = allotted.chances, tally.means()
-    weights, drawn = game.weights[allotted.donors] / chances, chances < 1
+    weights, drawn = game.weights[allotted.background_rows] / chances, chances < 1
     if drawn.any():  # They stand for all of the others, whatever their number.
         certain = weights[~drawn].sum()
         weights[drawn] *= (game.weights.sum() - certain) / weights[drawn].sum()
     values, repeats = np.tensordot(weights, means, 1), allotted.counts - 1
     variances, freedoms = [np.zeros_like(values)], [np.inf]
     if repeats.sum() >= 3:
-        # A donor with one table borrows the others' noise: more of it, if louder.
+        # A background row with one table borrows the others' noise: more of it, if louder.
         loud = np.sum(means**2, axis=1, keepdims=True)
         louder = np.maximum(
             loud / (loud[repeats > 0].mean(axis=0) + _FAINT * loud + TINY), 1
@@ -91,7 +95,7 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
         parts[repeats == 0] *= louder[repeats == 0]
         variances += [_with_unmet(game, parts.sum(axis=0), parts[repeats > 0])]
         freedoms += [float(repeats.sum())]
-    else:  # Then let the spread between donors speak for all of the noise.
+    else:  # Then let the spread between background rows speak for all of the noise.
         chances = np.where(exact, chances, 0)
     if (sizes := weights**2 * (1 - chances)).any():
         misses = means - np.average(means, 0, weights * (chances < 1))
@@ -107,29 +111,31 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
 
 
 def _live(game: RowGame) -> Ints:
-    """1 for the pairs that can interact for some donor, and for their diagonals."""
+    """1 for the pairs that can interact for some background row, and for their diagonals."""
     differs = game.differs.astype(np.float32)
     met = np.triu(differs.T @ differs, 1) > 0
     pairs, players = met[np.triu_indices(game.p, 1)], met.any(0) | met.any(1)
     return np.concatenate([np.zeros(game.p, np.intp), pairs, players])
 
 
-def seat_donors(game: RowGame, room: int, rng: Rng) -> Solving:
+def estimate_by_cyclic_permutations(game: RowGame, room: int, rng: Rng) -> Solving:
     """The pairs' cells, from as many tables as `room` worths pay for."""
     sizes = game.differs.sum(axis=1)
     costs, exact = sizes * (sizes - 1), sizes <= (1 if game.noisy else 3)
     shared = replace(game, weights=game.weights / game.weights.sum())
-    # With few donors drawn, their own spread is all that counts.
+    # With few background rows drawn, their own spread is all that counts.
     repeats = costs.sum() / 4 < room < costs.sum() + _FEW_REPEATS * costs.max()
     repeats |= room >= 2 * costs.sum()
     boosts = boosts_for(shared)
     allotted = allot(shared.weights, costs, exact, room, rng, bool(repeats), boosts)
-    tally, sizes = Tally(game, allotted), sizes[allotted.donors]
+    tally, sizes = Tally(game, allotted), sizes[allotted.background_rows]
     tally.counts[sizes < 2] = 1  # No pairs, so their samples are zeros.
-    most = fitting(4 * count_cells(game.p, True) * game.k, BLOCK_CELLS)
+    most = items_that_fit(4 * count_cells(game.p, True) * game.k, BLOCK_CELLS)
     for d in np.unique(sizes[sizes > 1]):
         places = np.flatnonzero(sizes == d).repeat(allotted.counts[sizes == d])
         for part in slices(len(places), most):
-            samples = yield from _table(game, allotted.donors[places[part]], d, rng)
+            samples = yield from _table(
+                game, allotted.background_rows[places[part]], d, rng
+            )
             tally.add(places[part], samples)
-    return _pool(game, allotted, tally, exact[allotted.donors])
+    return _pool(game, allotted, tally, exact[allotted.background_rows])

@@ -84,22 +84,24 @@ def _solved(d: int, n: int) -> _Fit:
 
 # %% ../../../nbs/inside/solvers/interactions/regression.ipynb #85b6f087
 def fit_pairs(
-    game: RowGame, donors: Ints, d: int, n: int, rng: Rng
+    game: RowGame, background_rows: Ints, d: int, n: int, rng: Rng
 ) -> Asking[tuple[Floats, Floats]]:
-    """Values and variances, (donors, cells, k), from a block of n pairs a donor."""
+    """Values and variances, (background rows, cells, k), from a block of n pairs a background row."""
     with one_thread():
         fit = _solved(d, n)
-    seats = designs.random_seats(game, donors, d, rng)
+    seats = designs.random_seats(game, background_rows, d, rng)
     odd, even = yield from designs.ask_blocks(
-        game, donors, seats, fit.design.present, rng
+        game, background_rows, seats, fit.design.present, rng
     )
-    even -= (game.full + game.empty[donors, None]) / 2
+    even -= (game.full + game.empty[background_rows, None]) / 2
     with one_thread():
-        values = designs.regress(fit.design, odd, game.full - game.empty[donors])
+        values = designs.regress(
+            fit.design, odd, game.full - game.empty[background_rows]
+        )
         errors = by_player(designs.fit_variances(fit.design, odd, values), seats)
         halves, noise = fit.halves @ even, np.mean((fit.misses @ even) ** 2, axis=1)
-    values = designs.make_efficient(game, donors, by_player(values, seats))
-    live, (i, j) = game.differs[donors, :, None], np.triu_indices(game.p, 1)
+    values = designs.make_efficient(game, background_rows, by_player(values, seats))
+    live, (i, j) = game.differs[background_rows, :, None], np.triu_indices(game.p, 1)
     both = live[:, i] & live[:, j]
     cells = in_cells(both * by_pair(halves, seats, d), game.p)
     cells[:, : game.p] = values

@@ -15,7 +15,9 @@ from shapbook.solvers.allocation import allot, in_rounds
 from shapbook.solvers.designs import by_shape, size_blocks
 from shapbook.solvers.dummy_players import relay
 from shapbook.solvers.exact import solve_exact
-from shapbook.solvers.interactions.cyclic_permutations import seat_donors
+from shapbook.solvers.interactions.cyclic_permutations import (
+    estimate_by_cyclic_permutations,
+)
 from shapbook.solvers.interactions.layout import count_cells
 from shapbook.solvers.interactions.regression import fit_pairs
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
@@ -32,23 +34,31 @@ _FOR_SINGLES = 8  # Tuned: beside tables, Shapley values get one part in so many
 Solver = Callable[[RowGame, int, float | None, Rng], Solving]
 
 
-def _among(game: RowGame, donors: Ints) -> RowGame:
-    """The part of a game that is due to some donors. They keep their weights."""
-    own = game.weights[donors], game.differs[donors], game.empty[donors]
+def _among(game: RowGame, background_rows: Ints) -> RowGame:
+    """The part of a game that is due to some background rows. They keep their weights."""
+    own = (
+        game.weights[background_rows],
+        game.differs[background_rows],
+        game.empty[background_rows],
+    )
     return replace(game, weights=own[0], differs=own[1], empty=own[2], levels=None)
 
 
-def _relabelled(solving: Solving, donors: Ints) -> Solving:
+def _relabelled(solving: Solving, background_rows: Ints) -> Solving:
     """A solver of `_among`, with its requests in terms of the whole game."""
 
     def ask(request: Request) -> Asking[Floats]:
-        return (yield request._replace(donors=donors[request.donors]))
+        return (
+            yield request._replace(
+                background_rows=background_rows[request.background_rows]
+            )
+        )
 
     return relay(solving, ask)
 
 
 def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None]:
-    """None, with nothing asked, unless there is room for every donor."""
+    """None, with nothing asked, unless there is room for every background row."""
     widths, pairs, exact = size_blocks(game, room, _LEAST, CACHE_CELLS)
     if game.noisy or widths.max() > _WIDEST_FIT or 2 * pairs.sum() > room:
         return None
@@ -58,13 +68,13 @@ def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None
     if len(whole):
         values += (yield from _relabelled(solve_exact(_among(game, whole)), whole))[0]
     shares, noises, freedom = game.weights / allotted.counts, [], []
-    for d, n, donors in by_shape(game, allotted, widths, pairs):
-        if not exact[donors[0]]:
-            cells, variances = yield from fit_pairs(game, donors, d, n, rng)
-            values += np.einsum("d,dck->ck", shares[donors], cells)
-            variance += np.einsum("d,dck->ck", shares[donors] ** 2, variances)
-            noises += [*(shares[donors] ** 2 * variances.sum(axis=(1, 2)))]
-            freedom += [n - d * (d - 1) / 2] * len(donors)
+    for d, n, background_rows in by_shape(game, allotted, widths, pairs):
+        if not exact[background_rows[0]]:
+            cells, variances = yield from fit_pairs(game, background_rows, d, n, rng)
+            values += np.einsum("d,dck->ck", shares[background_rows], cells)
+            variance += np.einsum("d,dck->ck", shares[background_rows] ** 2, variances)
+            noises += [*(shares[background_rows] ** 2 * variances.sum(axis=(1, 2)))]
+            freedom += [n - d * (d - 1) / 2] * len(background_rows)
     known = max(effective_freedom(np.array(noises), np.array(freedom)), 1)
     return Estimate(values, np.sqrt(variance) * widening(known), "kernel")
 
@@ -75,14 +85,18 @@ def _by_tables(game: RowGame, room: int, singles: Solver, rng: Rng) -> Solving:
     alone = replace(game, pairs=False, elastic=False)
     own = yield from singles(alone, spare * game.cost, None, rng)
     values, variance = np.zeros((2, count_cells(p, True), game.k))
-    # Each donor's cells are held, so a wide game takes its donors in several parts.
+    # Each background row's cells are held, so a wide game takes its background rows in several parts.
     room, typical = room - spare, max(np.mean(game.differs.sum(axis=1) ** 2), 1)
     parts = min(m, room / typical) * values.size // LARGE_CELLS
     parts = int(max(min(parts, room // (8 * d * d + 1), m // 8), 1))
     for part in range(parts):
-        donors = np.arange(part, m, parts)
-        solving = seat_donors(_among(game, donors), room // parts, rng)
-        found = yield from (solving if parts == 1 else _relabelled(solving, donors))
+        background_rows = np.arange(part, m, parts)
+        solving = estimate_by_cyclic_permutations(
+            _among(game, background_rows), room // parts, rng
+        )
+        found = yield from (
+            solving if parts == 1 else _relabelled(solving, background_rows)
+        )
         values, variance = values + found.values, variance + found.stderr**2
     for ends in (slice(p), slice(-p, None)):
         values[ends] += own.values

@@ -22,7 +22,7 @@ def _one(swings: Floats, axis: int | tuple[int, ...]) -> Floats:
 
 
 def by_swings(spread: Floats, swings: Floats, lone: Floats) -> Floats:
-    """Variances for `lone` squared swings, from donors with a known `spread`."""
+    """Variances for `lone` squared swings, from background rows with a known `spread`."""
     spread, swings = spread.sum(axis=0), swings.sum(axis=0)
     noise, size = spread.sum(axis=0), _one(lone, axis=(0, 1))
     seen = np.maximum(swings.sum(axis=0), noise / 4)
@@ -46,7 +46,7 @@ class Events(NamedTuple):
 
     @staticmethod
     def of(weights: Floats, squares: Floats, fourths: Floats, counts: Ints) -> "Events":
-        """From each donor's mean powers, over `counts` samples of squared `weights`."""
+        """From each background row's mean powers, over `counts` samples of squared `weights`."""
         squares = np.tensordot(counts * weights, squares, 1)
         fourths = np.tensordot(counts * weights**2, fourths, 1)
         return Events(squares, fourths, int(counts.sum()))
@@ -71,7 +71,7 @@ class Events(NamedTuple):
         return np.asarray(np.minimum(_CHARGE * size, cap) / fading)
 
     def too_few(self, means: Floats) -> bool:
-        """Whether whole rules may have been missed. `means` are the donors' values."""
+        """Whether whole rules may have been missed. `means` are the background rows' values."""
         counts = self.counts()
         if not counts.any():  # The order never mattered, so count what moved at all.
             counts = np.count_nonzero(means, axis=0) * (self.samples / len(means))

@@ -10,29 +10,31 @@ import numpy as np
 
 from shapbook.trees import Arrays
 from shapbook.trees.jit import inline, kernel
-from shapbook.trees.subtree_tables.partition import Twigs
+from shapbook.trees.subtree_tables.partition import SubtreeTables
 from shapbook.trees.traversal import mark
 from shapbook.utils.types import Array
 
 # %% ../../../nbs/inside/trees/subtree_tables/lookup.ipynb #f75b27c1
-TWIGS_AT_ONCE = 256  # Tuned.
+SUBTREES_AT_ONCE = 256  # Tuned.
 
 
-def list_look_ups(plan: Twigs, targets: Array, width: int, k: int, zeros: int) -> Array:
-    """Look-ups in fours: the last twig of their batch, the total that they feed, four
-    twigs, and where their lines begin. Spare ones read the `zeros` in the table.
+def list_look_ups(
+    plan: SubtreeTables, targets: Array, width: int, k: int, zeros: int
+) -> Array:
+    """Look-ups in fours: the last subtree of their batch, the total that they feed, four
+    subtrees, and where their lines begin. Spare ones read the `zeros` in the table.
 
     `targets` has the cell that each line feeds, or -1. The model has `k` outputs.
     """
-    twigs, used = plan.twigs, np.flatnonzero(targets >= 0)
+    subtrees, used = plan.subtrees, np.flatnonzero(targets >= 0)
     line, w = used.repeat(width), np.tile(np.arange(width), len(used))
-    twig = np.repeat(np.arange(len(twigs)), twigs["lines"])[line]
+    subtree = np.repeat(np.arange(len(subtrees)), subtrees["lines"])[line]
     first, bits, table, step = (
-        twigs[f][twig] for f in ("first", "bits", "table", "step")
+        subtrees[f][subtree] for f in ("first", "bits", "table", "step")
     )
     start = table + ((line - first) * width + w << bits)
     total = targets[line] * k + plan.steps["output"][step] + w
-    last = np.minimum(twig | TWIGS_AT_ONCE - 1, len(twigs) - 1)
+    last = np.minimum(subtree | SUBTREES_AT_ONCE - 1, len(subtrees) - 1)
     order = np.argsort(key := last * (total.max(initial=0) + 1) + total, kind="stable")
     _, firsts, counts = np.unique(key[order], return_index=True, return_counts=True)
     fours = -(-counts // 4)
@@ -43,7 +45,7 @@ def list_look_ups(plan: Twigs, targets: Array, width: int, k: int, zeros: int) -
     found[:, 6:] = zeros
     found[four, 0], found[four, 1] = last[order], total[order]
     found[four, 2 + seat], found[four, 6 + seat] = (
-        twig[order] % TWIGS_AT_ONCE,
+        subtree[order] % SUBTREES_AT_ONCE,
         start[order],
     )
     return found
@@ -58,7 +60,9 @@ def _add_four(four: Array, table: Array, found: Array, total: Array) -> None:
 
 
 @kernel
-def look_up(plan: Twigs, given: Arrays, start: int, room: Arrays, phi: Array) -> None:
+def look_up(
+    plan: SubtreeTables, given: Arrays, start: int, room: Arrays, phi: Array
+) -> None:
     """Add to `phi` (totals, rows), for the rows from `start` on."""
     (nodes, sets, table, fours, X), (patterns, found) = given, room
     rows, done = phi.shape[1], 0
@@ -66,11 +70,11 @@ def look_up(plan: Twigs, given: Arrays, start: int, room: Arrays, phi: Array) ->
         split, pattern = nodes[test.split], patterns[test.level]
         x, before = X[split.feature][start : start + rows], patterns[test.level - 1]
         mark(split, test.left == 1, sets, x, before, test.bit, pattern)
-        if test.twig < 0:
+        if test.subtree < 0:
             continue
-        kept = found[test.twig % TWIGS_AT_ONCE]
+        kept = found[test.subtree % SUBTREES_AT_ONCE]
         for r in range(rows):
             kept[r] = pattern[r]
-        while done < len(fours) and np.int64(fours[done, 0]) == test.twig:
+        while done < len(fours) and np.int64(fours[done, 0]) == test.subtree:
             _add_four(fours[done], table, found, phi[fours[done, 1]])
             done += 1
