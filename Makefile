@@ -45,7 +45,7 @@ test-lowest: .venv-lowest/has-floors  ## Run check on the oldest dependencies al
 	$(MAKE) check VENV=.venv-lowest --assume-old=.venv-lowest/has-dev
 	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/pytest -n 2 \
 		-k "xgb and not quantiles" \
-		tests/test_tree_formats.py tests/test_invariances.py tests/test_authority.py
+		tests/trees/test_tree_formats.py tests/methods/specific/test_table_forms.py tests/methods/specific/test_agreement_with_the_model.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium
 	$(BIN)/python -m tools.browse_book

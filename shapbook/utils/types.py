@@ -31,4 +31,4 @@ def as_floats(numbers: ArrayLike) -> Floats:
     return np.asarray(numbers, dtype=np.float64)
 
 # %% ../../nbs/inside/utils/types.ipynb #1b1cc9b5
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -138,7 +138,9 @@ def of(data):
 
 
 def test_a_version_1_file_still_opens():
-    assert_same(sb.load(Path(__file__).parent / "data/version1.shapbook"), version1())
+    assert_same(
+        sb.load(Path(__file__).parents[1] / "data/version1.shapbook"), version1()
+    )
 
 
 COLUMNS = version1_columns() | {

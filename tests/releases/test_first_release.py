@@ -14,7 +14,7 @@ from release_program import X, arguments, product, rows_for
 
 import shapbook as sb
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 # The classes that a pickle may name. Their modules can move only with a migration.
 PICKLED = {
     "explainer": "Explainer",
@@ -157,7 +157,7 @@ def test_a_pickled_explanation_is_whole(tmp_path):
 
 
 def test_a_version_1_file_is_of_use(tmp_path):
-    """tests/test_storage.py checks its every field."""
+    """tests/sharing/test_storage.py checks its every field."""
     e = sb.load(DATA / "version1.shapbook")
     assert len(sb.reasons(e[:, :, 0] if e.output_names else e, k=1))
     sb.save(e, tmp_path / "again.shapbook")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).resolve().parent.parent / "shapbook"
+PACKAGE = Path(__file__).resolve().parents[2] / "shapbook"
 # From the ground up. A module has the layer of the longest prefix of its name.
 LAYERS = [
     "utils display shap_hints migration datasets games",

@@ -18,7 +18,7 @@ from sklearn import ensemble, linear_model
 from sklearn.cluster import KMeans
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.svm import LinearSVC
-from test_invariances import brute
+from test_table_forms import brute
 
 import shapbook as sb
 

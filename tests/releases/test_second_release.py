@@ -11,7 +11,7 @@ import second_release_program as program
 
 import shapbook as sb
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 CASES = program.arguments()
 RESULTS = [
     *CASES,

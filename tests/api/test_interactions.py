@@ -308,7 +308,7 @@ def stored():
 
 def test_storage(tmp_path):
     sb.save(i := stored(), tmp_path / "i")
-    old = sb.load(Path(__file__).parent / "data/version2.shapbook")
+    old = sb.load(Path(__file__).parents[1] / "data/version2.shapbook")
     for back in (old, sb.load(tmp_path / "i"), pickle.loads(pickle.dumps(i))):
         assert np.array_equal([back.values, back.stderr], [i.values, i.stderr])
         assert np.array_equal(back.explanation(), i.explanation())
