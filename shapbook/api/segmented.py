@@ -97,6 +97,9 @@ def _prepare(
     )
     if "text" in segmented.record:
         require_tokens(question.predictor, background_row.native()[0])
+    question = question._replace(
+        background=question.background.bound(background_row, np.arange(p))
+    )
     question = question._replace(hierarchy=_hierarchy(segmented, given))
     method, why = choose(question, given.method)
     problem = Problem(

@@ -107,7 +107,7 @@ def explain_loss(
         several targets fit its outputs far better in another order.
     """
     checked = with_defaults(model, background_for(X, background), options)
-    if (held := background_of(checked.background)).kind == "paths":
+    if (held := background_of(checked.background)).is_path_dependent:
         raise ValueError(
             "TreePaths() gives only mean predictions, and a mean loss needs rows. "
             "Pass a background table, such as 100 training rows."

@@ -15,6 +15,20 @@ from .game import Game, all_worths, gains, players_of
 from ..utils.types import Floats
 
 # %% ../../nbs/03_exact.ipynb #e6e20331
+def weight_denominators(n: int) -> list[int]:
+    """One over the Shapley weight, for each size of coalition that a player can join.
+
+    Among `n` players, a coalition of s others has the weight s! (n - s - 1)! / n!.
+    That is always one over a whole number, so these are exact.
+    """
+    return [n * comb(n - 1, size) for size in range(n)]
+
+
+def shapley_weights(n: int, scale: float = 1) -> Floats:
+    """The Shapley weight for each size of coalition from 0 to `n` - 1, times `scale`."""
+    return np.array([scale / denominator for denominator in weight_denominators(n)])
+
+# %% ../../nbs/03_exact.ipynb #bbdb564b
 def shapley_from_worths(worths: Floats) -> Floats:
     """Shapley values (n, ...) from the worths (2**n, ...) of `all_coalitions(n)`.
 
@@ -24,7 +38,7 @@ def shapley_from_worths(worths: Floats) -> Floats:
     sizes = np.zeros(1, dtype=np.uint8)
     for _ in range(n - 1):
         sizes = np.concatenate([sizes, sizes + np.uint8(1)])
-    one_in = [n * comb(n - 1, size) for size in range(n)]
+    one_in = weight_denominators(n)
     common = lcm(*one_in)
     shrink = 0.5 ** common.bit_length()  # Exact, and keeps the sums from overflowing.
     values = np.empty((n, *worths.shape[1:]))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs import MaskedRowBuilder
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.utils.types import Array, Bools, Ints, Native
 
 # %% ../../nbs/inside/inputs/segmented.ipynb #4554a7d6
@@ -38,8 +38,10 @@ class SegmentedInput(NamedTuple):
     unread: int = 0  # How many segments lie beyond what the model reads.
 
 
-class SegmentedRows:
+class SegmentedRows(Inputs):
     """The `Inputs` that are versions of one whole."""
+
+    why_not_model_specific = "a model of texts or images is not read"
 
     def __init__(self, segmented: SegmentedInput, kept: Bools) -> None:
         self.segmented, self.kept, self.columns = (

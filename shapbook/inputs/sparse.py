@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #a9b9088a
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import cast
 
@@ -15,7 +16,7 @@ import pandas as pd
 from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
-from shapbook.utils.chunking import LARGE_CELLS
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #ac48b6e2
@@ -69,8 +70,12 @@ _MAX_DENSE = 8 * LARGE_CELLS
 _LIGHTER, _HEAVIEST = 32, 2**13
 
 
-class Sparse:
+class Sparse(Inputs):
     """The `Inputs` that are rows of a sparse matrix."""
+
+    few_columns_differ = True
+    why_not_probed = "the rows are sparse"
+    result_outgrows_rows = True
 
     def __init__(self, matrix: Matrix, columns: pd.Index | None = None) -> None:
         if columns is None:
@@ -145,17 +150,28 @@ class Sparse:
     def masked_row_builder(self, background_rows: "Sparse") -> MaskedRowBuilder:
         return partial(sparse_masked_rows, (self + background_rows).matrix, len(self))
 
+    def cells_per_row(self, n_columns: int) -> int:
+        stored = 4 * self.matrix.nnz // max(len(self), 1)
+        return max(stored, min(n_columns // _LIGHTER, _HEAVIEST))
+
+    def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
+        rows = (self.matrix[i : i + 1] for i in range(len(self)))
+        return ([*row.indices, *row.data] for row in rows)
+
+    def binned(self, columns: Ints, n_bins: int) -> None:
+        """Where a sparse row stores its cells says more than their values do."""
+
+    def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
+        block_rows = items_that_fit(len(self.columns), LARGE_CELLS)
+        if not in_blocks or len(self) <= block_rows:
+            yield self.table()
+            return
+        for block in slices(len(self), block_rows):
+            yield self[block].table()
+
 
 def _filled(matrix: Matrix) -> Array:
     """The system lends memory only for the pages that we write to."""
     cells, stored = np.zeros(matrix.shape, matrix.dtype), matrix.tocoo()
     cells[stored.row, stored.col] = stored.data
     return cells
-
-
-def cells_a_row(rows: Inputs, columns: int) -> int:
-    """What one of `rows` counts for in a batch, where it has so many `columns`."""
-    if not isinstance(rows, Sparse):
-        return columns
-    stored = 4 * rows.matrix.nnz // max(len(rows), 1)
-    return max(stored, min(columns // _LIGHTER, _HEAVIEST))

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs import MaskedRowBuilder
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.columns import is_plain, value_codes
 from shapbook.inputs.frames import is_records, is_tensor, package_of
 from shapbook.inputs.matching import same_type
@@ -189,12 +189,18 @@ def _taken(column: pd.Series, sources: Ints) -> object:
 PANDAS = Layout("pandas")
 
 
-class Table:
+class Table(Inputs):
     """The `Inputs` that are rows of a table."""
 
     def __init__(self, frame: pd.DataFrame, layout: Layout = PANDAS) -> None:
-        self.frame, self.layout, self.columns = frame, layout, frame.columns
+        self._frame = frame
+        self.layout = layout
+        self.columns = frame.columns
         self.positions = np.arange(len(frame))
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self._frame
 
     def __len__(self) -> int:
         return len(self.positions)

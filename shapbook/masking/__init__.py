@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import comb
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from numpy.typing import ArrayLike
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.matching import harmonise, in_order
-from shapbook.inputs.sparse import Sparse
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native
 
@@ -205,7 +204,13 @@ class FillImputer(Imputer):
 class Background:
     """A masker as the methods see it."""
 
-    kind: ClassVar[Literal["plain", "paths", "fill", "dependent", "custom"]] = "custom"
+    # Whether every coalition is averaged over all the rows, as in interventional SHAP.
+    is_marginal: ClassVar[bool] = False
+    # Whether absent features follow the training counts in a tree, with no rows at all.
+    is_path_dependent: ClassVar[bool] = False
+    # Whether `base_rows` gives one base value for all explained rows.
+    has_base_rows: ClassVar[bool] = False
+
     name: str
     fill: Fill
     rows: Inputs  # None of them, if the masker holds no table.
@@ -223,23 +228,11 @@ class Background:
         """The imputed rows for one row, whose column j is player `player_of[j]`'s."""
         return FillImputer(self.fill, self.name, row, player_of)
 
-    def distinct_numbers(self) -> Ints:
-        """A number for each row, in order of appearance. Equal rows share theirs."""
-        rows = self.rows
-        m = len(rows)
-        same = np.zeros(m, dtype=np.intp)
-        columns = [rows.row_codes()] if isinstance(rows, Sparse) else rows.codes().T
-        for column in columns:
-            same = pd.factorize(same * m + pd.factorize(column)[0])[0]
-            if same[-1] == m - 1:  # All the rows differ already.
-                break
-        return same
-
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
         """The rows behind the base value, each once, and their weights."""
-        if self.kind == "custom":
+        if not self.has_base_rows:
             return self.rows[:0], np.ones(0)
-        same = self.distinct_numbers()
+        same = self.rows.row_codes()
         total = np.bincount(same, self.weights).astype(float)
         if (kept := total > 0).sum() == len(self.rows):
             return self.rows, self.weights
@@ -260,12 +253,18 @@ class Background:
 
 
 class PlainRows(Background):
-    kind = "plain"
+    """The background of interventional SHAP: the same rows for every coalition."""
+
+    is_marginal = True
+    has_base_rows = True
 
 
-class SegmentFill(Background):
-    kind = "fill"
+class SegmentFill(PlainRows):
+    pass
 
 
 class TreeCounts(Background):
-    kind = "paths"
+    """The background of path-dependent TreeSHAP, which lies inside the model."""
+
+    is_path_dependent = True
+    has_base_rows = True

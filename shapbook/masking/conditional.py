@@ -131,7 +131,7 @@ class _Neighbours(Imputer):
 # %% ../../nbs/07_dependent.ipynb #f3a4df3f
 @dataclass(frozen=True, eq=False)
 class _Near(Background):
-    kind = "dependent"
+    has_base_rows = True
     natures: list[str]
     counts: tuple[int, int]  # The fewest rows, and how many count as near.
 

@@ -109,7 +109,7 @@ _BASE_DRAWS = 2**14  # The most draws behind the base value.
 
 @dataclass(frozen=True, eq=False)
 class _Normal(Background):
-    kind = "dependent"
+    has_base_rows = True
     scoring: _Deviations | _Ranks
     correlation: Floats
     root: Floats

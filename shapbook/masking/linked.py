@@ -104,7 +104,7 @@ class _Pairings(Imputer):
 # %% ../../nbs/08_linked.ipynb #b1f9ea45
 @dataclass(frozen=True, eq=False)
 class _Links(Background):
-    kind = "dependent"
+    has_base_rows = True
     links: list[list[int]]
 
     def bound(self, rows: Inputs, order: Ints) -> Self:

@@ -38,11 +38,11 @@ _CALLED = "So the model is called, and sampled where exact values cost too much.
 
 def _reading_obstacle(name: str, question: Question) -> str | None:
     model, background = question.predictor, question.background
-    if background.kind == "paths" and name == "linear":
+    if background.is_path_dependent and name == "linear":
         return _PATHS
-    if background.kind == "fill":
-        return "a model of texts or images is not read"
-    if background.kind not in ("plain", "paths"):
+    if reason := background.rows.why_not_model_specific:
+        return reason
+    if not (background.is_marginal or background.is_path_dependent):
         return f"reading a model needs a plain background, not {background.name}"
     found = list(base_models(part := model.structure()))
     for base_model in (
@@ -54,9 +54,9 @@ def _reading_obstacle(name: str, question: Question) -> str | None:
         return base_model.why or f"{what} that shapbook can read"
     if any(isinstance(base_model, Trees) for base_model in found) != (name == "tree"):
         return f"this {type(model.model).__name__} is not a {name} model"
-    if background.kind == "paths" and question.hierarchy is not None:
+    if background.is_path_dependent and question.hierarchy is not None:
         return "TreePaths() does not give the Owen values that hierarchy= asks for"
-    if background.kind == "paths" and not all(
+    if background.is_path_dependent and not all(
         isinstance(p, Trees) for _, p in summands(part)
     ):
         return f"the model is no sum of trees for output={model.output!r}"
@@ -64,15 +64,15 @@ def _reading_obstacle(name: str, question: Question) -> str | None:
 
 
 def _calling_obstacle(gives_owen: bool, question: Question) -> str | None:
-    if question.background.kind == "paths":
+    if question.background.is_path_dependent:
         return _PATHS
     return None if gives_owen or question.hierarchy is None else _OWEN
 
 
 def _calling_job(problem: Problem, effort: Budget, threads: int) -> Job:
-    if problem.background.kind == "fill":
+    if effort.costly:
         return CachedJob(problem, effort)
-    if problem.background.kind != "plain":
+    if not problem.background.is_marginal:
         return ImputationJob(problem, effort)
     if problem.is_sparse:
         every_cell = problem.pairs or problem.hierarchy is not None
@@ -102,7 +102,7 @@ class Choice(NamedTuple):
 
 def _cannot(name: str, reason: str, background: Background) -> ValueError:
     way_out = "Use method='auto'"
-    if background.kind == "paths":
+    if background.is_path_dependent:
         name = "tree" if name == "auto" else name
         way_out += " and, in place of TreePaths(), a background table"
     return ValueError(f"method={name!r} cannot serve here: {reason}. {way_out}.")

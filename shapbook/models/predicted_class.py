@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.inputs.sparse import cells_a_row
 from shapbook.models import library
 from shapbook.models.predictor import Predictor, copied, row_labels
 from shapbook.models.scales import lineage
@@ -49,7 +48,7 @@ def _class_texts(answer: Any, rows: int, model: Model) -> Array | None:
 def _ask(predictor: Predictor, rows: Inputs) -> Array | None:
     """The model's `predict` for each of the `rows`, as text; None if it cannot say."""
     found = np.empty(len(rows), dtype=object)
-    block = items_that_fit(cells_a_row(rows, len(rows.columns)), LARGE_CELLS)
+    block = items_that_fit(rows.cells_per_row(len(rows.columns)), LARGE_CELLS)
     for part in slices(len(rows), block):
         table = copied(rows[part].native())
         try:

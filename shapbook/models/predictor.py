@@ -17,7 +17,6 @@ import pandas as pd
 
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows, untensored
-from shapbook.inputs.sparse import cells_a_row
 from shapbook.models import Linear, Part, Trees, adapter_for, library
 from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.label_scores import by_label
@@ -221,7 +220,7 @@ class Predictor:
         known, parts = self._pair, []
         self._pair = known or rows[np.zeros(2, np.intp)]
         try:
-            each = cells_a_row(rows, len(rows.columns))
+            each = rows.cells_per_row(len(rows.columns))
             for part in slices(len(rows), items_that_fit(each, LARGE_CELLS)):
                 parts.append(self(rows[part].native(), k))
                 k = len(parts[0].outputs)

@@ -174,7 +174,7 @@ def explain_dask(
     categorical = sample.select_dtypes("category").columns
     known = [name for name in categorical if frame[name].cat.known]
     e = _explain(engine, sample, known)
-    if engine.background.kind == "custom":  # Only a real row can count the outputs.
+    if not engine.background.has_base_rows:  # Only a real row can count the outputs.
         parts = (part.compute() for part in frame.partitions)
         e = _explain(engine, next(filter(len, parts), sample).iloc[:1], known)
     meta = _flat(e, stderr).iloc[:0].set_axis(sample.index)

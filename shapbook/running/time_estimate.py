@@ -56,7 +56,7 @@ def _span(seconds: float) -> str:
 def _notice(job: Job, rows: int, forecast: str, why: str, workers: int) -> str:
     ways = ["explain fewer rows"] * (rows > 1) + job.ways_out(rows)
     m = len(job.problem.background.rows)
-    if m > 200 and job.problem.background.kind == "plain":  # Others need their rows.
+    if m > 200 and job.problem.background.is_marginal:  # Others need their rows.
         ways.append(f"pass 100 rows or so as the background, in place of {m:,}")
     if not job.reads and workers == 1 and rows > 1:
         ways.append("use every core, with n_jobs=-1")

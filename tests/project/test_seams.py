@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
+from shapbook.inputs import Inputs
 from shapbook.inputs.tables import Table
 from shapbook.masking import PlainRows
 from shapbook.methods import Job, Method, SolvedRows, dispatch
@@ -29,12 +30,23 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("ca
 y = X.a * X.b + X.c
 
 
-class Sentences:
+class Sentences(Inputs):
     """Inputs that reach the model as a list of strings."""
 
     def __init__(self, frame, positions=None):
-        self.frame, self.columns = frame, frame.columns
+        self.words = frame
+        self.columns = frame.columns
         self.positions = np.arange(len(frame)) if positions is None else positions
+
+    @property
+    def frame(self):
+        return self.words
+
+    def holding(self, frame):
+        return Sentences(frame)
+
+    def is_like(self, other, any_types):
+        return isinstance(other, Sentences)
 
     def __len__(self):
         return len(self.frame)

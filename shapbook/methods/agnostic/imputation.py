@@ -188,7 +188,7 @@ class ImputationJob(ModelAgnosticJob):
     @cached_property
     def background_row_of_table_row(self) -> Ints:
         """Where each row of an unweighted table is among the distinct `background_rows`."""
-        return self.problem.background.distinct_numbers()
+        return self.problem.background.rows.row_codes()
 
     def refuse(self, rows: Inputs) -> None:
         limit = self.effort.for_exact(self.p, self.spent)

@@ -15,7 +15,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from shapbook.inputs import Inputs, MaskedRowBuilder
-from shapbook.inputs.sparse import cells_a_row
 from shapbook.methods import Counts, Job, SolvedRows
 from shapbook.methods.agnostic.batching import (
     Builder,
@@ -142,8 +141,8 @@ class ModelAgnosticJob(Job):
         self.empty = np.zeros(
             (0, 0)
         )  # The background rows' predictions, once we have begun.
-        self.width = cells_a_row(
-            self.background_rows, len(problem.player_of)
+        self.width = self.background_rows.cells_per_row(
+            len(problem.player_of)
         )  # Of a built row.
         self.meter = WorkMeter()
         self._rows = 0

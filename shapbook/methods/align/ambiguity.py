@@ -54,7 +54,7 @@ def _sample(found: Aligned, problem: Problem) -> pd.DataFrame:
         for table in (found.rows, found.background_rows)
     )
     frames = [rows.frame, background.frame]
-    if problem.background.kind == "plain":
+    if problem.background.is_marginal:
         row = rng.integers(len(rows), size=SAMPLE_ROWS)
         partner = rng.integers(len(background), size=SAMPLE_ROWS)
         present = rng.random((SAMPLE_ROWS, len(problem.players))) < 0.5

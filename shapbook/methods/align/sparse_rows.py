@@ -42,7 +42,7 @@ def both_sparse(
     X: Native, background: Background, model: Predictor
 ) -> tuple[Sparse, Sparse]:
     """The rows and the background rows, of one kind and type."""
-    if background.kind not in ("plain", "paths"):
+    if not (background.is_marginal or background.is_path_dependent):
         raise TypeError(
             f"{background.name} does not serve sparse rows. Pass a sparse matrix as "
             "the background, or Marginal with one."

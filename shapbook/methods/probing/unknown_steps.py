@@ -173,10 +173,8 @@ class UnknownSteps(Unknowns):
     def sources(self, steps: Steps, given: list[Source]) -> list[Source]:
         if not self.problem.background.rows:
             raise UnsupportedModel(f"{self.culprit} may mix columns")
-        if self.problem.is_sparse:
-            raise FastPathDeclined(
-                f"{self.culprit} may mix columns, and the rows are sparse"
-            )
+        if reason := self.problem.background.rows.why_not_probed:
+            raise FastPathDeclined(f"{self.culprit} may mix columns, and {reason}")
         step = steps[-1]
         column_wise = is_column_wise(step)
         self.met = True

@@ -15,7 +15,6 @@ import numpy as np
 
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows
-from shapbook.inputs.sparse import cells_a_row
 from shapbook.methods import Job, SolvedRows
 from shapbook.methods.budget import Budget
 from shapbook.methods.pacing import WorkMeter, paced
@@ -137,7 +136,7 @@ class ModelSpecificJob(Job):
         filled = sum(
             len(r.columns) for r in self.readers if not isinstance(r, LinearReader)
         )
-        widest = max(cells_a_row(problem.background.rows, widest), filled)
+        widest = max(problem.background.rows.cells_per_row(widest), filled)
         self.block = items_that_fit(widest, BLOCK_CELLS)
         if self.unknown.met:
             self.note = f"The players behind {culprit} were found by trial."

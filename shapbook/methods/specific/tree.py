@@ -90,7 +90,7 @@ class TreeSolver(SummandSolver):
     def __init__(self, summand: Summand, reader: TreeReader) -> None:
         self.summand, self.reader, model = summand, reader, reader.model
         players, self.background = summand.players(), summand.problem.background
-        steps, paths = walk(model, players), self.background.kind == "paths"
+        steps, paths = walk(model, players), self.background.is_path_dependent
         self.most = items_that_fit(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
         cell, pairs = summand.problem.cell, summand.problem.pairs
         self.steps, self.is_deep = (
