@@ -90,22 +90,21 @@ book:
     - part: nbs/inside/index.ipynb
       chapters:
         - nbs/inside/cli.ipynb
-        - nbs/inside/common.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
+        - nbs/inside/display.ipynb
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
         - nbs/inside/face.ipynb
-        - nbs/inside/glance.ipynb
-        - nbs/inside/idioms.ipynb
         - nbs/inside/interactions.ipynb
-        - nbs/inside/limits.ipynb
         - nbs/inside/main.ipynb
-        - nbs/inside/messages.ipynb
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
-        - nbs/inside/questions.ipynb
-        - nbs/inside/wholes.ipynb
+        - nbs/inside/shap_hints.ipynb
+    - part: nbs/inside/api/index.ipynb
+      chapters:
+        - nbs/inside/api/segmented.ipynb
+        - nbs/inside/api/tables.ipynb
     - part: nbs/inside/games/index.ipynb
       chapters:
         - nbs/inside/games/cells.ipynb
@@ -122,62 +121,37 @@ book:
         - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
         - nbs/inside/inputs/matching.ipynb
-        - nbs/inside/inputs/mixing.ipynb
-        - nbs/inside/inputs/pieces.ipynb
+        - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
         - nbs/inside/inputs/sparse.ipynb
+        - nbs/inside/inputs/tables.ipynb
         - nbs/inside/inputs/texts.ipynb
     - part: nbs/inside/masking/index.ipynb
       chapters:
+        - nbs/inside/masking/conditional_noise.ipynb
         - nbs/inside/masking/draws.ipynb
-        - nbs/inside/masking/noise.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
-        - nbs/inside/methods/ambiguity.ipynb
-        - nbs/inside/methods/batching.ipynb
-        - nbs/inside/methods/black_box.ipynb
-        - nbs/inside/methods/choice.ipynb
-        - nbs/inside/methods/costly.ipynb
-        - nbs/inside/methods/covering.ipynb
-        - nbs/inside/methods/effort.ipynb
-        - nbs/inside/methods/every_pair.ipynb
-        - nbs/inside/methods/jumps.ipynb
-        - nbs/inside/methods/linear.ipynb
-        - nbs/inside/methods/lining_up.ipynb
-        - nbs/inside/methods/map_check.ipynb
-        - nbs/inside/methods/masked.ipynb
-        - nbs/inside/methods/other_kinds.ipynb
+        - nbs/inside/methods/budget.ipynb
+        - nbs/inside/methods/dispatch.ipynb
+        - nbs/inside/methods/loss_targets.ipynb
         - nbs/inside/methods/pacing.ipynb
-        - nbs/inside/methods/paired.ipynb
-        - nbs/inside/methods/parts.ipynb
-        - nbs/inside/methods/premixed.ipynb
         - nbs/inside/methods/problem.ipynb
-        - nbs/inside/methods/reading.ipynb
-        - nbs/inside/methods/repeats.ipynb
-        - nbs/inside/methods/row_wise.ipynb
-        - nbs/inside/methods/sparse.ipynb
         - nbs/inside/methods/target_order.ipynb
-        - nbs/inside/methods/targets.ipynb
-        - nbs/inside/methods/tree.ipynb
-        - nbs/inside/methods/trial.ipynb
-        - nbs/inside/methods/unknown_steps.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/class_labels.ipynb
-        - nbs/inside/models/committees.ipynb
-        - nbs/inside/models/ensemble.ipynb
         - nbs/inside/models/held_networks.ipynb
         - nbs/inside/models/input_forms.ipynb
-        - nbs/inside/models/labelled.ipynb
+        - nbs/inside/models/input_probes.ipynb
+        - nbs/inside/models/label_scores.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
         - nbs/inside/models/mlflow_adapter.ipynb
         - nbs/inside/models/network_state.ipynb
         - nbs/inside/models/pipeline_calls.ipynb
-        - nbs/inside/models/pipelines.ipynb
         - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
-        - nbs/inside/models/projections.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/snapshot.ipynb
@@ -188,61 +162,53 @@ book:
         - nbs/inside/models/torch_batches.ipynb
         - nbs/inside/models/torch_probes.ipynb
         - nbs/inside/models/transformers_adapter.ipynb
-        - nbs/inside/models/trial_calls.ipynb
-        - nbs/inside/models/wrappers.ipynb
+        - nbs/inside/models/tree_ensemble.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
         - nbs/inside/plots/bars.ipynb
-        - nbs/inside/plots/clusters.ipynb
-        - nbs/inside/plots/effect.ipynb
+        - nbs/inside/plots/column_clusters.ipynb
+        - nbs/inside/plots/decision_plot.ipynb
+        - nbs/inside/plots/dependence.ipynb
         - nbs/inside/plots/fonts.ipynb
-        - nbs/inside/plots/lines.ipynb
-        - nbs/inside/plots/one_row.ipynb
-        - nbs/inside/plots/pairs.ipynb
-        - nbs/inside/plots/picture.ipynb
-        - nbs/inside/plots/prose.ipynb
+        - nbs/inside/plots/formatting.ipynb
+        - nbs/inside/plots/image_overlay.ipynb
+        - nbs/inside/plots/interaction_bars.ipynb
+        - nbs/inside/plots/outlier_axis.ipynb
+        - nbs/inside/plots/single_row.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
-        - nbs/inside/plots/tails.ipynb
-        - nbs/inside/plots/wording.ipynb
+        - nbs/inside/plots/text_highlight.ipynb
     - part: nbs/inside/running/index.ipynb
       chapters:
         - nbs/inside/running/cluster.ipynb
-        - nbs/inside/running/forecast.ipynb
+        - nbs/inside/running/job_list.ipynb
         - nbs/inside/running/memory.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/results.ipynb
-        - nbs/inside/running/wholes.ipynb
+        - nbs/inside/running/time_estimate.ipynb
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
       chapters:
-        - nbs/inside/sharing/chances.ipynb
-        - nbs/inside/sharing/choosing.ipynb
         - nbs/inside/sharing/columns.ipynb
         - nbs/inside/sharing/mixed_table.ipynb
         - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
+        - nbs/inside/sharing/probabilities.ipynb
+        - nbs/inside/sharing/row_selection.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb
         - nbs/inside/sharing/storage.ipynb
     - part: nbs/inside/solvers/index.ipynb
       chapters:
-        - nbs/inside/solvers/balance.ipynb
-        - nbs/inside/solvers/batches.ipynb
-        - nbs/inside/solvers/budget.ipynb
-        - nbs/inside/solvers/cells.ipynb
+        - nbs/inside/solvers/allocation.ipynb
+        - nbs/inside/solvers/background_sampling.ipynb
+        - nbs/inside/solvers/balanced_designs.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
-        - nbs/inside/solvers/even_walks.ipynb
+        - nbs/inside/solvers/dummy_players.ipynb
         - nbs/inside/solvers/exact.ipynb
-        - nbs/inside/solvers/kriging.ipynb
-        - nbs/inside/solvers/narrow.ipynb
-        - nbs/inside/solvers/nested.ipynb
-        - nbs/inside/solvers/pair_fit.ipynb
-        - nbs/inside/solvers/pairs.ipynb
-        - nbs/inside/solvers/pooling.ipynb
-        - nbs/inside/solvers/rare.ipynb
-        - nbs/inside/solvers/round_table.ipynb
+        - nbs/inside/solvers/gaussian_process.ipynb
+        - nbs/inside/solvers/two_level_owen.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
@@ -250,19 +216,22 @@ book:
         - nbs/inside/teaching/toys.ipynb
     - part: nbs/inside/trees/index.ipynb
       chapters:
-        - nbs/inside/trees/compiling.ipynb
-        - nbs/inside/trees/cutting.ipynb
+        - nbs/inside/trees/coalition_scores.ipynb
         - nbs/inside/trees/deep.ipynb
-        - nbs/inside/trees/leaf_pairs.ipynb
-        - nbs/inside/trees/looking_up.ipynb
-        - nbs/inside/trees/paths.ipynb
-        - nbs/inside/trees/paying.ipynb
-        - nbs/inside/trees/reaching.ipynb
+        - nbs/inside/trees/jit.ipynb
+        - nbs/inside/trees/leaf_interactions.ipynb
+        - nbs/inside/trees/leaf_shapley.ipynb
+        - nbs/inside/trees/link_exact.ipynb
+        - nbs/inside/trees/path_dependent.ipynb
+        - nbs/inside/trees/permutation_scores.ipynb
+        - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
-        - nbs/inside/trees/striding.ipynb
-        - nbs/inside/trees/tabling.ipynb
-        - nbs/inside/trees/walking.ipynb
-        - nbs/inside/trees/worths.ipynb
+        - nbs/inside/trees/traversal.ipynb
+    - part: nbs/inside/utils/index.ipynb
+      chapters:
+        - nbs/inside/utils/chunking.ipynb
+        - nbs/inside/utils/messages.ipynb
+        - nbs/inside/utils/types.ipynb
     - bibliography.qmd
   appendices:
     - notation.qmd
