@@ -52,9 +52,11 @@ class Explanation:
     details : dict
         A record of the run: ``model``, ``output`` and any ``other_class``, the number
         of ``outputs``, ``loss``, ``masker``, ``background_rows``, ``weighted``,
-        ``hierarchy``, ``budget``, ``tol``, ``seed``, ``why`` this method ran, and the
-        ``counts`` of model rows; a ``text`` and its ``spans``, or an ``image`` and its
-        ``regions``. Keys that do not apply are left out.
+        ``hierarchy``, ``budget``, ``tol``, ``seed``, the ``estimator`` (the algorithm
+        that ran, such as "interventional TreeSHAP"; several are joined by " + "),
+        ``why`` this method ran, and the ``counts`` of model rows; a ``text`` and its
+        ``spans``, or an ``image`` and its ``regions``. Keys that do not apply are left
+        out.
     """
 
     values: Floats
@@ -199,6 +201,9 @@ class Details(TypedDict, total=False):
     budget: int | None
     tol: float | None
     seed: int
+    # The algorithm that ran, such as "interventional TreeSHAP". Several are joined by
+    # " + ". Results that were stored by version 0.1 lack it.
+    estimator: str
     why: str  # Why this method ran.
     text: str  # The explained text, and where each of its pieces starts and ends.
     spans: dict[str, tuple[int, int]]
