@@ -94,7 +94,7 @@ def _resolve_auto(loss: str | LossFunction, is_classifier: bool) -> str | LossFu
 
 # %% ../../nbs/inside/methods/loss_targets.ipynb #2354c2cf
 def _adapter_of(predictor: Predictor) -> Adapter:
-    """The adapter of the last model of a pipeline, even if only its method was given."""
+    """The adapter of the final model, even if the user passed only a method of it."""
     return adapter_for(owner_of(predictor.final))
 
 
@@ -143,7 +143,7 @@ def _match_targets(y: Native, X: Native, aligned: Aligned) -> pd.DataFrame:
 
 
 def _output_names(predictor: Predictor, rows: Inputs) -> list[str]:
-    """The names of the model's outputs, from its answer for two `rows` if there are any."""
+    """The names of the model's outputs, from its answer for two `rows`, if any."""
     if rows:
         return predictor.ask(rows[:2]).outputs
     return predictor.with_output("raw").outputs()
