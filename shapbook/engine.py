@@ -131,11 +131,17 @@ class Engine:
     """Explains rows under one set of options. It is for one thread at a time.
 
     It may be asked for `pairs` too, or for a `loss`, whose targets are those of one X.
+    A `reused` engine is kept between calls, while the user may change the model.
     """
 
     def __init__(
-        self, options: Options, pairs: bool = False, loss: Loss | None = None
+        self,
+        options: Options,
+        pairs: bool = False,
+        loss: Loss | None = None,
+        reused: bool = False,
     ) -> None:
+        self._is_reused = reused
         self._aim, self._effort = (pairs, loss), options.effort(pairs)
         self.options, self.background = options, background_of(options.background)
         self._start()
@@ -213,6 +219,8 @@ class Engine:
 
     def solve(self, X: Native) -> Result:
         """What was asked, for the rows of `X`."""
+        if self._is_reused:  # A new job must see the model as it is today.
+            self._question.predictor.forget_structure()
         with suppress(UnsupportedModel):
             found = self._aligned(X)
             return self._run(found, *self._job_for(found))

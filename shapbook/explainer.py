@@ -52,7 +52,7 @@ class Explainer:
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine(Options(**self._options))
+        return Engine(Options(**self._options), reused=True)
 
     @with_hints
     def __call__(self, X: Native) -> Explanation:

@@ -153,6 +153,12 @@ def copied(table: Native) -> Native:
     return table.copy() if hasattr(table, "copy") else copy(table)
 
 
+def _check_output(output: object) -> None:
+    if not isinstance(output, str) or output not in _OUTPUTS:
+        hint = " For a loss, call sb.explain_loss." if "loss" in str(output) else ""
+        raise ValueError(f"`output` must be one of {_OUTPUTS}, not {output!r}.{hint}")
+
+
 def _scales(model: Model) -> Scales:
     if isinstance(model, type):
         raise TypeError(f"`model` is the class {model.__name__}. Pass a fitted model.")
@@ -168,26 +174,37 @@ class Predictor:
     """A model as a function from a table to checked numbers, on one scale."""
 
     def __init__(self, model: Model, output: str = "raw") -> None:
-        if not isinstance(output, str) or output not in _OUTPUTS:
-            hint = " For a loss, call sb.explain_loss." * ("loss" in str(output))
-            raise ValueError(
-                f"`output` must be one of {_OUTPUTS}, not {output!r}.{hint}"
-            )
-        self.model, self.output = model, output
+        _check_output(output)
+        self.model = model
         self.steps, self.final = unwrap(model)
         self.scales = _scales(self.final)
+        self._use_output(output)
+        self.columns, self._invented = fitted_columns(model)
+        self._marks = fit_marks(model)
+
+    def _use_output(self, output: str) -> None:
+        """Choose the scale, and start afresh on all that is learnt about a scale."""
         if output not in self.scales:
             choices = " or ".join(f"output={name!r}" for name in self.scales)
             raise ValueError(
                 f"This {type(self.final).__name__} has no output={output!r}. "
                 f"Use {choices}, or pass a function that returns what you want."
             )
+        self.output = output
         self.scale = self.scales[output]
         self.is_raw = self.scale is self.scales["raw"]
-        self.columns, self._invented = fitted_columns(model)
-        self._marks = fit_marks(model)
+        self._structure: Part | None = None
         self._pair: Inputs | None = None  # One row twice, for `_labels_rows`.
         self._classes: list[Name] = []  # If the model gives its scores by label.
+        vars(self).pop("_labels_rows", None)
+
+    def with_output(self, output: str) -> "Predictor":
+        """The same model on another scale, without unwrapping it again."""
+        _check_output(output)
+        other = object.__new__(Predictor)  # `copy` would go through `__reduce__`.
+        vars(other).update(vars(self))
+        other._use_output(output)
+        return other
 
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit, since we first saw it."""
@@ -195,8 +212,19 @@ class Predictor:
         return len(marks) != len(self._marks) or not all(map(is_, marks, self._marks))
 
     def structure(self) -> Part:
-        """What this scale is made of."""
-        return structure_of(self.model, "raw" if self.is_raw else self.output)
+        """What this scale is made of. It is kept until `forget_structure`."""
+        if self._structure is None:
+            output = "raw" if self.is_raw else self.output
+            self._structure = structure_of(self.model, output)
+        return self._structure
+
+    def forget_structure(self) -> None:
+        """Drop the kept structure, since the model may have been changed in place.
+
+        A structure holds copies of some of the model's numbers, such as the weights of
+        a vote. Whoever keeps a predictor between the user's calls must call this.
+        """
+        self._structure = None
 
     def is_bare(self) -> bool:
         """Whether this scale is just the last model's own trees or slopes."""

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shapbook as sb
-from shapbook.models import Linear, Trees
+from shapbook.models import Linear, Link, Trees
 from shapbook.models.predictor import Predictor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -208,3 +208,18 @@ def test_a_vote_is_a_weighted_sum_of_parts():
 def test_a_function_called_a_probability_must_give_one():
     with pytest.raises(ValueError, match="outside 0 to 1"):
         Predictor(lambda table: table.a, "probability")(X)
+
+
+def test_another_output_of_a_predictor_is_like_a_new_predictor():
+    model = linear_model.LogisticRegression().fit(X, THREE)
+    raw = Predictor(model)
+    assert isinstance(raw.structure(), Linear)
+    probability = raw.with_output("probability")
+    np.testing.assert_array_equal(probability(X).numbers, model.predict_proba(X))
+    np.testing.assert_array_equal(raw(X).numbers, model.decision_function(X))
+    assert probability.scales is raw.scales and not probability.is_raw
+    assert isinstance(probability.structure(), Link)
+    with pytest.raises(ValueError, match="has no output='prediction'"):
+        raw.with_output("prediction")
+    with pytest.raises(ValueError, match="must be one of"):
+        raw.with_output("odds")

@@ -19,6 +19,7 @@ from xgboost import XGBRegressor
 
 import shapbook as sb
 from shapbook import engine
+from shapbook.models import predictor
 from shapbook.models.snapshot import Snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -173,6 +174,30 @@ def test_a_model_that_stays_as_it_is_is_prepared_once(name, monkeypatch):
     monkeypatch.setattr(engine, "Problem", None)
     for row in range(2):
         assert explainer(X[row : row + 1]).method in ("tree", "linear")
+
+
+def test_a_job_that_is_first_prepared_after_the_change():
+    """TreePaths() has no rows to prepare on, so the job waits for the first call."""
+    # Both members give y on the training rows, so no prediction betrays the change.
+    members = [("a", tree()), ("b", tree().set_params(splitter="random"))]
+    model = en.VotingRegressor(members, weights=np.ones(2)).fit(X, y)
+    explainer = sb.Explainer(model, sb.TreePaths())
+    add(model.weights, [0, 2])
+    fresh = sb.explain(model, ROWS, sb.TreePaths())
+    np.testing.assert_array_equal(explainer(ROWS).values, fresh.values)
+
+
+def test_one_call_works_out_the_structure_once(monkeypatch):
+    outputs = []
+    structure_of = predictor.structure_of
+
+    def counted(model, output):
+        outputs.append(output)
+        return structure_of(model, output)
+
+    monkeypatch.setattr(predictor, "structure_of", counted)
+    assert sb.explain(tree().fit(X, y), ROWS, BACKGROUND).method == "tree"
+    assert outputs == ["raw"]
 
 
 def test_a_snapshot_that_travels_with_its_model():
