@@ -137,6 +137,7 @@ book:
         - nbs/inside/methods/loss_targets.ipynb
         - nbs/inside/methods/pacing.ipynb
         - nbs/inside/methods/problem.ipynb
+        - nbs/inside/methods/target_encoding.ipynb
         - nbs/inside/methods/target_order.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
