@@ -141,6 +141,7 @@ book:
         - nbs/inside/methods/target_order.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
+        - nbs/inside/models/answers.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/class_labels.ipynb
         - nbs/inside/models/held_networks.ipynb
@@ -159,6 +160,7 @@ book:
         - nbs/inside/models/statsmodels_adapter.ipynb
         - nbs/inside/models/statsmodels_classes.ipynb
         - nbs/inside/models/tokens.ipynb
+        - nbs/inside/models/tolerance.ipynb
         - nbs/inside/models/torch_adapter.ipynb
         - nbs/inside/models/torch_batches.ipynb
         - nbs/inside/models/torch_probes.ipynb

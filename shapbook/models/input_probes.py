@@ -13,9 +13,10 @@ from functools import partial
 from shapbook.inputs.channels import ImageProbe
 from shapbook.inputs.frames import is_tensor
 from shapbook.inputs.words import Span
+from shapbook.models.answers import checked_numbers
 from shapbook.models.held_networks import networks_in
 from shapbook.models.label_scores import by_label
-from shapbook.models.predictor import Predictor, checked_numbers
+from shapbook.models.predictor import Predictor
 from shapbook.models.scales import lineage
 from shapbook.models.tokens import is_text_pipeline, keeping_settings, token_ids
 from shapbook.models.torch_probes import embedded_ids, first_convolved

@@ -13,7 +13,8 @@ import pandas as pd
 
 from shapbook.inputs import Inputs
 from shapbook.models import library
-from shapbook.models.predictor import Predictor, copied, row_labels
+from shapbook.models.answers import row_positions
+from shapbook.models.predictor import Predictor, copied
 from shapbook.models.scales import lineage
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Bools, Floats, Ints, Model
@@ -33,7 +34,7 @@ def _is_classifier(predictor: Predictor) -> bool:
 def _class_texts(answer: Any, rows: int, model: Model) -> Array | None:
     """What `predict` returned for so many `rows`, as text; None if it is no classes."""
     labels = np.asarray(answer)
-    order = row_labels(answer)
+    order = row_positions(answer)
     reordered = order is not None and (np.diff(order) < 0).any()
     if reordered or labels.shape not in ((rows,), (rows, 1)):
         return None

@@ -21,7 +21,7 @@ from ..engine import Engine
 from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
 from ..inputs.columns import sort_of
-from ..models.predictor import disagree
+from ..models.tolerance import disagree
 from .workers import Parcel, core_share, kernel_threads
 from ..utils.messages import listing
 from ..utils.types import Name, Native

@@ -19,8 +19,8 @@ from shapbook.inputs.sparse import Sparse
 from shapbook.interactions import Interactions
 from shapbook.methods import Job, SolvedRows
 from shapbook.methods.problem import Problem
+from shapbook.models.answers import require_width
 from shapbook.models.predicted_class import PredictedClasses
-from shapbook.models.predictor import require_width
 from shapbook.running.memory import free_memory
 from shapbook.solvers.interactions.layout import with_diagonal
 from shapbook.utils.chunking import CACHE_CELLS, LARGE_CELLS, items_that_fit, slices

@@ -175,7 +175,7 @@ def test_a_predictor_learns_nothing_from_its_answers():
     assert predictor(X[["b", "a"]]).outputs == ["b", "a"]
     assert predictor(X).outputs == ["a", "b", "c"]
     with pytest.raises(ValueError, match="3 outputs a row, after 2"):
-        predictor(X, k=2)
+        predictor(X, n_outputs=2)
 
 
 class Fixed(sb.Masker):

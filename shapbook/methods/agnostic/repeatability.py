@@ -18,9 +18,9 @@ from shapbook.inputs.tables import Table
 from shapbook.methods import SolvedRows
 from shapbook.methods.problem import Problem
 from shapbook.models import library
-from shapbook.models.predictor import (
+from shapbook.models.predictor import Predictor
+from shapbook.models.tolerance import (
     JITTER_MARGIN,
-    Predictor,
     central_range,
     random_jitter,
     rounding_of,

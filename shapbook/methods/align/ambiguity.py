@@ -18,12 +18,8 @@ from shapbook.methods import Job
 from shapbook.methods.agnostic.repeatability import NotRepeatable
 from shapbook.methods.align.tables import Aligned
 from shapbook.methods.problem import Problem
-from shapbook.models.predictor import (
-    Predictor,
-    answers_differ,
-    differ_beyond_jitter,
-    disagree,
-)
+from shapbook.models.predictor import Predictor
+from shapbook.models.tolerance import answers_differ, differ_beyond_jitter, disagree
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats
 

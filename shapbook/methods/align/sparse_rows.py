@@ -16,9 +16,10 @@ from shapbook.inputs.frames import is_sparse, snapshot
 from shapbook.inputs.sparse import Sparse, as_csr
 from shapbook.inputs.tables import Table, layout_of
 from shapbook.masking import Background
-from shapbook.models.predictor import Predictor, answers_differ
+from shapbook.models.predictor import Predictor
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import singles
+from shapbook.models.tolerance import answers_differ
 from shapbook.utils.types import Matrix, Native
 
 # %% ../../../nbs/inside/methods/align/sparse_rows.ipynb #d31a2109

@@ -179,12 +179,13 @@ def test_a_model_that_stays_as_it_is_is_prepared_once(name, monkeypatch):
 def test_a_job_that_is_first_prepared_after_the_change():
     """TreePaths() has no rows to prepare on, so the job waits for the first call."""
     # Both members give y on the training rows, so no prediction betrays the change.
+    # Nor does a masked row, which would take a second explained row to build.
     members = [("a", tree()), ("b", tree().set_params(splitter="random"))]
     model = en.VotingRegressor(members, weights=np.ones(2)).fit(X, y)
     explainer = sb.Explainer(model, sb.TreePaths())
     add(model.weights, [0, 2])
-    fresh = sb.explain(model, ROWS, sb.TreePaths())
-    np.testing.assert_array_equal(explainer(ROWS).values, fresh.values)
+    fresh = sb.explain(model, X[:1], sb.TreePaths())
+    np.testing.assert_array_equal(explainer(X[:1]).values, fresh.values)
 
 
 def test_one_call_works_out_the_structure_once(monkeypatch):
