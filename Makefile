@@ -63,7 +63,7 @@ test-lowest: .venv-lowest/has-floors  ## Run tests/ on the oldest dependencies a
 	.venv-lowest/bin/$(PYTEST) --dist loadfile $(ARGS)
 	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/$(PYTEST) \
 		-k "xgb and not quantiles" \
-		tests/test_tree_formats.py tests/test_invariances.py tests/test_authority.py
+		tests/trees/test_tree_formats.py tests/methods/specific/test_table_forms.py tests/methods/specific/test_agreement_with_the_model.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium
 	$(BIN)/python -m tools.browse_book

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Name
 from shapbook.inputs.matching import read_columns
+from shapbook.utils.types import Name
 
 # %% ../../nbs/10_groups.ipynb #1a49ff99
 Groups = Mapping[Any, Sequence[Name]]  # A key may be of any type that is a `Name`.
@@ -23,7 +23,7 @@ class Players(NamedTuple):
     """Who plays, and which columns each of them owns."""
 
     names: list[Name]
-    owner: dict[Name, int]  # From a column's name to its player's position.
+    player_of: dict[Name, int]  # From a column's name to its player's position.
     groups: dict[Name, list[Name]]
 
 
@@ -85,7 +85,7 @@ def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
         return rows
     firsts: dict[int, int] = {}
     for j, column in enumerate(rows.columns):
-        firsts.setdefault(players.owner[column], j)
+        firsts.setdefault(players.player_of[column], j)
     result = rows.iloc[:, list(firsts.values())].copy()
     for j, name in enumerate(players.names):
         if name in players.groups:

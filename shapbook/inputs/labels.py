@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Ints, Name, Native
 from shapbook.inputs.columns import as_numbers, levels
 from shapbook.inputs.frames import as_frame, package_of, untensored
-from shapbook.messages import counted, gap_name, listing
+from shapbook.utils.messages import counted, gap_name, listing
+from shapbook.utils.types import Ints, Name, Native
 
 # %% ../../nbs/inside/inputs/labels.ipynb #c023840d
 def per_row(given: Native, name: str, n: int, index: pd.Index | None) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def _by_index(frame: pd.DataFrame, name: str, index: pd.Index) -> pd.DataFrame:
     return frame.iloc[found]
 
 # %% ../../nbs/inside/inputs/labels.ipynb #bbed76d0
-_MOST_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
+_MAX_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
 
 
 def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
@@ -70,7 +70,7 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
     if table.shape[1] != 1:
         raise ValueError(f"by has {table.shape[1]} columns. Join them into one label.")
     codes, labels = levels(column := table.iloc[:, 0], ordered=True)
-    if len(labels) > _MOST_AMOUNTS and column.dtype.kind == "f":
+    if len(labels) > _MAX_AMOUNTS and column.dtype.kind == "f":
         numbers = np.asarray(as_numbers(column))
         if (numbers[np.isfinite(numbers)] % 1).any():
             raise ValueError(

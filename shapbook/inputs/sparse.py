@@ -6,17 +6,18 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #a9b9088a
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Ints, Matrix, Native
-from shapbook.inputs import Inputs, Mix
+from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
-from shapbook.limits import LARGE_CELLS
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
+from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #ac48b6e2
 def as_csr(table: Native, name: str) -> Matrix:
@@ -41,19 +42,21 @@ def _for_model(matrix: Matrix) -> Matrix:
     return matrix
 
 
-def sparse_mix(
+def sparse_masked_rows(
     pool: Matrix,
     first: int,
     rows: Ints,
-    donors: Ints,
+    background_rows: Ints,
     present: Bools,
-    owner: Ints | None = None,
+    player_of: Ints | None = None,
 ) -> Matrix:
-    """Mixes of a `pool`, whose donors start at `first`. Column j follows `owner[j]`."""
+    """Mixes of a `pool`, whose background rows start at `first`. Column j follows `player_of[j]`."""
     sides = []
-    for side, parents in enumerate([first + donors, rows]):
+    for side, parents in enumerate([first + background_rows, rows]):
         found = pool[parents].tocoo()
-        kept = present[found.row, found.col if owner is None else owner[found.col]]
+        kept = present[
+            found.row, found.col if player_of is None else player_of[found.col]
+        ]
         sides.append(
             [part[kept == side] for part in (found.data, found.row, found.col)]
         )
@@ -62,13 +65,17 @@ def sparse_mix(
     return _for_model(type(pool)((data, tuple(places)), shape=shape))
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #3da9d9dd
-_MOST_DENSE = 8 * LARGE_CELLS
+_MAX_DENSE = 8 * LARGE_CELLS
 # A model may make its batch dense, so even an empty row counts for some of its columns.
 _LIGHTER, _HEAVIEST = 32, 2**13
 
 
-class Sparse:
+class Sparse(Inputs):
     """The `Inputs` that are rows of a sparse matrix."""
+
+    few_columns_differ = True
+    why_not_probed = "the rows are sparse"
+    result_outgrows_rows = True
 
     def __init__(self, matrix: Matrix, columns: pd.Index | None = None) -> None:
         if columns is None:
@@ -116,10 +123,10 @@ class Sparse:
         return pd.DataFrame(cells, self.index, self.columns, copy=False)
 
     def _spelt_out(self, matrix: Matrix) -> Array:
-        if len(self) * len(self.columns) > _MOST_DENSE:
+        if len(self) * len(self.columns) > _MAX_DENSE:
             raise ValueError(
                 f"These options need every cell of {len(self):,} sparse rows of "
-                f"{len(self.columns):,} columns, and the limit is {_MOST_DENSE:,} "
+                f"{len(self.columns):,} columns, and the limit is {_MAX_DENSE:,} "
                 "cells. Pass fewer rows, or call sb.explain with no hierarchy."
             )
         return _filled(matrix)
@@ -140,8 +147,27 @@ class Sparse:
         keys = (held.indices[s].tobytes() + held.data[s].tobytes() for s in spans)
         return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
 
-    def mixer(self, donors: "Sparse") -> Mix:
-        return partial(sparse_mix, (self + donors).matrix, len(self))
+    def masked_row_builder(self, background_rows: "Sparse") -> MaskedRowBuilder:
+        return partial(sparse_masked_rows, (self + background_rows).matrix, len(self))
+
+    def cells_per_row(self, n_columns: int) -> int:
+        stored = 4 * self.matrix.nnz // max(len(self), 1)
+        return max(stored, min(n_columns // _LIGHTER, _HEAVIEST))
+
+    def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
+        rows = (self.matrix[i : i + 1] for i in range(len(self)))
+        return ([*row.indices, *row.data] for row in rows)
+
+    def binned(self, columns: Ints, n_bins: int) -> None:
+        """Where a sparse row stores its cells says more than their values do."""
+
+    def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
+        block_rows = items_that_fit(len(self.columns), LARGE_CELLS)
+        if not in_blocks or len(self) <= block_rows:
+            yield self.table()
+            return
+        for block in slices(len(self), block_rows):
+            yield self[block].table()
 
 
 def _filled(matrix: Matrix) -> Array:
@@ -149,11 +175,3 @@ def _filled(matrix: Matrix) -> Array:
     cells, stored = np.zeros(matrix.shape, matrix.dtype), matrix.tocoo()
     cells[stored.row, stored.col] = stored.data
     return cells
-
-
-def cells_a_row(rows: Inputs, columns: int) -> int:
-    """What one of `rows` counts for in a batch, where it has so many `columns`."""
-    if not isinstance(rows, Sparse):
-        return columns
-    stored = 4 * rows.matrix.nnz // max(len(rows), 1)
-    return max(stored, min(columns // _LIGHTER, _HEAVIEST))

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Bools, Floats, Ints, Model
 from shapbook.inputs import Inputs
-from shapbook.inputs.sparse import cells_a_row
-from shapbook.limits import LARGE_CELLS, fitting, slices
 from shapbook.models import library
-from shapbook.models.predictor import Predictor, copied, row_labels
+from shapbook.models.answers import row_positions
+from shapbook.models.predictor import Predictor, copied
 from shapbook.models.scales import lineage
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
+from shapbook.utils.types import Array, Bools, Floats, Ints, Model
 
 # %% ../../nbs/inside/models/predicted_class.ipynb #44c629f3
 def _is_classifier(predictor: Predictor) -> bool:
@@ -34,7 +34,7 @@ def _is_classifier(predictor: Predictor) -> bool:
 def _class_texts(answer: Any, rows: int, model: Model) -> Array | None:
     """What `predict` returned for so many `rows`, as text; None if it is no classes."""
     labels = np.asarray(answer)
-    order = row_labels(answer)
+    order = row_positions(answer)
     reordered = order is not None and (np.diff(order) < 0).any()
     if reordered or labels.shape not in ((rows,), (rows, 1)):
         return None
@@ -49,7 +49,7 @@ def _class_texts(answer: Any, rows: int, model: Model) -> Array | None:
 def _ask(predictor: Predictor, rows: Inputs) -> Array | None:
     """The model's `predict` for each of the `rows`, as text; None if it cannot say."""
     found = np.empty(len(rows), dtype=object)
-    block = fitting(cells_a_row(rows, len(rows.columns)), LARGE_CELLS)
+    block = items_that_fit(rows.cells_per_row(len(rows.columns)), LARGE_CELLS)
     for part in slices(len(rows), block):
         table = copied(rows[part].native())
         try:

@@ -14,11 +14,17 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pandas as pd
 
-from shapbook.common import Array, Json, Model, Name, Native
 from shapbook.inputs.columns import is_plain
-from shapbook.models import Adapter, Opaque, Part, Trees, Unreadable, scales
-from shapbook.models.ensemble import Ensemble, Tree, contrast, gather, rounded_columns
+from shapbook.models import Adapter, Opaque, Part, Trees, UnsupportedModel, scales
 from shapbook.models.scales import Scale, Scales, lineage
+from shapbook.models.tree_ensemble import (
+    Ensemble,
+    Tree,
+    contrast,
+    gather,
+    rounded_columns,
+)
+from shapbook.utils.types import Array, Json, Model, Name, Native
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
 def _stored_labels(entry: Json) -> list[Name]:
@@ -103,7 +109,7 @@ def _read(model: Model) -> Ensemble:
     offset = _offset(bare, learner["learner_model_param"])
     booster = learner["gradient_booster"]
     if booster["name"] == "gblinear":
-        raise Unreadable("a gblinear booster has no trees")
+        raise UnsupportedModel("a gblinear booster has no trees")
     forest = booster.get("gbtree", booster)["model"]
     count = len(forest["trees"])
     if wrapper and "best_iteration" in learner["attributes"]:

@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from shapbook.common import Array, Floats, Name
 from shapbook.differences import comparable
 from shapbook.explanation import Explanation
-from shapbook.messages import counted
 from shapbook.plots import style
 from shapbook.plots.fonts import text_width
+from shapbook.plots.formatting import category_texts, number_format, one_line
 from shapbook.plots.steps import checked, fold
-from shapbook.plots.wording import category_texts, number_format, one_line
+from shapbook.utils.messages import counted
+from shapbook.utils.types import Array, Floats, Name
 
 # %% ../../nbs/inside/plots/bars.ipynb #08ae77d2
 _LEGIBLE = 4.5  # Points. Smaller numbers are left out.
@@ -32,12 +32,15 @@ def label_bars(
     note = style.whiskers(
         ax, lengths, rows, errors, "the mean standard error of a value"
     )
-    write, tips = number_format(lengths), lengths + np.nan_to_num(errors, posinf=0)
-    for row, length, tip in zip(rows, lengths, tips, strict=True):
+    write, base_models = (
+        number_format(lengths),
+        lengths + np.nan_to_num(errors, posinf=0),
+    )
+    for row, length, tip in zip(rows, lengths, base_models, strict=True):
         if size >= _LEGIBLE:
             style.write(ax, write(length), (tip, row), 4, size=size)
     share = text_width(write(lengths.max()), size) / (0.45 * style.room_in(ax)[0])
-    ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - min(share, 0.5)))
+    ax.set_xlim(0, (base_models.max() or 1.0) / (0.97 - min(share, 0.5)))
     style.name_scale(ax, label, note)
     style.space_ticks(ax)
     return style.keep_inside(ax)

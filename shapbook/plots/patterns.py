@@ -9,10 +9,10 @@ __all__ = []
 import numpy as np
 import pandas as pd
 
-from shapbook.common import TINY, Array, Floats, Ints
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
-from shapbook.plots.tails import usual_range
+from shapbook.plots.outlier_axis import usual_range
+from shapbook.utils.types import TINY, Array, Floats, Ints
 
 # %% ../../nbs/24_patterns.ipynb #4f80dd8f
 def swarm(values: Floats, bins: int = 100) -> Floats:
@@ -116,7 +116,7 @@ def strongest_partner(e: Explanation, j: int) -> int | None:
             left = centred(spread, cells)
             # More cells always fit better, so compare per degree of freedom.
             explained = total - left @ left * (len(rows) - used) / free
-            luck = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
-            if explained > max(most, luck):
+            rng = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
+            if explained > max(most, rng):
                 best, most = other, explained
     return best

@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Name, Native
 from ..engine import Engine
 from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
 from ..inputs.columns import sort_of
-from ..messages import listing
-from ..models.predictor import disagree
+from ..models.tolerance import disagree
 from .workers import Parcel, core_share, kernel_threads
+from ..utils.messages import listing
+from ..utils.types import Name, Native
 
 # %% ../../nbs/inside/running/cluster.ipynb #360988c3
 _KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False})."
@@ -174,7 +174,7 @@ def explain_dask(
     categorical = sample.select_dtypes("category").columns
     known = [name for name in categorical if frame[name].cat.known]
     e = _explain(engine, sample, known)
-    if engine.background.kind == "custom":  # Only a real row can count the outputs.
+    if not engine.background.has_base_rows:  # Only a real row can count the outputs.
         parts = (part.compute() for part in frame.partitions)
         e = _explain(engine, next(filter(len, parts), sample).iloc[:1], known)
     meta = _flat(e, stderr).iloc[:0].set_axis(sample.index)
