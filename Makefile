@@ -44,6 +44,7 @@ lint: $(VENV)/has-dev $(VENV)/has-lint  ## Check style and types, and that shapb
 	$(BIN)/mypy
 	$(BIN)/python -m tools.export --check
 	$(BIN)/python -m tools.form --check
+	$(BIN)/python -m tools.limits --check
 
 check: test-notebooks pytest  ## Run every notebook, then tests/
 
@@ -63,7 +64,8 @@ test-lowest: .venv-lowest/has-floors  ## Run tests/ on the oldest dependencies a
 	.venv-lowest/bin/$(PYTEST) --dist loadfile $(ARGS)
 	PYTHONPATH=.venv-lowest/oldest-xgboost .venv-lowest/bin/$(PYTEST) \
 		-k "xgb and not quantiles" \
-		tests/trees/test_tree_formats.py tests/methods/specific/test_table_forms.py tests/methods/specific/test_agreement_with_the_model.py
+		tests/trees/test_tree_formats.py tests/methods/specific/test_table_forms.py \
+		tests/methods/specific/test_agreement_with_the_model.py
 
 test-book: book $(VENV)/has-dev  ## Open every page of the book in Chromium
 	$(BIN)/python -m tools.browse_book
@@ -81,10 +83,11 @@ test-networks: ## Test PyTorch and Hugging Face, on real models (downloads 700 M
 	$(MAKE) .venv-networks/has-networks VENV=.venv-networks UV=
 	.venv-networks/bin/pytest tests/networks
 
-export: $(VENV)/has-dev  ## Write shapbook/ and the chapter list from nbs/
+export: $(VENV)/has-dev  ## Write shapbook/, the chapter list and the limits' numbers from nbs/
 	$(BIN)/python -m tools.form
 	$(BIN)/python -m tools.export
 	$(BIN)/python -m tools.chapters
+	$(BIN)/python -m tools.limits
 
 refresh: export  ## Store fresh outputs in every notebook, or in NBS="nbs/01_games.ipynb"
 	$(BIN)/python -m tools.refresh $(NBS)

@@ -1,0 +1,189 @@
+"""Write the library's numbers into limits.qmd, or with --check say what is out of step.
+
+On the page, a number is followed by its key in a comment, which no reader sees:
+`25<!--game_players-->`. A new one may stand as `?`. One that does not come from the
+library, such as a year, has the key `fixed`.
+"""
+
+import argparse
+import math
+import re
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping
+
+from shapbook import engine
+from shapbook.api import segmented as segmented_api
+from shapbook.games import files, game
+from shapbook.grouping import clustering
+from shapbook.inputs import segmented, sparse, texts
+from shapbook.methods import budget, pacing
+from shapbook.methods.agnostic import cached, imputation, repeatability
+from shapbook.methods.probing import covering_arrays, dependencies
+from shapbook.methods.specific import job, nonadditive, tree
+from shapbook.models import losses, network_state, predictor
+from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
+from shapbook.running import results, time_estimate
+from shapbook.sharing import packing, report, row_selection
+from shapbook.solvers import background_sampling, gaussian_process
+from shapbook.solvers.interactions import sampling
+from shapbook.solvers.variance import rare_events
+from shapbook.trees import link_exact, shallow
+from tools import ROOT
+
+Limits = Mapping[str, float | str]
+
+PAGE = ROOT / "limits.qmd"
+FIXED = "fixed"
+NUMERAL = r"\d+(?:[,.]\d+)*"
+MARKED = re.compile(rf"(?P<number>{NUMERAL}|\?)<!--(?P<key>\w+)-->")
+# Code holds examples, and tools/form.py keeps the numbers in links.
+CODE_AND_LINKS = re.compile(r"`[^`]*`|\[chapter\s\d+|\]\([^)]*\)")
+FLOAT_BYTES = 8
+
+
+def oldest(booster: str) -> str:
+    """The oldest release of a boosting library that pyproject.toml allows."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    requirements = "\n".join(project["optional-dependencies"]["boosters"])
+    return dict(re.findall(r"([\w-]+)>=([\d.]+)", requirements))[booster]
+
+
+# In the order of the page. A literal is a number that the library has no constant for.
+# tests/project/test_limits.py checks each of those against what the library does.
+LIMITS: Limits = {
+    # What it explains
+    "slight_jitter_percent": 100 * repeatability.SLIGHT_JITTER,
+    "jitter_percent": 100 * repeatability.MAX_JITTER,
+    "link_check_rows": predictor._LABEL_CHECK_ROWS,
+    # Cost
+    "auto_exact_rows": budget.AUTO_EXACT_ROWS,
+    "default_rows": budget._USUAL,
+    "min_rows_per_player": 2 * budget._MIN_PERMUTATIONS,
+    "max_rows_per_player": 2 * budget._MAX_PERMUTATIONS,
+    "imputed_rows_per_player": 2 * budget._MIN_PERMUTATIONS * imputation._MAX_DRAWS,
+    "restart_factor": rare_events.FURTHER,
+    "tol_factor": budget._WITH_TOL,
+    "exact_million_rows": round(budget.MAX_EXACT_ROWS / 10**6),
+    "example_background": 100,
+    "exact_players": 12,
+    "exact_hierarchy_players": 83,
+    # Standard errors
+    "stderr_samples": 4,
+    "unbiased_features": 256,
+    "gp_budget": 2 * gaussian_process.MAX_GP_COALITIONS,
+    "gp_rows_per_player": 3,
+    "gp_players": gaussian_process._WIDEST,
+    # Model-specific methods
+    "rule_players": covering_arrays.RULE_PLAYERS,
+    "probing_factor": job._TRIED_A_CALL,
+    "joined_players": dependencies.MAX_JOINED,
+    "all_joined_players": 3,
+    "joined_masked_rows": dependencies.MAX_MASKED_ROWS,
+    "link_cells": link_exact.MAX_TABLED,
+    "sampled_background": tree.MIN_ROWS_TO_SAMPLE,
+    "background_batches": background_sampling.MIN_BATCHES,
+    "background_batch_rows": background_sampling.BATCH,
+    "xgboost": oldest("xgboost"),
+    "lightgbm": oldest("lightgbm"),
+    "catboost": oldest("catboost"),
+    "rounding_percent": 1,
+    "shallow_mib": shallow.MAX_CELLS * FLOAT_BYTES / 2**20,
+    # Interactions and losses
+    "result_gb": results.MAX_VALUES * FLOAT_BYTES / 2**30,
+    "interaction_players": sampling._WIDEST,
+    "interaction_factor": 1.5,
+    "interaction_min_background": budget._MIN_PERMUTATIONS,
+    "interaction_max_background": budget._MAX_PERMUTATIONS,
+    "regression_factor": sampling._LEAST,
+    "regression_players": sampling._WIDEST_FIT,
+    "loss_cells": nonadditive._MIN_TABLED,
+    "loss_samples": nonadditive._WALKS,
+    "log_loss": round(-math.log(losses._MIN_CHANCE)),
+    "loss_rounding_percent": 100 * job._LOSS_SLACK,
+    # Sparse rows
+    "sparse_samples": budget._MAX_SPARSE_PERMUTATIONS,
+    "sparse_coefficients": nonadditive._MAX_LINES,
+    "sparse_background_cells": nonadditive.LARGE_CELLS,
+    "dense_cells": sparse._MAX_DENSE,
+    # Texts, images and networks
+    "segments": segmented.MAX_SEGMENTS,
+    "min_calls": budget._COSTLY[0],
+    "calls_per_segment": budget._COSTLY_EACH,
+    "max_calls": budget._COSTLY[1],
+    "calls_tol_factor": budget._COSTLY_WITH_TOL,
+    "exact_calls": budget._COSTLY_EXACT,
+    "min_repeats": cached.MIN_REPEATS,
+    "max_repeats": cached.MAX_REPEATS,
+    "flat_segments": segmented_api.MAX_FLAT,
+    "union_segments": texts._LONGEST,
+    "restored_weights": network_state.MAX_COPIED_WEIGHTS,
+    # Tables, and an Explainer in a service
+    "reordered_rows": 2,
+    "preparations": engine._MAX_JOBS,
+    # Games and clusters of columns
+    "game_players": game.MAX_PLAYERS,
+    "axiom_players": 16,
+    "table_players": files.MAX_LISTED,
+    "table_mb": files.MAX_BYTES / 10**6,
+    "clustering_rows": clustering._SAMPLE,
+    # Long runs
+    "long_run_seconds": time_estimate.LONG,
+    "block_rows": round(pacing.BLOCK_ROWS, -3),
+    # Plots, reports and files
+    "image_outputs": image_overlay._MAX_PANELS,
+    "beeswarm_rows": 2000,
+    "heatmap_rows": 400,
+    "decision_lines": decision_plot._MAX_LINES,
+    "bar_cohorts": len(style.CATEGORIES),
+    "colour_candidates": patterns._SUSPECTS,
+    "report_mb": math.ceil(report.MAX_BYTES / 10**6),
+    "report_rows": report.MAX_ROWS,
+    "report_outputs": report.MAX_OUTPUTS,
+    "report_cohorts": row_selection.MAX_COHORTS,
+    "report_notes": report.MAX_NOTES,
+    "report_features": packing.MAX_FEATURES,
+    "value_characters": formatting._LONGEST,
+}
+
+
+def written(value: float | str) -> str:
+    """A value as the page shows it: 32,768, 0.1 or 1.7.6."""
+    return value if isinstance(value, str) else f"{value:,.12g}"
+
+
+def filled(page: str, limits: Limits) -> str:
+    """`page`, with each number that has a key in `limits` brought up to date."""
+
+    def fill(match: re.Match[str]) -> str:
+        key = match["key"]
+        return f"{written(limits[key])}<!--{key}-->" if key in limits else match[0]
+
+    return MARKED.sub(fill, page)
+
+
+def faults(page: str, limits: Limits) -> Iterator[str]:
+    """What `filled` cannot mend: unknown keys, unused keys, and numbers with no key."""
+    used = {match["key"] for match in MARKED.finditer(page)}
+    for key in sorted(used - limits.keys() - {FIXED}):
+        yield f"the key {key} is not in tools/limits.py"
+    for key in sorted(limits.keys() - used):
+        yield f"no number has the key {key}"
+    prose = CODE_AND_LINKS.sub(" ", MARKED.sub(" ", page))
+    for number in re.findall(rf"\b{NUMERAL}", prose):
+        yield f"{number} has no key: add one, or write {number}<!--{FIXED}-->"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="change nothing")
+    check = parser.parse_args().check
+    old = PAGE.read_text("utf-8")
+    new = filled(old, LIMITS)
+    problems = list(faults(old, LIMITS))
+    if new != old and check:
+        problems.append("some numbers are out of date. Run `make export`.")
+    elif new != old:
+        PAGE.write_text(new, "utf-8")
+    if problems:
+        sys.exit("\n".join(f"{PAGE.name}: {problem}" for problem in problems))
