@@ -129,7 +129,9 @@ book:
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/conditional_noise.ipynb
+        - nbs/inside/masking/custom_maskers.ipynb
         - nbs/inside/masking/draws.ipynb
+        - nbs/inside/masking/imputers.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
         - nbs/inside/methods/budget.ipynb

@@ -6,6 +6,18 @@
 __all__ = ['Masker', 'Marginal', 'Baseline', 'TreePaths']
 
 # %% ../../nbs/06_background.ipynb #50cc36cd
+# A model cannot be called with a feature left out, so SHAP replaces absent features by
+# values from a background distribution, and averages the predictions. A masker says
+# which distribution. `Marginal` and `Baseline` give interventional SHAP values: the
+# same background rows serve every coalition. `TreePaths` gives path-dependent TreeSHAP.
+# The conditional maskers have their own modules.
+#
+# Users pickle maskers, so their attributes are plain data and keep their names. The
+# algorithms work with the `Background` that `background_of` makes of a masker.
+#
+# Source: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
+# Predictions"; Janzing, Minorics and Blöbaum (2020), "Feature relevance quantification
+# in explainable AI: A causal problem".
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,7 +30,8 @@ from shapbook.games.game import Coalition, Game
 from shapbook.inputs.frames import is_sparse, snapshot
 from shapbook.inputs.sparse import Sparse, as_csr
 from shapbook.inputs.tables import Layout, Table, layout_of
-from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
+from shapbook.masking import Background, PlainRows, TreeCounts
+from shapbook.masking.custom_maskers import call_fill, read_weights
 from shapbook.utils.types import Native
 
 # %% ../../nbs/06_background.ipynb #b9c005f5
@@ -27,7 +40,7 @@ class Masker(ABC):
 
     @abstractmethod
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
-        """The rows that stand in for the absent columns.
+        """Return the imputed rows: the values to try for the absent columns.
 
         The same arguments must always give the same answer, or the masker is refused.
         To draw rows, make a generator with a fixed seed inside this method.
@@ -47,51 +60,73 @@ class Masker(ABC):
             the coalition is the (weighted) mean prediction.
         """
 
-    def _usual(self) -> Background:
-        """What the methods may know of any masker: little but its `fill`."""
-        no_rows = Table(pd.DataFrame()), np.ones(0)
-        return Background(type(self).__name__, self.fill, *no_rows, False)
+    def _generic_background(self) -> Background:
+        """Make a `Background` that assumes nothing about what `fill` does."""
+        no_rows = Table(pd.DataFrame())
+        name = type(self).__name__
+        return Background(name, self.fill, no_rows, np.ones(0), loose=False)
 
-    def _as_background(self, usual: Background) -> Background:
-        """What more the methods may know, beyond the `usual` for any masker."""
-        return usual
+    def _as_background(self, generic: Background) -> Background:
+        """Turn the `generic` background into one that allows faster algorithms.
+
+        The built-in maskers override this. By default there is nothing to add.
+        """
+        return generic
 
 # %% ../../nbs/06_background.ipynb #5c20e798
 def prediction_game(
     predict: Callable[[pd.DataFrame], ArrayLike], row: pd.DataFrame, masker: Masker
 ) -> Game:
-    """The game whose players are the columns of one `row`."""
+    """Make the SHAP game of one `row`, whose players are its columns.
+
+    This is the definition, one model call for each coalition. The fast algorithms are
+    tested against it.
+    """
 
     def worth(present: Coalition) -> float:
-        names = [column for column in row if column in present]
-        table, weights = ask_fill(masker.fill, type(masker).__name__, row, names)
-        known = row.iloc[[0] * len(table)].set_axis(table.index)
-        mixed = pd.DataFrame({c: known[c] if c in present else table[c] for c in row})
-        return float(weights @ np.asarray(predict(mixed)))
+        """The mean prediction when the columns outside `present` are imputed."""
+        present_columns = [column for column in row if column in present]
+        masker_name = type(masker).__name__
+        imputed, weights = call_fill(masker.fill, masker_name, row, present_columns)
+        repeated_row = row.iloc[[0] * len(imputed)].set_axis(imputed.index)
+        masked_columns = {
+            column: repeated_row[column] if column in present else imputed[column]
+            for column in row
+        }
+        predictions = np.asarray(predict(pd.DataFrame(masked_columns)))
+        return float(weights @ predictions)
 
     return Game(row.columns, worth)
 
 # %% ../../nbs/06_background.ipynb #2f6d0f6d
 class TableMasker(Masker):
-    """A masker that holds a table of background rows, and nothing but plain data."""
+    """The base of the built-in maskers that hold a table of background rows.
+
+    The table is copied, so that a later edit to the user's cannot change an answer.
+    """
 
     def __init__(self, table: Native, weights: ArrayLike | None = None) -> None:
         self._table = snapshot(table, "The background")
         self._weights = read_weights(weights, self._table)
+        # The kind of table that the user gave. A dict, so that pickles name no class.
         self._layout = vars(layout_of(table))
+        # A dict or a Series does not say which dtype each column has.
         self._loose = isinstance(table, pd.Series | Mapping)
 
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
-        """The stand-ins for the absent columns of `row`, and their weights."""
-        return self._as_background(self._usual()).offer(row, present)
+        """The imputed rows for the absent columns of `row`, and their weights."""
+        background = self._as_background(self._generic_background())
+        return background.impute_coalition(row, present)
 
-    def _usual(self) -> Background:
-        name, rows = type(self).__name__, Table(self._table, Layout(**self._layout))
+    def _generic_background(self) -> Background:
+        """Make a `Background` that holds the table, and assumes nothing of `fill`."""
+        name = type(self).__name__
+        rows = Table(self._table, Layout(**self._layout))
         return Background(name, self.fill, rows, self._weights, self._loose)
 
     def __repr__(self) -> str:
-        rows, columns = self._table.shape
-        return f"{type(self).__name__}({rows:,} × {columns:,} table)"
+        n_rows, n_columns = self._table.shape
+        return f"{type(self).__name__}({n_rows:,} × {n_columns:,} table)"
 
 # %% ../../nbs/06_background.ipynb #a2fc726d
 class Marginal(TableMasker):
@@ -112,21 +147,24 @@ class Marginal(TableMasker):
             super().__init__(table, weights)
             return
         self._table = as_csr(table, "The background")
-        rows = pd.DataFrame(index=range(self._table.shape[0]))
-        self._weights = read_weights(weights, rows)
+        empty_frame = pd.DataFrame(index=range(self._table.shape[0]))
+        self._weights = read_weights(weights, empty_frame)
 
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
         """The whole table and its weights, whatever is present."""
         return self._table.copy(), self._weights.copy()
 
-    def _usual(self) -> Background:
+    def _generic_background(self) -> Background:
+        """Make a `Background` of the table, which here may be a sparse matrix."""
         if not is_sparse(self._table):
-            return super()._usual()
-        name, rows = type(self).__name__, Sparse(self._table)
-        return Background(name, self.fill, rows, self._weights, False)
+            return super()._generic_background()
+        name = type(self).__name__
+        rows = Sparse(self._table)
+        return Background(name, self.fill, rows, self._weights, loose=False)
 
-    def _as_background(self, usual: Background) -> Background:
-        return PlainRows(**vars(usual))
+    def _as_background(self, generic: Background) -> Background:
+        """Tell the algorithms that the same rows serve every coalition."""
+        return PlainRows(**vars(generic))
 
 # %% ../../nbs/06_background.ipynb #dbfddca1
 class Baseline(Marginal):
@@ -158,18 +196,25 @@ class TreePaths(Masker):
         """Not available: the counts are inside the model, and are not rows."""
         raise TypeError("TreePaths has no rows to offer. It serves only method='tree'.")
 
-    def _as_background(self, usual: Background) -> Background:
-        return TreeCounts(**vars(usual))
+    def _as_background(self, generic: Background) -> Background:
+        """Tell the algorithms to use the trees' own training counts."""
+        return TreeCounts(**vars(generic))
 
     def __repr__(self) -> str:
         return "TreePaths()"
 
 # %% ../../nbs/06_background.ipynb #4e8d7fc3
 def background_of(masker: Masker) -> Background:
-    """`masker` as the methods see it."""
-    # A short cut was written for the `fill` of its own class, not for a later one.
-    for holder in (masker, *type(masker).__mro__):
-        if "fill" in vars(holder) or "_as_background" in vars(holder):
+    """Make the `Background` through which the algorithms use `masker`.
+
+    A built-in masker's fast background never calls `fill`. So if a subclass or the
+    instance has overridden `fill` since `_as_background` was defined, the fast
+    background would ignore the override, and the generic one is used.
+    """
+    generic = masker._generic_background()
+    for namespace in map(vars, (masker, *type(masker).__mro__)):
+        if "_as_background" in namespace:
+            return masker._as_background(generic)
+        if "fill" in namespace:
             break
-    usual = masker._usual()
-    return masker._as_background(usual) if "_as_background" in vars(holder) else usual
+    return generic

@@ -6,9 +6,21 @@
 __all__ = ['Conditional']
 
 # %% ../../nbs/07_dependent.ipynb #8807bf4a
+# Conditional (observational) SHAP, estimated from a table. A coalition's worth is the
+# mean prediction over the background rows that agree with the explained row on the
+# present columns. Few rows agree exactly, so three rules choose them:
+#
+# 1. Discrete columns must be equal. A row that differs in one gets a mismatch penalty.
+# 2. Continuous columns need only be near: of the rows that rule 1 leaves, the nearest
+#    neighbours are taken, by Euclidean distance in standard deviations.
+# 3. If too few rows agree, those with the lowest penalty are taken, and the coalition
+#    is counted as "relaxed".
+#
+# Source: the rules are this library's own. For conditional SHAP, see Aas, Jullum and
+# Løland (2021), "Explaining individual predictions when features are dependent".
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,137 +28,251 @@ import pandas as pd
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import as_numbers, label_codes, sort_of
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
+from shapbook.masking import Background
 from shapbook.masking.background import TableMasker
+from shapbook.masking.imputers import (
+    ImputedRows,
+    Imputer,
+    common_random_numbers,
+    equally_weighted,
+)
 from shapbook.utils.chunking import SCRATCH_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native, as_floats
 
 # %% ../../nbs/07_dependent.ipynb #34bd8af2
-_FEW, _ENOUGH = 10, 5  # The ten values of step 1, and the five rows of step 2.
-_LABEL_CLASH = 2.0**20  # Outweighs any number of clashes between numbers.
+# The kinds of column. Pickled maskers hold these strings.
+_CATEGORICAL = "labels"
+_DISCRETE = "steps"
+_CONTINUOUS = "measures"
+
+# A numeric column with at most this many values is discrete. A rule of thumb: enough
+# for a rating or a small count, and few enough to leave rows for each value.
+_MAX_DISCRETE_VALUES = 10
 
 
-def _numbers(column: pd.Series) -> Floats:
-    """A column's place on a line. NaN for labels, gaps and infinities."""
+def _finite_numbers(column: pd.Series) -> Floats:
+    """Convert a column to floats, with NaN for labels, missing values and infinity."""
     if column.dtype == object and sort_of(column) == "numbers":
         column = pd.to_numeric(column)
     if column.dtype.kind in "mM" and column.notna().any():
-        column = column - column.dropna().iloc[0]  # Or close times would round.
-    if column.dtype == object or (numbers := as_numbers(column)) is None:
+        # Count from the first time, or close times would round to the same float.
+        column = column - column.dropna().iloc[0]
+    numbers = None if column.dtype == object else as_numbers(column)
+    if numbers is None:
         return np.full(len(column), np.nan)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _nature(column: pd.Series) -> str:
-    """Whether a column holds "labels", "steps" (a few numbers) or "measures"."""
-    numbers = _numbers(column)
-    numbers = numbers[~np.isnan(numbers)]
-    kinds = len(np.unique(numbers))
-    whole = column.dtype.kind not in "mM" and bool((numbers % 1 == 0).all())
-    few = kinds <= _FEW and (whole or 2 * kinds <= len(numbers))
-    return "labels" if kinds == 0 else "steps" if few else "measures"
+def _column_kind(column: pd.Series) -> str:
+    """Classify a background column as categorical, discrete or continuous.
 
-
-def _compare(both: pd.Series, nature: str) -> tuple[Floats, Floats, bool]:
-    """Compare a column's first value with the rest.
-
-    Returns how badly each clashes, its signed offset, and whether nearness counts.
+    Numbers are discrete if they take few values. Fractions and times must also occur
+    twice each on average, or any column of a small table would be discrete.
     """
-    if isinstance(both.dtype, pd.CategoricalDtype) and nature != "labels":
-        both = both.astype(object)
-    codes, numbers, discrete = label_codes(both), _numbers(both), nature != "measures"
-    differs, known = codes[1:] != codes[0], numbers[1:][~np.isnan(numbers[1:])]
-    spread = known.std() if len(known) else 0.0
-    gaps = (numbers[1:] - numbers[0]) / (spread or 1)
-    clashes = differs * np.where(np.isnan(gaps), _LABEL_CLASH, float(discrete))
-    gaps = np.nan_to_num(gaps, nan=1)
-    offsets = differs * np.copysign(np.abs(gaps).clip(1e-50, 1e50), gaps)
-    return clashes, offsets, not discrete and not np.isnan(numbers[0])
+    numbers = _finite_numbers(column)
+    numbers = numbers[~np.isnan(numbers)]
+    n_distinct = len(np.unique(numbers))
+    if n_distinct == 0:
+        return _CATEGORICAL
+    are_integers = column.dtype.kind not in "mM" and bool((numbers % 1 == 0).all())
+    values_repeat = 2 * n_distinct <= len(numbers)
+    if n_distinct <= _MAX_DISCRETE_VALUES and (are_integers or values_repeat):
+        return _DISCRETE
+    return _CONTINUOUS
+
+# %% ../../nbs/07_dependent.ipynb #2b30366a
+# The penalty for a different label, or for a missing value against a known one. A
+# different discrete number costs 1, so all the numbers give way before any label does.
+_LABEL_PENALTY = 2.0**20
+# Offsets are kept between these sizes, so that their squares are neither 0 nor inf.
+_MIN_OFFSET = 1e-50
+_MAX_OFFSET = 1e50
+
+
+class _ColumnComparison(NamedTuple):
+    """How the background rows differ from the explained row in one column."""
+
+    # The mismatch penalty of each background row. A continuous number has none.
+    penalties: Floats
+    # Each row's signed difference in standard deviations; 1 for a different label.
+    offsets: Floats
+    # Whether the column is continuous, and the explained row has a number in it.
+    uses_neighbours: bool
+
+
+def _compare_column(column: pd.Series, kind: str) -> _ColumnComparison:
+    """Compare a column's first value, the explained row's, with the background's."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and kind != _CATEGORICAL:
+        column = column.astype(object)
+    codes = label_codes(column)
+    differs = codes[1:] != codes[0]
+
+    numbers = _finite_numbers(column)
+    explained_number = numbers[0]
+    background_numbers = numbers[1:]
+    known_numbers = background_numbers[~np.isnan(background_numbers)]
+    std = known_numbers.std() if len(known_numbers) else 0.0
+    differences = (background_numbers - explained_number) / (std or 1)
+
+    is_continuous = kind == _CONTINUOUS
+    number_penalty = 0.0 if is_continuous else 1.0
+    penalties = np.where(np.isnan(differences), _LABEL_PENALTY, number_penalty)
+
+    differences = np.nan_to_num(differences, nan=1)
+    sizes = np.abs(differences).clip(_MIN_OFFSET, _MAX_OFFSET)
+    return _ColumnComparison(
+        penalties=differs * penalties,
+        offsets=differs * np.copysign(sizes, differences),
+        uses_neighbours=is_continuous and not np.isnan(explained_number),
+    )
 
 # %% ../../nbs/07_dependent.ipynb #d5dd07da
-def _kth(table: Floats, k: int) -> Floats:
-    """The k-th smallest entry of each row."""
-    found = table.min(axis=1) if k == 1 else np.partition(table, k - 1)[:, k - 1]
-    return np.asarray(found)
+# If this many rows agree exactly, no neighbours are added to them. A rule of thumb: one
+# or two may be a coincidence, or the explained row itself, but many are a common value,
+# such as a debt of 0, which neighbours would blur.
+_ENOUGH_EXACT_MATCHES = 5
+# Squared distances within this factor of each other tie, whatever the rounding.
+_TIE_FACTOR = 1 + 1e-9
 
 
-class _Neighbours(Imputer):
-    def __init__(self, near: "_Near", row: pd.DataFrame) -> None:
-        self.near, self.table, self.most = near, near.rows.frame, len(near.rows)
-        columns = (column for _, column in pd.concat([row, self.table]).items())
-        compared = zip(*map(_compare, columns, near.natures), strict=True)
-        self.clashes, offsets, self.smooth = map(as_floats, compared)
-        self.distances = offsets**2
+def _kth_smallest(matrix: Floats, k: int) -> Floats:
+    """Return the k-th smallest entry of each row, counting from 1."""
+    if k == 1:
+        return np.asarray(matrix.min(axis=1))
+    return np.asarray(np.partition(matrix, k - 1)[:, k - 1])
+
+
+class _Matches(NamedTuple):
+    """The background rows that were chosen for a batch of coalitions."""
+
+    # Whether each row was chosen, with shape (coalitions, background rows).
+    chosen: Bools
+    # For each coalition, whether too few rows agree on its discrete columns.
+    is_relaxed: Bools
+    # For each coalition, whether it was relaxed or took nearest neighbours.
+    is_approximate: Bools
+
+# %% ../../nbs/07_dependent.ipynb #b45dd66f
+class _NeighbourImputer(Imputer):
+    """Imputes from the background rows that agree best with one explained row.
+
+    Each background cell is compared with the row once. A matrix product then sums the
+    differences over the present columns of many coalitions.
+    """
+
+    def __init__(self, background: "_ConditionalBackground", row: pd.DataFrame) -> None:
+        self.background = background
+        self.table = background.rows.frame
+        self.most = len(background.rows)
+
+        stacked = pd.concat([row, self.table])
+        columns = (column for _, column in stacked.items())
+        comparisons = list(map(_compare_column, columns, background.column_kinds))
+        # These three have shape (columns, background rows).
+        offsets = as_floats([column.offsets for column in comparisons])
+        self.squared_offsets = offsets**2
+        self.penalties = as_floats([column.penalties for column in comparisons])
+        self.uses_neighbours = as_floats(
+            [column.uses_neighbours for column in comparisons]
+        )
+
         # If all the columns together are matched exactly, so is every coalition.
-        _, _, approximate = self.agreeing(np.ones((1, len(offsets)), dtype=bool))
-        if approximate.any():
+        all_present = np.ones((1, len(offsets)), dtype=bool)
+        if self._match(all_present).is_approximate.any():
             self.offsets = np.ascontiguousarray(offsets.T)
 
-    def agreeing(self, present: Bools) -> tuple[Bools, Bools, Bools]:
-        """The rows (coalitions, m) that stand in, and two flags for each coalition.
+    def _match(self, present: Bools) -> _Matches:
+        """Choose each coalition's background rows, by the module's three rules."""
+        min_rows = self.background.min_rows
 
-        They say whether it was relaxed, and whether it was that or took neighbours.
-        """
-        least, wanted = self.near.counts
-        clashes = present @ self.clashes
-        allowed = _kth(clashes, least)
-        pool = clashes <= allowed[:, None]
-        distances = np.where(pool, present @ self.distances, np.inf)
-        identical = (distances == 0).sum(axis=1)
-        near = (present @ self.smooth > 0) & (identical < max(_ENOUGH, least))
-        radius = _kth(distances, least)
-        radius[near] = _kth(distances[near], wanted)
-        chosen = pool & (distances <= radius[:, None] * (1 + 1e-9))
-        relaxed = (allowed > 0) | np.isinf(radius)
-        return chosen, relaxed, relaxed | near
+        # Allow the lowest penalty that leaves `min_rows` candidates. It is usually 0.
+        penalties = present @ self.penalties
+        allowed_penalty = _kth_smallest(penalties, min_rows)
+        candidates = penalties <= allowed_penalty[:, None]
 
-    def _parts(self, count: int) -> Iterator[slice]:
-        return slices(count, items_that_fit(self.most, SCRATCH_CELLS))
+        squared_distances = np.where(candidates, present @ self.squared_offsets, np.inf)
+        n_exact_matches = (squared_distances == 0).sum(axis=1)
+        has_continuous = present @ self.uses_neighbours > 0
+        few_exact_matches = n_exact_matches < max(_ENOUGH_EXACT_MATCHES, min_rows)
+        takes_neighbours = has_continuous & few_exact_matches
+
+        # The cutoff is infinite if there are fewer candidates than neighbours wanted.
+        cutoff = _kth_smallest(squared_distances, min_rows)
+        cutoff[takes_neighbours] = _kth_smallest(
+            squared_distances[takes_neighbours], self.background.n_neighbours
+        )
+        chosen = candidates & (squared_distances <= cutoff[:, None] * _TIE_FACTOR)
+        is_relaxed = (allowed_penalty > 0) | np.isinf(cutoff)
+        return _Matches(chosen, is_relaxed, is_relaxed | takes_neighbours)
+
+    def _batches(self, n_coalitions: int) -> Iterator[slice]:
+        """Split the coalitions, to bound the memory that `_match` needs."""
+        return slices(n_coalitions, items_that_fit(self.most, SCRATCH_CELLS))
 
     def counts(self, present: Bools) -> Ints:
-        chosen = (self.agreeing(present[part])[0] for part in self._parts(len(present)))
-        return np.hstack([some.sum(axis=1) for some in chosen])
+        """Count the background rows that each coalition takes."""
+        counts = [
+            self._match(present[batch]).chosen.sum(axis=1)
+            for batch in self._batches(len(present))
+        ]
+        return np.hstack(counts)
 
     def listed(self, present: Bools) -> ImputedRows:
-        return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
+        """Return all the background rows that each coalition takes."""
+        unused_keys = np.zeros(len(present), dtype=np.intp)
+        return self.drawn(present, unused_keys, draws=self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        background_rows, counts = [], []
-        relaxed = approximate = 0
-        for part in self._parts(len(present)):
-            chosen, is_relaxed, is_approximate = self.agreeing(present[part])
-            if draws < self.most:  # The key shuffles the rows. The first to agree win.
-                turns = by_key(keys[part], "random", (self.most,)) + ~chosen
-                chosen &= turns <= _kth(turns, draws)[:, None]
-            background_rows.append(np.nonzero(chosen)[1])
-            counts.append(chosen.sum(axis=1))
-            relaxed += int(is_relaxed.sum())
-            approximate += int(is_approximate.sum())
-        positions = np.hstack(background_rows)
-        imputed_rows = evenly(self.table.iloc[positions], np.hstack(counts))
+        """Sample up to `draws` of each coalition's rows, without replacement."""
+        index_batches = []
+        count_batches = []
+        n_relaxed = 0
+        n_approximate = 0
+        for batch in self._batches(len(present)):
+            chosen, is_relaxed, is_approximate = self._match(present[batch])
+            if draws < self.most:
+                # The key shuffles the background, and the first chosen rows are kept.
+                shuffle = common_random_numbers(keys[batch], "random", (self.most,))
+                priorities = shuffle + ~chosen  # Adding 1 puts the other rows last.
+                chosen &= priorities <= _kth_smallest(priorities, draws)[:, None]
+            index_batches.append(np.nonzero(chosen)[1])
+            count_batches.append(chosen.sum(axis=1))
+            n_relaxed += int(is_relaxed.sum())
+            n_approximate += int(is_approximate.sum())
+
+        background_indices = np.hstack(index_batches)
+        background_rows = self.table.iloc[background_indices]
+        imputed_rows = equally_weighted(background_rows, np.hstack(count_batches))
         return imputed_rows._replace(
-            relaxed=relaxed, approximate=approximate, positions=positions
+            relaxed=n_relaxed, approximate=n_approximate, positions=background_indices
         )
 
 # %% ../../nbs/07_dependent.ipynb #f3a4df3f
 @dataclass(frozen=True, eq=False)
-class _Near(Background):
+class _ConditionalBackground(Background):
+    """The background of `Conditional`: its table, and its settings for matching."""
+
     has_base_rows = True
-    natures: list[str]
-    counts: tuple[int, int]  # The fewest rows, and how many count as near.
+
+    column_kinds: list[str]
+    min_rows: int
+    n_neighbours: int
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        return replace(self, rows=rows, natures=[self.natures[j] for j in order])
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        column_kinds = [self.column_kinds[j] for j in order]
+        return replace(self, rows=rows, column_kinds=column_kinds)
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        return _Neighbours(self, row)
+        """Make the imputer that finds the background rows that agree with `row`."""
+        return _NeighbourImputer(self, row)
 
 # %% ../../nbs/07_dependent.ipynb #b2bd1153
 class Conditional(TableMasker):
     """An absent feature takes values from the rows that agree with the present ones.
 
     Discrete columns must be equal, and continuous ones near. If too few rows agree,
-    those that disagree on the fewest columns stand in. How often that happened is
+    those that disagree on the fewest columns are used. How often that happened is
     shown with the explanation, and kept in its ``details["counts"]``: `relaxed`
     out of `coalitions`.
 
@@ -165,7 +291,7 @@ class Conditional(TableMasker):
     neighbours : int, optional
         How many rows count as near. By default, the square root of their number.
     min_rows : int, default 1
-        The fewest rows that may stand in for a coalition.
+        The fewest rows that a coalition's worth may be averaged over.
     """
 
     def __init__(
@@ -177,20 +303,32 @@ class Conditional(TableMasker):
         min_rows: int = 1,
     ) -> None:
         super().__init__(table)
-        m, columns = len(self._table), list(self._table.columns)
-        neighbours = int(np.ceil(np.sqrt(m))) if neighbours is None else neighbours
+        n_rows = len(self._table)
+        if neighbours is None:
+            neighbours = int(np.ceil(np.sqrt(n_rows)))
         for name, number in [("neighbours", neighbours), ("min_rows", min_rows)]:
-            if not isinstance(number, int | np.integer) or not 1 <= number <= m:
+            if not isinstance(number, int | np.integer) or not 1 <= number <= n_rows:
                 raise ValueError(
-                    f"{name} must be a whole number from 1 to the table's {m:,} rows, "
-                    f"not {number!r}."
+                    f"{name} must be a whole number from 1 to the table's {n_rows:,} "
+                    f"rows, not {number!r}."
                 )
-        self._neighbours, self._min_rows = max(neighbours, min_rows), min_rows
-        given = [] if discrete is None else discrete
-        named = read_columns(given, columns, "discrete", 0)
-        found = self._table.items()
-        self._natures = ["steps" if c in named else _nature(v) for c, v in found]
+        self._neighbours = max(neighbours, min_rows)
+        self._min_rows = min_rows
 
-    def _as_background(self, usual: Background) -> Background:
-        counts = self._min_rows, self._neighbours
-        return _Near(**vars(usual), natures=self._natures, counts=counts)
+        if discrete is None:
+            discrete = []
+        discrete = read_columns(discrete, list(self._table.columns), "discrete", 0)
+        # The kind of each column.
+        self._natures = [
+            _DISCRETE if name in discrete else _column_kind(column)
+            for name, column in self._table.items()
+        ]
+
+    def _as_background(self, generic: Background) -> Background:
+        """Add the settings for matching, so that coalitions are matched in batches."""
+        return _ConditionalBackground(
+            **vars(generic),
+            column_kinds=self._natures,
+            min_rows=self._min_rows,
+            n_neighbours=self._neighbours,
+        )

@@ -6,124 +6,221 @@
 __all__ = []
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #7705df68
+# Where `Conditional` takes nearest neighbours, a worth is a mean over a few background
+# rows that only nearly agree with the explained row. The Shapley values then have an
+# error even if every coalition is visited. It has three parts:
+#
+# 1. Sampling noise: another table would give other neighbours.
+# 2. Bias: around an unusual row, the neighbours all lie to one side.
+# 3. Self-matches: if the explained row is in the table, a coalition may match nothing
+#    else, and its worth is then the row's own prediction.
+#
+# Each part is a shift of the worths, and values are linear in the worths. So each shift
+# is passed through the solver as a "replicate": one more model output, equal to the
+# worth plus a small step times the shift. The change in the values, over the step, is
+# the shift's effect on them. This is the infinitesimal jackknife. It serves any solver,
+# and needs no more model calls.
+#
+# The imputed rows of a batch of coalitions are stacked, and `counts` holds the number
+# that each coalition has. An "attribution" is one value that the solver returns: that
+# of a player, or of a feature pair.
 from functools import lru_cache
 
 import numpy as np
 
-from shapbook.masking import ImputedRows
+from shapbook.masking.imputers import ImputedRows
 from shapbook.utils.types import TINY, Bools, Floats, Ints
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #d261a89a
-_GROUPS = 32  # Of table rows. A standard error is then good to about an eighth.
+# The background rows are hashed into this many buckets, with one replicate for each.
+# With 32, a standard error is itself good to about an eighth.
+_N_BUCKETS = 32
 
 
 @lru_cache(maxsize=4)
-def _deal(table_rows: int) -> tuple[Ints, Floats]:
-    """A group and a sign for each row of a table. Never write to them."""
+def _buckets_and_signs(n_background_rows: int) -> tuple[Ints, Floats]:
+    """Give each background row a random bucket and a random sign, always the same.
+
+    With random signs, the square of a bucket's sum is on average the sum of its rows'
+    squares. The arrays are cached, so never write to them.
+    """
     rng = np.random.default_rng(0)
-    groups = rng.permutation(table_rows) % _GROUPS
-    signs = rng.choice(np.array([-1.0, 1.0]), table_rows)
-    return groups, signs
+    buckets = rng.permutation(n_background_rows) % _N_BUCKETS
+    signs = rng.choice(np.array([-1.0, 1.0]), n_background_rows)
+    return buckets, signs
 
 
-def _group_influences(
-    positions: Ints, counts: Ints, residuals: Floats, table_rows: int
+def _bucket_influences(
+    background_indices: Ints, counts: Ints, residuals: Floats, n_background_rows: int
 ) -> Floats:
-    """How far each group of table rows moves each worth: (coalitions, groups, k)."""
-    groups, signs = _deal(table_rows)
+    """Measure how far each bucket of background rows moves each coalition's worth.
+
+    A row's influence on a mean of n rows is its residual over sqrt(n (n - 1)), so that
+    the squared influences sum to the mean's variance. `residuals` has shape
+    (imputed rows, outputs), and the result (coalitions, buckets, outputs).
+    """
+    n_coalitions = len(counts)
+    buckets, signs = _buckets_and_signs(n_background_rows)
     divisors = np.sqrt(np.maximum(counts * (counts - 1), 2))
-    weights = signs[positions] / divisors.repeat(counts)
-    slots = (_GROUPS * np.arange(len(counts))).repeat(counts) + groups[positions]
-    size = _GROUPS * len(counts)
-    sums = [np.bincount(slots, weights * output, size) for output in residuals.T]
-    return np.asarray(np.stack(sums, axis=1), float).reshape(len(counts), _GROUPS, -1)
+    weights = signs[background_indices] / divisors.repeat(counts)
+
+    # One bin for each bucket of each coalition.
+    first_bins = _N_BUCKETS * np.arange(n_coalitions)
+    bins = first_bins.repeat(counts) + buckets[background_indices]
+    n_bins = _N_BUCKETS * n_coalitions
+    sums = [np.bincount(bins, weights * output, n_bins) for output in residuals.T]
+    influences = np.asarray(np.stack(sums, axis=1), float)
+    return influences.reshape(n_coalitions, _N_BUCKETS, -1)
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #8848565e
-_RIDGE = (
-    1.0  # The slope is shrunk as if by so many more imputed rows at the row itself.
-)
+# The fitted slope is shrunk as if there were this many more imputed rows at the
+# explained row itself. That keeps it modest where the imputed rows hardly spread.
+_RIDGE = 1.0
 
 
-def _bias(offsets: Floats, counts: Ints, residuals: Floats) -> Floats:
-    """How far each worth is from a local linear fit at offset 0: (coalitions, k).
+def _neighbour_bias(offsets: Floats, counts: Ints, residuals: Floats) -> Floats:
+    """Estimate each worth's bias from neighbours that lie to one side of the row.
 
-    `offsets` (imputed rows, columns) is 0 in the absent columns.
+    The imputed rows are projected on the line from the explained row to their centroid,
+    and the predictions are regressed on that projection. The bias is the fitted change
+    from the explained row to the centroid, with shape (coalitions, outputs).
+
+    `offsets` (imputed rows, columns) are the differences from the explained row, with 0
+    in the absent columns.
     """
     starts = np.cumsum(counts) - counts
-    centres = np.add.reduceat(offsets, starts) / counts[:, None]
-    centre_places = np.einsum("cj,cj->c", centres, centres)
-    places = np.einsum("ij,ij->i", offsets, centres.repeat(counts, axis=0))
-    places -= centre_places.repeat(counts)
-    scatter = np.add.reduceat(places**2, starts) + _RIDGE * centre_places**2
-    products = np.add.reduceat(places[:, None] * residuals, starts)
-    return np.asarray(products * (centre_places / (scatter + TINY))[:, None])
+    centroids = np.add.reduceat(offsets, starts) / counts[:, None]
+    centroid_projections = np.einsum("cj,cj->c", centroids, centroids)
+    projections = np.einsum("ij,ij->i", offsets, centroids.repeat(counts, axis=0))
+    projections -= centroid_projections.repeat(counts)
+
+    # The regression's slope is `cross_products / sum_of_squares`.
+    ridge = _RIDGE * centroid_projections**2
+    sum_of_squares = np.add.reduceat(projections**2, starts) + ridge
+    cross_products = np.add.reduceat(projections[:, None] * residuals, starts)
+    factors = centroid_projections / (sum_of_squares + TINY)
+    return np.asarray(cross_products * factors[:, None])
 
 # %% ../../nbs/inside/masking/conditional_noise.ipynb #8d69efdd
-_STEP = 2.0**-8  # Too small to sway a solver, and far above rounding.
-_COUNTED_TWICE = 0.5  # That part of the variance. Tuned on census and normal rows.
+def _self_match_variance(credit: Floats, values: Floats) -> Floats:
+    """Turn the `credit` that self-matches may have given each player into a variance.
 
+    By efficiency, that credit was taken from the other players. So they are in doubt
+    too, in proportion to the rest of their values. All arrays have shape
+    (attributions, outputs).
+    """
+    remainders = np.maximum(np.abs(values) - np.abs(credit), 0)
+    proportions = remainders / (remainders.sum(axis=0) + TINY)
+    return np.asarray(credit**2 + proportions**2 * np.sum(credit**2, axis=0))
 
-def _with_others(credit: Floats, values: Floats) -> Floats:
-    """Variances (cells, k) for a doubtful `credit`, and for those it was taken from."""
-    rest = np.maximum(np.abs(values) - np.abs(credit), 0)
-    shares = rest / (rest.sum(axis=0) + TINY)
-    return np.asarray(credit**2 + shares**2 * np.sum(credit**2, axis=0))
+# %% ../../nbs/inside/masking/conditional_noise.ipynb #8ea93640
+# The step of a replicate. It is too small to sway a solver's choices, such as when to
+# stop, and far above rounding.
+_STEP = 2.0**-8
+# When imputed rows are drawn, the replicates also show the noise of the draws, which
+# the solver has counted already. This fraction of the solver's variance is taken off
+# theirs. It was tuned on census rows and on normal rows.
+_DOUBLE_COUNTED_FRACTION = 0.5
 
 
 class TableNoise:
-    """The error of one row's values that comes from averaging over near table rows.
+    """The error of one row's values that comes from averaging over nearest neighbours.
 
-    `offsets` (table rows, columns) says how each cell differs from the explained row.
-    `own` (k,) is the worth of that row, and `table_worths` (table rows, k) the table's.
+    Pass every batch of worths through `with_replicates` on its way to the solver. Then
+    give the solver's result to `stderr`.
+
+    Parameters
+    ----------
+    offsets : array of shape (background rows, columns)
+        How each background cell differs from the explained row.
+    full_worth : array of shape (outputs,)
+        The worth of the full coalition: the prediction for the explained row.
+    background_worths : array of shape (background rows, outputs)
+        The same for each background row.
     """
 
-    def __init__(self, offsets: Floats, own: Floats, table_worths: Floats) -> None:
+    def __init__(
+        self, offsets: Floats, full_worth: Floats, background_worths: Floats
+    ) -> None:
         self.offsets = offsets
-        self.own = own
-        self.outputs = len(own) * (_GROUPS + 3)  # With the replicates.
-        self.differs = np.asarray(offsets.any(axis=1))
-        self.unit = np.abs(table_worths - own).max(axis=0) + TINY
-        self.squared_gaps = np.zeros_like(own)
-        self.gap_weight = 0.0
+        self.full_worth = full_worth
+        # The solver sees each output itself, and then its replicates: one for each
+        # bucket, one for the bias, and one for self-matches.
+        self.outputs = len(full_worth) * (1 + _N_BUCKETS + 2)
+        self.differs_from_row = np.asarray(offsets.any(axis=1))
+        # The size of the self-match shift, so that it is on the scale of its output.
+        self.output_scale = np.abs(background_worths - full_worth).max(axis=0) + TINY
+        # The running sums of `_record_deviations`.
+        self.squared_deviation_sum = np.zeros_like(full_worth)
+        self.deviation_weight_sum = 0.0
 
     def with_replicates(
-        self, present: Bools, imputed_rows: ImputedRows, replies: Floats, worths: Floats
+        self,
+        present: Bools,
+        imputed_rows: ImputedRows,
+        predictions: Floats,
+        worths: Floats,
     ) -> Floats:
-        """The `worths` (coalitions, k), followed by their replicates as more outputs.
+        """Append the replicates to `worths` (coalitions, outputs), as more outputs.
 
-        They are the means of the `replies` (imputed rows, k). `present` is by column.
+        The worths are the means of `predictions` (imputed rows, outputs). `present` has
+        shape (coalitions, columns).
         """
-        positions = imputed_rows.positions
-        assert positions is not None, "the imputed rows must be rows of the table"
+        background_indices = imputed_rows.positions
+        assert background_indices is not None, "imputed rows must be background rows"
         counts = imputed_rows.counts
-        centres = np.where(counts[:, None] > 1, worths, self.own)
-        residuals = replies - centres.repeat(counts, axis=0)
-        offsets = self.offsets.take(positions, axis=0)
+
+        # A lone imputed row has no residual. But the explained row also agrees with the
+        # coalition, so its own prediction serves as a second sample.
+        centres = np.where(counts[:, None] > 1, worths, self.full_worth)
+        residuals = predictions - centres.repeat(counts, axis=0)
+        offsets = self.offsets.take(background_indices, axis=0)
         offsets *= present.repeat(counts, axis=0)
+
         starts = np.cumsum(counts) - counts
-        found_others = np.logical_or.reduceat(self.differs[positions], starts)
+        differs = self.differs_from_row[background_indices]
+        matches_others = np.logical_or.reduceat(differs, starts)
+        self._record_deviations(worths, counts, matches_others & ~present.all(axis=1))
 
-        weights = (found_others & ~present.all(axis=1)) / counts**2
-        self.squared_gaps += weights @ (worths - self.own) ** 2
-        self.gap_weight += weights.sum()
-
+        # Each has shape (coalitions, replicates, outputs).
         shifts = [
             np.zeros_like(worths)[:, None],
-            _group_influences(positions, counts, residuals, len(self.offsets)),
-            _bias(offsets, counts, residuals)[:, None],
-            np.outer(~found_others, self.unit)[:, None],
+            _bucket_influences(
+                background_indices, counts, residuals, len(self.offsets)
+            ),
+            _neighbour_bias(offsets, counts, residuals)[:, None],
+            np.outer(~matches_others, self.output_scale)[:, None],
         ]
         replicates = worths[:, None] + _STEP * np.concatenate(shifts, axis=1)
         return np.asarray(replicates.reshape(len(worths), -1))
 
+    def _record_deviations(self, worths: Floats, counts: Ints, usable: Bools) -> None:
+        """Track how far the `usable` worths lie from the explained row's prediction.
+
+        A self-match hides this deviation, so `stderr` puts its typical size in. The
+        coalitions with the fewest rows are most like a self-match, and weigh most.
+        """
+        weights = usable / counts**2
+        self.squared_deviation_sum += weights @ (worths - self.full_worth) ** 2
+        self.deviation_weight_sum += weights.sum()
+
     def stderr(self, values: Floats, sampling_stderr: Floats) -> Floats:
-        """The whole error (cells, k), from a solver's `values` with replicates."""
-        replicates = values.reshape(len(values), -1, len(self.own))
+        """Add the table's error to the solver's own `sampling_stderr`.
+
+        `values` are the solver's, for the outputs and their replicates. The result and
+        `sampling_stderr` have shape (attributions, outputs).
+        """
+        replicates = values.reshape(len(values), -1, len(self.full_worth))
         shifts = (replicates[:, 1:] - replicates[:, :1]) / _STEP
-        variance = np.sum(shifts[:, :-1] ** 2, axis=1)
-        usual_gap = np.sqrt(self.squared_gaps / (self.gap_weight + TINY))
-        credit = shifts[:, -1] / self.unit * usual_gap
-        variance += _with_others(credit, replicates[:, 0])
-        sampling = sampling_stderr**2
-        variance = np.maximum(variance - _COUNTED_TWICE * sampling, 0)
-        return np.asarray(np.sqrt(sampling + variance))
+        # All but the last shift: the buckets and the bias.
+        table_variance = np.sum(shifts[:, :-1] ** 2, axis=1)
+
+        total_weight = self.deviation_weight_sum + TINY
+        typical_deviation = np.sqrt(self.squared_deviation_sum / total_weight)
+        credit = shifts[:, -1] / self.output_scale * typical_deviation
+        table_variance += _self_match_variance(credit, replicates[:, 0])
+
+        sampling_variance = sampling_stderr**2
+        double_counted = _DOUBLE_COUNTED_FRACTION * sampling_variance
+        table_variance = np.maximum(table_variance - double_counted, 0)
+        return np.asarray(np.sqrt(sampling_variance + table_variance))

@@ -6,141 +6,306 @@
 __all__ = ['Gaussian']
 
 # %% ../../nbs/09_gaussian.ipynb #71b29b5b
+# Conditional SHAP under a multivariate normal, or a Gaussian copula, that is fitted to
+# the background. Each column is first mapped to "scores" on a standard normal scale: by
+# standardising it, or for the copula by its ranks. The scores have mean 0 and the
+# correlation matrix C.
+#
+# For the scores x of the explained row and a coalition S, an unconditional draw z
+# becomes an exact draw from the conditional normal by
+#
+#     z + C[:, S] @ inverse(C[S, S]) @ (x[S] - z[S]),
+#
+# so no conditional covariance is ever factorised, and all coalitions can use the same
+# z. Draws come in antithetic pairs, z and -z.
+#
+# Source: Aas, Jullum and Løland (2021), "Explaining individual predictions when
+# features are dependent: More accurate approximations to Shapley values".
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
+from shapbook.masking import Background
 from shapbook.masking.background import TableMasker
+from shapbook.masking.imputers import (
+    ImputedRows,
+    Imputer,
+    common_random_numbers,
+    equally_weighted,
+)
 from shapbook.utils.chunking import LARGE_CELLS, SCRATCH_CELLS
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Bools, Floats, Ints, Native
 
 # %% ../../nbs/09_gaussian.ipynb #b0d5d138
-def _slide(correlation: Floats, x: Floats, present: Bools, z: Floats) -> Floats:
-    """Move free draws `z` (coalitions, draws, p) to match `x` where it is `present`."""
-    pulls, sizes = np.zeros_like(z), present.sum(axis=1)
+# Added to the diagonal of C[S, S], which has no inverse if columns are collinear or
+# constant. It is too small to move the draws noticeably.
+_JITTER = 1e-10
+
+
+def _condition_draws(
+    correlation: Floats, x: Floats, present: Bools, z: Floats
+) -> Floats:
+    """Turn unconditional draws `z` into draws given the scores `x` where `present`.
+
+    This is the formula at the top of the module. `z` and the result have shape
+    (coalitions, draws, columns). Coalitions of one size have linear systems of one
+    shape, so NumPy solves them together.
+    """
+    n_columns = len(x)
+    # inverse(C[S, S]) @ (x[S] - z[S]) in the present columns, and 0 in the others.
+    solutions = np.zeros_like(z)
+    sizes = present.sum(axis=1)
     for size in np.unique(sizes[sizes > 0]):
-        alike = np.flatnonzero(sizes == size)
-        parts = min(len(alike), 1 + len(alike) * size**2 // SCRATCH_CELLS)
-        for part in np.array_split(alike, parts):
-            known = np.nonzero(present[part])[1].reshape(-1, size)
-            system = correlation.take(known[:, :, None] * len(x) + known[:, None, :])
-            system[:, range(size), range(size)] += 1e-10
-            misses = x[known, None] - z[part[:, None], :, known]
-            pulls[part[:, None], :, known] = np.linalg.solve(system, misses)
-    return z + (pulls.reshape(-1, len(x)) @ correlation).reshape(z.shape)
+        coalitions = np.flatnonzero(sizes == size)
+        n_cells = len(coalitions) * size**2
+        n_batches = min(len(coalitions), 1 + n_cells // SCRATCH_CELLS)
+        for batch in np.array_split(coalitions, n_batches):
+            # Each coalition's present columns, with shape (batch, size).
+            columns = np.nonzero(present[batch])[1].reshape(-1, size)
+            flat_indices = columns[:, :, None] * n_columns + columns[:, None, :]
+            systems = correlation.take(flat_indices)
+            systems[:, range(size), range(size)] += _JITTER
+            residuals = x[columns, None] - z[batch[:, None], :, columns]
+            solutions[batch[:, None], :, columns] = np.linalg.solve(systems, residuals)
+    return z + (solutions.reshape(-1, n_columns) @ correlation).reshape(z.shape)
 
 # %% ../../nbs/09_gaussian.ipynb #1b0c0883
-class _Draws(Imputer):
-    most, endless = 1024, True
+# The size of the fixed sample that takes the place of a full list, as in
+# `Gaussian.fill`. More draws give a steadier mean, and cost one model row each.
+_LISTED_DRAWS = 1024
 
-    def __init__(self, normal: "_Normal", row: pd.DataFrame) -> None:
-        self.normal, self.x = normal, normal.scoring.scores(row.to_numpy(float))[0]
+
+class _GaussianImputer(Imputer):
+    """Draws the absent features of one explained row from the conditional normal."""
+
+    most = _LISTED_DRAWS
+    endless = True
+
+    def __init__(self, background: "_GaussianBackground", row: pd.DataFrame) -> None:
+        self.background = background
+        self.x = background.transform.to_scores(row.to_numpy(float))[0]
 
     def listed(self, present: Bools) -> ImputedRows:
-        return self.drawn(present, np.zeros(len(present), dtype=np.intp), self.most)
+        """Return a large, fixed sample, since a normal has no finite list of rows."""
+        keys = np.zeros(len(present), dtype=np.intp)
+        return self.drawn(present, keys, self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        normal = self.normal
-        moved = _slide(normal.correlation, self.x, present, normal.free(keys, draws))
-        table = normal.scoring.values(moved.reshape(-1, len(self.x)), normal.rows.frame)
-        return evenly(table, np.full(len(present), draws))
+        """Draw `draws` rows for each coalition, given its present features."""
+        background = self.background
+        z = background.unconditional_draws(keys, draws)
+        scores = _condition_draws(background.correlation, self.x, present, z)
+        scores = scores.reshape(-1, len(self.x))
+        table = background.transform.to_table(scores, background.rows.frame)
+        return equally_weighted(table, np.full(len(present), draws))
 
 
-def _require_numbers(table: pd.DataFrame, name: str) -> None:
-    if others := [c for c, dtype in table.dtypes.items() if dtype.kind not in "iuf"]:
+def _require_finite_numbers(table: pd.DataFrame, table_name: str) -> None:
+    """Refuse a table that a normal cannot describe: labels, NaN or infinities."""
+    not_numeric = [
+        column for column, dtype in table.dtypes.items() if dtype.kind not in "iuf"
+    ]
+    if not_numeric:
         raise TypeError(
-            f"Gaussian needs numeric columns, and in {name} these are not: "
-            f"{listing(others)}. For mixed tables, use Conditional."
+            f"Gaussian needs numeric columns, and in {table_name} these are not: "
+            f"{listing(not_numeric)}. For mixed tables, use Conditional."
         )
-    finite = np.isfinite(table.to_numpy(dtype=float, na_value=np.nan)).all(axis=0)
+    numbers = table.to_numpy(dtype=float, na_value=np.nan)
+    finite = np.isfinite(numbers).all(axis=0)
     if not finite.all():
         raise ValueError(
-            f"Gaussian cannot use missing or infinite values, which {name} has in "
-            f"{listing(table.columns[~finite])}. Drop those rows, or use Conditional."
+            "Gaussian cannot use missing or infinite values, "
+            f"which {table_name} has in {listing(table.columns[~finite])}. "
+            "Drop those rows, or use Conditional."
         )
 
 # %% ../../nbs/09_gaussian.ipynb #f1d12b4b
-class _Deviations(NamedTuple):
-    """Scores as standard deviations from the mean."""
+class _Standardisation(NamedTuple):
+    """Maps each column to scores as standard deviations from its mean."""
 
     mean: Floats
-    spread: Floats
+    spread: Floats  # The standard deviation. It is 0 for a constant column.
 
-    def scores(self, numbers: Floats) -> Floats:
-        return np.asarray((numbers - self.mean) / np.where(self.spread, self.spread, 1))
+    def reordered(self, order: Ints) -> "_Standardisation":
+        """Return the transform for a table whose column j was column `order[j]`."""
+        return _Standardisation(self.mean[order], self.spread[order])
 
-    def values(self, scores: Floats, like: pd.DataFrame) -> pd.DataFrame:
-        table = pd.DataFrame(self.mean + self.spread * scores, columns=like.columns)
-        kept = {c: t for c, t in like.dtypes.items() if t.kind == "f" and t != "f8"}
-        return table.astype(kept) if kept else table
+    def to_scores(self, numbers: Floats) -> Floats:
+        """Standardise `numbers`, of shape (rows, columns)."""
+        divisors = np.where(self.spread, self.spread, 1)
+        return np.asarray((numbers - self.mean) / divisors)
 
+    def to_table(self, scores: Floats, background: pd.DataFrame) -> pd.DataFrame:
+        """Map scores back to a table with the background's columns.
 
-class _Ranks(NamedTuple):
-    """Scores as the normal values of the same rank. Ties share the middle rank."""
+        Float columns keep their dtypes. Integer columns become float64.
+        """
+        numbers = self.mean + self.spread * scores
+        table = pd.DataFrame(numbers, columns=background.columns)
+        other_float_dtypes = {
+            column: dtype
+            for column, dtype in background.dtypes.items()
+            if dtype.kind == "f" and dtype != "f8"
+        }
+        if other_float_dtypes:
+            return table.astype(other_float_dtypes)
+        return table
 
-    order: Ints  # For each column, its rows from the lowest value to the highest.
-    sorted: Floats
+# %% ../../nbs/09_gaussian.ipynb #f160564f
+class _RankTransform(NamedTuple):
+    """Maps each column to scores as the normal quantiles of its ranks: the copula."""
 
-    def scores(self, numbers: Floats) -> Floats:
+    order: Ints  # For each column, the background's rows from its lowest value up.
+    sorted: Floats  # The background, with each column sorted.
+
+    def reordered(self, order: Ints) -> "_RankTransform":
+        """Return the transform for a table whose column j was column `order[j]`."""
+        return _RankTransform(self.order[:, order], self.sorted[:, order])
+
+    def to_scores(self, numbers: Floats) -> Floats:
+        """Rank `numbers` (rows, columns) in the background, and give normal quantiles.
+
+        Ties share their middle rank. The quantile is rank / (background rows + 1),
+        which is never 0 or 1, so a value outside the background has a finite score.
+        """
         from scipy.special import ndtri
 
-        twice = [
-            np.searchsorted(known, new, "left") + np.searchsorted(known, new, "right")
-            for known, new in zip(self.sorted.T, numbers.T, strict=True)
-        ]
-        return np.asarray(ndtri((np.transpose(twice) + 1) / (2 * len(self.order) + 2)))
+        doubled_ranks = []
+        for sorted_column, column in zip(self.sorted.T, numbers.T, strict=True):
+            n_below = np.searchsorted(sorted_column, column, "left")
+            n_up_to = np.searchsorted(sorted_column, column, "right")
+            doubled_ranks.append(n_below + n_up_to + 1)
+        quantiles = np.transpose(doubled_ranks) / (2 * len(self.order) + 2)
+        return np.asarray(ndtri(quantiles))
 
-    def values(self, scores: Floats, like: pd.DataFrame) -> pd.DataFrame:
+    def to_table(self, scores: Floats, background: pd.DataFrame) -> pd.DataFrame:
+        """Map each score to the background's own value at that quantile.
+
+        The values are taken from `background`, and so keep their dtypes.
+        """
         from scipy.special import ndtr
 
-        ranks = np.minimum(ndtr(scores) * len(like), len(like) - 1).astype(np.intp)
-        rows = np.take_along_axis(self.order, ranks, axis=0)
-        columns = {j: like.iloc[:, j].array.take(r) for j, r in enumerate(rows.T)}
-        return pd.DataFrame(columns).set_axis(like.columns, axis=1)
+        n_rows = len(background)
+        ranks = np.minimum(ndtr(scores) * n_rows, n_rows - 1).astype(np.intp)
+        background_indices = np.take_along_axis(self.order, ranks, axis=0)
+        columns = {
+            j: background.iloc[:, j].array.take(indices)
+            for j, indices in enumerate(background_indices.T)
+        }
+        return pd.DataFrame(columns).set_axis(background.columns, axis=1)
 
 # %% ../../nbs/09_gaussian.ipynb #bf9c116a
-_BASE_DRAWS = 2**14  # The most draws behind the base value.
+# The most draws behind the base value. More would lower its standard error, and cost
+# one model row each, once for all explained rows.
+_MAX_BASE_DRAWS = 2**14
+# Under a budget, the base value gets as many draws as the table has rows, and one more
+# for each so many model rows of the budget. The rest is left for the coalitions.
+_BUDGET_PER_BASE_DRAW = 8
 
 
 @dataclass(frozen=True, eq=False)
-class _Normal(Background):
+class _GaussianBackground(Background):
+    """The background of `Gaussian`: the normal that was fitted to its table."""
+
     has_base_rows = True
-    scoring: _Deviations | _Ranks
+
+    transform: _Standardisation | _RankTransform
     correlation: Floats
-    root: Floats
+    # The symmetric square root of `correlation`, which correlates independent draws.
+    correlation_root: Floats
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        scoring = type(self.scoring)(
-            *(cast(Array, a)[..., order] for a in self.scoring)
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        return replace(
+            self,
+            rows=rows,
+            transform=self.transform.reordered(order),
+            correlation=self.correlation[order][:, order],
+            correlation_root=self.correlation_root[order][:, order],
         )
-        fit, root = (a[order][:, order] for a in (self.correlation, self.root))
-        return replace(self, rows=rows, scoring=scoring, correlation=fit, root=root)
 
-    def free(self, keys: Ints, draws: int) -> Floats:
-        """Mirrored scores (keys, draws, p). A column's luck goes by its name."""
-        rng = by_key(keys, "standard_normal", ((draws + 1) // 2, p := len(self.root)))
-        z = rng[..., self.rows.columns.map(str).argsort().argsort()] @ self.root
-        return np.stack([z, -z], axis=2).reshape(len(keys), -1, p)[:, :draws]
+    def unconditional_draws(self, keys: Ints, draws: int) -> Floats:
+        """Draw scores in antithetic pairs, with shape (keys, draws, columns).
+
+        Each key is a seed. Random numbers go to the columns in the order of their
+        names, so that reordering a table's columns does not change its values.
+        """
+        n_columns = len(self.correlation_root)
+        n_pairs = (draws + 1) // 2
+        normals = common_random_numbers(keys, "standard_normal", (n_pairs, n_columns))
+        name_ranks = self.rows.columns.map(str).argsort().argsort()
+        z = normals[..., name_ranks] @ self.correlation_root
+        pairs = np.stack([z, -z], axis=2)
+        return pairs.reshape(len(keys), -1, n_columns)[:, :draws]
 
     def check(self, rows: pd.DataFrame) -> None:
-        _require_numbers(rows, "X")
+        """Refuse explained rows that are not all finite numbers."""
+        _require_finite_numbers(rows, "X")
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        return _Draws(self, row)
+        """Make the imputer that draws from the normal, given parts of `row`."""
+        return _GaussianImputer(self, row)
 
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
-        most = _BASE_DRAWS if budget is None else len(self.rows) + budget // 8
-        n = min(most, _BASE_DRAWS, LARGE_CELLS // len(self.root)) // 2 * 2
-        drawn = self.scoring.values(self.free(np.array([seed]), n)[0], self.rows.frame)
-        return self.rows.holding(drawn), np.full(n, 1 / n)
+        """Draw equally weighted rows, whose mean prediction is the base value.
+
+        The table's own rows would not do: the game is that of the fitted normal.
+        """
+        n_draws = min(_MAX_BASE_DRAWS, LARGE_CELLS // len(self.correlation_root))
+        if budget is not None:
+            n_draws = min(n_draws, len(self.rows) + budget // _BUDGET_PER_BASE_DRAW)
+        n_draws -= n_draws % 2  # Only complete antithetic pairs.
+        scores = self.unconditional_draws(np.array([seed]), n_draws)[0]
+        table = self.transform.to_table(scores, self.rows.frame)
+        return self.rows.holding(table), np.full(n_draws, 1 / n_draws)
 
     def base_error(self, predictions: Floats) -> Floats:
-        return np.asarray(pd.DataFrame(predictions[::2] + predictions[1::2]).sem() / 2)
+        """Return the base value's standard error, from predictions for `base_rows`.
+
+        The two draws of an antithetic pair are dependent, so a pair is one sample.
+        """
+        pair_sums = predictions[::2] + predictions[1::2]
+        return np.asarray(pd.DataFrame(pair_sums).sem() / 2)
+
+# %% ../../nbs/09_gaussian.ipynb #f2e7d68b
+# Eigenvalues of a correlation matrix up to this size are rounding errors of 0.
+_ZERO_EIGENVALUE = 1e-12
+
+
+def _fit_transform(numbers: Floats, varies: Bools, copula: bool) -> dict[str, Array]:
+    """Fit the fields of a `_RankTransform` if `copula`, or of a `_Standardisation`.
+
+    They are returned as a dict, so that a pickled masker names no private class.
+    `varies` marks the columns that are not constant.
+    """
+    if copula:
+        return {"order": numbers.argsort(axis=0), "sorted": np.sort(numbers, axis=0)}
+    # A constant column keeps its exact value, which a mean might round.
+    mean = np.where(varies, numbers.mean(axis=0), numbers[0])
+    spread = varies * numbers.std(axis=0, ddof=1)
+    return {"mean": mean, "spread": spread}
+
+
+def _correlation_matrix(scores: Floats, varies: Bools) -> Floats:
+    """Correlate the columns of `scores`, with 0 for a column that does not vary."""
+    centred = varies * (scores - scores.mean(axis=0))
+    centred /= np.where(varies, np.linalg.norm(centred, axis=0), 1)
+    return np.asarray(centred.T @ centred)
+
+
+def _symmetric_root(correlation: Floats) -> Floats:
+    """Return the symmetric matrix whose square is `correlation`.
+
+    Unlike a Cholesky factor, it exists when columns are collinear, and does not depend
+    on their order.
+    """
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    eigenvalues = eigenvalues * (eigenvalues > _ZERO_EIGENVALUE)
+    return np.asarray((eigenvectors * np.sqrt(eigenvalues)) @ eigenvectors.T)
 
 # %% ../../nbs/09_gaussian.ipynb #939533bf
 class Gaussian(TableMasker):
@@ -160,28 +325,27 @@ class Gaussian(TableMasker):
 
     def __init__(self, table: Native, *, copula: bool = False) -> None:
         super().__init__(table)
-        _require_numbers(self._table, "the background")
+        _require_finite_numbers(self._table, "the background")
         if len(self._table) < 2:
             raise ValueError("Gaussian needs at least two background rows to fit.")
         numbers = self._table.to_numpy(dtype=float)
         varies = np.ptp(numbers, axis=0) > 0
-        if copula:
-            self._scale = {"order": numbers.argsort(0), "sorted": np.sort(numbers, 0)}
-        else:
-            mean = np.where(varies, numbers.mean(axis=0), numbers[0])
-            self._scale = {"mean": mean, "spread": varies * numbers.std(0, ddof=1)}
-        scores = self._scoring().scores(numbers)
-        scores = varies * (scores - scores.mean(axis=0))
-        scores /= np.where(varies, np.linalg.norm(scores, axis=0), 1)
-        self._correlation = scores.T @ scores
-        sizes, axes = np.linalg.eigh(self._correlation)
-        self._root = (axes * np.sqrt(sizes * (sizes > 1e-12))) @ axes.T
+        self._scale = _fit_transform(numbers, varies, copula)
+        scores = self._score_transform().to_scores(numbers)
+        self._correlation = _correlation_matrix(scores, varies)
+        self._root = _symmetric_root(self._correlation)
 
-    def _scoring(self) -> _Deviations | _Ranks:
-        return (_Ranks if "order" in self._scale else _Deviations)(**self._scale)
+    def _score_transform(self) -> _Standardisation | _RankTransform:
+        """Rebuild the map between values and scores from its stored fields."""
+        if "order" in self._scale:
+            return _RankTransform(**self._scale)
+        return _Standardisation(**self._scale)
 
-    def _as_background(self, usual: Background) -> Background:
-        scoring, correlation, root = self._scoring(), self._correlation, self._root
-        return _Normal(
-            **vars(usual), scoring=scoring, correlation=correlation, root=root
+    def _as_background(self, generic: Background) -> Background:
+        """Add the fitted normal, so that coalitions are imputed in batches."""
+        return _GaussianBackground(
+            **vars(generic),
+            transform=self._score_transform(),
+            correlation=self._correlation,
+            correlation_root=self._root,
         )

@@ -6,10 +6,19 @@
 __all__ = ['Linked']
 
 # %% ../../nbs/08_linked.ipynb #08362493
+# A masker between interventional and conditional SHAP. The user names "linked sets" of
+# columns, such as country and city. When part of a set is present, the rest of that set
+# is imputed from the background rows that agree with the present part. All other absent
+# columns come from any background row, as in interventional SHAP.
+#
+# So one imputed row is put together from several background rows, its "sources". Source
+# 0 supplies the unlinked columns, and the sets that have nothing present. Source i
+# supplies the i-th linked set, counting from 1. The sources are independent, so a
+# coalition's imputed rows are the Cartesian product of their candidates.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,113 +26,193 @@ import pandas as pd
 from shapbook.inputs import Inputs
 from shapbook.inputs.columns import label_codes
 from shapbook.inputs.matching import read_columns
-from shapbook.masking import Background, ImputedRows, Imputer, by_key, evenly
+from shapbook.masking import Background
 from shapbook.masking.background import TableMasker
+from shapbook.masking.imputers import (
+    ImputedRows,
+    Imputer,
+    common_random_numbers,
+    equally_weighted,
+)
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Floats, Ints, Name, Native
 
 # %% ../../nbs/08_linked.ipynb #79c8d0e4
-def _codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) -> Ints:
-    """Codes for some columns of `rows`, and below them those of `table`."""
-    both = pd.concat([rows.iloc[:, columns], table.iloc[:, columns]])
-    return np.column_stack([label_codes(column) for _, column in both.items()])
+class _Candidates(NamedTuple):
+    """The background rows that one source may be, and the probability of each."""
+
+    background_indices: Ints
+    probabilities: Floats
 
 
-class _Link:
-    """The combinations that occur in one linked set."""
+def _joint_codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) -> Ints:
+    """Code `columns` of both tables as integers, equal where the values are equal.
+
+    The result has the codes of `rows` first, and those of `table` below them.
+    """
+    stacked = pd.concat([rows.iloc[:, columns], table.iloc[:, columns]])
+    return np.column_stack([label_codes(column) for _, column in stacked.items()])
+
+
+class _LinkedSet:
+    """The combinations of values that one linked set has in the background `table`.
+
+    Rows with the same combination would impute the same values. So only the first is
+    ever used, weighted by how common the combination is.
+    """
 
     def __init__(self, row: pd.DataFrame, table: pd.DataFrame, columns: list[int]):
-        codes, self.columns = _codes(row, table, columns), columns
-        found = np.unique(codes[1:], axis=0, return_index=True, return_counts=True)
-        combinations, self.examples, self.sizes = found
+        self.columns = columns
+        codes = _joint_codes(row, table, columns)
+        combinations, self.first_rows, self.frequencies = np.unique(
+            codes[1:], axis=0, return_index=True, return_counts=True
+        )
+        # Where each combination equals the explained row: (combinations, columns).
         self.agrees = combinations == codes[0]
-        self._seen: dict[bytes, tuple[Ints, Floats]] = {}
+        self._cache: dict[bytes, _Candidates] = {}
 
-    def options(self, present: Bools) -> tuple[Ints, Floats]:
-        """A row of the table for each combination that fits, and its chance."""
-        known = present[self.columns]
-        if known.tobytes() not in self._seen:
-            fits = np.flatnonzero(self.agrees[:, known].all(axis=1))
-            fits = fits[np.argsort(self.examples[fits])]
-            chances = self.sizes[fits] / self.sizes[fits].sum()
-            self._seen[known.tobytes()] = self.examples[fits], chances
-        return self._seen[known.tobytes()]
+    def candidates(self, coalition: Bools) -> _Candidates:
+        """Find the combinations that agree with the explained row where it is present.
+
+        The answer is cached, as it depends only on this set's part of `coalition`.
+        """
+        present = coalition[self.columns]
+        key = present.tobytes()
+        if key not in self._cache:
+            agreeing = np.flatnonzero(self.agrees[:, present].all(axis=1))
+            agreeing = agreeing[np.argsort(self.first_rows[agreeing])]
+            frequencies = self.frequencies[agreeing]
+            probabilities = frequencies / frequencies.sum()
+            self._cache[key] = _Candidates(self.first_rows[agreeing], probabilities)
+        return self._cache[key]
 
 # %% ../../nbs/08_linked.ipynb #36b4a574
-class _Pairings(Imputer):
-    def __init__(self, linked: "_Links", row: pd.DataFrame) -> None:
-        self.table, m = linked.rows.frame, len(linked.rows)
-        self.links = [_Link(row, self.table, columns) for columns in linked.links]
-        self.most = m * prod(int(link.agrees.sum(axis=0).max()) for link in self.links)
-        self.anybody = np.arange(m), np.full(m, 1 / m)
-        self.source = np.zeros(row.shape[1], dtype=np.intp)  # 0 is z; i is link i's u.
-        for i, link in enumerate(self.links, 1):
-            self.source[link.columns] = i
+class _LinkedImputer(Imputer):
+    """Imputes for one explained row, taking each linked set from its own source."""
 
-    def _options(self, present: Bools) -> dict[int, tuple[Ints, Floats]]:
-        """The rows that each source may be. A set with nothing present follows z."""
-        options, free = {}, ~present
-        for i, link in enumerate(self.links, 1):
-            if present[link.columns].any():
-                options[i] = link.options(present)
-                free[link.columns] = False
-        needless = np.zeros(1, dtype=np.intp), np.ones(1)
-        return {0: self.anybody if free.any() else needless} | options
+    def __init__(self, background: "_LinkedBackground", row: pd.DataFrame) -> None:
+        self.table = background.rows.frame
+        self.linked_sets = [
+            _LinkedSet(row, self.table, columns) for columns in background.links
+        ]
+        n_rows = len(background.rows)
+        self.every_row = _Candidates(np.arange(n_rows), np.full(n_rows, 1 / n_rows))
+        self.first_row = _Candidates(np.zeros(1, dtype=np.intp), np.ones(1))
 
-    def _table(self, picks: list[dict[int, Ints]]) -> pd.DataFrame:
-        each = range(len(self.links) + 1)
-        sources = [np.hstack([pick.get(i, pick[0]) for pick in picks]) for i in each]
-        pairs = zip(self.table.items(), self.source, strict=True)
-        columns = [c.iloc[sources[i]].reset_index(drop=True) for (_, c), i in pairs]
+        self.most = n_rows
+        self.source_of_column = np.zeros(row.shape[1], dtype=np.intp)
+        for source, linked_set in enumerate(self.linked_sets, start=1):
+            self.source_of_column[linked_set.columns] = source
+            # A set has the most candidates when just one of its columns is present.
+            self.most *= int(linked_set.agrees.sum(axis=0).max())
+
+    def _candidates_by_source(self, coalition: Bools) -> dict[int, _Candidates]:
+        """Find the candidates of each source that one coalition needs.
+
+        A set with nothing present is left out, since source 0 supplies it.
+        """
+        by_source = {0: self.every_row}
+        from_source_0 = ~coalition
+        for source, linked_set in enumerate(self.linked_sets, start=1):
+            if coalition[linked_set.columns].any():
+                by_source[source] = linked_set.candidates(coalition)
+                from_source_0[linked_set.columns] = False
+        if not from_source_0.any():
+            by_source[0] = self.first_row  # Nothing is read from it, so one will do.
+        return by_source
+
+    def _assemble(self, choices: list[dict[int, Ints]]) -> pd.DataFrame:
+        """Build the imputed rows, reading each column from its source's rows.
+
+        `choices` has a dict for each coalition, from source to background indices. A
+        source that is not in the dict takes the rows of source 0.
+        """
+        indices_by_source = [
+            np.hstack([choice.get(source, choice[0]) for choice in choices])
+            for source in range(len(self.linked_sets) + 1)
+        ]
+        columns = []
+        for j, (_, column) in enumerate(self.table.items()):
+            background_indices = indices_by_source[self.source_of_column[j]]
+            columns.append(column.iloc[background_indices].reset_index(drop=True))
         return pd.concat(columns, axis=1).set_axis(self.table.columns, axis=1)
 
     def counts(self, present: Bools) -> Ints:
-        options = map(self._options, present)
-        return np.array([prod(len(rows) for rows, _ in o.values()) for o in options])
+        """Count each coalition's imputed rows: the product of its sources' sizes."""
+        counts = []
+        for coalition in present:
+            by_source = self._candidates_by_source(coalition)
+            counts.append(prod(len(indices) for indices, _ in by_source.values()))
+        return np.array(counts)
 
     def listed(self, present: Bools) -> ImputedRows:
-        picks, weights = [], []
-        for options in map(self._options, present):
-            rows, chances = zip(*options.values(), strict=True)
-            grids = (grid.ravel() for grid in np.meshgrid(*rows))
-            picks.append(dict(zip(options, grids, strict=True)))
-            weights.append(np.prod(np.meshgrid(*chances), axis=0).ravel())
-        counts = np.array([len(part) for part in weights])
-        return ImputedRows(self._table(picks), np.hstack(weights), counts)
+        """List every choice of one candidate for each source, with its probability."""
+        choices = []
+        weights = []
+        for coalition in present:
+            by_source = self._candidates_by_source(coalition)
+            indices, probabilities = zip(*by_source.values(), strict=True)
+            index_grids = [grid.ravel() for grid in np.meshgrid(*indices)]
+            choices.append(dict(zip(by_source, index_grids, strict=True)))
+            weights.append(np.prod(np.meshgrid(*probabilities), axis=0).ravel())
+        counts = np.array([len(coalition_weights) for coalition_weights in weights])
+        return ImputedRows(self._assemble(choices), np.hstack(weights), counts)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        picks, dice = [], by_key(keys, "random", (len(self.links) + 1, draws))
-        for options, rng in zip(map(self._options, present), dice, strict=True):
-            anybody, _ = options.pop(0)
-            pick = {0: anybody[(rng[0] * len(anybody)).astype(np.intp)]}
-            for i, (rows, chances) in options.items():
-                pick[i] = rows[np.searchsorted(chances.cumsum()[:-1], rng[i])]
-            picks.append(pick)
-        return evenly(self._table(picks), np.full(len(present), draws))
+        """Sample `draws` rows for each coalition, drawing every source by itself."""
+        n_sources = len(self.linked_sets) + 1
+        all_uniforms = common_random_numbers(keys, "random", (n_sources, draws))
+        choices = []
+        for coalition, uniforms in zip(present, all_uniforms, strict=True):
+            choice = {}
+            by_source = self._candidates_by_source(coalition)
+            for source, (indices, probabilities) in by_source.items():
+                if source == 0:  # Its candidates are equally likely.
+                    picked = (uniforms[0] * len(indices)).astype(np.intp)
+                else:
+                    cumulative = probabilities.cumsum()[:-1]
+                    picked = np.searchsorted(cumulative, uniforms[source])
+                choice[source] = indices[picked]
+            choices.append(choice)
+        return equally_weighted(self._assemble(choices), np.full(len(present), draws))
 
 # %% ../../nbs/08_linked.ipynb #b1f9ea45
 @dataclass(frozen=True, eq=False)
-class _Links(Background):
+class _LinkedBackground(Background):
+    """The background of `Linked`: its table, and which columns are linked."""
+
     has_base_rows = True
+
+    # The column positions of each linked set.
     links: list[list[int]]
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        links = [np.argsort(order)[link].tolist() for link in self.links]
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        new_positions = np.argsort(order)
+        links = [new_positions[link].tolist() for link in self.links]
         return replace(self, rows=rows, links=links)
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        return _Pairings(self, row)
+        """Make the imputer that keeps the linked sets of `row` consistent."""
+        return _LinkedImputer(self, row)
 
     def check(self, rows: pd.DataFrame) -> None:
+        """Refuse explained rows with a combination that no background row has.
+
+        The coalition that holds that linked set would have nothing to impute from.
+        """
+        n_explained = len(rows)
         for link in self.links:
-            codes = pd.MultiIndex.from_arrays([*_codes(rows, self.rows.frame, link).T])
-            alone = np.flatnonzero(~codes[: len(rows)].isin(codes[len(rows) :]))
-            if len(alone):
-                values = rows.iloc[alone[:1], link].to_dict("records")[0]
+            codes = _joint_codes(rows, self.rows.frame, link)
+            combinations = pd.MultiIndex.from_arrays(list(codes.T))
+            in_background = combinations[:n_explained].isin(combinations[n_explained:])
+            unmatched = np.flatnonzero(~in_background)
+            if len(unmatched):
+                values = rows.iloc[unmatched[:1], link].to_dict("records")[0]
                 raise ValueError(
                     f"No background row has {values}, so these linked columns have no "
-                    f"partner (rows of X: {listing(rows.index[alone])}). Add such a "
-                    "row to the background, or put the columns in one of `groups`."
+                    f"partner (rows of X: {listing(rows.index[unmatched])}). Add such "
+                    "a row to the background, or put the columns in one of `groups`."
                 )
 
 # %% ../../nbs/08_linked.ipynb #db41be87
@@ -148,13 +237,16 @@ class Linked(TableMasker):
         if isinstance(links, str) or not isinstance(links, Sequence) or not links:
             raise TypeError("links must be lists of columns: [['country', 'city']].")
         sets = [read_columns(link, columns, "A linked set") for link in links]
-        if lone := [link[0] for link in sets if len(link) == 1]:
+        lone = [link[0] for link in sets if len(link) == 1]
+        if lone:
             raise ValueError(
                 f"{lone[0]!r} is linked to nothing. links must be lists of two or "
                 "more columns: [['country', 'city']]."
             )
-        read_columns([c for link in sets for c in link], columns, "links")
+        linked_columns = [column for link in sets for column in link]
+        read_columns(linked_columns, columns, "links")  # Refuses a column in two sets.
         self._links = [[columns.index(column) for column in link] for link in sets]
 
-    def _as_background(self, usual: Background) -> Background:
-        return _Links(**vars(usual), links=self._links)
+    def _as_background(self, generic: Background) -> Background:
+        """Add the linked sets, so that coalitions are imputed in batches."""
+        return _LinkedBackground(**vars(generic), links=self._links)

@@ -18,8 +18,8 @@ import pandas as pd
 from shapbook.grouping.owen import shares, terms
 from shapbook.inputs import Inputs
 from shapbook.inputs.matching import harmonise
-from shapbook.masking import ImputedRows
 from shapbook.masking.conditional_noise import TableNoise
+from shapbook.masking.imputers import ImputedRows
 from shapbook.methods import SolvedRows
 from shapbook.methods.agnostic.batching import Builder, MaskedRowRequest, Stretch, Task
 from shapbook.methods.agnostic.marginal import ModelAgnosticJob
