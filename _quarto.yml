@@ -141,6 +141,36 @@ book:
         - nbs/inside/methods/problem.ipynb
         - nbs/inside/methods/target_encoding.ipynb
         - nbs/inside/methods/target_order.ipynb
+    - part: nbs/inside/methods/agnostic/index.ipynb
+      chapters:
+        - nbs/inside/methods/agnostic/batching.ipynb
+        - nbs/inside/methods/agnostic/cached.ipynb
+        - nbs/inside/methods/agnostic/imputation.ipynb
+        - nbs/inside/methods/agnostic/marginal.ipynb
+        - nbs/inside/methods/agnostic/pretransformed.ipynb
+        - nbs/inside/methods/agnostic/repeatability.ipynb
+        - nbs/inside/methods/agnostic/sparse.ipynb
+    - part: nbs/inside/methods/align/index.ipynb
+      chapters:
+        - nbs/inside/methods/align/ambiguity.ipynb
+        - nbs/inside/methods/align/sparse_rows.ipynb
+        - nbs/inside/methods/align/tables.ipynb
+    - part: nbs/inside/methods/probing/index.ipynb
+      chapters:
+        - nbs/inside/methods/probing/covering_arrays.ipynb
+        - nbs/inside/methods/probing/dependencies.ipynb
+        - nbs/inside/methods/probing/exhaustive.ipynb
+        - nbs/inside/methods/probing/row_wise.ipynb
+        - nbs/inside/methods/probing/unknown_steps.ipynb
+    - part: nbs/inside/methods/specific/index.ipynb
+      chapters:
+        - nbs/inside/methods/specific/components.ipynb
+        - nbs/inside/methods/specific/discontinuities.ipynb
+        - nbs/inside/methods/specific/feature_map_check.ipynb
+        - nbs/inside/methods/specific/job.ipynb
+        - nbs/inside/methods/specific/linear.ipynb
+        - nbs/inside/methods/specific/nonadditive.ipynb
+        - nbs/inside/methods/specific/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/answers.ipynb
@@ -169,6 +199,12 @@ book:
         - nbs/inside/models/transformers_adapter.ipynb
         - nbs/inside/models/tree_ensemble.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
+    - part: nbs/inside/models/scikit_learn/index.ipynb
+      chapters:
+        - nbs/inside/models/scikit_learn/column_tracing.ipynb
+        - nbs/inside/models/scikit_learn/meta_estimators.ipynb
+        - nbs/inside/models/scikit_learn/projections.ipynb
+        - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
         - nbs/inside/plots/bars.ipynb
@@ -214,6 +250,17 @@ book:
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/gaussian_process.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb
+    - part: nbs/inside/solvers/interactions/index.ipynb
+      chapters:
+        - nbs/inside/solvers/interactions/cyclic_permutations.ipynb
+        - nbs/inside/solvers/interactions/layout.ipynb
+        - nbs/inside/solvers/interactions/regression.ipynb
+        - nbs/inside/solvers/interactions/sampling.ipynb
+    - part: nbs/inside/solvers/variance/index.ipynb
+      chapters:
+        - nbs/inside/solvers/variance/balanced_permutations.ipynb
+        - nbs/inside/solvers/variance/pooling.ipynb
+        - nbs/inside/solvers/variance/rare_events.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
@@ -232,6 +279,10 @@ book:
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
+    - part: nbs/inside/trees/subtree_tables/index.ipynb
+      chapters:
+        - nbs/inside/trees/subtree_tables/lookup.ipynb
+        - nbs/inside/trees/subtree_tables/partition.ipynb
     - part: nbs/inside/utils/index.ipynb
       chapters:
         - nbs/inside/utils/chunking.ipynb

@@ -6,7 +6,7 @@ A chapter's number decides its part. Quarto takes no wildcards in a book.
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools import ROOT
+from tools import ROOT, notebooks
 
 MARK = "  # From here on, `make export` writes this file from the notebooks in nbs/.\n"
 PARTS = {
@@ -21,9 +21,10 @@ LOOK_UP = ["notation.qmd", "reference.qmd", "limits.qmd", "benchmarks.qmd"]
 
 
 def inside(root: Path) -> Iterator[str]:
-    """A part for nbs/inside/ and one for each folder in it, opened by its index."""
-    top = root / "nbs" / "inside"
-    for index in [top / "index.ipynb", *sorted(top.glob("[!._]*/index.ipynb"))]:
+    """A part for nbs/inside/ and one for each folder under it, opened by its index."""
+    inside_pages = notebooks(root / "nbs" / "inside")
+    indexes = [path for path in inside_pages if path.name == "index.ipynb"]
+    for index in sorted(indexes, key=lambda path: path.parent):
         name = index.relative_to(root).as_posix()
         if not (pages := sorted(set(index.parent.glob("*.ipynb")) - {index})):
             yield f"- {name}"
