@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import datasets
 from . import migration as _migration
-from . import shap_hints as _idioms
+from . import shap_hints as _shap_hints
+from . import version as _version
 from .api.segmented import explain_image, explain_text
 from .api.tables import explain_interactions, explain_loss
 from .differences import compare
@@ -37,10 +38,9 @@ from .running.cluster import explain_dask
 from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
-from .utils import types as _common
 
-_migration.leave_husks()
-__version__ = _common.__version__
+_migration.register_retired_names()
+__version__ = _version.__version__
 _all_ = [
     "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",
     "explain", "Explainer", "Explanation", "explain_dask",
@@ -58,12 +58,17 @@ if _TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
+        """Import `plots` and `report` on first use, since matplotlib loads slowly.
+
+        A name from the shap library gets an error that says what to use here.
+        """
         if name == "plots":
             return _import_module("shapbook.plots")
         if name == "report":
             return _import_module("shapbook.sharing.report").report
-        _idioms.refuse_attribute("shapbook", name)
+        _shap_hints.refuse_attribute("shapbook", name)
         raise AttributeError(f"module 'shapbook' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
+        """The public names, for tab completion, with those not yet imported."""
         return [*globals()["__all__"], "__version__"]

@@ -8,5 +8,6 @@ __all__ = []
 # %% ../nbs/inside/main.ipynb #e8e62338
 from shapbook.cli import main
 
+# The notebook that exports this file is also called "__main__", but has no package.
 if __name__ == "__main__" and __package__:
     raise SystemExit(main())

@@ -14,18 +14,23 @@ from shapbook.explanation import Explanation, aligned
 from shapbook.utils.types import Name
 
 # %% ../nbs/34_differences.ipynb #d50ad88f
-def comparable(named: Mapping[Name, Explanation]) -> dict[Name, Explanation]:
-    """Explanations that can stand side by side, in one order of features."""
-    if not isinstance(named, Mapping) or not named:
+def comparable(explanations: Mapping[Name, Explanation]) -> dict[Name, Explanation]:
+    """Check that named explanations can be compared, and put their axes in one order.
+
+    They may have different rows, but need the same features, outputs and scale. The
+    first one sets the order of the features and outputs.
+    """
+    if not isinstance(explanations, Mapping) or not explanations:
         raise TypeError("Give a dict of explanations, such as e.cohorts(by) returns.")
-    found: dict[Name, Explanation] = {}
-    for name, e in named.items():
+    first = next(iter(explanations.values()))
+    reordered: dict[Name, Explanation] = {}
+    for name, e in explanations.items():
         if not isinstance(e, Explanation):
             raise TypeError(f"{name!r} is a {type(e).__name__}, not an Explanation.")
         if not len(e):
             raise ValueError(f"{name!r} has no rows. Leave it out.")
-        found[name] = aligned(e, like=next(iter(found.values()), e))
-    return found
+        reordered[name] = aligned(e, like=first)
+    return reordered
 
 # %% ../nbs/34_differences.ipynb #65deac90
 def compare(explanations: Mapping[Name, Explanation]) -> pd.DataFrame:
@@ -41,7 +46,9 @@ def compare(explanations: Mapping[Name, Explanation]) -> pd.DataFrame:
     pandas.DataFrame
         Features by names. The features that are largest on average come first.
     """
-    named = comparable(explanations)
-    table = pd.concat([e.importance() for e in named.values()], axis=1)
-    table.columns = pd.Index(list(named), tupleize_cols=False)
-    return table.iloc[(-table.mean(axis=1).to_numpy()).argsort(kind="stable")]
+    explanations = comparable(explanations)
+    table = pd.concat([e.importance() for e in explanations.values()], axis=1)
+    table.columns = pd.Index(list(explanations), tupleize_cols=False)
+    mean_importance = table.mean(axis=1).to_numpy()
+    largest_first = (-mean_importance).argsort(kind="stable")
+    return table.iloc[largest_first]

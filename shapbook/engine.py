@@ -13,7 +13,8 @@ from typing import cast
 
 import numpy as np
 
-from shapbook.explanation import Details, Explanation, record
+from shapbook.details import Details
+from shapbook.explanation import Explanation, record
 from shapbook.grouping.owen import Hierarchy
 from shapbook.interactions import Interactions
 from shapbook.masking.background import background_of

@@ -10,17 +10,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.display import as_html, as_text, first_rows
+from shapbook.details import Details, details_of_difference
+from shapbook.display import as_html, as_text, headline, preview_table
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.labels import cohorts_of, require_same_rows
 from shapbook.inputs.selection import is_several, positions
 from shapbook.shap_hints import refuse_attribute
-from shapbook.utils.messages import counted, listing
+from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
 # %% ../nbs/inside/explanation.ipynb #de7188d4
@@ -31,7 +32,7 @@ class Explanation:
     Select with `e[rows, features, outputs]`, by position or name. Selections keep
     their axes, so `e[0]` has one row; only picking one output drops an axis.
 
-    `e1 - e2` explains the gap between two models on the same rows, and `e * 100`
+    `e1 - e2` explains the difference of two models on the same rows, and `e * 100`
     changes the unit. Both keep `stderr` and `scale` true. `np.asarray(e)` is `values`.
 
     Attributes
@@ -63,39 +64,35 @@ class Explanation:
     base_values: Floats
     predictions: Floats
     data: pd.DataFrame
-    stderr: Floats = cast(Floats, None)
+    stderr: Floats = cast(Floats, None)  # None becomes zeros.
     output_names: list[Any] | None = None
     scale: str = "model output"
     method: str = "exact"
     groups: dict[Any, list[Any]] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
-    _predicted_classes = None  # No field, so `replace` cannot put it beside other rows.
+    # Not a field, so that `dataclasses.replace` cannot carry it over to other rows.
+    _predicted_classes = None
 
     def __post_init__(self) -> None:
+        """Convert the fields to arrays and a DataFrame, and check their shapes."""
         values = np.asarray(self.values, dtype=float)
-        wordless = isinstance(self.data, pd.DataFrame) and self.data.columns.empty
-        data = self.data if wordless else as_frame(self.data, "data")
+        data = self.data
+        # A text without words has no features, which `as_frame` would refuse.
+        if not (isinstance(data, pd.DataFrame) and data.columns.empty):
+            data = as_frame(data, "data")
         shape = values.shape
         if values.ndim not in (2, 3) or shape[:2] != data.shape:
             raise ValueError(f"values has the shape {shape}, but data {data.shape}.")
-        fields: dict[str, object] = {"values": values, "data": data}
-        ends = shape[:1] + shape[2:]
-        shapes = {"base_values": ends, "predictions": ends, "stderr": shape}
-        for name, wanted in shapes.items():
-            given = getattr(self, name)
-            array = np.zeros(wanted) if given is None else np.asarray(given, float)
-            if array.shape != wanted:
-                raise ValueError(f"{name} has the shape {array.shape}, not {wanted}.")
-            fields[name] = array
-        if values.ndim == 3:
-            default = [f"y{i}" for i in range(values.shape[2])]
-            names = default if self.output_names is None else list(self.output_names)
-            if len(names) != len(default):
-                raise ValueError(f"{len(names)} output_names for {shape[2]} outputs.")
-            fields["output_names"] = names
-        elif self.output_names is not None:
-            raise ValueError("output_names is only for values with three dimensions.")
-        vars(self).update(fields)
+
+        row_shape = shape[:1] + shape[2:]
+        vars(self).update(  # The class is frozen, so assignment would raise.
+            values=values,
+            data=data,
+            base_values=floats_of_shape(self.base_values, row_shape, "base_values"),
+            predictions=floats_of_shape(self.predictions, row_shape, "predictions"),
+            stderr=floats_of_shape(self.stderr, shape, "stderr"),
+            output_names=_checked_output_names(self.output_names, shape),
+        )
 
     @property
     def feature_names(self) -> list[Any]:
@@ -104,7 +101,7 @@ class Explanation:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of the values."""
+        """The shape of `values`."""
         return self.values.shape
 
     def to_frame(self) -> pd.DataFrame:
@@ -118,9 +115,10 @@ class Explanation:
 
     def importance(self) -> pd.Series:
         """Each feature's mean absolute value over rows and outputs, largest first."""
-        sizes = pd.DataFrame(np.abs(np.atleast_3d(self.values)).mean(axis=2)).mean()
-        sizes = sizes.set_axis(self.data.columns).rename("importance")
-        return sizes.sort_values(ascending=False, kind="stable")
+        per_row = np.abs(np.atleast_3d(self.values)).mean(axis=2)
+        importance = pd.DataFrame(per_row).mean()
+        importance = importance.set_axis(self.data.columns).rename("importance")
+        return importance.sort_values(ascending=False, kind="stable")
 
     def cohorts(self, by: object) -> dict[Name, "Explanation"]:
         """The rows split into cohorts, for `compare` or `plots.bar`.
@@ -130,28 +128,37 @@ class Explanation:
         """
         return {name: self[rows] for name, rows in cohorts_of(by, self.data).items()}
 
-    __array_priority__ = 5000  # So that NumPy's numbers leave `*` to us.
+    # So that `np.float64(2) * e` calls `__rmul__`, and does not make an array of `e`.
+    __array_priority__ = 5000
 
     def __mul__(self, factor: float) -> "Explanation":
-        factor = _factor(factor)
-        scaled = {name: getattr(self, name) * factor for name in _AMOUNTS}
-        scale = _times(self.scale, factor)
-        e = replace(self, **scaled, stderr=self.stderr * abs(factor), scale=scale)
-        return with_predicted_classes(e, predicted_classes(self))
+        """Change the unit. The factor is noted in `scale`."""
+        factor = _checked_factor(factor)
+        scaled = replace(
+            self,
+            values=self.values * factor,
+            base_values=self.base_values * factor,
+            predictions=self.predictions * factor,
+            stderr=self.stderr * abs(factor),
+            scale=_multiplied_label(self.scale, factor),
+        )
+        return with_predicted_classes(scaled, predicted_classes(self))
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> "Explanation":
-        return self * (1 / _factor(divisor))
+        return self * (1 / _checked_factor(divisor))
 
     def __sub__(self, other: "Explanation") -> "Explanation":
+        """Explain the difference of two models, from their values on the same rows."""
         if not isinstance(other, Explanation):
             raise TypeError("Only an Explanation can be subtracted. Or use e.values.")
         return _difference(self, aligned(other, self))
 
-    if not TYPE_CHECKING:  # Or mypy would let any name pass.
+    if not TYPE_CHECKING:  # If mypy saw this method, it would accept any attribute.
 
         def __getattr__(self, name: str) -> object:
+            """Fail for an unknown attribute, with advice if shap's class has it."""
             refuse_attribute("Explanation", name)
             return object.__getattribute__(self, name)
 
@@ -162,62 +169,53 @@ class Explanation:
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __iter__(self) -> Iterator["Explanation"]:
-        return (self[i] for i in range(len(self)))
+        return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: object) -> "Explanation":
-        keys = key if isinstance(key, tuple) else (key,)
-        if keys and keys[0] is Ellipsis:
-            keys = (slice(None),) * (self.values.ndim + 1 - len(keys)) + keys[1:]
-        if len(keys) > self.values.ndim:
-            raise ValueError(
-                f"{len(keys)} keys for an explanation with {self.values.ndim} axes. "
-                "A model with one output has only rows and features."
-            )
-        rows, features, outputs = keys + (slice(None),) * (3 - len(keys))
-        found = positions(outputs, pd.Index(self.output_names or []), "output")
-        rows = positions(rows, self.data.index, "row")
-        features = positions(features, self.data.columns, "feature")
-        return take(self, rows, features, found if is_several(outputs) else found[0])
+        """Select `e[rows, features, outputs]`, each by position, name or mask."""
+        row_key, feature_key, output_key = _three_keys(key, self.values.ndim)
+        outputs = positions(output_key, pd.Index(self.output_names or []), "output")
+        rows = positions(row_key, self.data.index, "row")
+        features = positions(feature_key, self.data.columns, "feature")
+        if is_several(output_key):
+            return take(self, rows, features, outputs)
+        return take(self, rows, features, outputs[0])
 
     def __repr__(self) -> str:
-        return as_text(headline(self, "Explanation", self.stderr), first_rows(self))
+        return as_text(headline(self, "Explanation", self.stderr), preview_table(self))
 
     def _repr_html_(self) -> str:
-        return as_html(headline(self, "Explanation", self.stderr), first_rows(self))
+        return as_html(headline(self, "Explanation", self.stderr), preview_table(self))
 
-# %% ../nbs/inside/explanation.ipynb #2ccb32e3
-class Details(TypedDict, total=False):
-    """The record of a run, in plain values."""
-
-    model: str  # The name of the function, or of the class.
-    output: str  # The class or output that the values are for, if it is just one.
-    other_class: str  # A binary classifier's class that is not the `output`.
-    outputs: int  # How many there were before any were selected, if several.
-    loss: str  # What is explained, if it is not the prediction.
-    masker: str
-    background_rows: int
-    weighted: bool
-    hierarchy: object  # Nested lists of names.
-    budget: int | None
-    tol: float | None
-    seed: int
-    # The algorithm that ran, such as "interventional TreeSHAP". Several are joined by
-    # " + ". Results that were stored by version 0.1 lack it.
-    estimator: str
-    why: str  # Why this method ran.
-    text: str  # The explained text, and where each of its pieces starts and ends.
-    spans: dict[str, tuple[int, int]]
-    read: tuple[int, int]  # The span that the model reads, if it truncates the text.
-    image: Array  # (height, width, channels), and the number of each pixel's region.
-    regions: Array
-    # "model_rows"; and "relaxed" and "approximate", out of so many "coalitions".
-    counts: dict[str, int]
+# %% ../nbs/inside/explanation.ipynb #7a6da761
+def floats_of_shape(numbers: object, shape: tuple[int, ...], name: str) -> Floats:
+    """Convert the field `name` to floats, and require `shape`. None gives zeros."""
+    array = np.zeros(shape) if numbers is None else np.asarray(numbers, float)
+    if array.shape != shape:
+        raise ValueError(f"{name} has the shape {array.shape}, not {shape}.")
+    return array
 
 
-def relaxed_percent(details: Details) -> float:
-    """For how many coalitions in a hundred too few background rows agreed."""
-    counts = details.get("counts", {})
-    return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
+def _checked_output_names(
+    names: list[Any] | None, values_shape: tuple[int, ...]
+) -> list[Any] | None:
+    """One name for each output, by default "y0", "y1", ...; None for 2-D values."""
+    if len(values_shape) == 2:
+        if names is not None:
+            raise ValueError("output_names is only for values with three dimensions.")
+        return None
+    n_outputs = values_shape[2]
+    if names is None:
+        return [f"y{output}" for output in range(n_outputs)]
+    names = list(names)
+    if len(names) != n_outputs:
+        raise ValueError(f"{len(names)} output_names for {n_outputs} outputs.")
+    return names
+
+
+def record(e: Explanation) -> Details:
+    """`e.details` itself, typed so that mypy checks the keys that are read."""
+    return cast(Details, e.details)
 
 # %% ../nbs/inside/explanation.ipynb #ccf10aef
 def predicted_classes(e: Explanation) -> Array | None:
@@ -226,41 +224,73 @@ def predicted_classes(e: Explanation) -> Array | None:
 
 
 def with_predicted_classes(e: Explanation, classes: Array | None) -> Explanation:
-    """Record each row's predicted class in `e`, which was just made, and return it."""
+    """Store each row's predicted class in `e`, and return `e`.
+
+    This changes a frozen object, so use it only on an explanation that was just made.
+    """
     if classes is not None:
         vars(e)["_predicted_classes"] = classes
     return e
 
+# %% ../nbs/inside/explanation.ipynb #8fc86f3a
+def _three_keys(key: object, n_axes: int) -> tuple[object, ...]:
+    """Expand the key of `e[key]` to one each for rows, features and outputs.
 
-def record(e: Explanation) -> Details:
-    """The `details` of `e`, under the keys that the library knows."""
-    return cast(Details, e.details)
+    Axes that it leaves out, at the end or under a leading `...`, are taken in full.
+    """
+    keys = key if isinstance(key, tuple) else (key,)
+    if keys and keys[0] is Ellipsis:
+        last_keys = keys[1:]
+        keys = (slice(None),) * (n_axes - len(last_keys)) + last_keys
+    if len(keys) > n_axes:
+        raise ValueError(
+            f"{len(keys)} keys for an explanation with {n_axes} axes. "
+            "A model with one output has only rows and features."
+        )
+    return keys + (slice(None),) * (3 - len(keys))
 
 
 def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Explanation:
-    """A part of `e`, by positions. One integer for `outputs` drops that axis."""
-    last = () if e.output_names is None else (..., outputs)
-    names, details = None, e.details
-    if e.output_names is not None and np.size(outputs) < len(e.output_names):
-        details = {"outputs": len(e.output_names)} | details
-    if e.output_names is not None and isinstance(outputs, np.ndarray):
-        names = [e.output_names[i] for i in outputs]
-    elif e.output_names is not None:
-        details = details | {"output": str(e.output_names[outputs])}
+    """Select rows, features and outputs of `e` by position.
+
+    One integer for `outputs` drops that axis. If `e` has no axis of outputs, the
+    argument is ignored.
+    """
+    output_key: tuple[Any, ...] = ()
+    output_names = None
+    details = e.details
+    if e.output_names is not None:
+        output_key = (..., outputs)
+        if np.size(outputs) < len(e.output_names):
+            # Keep the model's own count: a softmax of only some scores would be wrong.
+            details = {"outputs": len(e.output_names)} | details
+        if isinstance(outputs, np.ndarray):
+            output_names = [e.output_names[output] for output in outputs]
+        else:
+            details = details | {"output": str(e.output_names[outputs])}
+
     data = e.data.iloc[rows, columns]
-    cells, ends = np.ix_(rows, columns), (e.base_values, e.predictions)
-    base, predictions = (end[rows][last] for end in ends)
-    groups = {name: e.groups[name] for name in e.groups if name in data.columns}
-    arrays = e.values[cells][last], base, predictions, data, e.stderr[cells][last]
-    part = type(e)(*arrays, names, e.scale, e.method, groups, details)
+    cells = np.ix_(rows, columns)
+    selection = type(e)(
+        values=e.values[cells][output_key],
+        base_values=e.base_values[rows][output_key],
+        predictions=e.predictions[rows][output_key],
+        data=data,
+        stderr=e.stderr[cells][output_key],
+        output_names=output_names,
+        scale=e.scale,
+        method=e.method,
+        groups={name: e.groups[name] for name in e.groups if name in data.columns},
+        details=details,
+    )
     classes = predicted_classes(e)
-    return part if classes is None else with_predicted_classes(part, classes[rows])
+    if classes is None:
+        return selection
+    return with_predicted_classes(selection, classes[rows])
 
 # %% ../nbs/inside/explanation.ipynb #919812f0
-_AMOUNTS = "values", "base_values", "predictions"
-
-
-def _factor(number: object) -> float:
+def _checked_factor(number: object) -> float:
+    """The factor or divisor of an explanation as a float, if it is a finite number."""
     if isinstance(number, bool) or not isinstance(number, Real):
         raise TypeError("An Explanation is scaled by one number. Or use e.values.")
     if not np.isfinite(float(number)):
@@ -269,87 +299,108 @@ def _factor(number: object) -> float:
 
 
 def unscaled(scale: str) -> tuple[str, float]:
-    """The label of a scale before it was multiplied, and the factor."""
-    found = re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale)
-    return (found[1], float(found[2])) if found else (scale, 1.0)
+    """Split a label such as "probability × 100" into "probability" and 100.0.
+
+    A label without a factor has the factor 1.
+    """
+    match = re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale)
+    if match is None:
+        return scale, 1.0
+    return match[1], float(match[2])
 
 
-def _times(scale: str, factor: float) -> str:
-    """The label of a scale that is multiplied, perhaps not for the first time."""
-    scale, before = unscaled(scale)
-    factor *= before
-    return scale if f"{factor:.10g}" == "1" else f"{scale} × {factor:.12g}"
+def _multiplied_label(scale: str, factor: float) -> str:
+    """The label for values on `scale` once they are multiplied by `factor`.
+
+    Factors accumulate. A product that is 1 but for rounding gives the bare label.
+    """
+    bare_label, earlier_factor = unscaled(scale)
+    total_factor = factor * earlier_factor
+    if f"{total_factor:.10g}" == "1":
+        return bare_label
+    return f"{bare_label} × {total_factor:.12g}"
+
+# %% ../nbs/inside/explanation.ipynb #5c1e7a90
+def _require_same_names(first: list[Any], second: list[Any], what: str) -> None:
+    """Raise unless two explanations have the same features or outputs, in any order."""
+    unmatched = sorted(set(first) ^ set(second), key=str)
+    if unmatched:
+        raise ValueError(
+            f"The {what} differ: only one explanation has {listing(unmatched)}. "
+            f"Explain the same {what}, or select those that both have."
+        )
 
 
 def aligned(e: Explanation, like: Explanation) -> Explanation:
-    """`e` with the features and outputs in the order of `like`, if they are alike."""
+    """Reorder the features and outputs of `e` to match `like`, so that they compare.
+
+    Raises ValueError if the two differ in scale, features, outputs or groups.
+    """
     if e.scale != like.scale:
         raise ValueError(
             f"The scales differ: {like.scale!r} and {e.scale!r}. Explain both with the "
             "same output=, and multiply both or neither."
         )
-    ours, theirs = e.output_names or [], like.output_names or []
-    names = {
-        "features": (e.feature_names, like.feature_names),
-        "outputs": (ours, theirs),
-    }
-    for what, (a, b) in names.items():
-        if odd := sorted({*a} ^ {*b}, key=str):
-            raise ValueError(
-                f"The {what} differ: only one explanation has {listing(odd)}. Explain "
-                f"the same {what}, or select those that both have."
-            )
+    output_names = e.output_names or []
+    target_output_names = like.output_names or []
+    _require_same_names(e.feature_names, like.feature_names, "features")
+    _require_same_names(output_names, target_output_names, "outputs")
     for name in like.feature_names:
-        if {*e.groups.get(name, [name])} != {*like.groups.get(name, [name])}:
+        if set(e.groups.get(name, [name])) != set(like.groups.get(name, [name])):
             raise ValueError(
                 f"{name!r} stands for other columns in each. Use the same groups=."
             )
     columns = e.data.columns.get_indexer(like.data.columns)
-    return take(e, np.arange(len(e)), columns, np.array([*map(ours.index, theirs)]))
+    outputs = np.array([output_names.index(name) for name in target_output_names])
+    return take(e, np.arange(len(e)), columns, outputs)
+
+# %% ../nbs/inside/explanation.ipynb #68222309
+# A difference below this fraction of a row's largest value is floating-point rounding.
+_ROUNDING = 1e-14
 
 
-def _may_share_errors(a: Explanation, b: Explanation) -> bool:
-    """Whether the errors of two explanations may be correlated."""
-    one = record(a)
-    other = record(b)
-    if one.get("masker") == other.get("masker") == "Conditional":
+def _errors_may_correlate(first: Explanation, second: Explanation) -> bool:
+    """Whether the sampling errors of two explanations may be correlated.
+
+    Runs with one seed draw the same samples, and runs under `Conditional` may rest on
+    the same background table.
+    """
+    first_run = record(first)
+    second_run = record(second)
+    if first_run.get("masker") == second_run.get("masker") == "Conditional":
         return True
-    if "seed" in one and "seed" in other:
-        return one["seed"] == other["seed"]
-    return a.scale.startswith("difference in ")  # Its seeds were not kept.
+    if "seed" in first_run and "seed" in second_run:
+        return first_run["seed"] == second_run["seed"]
+    # A difference of runs with unequal seeds records neither, so assume the worst.
+    return first.scale.startswith("difference in ")
 
 
-def _difference(a: Explanation, b: Explanation) -> Explanation:
-    require_same_rows(a.data, b.data)
-    one, other = record(a), record(b)
-    details = {k: v for k, v in a.details.items() if repr(v) == repr(b.details.get(k))}
-    for key in {"model", "output"} & one.keys() & other.keys() - details.keys():
-        details[key] = f"{a.details[key]} minus {b.details[key]}"
-    if not details.keys() >= {"background_rows", "weighted"} & one.keys():
-        details.pop("masker", None)  # No one background is behind it.
-    gaps = {name: getattr(a, name) - getattr(b, name) for name in _AMOUNTS}
-    largest = np.abs(a.values).max(axis=1, keepdims=True, initial=0)
-    gaps["values"][np.abs(gaps["values"]) < 1e-14 * largest] = 0  # Only rounding.
-    combine = np.add if _may_share_errors(a, b) else np.hypot
+def _difference(first: Explanation, second: Explanation) -> Explanation:
+    """`first` minus `second`, whose features and outputs are in the same order.
+
+    Shapley values are linear in the game, so this explains the difference of the two
+    models.
+    """
+    require_same_rows(first.data, second.data)
+    values = first.values - second.values
+    largest = np.abs(first.values).max(axis=1, keepdims=True, initial=0)
+    values[np.abs(values) < _ROUNDING * largest] = 0
+
+    if _errors_may_correlate(first, second):
+        stderr = first.stderr + second.stderr  # An upper bound for any correlation.
+    else:
+        stderr = np.hypot(first.stderr, second.stderr)
+
+    method = first.method
+    if second.method != first.method:
+        method = f"{first.method} and {second.method}"
     return replace(
-        a,
-        **gaps,
-        stderr=combine(a.stderr, b.stderr),
-        scale=f"difference in {a.scale}",
-        method=" and ".join(dict.fromkeys([a.method, b.method])),
-        details=details,
+        first,
+        values=values,
+        base_values=first.base_values - second.base_values,
+        predictions=first.predictions - second.predictions,
+        stderr=stderr,
+        scale=f"difference in {first.scale}",
+        method=method,
+        details=details_of_difference(first.details, second.details),
     )
-
-# %% ../nbs/inside/explanation.ipynb #42a14c10
-def headline(e: Explanation, what: str, stderr: Floats) -> str:
-    """What a result holds, and how far to trust it."""
-    sizes = zip(e.values.shape, ["row", "feature", "output"], strict=False)
-    text = f"{what} of {' × '.join(counted(*size) for size in sizes)}"
-    text += f"; scale: {e.scale}; method: {e.method}"
-    if np.isnan(stderr).any():
-        text += "; too few samples for some standard errors"
-    elif stderr.any():
-        text += f"; standard errors up to {stderr.max():.2g}"
-    if percent := relaxed_percent(record(e)):
-        text += f"; too few rows agreed for {percent:.3g}% of the coalitions"
-    return text

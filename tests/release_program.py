@@ -40,6 +40,10 @@ def arguments():
     }
 
 
+def game():
+    return sb.Game.from_table({("Ann",): 1, ("Ben",): 3, ("Ann", "Ben"): 10})
+
+
 def rows_for(name):
     return X[:3].to_numpy() if "array" in name else X[:3]
 
@@ -50,5 +54,6 @@ if __name__ == "__main__":
         for name, (model, background, options) in arguments().items()
     }
     explanations = {name: e(rows_for(name)) for name, e in explainers.items()}
-    for name, made in [("explainers", explainers), ("explanations", explanations)]:
+    stored = {"explainers": explainers, "explanations": explanations, "game": game()}
+    for name, made in stored.items():
         Path(sys.argv[1], f"release-{name}.pickle").write_bytes(pickle.dumps(made))

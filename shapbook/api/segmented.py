@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.api.tables import with_defaults
+from shapbook.details import Details
 from shapbook.engine import details_of, warn_if_short
-from shapbook.explanation import Details, Explanation
+from shapbook.explanation import Explanation
 from shapbook.inputs.images import read_images
 from shapbook.inputs.segmented import SegmentedInput, SegmentedRows
 from shapbook.inputs.texts import Split, read_texts

@@ -12,7 +12,8 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from shapbook.explanation import Details, Explanation, with_predicted_classes
+from shapbook.details import Details
+from shapbook.explanation import Explanation, with_predicted_classes
 from shapbook.grouping.groups import Players, shown
 from shapbook.inputs import Inputs
 from shapbook.inputs.sparse import Sparse

@@ -6,66 +6,79 @@
 __all__ = []
 
 # %% ../../nbs/inside/sharing/mixed_table.ipynb #21099206
+# In the table that `sb.reasons` returns, the column "value" holds an income on one line
+# and a town on the next. In Python each cell keeps its type. But a column of a Parquet
+# or Feather file, or of a database, has one type, and Excel knows no time zones. So
+# this DataFrame converts such columns when it is written, and not before.
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+_EXCEL_INTEGER_LIMIT = 1e15  # Excel keeps only 15 digits of a number.
+
 # %% ../../nbs/inside/sharing/mixed_table.ipynb #2097e7b6
-def of_one_type(column: pd.Series) -> pd.Series:
-    """A column of objects in a type that holds each exactly; failing that, as text."""
-    present = column.notna().to_numpy()
-    cells = pd.Series(np.where(present, column, np.nan), dtype=object)
-    typed = cells.infer_objects()
-    exact = (typed.astype(object) == cells)[present].all()
-    if typed.dtype != object and exact:
-        return typed
+def _with_one_dtype(column: pd.Series) -> pd.Series:
+    """Cast a column of objects to a dtype that holds each exactly, or else to text."""
+    is_present = column.notna().to_numpy()
+    cells = pd.Series(np.where(is_present, column, np.nan), dtype=object)
+    inferred = cells.infer_objects()
+    # Inference may round, as when a large integer stands beside a float.
+    is_exact = (inferred.astype(object) == cells)[is_present].all()
+    if inferred.dtype != object and is_exact:
+        return inferred
     if pd.api.types.infer_dtype(cells) == "boolean":
         return cells.astype("boolean")
     return cells.map(str, na_action="ignore").astype("string")
 
 
 def _for_excel(cell: object) -> object:
-    """`cell`, or its text if a spreadsheet would refuse or round it."""
-    zoned = getattr(cell, "tzinfo", None) is not None
-    long = isinstance(cell, int) and abs(cell) >= 1e15
-    return str(cell) if zoned or long else cell
+    """`cell`, or its text if Excel would refuse or round it."""
+    has_time_zone = getattr(cell, "tzinfo", None) is not None
+    has_too_many_digits = isinstance(cell, int) and abs(cell) >= _EXCEL_INTEGER_LIMIT
+    return str(cell) if has_time_zone or has_too_many_digits else cell
 
-
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #6b7e5794
 class MixedTable(pd.DataFrame):
     """A DataFrame whose `output`, `feature` and `value` may each mix several types."""
 
     @property
     def _constructor(self) -> type["MixedTable"]:
+        """Tell pandas to keep this class for selections, joins and the like."""
         return MixedTable
 
-    def _mixed(self) -> list[str]:
+    def _mixed_columns(self) -> list[str]:
+        """The names of those three columns that are still here, and hold objects."""
         names = self.columns.intersection(["output", "feature", "value"])
         return [name for name in names if self[name].dtype == object]
 
-    def _typed(self) -> pd.DataFrame:
-        columns = {name: of_one_type(self[name]).array for name in self._mixed()}
+    def _with_one_dtype_per_column(self) -> pd.DataFrame:
+        """A plain DataFrame, for file formats that need one type in each column."""
+        columns = {
+            name: _with_one_dtype(self[name]).array for name in self._mixed_columns()
+        }
         return pd.DataFrame(self).assign(**columns)
 
     def to_parquet(self, *arguments: Any, **options: Any) -> Any:
         """As in pandas. A column that mixes types is written as text."""
-        return self._typed().to_parquet(*arguments, **options)
+        return self._with_one_dtype_per_column().to_parquet(*arguments, **options)
 
     def to_feather(self, *arguments: Any, **options: Any) -> Any:
         """As in pandas. A column that mixes types is written as text."""
-        return self._typed().to_feather(*arguments, **options)
+        return self._with_one_dtype_per_column().to_feather(*arguments, **options)
 
     def to_sql(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
         """As in pandas. A column that mixes types is written as text."""
-        return self._typed().to_sql(*arguments, **options)
+        return self._with_one_dtype_per_column().to_sql(*arguments, **options)
 
     def to_excel(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
         """As in pandas. A time with a zone is written as text."""
         table = pd.DataFrame(self, copy=True)
-        for name in self._mixed():
+        for name in self._mixed_columns():
             cells = map(_for_excel, self[name])
             table[name] = pd.Series(cells, self.index, object)
         return table.to_excel(*arguments, **options)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return pd.DataFrame, (pd.DataFrame(self),)  # So that it opens without shapbook.
+        """Pickle as a plain DataFrame, so that it opens without shapbook."""
+        return pd.DataFrame, (pd.DataFrame(self),)

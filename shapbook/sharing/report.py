@@ -13,282 +13,240 @@ from pathlib import Path
 import numpy as np
 
 from shapbook.display import end_name
-from shapbook.explanation import (
-    Explanation,
-    predicted_classes,
-    record,
-    relaxed_percent,
-    take,
-)
+from shapbook.explanation import Explanation, predicted_classes, take
 from shapbook.interactions import Interactions
-from shapbook.plots.formatting import (
-    category_texts,
-    number_format,
-    one_line,
-    scale_text,
-)
+from shapbook.plots.formatting import category_texts, one_line
 from shapbook.plots.steps import checked, fold
-from shapbook.sharing import packing, page, probabilities, row_selection
-from shapbook.sharing.storage import replacing, writable
-from shapbook.utils.messages import counted, warn
-from shapbook.utils.types import Json, Name
+from shapbook.sharing import about, packing, page, probabilities, row_selection
+from shapbook.sharing.atomic_write import open_atomically, writable_path
+from shapbook.sharing.waterfall_data import ReportOutput
+from shapbook.utils.messages import warn
+from shapbook.utils.types import Ints, Json
 
 # %% ../../nbs/26_report.ipynb #3c510445
-SCALES = {
-    "probability": "Probability, from 0 to 1. A contribution of 0.05 is five "
-    "percentage points.",
-    "log-odds": "Log-odds. 0 is an even chance, 2.2 is 90% and −2.2 is 10%. A "
-    "contribution of 0.7 doubles the odds.",
-    "log-mean": "The logarithm of the predicted amount. A contribution of 0.7 doubles "
-    "the amount, and one of 0.1 adds about a tenth.",
-    "softmax score": "The score that the model gives each class. The class with the "
-    "highest score is the likeliest. Scores are not chances: a class's chance also "
-    "depends on the scores of the others.",
-    "prediction": "Those of the quantity that the model predicts.",
-    "model output": "Those of whatever the model returns.",
-}
-MASKERS = {
-    "Marginal": "A background of {rows}. A feature is left out by giving it the value "
-    "of each background row in turn, whatever the other features are.",
-    "Baseline": "One reference row. A feature is left out by giving it the value that "
-    "it has in that row.",
-    "Conditional": "A background of {rows}. A feature is left out by taking its values "
-    "from background rows that agree with the features kept, or come closest. So a "
-    "feature can get credit for what it reveals about others.",
-    "Linked": "A background of {rows}. A feature is left out by taking its values from "
-    "background rows. Within a set of linked features, only rows that agree with "
-    "those kept are used.",
-    "Gaussian": "A bell-shaped distribution fitted to {rows}. A feature is left out by "
-    "drawing values that are likely given the features kept. So a feature can get "
-    "credit for what it reveals about others.",
-    "TreePaths": "The rows on which the model was trained, as counted in its trees. A "
-    "feature is left out by following both branches wherever it is tested.",
-}
+MAX_BYTES = 9_900_000  # Of the entire file, so that it fits in an email of 10 MB.
+MAX_ROWS = 100_000  # That the reader can look up.
+MAX_OUTPUTS = 10  # Each has its own rankings and plots.
+
+# How the bytes are divided. The text is set aside first, by these estimates. The rows
+# come next, and the pictures get what the rows leave, within two limits.
+_TEMPLATE_BYTES = 60_000  # The page's fixed HTML, style and scripts.
+_RANKING_LINE_BYTES = 1000  # One line of a ranking.
+_MAX_RANKING_LINES = 160  # For one output: 30 features, 100 folded ones and 30 pairs.
+_BYTES_PER_CHARACTER = 5  # Escaping turns "&" into "&amp;".
+_MIN_PICTURE_BYTES = 1_000_000
+_MAX_PICTURE_BYTES = 3_400_000
+
+_MAX_DEPENDENCE_PLOTS = 20  # In the entire file.
+_MAX_DEPENDENCE_PLOTS_PER_OUTPUT = 6
 
 # %% ../../nbs/26_report.ipynb #265ae404
-def plural_end(e: Explanation) -> str:
-    return {"Loss": "losses"}.get(end := end_name(e), f"{end.lower()}s")
+def _split_outputs(
+    e: Explanation, interactions: Interactions | None, titles: list[str]
+) -> list[ReportOutput]:
+    """Split `e` into one explanation for each output, which `titles` names.
+
+    Of too many outputs, those with the largest mean absolute values are kept.
+    """
+    importance = np.abs(np.atleast_3d(e.values)).mean(axis=(0, 1))
+    largest_first, _ = fold(importance, None)
+    outputs = []
+    for position in np.sort(largest_first[:MAX_OUTPUTS]).tolist():
+        output_e = take(e, np.arange(len(e)), np.arange(e.shape[1]), position)
+        output_interactions = None
+        if interactions is not None:
+            key = (...,) if e.output_names is None else (..., position)
+            output_interactions = Interactions(
+                interactions.values[key], output_e, interactions.stderr[key]
+            )
+        outputs.append(
+            ReportOutput(position, titles[position], output_e, output_interactions)
+        )
+    return outputs
 
 
-def units(e: Explanation, outcome: str) -> str:
-    if outcome and e.scale in ("prediction", "model output") and e.output_names is None:
-        return f"Those of {outcome}."
-    if end_name(e) == "Loss":
-        return f"The model's error, as {e.scale}. A contribution below 0 helped it."
-    changed = end_name(e) != "Prediction" or " × " in e.scale
-    whose = "The scale is" if changed else "The model's own scale:"
-    return SCALES.get(e.scale, f"{whose} {e.scale}.")
+def _text_bytes(n_features: int, n_outputs: int, cohort_sections: list[Json]) -> int:
+    """A generous estimate of the page's size without its rows, pictures and notes."""
+    n_ranking_lines = min(n_features, _MAX_RANKING_LINES) * n_outputs
+    cohort_bytes = _BYTES_PER_CHARACTER * len(str(cohort_sections))
+    return _TEMPLATE_BYTES + _RANKING_LINE_BYTES * n_ranking_lines + cohort_bytes
 
 
-def _members(columns: list[Name]) -> str:
-    few = len(columns) <= 4
-    return ", ".join(map(str, columns)) if few else counted(len(columns), "column")
+def _pack_rows_or_warn(
+    report_rows: packing.ReportRows, wanted_rows: Ints, max_bytes: int
+) -> tuple[int, list[str] | None]:
+    """Pack the wanted rows that fit, and warn if not all do.
 
-
-def what_was_explained(e: Explanation) -> str:
-    n, p = e.data.shape
-    name = record(e).get("model", "<lambda>")
-    model = "a model" if name == "<lambda>" else f"a model ({name})"
-    text = f"The {plural_end(e)} of {model} for {counted(n, 'row')}, "
-    text += f"shared among {counted(p, 'feature')}."
-    if end_name(e) == "Difference":
-        text += " Each is the first explanation's number minus the second's."
-    if e.output_names is not None:
-        outputs = counted(len(e.output_names), "output")
-        text += f" Each row has {outputs}, one for each class or target."
-    elif "output" in record(e):
-        text += f" The output is the {scale_text(e)}."
-    if e.groups:
-        sizes = [f"{name} ({_members(columns)})" for name, columns in e.groups.items()]
-        more = f" and {len(sizes) - 8:,} more" * (len(sizes) > 8)
-        listed = ", ".join(sizes[:8]) + more
-        text += f" A group of columns counts as one feature: {listed}."
-    if record(e).get("hierarchy"):
-        text += " Credit was shared among clusters of features first, and then within "
-        text += "each (Owen values)."
-    return text
-
-
-def against_what(e: Explanation) -> str:
-    if "masker" not in record(e):
-        return "This was not recorded. Ask whoever computed the values."
-    masker, rows = record(e)["masker"], record(e).get("background_rows")
-    text = MASKERS.get(masker, "A rule of the author's own for leaving features out.")
-    text = text.format(rows=counted(rows, "row") if rows else "rows")
-    if record(e).get("weighted"):
-        text += " Some background rows weigh more than others."
-    if end_name(e) == "Difference":
-        text += " The two sides may each have had their own."
-    elif e.output_names is None and not np.ptp(e.base_values):
-        base = number_format(np.abs(e.values).max() or e.base_values)(e.base_values[0])
-        text += f" With every feature left out, the model gives the base value, {base}."
-    if share := relaxed_percent(record(e)):
-        text += f" For {share:.3g}% of the sets of features tried, too few rows "
-        text += "agreed, and a looser match was used."
-    return text
+    Returns how many were stored, and their data as text for the page's script.
+    """
+    n_stored, blobs = packing.pack_rows_that_fit(
+        report_rows, wanted_rows[:MAX_ROWS], max_bytes
+    )
+    if n_stored < len(wanted_rows):
+        warn(
+            f"The report has room for {n_stored:,} of {len(wanted_rows):,} rows, so "
+            "the others cannot be looked up in it. Choose the rows that matter with "
+            "rows=, or write several reports."
+        )
+    return n_stored, blobs
 
 # %% ../../nbs/26_report.ipynb #96e4ba2f
-def error_sources(e: Explanation) -> str:
-    """Why the values of `e` have standard errors."""
-    methods = set(e.method.split(" and "))  # A difference has those of both sides.
-    if methods <= {"exact", "sampled"}:
-        text = f"Estimated (method: {e.method}). Every set of features was tried, "
-        text += "but the result for each set is itself an estimate."
+def _summarise_outputs(
+    outputs: list[ReportOutput], max_display: int, free_bytes: int
+) -> list[Json]:
+    """The rankings and plots of each output, which divide the free bytes evenly."""
+    bytes_per_output = min(free_bytes, _MAX_PICTURE_BYTES) // len(outputs)
+    n_plots = min(
+        _MAX_DEPENDENCE_PLOTS_PER_OUTPUT, _MAX_DEPENDENCE_PLOTS // len(outputs)
+    )
+    return [
+        page.output_summary(output, max_display, n_plots, bytes_per_output)
+        for output in outputs
+    ]
+
+
+def _describe_stored_rows(n_stored: int, n_rows: int, chosen_by_author: bool) -> str:
+    """The sentence that tells a reader which rows they can look up."""
+    if n_stored == n_rows == 1:
+        return "This file holds the one row."
+    if n_stored == n_rows:
+        return f"This file holds all {n_rows:,} rows."
+    if chosen_by_author:
+        selection = "a choice by its author"
     else:
-        text = f"Estimated by sampling (method: {e.method})."
-    if record(e).get("masker") == "Conditional":
-        text += " It rests on the background rows that resemble a row, and the "
-        text += "standard errors count how much another table could change it."
-    return text
-
-
-def how_exactly(e: Explanation) -> str:
-    if np.isnan(e.stderr).any():
-        why = "Some values have no standard error, so treat small differences with care"
-        return f"Unknown (method: {e.method}). {why}."
-    sampled = {"permutation", "kernel", "sampled"} & set(e.method.split(" and "))
-    if not e.stderr.any() and sampled:
-        return f"Computed by sampling (method: {e.method}). Every standard error is 0."
-    if not e.stderr.any():
-        none = "No contribution has any sampling error."
-        return f"Exact, up to rounding (method: {e.method}). {none}"
-    numbers = e.stderr.mean(), e.stderr.max(), np.abs(e.values).mean()
-    mean, largest, size = (number_format(number)(number) for number in numbers)
+        selection = "the highest and lowest results, and as many drawn at random"
     return (
-        f"{error_sources(e)} The mean standard error is {mean} and the largest is "
-        f"{largest}, where the mean contribution has a size of {size}. An estimate is "
-        "usually within two standard errors of the true value."
+        f"This file holds {n_stored:,} of the {n_rows:,} rows: {selection}. Counts "
+        "here are of those, and are no fair sample. The other sections use all "
+        f"{n_rows:,}."
     )
 
 
-def account(e: Explanation, outcome: str = "") -> dict[str, str]:
-    """What a reader must be told before the numbers can mean anything."""
-    answers = {
-        "What was explained": what_was_explained(e),
-        "In what units": units(e, outcome),
-        "Compared with what": against_what(e),
-        "How exactly": how_exactly(e),
-        "What it does not say": (
-            "Contributions describe the model, not the world. They do not show that a "
-            "feature causes the outcome, or that the model is right."
-        ),
+def _script_settings(
+    e: Explanation, responses: probabilities.Responses, max_display: int
+) -> Json:
+    """What the page's script must know of `e` in general, under the keys it reads."""
+    return {
+        "kind": "chance" if responses.kind == "probability" else responses.kind,
+        "link": probabilities.link_name(e, responses),
+        "end": end_name(e),
+        "scale": e.scale,
+        "most": max_display,
+        "features": e.shape[1],
+        # Whether the features are segments of a text or an image, shown by name alone.
+        "pieces": "spans" in e.details or "regions" in e.details,
     }
-    return {question: one_line(answer) for question, answer in answers.items()}
 
 # %% ../../nbs/26_report.ipynb #59d8b897
-MAX_BYTES, MAX_ROWS, MAX_OUTPUTS = 9_900_000, 100_000, 10
-_FOR_PICTURES = 1_000_000, 3_400_000  # Bytes, at least and at most.
-_FOR_PAGE, _FOR_LINE = 60_000, 1000  # Bytes for the template, and a ranking's line.
-
-
-def which_rows(held: int, n: int, chosen: bool) -> str:
-    """The sentence that tells a reader which rows they can look up."""
-    if held == n:
-        return f"This file holds {f'all {n:,} rows' if n > 1 else 'the one row'}."
-    which = "the highest and lowest results, and as many drawn at random"
-    return (
-        f"This file holds {held:,} of the {n:,} rows: "
-        f"{'a choice by its author' if chosen else which}. Counts here are of those, "
-        f"and are no fair sample. The other sections use all {n:,}."
-    )
-
-
-def outputs_of(
-    e: Explanation, pairs: Interactions | None, names: list[str]
-) -> list[packing.Output]:
-    """The outputs with the largest contributions, each under its name."""
-    sizes, found = np.abs(np.atleast_3d(e.values)).mean(axis=(0, 1)), []
-    for k in np.sort(fold(sizes, None)[0][:MAX_OUTPUTS]).tolist():
-        one = take(e, np.arange(len(e)), np.arange(e.shape[1]), k)
-        own = pairs
-        if pairs is not None:
-            at = (...,) if e.output_names is None else (..., k)
-            own = Interactions(pairs.values[at], one, pairs.stderr[at])
-        found.append(packing.Output(k, names[k], one, own))
-    return found
-
-
-def contents(
+def _page_contents(
     e: Explanation,
-    pairs: Interactions | None,
+    interactions: Interactions | None,
     outcome: str,
     rows: object,
     cohorts: object,
-    most: int,
-    room: int,
+    max_display: int,
+    max_bytes: int,
 ) -> Json:
-    """What goes on the page, with as many rows as fit in `room` bytes."""
-    plain, marks = probabilities.in_plain(e), {}
-    if rows is None:
-        wanted = row_selection.rows_by_priority(plain.ends)
-    else:
-        wanted = row_selection.rows_asked_for(rows, e.data.index)
-    groups, codes = row_selection.cohorts_asked_for(cohorts, e)
-    if codes is not None:
-        marks["cohort"] = "Cohort", category_texts(groups)[:-1], codes
-    if verdict := probabilities.verdict(e, plain, outcome):
-        marks["verdict"] = verdict
-    outputs = outputs_of(e, pairs, probabilities.subjects(e, plain, outcome))
-    compared = [page.compared(groups, one, most) for one in outputs if groups]
+    """The variables for the report's template, with as many rows as fit in `max_bytes`.
 
-    # The rows come first, and the pictures get what they leave.
-    room -= _FOR_PAGE + _FOR_LINE * min(e.shape[1], 160) * len(outputs)
-    room -= 5 * len(str(compared))
-    given = packing.Rows(outputs, plain, packing.labels_of(e.data.index), marks, most)
-    count, packed = packing.rows_that_fit(
-        given, wanted[:MAX_ROWS], room - _FOR_PICTURES[0]
+    `outcome`, `rows`, `cohorts` and `max_display` are the arguments of `report`.
+    """
+    responses = probabilities.to_responses(e)
+    if rows is None:
+        wanted_rows = row_selection.rows_by_priority(responses.predictions)
+    else:
+        wanted_rows = row_selection.rows_asked_for(rows, e.data.index)
+
+    # Besides its features, the reader can filter by a row's cohort and by its class.
+    extra_columns = {}
+    named_cohorts, cohort_codes = row_selection.cohorts_asked_for(cohorts, e)
+    if cohort_codes is not None:
+        cohort_names = category_texts(named_cohorts)[:-1]
+        extra_columns["cohort"] = ("Cohort", cohort_names, cohort_codes)
+    classes = probabilities.row_classes(e, responses, outcome)
+    if classes is not None:
+        extra_columns["verdict"] = classes
+
+    titles = probabilities.output_titles(e, responses, outcome)
+    outputs = _split_outputs(e, interactions, titles)
+    cohort_sections = []
+    if named_cohorts:
+        cohort_sections = [
+            page.cohort_comparison(named_cohorts, output, max_display)
+            for output in outputs
+        ]
+
+    free_bytes = max_bytes - _text_bytes(e.shape[1], len(outputs), cohort_sections)
+    labels = packing.row_labels(e.data.index)
+    report_rows = packing.ReportRows(
+        outputs, responses, labels, extra_columns, max_display
     )
-    if count < len(wanted):
-        warn(
-            f"The report has room for {count:,} of {len(wanted):,} rows, so the others "
-            "cannot be looked up in it. Choose the rows that matter with rows=, or "
-            "write several reports."
-        )
-    room = min(room - sum(map(len, packed or [])), _FOR_PICTURES[1]) // len(outputs)
-    answers = account(e, outcome)
-    if len(outputs) < plain.ends.shape[1]:
-        only = f"only the {len(outputs)} outputs with the largest contributions"
-        answers["What was explained"] += f" This file shows {only}."
-        warn(f"The report shows {only}. Choose others with e[:, :, names].")
-    effects = min(6, 20 // len(outputs))
-    overviews = [page.overview(one, most, effects, room) for one in outputs]
-    data = {"packed": packed, "complete": count == len(e), "kind": plain.kind}
-    data |= {"scales": [one["scale"] for one in overviews], "end": end_name(e)}
-    data |= {"most": most, "features": e.shape[1], "scale": e.scale}
-    data["link"] = probabilities.link_of(e, plain)
-    data["pieces"] = bool(e.details.keys() & {"spans", "regions"})
-    held = which_rows(count, len(e), rows is not None)
+    n_stored, blobs = _pack_rows_or_warn(
+        report_rows, wanted_rows, free_bytes - _MIN_PICTURE_BYTES
+    )
+    free_bytes -= sum(len(blob) for blob in blobs or [])
+
+    answers = about.opening_answers(e, outcome)
+    if len(outputs) < len(titles):
+        shown = f"only the {len(outputs)} outputs with the largest contributions"
+        answers["What was explained"] += f" This file shows {shown}."
+        warn(f"The report shows {shown}. Choose others with e[:, :, names].")
+    summaries = _summarise_outputs(outputs, max_display, free_bytes)
     return {
         "account": answers,
-        "outputs": overviews,
-        "cohorts": compared,
-        "held": held,
+        "outputs": summaries,
+        "cohorts": cohort_sections,
+        "held": _describe_stored_rows(n_stored, len(e), rows is not None),
         "predicted": predicted_classes(e) is not None,
-        "data": data,
+        "data": {
+            **_script_settings(e, responses, max_display),
+            "packed": blobs,
+            "complete": n_stored == len(e),
+            "scales": [summary["scale"] for summary in summaries],
+        },
     }
 
 # %% ../../nbs/26_report.ipynb #94667b55
-TITLES = {
+_DEFAULT_TITLES = {
     "Prediction": "Why the model predicts what it does",
     "Loss": "Where the model's errors come from",
     "Difference": "Why the two differ",
 }
-MAX_NOTES, MAX_NAME = 100_000, 200  # Characters.
+MAX_NOTES = 100_000  # Characters in `notes`.
+MAX_NAME = 200  # Characters in `outcome`.
 
 
-def paragraphs(notes: str | Sequence[str] | None) -> list[str]:
-    """The author's notes, which blank lines divide."""
-    listed = [] if notes is None else [notes] if isinstance(notes, str) else notes
-    if not (
-        isinstance(listed, list | tuple) and all(isinstance(n, str) for n in listed)
+def _note_paragraphs(notes: str | Sequence[str] | None) -> list[str]:
+    """Check the author's notes, and split them into paragraphs at blank lines."""
+    if notes is None:
+        return []
+    if isinstance(notes, str):
+        text = notes
+    elif isinstance(notes, list | tuple) and all(
+        isinstance(note, str) for note in notes
     ):
+        text = "\n\n".join(notes)
+    else:
         raise TypeError(
             f"notes must be text, or a list of paragraphs, not {notes!r:.60}."
         )
-    if len(text := "\n\n".join(listed)) > MAX_NOTES:
+    if len(text) > MAX_NOTES:
         raise ValueError(f"notes may have {MAX_NOTES:,} characters, not {len(text):,}.")
-    parts = "\n".join(line.rstrip() for line in text.splitlines()).split("\n\n")
-    return [part.strip() for part in parts if part.strip()]
+    text = "\n".join(line.rstrip() for line in text.splitlines())
+    paragraphs = [paragraph.strip() for paragraph in text.split("\n\n")]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _checked_outcome(outcome: object) -> str:
+    """The author's name for what is predicted, on one line; "" if there is none."""
+    if not isinstance(outcome, str | None):
+        raise TypeError(
+            f"outcome must be a name for what is predicted, not {outcome!r:.60}."
+        )
+    name = one_line(outcome or "").strip()
+    if len(name) > MAX_NAME:
+        raise ValueError(f"outcome may have {MAX_NAME} characters. Say more in notes.")
+    return name
 
 # %% ../../nbs/26_report.ipynb #21b4de7f
 def report(
@@ -331,22 +289,25 @@ def report(
     max_display : int
         The most lines in a ranking, the beeswarm and a waterfall, up to 30.
     """
-    pairs = e if isinstance(e, Interactions) and e.shape[1] > 1 else None
-    e = checked(e.explanation() if isinstance(e, Interactions) else e, "report")
-    target, written = writable(path), paragraphs(notes)
+    interactions = None
+    if isinstance(e, Interactions):
+        if e.shape[1] > 1:  # A single feature is in no pair.
+            interactions = e
+        e = e.explanation()
+    e = checked(e, "report")
+    target = writable_path(path)
+    paragraphs = _note_paragraphs(notes)
     if max_display not in range(1, 31):
         raise ValueError(f"max_display must be from 1 to 30, not {max_display!r}.")
-    if not isinstance(outcome, str | None):
-        raise TypeError(
-            f"outcome must be a name for what is predicted, not {outcome!r:.60}."
-        )
-    if len(outcome := one_line(outcome or "").strip()) > MAX_NAME:
-        raise ValueError(f"outcome may have {MAX_NAME} characters. Say more in notes.")
-    if title == TITLES["Prediction"]:
-        title = TITLES.get(end_name(e), title)
-    room = MAX_BYTES - 5 * sum(map(len, written))  # A character may need escaping.
-    parts = contents(e, pairs, outcome, rows, cohorts, int(max_display), room)
-    html = page.render(title=title, outcome=outcome, notes=written, **parts)
-    with replacing(target) as file:
+    outcome = _checked_outcome(outcome)
+    if title == _DEFAULT_TITLES["Prediction"]:
+        title = _DEFAULT_TITLES.get(end_name(e), title)
+
+    max_bytes = MAX_BYTES - _BYTES_PER_CHARACTER * sum(map(len, paragraphs))
+    contents = _page_contents(
+        e, interactions, outcome, rows, cohorts, int(max_display), max_bytes
+    )
+    html = page.render(title=title, outcome=outcome, notes=paragraphs, **contents)
+    with open_atomically(target) as file:
         file.write(html)
     return Path(path).expanduser()

@@ -21,68 +21,98 @@ from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats, Ints, Name
 
 # %% ../../nbs/inside/sharing/row_selection.ipynb #1af71c2b
-def _numbered(numbers: Ints, index: pd.Index) -> Ints | pd.Index:
-    """`numbers` as positions, or as an Index if they can only be labels."""
-    labelled = pd.Index(numbers).isin(index.to_flat_index())
-    if len(beyond := numbers[(numbers >= len(index)) | (numbers < -len(index))]):
-        if labelled.any():
-            return pd.Index(numbers)
-        raise ValueError(f"rows has {listing(beyond)}: neither positions nor labels.")
-    if labelled.any() and set(index[numbers]) != set(numbers[labelled]):
+def _positions_or_labels(integers: Ints, index: pd.Index) -> Ints | pd.Index:
+    """Decide whether the integers in `rows=` are positions or labels of `index`.
+
+    Positions come back as they are, and labels as an Index. If they could be either,
+    and the two readings pick different rows, we raise: a guess could put someone
+    else's data in the report.
+    """
+    is_label = pd.Index(integers).isin(index.to_flat_index())
+    out_of_range = integers[(integers >= len(index)) | (integers < -len(index))]
+    if len(out_of_range):
+        if is_label.any():
+            return pd.Index(integers)
         raise ValueError(
-            f"rows has {listing(numbers[labelled], 3)}, which may be labels or "
+            f"rows has {listing(out_of_range)}: neither positions nor labels."
+        )
+    if is_label.any() and set(index[integers]) != set(integers[is_label]):
+        raise ValueError(
+            f"rows has {listing(integers[is_label], 3)}, which may be labels or "
             "positions. Pass pd.Index(rows) for labels, or e.data.index[rows] for "
             "positions."
         )
-    return numbers
+    return integers
 
 
 def rows_asked_for(rows: Any, index: pd.Index) -> Ints:
-    """The positions that `rows=` picks, each once."""
+    """The positions in `index` that the report's `rows=` picks, each once, in order."""
     if isinstance(rows, set | frozenset):
         rows = sorted(rows, key=str)
-    elif isinstance(rows, tuple) and rows not in index:
+    elif isinstance(rows, tuple) and rows not in index:  # A tuple may be one label.
         rows = list(rows)
     if not (is_several(rows) or isinstance(rows, str | tuple)):
         raise TypeError(
             f"rows must be labels, positions, a mask or a slice, not {rows!r:.60}. "
             "Put one row in a list, or take the first hundred with slice(100)."
         )
-    listed = isinstance(rows, list | np.ndarray | pd.Series)
-    if listed and len(rows) and pd.api.types.infer_dtype(rows) == "integer":
-        rows = _numbered(np.asarray(rows, np.intp), index)
-    return pd.unique(positions(rows, index, "row") % len(index))
+    is_list = isinstance(rows, list | np.ndarray | pd.Series)
+    if is_list and len(rows) and pd.api.types.infer_dtype(rows) == "integer":
+        rows = _positions_or_labels(np.asarray(rows, np.intp), index)
+    nonnegative_positions = positions(rows, index, "row") % len(index)
+    return pd.unique(nonnegative_positions)
 
 # %% ../../nbs/inside/sharing/row_selection.ipynb #032b9202
 def rows_by_priority(predictions: Floats) -> Ints:
-    """Every row's position: by turns a highest, a lowest, and two drawn at random."""
-    n = len(predictions)
-    ranked = np.argsort(predictions.reshape(n, -1), axis=0, kind="stable")
+    """All row positions, in the order in which a report that is too small keeps them.
+
+    Readers ask first about the extremes, but those alone misrepresent the usual case.
+    So we take by turns a highest prediction, a lowest, and two rows at random.
+    """
+    n_rows = len(predictions)
+    ascending = np.argsort(predictions.reshape(n_rows, -1), axis=0, kind="stable")
     # With several outputs, each has its own highest and lowest rows.
-    highest, lowest = ranked[::-1].ravel()[:n], ranked.ravel()[:n]
-    drawn = np.resize(np.random.default_rng(0).permutation(n), (n, 2))
-    return pd.unique(np.column_stack([highest, lowest, drawn]).ravel())
+    highest = ascending[::-1].ravel()[:n_rows]
+    lowest = ascending.ravel()[:n_rows]
+    shuffled = np.random.default_rng(0).permutation(n_rows)
+    random_pairs = np.resize(shuffled, (n_rows, 2))
+    return pd.unique(np.column_stack([highest, lowest, random_pairs]).ravel())
 
 # %% ../../nbs/inside/sharing/row_selection.ipynb #e6a052d6
-MAX_COHORTS = 20
+MAX_COHORTS = 20  # Each cohort takes a bar for every top feature on the page.
 
 
 def cohorts_asked_for(
-    given: Any, e: Explanation
+    cohorts: Any, e: Explanation
 ) -> tuple[dict[Name, Explanation], Ints | None]:
-    """Each cohort, in the terms of `e`; and each row's, if they divide its rows."""
-    if given is None:
+    """Turn the report's `cohorts=` into an explanation for each cohort, by name.
+
+    The argument is None, a feature's name, a label for each row of `e`, or a dict of
+    explanations. The second result is each row's cohort, as a position in the first.
+    A dict gives None there, since its explanations may be of other rows.
+    """
+    if cohorts is None:
         return {}, None
-    parts = given if isinstance(given, Mapping) else cohorts_of(given, e.data)
-    if len(parts) > MAX_COHORTS:
+    if isinstance(cohorts, Mapping):
+        _require_few_cohorts(len(cohorts))
+        explanations = {
+            name: aligned(checked(cohort, "report"), like=e)
+            for name, cohort in comparable(cohorts).items()
+        }
+        return explanations, None
+
+    rows_of_cohort = cohorts_of(cohorts, e.data)
+    _require_few_cohorts(len(rows_of_cohort))
+    codes = np.empty(len(e), np.intp)
+    for code, rows in enumerate(rows_of_cohort.values()):
+        codes[rows] = code
+    return {name: e[rows] for name, rows in rows_of_cohort.items()}, codes
+
+
+def _require_few_cohorts(n_cohorts: int) -> None:
+    """Raise if there are more cohorts than a report compares."""
+    if n_cohorts > MAX_COHORTS:
         raise ValueError(
             f"A report compares {MAX_COHORTS} cohorts at most, and these are "
-            f"{len(parts):,}. Join the small ones, or band numbers with pd.qcut."
+            f"{n_cohorts:,}. Join the small ones, or band numbers with pd.qcut."
         )
-    if isinstance(given, Mapping):
-        named = comparable(given).items()
-        return {name: aligned(checked(part, "report"), e) for name, part in named}, None
-    codes = np.empty(len(e), np.intp)
-    for code, rows in enumerate(parts.values()):
-        codes[rows] = code
-    return {name: e[rows] for name, rows in parts.items()}, codes

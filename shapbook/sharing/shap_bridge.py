@@ -6,7 +6,6 @@
 __all__ = ['to_shap', 'from_shap']
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #63c5b739
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,28 +14,43 @@ import pandas as pd
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import is_plain
 from shapbook.interactions import way_to_explanation
+from shapbook.sharing.shap_axes import CONVERT_FIRST, current_axes, original_axes
 from shapbook.utils.types import Array, Floats
 
+_Z_95 = 1.96  # A 95% interval reaches this many standard errors either way.
+
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #217f6487
-def plain_numbers(column: pd.Series) -> Array:
-    """A column as floats, NaN where missing; categories are numbered."""
+def _numeric_column(column: pd.Series) -> Array:
+    """A column as floats, NaN where missing. What is not a number gets a code."""
     if column.dtype.kind in "biuf":
         return column.astype("Float64").to_numpy(float, na_value=np.nan)
     if not isinstance(column.dtype, pd.CategoricalDtype):
         try:
             column = column.astype(object).astype("category")
-        except TypeError:  # Lists, say, which cannot be hashed.
+        except TypeError:  # Cells that cannot be hashed, such as lists.
             column = column.map(str, na_action="ignore").astype("category")
-        if column.cat.categories.dtype.kind in "iuf":
+        if column.cat.categories.dtype.kind in "iuf":  # Numbers, stored as objects.
             return column.astype(float).to_numpy()
     return column.cat.codes.where(column.notna()).to_numpy(float)
 
 
-def plain_label(cell: object) -> object:
+def _display_cell(cell: object) -> object:
     """A cell as a number or as text, which is all that shap's labels can hold."""
     if pd.api.types.is_scalar(cell) and pd.isna(cell):
         return np.nan
     return cell if isinstance(cell, str | int | float | np.number) else str(cell)
+
+
+def _data_for_shap(table: pd.DataFrame) -> tuple[Array, Array | None]:
+    """shap's `data` and `display_data` for a table; a numeric one needs no second.
+
+    shap's plots do arithmetic on `data`, and take their labels from `display_data`.
+    """
+    if all(is_plain(dtype) and dtype.kind != "b" for dtype in table.dtypes):
+        return table.to_numpy(copy=True), None
+    data = np.column_stack([_numeric_column(column) for _, column in table.items()])
+    cells = table.astype(object).to_numpy()
+    return data, np.frompyfunc(_display_cell, 1, 1)(cells)
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #cc105b64
 def to_shap(e: Explanation) -> Any:
@@ -46,7 +60,8 @@ def to_shap(e: Explanation) -> Any:
     ----------
     e : Explanation
         Its axes are kept, so one row for shap's waterfall is ``to_shap(e)[0]``.
-        shap has no place for the scale, the method, the groups or the index.
+        shap has no place for the scale, the method, the details, the groups or the
+        index.
 
     Returns
     -------
@@ -55,149 +70,103 @@ def to_shap(e: Explanation) -> Any:
         95% intervals are ``lower_bounds`` and ``upper_bounds``.
     """
     if not isinstance(e, Explanation):
-        kind = f"{type(e).__module__}.{type(e).__name__}"
+        type_name = f"{type(e).__module__}.{type(e).__name__}"
         raise TypeError(
-            f"to_shap takes an sb.Explanation, not {kind}.{way_to_explanation(e)}"
+            f"to_shap takes an sb.Explanation, not {type_name}.{way_to_explanation(e)}"
         )
     try:
         import shap
     except ImportError as error:
         raise ImportError("sb.to_shap needs shap: pip install shap") from error
 
-    numeric = all(is_plain(t) and t.kind != "b" for t in e.data.dtypes)
-    if numeric:
-        data, display = e.data.to_numpy(copy=True), None
-    else:
-        data = np.column_stack([plain_numbers(column) for _, column in e.data.items()])
-        display = np.frompyfunc(plain_label, 1, 1)(e.data.astype(object).to_numpy())
-    errors = {}
+    data, display_data = _data_for_shap(e.data)
+    uncertainty = {}
     if e.stderr.any():
-        low, high = (e.values + side * 1.96 * e.stderr for side in (-1, 1))
-        errors = dict(error_std=e.stderr.copy(), lower_bounds=low, upper_bounds=high)
-    names = [str(name) for name in e.feature_names]
-    outputs = e.output_names and [str(name) for name in e.output_names]
-    given = e.values.copy(), e.base_values.copy(), data, display
-    return shap.Explanation(*given, feature_names=names, output_names=outputs, **errors)
+        uncertainty = {
+            "error_std": e.stderr.copy(),
+            "lower_bounds": e.values - _Z_95 * e.stderr,
+            "upper_bounds": e.values + _Z_95 * e.stderr,
+        }
+    output_names = None
+    if e.output_names is not None:
+        output_names = [str(name) for name in e.output_names]
+    return shap.Explanation(
+        values=e.values.copy(),
+        base_values=e.base_values.copy(),
+        data=data,
+        display_data=display_data,
+        feature_names=[str(name) for name in e.feature_names],
+        output_names=output_names,
+        **uncertainty,
+    )
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #7348af98
-_WAY_OUT = "Convert the whole explanation of a table, and select from it afterwards."
+def _explained_rows(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
+    """The table behind a shap explanation, whose `shape` is (rows, features).
 
-
-def table_of(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
-    """The explained rows of a shap explanation; all missing if it kept none."""
-    given = x.data if x.display_data is None else x.display_data
-    if isinstance(given, pd.DataFrame):
-        data = given.copy()
-    elif given is None:
-        data = pd.DataFrame(np.full(shape, np.nan))
+    If shap kept no data, every cell is missing.
+    """
+    source = x.data if x.display_data is None else x.display_data
+    if isinstance(source, pd.DataFrame):
+        table = source.copy()
+    elif source is None:
+        table = pd.DataFrame(np.full(shape, np.nan))
     else:
-        dense = given.toarray() if hasattr(given, "toarray") else np.array(given)
-        data = pd.DataFrame(np.atleast_2d(dense)).infer_objects()
-    if data.shape != shape:
-        raise ValueError(f"x has data {data.shape}, but values {shape}. {_WAY_OUT}")
-    if x.feature_names is not None:
-        data.columns = np.asarray(x.feature_names, dtype=object).tolist()
-    elif not isinstance(given, pd.DataFrame):
-        data.columns = [f"x{j}" for j in range(shape[1])]
-    return data
-
-
-def _keys(item: tuple[Any, ...], axes: int) -> list[Any]:
-    """The key for each of so many `axes`, in a selection such as ``[..., 1]``."""
-    before = list(takewhile(lambda key: key is not Ellipsis, item))
-    after = list(item[len(before) + 1 :])
-    return before + [slice(None)] * (axes - len(before) - len(after)) + after
-
-
-def _is_whole(key: Any) -> bool:
-    return isinstance(key, slice) and key == slice(None)
-
-
-def _keeps_every_feature(key: Any, size: int | None) -> bool:
-    """Whether `key` picks each of `size` features once. None is for ragged rows."""
-    if size is None or np.isscalar(key):
-        return _is_whole(key)
-    if isinstance(key, slice) or np.asarray(key).dtype.kind in "biu":
-        key = np.arange(size)[key]
-    return len(key) == len(set(key)) == size
-
-
-def _is_garbled(keys: dict[str, Any], shape: tuple[int, ...]) -> bool:
-    """Whether shap mixes up values, base values or names in this selection."""
-    lists = [axis for axis, key in keys.items() if np.ndim(key)]
-    indexed = [axis for axis, key in keys.items() if not isinstance(key, slice)]
-    # NumPy pairs two lists off, and moves a list that a slice parts from a number.
-    if len(lists) > 1 or (lists and indexed == ["rows", "outputs"]):
-        return True
-    # Names take a mask for the positions 0 and 1.
-    if any(axis != "rows" and np.asarray(keys[axis]).dtype == bool for axis in lists):
-        return True
-    # The features' names go with the last axis, if that has their length.
-    square = list(keys) == ["features", "outputs"] and shape[0] == shape[1]
-    return square and not all(map(_is_whole, keys.values()))
-
-
-def _first_axes(x: Any) -> list[str]:
-    """What each axis of a shap explanation was, before any selection."""
-    shape = x.op_history[0].prev_shape if x.op_history else x.shape
-    square = len(shape) == 3 and shape[1] == shape[2]
-    if len(shape) > 3 or (square and x.output_names is None):
-        raise ValueError("Interaction values and images cannot be converted.")
-    if len(shape) == 1:
-        return ["features"]
-    # One row with several outputs has 1-D data, though no row was ever picked.
-    first_keys = (_keys(step.args[0], len(step.prev_shape))[0] for step in x.op_history)
-    picked = any(np.isscalar(key) for key in first_keys)
-    if len(shape) == 2 and np.ndim(x.data) == 1 and not picked:
-        return ["features", "outputs"]
-    return ["rows", "features", "outputs"][: len(shape)]
-
-
-def axes_of(x: Any) -> list[str]:
-    """What each axis of a shap explanation is. Refuses one that does not add up."""
-    if changes := [step.name for step in x.op_history if step.name != "__getitem__"]:
+        dense = source.toarray() if hasattr(source, "toarray") else np.array(source)
+        table = pd.DataFrame(np.atleast_2d(dense)).infer_objects()
+    if table.shape != shape:
         raise ValueError(
-            f"x has been through {changes[0].strip('_')!r}, which changes its data as "
-            "well as its values. Convert the whole explanation of a table first. Ours "
-            "can be scaled and subtracted, and has importance()."
+            f"x has data {table.shape}, but values {shape}. {CONVERT_FIRST}"
         )
-    if x.base_values is None or isinstance(x.feature_names, str):
-        raise ValueError(f"x is a summary or a single feature. {_WAY_OUT}")
-    axes = _first_axes(x)
-    for step in x.op_history:
-        keys = dict(zip(axes, _keys(step.args[0], len(axes)), strict=True))
-        size = step.prev_shape[axes.index("features")]
-        if not _keeps_every_feature(keys["features"], size):
-            raise ValueError(
-                f"x has lost features, so it no longer adds up. {_WAY_OUT}"
-            )
-        if _is_garbled(keys, step.prev_shape):
-            raise ValueError(f"x is a selection whose axes shap mixes up. {_WAY_OUT}")
-        axes = [axis for axis in axes if not np.isscalar(keys[axis])]
-    return axes
+    if x.feature_names is not None:
+        table.columns = np.asarray(x.feature_names, dtype=object).tolist()
+    elif not isinstance(source, pd.DataFrame):
+        table.columns = [f"x{position}" for position in range(shape[1])]
+    return table
 
 
-def arrays_of(x: Any) -> tuple[Floats, Floats]:
-    """The values and base values of a shap explanation, each with an axis of rows."""
-    axes = axes_of(x)
+def _values_and_base_values(x: Any) -> tuple[Floats, Floats]:
+    """The values and base values of a shap explanation, each with an axis of rows.
+
+    shap may keep one base value for all rows, which is repeated here.
+    """
+    axes = current_axes(x)
     try:
-        values, base = np.array(x.values, float), np.array(x.base_values, float)
+        values = np.array(x.values, float)
+        base_values = np.array(x.base_values, float)
     except ValueError:
         raise ValueError(
-            f"x has rows of unequal length, as for text. {_WAY_OUT}"
+            f"x has rows of unequal length, as for text. {CONVERT_FIRST}"
         ) from None
     if "rows" not in axes:
-        values, base = values[None], base[None]
-    ends = values.shape[:1] + values.shape[2:]
-    shared = base.shape == ends[1:] and np.ndim(x.output_names) == 1
-    if values.ndim == 2 and base.size in (1, len(values)):
-        base = base.ravel()
-    elif values.ndim != 3 or not (base.shape == ends or shared):
+        values = values[None]
+        base_values = base_values[None]
+
+    shape = values.shape[:1] + values.shape[2:]  # (rows,) or (rows, outputs).
+    one_per_output = base_values.shape == shape[1:] and np.ndim(x.output_names) == 1
+    if values.ndim == 2 and base_values.size in (1, len(values)):
+        base_values = base_values.ravel()
+    elif values.ndim != 3 or not (base_values.shape == shape or one_per_output):
         raise ValueError(
             f"x has values of shape {values.shape} and base values of shape "
-            f"{base.shape}. Interaction values and images cannot be converted."
+            f"{base_values.shape}. Interaction values and images cannot be converted."
         )
-    return values, np.broadcast_to(base, ends).copy()
+    return values, np.broadcast_to(base_values, shape).copy()
+
+
+def _stderr_from_to_shap(x: Any, values: Floats) -> Floats:
+    """The standard errors that `to_shap` put in `x`; NaN if it came from elsewhere.
+
+    The `error_std` of shap's own explainers is the spread between single permutations,
+    which is many times a standard error. So we believe it only beside the very upper
+    bounds that `to_shap` would compute from it.
+    """
+    if np.size(x.error_std) == np.size(x.upper_bounds) == values.size:
+        error_std = np.array(x.error_std, float).reshape(values.shape)
+        upper_bounds = np.array(x.upper_bounds, float).reshape(values.shape)
+        if np.array_equal(upper_bounds, values + _Z_95 * error_std, equal_nan=True):
+            return error_std
+    return np.full(values.shape, np.nan)
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #d4ebf1d6
 def from_shap(
@@ -221,18 +190,24 @@ def from_shap(
             f"from_shap takes a shap.Explanation, not {type(x).__name__}. Get one by "
             "calling the explainer, as in explainer(X), rather than shap_values(X)."
         )
-    values, base = arrays_of(x)
-    stderr = np.full(values.shape, 0.0 if exact else np.nan)
-    if not exact and np.size(x.error_std) == np.size(x.upper_bounds) == values.size:
-        given = x.error_std, x.upper_bounds
-        spread, top = (np.array(a, float).reshape(values.shape) for a in given)
-        if np.array_equal(top, values + 1.96 * spread, equal_nan=True):
-            stderr = spread
-    names = None if x.output_names is None else np.ravel(x.output_names).tolist()
-    picked = values.ndim == 2 and len(names or ()) == 1
-    details: dict[str, Any] = {"output": str(names[0])} if names and picked else {}
-    if x.op_history and _first_axes(x)[-1] == "outputs":
-        details["outputs"] = x.op_history[0].prev_shape[-1]  # Some may be left out.
-    found = values, base, base + values.sum(axis=1), table_of(x, values.shape[:2])
-    outputs = names if values.ndim == 3 else None
-    return Explanation(*found, stderr, outputs, scale, "shap", details=details)
+    values, base_values = _values_and_base_values(x)
+    stderr = np.zeros(values.shape) if exact else _stderr_from_to_shap(x, values)
+
+    output_names = None if x.output_names is None else np.ravel(x.output_names).tolist()
+    details: dict[str, Any] = {}
+    if values.ndim == 2 and output_names and len(output_names) == 1:
+        details["output"] = str(output_names[0])
+    if x.op_history and original_axes(x)[-1] == "outputs":
+        # The model's own count, since a selection may have left some outputs out.
+        details["outputs"] = x.op_history[0].prev_shape[-1]
+    return Explanation(
+        values=values,
+        base_values=base_values,
+        predictions=base_values + values.sum(axis=1),
+        data=_explained_rows(x, values.shape[:2]),
+        stderr=stderr,
+        output_names=output_names if values.ndim == 3 else None,
+        scale=scale,
+        method="shap",
+        details=details,
+    )

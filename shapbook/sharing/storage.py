@@ -6,99 +6,103 @@
 __all__ = ['save', 'load']
 
 # %% ../../nbs/inside/sharing/storage.ipynb #2857dc64
+# A saved explanation is a ZIP archive of JSON and .npy files. It holds no pickle, so
+# opening it runs no code. Its members are:
+#
+#   format.json         the name and the version of the format; always first
+#   explanation.json    the metadata, and a description of the explained table
+#   values.npy, ...     one for each of the explanation's arrays
+#   interactions.npy, interaction_stderr.npy    only in version 2, for Interactions
+#   columns/            the arrays that the table's description refers to
+#
+# Every later release must read versions 1 and 2.
 import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
 import zlib
 import zoneinfo
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shapbook.explanation import Explanation, predicted_classes, with_predicted_classes
 from shapbook.interactions import Interactions
-from shapbook.sharing.columns import Reader, Unstorable, Writer, decode, encode
-from shapbook.utils.types import Json
+from shapbook.sharing.atomic_write import open_atomically, writable_path
+from shapbook.sharing.columns import ColumnReader, ColumnWriter
+from shapbook.sharing.json_values import Unstorable, decode, encode
+from shapbook.utils.types import Array, Json
 
-FORMAT, VERSION = "shapbook-explanation", 2
-PAIRS = {"values": "interactions.npy", "stderr": "interaction_stderr.npy"}  # Version 2.
-ARRAYS = ("values", "stderr", "base_values", "predictions")
-FACTS = ("scale", "method", "output_names", "groups", "details")
-
-# %% ../../nbs/inside/sharing/storage.ipynb #152638c8
-def writable(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` leads to, if it is one that we may write."""
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a file name, not {type(path).__name__}.")
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"{str(path)!r} is a folder or a device. Name a file.")
-    if not target.parent.is_dir():
-        folder = str(Path(path).parent)
-        raise FileNotFoundError(f"There is no folder {folder!r}. Create it first.")
-    if not os.access(target if target.exists() else target.parent, os.W_OK):
-        raise PermissionError(f"{str(path)!r} may not be written. Choose another path.")
-    return target
-
-
-@contextmanager
-def replacing(target: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `target` if, and only if, the block finishes."""
-    draft = target.with_name(f".shapbook-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)  # A private file stays private.
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+FORMAT = "shapbook-explanation"
+VERSION = 2  # The newest version of the format that this release reads.
+_ARRAY_FIELDS = ("values", "stderr", "base_values", "predictions")
+_METADATA_FIELDS = ("scale", "method", "output_names", "groups", "details")
 
 # %% ../../nbs/inside/sharing/storage.ipynb #1eab9dab
-def _contents(e: Explanation, writer: Writer) -> Json:
-    """The contents of `explanation.json`."""
-
-    def part(name: str, write: Callable[[Any], Json], value: Any) -> Json:
-        try:
-            return write(value)
-        except Unstorable as error:
-            raise TypeError(
-                f"Cannot save {name}: a file could not give back {error}. Convert "
-                "it to text or numbers first. Nothing was written."
-            ) from None
-
-    index = part("the index", writer.index, e.data.index)
-    names = part("the feature names", writer.index, e.data.columns)
-    columns = [part(f"column {n!r}", writer.column, c) for n, c in e.data.items()]
-    attrs = part("the table's attrs", encode, e.data.attrs)
-    data = {"index": index, "names": names, "columns": columns, "attrs": attrs}
-    facts = {name: part(name, encode, getattr(e, name)) for name in FACTS}
-    if (classes := predicted_classes(e)) is not None:
-        texts = pd.Index(classes, dtype=object)
-        facts["predicted_classes"] = writer.column(pd.CategoricalIndex(texts))
-    return facts | {"data": data}
+def _encode_or_refuse(what: str, encoder: Callable[[Any], Json], value: Any) -> Json:
+    """Call `encoder(value)`. If the value cannot be stored, name it as `what`."""
+    try:
+        return encoder(value)
+    except Unstorable as error:
+        raise TypeError(
+            f"Cannot save {what}: a file could not give back {error}. Convert "
+            "it to text or numbers first. Nothing was written."
+        ) from None
 
 
-def add_member(archive: zipfile.ZipFile, name: str, contents: Any) -> None:
-    """Write bytes or an array. The date is fixed, so like contents give like files."""
+def _describe_table(table: pd.DataFrame, writer: ColumnWriter) -> Json:
+    """Describe the explained rows in JSON. Their arrays collect in `writer`."""
+    return {
+        "index": _encode_or_refuse("the index", writer.index, table.index),
+        "names": _encode_or_refuse("the feature names", writer.index, table.columns),
+        "columns": [
+            _encode_or_refuse(f"column {name!r}", writer.column, column)
+            for name, column in table.items()
+        ],
+        "attrs": _encode_or_refuse("the table's attrs", encode, table.attrs),
+    }
+
+
+def _describe_explanation(e: Explanation, writer: ColumnWriter) -> Json:
+    """The contents of `explanation.json`: all of `e` but its arrays of numbers."""
+    table = _describe_table(e.data, writer)
+    description = {
+        name: _encode_or_refuse(name, encode, getattr(e, name))
+        for name in _METADATA_FIELDS
+    }
+    classes = predicted_classes(e)
+    if classes is not None:
+        # As a categorical, each row takes one small integer.
+        categorical = pd.CategoricalIndex(pd.Index(classes, dtype=object))
+        description["predicted_classes"] = writer.column(categorical)
+    description["data"] = table
+    return description
+
+# %% ../../nbs/inside/sharing/storage.ipynb #09f13100
+# A member is compressed only if a sample of it shrinks below this fraction. Compressing
+# floats that look like noise takes long and saves little.
+_WORTH_COMPRESSING = 0.4
+_SAMPLE_BYTES = 32768
+_SAMPLE_ITEMS = 4096  # As many bytes, for an array of float64.
+
+
+def add_member(archive: zipfile.ZipFile, name: str, contents: Array | bytes) -> None:
+    """Write bytes, or an array in the .npy format, into the archive under `name`."""
+    # The date is fixed, so that equal explanations give identical files.
     entry = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
-    entry.external_attr = 0o644 << 16
-    is_array = isinstance(contents, np.ndarray)
-    sample = contents.flat[:4096].tobytes() if is_array else contents[:32768]
-    if len(zlib.compress(sample)) < 0.4 * len(sample):  # Noise is slow, and stays big.
+    entry.external_attr = 0o644 << 16  # Unix permissions, for those who unzip it.
+    if isinstance(contents, np.ndarray):
+        sample = contents.flat[:_SAMPLE_ITEMS].tobytes()
+    else:
+        sample = contents[:_SAMPLE_BYTES]
+    if len(zlib.compress(sample)) < _WORTH_COMPRESSING * len(sample):
         entry.compress_type = zipfile.ZIP_DEFLATED
     with archive.open(entry, "w", force_zip64=True) as member:
-        if is_array:
+        if isinstance(contents, np.ndarray):
             np.save(member, contents, allow_pickle=False)
         else:
             member.write(contents)
@@ -122,68 +126,126 @@ def save(e: Explanation | Interactions, path: str | os.PathLike[str]) -> None:
     TypeError
         If a column holds objects that the file could not give back.
     """
-    pairs = {}
+    version = 1  # The oldest that will do, so that older releases can read the file.
+    interaction_members = {}
     if isinstance(e, Interactions):
-        pairs, e = (
-            {file: getattr(e, name) for name, file in PAIRS.items()},
-            e.explanation(),
-        )
+        version = 2
+        interaction_members["interactions.npy"] = e.values
+        interaction_members["interaction_stderr.npy"] = e.stderr
+        e = e.explanation()
     if not isinstance(e, Explanation):
         raise TypeError(
             f"save takes an Explanation and then a path, not {type(e).__name__} first."
         )
-    target, writer = writable(path), Writer()
-    version = 2 if pairs else 1  # The oldest that will do, for older readers.
+    target = writable_path(path)
+    writer = ColumnWriter()
+    description = _describe_explanation(e, writer)
     members = {
         "format.json": json.dumps({"format": FORMAT, "version": version}).encode(),
-        "explanation.json": json.dumps(_contents(e, writer), allow_nan=False).encode(),
-        **{f"{name}.npy": getattr(e, name) for name in ARRAYS},
-        **pairs,
+        "explanation.json": json.dumps(description, allow_nan=False).encode(),
+        **{f"{name}.npy": getattr(e, name) for name in _ARRAY_FIELDS},
+        **interaction_members,
         **writer.members,
     }
-    with replacing(target) as file, zipfile.ZipFile(file, "w") as archive:
+    with open_atomically(target) as file, zipfile.ZipFile(file, "w") as archive:
         for name, contents in members.items():
             add_member(archive, name, contents)
 
 # %% ../../nbs/inside/sharing/storage.ipynb #ff5c2aef
-def read_array(contents: bytes) -> Any:
-    """The array in a .npy member. Its header may not claim more than is there."""
+def _read_array(contents: bytes) -> Any:
+    """The array in the bytes of a .npy file.
+
+    NumPy allocates what the header claims before it reads. So a header that claims
+    more than is there is refused first, or a damaged file could exhaust the memory.
+    """
     stream = io.BytesIO(contents)
-    old = np.lib.format.read_magic(stream) == (1, 0)
-    header = getattr(np.lib.format, f"read_array_header_{1 if old else 2}_0")
-    shape, _, dtype = header(stream)
+    if np.lib.format.read_magic(stream) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
     if math.prod(shape) * max(dtype.itemsize, 1) > len(contents):
         raise ValueError(f"an array of shape {shape} in {len(contents)} bytes")
     return np.load(io.BytesIO(contents), allow_pickle=False)
 
 
-def read_explanation(archive: zipfile.ZipFile) -> Explanation:
-    """The explanation in a version 1 file."""
+def _read_member(archive: zipfile.ZipFile, name: str) -> Any:
+    """A member of the archive: an array for a .npy file, and bytes for any other."""
+    contents = archive.read(name)  # zipfile verifies the checksum only at the end.
+    return _read_array(contents) if name.endswith(".npy") else contents
 
-    def member(name: str) -> Any:
-        contents = archive.read(name)  # Reading to the end is what checks the checksum.
-        return read_array(contents) if name.endswith(".npy") else contents
 
-    stored = json.loads(member("explanation.json"))
-    table, reader = stored["data"], Reader(member)
-    columns = [reader.column(column) for column in table["columns"]]
-    index = reader.index(table["index"])
+def _read_table(description: Json, reader: ColumnReader) -> pd.DataFrame:
+    """Rebuild the explained rows. This is the inverse of `_describe_table`."""
+    columns = [reader.column(column) for column in description["columns"]]
+    index = reader.index(description["index"])
     if any(len(column) != len(index) for column in columns):
         raise ValueError("the index and the columns differ in length")
-    rows = pd.RangeIndex(len(index))
-    series = {j: pd.Series(c, rows, c.dtype) for j, c in enumerate(columns)}
-    data = pd.DataFrame(series, rows)
-    data.index, data.columns = index, reader.index(table["names"])
-    data.attrs = decode(table["attrs"])
-    arrays = {name: member(f"{name}.npy") for name in ARRAYS}
-    facts = {name: decode(stored[name]) for name in FACTS}
-    e = Explanation(data=data, **arrays, **facts)
-    if "predicted_classes" not in stored:
+    # Build by position, and label afterwards: pandas cannot align on repeated labels.
+    row_positions = pd.RangeIndex(len(index))
+    series = {
+        position: pd.Series(column, row_positions, column.dtype)
+        for position, column in enumerate(columns)
+    }
+    table = pd.DataFrame(series, row_positions)
+    table.index = index
+    table.columns = reader.index(description["names"])
+    table.attrs = decode(description["attrs"])
+    return table
+
+
+def _read_explanation(archive: zipfile.ZipFile) -> Explanation:
+    """The Explanation in an archive of either version."""
+    description = json.loads(_read_member(archive, "explanation.json"))
+    reader = ColumnReader(lambda name: _read_member(archive, name))
+    table = _read_table(description["data"], reader)
+    arrays = {name: _read_member(archive, f"{name}.npy") for name in _ARRAY_FIELDS}
+    metadata = {name: decode(description[name]) for name in _METADATA_FIELDS}
+    e = Explanation(data=table, **arrays, **metadata)
+    if "predicted_classes" not in description:
         return e
-    classes = np.asarray(reader.column(stored["predicted_classes"]), dtype=object)
-    if len(classes) != len(index):
+    classes = np.asarray(reader.column(description["predicted_classes"]), dtype=object)
+    if len(classes) != len(table):
         raise ValueError("the index and the predicted classes differ in length")
     return with_predicted_classes(e, classes)
+
+
+def _read_interactions(archive: zipfile.ZipFile) -> Interactions:
+    """The Interactions in an archive of version 2."""
+    values = _read_member(archive, "interactions.npy")
+    stderr = _read_member(archive, "interaction_stderr.npy")
+    return Interactions(values, _read_explanation(archive), stderr)
+
+# %% ../../nbs/inside/sharing/storage.ipynb #b2f15903
+_ZIP_SIGNATURE = b"PK\3\4"
+_ZIP_HEADER_BYTES = 30  # In a ZIP file, the first member's name follows so many bytes.
+_START_BYTES = _ZIP_HEADER_BYTES + len("format.json")
+
+
+def _starts_like_our_format(start: bytes) -> bool:
+    """Whether a file's first bytes could be from `save`, even if it was cut short."""
+    if len(start) < _START_BYTES:
+        return _ZIP_SIGNATURE.startswith(start[:4])
+    return start[_ZIP_HEADER_BYTES:] == b"format.json"
+
+
+def _load_error(
+    quoted_path: str, is_our_format: bool, version: int | None
+) -> ValueError:
+    """The error for a file that did not load: of another kind, too new, or damaged."""
+    if not is_our_format:
+        return ValueError(
+            f"{quoted_path} is not a shapbook explanation. Give a file that sb.save "
+            "wrote."
+        )
+    if version is not None and version > VERSION:
+        return ValueError(
+            f"{quoted_path} is in format version {version}, newer than the version "
+            f"{VERSION} that this release reads. Upgrade shapbook to open it."
+        )
+    return ValueError(
+        f"{quoted_path} is damaged or cut short. Copy it again, or save the "
+        "explanation anew."
+    )
 
 # %% ../../nbs/inside/sharing/storage.ipynb #3ef9bc7f
 def load(path: str | os.PathLike[str]) -> Any:
@@ -206,40 +268,31 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file name, not {type(path).__name__}.")
-    name = repr(str(path))
-    if Path(path).expanduser().is_dir():
-        raise ValueError(f"{name} is a folder. Give the file that sb.save wrote.")
-    with Path(path).expanduser().open("rb") as file:
-        # Our first member's name is in the first bytes, even of a file cut short.
-        start, version = file.read(41), None
-        stub = len(start) < 41 and b"PK\3\4".startswith(start[:4])
-        ours = stub or start[30:] == b"format.json"
+    quoted_path = repr(str(path))
+    source = Path(path).expanduser()
+    if source.is_dir():
+        raise ValueError(
+            f"{quoted_path} is a folder. Give the file that sb.save wrote."
+        )
+
+    version = None
+    with source.open("rb") as file:
+        # This guess words the error if the archive is too damaged to give its header.
+        is_our_format = _starts_like_our_format(file.read(_START_BYTES))
         try:
             with zipfile.ZipFile(file) as archive:
                 header = json.loads(archive.read("format.json"))
-                ours = isinstance(header, dict) and header.get("format") == FORMAT
-                version = int(header["version"]) if ours else None
+                is_our_format = (
+                    isinstance(header, dict) and header.get("format") == FORMAT
+                )
+                if is_our_format:
+                    version = int(header["version"])
                 if version == 1:
-                    return read_explanation(archive)
+                    return _read_explanation(archive)
                 if version == 2:
-                    values, stderr = (
-                        read_array(archive.read(f)) for f in PAIRS.values()
-                    )
-                    return Interactions(values, read_explanation(archive), stderr)
-            cause: Exception | None = None
+                    return _read_interactions(archive)
         except (MemoryError, ImportError, zoneinfo.ZoneInfoNotFoundError):
             raise  # The fault is this computer's, not the file's.
         except Exception as error:  # Damage can trip zipfile, JSON, NumPy or pandas.
-            cause = error
-    if not ours:
-        raise ValueError(
-            f"{name} is not a shapbook explanation. Give a file that sb.save wrote."
-        ) from cause
-    if version is not None and version > VERSION:
-        raise ValueError(
-            f"{name} is in format version {version}, newer than the version {VERSION} "
-            "that this release reads. Upgrade shapbook to open it."
-        )
-    raise ValueError(
-        f"{name} is damaged or cut short. Copy it again, or save the explanation anew."
-    ) from cause
+            raise _load_error(quoted_path, is_our_format, version) from error
+    raise _load_error(quoted_path, is_our_format, version) from None

@@ -13,19 +13,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 # %% ../../nbs/inside/teaching/checks.ipynb #c252508e
-def close(found: ArrayLike, expected: ArrayLike, within: float = 1e-9) -> bool:
-    """Whether the numbers agree, one for one. One number may stand for them all."""
-    ours, theirs = np.asarray(found, dtype=float), np.asarray(expected, dtype=float)
-    alike = theirs.shape in (ours.shape, ())
-    return bool(ours.size and alike and (np.abs(ours - theirs) <= within).all())
+def close(actual: ArrayLike, expected: ArrayLike, within: float = 1e-9) -> bool:
+    """Whether the numbers agree, one for one. One expected number may stand for all.
+
+    Unlike `np.allclose`, it is False for an empty array and for shapes that merely
+    broadcast, so that a check cannot pass by accident.
+    """
+    actual = np.asarray(actual, dtype=float)
+    expected = np.asarray(expected, dtype=float)
+    if actual.size == 0 or expected.shape not in (actual.shape, ()):
+        return False
+    return bool((np.abs(actual - expected) <= within).all())
 
 # %% ../../nbs/inside/teaching/checks.ipynb #947ccdad
 @contextmanager
-def refused(kind: type[Exception] = ValueError) -> Iterator[None]:
-    """Print the error that the block raises. It is a failure if there is none."""
+def refused(error_type: type[Exception] = ValueError) -> Iterator[None]:
+    """Expect the block to raise `error_type`, and print its message for the reader."""
     try:
         yield
-    except kind as error:
+    except error_type as error:
         print(f"{type(error).__name__}: {error}")
     else:
-        raise AssertionError(f"Expected a {kind.__name__}, and none was raised.")
+        raise AssertionError(f"Expected a {error_type.__name__}, and none was raised.")

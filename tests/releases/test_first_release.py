@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from release_program import X, arguments, product, rows_for
+from release_program import X, arguments, game, product, rows_for
 
 import shapbook as sb
 
@@ -47,6 +47,8 @@ PREPARED = {
     "trees.tables": "Tables",
     "trees.twigs": "Plan",
 }
+# Those of them that were NamedTuples, with their numbers of fields.
+TUPLES = {"Players": 3, "Plan": 5}
 CASES = arguments()
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning"
@@ -137,12 +139,52 @@ def test_a_pickle_names_nothing_but_public_classes(name):
     assert [n for m, n in reader.names if n not in PICKLED.get(m, "").split()] == []
 
 
-def test_all_that_the_release_could_pickle_is_still_found():
-    """In a fresh process, where no earlier import can have helped."""
-    names = [(path, name) for path in PREPARED for name in PREPARED[path].split()]
-    stream = "".join(f"cshapbook.{path}\n{name}\n" for path, name in names) + "."
-    script = f"import pickle; pickle.loads({stream.encode()!r})"
+def as_the_release_pickled(path, name):
+    """The opcodes for an object of this name, in the form that the release gave it."""
+    reference = pickle.GLOBAL + f"shapbook.{path}\n{name}\n".encode()
+    if name.startswith("_encode"):  # A function.
+        return reference
+    if name in TUPLES:
+        fields = pickle.MARK + pickle.NONE * TUPLES[name] + pickle.TUPLE
+        return reference + fields + pickle.NEWOBJ
+    attribute = pickle.UNICODE + b"attribute_of_the_release\n" + pickle.NONE
+    state = pickle.EMPTY_DICT + attribute + pickle.SETITEM
+    return reference + pickle.EMPTY_TUPLE + pickle.NEWOBJ + state + pickle.BUILD
+
+
+def test_all_that_the_release_could_pickle_still_unpickles():
+    """In a fresh process, where no earlier import can have helped.
+
+    A real class that has one of these names must accept the old state too. If a change
+    to it fails here, rename the class, and a placeholder takes the name.
+    """
+    stream = b"".join(
+        as_the_release_pickled(path, name)
+        for path, names in PREPARED.items()
+        for name in names.split()
+    )
+    script = f"import pickle; pickle.loads({stream + pickle.STOP!r})"
     subprocess.run([sys.executable, "-c", script], check=True, cwd=DATA.parent.parent)
+
+
+def test_no_module_for_old_pickles_hides_a_real_one():
+    package = Path(sb.__file__).parent
+    made_up = [
+        package.joinpath(*name.split(".")[1:])
+        for name, module in sys.modules.items()
+        if name.startswith("shapbook.") and module.__spec__ is None
+    ]
+    assert package / "trees" / "twigs" in made_up
+    for path in made_up:
+        assert not path.with_suffix(".py").exists()
+        assert not (path / "__init__.py").exists()
+
+
+def test_a_pickled_game_from_a_table_has_its_worths():
+    old = stored("game")
+    for again in (old, pickle.loads(pickle.dumps(old))):
+        assert sb.shapley(again).to_dict() == {"Ann": 4, "Ben": 6}
+        assert again.players == game().players
 
 
 def test_a_pickled_explanation_is_whole(tmp_path):

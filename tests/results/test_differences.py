@@ -51,6 +51,23 @@ def test_the_errors_cover_for_models_that_are_opposed_only_in_their_interactions
     assert 0.9 < np.mean(np.abs(gap.values - 2 * E.values) < 1.96 * gap.stderr) < 0.99
 
 
+def test_a_difference_names_an_estimator_only_if_both_sides_used_it():
+    kernel = replace(E, details=E.details | {"estimator": "Kernel SHAP"})
+    tree = replace(E, details=E.details | {"estimator": "interventional TreeSHAP"})
+    unrecorded = replace(E, details={"seed": 0})
+    assert (kernel - kernel).details["estimator"] == "Kernel SHAP"
+    for difference in (kernel - tree, kernel - unrecorded, unrecorded - kernel):
+        assert "estimator" not in difference.details
+
+
+def test_the_estimator_survives_selecting_scaling_and_saving(tmp_path):
+    e = replace(E, details=E.details | {"estimator": "Kernel SHAP"})
+    sb.save(e, tmp_path / "e.shapbook")
+    cohort = e.cohorts(X.a > 0)[True]
+    for derived in (e[:2, ["b"]], e * 100, cohort, sb.load(tmp_path / "e.shapbook")):
+        assert derived.details["estimator"] == "Kernel SHAP"
+
+
 def test_outputs_are_matched_by_name():
     def both(t):
         return pd.DataFrame({"f": f(t), "g": g(t)})

@@ -13,15 +13,18 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 
 import shapbook as sb
-from shapbook.sharing import page, report
-from shapbook.sharing.probabilities import in_plain, subjects, verdict
+from shapbook.sharing import page
+from shapbook.sharing.about import describe_precision
+from shapbook.sharing.probabilities import output_titles, row_classes, to_responses
 from shapbook.sharing.row_selection import rows_asked_for
 
 
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Each picture is as large as it may be, and takes no time."""
-    monkeypatch.setattr(page, "picture", lambda draw, size, room: "x" * int(room))
+    monkeypatch.setattr(
+        page, "picture", lambda draw, size, max_bytes: "x" * int(max_bytes)
+    )
 
 
 def test_the_hardest_ordinary_job_is_held_whole(tmp_path, no_pictures):
@@ -64,15 +67,15 @@ def test_outputs_that_are_left_out_are_owned_up_to(tmp_path, no_pictures):
 
 def test_the_account_never_calls_an_estimate_exact():
     e = mixed(5)
-    assert report.how_exactly(e).startswith("Estimated")
+    assert describe_precision(e).startswith("Estimated")
     unknown = replace(e, stderr=e.stderr * np.nan)
-    assert report.how_exactly(unknown).startswith("Unknown")
-    assert "Exact" not in report.how_exactly(replace(e, stderr=None))
+    assert describe_precision(unknown).startswith("Unknown")
+    assert "Exact" not in describe_precision(replace(e, stderr=None))
     exact = replace(e, stderr=None, method="tree")
-    assert report.how_exactly(exact).startswith("Exact")
+    assert describe_precision(exact).startswith("Exact")
     for method in ("exact", "sampled"):
         noisy = replace(e, method=method, details={"masker": "Conditional"})
-        words = report.how_exactly(noisy)
+        words = describe_precision(noisy)
         assert words.startswith("Estimated") and "by sampling" not in words
         assert "another table" in words
 
@@ -128,8 +131,8 @@ Y = np.array(["low", "middle", "high", "top"])[np.digitize(X.a + X.b, [-1, 0, 1]
 
 
 def said(e, outcome=""):
-    found = verdict(e, in_plain(e), outcome)
-    return found and [found.names[k] for k in found.chosen]
+    found = row_classes(e, to_responses(e), outcome)
+    return found and [found.names[k] for k in found.codes]
 
 
 @pytest.mark.parametrize("factor", [1, 100])
@@ -139,20 +142,24 @@ def test_chances_and_classes_are_the_models_own(y, output, factor):
     model = LogisticRegression().fit(X, y)
     e = sb.explain(model, X, X[:5], output=output) * factor
     chances = model.predict_proba(X)
-    assert in_plain(e).kind == "chance" and said(e) == model.predict(X).tolist()
-    assert np.allclose(in_plain(e).ends, chances[:, int(chances.shape[1] == 2) :])
+    assert (
+        to_responses(e).kind == "probability" and said(e) == model.predict(X).tolist()
+    )
+    assert np.allclose(
+        to_responses(e).predictions, chances[:, int(chances.shape[1] == 2) :]
+    )
 
 
 def test_no_chance_or_class_is_made_up():
     e = sb.explain(model := LogisticRegression().fit(X, Y), X)
     stored_long_ago = replace(e, details={"masker": "Marginal"})
     by_hand = replace(e, details={})
-    assert in_plain(by_hand).kind == "chance"
+    assert to_responses(by_hand).kind == "probability"
     some = [one[:, :, :3] for one in (e, by_hand)]
     others = e[:, :, "top"], e - e, e * -1, sb.explain_loss(model, X, Y)
-    assert {in_plain(one).kind for one in (*some, stored_long_ago, *others)} == {""}
+    assert {to_responses(one).kind for one in (*some, stored_long_ago, *others)} == {""}
 
-    assert in_plain(e[:, :, [0, 1, 2, 3, 3]]).kind == ""
+    assert to_responses(e[:, :, [0, 1, 2, 3, 3]]).kind == ""
 
     chances = sb.explain(model.predict_proba, X, X[:5], output="probability")
     assert said(chances[:, :, :3]) is None
@@ -166,12 +173,12 @@ def test_only_the_models_own_answer_is_called_predicted():
     e = sb.explain(model.fit(X, np.where(X.a > 0, "late", "early")), X, X[:3])
     assert said(e) == model.predict(X).tolist()
     assert said(e) != said(unrecorded := replace(e))
-    assert verdict(e, in_plain(e), "").heading == "Predicted class"
-    assert verdict(unrecorded, in_plain(e), "").heading == "More likely"
+    assert row_classes(e, to_responses(e), "").heading == "Predicted class"
+    assert row_classes(unrecorded, to_responses(e), "").heading == "More likely"
 
     model = LogisticRegression().fit(X, Y)
     e = sb.explain(model.predict_proba, X, X[:3], output="probability")
-    assert verdict(e, in_plain(e), "").heading == "Likeliest class"
+    assert row_classes(e, to_responses(e), "").heading == "Likeliest class"
 
 
 def test_at_an_even_chance_neither_class_is_the_likelier():
@@ -189,12 +196,14 @@ def test_a_cohort_of_another_class_is_not_named_for_this_one(tmp_path, no_pictur
 
 def test_a_log_mean_is_said_as_an_amount():
     model = PoissonRegressor().fit(X, np.exp(X.a))
-    plain = in_plain(sb.explain(model, X))
-    assert plain.kind == "amount" and np.allclose(plain.ends[:, 0], model.predict(X))
+    responses = to_responses(sb.explain(model, X))
+    assert responses.kind == "amount" and np.allclose(
+        responses.predictions[:, 0], model.predict(X)
+    )
 
 
 def test_a_numbered_class_takes_the_outcomes_name():
     e = sb.explain(LogisticRegression().fit(X, (X.a > 0) * 1), X)
-    assert subjects(e, in_plain(e), "") == ["class 1"]
-    assert subjects(e, in_plain(e), "default") == ["default (class 1)"]
+    assert output_titles(e, to_responses(e), "") == ["class 1"]
+    assert output_titles(e, to_responses(e), "default") == ["default (class 1)"]
     assert set(said(e, "default")) == {"0 (not default)", "1 (default)"}

@@ -10,7 +10,7 @@ from awkward import classes, mixed, named
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import shapbook as sb
-from shapbook.sharing.probabilities import in_plain
+from shapbook.sharing.probabilities import to_responses
 
 shap = pytest.importorskip("shap")
 
@@ -157,8 +157,10 @@ def test_any_selection_is_the_models_own_or_refused(shape):
 def test_some_of_the_classes_are_not_taken_for_all(forest):
     _, X, explainer = forest
     x = explainer(X)
-    assert in_plain(sb.from_shap(x[:2], scale="softmax score")).kind == "chance"
-    assert in_plain(sb.from_shap(x[:, :, :2], scale="softmax score")).kind == ""
+    assert (
+        to_responses(sb.from_shap(x[:2], scale="softmax score")).kind == "probability"
+    )
+    assert to_responses(sb.from_shap(x[:, :, :2], scale="softmax score")).kind == ""
 
 
 def test_a_bare_explanation():

@@ -25,7 +25,8 @@ from hypothesis import strategies as st
 
 import shapbook as sb
 from shapbook.sharing import storage
-from shapbook.sharing.columns import decode, encode, encode_zone, text_dtype
+from shapbook.sharing.columns import string_dtype
+from shapbook.sharing.json_values import decode, encode, encode_zone
 
 SEOUL = zoneinfo.ZoneInfo("Asia/Seoul")
 TIMES = pd.DatetimeIndex(
@@ -48,7 +49,7 @@ def version1_columns():
         "Int64": pd.array([2**62 + 1, None, 3], dtype="Int64"),
         "Float32": pd.array([0.5, None, 3], dtype="Float32"),
         "boolean": pd.array([True, None, False]),
-        "str": pd.array(["서울", None, ""], dtype=text_dtype("pyarrow", nan=True)),
+        "str": pd.array(["서울", None, ""], dtype=string_dtype("pyarrow", nan=True)),
         "string": pd.array(["a\0", None, "nan"], dtype="string[python]"),
         "object text": objects("a", None, np.nan),
         "mixed": objects(1, "1", 1.0),
