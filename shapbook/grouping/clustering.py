@@ -6,90 +6,208 @@
 __all__ = ['correlated_groups']
 
 # %% ../../nbs/11_clustering.ipynb #d4b5dab1
+# Hierarchical clustering of a table's columns, to propose `groups` or a `hierarchy`.
+#
+# The "association" of two columns runs from 0 to 1, whatever their dtypes. It is the
+# absolute Spearman correlation for two ordered columns, Cramér's V for two categorical
+# ones, and the correlation ratio of the ranks for one of each. All three come from one
+# formula. A column is encoded as centred vectors, its "directions": its ranks, or one
+# indicator for each category. These span d dimensions: 1, or the categories less 1. For
+# columns A and B,
+#
+#     association ** 2 = (sum of squared cosines of their directions) / min(d_A, d_B),
+#
+# less what unrelated columns would reach by chance. Columns are then clustered by
+# complete linkage on 1 - association.
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..inputs.columns import is_ordered, levels
-from ..inputs.frames import as_frame
-from ..utils.chunking import slices
-from ..utils.types import Array, Bools, Floats, Ints, Native
+from shapbook.inputs.columns import is_ordered, levels
+from shapbook.inputs.frames import as_frame
+from shapbook.utils.chunking import slices
+from shapbook.utils.types import Array, Bools, Floats, Ints, Native
 
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
-def _directions(codes: Ints, ordered: bool, most: int) -> tuple[Floats, Bools, int]:
-    """A column's directions (rows, width), the rows that count, and its dimensions."""
+# To bound the memory, a table keeps about this many categories, the commonest ones.
+_MAX_CATEGORIES_PER_TABLE = 3000
+# A column's equal part of those is kept between these two.
+_MIN_CATEGORIES_PER_COLUMN = 3
+_MAX_CATEGORIES_PER_COLUMN = 500
+# A column is taken for an identifier if under this fraction of its known rows have a
+# category that repeats. An identifier fixes every other column, and tells us nothing.
+_MIN_REPEATED_FRACTION = 1 / 4
+
+
+class _EncodedColumn(NamedTuple):
+    """A column as centred vectors, whose dot products measure association."""
+
+    directions: Floats  # Shape (rows, directions), with 0 in the unknown rows.
+    known: Bools  # The rows that have a usable value.
+    n_dimensions: int  # The dimensions that the directions span.
+
+
+def _uninformative(codes: Ints) -> _EncodedColumn:
+    """Encode a constant column or an identifier, which is associated with nothing."""
+    return _EncodedColumn(np.zeros((len(codes), 1)), codes >= 0, 0)
+
+
+def _encode_ranks(codes: Ints) -> _EncodedColumn:
+    """Encode an ordered column as its centred ranks, scaled to length 1.
+
+    `codes` number the distinct values in order, with -1 for a missing value. Ties share
+    their middle rank.
+    """
     known = codes >= 0
     counts = np.bincount(codes[known])
-    common = np.argsort(-counts, kind="stable")[: min(most, int((counts > 1).sum()))]
-    if ordered and len(counts) > 1:
-        ranks = np.cumsum(counts) - counts / 2 - known.sum() / 2
-        centred = np.where(known, ranks[codes], 0.0)[:, None]
-        return centred / np.linalg.norm(centred), known, 1
-    if ordered or len(common) < 2 or counts[counts > 1].sum() < known.sum() / 4:
-        return np.zeros((len(codes), 1)), known, 0
-    marks = codes[:, None] == common
-    known = np.isin(codes, common)
-    centred = (marks - counts[common] / known.sum()) * known[:, None]
-    return centred / np.sqrt(counts[common]), known, len(common) - 1
+    if len(counts) <= 1:
+        return _uninformative(codes)
+    centred_rank_of_code = np.cumsum(counts) - counts / 2 - known.sum() / 2
+    ranks = np.where(known, centred_rank_of_code[codes], 0.0)[:, None]
+    return _EncodedColumn(ranks / np.linalg.norm(ranks), known, 1)
+
+
+def _encode_categories(codes: Ints, max_categories: int) -> _EncodedColumn:
+    """Encode a categorical column as centred indicators, each over its count's root.
+
+    `codes` number the categories, with -1 for a missing value. A category counts as
+    missing too if it occurs once, or is not among the `max_categories` commonest.
+    """
+    known = codes >= 0
+    counts = np.bincount(codes[known])
+    repeats = counts > 1
+    n_kept = min(max_categories, int(repeats.sum()))
+    if n_kept < 2 or counts[repeats].sum() < _MIN_REPEATED_FRACTION * known.sum():
+        return _uninformative(codes)
+    kept = np.argsort(-counts, kind="stable")[:n_kept]
+    indicators = codes[:, None] == kept
+    known = np.isin(codes, kept)
+    centred = (indicators - counts[kept] / known.sum()) * known[:, None]
+    return _EncodedColumn(centred / np.sqrt(counts[kept]), known, n_kept - 1)
+
+
+def _encode_columns(frame: pd.DataFrame) -> list[_EncodedColumn]:
+    """Encode each column by its ranks if it is ordered, and else by its categories."""
+    columns = [column for _, column in frame.items()]
+    are_ordered = [is_ordered(column) for column in columns]
+    n_categorical = are_ordered.count(False)
+    max_categories = _MAX_CATEGORIES_PER_TABLE // max(1, n_categorical)
+    max_categories = min(max_categories, _MAX_CATEGORIES_PER_COLUMN)
+    max_categories = max(max_categories, _MIN_CATEGORIES_PER_COLUMN)
+    encoded = []
+    for column, ordered in zip(columns, are_ordered, strict=True):
+        codes, _ = levels(column, ordered)
+        if ordered:
+            encoded.append(_encode_ranks(codes))
+        else:
+            encoded.append(_encode_categories(codes, max_categories))
+    return encoded
+
+# %% ../../nbs/11_clustering.ipynb #e1458cfb
+# Directions are multiplied with all the others so many at a time, to bound the memory.
+_DIRECTIONS_PER_BATCH = 256
+
+
+class _PairSums(NamedTuple):
+    """Sums for each pair of columns (A, B), over the rows where both are known."""
+
+    n_rows: Floats  # The number of those rows, and at least 2.
+    squared_dots: Floats  # Of each direction of A with each direction of B.
+    squared_lengths: Floats  # Of the directions of A. This one is not symmetric.
+    n_dimensions: list[int]  # For each column.
+
+
+def _pair_sums(frame: pd.DataFrame) -> _PairSums:
+    """Multiply the directions of every pair of columns, by a few matrix products.
+
+    Each pair has its own set of known rows, so a direction is centred again on them.
+    """
+    encoded = _encode_columns(frame)
+    n_dimensions = [column.n_dimensions for column in encoded]
+    widths = [column.directions.shape[1] for column in encoded]
+    column_of_direction = np.repeat(range(len(widths)), widths)
+    first_directions = np.cumsum([0, *widths[:-1]])
+    directions = np.hstack([column.directions for column in encoded])
+    known = np.column_stack([column.known for column in encoded]).astype(float)
+    del encoded  # Frees the second copy of the directions.
+
+    n_rows = np.maximum(known.T @ known, 2)
+    # Each direction's sum over the rows that each column knows: (directions, columns).
+    sums = directions.T @ known
+    squared_dots = np.zeros(n_rows.shape)
+    squared_lengths = np.zeros(n_rows.shape)
+    for batch in slices(len(column_of_direction), _DIRECTIONS_PER_BATCH):
+        columns = column_of_direction[batch]
+        vectors = directions[:, batch].T
+        means = sums[batch] / n_rows[columns]
+        dots = vectors @ directions - means[:, column_of_direction] * sums[:, columns].T
+        by_column = np.add.reduceat(dots**2, first_directions, axis=1)
+        np.add.at(squared_dots, columns, by_column)
+        np.add.at(squared_lengths, columns, vectors**2 @ known - means * sums[batch])
+    return _PairSums(n_rows, squared_dots, squared_lengths, n_dimensions)
 
 # %% ../../nbs/11_clustering.ipynb #ceb158c9
-_SAMPLE = 3000  # Enough to know an association to about 0.02.
+# A larger table is sampled down to this many rows, which give an association to about
+# 0.02.
+_SAMPLE = 3000
+# Any few rows agree by accident. So two columns must both be known in this many rows,
+# or in half of a smaller table.
+_MIN_COMMON_ROWS = 20
+# Differences up to this size are taken for rounding errors.
+_ROUNDING = 1e-9
 
 
 def association(frame: pd.DataFrame) -> Floats:
-    """How closely each pair of columns goes together, from 0 to 1."""
+    """Measure how closely each pair of columns goes together, from 0 to 1.
+
+    The result is a symmetric matrix. The top of the module has the formula. A pair with
+    too little in common to judge by gets 0.
+    """
     if len(frame) > _SAMPLE:
         rng = np.random.default_rng(0)
         frame = frame.iloc[rng.choice(len(frame), _SAMPLE, replace=False)]
-    sorts = [(column, is_ordered(column)) for _, column in frame.items()]
-    coded = [(levels(*sort)[0], sort[1]) for sort in sorts]
-    most = max(3, min(500, 3000 // max(1, sum(not ordered for _, ordered in coded))))
-    blocks, knowns, dims = zip(*(_directions(*c, most) for c in coded), strict=True)
-    widths = [block.shape[1] for block in blocks]
-    player_of, starts = (
-        np.repeat(range(len(dims)), widths),
-        np.cumsum([0, *widths[:-1]]),
-    )
-    axes, known = np.hstack(blocks), np.column_stack(knowns).astype(float)
-    del blocks
+    n_rows, squared_dots, squared_lengths, n_dimensions = _pair_sums(frame)
 
-    rows = np.maximum(known.T @ known, 2)
-    sums = axes.T @ known
-    length, shared = np.zeros((2, *rows.shape))
-    for strip in slices(len(player_of), 256):  # In strips, to bound the memory.
-        mine = player_of[strip]
-        means = sums[strip] / rows[mine]
-        dots = axes[:, strip].T @ axes - means[:, player_of] * sums[:, mine].T
-        np.add.at(shared, mine, np.add.reduceat(dots**2, starts, axis=1))
-        np.add.at(length, mine, axes[:, strip].T ** 2 @ known - means * sums[strip])
-    del axes, known, sums
+    # The squared cosines sum to `chance_level` on average if the columns are unrelated,
+    # and at most to the smaller number of dimensions.
+    dimension_products = np.outer(n_dimensions, n_dimensions)
+    chance_level = dimension_products / (n_rows - 1)
+    max_above_chance = np.minimum.outer(n_dimensions, n_dimensions) - chance_level
 
-    pairs = np.outer(dims, dims)
-    chance_level = pairs / (rows - 1)
-    room = np.minimum.outer(dims, dims) - chance_level
-    usable = (np.minimum(length, length.T) > 1e-9) & (room > 1e-9)
-    usable &= rows >= min(20, len(frame) / 2)  # Any few rows agree by accident.
+    usable = np.minimum(squared_lengths, squared_lengths.T) > _ROUNDING
+    usable &= max_above_chance > _ROUNDING
+    usable &= n_rows >= min(_MIN_COMMON_ROWS, len(frame) / 2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        squared = (shared * pairs / (length * length.T) - chance_level) / room
+        squared = squared_dots * dimension_products
+        squared /= squared_lengths * squared_lengths.T  # The sum of squared cosines.
+        squared -= chance_level
+        squared /= max_above_chance
     result: Floats = np.sqrt(np.where(usable, squared, 0).clip(0, 1).round(10))
     np.fill_diagonal(result, 1)
     return np.minimum(result, result.T)
 
 # %% ../../nbs/11_clustering.ipynb #71b02fb0
-def join(strength: Floats) -> Floats:
-    """SciPy's record of the joins: two clusters, their distance and their size."""
+def join(associations: Floats) -> Floats:
+    """Cluster by complete linkage, with 1 - association as the distance.
+
+    Returns SciPy's linkage matrix. Its row i merges two clusters into the new cluster
+    number (items + i), and holds their two numbers, their distance, and the new size.
+    """
     from scipy.cluster.hierarchy import linkage
 
-    if len(strength) < 2:
+    if len(associations) < 2:
         return np.empty((0, 4))
-    distances = 1 - strength[np.triu_indices(len(strength), 1)]
+    distances = 1 - associations[np.triu_indices(len(associations), 1)]
     return np.asarray(linkage(distances, method="complete"))
 
 
 def checked_table(table: Native, threshold: float | None) -> pd.DataFrame:
-    """`table` as a DataFrame, if it can be clustered at `threshold`."""
+    """Return a user's `table` as a DataFrame, or refuse it or the `threshold`.
+
+    A `threshold` of None is not checked: a dendrogram may be drawn without one.
+    """
     frame = as_frame(table, "table")
     if len(frame) < 3:
         raise ValueError(f"table has {len(frame)} rows. Comparing columns takes 3.")
@@ -101,6 +219,26 @@ def checked_table(table: Native, threshold: float | None) -> pd.DataFrame:
             "least association (like an absolute correlation) within a group."
         )
     return frame
+
+# %% ../../nbs/11_clustering.ipynb #7fd110eb
+def _clusters_at(linkage: Floats, n_columns: int, threshold: float) -> list[list[int]]:
+    """Cut the dendrogram, keeping only merges whose association reaches `threshold`.
+
+    Returns the column positions of each cluster that has more than one column.
+    """
+    clusters = {j: [j] for j in range(n_columns)}
+    for merged, (left, right, distance, _) in enumerate(linkage, start=n_columns):
+        if 1 - distance >= threshold - _ROUNDING:
+            members = clusters.pop(int(left)) + clusters.pop(int(right))
+            clusters[merged] = sorted(members)
+    return sorted(members for members in clusters.values() if len(members) > 1)
+
+
+def _group_name(columns: list[Any]) -> str:
+    """Name a group after its columns: "a + b + c", or "a + 3 more" for a longer one."""
+    if len(columns) > 3:
+        return f"{columns[0]!s} + {len(columns) - 1} more"
+    return " + ".join(map(str, columns))
 
 # %% ../../nbs/11_clustering.ipynb #959631eb
 def correlated_groups(table: Native, threshold: float = 0.7) -> dict[str, list[Any]]:
@@ -121,59 +259,92 @@ def correlated_groups(table: Native, threshold: float = 0.7) -> dict[str, list[A
     dict
         Each group's name and its columns. Columns that stand alone are left out.
     """
+    # A threshold is required here, so None is passed on as a value that is refused.
     frame = checked_table(table, np.nan if threshold is None else threshold)
-    clusters = {j: [j] for j in range(frame.shape[1])}
-    for new, (a, b, distance, _) in enumerate(join(association(frame)), len(clusters)):
-        if 1 - distance >= threshold - 1e-9:
-            clusters[new] = sorted(clusters.pop(int(a)) + clusters.pop(int(b)))
+    linkage = join(association(frame))
     groups: dict[str, list[Any]] = {}
-    for members in sorted(c for c in clusters.values() if len(c) > 1):
+    for members in _clusters_at(linkage, frame.shape[1], threshold):
         columns = frame.columns[members].tolist()
-        shown = [columns[0], f"{len(columns) - 1} more"] if columns[3:] else columns
-        name = " + ".join(map(str, shown))
+        name = _group_name(columns)
         while name in groups or name in frame.columns.tolist():
             name += " (group)"
         groups[name] = columns
     return groups
 
 # %% ../../nbs/11_clustering.ipynb #fccf83c2
-def _halved(pieces: list[tuple[Any, int]]) -> tuple[Any, int]:
-    """One binary tree of (tree, cost) pairs, split as evenly as they allow."""
-    if len(pieces) == 1:
-        return pieces[0]
-    # A balanced tree costs the square of its size, so the root is a piece's bulk.
-    bulk = np.cumsum([float(cost) ** 0.5 for _, cost in pieces])
-    cut = 1 + int(np.abs(bulk[:-1] - bulk[-1] / 2).argmin())
-    (left, a), (right, b) = _halved(pieces[:cut]), _halved(pieces[cut:])
-    return (left, right), 2 * (a + b)
+# Associations are capped at this before Fisher's z-transform, which is infinite at 1.
+_MAX_ASSOCIATION = 0.999
+
+
+class _Subtree(NamedTuple):
+    """A part of a binary hierarchy, and what its exact Owen values would cost."""
+
+    hierarchy: Any  # A player's position, or a pair of such hierarchies.
+    cost: int  # The sum over its players of 2 ** depth.
+
+
+def _balanced_tree(subtrees: list[_Subtree]) -> _Subtree:
+    """Join `subtrees`, in their order, into a binary tree of about the least cost."""
+    if len(subtrees) == 1:
+        return subtrees[0]
+    # A balanced tree of n players costs n ** 2. So the root of a subtree's cost is the
+    # number of players that it counts for, and the cut halves that total.
+    cumulative_sizes = np.cumsum([float(subtree.cost) ** 0.5 for subtree in subtrees])
+    imbalances = np.abs(cumulative_sizes[:-1] - cumulative_sizes[-1] / 2)
+    cut = 1 + int(imbalances.argmin())
+    left = _balanced_tree(subtrees[:cut])
+    right = _balanced_tree(subtrees[cut:])
+    return _Subtree((left.hierarchy, right.hierarchy), 2 * (left.cost + right.cost))
+
+
+def _rebalanced(linkage: Floats, margin: float) -> Any:
+    """Turn a linkage matrix into nested pairs, keeping only its significant clusters.
+
+    A cluster is dissolved into its parent unless its association is higher by more than
+    `margin`, on the scale of Fisher's z. The parent's parts are then joined evenly.
+    """
+    n_players = len(linkage) + 1
+    fisher_z = np.arctanh(np.minimum(1 - linkage[:, 2], _MAX_ASSOCIATION))
+
+    def subtree(node: int) -> _Subtree:
+        """Rebuild the cluster with SciPy's number `node`. The players come first."""
+        if node < n_players:
+            return _Subtree(node, 1)
+        parent_z = fisher_z[node - n_players]
+        parts = []
+        stack = [node]
+        while stack:
+            descendant = stack.pop()
+            merge = descendant - n_players
+            if merge >= 0 and fisher_z[merge] - parent_z <= margin:
+                stack.append(int(linkage[merge, 1]))
+                stack.append(int(linkage[merge, 0]))
+            else:
+                parts.append(subtree(descendant))
+        return _balanced_tree(parts)
+
+    root = 2 * n_players - 2
+    return subtree(root).hierarchy
 
 
 def cluster_players(frame: pd.DataFrame, player_of: Sequence[int] | Array) -> Any:
-    """A binary hierarchy of the players, as nested tuples of their positions.
+    """Cluster the players into a binary hierarchy, as nested tuples of their positions.
 
-    `player_of[j]` is the player that column j belongs to. Two players are as close as
-    their closest two columns.
+    This is `hierarchy="auto"`. `player_of[j]` is the player that column j belongs to.
+    Two players are as close as their closest two columns. The cost of Owen values
+    doubles with each level, so the tree is balanced wherever the data allows.
     """
-    order = np.argsort(player_of, kind="stable")
-    starts = np.unique(np.asarray(player_of)[order], return_index=True)[1]
-    p = len(starts)
-    if p == 1:
+    by_player = np.argsort(player_of, kind="stable")
+    _, starts = np.unique(np.asarray(player_of)[by_player], return_index=True)
+    n_players = len(starts)
+    if n_players == 1:
         return (0,)
-    strength = association(frame)[np.ix_(order, order)]
-    joins = join(np.maximum.reduceat(np.maximum.reduceat(strength, starts), starts, 1))
-    tightness = np.arctanh(np.minimum(1 - joins[:, 2], 0.999))
-    noise = np.sqrt(4 * np.log(p) / max(min(len(frame), _SAMPLE) - 3, 1))
+    associations = association(frame)[np.ix_(by_player, by_player)]
+    associations = np.maximum.reduceat(associations, starts, axis=0)
+    associations = np.maximum.reduceat(associations, starts, axis=1)
 
-    def branch(node: int) -> tuple[Any, int]:
-        if node < p:
-            return node, 1
-        pieces, waiting = [], [node]
-        while waiting:
-            part = waiting.pop()
-            if part >= p and tightness[part - p] - tightness[node - p] <= noise:
-                waiting += [int(joins[part - p, 1]), int(joins[part - p, 0])]
-            else:
-                pieces.append(branch(part))
-        return _halved(pieces)
-
-    return branch(2 * p - 2)[0]
+    # Fisher's z has the variance 1 / (rows - 3). Among n_players ** 2 unrelated pairs,
+    # the largest is about sqrt(2 log(n_players ** 2)) standard deviations.
+    n_rows = min(len(frame), _SAMPLE)
+    margin = np.sqrt(4 * np.log(n_players) / max(n_rows - 3, 1))
+    return _rebalanced(join(associations), margin)

@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/10_groups.ipynb #eac89d4c
+# A group of columns is one player of the game: its columns are always present or absent
+# together. The group's Shapley value is in general not the sum of the values that its
+# columns would get as separate players. This module reads the user's `groups` into
+# players, and makes the feature value that is shown beside a group's SHAP value.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,78 +20,107 @@ from shapbook.inputs.matching import read_columns
 from shapbook.utils.types import Name
 
 # %% ../../nbs/10_groups.ipynb #1a49ff99
-Groups = Mapping[Any, Sequence[Name]]  # A key may be of any type that is a `Name`.
+# From each group's name to its columns. A key may be of any type that is a `Name`.
+Groups = Mapping[Any, Sequence[Name]]
 
 
 class Players(NamedTuple):
-    """Who plays, and which columns each of them owns."""
+    """The players of a table's game: its groups, and its columns outside any group."""
 
+    # The players' names, in the order of their first columns.
     names: list[Name]
-    player_of: dict[Name, int]  # From a column's name to its player's position.
+    # From a column's name to its player's position in `names`.
+    player_of: dict[Name, int]
+    # From a group's name to its columns.
     groups: dict[Name, list[Name]]
 
 
 def read_groups(groups: Groups | None, columns: Sequence[Name]) -> Players:
-    """The players of a table with these `columns`."""
+    """Check the user's `groups` against a table's `columns`, and list the players."""
     if groups is not None and not isinstance(groups, Mapping):
         raise TypeError("groups must be a dict, such as {'place': ['land', 'city']}.")
     members = {}
-    player: dict[Name, Name] = {}
-    for name, given in (groups or {}).items():
-        members[name] = read_columns(given, columns, f"The group {name!r}")
+    group_of: dict[Name, Name] = {}
+    for name, group_columns in (groups or {}).items():
+        members[name] = read_columns(group_columns, columns, f"The group {name!r}")
         for column in members[name]:
-            if column in player:
+            if column in group_of:
                 raise ValueError(
-                    f"The column {column!r} is in two groups, {player[column]!r} and "
+                    f"The column {column!r} is in two groups, {group_of[column]!r} and "
                     f"{name!r}. Leave it in one, or join them."
                 )
-            player[column] = name
-    if clash := [c for c in columns if c in members and c not in player]:
-        raise ValueError(
-            f"The group {clash[0]!r} has the name of a column outside it. Rename it."
-        )
-    names = list(dict.fromkeys(player.get(column, column) for column in columns))
-    place = {name: j for j, name in enumerate(names)}
-    return Players(names, {c: place[player.get(c, c)] for c in columns}, members)
+            group_of[column] = name
+
+    for column in columns:
+        if column in members and column not in group_of:
+            raise ValueError(
+                f"The group {column!r} has the name of a column outside it. Rename it."
+            )
+
+    player_name_of = {column: group_of.get(column, column) for column in columns}
+    names = list(dict.fromkeys(player_name_of.values()))
+    position_of = {name: j for j, name in enumerate(names)}
+    player_of = {column: position_of[name] for column, name in player_name_of.items()}
+    return Players(names, player_of, members)
 
 # %% ../../nbs/10_groups.ipynb #e8abf4cd
-def _text(value: Any) -> str:
+# A group of up to this many columns shows their values. More would not fit a label.
+_MAX_LISTED_COLUMNS = 4
+
+
+def _format_value(value: Any) -> str:
+    """Format one feature value briefly, for the label of its group."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "missing"
-    if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
-    return str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if 1e4 <= abs(float(value)) < 1e15:
+        return f"{value:.0f}"  # 25000 reads better than 2.5e+04.
+    return f"{value:.4g}"
 
 
-def _label(block: pd.DataFrame, name: Name) -> Any:
-    """One value for each row of a group's columns."""
-    width = block.shape[1]
-    if width == 1:
-        return block.iloc[:, 0].array
-    labels = np.full(len(block), f"{width:,} columns", dtype=object)
-    hot = np.zeros(len(block), dtype=bool)
-    if all(pd.api.types.is_numeric_dtype(dtype) for dtype in block.dtypes):
-        ones, zeros = ((block == n).to_numpy(bool, na_value=False) for n in (1, 0))
-        hot = (ones.sum(axis=1) == 1) & (zeros.sum(axis=1) == width - 1)
-        names = [str(column).removeprefix(f"{name}_") for column in block]
-        labels[hot] = np.array(names, dtype=object)[ones[hot].argmax(axis=1)]
-        if width > 4:
+def _group_labels(group_table: pd.DataFrame, group_name: Name) -> Any:
+    """Summarise each row of a group's columns as one value that a reader would say.
+
+    A one-hot row shows its category: the name of the column that holds the 1, less the
+    group's name. Otherwise a small group lists its values, and a large one its size.
+    """
+    n_rows, n_columns = group_table.shape
+    if n_columns == 1:
+        return group_table.iloc[:, 0].array
+
+    labels = np.full(n_rows, f"{n_columns:,} columns", dtype=object)
+    is_one_hot = np.zeros(n_rows, dtype=bool)
+    if all(pd.api.types.is_numeric_dtype(dtype) for dtype in group_table.dtypes):
+        ones = (group_table == 1).to_numpy(bool, na_value=False)
+        zeros = (group_table == 0).to_numpy(bool, na_value=False)
+        is_one_hot = (ones.sum(axis=1) == 1) & (zeros.sum(axis=1) == n_columns - 1)
+        categories = np.array(
+            [str(column).removeprefix(f"{group_name}_") for column in group_table],
+            dtype=object,
+        )
+        labels[is_one_hot] = categories[ones[is_one_hot].argmax(axis=1)]
+        if n_columns > _MAX_LISTED_COLUMNS:
             labels[zeros.all(axis=1)] = "all 0"
-    if width <= 4:
-        rest = block[~hot].itertuples(index=False, name=None)
-        labels[~hot] = [", ".join(map(_text, values)) for values in rest]
+
+    if n_columns <= _MAX_LISTED_COLUMNS:
+        other_rows = group_table[~is_one_hot].itertuples(index=False, name=None)
+        labels[~is_one_hot] = [", ".join(map(_format_value, row)) for row in other_rows]
     return labels
 
 
 def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
-    """`rows` with one column for each player."""
+    """Reduce `rows` to one column for each player, to show beside the SHAP values.
+
+    A column outside any group is kept as it is. A group's columns become one label.
+    """
     if not players.groups:
         return rows
-    firsts: dict[int, int] = {}
+    first_column_of_player: dict[int, int] = {}
     for j, column in enumerate(rows.columns):
-        firsts.setdefault(players.player_of[column], j)
-    result = rows.iloc[:, list(firsts.values())].copy()
+        first_column_of_player.setdefault(players.player_of[column], j)
+    result = rows.iloc[:, list(first_column_of_player.values())].copy()
     for j, name in enumerate(players.names):
         if name in players.groups:
-            result.isetitem(j, _label(rows[players.groups[name]], name))
+            result.isetitem(j, _group_labels(rows[players.groups[name]], name))
     return result.set_axis(pd.Index(players.names, tupleize_cols=False), axis=1)
