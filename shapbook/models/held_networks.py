@@ -81,7 +81,7 @@ def _referred_to(holder: Model) -> Iterator[object]:
             if _is_user_code(type(module)):
                 yield from (*vars(module).values(), type(module))
     elif (package_of(holder), kind.__name__) == ("torch", "ScriptMethod"):
-        yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.player_of)
+        yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.owner)
     elif package_of(holder) not in ("numpy", "pandas") and not is_tensor(holder):
         yield from getattr(holder, "__dict__", {}).values()
         yield from (getattr(holder, s, None) for s in getattr(kind, "__slots__", ()))
@@ -148,8 +148,8 @@ class Evaluated:
 def _is_module_or_method(model: Model) -> bool:
     """Whether `model` is a PyTorch module, or a method of one, compiled or not."""
     inner = inspect.unwrap(model) if isinstance(model, FunctionType) else model
-    player_of = getattr(inner, "__self__", inner)
-    return is_network(player_of) or type(model).__name__ == "ScriptMethod"
+    owner = getattr(inner, "__self__", inner)
+    return is_network(owner) or type(model).__name__ == "ScriptMethod"
 
 
 def evaluated_scales(scales: Scales, model: Model) -> Scales:
