@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/held_networks.ipynb #f0ae1d31
+# Calling a PyTorch module can change it: batch normalisation updates its running
+# statistics, for one. A module often arrives inside something else, such as a lambda, a
+# bound method, a wrapper or a step of a Pipeline. So the objects that a model refers to
+# are searched for modules, breadth first, and each call of the model is wrapped in a
+# guard from `network_state` that puts them back as they were.
 import inspect
 import sys
 from collections import deque
@@ -23,26 +28,36 @@ from shapbook.models.scales import Ask, Scales, lineage
 from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
-_MAX_OBJECTS = 5_000  # Looked at in one search.
-_MAX_ITEMS = 256  # A longer list or dict holds data, and not networks.
-_PLAIN = (str, bytes, int, float, type(None), ModuleType)
+# The most objects that one search follows. More would find a network that is hidden
+# more deeply, and slow down the start of every explanation.
+_MAX_OBJECTS = 5_000
+# A longer list or dict is taken to hold data, and not networks.
+_MAX_ITEMS = 256
+# Objects of these types are never looked into.
+_SKIPPED_TYPES = (str, bytes, int, float, type(None), ModuleType)
+# Packages whose own functions and classes do not refer to a user's network.
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "torch", "transformers"}
 
 
 def is_network(model: Model) -> bool:
     """Whether `model` is a PyTorch module. If so, torch has been imported."""
-    return issubclass(type(model), getattr(sys.modules.get("torch.nn"), "Module", ()))
+    module_class = getattr(sys.modules.get("torch.nn"), "Module", None)
+    return module_class is not None and issubclass(type(model), module_class)
 
 
 def _is_user_code(definition: type | FunctionType) -> bool:
+    """Whether a class or function is from outside Python and the known libraries."""
     package = str(definition.__module__).partition(".")[0]
     return package not in _LIBRARIES and package not in sys.stdlib_module_names
 
 
 def _names_in(code: CodeType) -> list[str]:
     """The globals and attributes that code mentions, in its inner functions too."""
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+    names = list(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _names_in(constant)
+    return names
 
 
 def _used_by(function: FunctionType) -> Iterator[object]:
@@ -62,7 +77,11 @@ def _used_by(function: FunctionType) -> Iterator[object]:
 
 
 def _referred_to(holder: Model) -> Iterator[object]:
-    """The objects that a call of `holder` may use directly."""
+    """Yield the objects that a call of `holder` may use directly.
+
+    These are the edges of the search in `networks_in`. Arrays, tables and tensors hold
+    only data, and yield nothing.
+    """
     kind = type(holder)
     if kind is FunctionType:
         yield from _used_by(holder)
@@ -84,19 +103,23 @@ def _referred_to(holder: Model) -> Iterator[object]:
         yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.owner)
     elif package_of(holder) not in ("numpy", "pandas") and not is_tensor(holder):
         yield from getattr(holder, "__dict__", {}).values()
-        yield from (getattr(holder, s, None) for s in getattr(kind, "__slots__", ()))
+        for slot in getattr(kind, "__slots__", ()):
+            yield getattr(holder, slot, None)
         yield kind
 
 
 def networks_in(model: Model) -> list[Model]:
-    """The PyTorch modules that `model` is or refers to, without their submodules."""
+    """Find the PyTorch modules that `model` is or refers to, less their submodules.
+
+    The search is breadth first, and bounded. It never imports PyTorch.
+    """
     if "torch" not in sys.modules:
         return []
     networks: list[Model] = []
-    seen = {id(model): model}
-    waiting = deque([model])
-    while waiting:
-        holder = waiting.popleft()
+    seen = {id(model): model}  # It keeps the objects alive, so no id is used twice.
+    queue = deque([model])
+    while queue:
+        holder = queue.popleft()
         if is_network(holder):
             networks.append(holder)
             seen |= {id(module): module for module in holder.modules()}
@@ -104,16 +127,19 @@ def networks_in(model: Model) -> list[Model]:
             continue
         with suppress(Exception):  # A proxy, say, may refuse to be looked into.
             for other in _referred_to(holder):
-                if id(other) not in seen and not issubclass(type(other), _PLAIN):
+                if id(other) not in seen and not issubclass(
+                    type(other), _SKIPPED_TYPES
+                ):
                     seen[id(other)] = other
-                    waiting.append(other)
+                    queue.append(other)
     return networks
 
 # %% ../../nbs/inside/models/held_networks.ipynb #5c26c247
-class Evaluated:
-    """`function`, called in a way that leaves `networks` as they were.
+class GuardedCall:
+    """Wraps `function`, so that calling it leaves `networks` as they were.
 
-    If it `is_module`, it runs in evaluation mode and without gradients.
+    If it `is_module`, or a method of one, it runs in evaluation mode and without
+    gradients. Any other function runs just as its user would run it.
     """
 
     def __init__(self, function: Ask, networks: list[Model], is_module: bool) -> None:
@@ -124,17 +150,24 @@ class Evaluated:
         self._has_answered = False
 
     def _call(self, batch: Native) -> Native:
+        """Call the function once, inside the guard that restores the networks."""
         import torch
 
         gradients = torch.no_grad() if self._no_grad else nullcontext()
         with self._guard(self._networks), gradients:
             answer = self._function(batch)
-            # It may be a view of a buffer that is about to be restored.
-            answer = answer.detach().clone() if is_tensor(answer) else answer
+            if is_tensor(answer):
+                # It may be a view of a buffer that is about to be restored.
+                answer = answer.detach().clone()
         self._has_answered = True
         return answer
 
     def __call__(self, batch: Native) -> Native:
+        """Call the function, with gradients only if its first call needs them.
+
+        A few modules do, since their output is itself a derivative. The first attempt
+        gets a copy of the batch, as it may write to it before it fails.
+        """
         if self._no_grad and not self._has_answered:
             try:
                 return self._call(deepcopy(batch))
@@ -153,27 +186,28 @@ def _is_module_or_method(model: Model) -> bool:
 
 
 def evaluated_scales(scales: Scales, model: Model) -> Scales:
-    """The `scales` of `model`, each of which protects the networks that it holds."""
+    """Wrap the function of each scale, so that it leaves `model`'s networks intact."""
     is_adapted = is_network(model) or "Pipeline" in lineage(model)
     if is_adapted and library(model) in ("torch", "transformers"):
         return scales  # Its adapter sees to that.
-    if not (networks := networks_in(model)):
+    networks = networks_in(model)
+    if not networks:
         return scales
     # Callers compare scales and their functions, so those that were one stay one.
     is_module = _is_module_or_method(model)
     functions = {
-        id(scale.function): Evaluated(scale.function, networks, is_module)
+        id(scale.function): GuardedCall(scale.function, networks, is_module)
         for scale in scales.values()
     }
-    evaluated = {
+    guarded = {
         id(scale): replace(scale, function=functions[id(scale.function)])
         for scale in scales.values()
     }
-    return {name: evaluated[id(scale)] for name, scale in scales.items()}
+    return {name: guarded[id(scale)] for name, scale in scales.items()}
 
 
 def apply_step(step: Model, table: Native) -> Native:
-    """`step.transform(table)`, which leaves any network in the step as it was."""
+    """Call a Pipeline step's `transform`, leaving any network in it as it was."""
     guard = evaluating if is_network(step) else keeping_statistics
     with guard(networks_in(step)):
         return step.transform(table)

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/input_forms.ipynb #660000fa
+# A network rarely takes an input just as the user holds it: a float64 table, say, must
+# become a float32 tensor. An adapter lists the "forms" in which it could send a batch,
+# the user's own first. Each form is a function that converts a batch and calls the
+# model. The first one that does not raise is then used for all batches of that kind, so
+# every masked row meets the same model, and a later error comes through as it is.
 import re
 from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
@@ -16,7 +21,9 @@ from shapbook.utils.types import Native
 
 # %% ../../nbs/inside/models/input_forms.ipynb #e8d60dc4
 # Errors that are about the machine or about one value, and not about the form.
-_NO_REFUSAL = re.compile("out of memory|allocate memory|index out of range in self")
+_NOT_A_FORM_ERROR = re.compile(
+    "out of memory|allocate memory|index out of range in self"
+)
 
 
 class FirstAccepted:
@@ -26,18 +33,20 @@ class FirstAccepted:
         self._accepted: dict[Hashable, int] = {}
 
     def __contains__(self, kind: Hashable) -> bool:
+        """Whether a form has been settled for this kind of batch."""
         return kind in self._accepted
 
-    def ask(
+    def call(
         self,
         kind: Hashable,
         forms: Sequence[Ask],
         batch: Native,
-        blame: Callable[[list[Exception]], Exception] = itemgetter(0),
+        choose_error: Callable[[list[Exception]], Exception] = itemgetter(0),
     ) -> Native:
-        """The model's answer. Each of `forms` converts a batch and calls the model.
+        """Call the model on `batch`, in the first of `forms` that it accepts.
 
-        If none is accepted, `blame` picks the error to raise from those of all.
+        `kind` is any key that is equal for batches that need the same form. If every
+        form fails, `choose_error` picks the error to raise from theirs.
         """
         if kind in self._accepted:
             return forms[self._accepted[kind]](batch)
@@ -48,10 +57,10 @@ class FirstAccepted:
             except (MemoryError, OSError):
                 raise
             except Exception as error:
-                if _NO_REFUSAL.search(str(error)):
+                if _NOT_A_FORM_ERROR.search(str(error)):
                     raise
                 errors.append(error)
             else:
                 self._accepted[kind] = position
                 return answer
-        raise blame(errors)
+        raise choose_error(errors)

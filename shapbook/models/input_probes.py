@@ -6,9 +6,17 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/input_probes.ipynb #97cafd53
+# Before a text or an image is cut into segments, a few trial calls find out what the
+# model makes of it: which axis of an image it takes for the channels, which part of a
+# long text it reads, and whether it can take a text with every segment deleted.
+#
+# A model that truncates needs care. Deleting a word would pull a later one into view,
+# and a word that the model never read would get a value. So the span that it reads of
+# the full text is found first, and the rest takes no part in the game.
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from shapbook.inputs.channels import ImageProbe
 from shapbook.inputs.frames import is_tensor
@@ -24,7 +32,7 @@ from shapbook.utils.types import Array, Floats, Model, Native
 
 # %% ../../nbs/inside/models/input_probes.ipynb #2a407471
 def _trial(predictor: Predictor, batch: Native) -> Floats | None:
-    """The model's numbers for `batch`, or None if it gives none."""
+    """Call the model on `batch` as a trial: any error gives None, for "not taken"."""
     batch = batch.detach() if is_tensor(batch) else batch
     try:  # Not through the predictor's call, which remembers an answer's labels.
         answer = predictor.scale.function(predictor.transform(batch))
@@ -35,68 +43,89 @@ def _trial(predictor: Predictor, batch: Native) -> Floats | None:
 
 
 def _convolved(predictor: Predictor, batch: Native) -> Array | None:
+    """Return the first image that the model convolves; None if it refuses `batch`."""
     answer, image = first_convolved(partial(_trial, predictor, batch))
     return None if answer is None else image
 
 
 def image_probe(predictor: Predictor) -> ImageProbe:
-    """The trial calls that `read_images` may make."""
+    """Make the trial calls by which `read_images` finds an image's channel axis.
+
+    Any model can be asked whether it takes a batch. A PyTorch one can also be watched.
+    """
     answer = partial(_trial, predictor)
     if not networks_in(predictor.model):
         return ImageProbe(answer)
     return ImageProbe(answer, partial(_convolved, predictor))
 
 # %% ../../nbs/inside/models/input_probes.ipynb #f8fc05bf
-def _shortest_span(
-    text: str, keeps_end: bool, reading: Callable[[str], object]
-) -> Span:
-    """The shortest start of `text`, or end of it, that has the `reading` of it all."""
-    segmented = reading(text)
+def _shortest_span(text: str, keeps_end: bool, read: Callable[[str], object]) -> Span:
+    """Bisect for the shortest prefix of `text` that the model reads as it reads all.
+
+    `read` gives what the model makes of a text, such as its tokens. If `keeps_end`, the
+    model truncates on the left, and a suffix is found instead.
+    """
+    full_reading = read(text)
 
     def span(length: int) -> Span:
         return (len(text) - length, len(text)) if keeps_end else (0, length)
 
     def suffices(length: int) -> bool:
-        return reading(text[slice(*span(length))]) == segmented
+        start, stop = span(length)
+        return read(text[start:stop]) == full_reading
 
-    return span(bisect_left(range(len(text)), True, lo=1, key=suffices))
+    shortest = bisect_left(range(len(text)), True, lo=1, key=suffices)
+    return span(shortest)
 
 
 def _span_of_pipeline(pipeline: Model, text: str) -> Span:
+    """Find the part of `text` that survives a Hugging Face pipeline's truncation."""
     tokens = partial(token_ids, pipeline)
     with keeping_settings(pipeline.tokenizer):
-        if tokens(f"{text} {text}") != tokens(text):
+        if tokens(f"{text} {text}") != tokens(text):  # The window is not full yet.
             return 0, len(text)
-        return _shortest_span(
-            text, pipeline.tokenizer.truncation_side == "left", tokens
-        )
+        keeps_end = pipeline.tokenizer.truncation_side == "left"
+        return _shortest_span(text, keeps_end, tokens)
 
 # %% ../../nbs/inside/models/input_probes.ipynb #82d52992
+class _Reading(NamedTuple):
+    """What a model made of one text."""
+
+    token_ids: list[int]  # All that reached its embedding layers.
+    prediction: bytes | None  # None if the call failed.
+
+
 def _has_embedding(model: Model) -> bool:
+    """Whether `model` holds a PyTorch embedding layer, as a network for text does."""
     layers = (layer for network in networks_in(model) for layer in network.modules())
     return any("Embedding" in lineage(layer) for layer in layers)
 
 
 def _span_of_function(predictor: Predictor, text: str) -> Span:
-    def reading(text: str) -> tuple[list[int], bytes | None]:
-        answer, ids = embedded_ids(partial(_trial, predictor, [text]))
-        return ids, None if answer is None else answer.tobytes()
+    """Find the part of `text` that a function reads, by watching its embeddings.
 
-    segmented = reading(text)
-    appended = reading(f"{text} more")
-    prepended = reading(f"more {text}")
-    is_full = len(appended[0]) == len(prepended[0]) == len(segmented[0]) > 0
-    if (
-        segmented[1] is None
-        or not is_full
-        or (appended == segmented) == (prepended == segmented)
-    ):
+    It truncates if an extra word at one end changes nothing, and an extra word at the
+    other end pushes a token out.
+    """
+
+    def read(text: str) -> _Reading:
+        prediction, ids = embedded_ids(partial(_trial, predictor, [text]))
+        return _Reading(ids, None if prediction is None else prediction.tobytes())
+
+    original = read(text)
+    appended = read(f"{text} more")
+    prepended = read(f"more {text}")
+    n_tokens = len(original.token_ids)
+    window_is_full = len(appended.token_ids) == len(prepended.token_ids) == n_tokens > 0
+    keeps_start = appended == original
+    keeps_end = prepended == original
+    if original.prediction is None or not window_is_full or keeps_start == keeps_end:
         return 0, len(text)
-    return _shortest_span(text, prepended == segmented, reading)
+    return _shortest_span(text, keeps_end, read)
 
 
 def span_read(predictor: Predictor, text: str) -> Span:
-    """The part of `text` that a model reads: all of it, unless we see it truncate."""
+    """Find the part of `text` that a model reads: all, unless it visibly truncates."""
     if text.strip() and is_text_pipeline(predictor.model):
         return _span_of_pipeline(predictor.model, text)
     if text.strip() and _has_embedding(predictor.model):
@@ -105,19 +134,24 @@ def span_read(predictor: Predictor, text: str) -> Span:
 
 # %% ../../nbs/inside/models/input_probes.ipynb #2e04b31c
 _NO_TOKENS = (
-    "With all its segments deleted this text is empty, and the model has no answer for a "
-    "text with no tokens. Pass fill={!r}, or another mark, to stand in for an absent "
-    "segment. Leave out a text that has no segments."
+    "With all its segments deleted this text is empty, and the model has no answer "
+    "for a text with no tokens. Pass fill={!r}, or another mark, to stand in for an "
+    "absent segment. Leave out a text that has no segments."
 )
 
 
 def require_tokens(predictor: Predictor, text: str) -> None:
-    """Fail at once if a network cannot take `text`, in which every segment is filled."""
+    """Fail early if the model cannot take `text`, that of the empty coalition.
+
+    It is blank if absent segments are deleted. BERT's tokenizer still adds marks of its
+    own, but GPT-2's adds none, and a network has no answer for no tokens.
+    """
     model = predictor.model
     if text.strip():
         return
     if is_text_pipeline(model):
-        if text or "ZeroShotClassificationPipeline" not in lineage(model):
+        is_zero_shot = "ZeroShotClassificationPipeline" in lineage(model)
+        if text or not is_zero_shot:  # A zero-shot pipeline refuses an empty string.
             with keeping_settings(model.tokenizer):
                 if all(token_ids(model, text)):
                     return

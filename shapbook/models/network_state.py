@@ -6,6 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/network_state.ipynb #6d9f5b07
+# Explaining a network must not change it. But in training mode a call updates running
+# statistics, and some layers write to their buffers or weights even in evaluation mode.
+# There are two guards to put around a call:
+#
+# - `evaluating`, for a module that is called directly. It switches to evaluation mode,
+#   and afterwards restores modes, tensors and gradients from a snapshot.
+# - `keeping_statistics`, for modules inside a user's function. It leaves modes alone,
+#   and undoes only what many calls would add up: running statistics and gradients.
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,14 +37,17 @@ def _set_mode(module: Model, training: bool) -> None:
 
 
 def _is_training(module: Model) -> bool:
-    return getattr(module, "training", False)  # A frozen module has no mode.
+    """Whether `module` is in training mode. A frozen module has no mode."""
+    return getattr(module, "training", False)
 
 # %% ../../nbs/inside/models/network_state.ipynb #afd7450f
-MAX_COPIED_WEIGHTS = 2**18  # Copying so many takes well under a millisecond.
+# A network with up to this many weights has them all copied before each call, which
+# takes well under a millisecond.
+MAX_COPIED_WEIGHTS = 2**18
 
 
 def _holds_values(tensor: Native) -> bool:
-    """False for a tensor that is absent, sparse, on "meta" or not yet initialised."""
+    """Whether a tensor has values to save: not absent, sparse, lazy or on "meta"."""
     import torch
 
     if tensor is None or torch.nn.parameter.is_lazy(tensor):
@@ -52,21 +63,30 @@ def _may_write_weights(module: Model) -> bool:
         return True
     if package_of(module) in ("torch", "transformers"):
         return False
+    # A LoRA layer overrides `train`, to add its update to its weights or take it out.
     overrides_train = type(module).train is not torch.nn.Module.train
     return overrides_train and any(map(_is_training, module.modules()))
 
 
 def _tensors_to_copy(modules: Sequence[Model]) -> set[Native]:
-    """All the buffers of `modules`, and all their weights unless those are many."""
-    buffers = {b for module in modules for b in module.buffers(recurse=False)}
-    weights = {w for module in modules for w in module.parameters(recurse=False)}
-    if sum(w.numel() for w in weights if _holds_values(w)) > MAX_COPIED_WEIGHTS:
+    """Choose the tensors whose values a snapshot saves: all buffers, and some weights.
+
+    A second copy of a large network may not fit in memory. Of such a one, only the
+    weights that are likely to be overwritten are saved.
+    """
+    buffers = set()
+    weights = set()
+    for module in modules:
+        buffers.update(module.buffers(recurse=False))
+        weights.update(module.parameters(recurse=False))
+    n_weights = sum(weight.numel() for weight in weights if _holds_values(weight))
+    if n_weights > MAX_COPIED_WEIGHTS:
         writers = filter(_may_write_weights, modules)
-        weights = {w for module in writers for w in module.parameters()}
+        weights = {weight for module in writers for weight in module.parameters()}
     return set(filter(_holds_values, buffers | weights))
 
 # %% ../../nbs/inside/models/network_state.ipynb #e682af7f
-def _own_containers(module: Model) -> list[Native]:
+def _user_containers(module: Model) -> list[Native]:
     """The lists, sets and dicts that a user's own class added to `module`."""
     import torch
 
@@ -78,20 +98,30 @@ def _own_containers(module: Model) -> list[Native]:
 
 
 class _Snapshot:
-    """The state of some modules. Each parent must be listed before its children."""
+    """The state of some modules, saved so that `restore` can put it back.
+
+    Each parent must be listed before its children, since setting its mode sets theirs.
+    """
 
     def __init__(self, modules: Sequence[Model]) -> None:
         self._modes = [(module, _is_training(module)) for module in modules]
-        self._attributes = [(m.__dict__, dict(m.__dict__)) for m in modules]
-        self._containers = [
-            (held, copy(held)) for module in modules for held in _own_containers(module)
+        self._attributes = [
+            (module.__dict__, dict(module.__dict__)) for module in modules
         ]
+        self._containers = [
+            (container, copy(container))
+            for module in modules
+            for container in _user_containers(module)
+        ]
+        # Which tensor each parameter's or buffer's name refers to.
         self._slots = [
             (slots, dict(slots.items()))
             for module in modules
             for slots in (module._parameters, module._buffers)
         ]
-        self._values = [(t, t.detach().clone()) for t in _tensors_to_copy(modules)]
+        self._values = [
+            (tensor, tensor.detach().clone()) for tensor in _tensors_to_copy(modules)
+        ]
         self.gradients = [
             (weight, weight.requires_grad, weight.grad)
             for module in modules
@@ -100,25 +130,41 @@ class _Snapshot:
         ]
 
     def restore(self) -> None:
+        """Put the modules back as they were when the snapshot was taken."""
+        self._restore_modes()
+        replaced = self._restore_slots()
+        overwritten = self._restore_values()
+        if replaced or overwritten or self._tensor_attribute_changed():
+            self._restore_attributes()
+        for weight, requires_grad, gradient in self.gradients:
+            weight.requires_grad = requires_grad
+            weight.grad = gradient
+
+    def _restore_modes(self) -> None:
+        """Set each mode back through `train`, which a layer may have overridden."""
         for module, training in self._modes:
             if _is_training(module) != training:
                 _set_mode(module, training)
         for module, training in self._modes:  # A child's `train` may set others too.
             if _is_training(module) != training:
                 module.training = training
-        replaced = self._restore_slots()
-        overwritten = self._restore_values()
-        if replaced or overwritten or self._tensor_attribute_changed():
-            for attributes, saved in self._attributes:
-                attributes.update(saved)
-                for name in attributes.keys() - saved.keys():
-                    del attributes[name]
-            for held, contents in self._containers:
-                held.clear()
-                (held.extend if isinstance(held, list) else held.update)(contents)
-        for weight, requires_grad, gradient in self.gradients:
-            weight.requires_grad = requires_grad
-            weight.grad = gradient
+
+    def _restore_attributes(self) -> None:
+        """Put back plain attributes, and the contents of the user's own containers.
+
+        They often describe the tensors, such as whether an update is merged or how long
+        a cached table is. So they must go back whenever a tensor does.
+        """
+        for attributes, saved in self._attributes:
+            attributes.update(saved)
+            for name in attributes.keys() - saved.keys():
+                del attributes[name]
+        for container, contents in self._containers:
+            container.clear()
+            if isinstance(container, list):
+                container.extend(contents)
+            else:
+                container.update(contents)
 
     def _tensor_attribute_changed(self) -> bool:
         """Whether a tensor that is no buffer, such as a hidden state, was replaced."""
@@ -129,7 +175,7 @@ class _Snapshot:
         )
 
     def _restore_slots(self) -> bool:
-        """Give each name its old tensor. True if any had another."""
+        """Rebind each parameter and buffer to its old tensor. True if any changed."""
         changed = False
         for slots, saved in self._slots:
             current = dict(slots.items())
@@ -155,13 +201,14 @@ class _Snapshot:
         return changed
 
 # %% ../../nbs/inside/models/network_state.ipynb #40912bd5
-_TURNS = threading.RLock()  # Or one thread would restore the mode under another.
+# Guarded calls take turns, or one thread would restore a mode in another's call.
+_LOCK = threading.RLock()
 
 
 @contextmanager
 def evaluating(networks: Sequence[Model]) -> Iterator[None]:
     """Run a block with PyTorch modules in evaluation mode, then restore their state."""
-    with _TURNS:
+    with _LOCK:
         snapshot = _Snapshot(
             [
                 module
@@ -180,21 +227,33 @@ def evaluating(networks: Sequence[Model]) -> Iterator[None]:
             snapshot.restore()
 
 # %% ../../nbs/inside/models/network_state.ipynb #780d239d
-def _writes(weights: Sequence[Native]) -> list[object]:
-    """Marks that change when a weight is overwritten or converted."""
-    return [(None if w.is_inference() else w._version, w.dtype) for w in weights]
+def _weight_versions(weights: Sequence[Native]) -> list[object]:
+    """Return marks that change when a weight is overwritten or converted.
+
+    `_version` counts a tensor's in-place writes. An inference tensor has none.
+    """
+    return [
+        (None if weight.is_inference() else weight._version, weight.dtype)
+        for weight in weights
+    ]
 
 
 @contextmanager
 def keeping_statistics(networks: Sequence[Model]) -> Iterator[None]:
-    """Run a block, then restore these modules' running statistics and gradients."""
+    """Run a block, then restore these modules' running statistics and gradients.
+
+    If the block wrote to the weights, it was setting the network up, as a function does
+    that loads them on first use. Then nothing is undone.
+    """
     if not networks:
         yield
         return
-    with _TURNS:
+    with _LOCK:
         weights = [weight for network in networks for weight in network.parameters()]
-        weights = [w for w in weights if _holds_values(w) and w.is_leaf]
-        writes = _writes(weights)
+        weights = [
+            weight for weight in weights if _holds_values(weight) and weight.is_leaf
+        ]
+        versions = _weight_versions(weights)
         gradients = [weight.grad for weight in weights]
         statistics = [
             (buffer, buffer.clone())
@@ -208,7 +267,7 @@ def keeping_statistics(networks: Sequence[Model]) -> Iterator[None]:
                 weight.grad = None  # Or a call of `backward` would add to it.
             yield
         finally:
-            if _writes(weights) == writes:
+            if _weight_versions(weights) == versions:
                 for buffer, saved in statistics:
                     buffer.data.copy_(saved)
                 for weight, gradient in zip(weights, gradients, strict=True):

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #1bdab06e
+# A pipeline takes one input at a time unless it is given a batch size, and then it pads
+# texts to one length. For many models padding changes the answer: GPT-2 counts
+# positions from the left, and FNet has no attention mask. So only texts with equally
+# many tokens are batched together, and nothing is padded. Each call leaves the
+# pipeline, its model and its tokenizer as they were.
 from collections import defaultdict
 from copy import copy
 from functools import cached_property, partial
@@ -19,58 +24,64 @@ from shapbook.models.input_forms import FirstAccepted
 from shapbook.models.network_state import evaluating
 from shapbook.models.scales import Ask, lineage
 from shapbook.models.tokens import is_too_long, keeping_settings, token_ids
-from shapbook.models.torch_batches import looks_at_its_batch
+from shapbook.models.torch_batches import is_dynamically_quantised
 from shapbook.utils.messages import warn
 from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #86204cd5
 def _can_batch(pipeline: Model) -> bool:
     """Whether inputs of one size get the same answers in a batch as alone."""
-    if looks_at_its_batch(pipeline.model):
+    if is_dynamically_quantised(pipeline.model):
         return False
     if "ImageClassificationPipeline" in lineage(pipeline):
         return True
     if "TextClassificationPipeline" not in lineage(pipeline):
         return False
     # Without a pad token in both places, a batch is refused even if it needs none.
-    in_config = getattr(pipeline.model.config.get_text_config(), "pad_token_id", None)
-    return None not in (pipeline.tokenizer.pad_token_id, in_config)
+    text_config = pipeline.model.config.get_text_config()
+    model_pad_id = getattr(text_config, "pad_token_id", None)
+    return pipeline.tokenizer.pad_token_id is not None and model_pad_id is not None
 
 
-def _batches(pipeline: Model, inputs: list[Native]) -> list[list[int]]:
-    """The positions of the inputs, in groups that need no padding."""
+def _unpadded_batches(pipeline: Model, inputs: list[Native]) -> list[list[int]]:
+    """Split the inputs' positions into batches that need no padding."""
     if not isinstance(inputs[0], str):
         return [list(range(len(inputs)))]
     by_length = defaultdict(list)
     for position, text in enumerate(inputs):
         (ids,) = token_ids(pipeline, text)
-        # BART and T5 also refuse a batch whose texts differ in their number of ends.
-        ends = ids.count(pipeline.tokenizer.eos_token_id)
-        by_length[len(ids), ends].append(position)
+        # BART and T5 also refuse a batch whose texts differ in their end tokens' count.
+        n_end_tokens = ids.count(pipeline.tokenizer.eos_token_id)
+        by_length[len(ids), n_end_tokens].append(position)
     return list(by_length.values())
 
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #68f36b61
 def _as_pil_images(batch: Native) -> list[Native]:
+    """Convert a batch of uint8 pixels to PIL images, which any image pipeline takes."""
     from PIL import Image
 
     pixels = untensored(batch)
     if pixels.dtype != np.uint8:
         raise TypeError("Only uint8 pixels become a PIL image without loss.")
-    if pixels.ndim == 4 and pixels.shape[1] <= 4 < pixels.shape[3]:
+    if pixels.ndim == 4 and pixels.shape[1] <= 4 < pixels.shape[3]:  # Channels first.
         pixels = np.moveaxis(pixels, 1, 3)
-    if pixels.ndim == 4 and pixels.shape[3] == 1:
+    if pixels.ndim == 4 and pixels.shape[3] == 1:  # PIL wants grey with no such axis.
         pixels = pixels[..., 0]
     return [Image.fromarray(image) for image in pixels]
 
 
 def _in_three_channels(batch: Native) -> list[Native]:
+    """Repeat grey images in three channels, for a pipeline that takes only colour."""
     if batch.ndim != 3:
         raise TypeError("Only a grey image can be repeated in three channels.")
     return list(untensored(batch)[..., None].repeat(3, axis=-1))
 
 
-def _advise_on_range(pipeline: Model, batch: Native) -> None:
-    """The values are right for such images, but the user hardly means to send them."""
+def _warn_of_unit_range(pipeline: Model, batch: Native) -> None:
+    """Warn if pixels run from 0 to 1, for a pipeline that will divide them by 255.
+
+    The SHAP values are right for such images, but the user hardly means to send them.
+    """
     if not getattr(pipeline.image_processor, "do_rescale", False):
         return
     pixels = untensored(batch)
@@ -96,54 +107,63 @@ class PipelineCaller:
 
     @cached_property
     def _networks(self) -> list[Model]:
+        """The PyTorch modules inside the pipeline, searched for only once."""
         return networks_in(self._pipeline)
 
     def __call__(
         self, batch: Native, labels: list[str] | None = None, **options: Any
     ) -> Native:
-        """`options` go to the pipeline, and `labels` rename its classes, in order."""
+        """Call the pipeline on a batch of texts or images.
+
+        `options` go to the pipeline, and `labels` rename its classes, in order. An
+        array of images is sent in the first of three forms that the pipeline accepts.
+        """
         send = partial(self._send, labels, options)
         if isinstance(batch, list) or getattr(batch, "ndim", 0) < 3:
             return send(batch)
-        _advise_on_range(self._pipeline, batch)
+        _warn_of_unit_range(self._pipeline, batch)
         forms: list[Ask] = [
             lambda images: send(list(images)),
             lambda images: send(_as_pil_images(images)),
             lambda images: send(_in_three_channels(images)),
         ]
-        return self._accepted.ask((batch.dtype, batch.shape[1:]), forms, batch)
+        return self._accepted.call((batch.dtype, batch.shape[1:]), forms, batch)
 
     def _send(
         self, labels: list[str] | None, options: dict[str, Any], inputs: Native
     ) -> Native:
+        """Run the pipeline in evaluation mode under `labels`, and undo all changes."""
         pipeline = copy(self._pipeline)  # It counts its calls.
         config = pipeline.model.config
         with evaluating(self._networks), keeping_settings(pipeline.tokenizer):
-            own_labels = config.id2label
+            original_labels = config.id2label
             if labels:
                 config.id2label = dict(enumerate(labels))
             try:
-                return _answers(pipeline, inputs, options)
+                return _call_unpadded(pipeline, inputs, options)
             except Exception as error:
                 if _has_long_text(pipeline, inputs):
                     error.add_note(_TOO_LONG)
                 raise
             finally:
-                config.id2label = own_labels
+                config.id2label = original_labels
 
 
-def _answers(pipeline: Model, inputs: Native, options: dict[str, Any]) -> Native:
+def _call_unpadded(pipeline: Model, inputs: Native, options: dict[str, Any]) -> Native:
+    """Run the pipeline on batches that need no padding, keeping the inputs' order."""
     call = partial(pipeline, num_workers=0, **options)
     if not (isinstance(inputs, list) and _can_batch(pipeline)):
         return call(inputs, batch_size=1)
     answers: dict[int, Native] = {}
-    for positions in _batches(pipeline, inputs):
-        found = call([inputs[i] for i in positions], batch_size=len(positions))
-        answers.update(zip(positions, found, strict=True))
+    for positions in _unpadded_batches(pipeline, inputs):
+        batch = [inputs[position] for position in positions]
+        batch_answers = call(batch, batch_size=len(batch))
+        answers.update(zip(positions, batch_answers, strict=True))
     return [answers[position] for position in range(len(inputs))]
 
 
 def _has_long_text(pipeline: Model, inputs: Native) -> bool:
+    """Whether some text is too long for the model, which would explain its error."""
     if "TextClassificationPipeline" not in lineage(pipeline):
         return False
     return any(isinstance(text, str) and is_too_long(pipeline, text) for text in inputs)

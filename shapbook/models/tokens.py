@@ -15,7 +15,10 @@ from shapbook.utils.types import Model
 # %% ../../nbs/inside/models/tokens.ipynb #8bce9497
 @contextmanager
 def keeping_settings(tokenizer: Model) -> Iterator[None]:
-    """Restore the settings that a pipeline's call writes to its tokenizer, if any."""
+    """Run a block, then restore a tokenizer's pad token, truncation and padding.
+
+    A pipeline's call overwrites them. `tokenizer` is None for an image pipeline.
+    """
     pad_token = getattr(tokenizer, "pad_token", "")
     backend = getattr(tokenizer, "backend_tokenizer", None)
     truncation = getattr(backend, "truncation", None)
@@ -41,7 +44,11 @@ def is_text_pipeline(model: Model) -> bool:
 
 
 def token_ids(pipeline: Model, text: str) -> list[list[int]]:
-    """The tokens that a pipeline makes of `text`, for each sequence that it sends."""
+    """Tokenize `text` by the pipeline's own `preprocess`, with any truncation.
+
+    There is a list of ids for each sequence that the model would get: one as a rule,
+    but a zero-shot pipeline sends one for each label.
+    """
     prepared = pipeline.preprocess(text, **pipeline._preprocess_params)
     sequences = prepared if isinstance(prepared, Iterator) else [prepared]
     return [sequence["input_ids"][0].tolist() for sequence in sequences]
@@ -49,6 +56,8 @@ def token_ids(pipeline: Model, text: str) -> list[list[int]]:
 
 def is_too_long(pipeline: Model, text: str) -> bool:
     """Whether `text` has more tokens than the pipeline's model has positions."""
-    most = pipeline.tokenizer.model_max_length
-    most = min(most, getattr(pipeline.model.config, "max_position_embeddings", most))
-    return bool(max(map(len, token_ids(pipeline, text))) > most)
+    tokenizer_limit = pipeline.tokenizer.model_max_length
+    config = pipeline.model.config
+    model_limit = getattr(config, "max_position_embeddings", tokenizer_limit)
+    n_tokens = max(map(len, token_ids(pipeline, text)))
+    return bool(n_tokens > min(tokenizer_limit, model_limit))

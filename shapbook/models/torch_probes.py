@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/torch_probes.ipynb #7c568a1a
+# Some facts cannot be read from a list of layers: which axis of an image a network
+# takes for the channels, which tokens of a text it gets, and whether it uses a number
+# as a code. They lie in its `forward`, which may be scripted, frozen or exported. But
+# every tensor operation passes through PyTorch's dispatcher, so one trial call can be
+# watched there.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -28,16 +33,21 @@ def _watching(observe: Observer) -> Iterator[None]:
         def __torch_dispatch__(
             self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            result = operation(*args, **kwargs or {})
+            result = operation(*args, **(kwargs or {}))
             observe(operation.overloadpacket.__name__, args, result)
             return result
 
+    # Compiled code would not pass its operations through the dispatcher one by one.
     with torch.compiler.set_stance("force_eager"), Watcher():
         yield
 
 # %% ../../nbs/inside/models/torch_probes.ipynb #3f76afaf
 def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
-    """What `call` returns, and the first image (channels, h, w) that it convolves."""
+    """Run `call`, and return its result and the first image that it convolves.
+
+    The image has shape (channels, height, width), whatever order the model was given,
+    and so shows which axis it takes for the channels. It is None if there was none.
+    """
     images: list[Array] = []
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
@@ -51,7 +61,10 @@ def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
 
 
 def embedded_ids(call: Callable[[], Any]) -> tuple[Any, list[int]]:
-    """What `call` returns, and all the ids that it looks up in embeddings."""
+    """Run `call`, and return its result and all the ids that it embeds.
+
+    These are the tokens that the model really reads, after any truncation.
+    """
     ids: list[int] = []
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
@@ -63,17 +76,23 @@ def embedded_ids(call: Callable[[], Any]) -> tuple[Any, list[int]]:
     return returned, ids
 
 # %% ../../nbs/inside/models/torch_probes.ipynb #ba46fcf7
+# Operations whose result can jump when a number is rounded. The last is `.item()`.
 _COMPARING = {"eq", "ne", "isin", "remainder", "fmod", "_local_scalar_dense"}
+# Operations that may change a tensor's dtype.
 _CASTING = {"_to_copy", "to", "copy_"}
 
 
 def needs_exact_values(call: Callable[[], object]) -> bool:
-    """Whether `call` casts a NaN to an integer, compares it, or fails because of it."""
+    """Whether a model uses some cells as codes, which must not be rounded.
+
+    `call` runs the model with NaN in those cells. They count as codes if a NaN is cast
+    to an integer, is compared for equality, or makes the call fail.
+    """
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
         to_integers = name in _CASTING and not result.is_floating_point()
-        exact = to_integers or name in _COMPARING
-        if exact and any(map(_has_nan, args)):
+        must_be_exact = to_integers or name in _COMPARING
+        if must_be_exact and any(map(_has_nan, args)):
             raise ArithmeticError  # Stop here: a wild index can crash a GPU.
 
     try:
@@ -85,4 +104,5 @@ def needs_exact_values(call: Callable[[], object]) -> bool:
 
 
 def _has_nan(argument: Native) -> bool:
+    """Whether an operation's argument is a tensor that holds a NaN."""
     return is_tensor(argument) and bool(argument.isnan().any())
