@@ -264,3 +264,11 @@ def test_views_call_it_a_loss(tmp_path):
     assert ax.get_xlabel() == "Squared error"
     page = sb.report(e, tmp_path / "e.html").read_text("utf-8")
     assert "raised that row's loss" in page and "errors come from" in page
+
+
+@pytest.mark.parametrize("loss", ["auto", "log_loss", "squared_error"])
+def test_a_classifier_may_be_told_that_its_output_is_a_probability(loss):
+    model = LogisticRegression().fit(X, TWO)
+    usual = sb.explain_loss(model, ROWS, TWO, DONORS, loss=loss)
+    named = sb.explain_loss(model, ROWS, TWO, DONORS, loss=loss, output="probability")
+    assert np.array_equal(named.values, usual.values)
