@@ -17,7 +17,7 @@ import numpy as np
 from shapbook.grouping.groups import Groups
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.masking.background import Marginal, Masker
-from shapbook.methods.align.sparse_rows import refuse_texts
+from shapbook.methods.align.text_refusal import refuse_texts
 from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import METHODS
 from shapbook.utils.types import Model, Native

@@ -16,9 +16,9 @@ import pandas as pd
 from shapbook.inputs.channels import ImageProbe, channel_axis, is_one_image
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.inputs.layout import Layout, layout_of
 from shapbook.inputs.regions import blurred, grid
 from shapbook.inputs.segmented import MAX_SEGMENTS, SegmentedInput, require_few
-from shapbook.inputs.tables import Layout, layout_of
 from shapbook.utils.types import Array, Bools, Native
 
 # %% ../../nbs/inside/inputs/images.ipynb #b9cee696

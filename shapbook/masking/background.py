@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 
 from shapbook.games.game import Coalition, Game
 from shapbook.inputs.frames import is_sparse, snapshot
+from shapbook.inputs.layout import Layout, layout_of
 from shapbook.inputs.sparse import Sparse, as_csr
-from shapbook.inputs.tables import Layout, Table, layout_of
+from shapbook.inputs.tables import Table
 from shapbook.masking import Background, PlainRows, TreeCounts, ask_fill, read_weights
 from shapbook.utils.types import Native
 

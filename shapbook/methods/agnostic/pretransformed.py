@@ -13,8 +13,9 @@ import numpy as np
 
 from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.frames import as_frame, is_sparse
+from shapbook.inputs.layout import layout_of
 from shapbook.inputs.sparse import sparse_masked_rows
-from shapbook.inputs.tables import Table, layout_of
+from shapbook.inputs.tables import Table
 from shapbook.methods.agnostic.batching import Builder
 from shapbook.methods.agnostic.marginal import MarginalJob
 from shapbook.methods.budget import Budget
