@@ -120,6 +120,8 @@ book:
         - nbs/inside/inputs/frames.ipynb
         - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
+        - nbs/inside/inputs/layout.ipynb
+        - nbs/inside/inputs/masked_rows.ipynb
         - nbs/inside/inputs/matching.ipynb
         - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
@@ -153,8 +155,11 @@ book:
     - part: nbs/inside/methods/align/index.ipynb
       chapters:
         - nbs/inside/methods/align/ambiguity.ipynb
+        - nbs/inside/methods/align/columns.ipynb
+        - nbs/inside/methods/align/dtypes.ipynb
         - nbs/inside/methods/align/sparse_rows.ipynb
         - nbs/inside/methods/align/tables.ipynb
+        - nbs/inside/methods/align/text_refusal.ipynb
     - part: nbs/inside/methods/probing/index.ipynb
       chapters:
         - nbs/inside/methods/probing/covering_arrays.ipynb
