@@ -23,11 +23,11 @@ X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
 Y = X.a * X.b + X.c + RNG.normal(size=300) / 2
 TWO = pd.Series(np.where(Y > 0, "yes", "no"), X.index)
 THREE = pd.qcut(Y, 3, ["low", "mid", "high"]).astype(str)
-ROWS, DONORS = X[:6], X[-11:]
+ROWS, BACKGROUND = X[:6], X[-11:]
 SMALL = {"n_estimators": 12, "verbose": -1}
 CLASSIFIERS = [
     (LGBMClassifier(**SMALL), "tree"),
-    (RandomForestClassifier(7, random_state=0), "tree"),  # It has chances of 0.
+    (RandomForestClassifier(7, random_state=0), "tree"),  # It has probabilities of 0.
     (CalibratedClassifierCV(LGBMClassifier(**SMALL), cv=2), "tree"),
     (LogisticRegression(), "linear"),
     (GaussianNB(), "exact"),
@@ -44,14 +44,16 @@ def test_log_loss(model, method, y):
     classes = (model := clone(model)).fit(X, y).classes_.tolist()
     y = y.sample(frac=1, random_state=0).set_axis(X.index)  # So that it errs.
 
-    def loss(row, chances):
-        return -np.log(chances[..., classes.index(y.iloc[row])].clip(2.0**-52))
+    def loss(row, probabilities):
+        return -np.log(probabilities[..., classes.index(y.iloc[row])].clip(2.0**-52))
 
-    e = sb.explain_loss(model, ROWS, y.sort_index(), DONORS)
+    e = sb.explain_loss(model, ROWS, y.sort_index(), BACKGROUND)
     assert (e.method, e.scale) == (method, "log loss")
-    assert_values(e, brute_force(model.predict_proba, ROWS, DONORS, loss=loss), 1e-9)
-    theirs = metrics.log_loss(y[:6], model.predict_proba(ROWS), labels=classes)
-    assert np.isclose(e.predictions.mean(), theirs)
+    assert_values(
+        e, brute_force(model.predict_proba, ROWS, BACKGROUND, loss=loss), 1e-9
+    )
+    expected = metrics.log_loss(y[:6], model.predict_proba(ROWS), labels=classes)
+    assert np.isclose(e.predictions.mean(), expected)
     np.testing.assert_allclose(e.base_values + e.values.sum(1), e.predictions, 0, 1e-9)
 
 
@@ -68,19 +70,19 @@ def test_log_loss(model, method, y):
 )
 def test_regression(model, loss, power, options):
     y, weights = Y.abs(), np.arange(1, 12)
-    given = model.fit(X, y).predict, ROWS, DONORS, weights
+    arguments = model.fit(X, y).predict, ROWS, BACKGROUND, weights
     truth = brute_force(
-        *given, **options, loss=lambda r, p: abs(p[..., 0] - y.iloc[r]) ** power
+        *arguments, **options, loss=lambda r, p: abs(p[..., 0] - y.iloc[r]) ** power
     )
     for method in ("tree", "exact"):
-        given = model, ROWS, y, sb.Marginal(DONORS, weights)
-        e = sb.explain_loss(*given, loss=loss, method=method, **options)
+        arguments = model, ROWS, y, sb.Marginal(BACKGROUND, weights)
+        e = sb.explain_loss(*arguments, loss=loss, method=method, **options)
         assert_values(e, truth, 1e-9)
 
 
 @pytest.mark.parametrize("model", AGAINST_THE_REST)
 def test_scores_that_make_no_softmax(model):
-    e = sb.explain_loss(model.fit(X, THREE), ROWS, THREE, DONORS)
+    e = sb.explain_loss(model.fit(X, THREE), ROWS, THREE, BACKGROUND)
     right = model.predict_proba(ROWS)[
         range(6), np.searchsorted(model.classes_, THREE[:6])
     ]
@@ -89,63 +91,65 @@ def test_scores_that_make_no_softmax(model):
 
 def test_a_method_and_a_bare_booster_are_classifiers():
     model = LGBMClassifier(**SMALL).fit(X, y := 1 + (Y > 0))
-    wanted = sb.explain_loss(model, X[y == 1][:3], y, DONORS)
-    for given, labels in (model.predict_proba, y), (model.booster_, y - 1):
-        e = sb.explain_loss(given, X[y == 1][:3], labels, DONORS)
+    wanted = sb.explain_loss(model, X[y == 1][:3], y, BACKGROUND)
+    for function, labels in (model.predict_proba, y), (model.booster_, y - 1):
+        e = sb.explain_loss(function, X[y == 1][:3], labels, BACKGROUND)
         assert e.scale == "log loss" and np.allclose(e, wanted)
 
 
 def test_one_label_does_not_do_for_several_targets():
     model = xgboost.XGBClassifier(n_estimators=2).fit(X, np.c_[Y > 0, X.d > 0])
     with pytest.raises(ValueError, match="one target"):
-        sb.explain_loss(model, ROWS, Y > 0, DONORS)
+        sb.explain_loss(model, ROWS, Y > 0, BACKGROUND)
 
 
-@pytest.mark.parametrize("walked", [False, True])
+@pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("form", ["arrays", "reordered"])
-def test_each_value_sits_on_its_own_column(form, walked, monkeypatch):
-    for name in ["_MIN_TABLED", "_TABLED_A_TERM"] * walked:
+def test_each_value_sits_on_its_own_column(form, sampled, monkeypatch):
+    for name in ["_MIN_TABLED", "_TABLED_A_TERM"] * sampled:
         monkeypatch.setattr(nonadditive, name, 0)
-    tables, names = (X, ROWS[[*"bdca"]], DONORS[[*"abcd"]]), [*"bdca"]
+    tables, names = (X, ROWS[[*"bdca"]], BACKGROUND[[*"abcd"]]), [*"bdca"]
     if form == "arrays":
-        tables, names = [t.to_numpy() for t in (X, ROWS, DONORS)], list(X)
+        tables, names = [t.to_numpy() for t in (X, ROWS, BACKGROUND)], list(X)
     model = LGBMRegressor(**SMALL).fit(tables[0], Y)
     e = sb.explain_loss(model, tables[1], Y[:6], tables[2])
 
     def loss(row, predictions):
         return (predictions[..., 0] - Y.iloc[row]) ** 2
 
-    truth = brute_force(model.booster_.predict, ROWS, DONORS, loss=loss)
+    truth = brute_force(model.booster_.predict, ROWS, BACKGROUND, loss=loss)
     wanted = np.hstack([truth[name] for name in names])
-    assert e.method == "tree" and e.stderr.any() == walked and e.stderr.max() < 0.05
+    assert e.method == "tree" and e.stderr.any() == sampled and e.stderr.max() < 0.05
     assert (np.abs(e.values - wanted) <= 4 * e.stderr + 1e-9).all()
 
 
 def test_a_confident_booster_keeps_its_digits():
     model = xgboost.XGBClassifier(n_estimators=30, learning_rate=1, reg_lambda=0)
     model.set_params(min_child_weight=0).fit(X, X.a > 0)
-    e = sb.explain_loss(model, ROWS, X.a < 0, DONORS)
+    e = sb.explain_loss(model, ROWS, X.a < 0, BACKGROUND)
     scores = np.abs(model.predict(ROWS, output_margin=True))
     assert scores.max() > 14 and e.method == "tree"
     np.testing.assert_allclose(e.predictions, np.logaddexp(0, scores), 1e-6)
-    booster = sb.explain_loss(model.get_booster(), ROWS, X.a < 0, DONORS)
+    booster = sb.explain_loss(model.get_booster(), ROWS, X.a < 0, BACKGROUND)
     assert np.array_equal(booster.values, e.values)
 
 
 def test_the_users_own_loss_gets_their_labels_and_a_forests_ties():
-    def cost(y, chance):
-        return np.where(y == "yes", 5.0 * (chance <= 0.5), chance > 0.5)
+    def cost(y, probability):
+        return np.where(y == "yes", 5.0 * (probability <= 0.5), probability > 0.5)
 
     model = RandomForestClassifier(10, random_state=0).fit(X, TWO)
-    e = sb.explain_loss(model, ROWS, TWO, DONORS, loss=cost)
-    each = lambda row, chances: cost(TWO.iloc[row], chances[..., 1])  # noqa: E731
-    assert_values(e, brute_force(model.predict_proba, ROWS, DONORS, loss=each), 1e-9)
+    e = sb.explain_loss(model, ROWS, TWO, BACKGROUND, loss=cost)
+    each = lambda row, probabilities: cost(TWO.iloc[row], probabilities[..., 1])  # noqa: E731
+    assert_values(
+        e, brute_force(model.predict_proba, ROWS, BACKGROUND, loss=each), 1e-9
+    )
     assert (e.method, e.scale) == ("tree", "loss")
 
 
 def test_functions_as_classifiers():
     model = GaussianNB().fit(X, THREE)
-    wanted = sb.explain_loss(model, ROWS, THREE, DONORS).values
+    wanted = sb.explain_loss(model, ROWS, THREE, BACKGROUND).values
 
     def named(rows):
         return pd.DataFrame(model.predict_proba(rows), columns=model.classes_).iloc[
@@ -156,17 +160,17 @@ def test_functions_as_classifiers():
     for function, y in [(named, THREE), (lambda t: model.predict_proba(t), numbered)]:
         for options in ({"loss": "log_loss"}, {"output": "probability"}):
             assert np.allclose(
-                sb.explain_loss(function, ROWS, y, DONORS, **options), wanted
+                sb.explain_loss(function, ROWS, y, BACKGROUND, **options), wanted
             )
 
 
 def test_the_brier_score_and_several_targets():
     model = LogisticRegression().fit(X, TWO)
-    e = sb.explain_loss(model, ROWS, TWO, DONORS, loss="squared_error")
+    e = sb.explain_loss(model, ROWS, TWO, BACKGROUND, loss="squared_error")
     brier = metrics.brier_score_loss(TWO[:6] == "yes", model.predict_proba(ROWS)[:, 1])
     assert np.isclose(e.predictions.mean(), brier)
     model = Ridge().fit(X, both := np.c_[Y, X.d**2])
-    e = sb.explain_loss(model, ROWS, both[:6], DONORS)
+    e = sb.explain_loss(model, ROWS, both[:6], BACKGROUND)
     error = metrics.mean_squared_error(both[:6], model.predict(ROWS))
     assert e.shape == (6, 4) and np.isclose(e.predictions.mean(), error)
 
@@ -174,11 +178,16 @@ def test_the_brier_score_and_several_targets():
 def test_a_masker_averages_losses_and_not_predictions():
     class Plain(sb.Masker):
         def fill(self, row, present):
-            return DONORS
+            return BACKGROUND
 
-    given = lambda t: t.a * t.b, ROWS, Y
-    ours, plain = sb.explain_loss(*given, Plain()), sb.explain_loss(*given, DONORS)
-    assert np.allclose(ours, plain) and np.allclose(ours.base_values, plain.base_values)
+    arguments = lambda t: t.a * t.b, ROWS, Y
+    custom, plain = (
+        sb.explain_loss(*arguments, Plain()),
+        sb.explain_loss(*arguments, BACKGROUND),
+    )
+    assert np.allclose(custom, plain) and np.allclose(
+        custom.base_values, plain.base_values
+    )
 
 
 @pytest.mark.parametrize("budget", [None, 2500])
@@ -211,13 +220,13 @@ def test_sampled_errors_cover(model, classes, budget, monkeypatch):
 )
 def test_every_form_of_y(form):
     model = GaussianNB().fit(X, TWO)
-    wanted = sb.explain_loss(model, ROWS, TWO[:6], DONORS)
-    assert np.array_equal(sb.explain_loss(model, ROWS, form(TWO), DONORS), wanted)
-    assert np.allclose(sb.explain_loss(model, X.iloc[1], TWO, DONORS), wanted[1])
+    wanted = sb.explain_loss(model, ROWS, TWO[:6], BACKGROUND)
+    assert np.array_equal(sb.explain_loss(model, ROWS, form(TWO), BACKGROUND), wanted)
+    assert np.allclose(sb.explain_loss(model, X.iloc[1], TWO, BACKGROUND), wanted[1])
     assert np.allclose(
-        sb.explain_loss(model, X.iloc[1], TWO.iloc[1], DONORS), wanted[1]
+        sb.explain_loss(model, X.iloc[1], TWO.iloc[1], BACKGROUND), wanted[1]
     )
-    assert sb.explain_loss(model, X[:0], TWO, DONORS).shape == (0, 4)
+    assert sb.explain_loss(model, X[:0], TWO, BACKGROUND).shape == (0, 4)
 
 
 @pytest.mark.parametrize(
@@ -249,16 +258,18 @@ def test_every_form_of_y(form):
 def test_what_is_refused(model, y, options, message):
     model.fit(X, Y if isinstance(model, Ridge) else TWO)
     with pytest.raises(ValueError, match=message):
-        sb.explain_loss(model, ROWS, y, **{"background": DONORS} | options)
+        sb.explain_loss(model, ROWS, y, **{"background": BACKGROUND} | options)
 
 
 def test_workers_keep_each_row_with_its_target():
-    given = lambda t: t.a * t.b, ROWS, Y, DONORS
-    assert np.array_equal(sb.explain_loss(*given, n_jobs=2), sb.explain_loss(*given))
+    arguments = lambda t: t.a * t.b, ROWS, Y, BACKGROUND
+    assert np.array_equal(
+        sb.explain_loss(*arguments, n_jobs=2), sb.explain_loss(*arguments)
+    )
 
 
 def test_views_call_it_a_loss(tmp_path):
-    sb.save(sb.explain_loss(lambda t: t.a, ROWS, Y, DONORS), tmp_path / "e")
+    sb.save(sb.explain_loss(lambda t: t.a, ROWS, Y, BACKGROUND), tmp_path / "e")
     ax = sb.plots.waterfall((e := sb.load(tmp_path / "e"))[0])
     assert ax.get_yticklabels()[-1].get_text() == "Loss" and "(loss)" in repr(e)
     assert ax.get_xlabel() == "Squared error"
@@ -269,6 +280,8 @@ def test_views_call_it_a_loss(tmp_path):
 @pytest.mark.parametrize("loss", ["auto", "log_loss", "squared_error"])
 def test_a_classifier_may_be_told_that_its_output_is_a_probability(loss):
     model = LogisticRegression().fit(X, TWO)
-    usual = sb.explain_loss(model, ROWS, TWO, DONORS, loss=loss)
-    named = sb.explain_loss(model, ROWS, TWO, DONORS, loss=loss, output="probability")
+    usual = sb.explain_loss(model, ROWS, TWO, BACKGROUND, loss=loss)
+    named = sb.explain_loss(
+        model, ROWS, TWO, BACKGROUND, loss=loss, output="probability"
+    )
     assert np.array_equal(named.values, usual.values)

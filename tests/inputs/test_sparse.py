@@ -41,7 +41,7 @@ FEW = {"n_estimators": 8, "max_depth": 3}
 CAT = {"verbose": 0, "allow_writing_files": False}
 MODELS = {
     "xgb": (XGBRegressor(n_jobs=1, **FEW), "predict", "tree"),
-    "xgb chance": (XGBClassifier(n_jobs=1, **FEW), "predict_proba", "tree"),
+    "xgb probability": (XGBClassifier(n_jobs=1, **FEW), "predict_proba", "tree"),
     "lightgbm": (LGBMRegressor(verbose=-1, n_jobs=1, **FEW), "predict", "tree"),
     "catboost": (CatBoostRegressor(**CAT, **FEW), "predict", "tree"),
     "forest": (RandomForestRegressor(3, random_state=0), "predict", "tree"),
@@ -111,7 +111,7 @@ def test_groups_hierarchies_weights_and_losses(name, method):
 
 
 @pytest.mark.parametrize("method", ["auto", "exact"])
-@pytest.mark.parametrize("name", ["xgb chance", "logistic", "lightgbm", "ridge"])
+@pytest.mark.parametrize("name", ["xgb probability", "logistic", "lightgbm", "ridge"])
 def test_columns_scattered_among_empty_ones(name, method):
     places, (model, answer, _) = np.array([31, 2, 100, 10, 9]), MODELS[name]
 
@@ -137,9 +137,9 @@ def test_tree_paths_agree_with_xgboost():
     from xgboost import DMatrix
 
     model = fitted("xgb")[0]
-    theirs = model.get_booster().predict(DMatrix(X[:9]), pred_contribs=True)
+    expected = model.get_booster().predict(DMatrix(X[:9]), pred_contribs=True)
     e = sb.explain(model, X[:9], sb.TreePaths())
-    np.testing.assert_allclose(e.values, theirs[:, :-1], atol=1e-5)
+    np.testing.assert_allclose(e.values, expected[:, :-1], atol=1e-5)
 
 
 def shuffled_with_repeats(matrix):
@@ -197,23 +197,23 @@ def wide(rows, columns, each, seed=0):
     return sparse.csr_matrix(cells, shape=(rows, columns))
 
 
-def squared(slopes):
+def squared(coefficients):
     """A model, and its values in closed form."""
 
     def model(rows):
         assert sparse.issparse(rows)
-        return (rows @ slopes) ** 2
+        return (rows @ coefficients) ** 2
 
     def values(row, background):
-        ends = (row @ slopes + background @ slopes) / background.shape[0]
-        return slopes * (row.toarray()[0] * ends.sum() - background.T @ ends)
+        ends = (row @ coefficients + background @ coefficients) / background.shape[0]
+        return coefficients * (row.toarray()[0] * ends.sum() - background.T @ ends)
 
     return model, values
 
 
 def test_a_black_box_pays_only_for_the_columns_that_differ():
-    table, slopes = wide(301, 20_000, 3), RNG.normal(size=20_000)
-    model, values = squared(slopes)
+    table, coefficients = wide(301, 20_000, 3), RNG.normal(size=20_000)
+    model, values = squared(coefficients)
     e = sb.explain(model, table[0], table[1:])
     assert e.method == "exact" and e.details["counts"]["model_rows"] <= 300 * 62 + 1
     np.testing.assert_allclose(e.values[0], values(table[0], table[1:]), atol=1e-12)
@@ -221,8 +221,8 @@ def test_a_black_box_pays_only_for_the_columns_that_differ():
 
 @pytest.mark.parametrize("m", [1, 60, 3000])
 def test_estimates_for_a_wide_black_box(m):
-    table, slopes = wide(m + 1, 20_000, 20), RNG.normal(size=20_000)
-    model, values = squared(slopes)
+    table, coefficients = wide(m + 1, 20_000, 20), RNG.normal(size=20_000)
+    model, values = squared(coefficients)
     e = sb.explain(model, table[0], table[1:], budget=30_000)
     truth, used = values(table[0], table[1:]), np.unique(table.indices)
     errors = np.abs(e.values[0] - truth)
@@ -249,12 +249,15 @@ def test_a_large_background_is_never_made_dense(kind):
 
 
 @pytest.mark.parametrize("m", [600, 3000])
-def test_columns_of_donors_that_get_no_walk_are_not_confident_zeros(m):
-    table, slopes = wide(m, 20_000, 20), np.random.default_rng(0).normal(size=20_000)
+def test_columns_of_unsampled_background_rows_are_not_confident_zeros(m):
+    table, coefficients = (
+        wide(m, 20_000, 20),
+        np.random.default_rng(0).normal(size=20_000),
+    )
     strong = np.flatnonzero(table.getnnz(axis=0) == 3)[:5]
-    slopes[strong] = 300
-    e = sb.explain(lambda rows: rows @ slopes, table[0], table, budget=12_000)
-    truth = slopes * (table[0].toarray()[0] - table.mean(axis=0).A1)
+    coefficients[strong] = 300
+    e = sb.explain(lambda rows: rows @ coefficients, table[0], table, budget=12_000)
+    truth = coefficients * (table[0].toarray()[0] - table.mean(axis=0).A1)
     misses = np.abs(e.values[0] - truth) / (e.stderr[0] + 1e-12)
     assert np.mean(misses[truth != 0] < 1.96) > 0.9 and misses.max() < 6
 

@@ -104,7 +104,7 @@ def test_dependent_maskers_keep_types(name):
 
 @pytest.mark.parametrize("name", sorted(set(COLUMNS) - {"lists"}))
 @pytest.mark.parametrize("position", [0, 1])
-def test_one_loose_row_takes_the_backgrounds_types(name, position):
+def test_one_untyped_row_takes_the_backgrounds_types(name, position):
     table = pd.DataFrame({"v": COLUMNS[name], "n": [4, 1, 3], "t": list("xyz")})
 
     def model(rows):
@@ -119,7 +119,7 @@ def test_one_loose_row_takes_the_backgrounds_types(name, position):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
+    ("x_column", "background_column"),
     [
         (pd.Categorical(["a"]), pd.Categorical(["c", "b"])),
         (pd.Categorical(["a"], ["a", "b"]), pd.Categorical(["b", "b"], ["b", "a"])),
@@ -146,10 +146,10 @@ def test_one_loose_row_takes_the_backgrounds_types(name, position):
         ),
     ],
 )
-def test_differing_types_change_no_value(ours, theirs):
+def test_differing_types_change_no_value(x_column, background_column):
     X, background = (
-        pd.DataFrame({"v": ours, "n": 4}),
-        pd.DataFrame({"v": theirs, "n": 2}),
+        pd.DataFrame({"v": x_column, "n": 4}),
+        pd.DataFrame({"v": background_column, "n": 2}),
     )
 
     def plain(column):
@@ -167,7 +167,7 @@ def test_differing_types_change_no_value(ours, theirs):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
+    ("x_column", "background_column"),
     [
         ([1], ["1"]),
         (pd.Series([1], dtype=object), pd.Series(["1"], dtype=object)),
@@ -176,9 +176,11 @@ def test_differing_types_change_no_value(ours, theirs):
         (pd.to_datetime(["2024"]), pd.to_datetime(["2024"], utc=True)),
     ],
 )
-def test_different_sorts_of_value_are_refused(ours, theirs):
+def test_different_sorts_of_value_are_refused(x_column, background_column):
     with pytest.raises(TypeError, match="'v'"):
-        sb.explain(len, pd.DataFrame({"v": ours}), pd.DataFrame({"v": theirs}))
+        sb.explain(
+            len, pd.DataFrame({"v": x_column}), pd.DataFrame({"v": background_column})
+        )
 
 
 NUMBERS = np.random.default_rng(0).normal(size=(24, 3))
@@ -264,7 +266,7 @@ def zoned(zone):
 
 
 @pytest.mark.parametrize(
-    ("model", "ours", "theirs"),
+    ("model", "x_column", "background_column"),
     [
         (lambda v: v * v, np.int8([1]), [100, 120]),
         (lambda v: v + v, [True], [1, 0]),
@@ -289,14 +291,19 @@ def zoned(zone):
         ),
     ],
 )
-def test_a_conversion_that_the_model_notices_is_refused(model, ours, theirs):
-    X, background = pd.DataFrame({"v": ours}), pd.DataFrame({"v": theirs})
+def test_a_conversion_that_the_model_notices_is_refused(
+    model, x_column, background_column
+):
+    X, background = (
+        pd.DataFrame({"v": x_column}),
+        pd.DataFrame({"v": background_column}),
+    )
     with pytest.raises(TypeError, match="'v'"):
         sb.explain(lambda t: model(t["v"]), X, background)
 
 
 @pytest.mark.parametrize(
-    ("score", "ours", "theirs", "expected"),
+    ("score", "x_column", "background_column", "expected"),
     [
         (
             lambda v: v.cast(pl.Datetime).dt.hour(),
@@ -315,9 +322,11 @@ def test_a_conversion_that_the_model_notices_is_refused(model, ours, theirs):
         ),
     ],
 )
-def test_differing_polars_types_change_no_value(score, ours, theirs, expected):
-    X = pl.DataFrame({"v": ours}).with_columns(n=1)
-    background = pl.DataFrame({"v": theirs}).with_columns(n=0)
+def test_differing_polars_types_change_no_value(
+    score, x_column, background_column, expected
+):
+    X = pl.DataFrame({"v": x_column}).with_columns(n=1)
+    background = pl.DataFrame({"v": background_column}).with_columns(n=0)
     e = sb.explain(lambda t: score(t["v"]).to_numpy(), X, background)
     np.testing.assert_allclose(e.values, [[expected, 0]])
 

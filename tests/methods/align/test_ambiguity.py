@@ -9,21 +9,21 @@ import shapbook as sb
 
 NAMES = ["rooms", "area", "floor", "age"]
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=NAMES)
-SLOPES = np.array([5.0, -1, 0, 2])
+COEFFICIENTS = np.array([5.0, -1, 0, 2])
 FORMS = {
     "frame": lambda rows: rows,
     "series": lambda rows: rows.iloc[0],
     "polars": pl.from_pandas,
 }
-DOORS = {
+ENTRY_POINTS = {
     "explain": sb.explain,
     "explainer": lambda model, X, background: sb.Explainer(model, background)(X),
-    "pairs": lambda *given: sb.explain_interactions(*given).explanation(),
+    "pairs": lambda *arguments: sb.explain_interactions(*arguments).explanation(),
 }
 
 
 def by_position(table):
-    return np.asarray(table) @ SLOPES
+    return np.asarray(table) @ COEFFICIENTS
 
 
 def by_name(table):
@@ -31,12 +31,12 @@ def by_name(table):
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("door", DOORS)
+@pytest.mark.parametrize("entry_point", ENTRY_POINTS)
 @pytest.mark.parametrize("seed", range(3))
-def test_reordered_columns(form, door, seed):
+def test_reordered_columns(form, entry_point, seed):
     order = np.roll(NAMES, seed + 1).tolist()
-    explain, X = DOORS[door], FORMS[form](TABLE[order][:1])
-    truth = (TABLE[:1] - TABLE.mean()) * SLOPES
+    explain, X = ENTRY_POINTS[entry_point], FORMS[form](TABLE[order][:1])
+    truth = (TABLE[:1] - TABLE.mean()) * COEFFICIENTS
     np.testing.assert_allclose(explain(by_name, X, TABLE).values, truth[order], 0, 1e-9)
     with pytest.raises(ValueError, match=r"X\[background.columns\]"):
         explain(by_position, X, TABLE)
