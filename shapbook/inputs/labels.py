@@ -17,47 +17,82 @@ from shapbook.utils.messages import counted, gap_name, listing
 from shapbook.utils.types import Ints, Name, Native
 
 # %% ../../nbs/inside/inputs/labels.ipynb #c023840d
-def per_row(given: Native, name: str, n: int, index: pd.Index | None) -> pd.DataFrame:
-    """`given`, with a line for each of `n` rows, whose `index` may be unknown."""
-    if isinstance(given := untensored(given), pd.Series | pd.DataFrame):
-        frame = pd.DataFrame(given)
+def per_row(
+    labels: Native, name: str, n_rows: int, index: pd.Index | None
+) -> pd.DataFrame:
+    """A user's `labels`, such as y, as a table with one row for each explained row.
+
+    `index` is that of the explained rows, or None if they came without one. If both
+    sides have an index, they are matched by it, and else by position. Errors call the
+    argument `name`.
+    """
+    labels = untensored(labels)
+    if isinstance(labels, pd.Series | pd.DataFrame):
+        frame = pd.DataFrame(labels)
         if index is not None and not frame.index.equals(index):
-            return _by_index(frame, name, index)
-    elif package_of(given) == "polars":
-        frame = as_frame(given.to_frame() if len(given.shape) < 2 else given, name)
-    elif np.ndim(given) == 2:
-        frame = pd.DataFrame(given)
-    elif np.ndim(given) == 1 or (n == 1 and pd.api.types.is_scalar(given)):
-        frame = pd.Series(given if np.ndim(given) else [given]).to_frame()
+            return _match_by_index(frame, name, index)
+    elif package_of(labels) == "polars":
+        is_series = len(labels.shape) < 2
+        frame = as_frame(labels.to_frame() if is_series else labels, name)
+    elif np.ndim(labels) == 2:
+        frame = pd.DataFrame(labels)
+    elif np.ndim(labels) == 1:
+        frame = pd.Series(labels).to_frame()
+    elif n_rows == 1 and pd.api.types.is_scalar(labels):
+        frame = pd.Series([labels]).to_frame()
     else:
         raise TypeError(f"{name} must have one entry for each row, as a Series has.")
-    if len(frame) != n:
-        raise ValueError(f"{name} has {len(frame):,} entries for {counted(n, 'row')}.")
+    if len(frame) != n_rows:
+        raise ValueError(
+            f"{name} has {len(frame):,} entries for {counted(n_rows, 'row')}."
+        )
     return frame
 
 
-def _by_index(frame: pd.DataFrame, name: str, index: pd.Index) -> pd.DataFrame:
-    way_out = f"If it is already in the rows' order, pass {name}.to_numpy()."
+def _match_by_index(frame: pd.DataFrame, name: str, index: pd.Index) -> pd.DataFrame:
+    """The row of `frame` for each label of `index`. Each must be there exactly once."""
+    advice = f"If it is already in the rows' order, pass {name}.to_numpy()."
     if not frame.index.is_unique:
         raise ValueError(
             f"{name} is matched to the rows by index, and its index repeats "
-            f"{listing(frame.index[frame.index.duplicated()].unique())}. {way_out}"
+            f"{listing(frame.index[frame.index.duplicated()].unique())}. {advice}"
         )
-    alike = frame.index.nlevels == index.nlevels
-    found = frame.index.get_indexer(index) if alike else np.full(len(index), -1)
-    if (found < 0).any():
+    if frame.index.nlevels == index.nlevels:
+        positions = frame.index.get_indexer(index)  # -1 for a label that is not there.
+    else:
+        positions = np.full(len(index), -1)
+    if (positions < 0).any():
         raise ValueError(
             f"{name} is matched to the rows by index, and its index lacks "
-            f"{listing(index[found < 0])}. {way_out}"
+            f"{listing(index[positions < 0])}. {advice}"
         )
-    return frame.iloc[found]
+    return frame.iloc[positions]
 
 # %% ../../nbs/inside/inputs/labels.ipynb #bbed76d0
-_MAX_AMOUNTS = 20  # Distinct fractions. More are a measurement, and no labels.
+# With more distinct values than this, fractions are taken for a measurement that the
+# user forgot to bin. Fewer may be labels, such as half-star ratings.
+_MAX_FRACTIONAL_LABELS = 20
+
+
+def _refuse_measurement(column: pd.Series, n_labels: int) -> None:
+    """Raise if `column` is continuous, and would give nearly every row a cohort."""
+    if n_labels <= _MAX_FRACTIONAL_LABELS or column.dtype.kind != "f":
+        return
+    numbers = np.asarray(as_numbers(column))
+    has_fractions = (numbers[np.isfinite(numbers)] % 1).any()
+    if has_fractions:
+        raise ValueError(
+            f"by has {n_labels:,} different numbers. Put them in bands first, "
+            "as with pd.qcut(numbers, 4) or numbers > 50."
+        )
 
 
 def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
-    """The positions of each cohort's rows. `by` is a column's name, or labels."""
+    """Split the rows of `data` into cohorts: the rows' positions, under each label.
+
+    `by` is the name of a column, or a label for each row. The labels come sorted. Rows
+    whose label is missing form a last cohort, so that none is lost.
+    """
     if pd.api.types.is_scalar(by) or isinstance(by, tuple):
         if by not in data.columns:
             raise ValueError(
@@ -69,38 +104,48 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
     table = per_row(by, "by", len(data), data.index)
     if table.shape[1] != 1:
         raise ValueError(f"by has {table.shape[1]} columns. Join them into one label.")
-    codes, labels = levels(column := table.iloc[:, 0], ordered=True)
-    if len(labels) > _MAX_AMOUNTS and column.dtype.kind == "f":
-        numbers = np.asarray(as_numbers(column))
-        if (numbers[np.isfinite(numbers)] % 1).any():
-            raise ValueError(
-                f"by has {len(labels):,} different numbers. Put them in bands first, "
-                "as with pd.qcut(numbers, 4) or numbers > 50."
-            )
-    found = {name: np.flatnonzero(codes == c) for c, name in enumerate(labels.tolist())}
-    if (codes < 0).any():
-        found[gap_name(found)] = np.flatnonzero(codes < 0)
-    return found
+    column = table.iloc[:, 0]
+    codes, labels = levels(column, ordered=True)
+    _refuse_measurement(column, len(labels))
+
+    cohorts = {
+        label: np.flatnonzero(codes == code)
+        for code, label in enumerate(labels.tolist())
+    }
+    is_missing = codes < 0
+    if is_missing.any():
+        cohorts[gap_name(cohorts)] = np.flatnonzero(is_missing)
+    return cohorts
 
 # %% ../../nbs/inside/inputs/labels.ipynb #a329582a
-def require_same_rows(a: pd.DataFrame, b: pd.DataFrame) -> None:
-    """Refuse two tables with like columns, unless their rows are alike too."""
-    why = ""
-    if len(a) != len(b):
-        why = f"one has {counted(len(a), 'row')} and the other {len(b):,}"
-    elif not a.index.equals(b.index):
-        why = "their indexes differ, or are in another order"
-    elif unlike := [name for name in a if not _same_values(a[name], b[name])]:
-        why = f"their values of {listing(unlike)} differ"
-    if why:
+def _same_values(first: pd.Series, second: pd.Series) -> bool:
+    """Whether two columns have equal values and missing values, whatever the dtypes."""
+    if first.equals(second):
+        return True
+    if not first.isna().equals(second.isna()):
+        return False
+    first_values = first.dropna().to_numpy(object)
+    second_values = second.dropna().to_numpy(object)
+    return bool((first_values == second_values).all())
+
+
+def _how_rows_differ(first: pd.DataFrame, second: pd.DataFrame) -> str | None:
+    """In words, how two tables with the same columns differ; None if they do not."""
+    if len(first) != len(second):
+        return f"one has {counted(len(first), 'row')} and the other {len(second):,}"
+    if not first.index.equals(second.index):
+        return "their indexes differ, or are in another order"
+    differing = [name for name in first if not _same_values(first[name], second[name])]
+    if differing:
+        return f"their values of {listing(differing)} differ"
+    return None
+
+
+def require_same_rows(first: pd.DataFrame, second: pd.DataFrame) -> None:
+    """Raise unless two explanations' data are the same rows, as subtracting needs."""
+    difference = _how_rows_differ(first, second)
+    if difference:
         raise ValueError(
-            f"Subtracting needs the same rows, and {why}. To set different rows "
+            f"Subtracting needs the same rows, and {difference}. To set different rows "
             "side by side, use sb.compare."
         )
-
-
-def _same_values(a: pd.Series, b: pd.Series) -> bool:
-    if a.equals(b):
-        return True
-    one, other = (column.dropna().to_numpy(object) for column in (a, b))
-    return a.isna().equals(b.isna()) and bool((one == other).all())

@@ -13,28 +13,49 @@ import numpy as np
 from shapbook.utils.types import Array, Floats, Ints
 
 # %% ../../nbs/36_images.ipynb #0c257e74
-def grid(height: int, width: int, count: int) -> Ints:
-    """Each pixel's number among about `count` squarish cells, row by row."""
+# How much more it matters to have the right number of cells than to have square ones.
+_COUNT_WEIGHT = 4
 
-    def misfit(rows: int, columns: int) -> float:
-        shape = height / rows / (width / columns)
-        return 4 * abs(log(rows * columns / count)) + abs(log(shape))
 
-    tried = range(1, min(height, count) + 1)
-    shapes = [(rows, min(round(count / rows), width)) for rows in tried]
-    rows, columns = min(shapes, key=lambda shape: misfit(*shape))
-    row, column = (
-        np.arange(height) * rows // height,
-        np.arange(width) * columns // width,
-    )
-    return np.asarray(row[:, None] * columns + column)
+def grid(height: int, width: int, n_cells: int) -> Ints:
+    """Cut an image into about `n_cells` nearly square cells, numbered row by row.
+
+    Returns the number of each pixel's cell, in the shape (height, width).
+    """
+
+    def misfit(shape: tuple[int, int]) -> float:
+        """How far a grid is from having `n_cells` cells, and from square ones."""
+        n_rows, n_columns = shape
+        count_ratio = n_rows * n_columns / n_cells
+        aspect_ratio = height / n_rows / (width / n_columns)
+        return _COUNT_WEIGHT * abs(log(count_ratio)) + abs(log(aspect_ratio))
+
+    shapes = [
+        (n_rows, min(round(n_cells / n_rows), width))
+        for n_rows in range(1, min(height, n_cells) + 1)
+    ]
+    n_rows, n_columns = min(shapes, key=misfit)
+    grid_row = np.arange(height) * n_rows // height
+    grid_column = np.arange(width) * n_columns // width
+    return np.asarray(grid_row[:, None] * n_columns + grid_column)
 
 # %% ../../nbs/36_images.ipynb #73486e6f
+# The blur's window is the image's longer side over this. A wider one hides more shapes,
+# and keeps less of the local colour.
+_WINDOWS_PER_SIDE = 5
+
+
 def blurred(pixels: Array) -> Floats:
-    """Three running means, each over a fifth of the image: nearly a Gaussian blur."""
+    """A blurred copy of an image (height, width, channels), as floats.
+
+    Three running means in a row come close to a Gaussian blur, at a cost that does not
+    grow with the window.
+    """
     from scipy.ndimage import uniform_filter
 
-    size, found = max(max(pixels.shape[:2]) // 5 | 1, 3), pixels.astype(float)
+    window = max(pixels.shape[:2]) // _WINDOWS_PER_SIDE
+    window = max(window | 1, 3)  # An odd size, so that it is centred on its pixel.
+    smoothed = pixels.astype(float)
     for _ in range(3):
-        found = uniform_filter(found, (size, size, 1))
-    return found
+        smoothed = uniform_filter(smoothed, (window, window, 1))
+    return smoothed

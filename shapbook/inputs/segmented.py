@@ -6,6 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/segmented.ipynb #5d86d99b
+# A text or an image is cut into segments, which are its players. An absent segment is
+# replaced by a fill, such as "[MASK]" or a blurred copy of the image.
+#
+# To the methods, this looks like a table with a boolean column for each segment, which
+# says whether it is kept. The explained row keeps every segment, and the one background
+# row keeps none. Real texts or images are built from such rows only for the model.
+
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,11 +23,13 @@ from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.utils.types import Array, Bools, Ints, Native
 
 # %% ../../nbs/inside/inputs/segmented.ipynb #4554a7d6
+# The most segments in one text or image. Each is a player, and needs model calls.
 MAX_SEGMENTS = 10_000
 
 
-def require_few(segments: int, name: str) -> None:
-    if segments > MAX_SEGMENTS:
+def require_few_segments(n_segments: int, name: str) -> None:
+    """Raise if the text or image called `name` has too many segments to explain."""
+    if n_segments > MAX_SEGMENTS:
         raise ValueError(
             f"{name} has more than {MAX_SEGMENTS:,} segments. Cut it into larger ones."
         )
@@ -29,57 +38,81 @@ def require_few(segments: int, name: str) -> None:
 class SegmentedInput(NamedTuple):
     """One text or image, cut into segments."""
 
-    shown: pd.DataFrame  # One row, with a column for each segment.
-    differs: Bools  # False for a segment that is the same as its fill, or is unread.
-    build: Callable[[Bools], Native]  # A batch, from the segments that each one keeps.
-    record: dict[str, object]  # What a plot needs to show it.
-    size: int  # The numbers or characters in it.
-    unions: Sequence[Sequence[str]] = ()  # The segments that belong together, if known.
-    unread: int = 0  # How many segments lie beyond what the model reads.
+    # The result's `data`: one row, with a column for each segment.
+    shown: pd.DataFrame
+    # For each segment, False if it is a dummy player: it equals its fill, or is unread.
+    differs: Bools
+    # Builds the model's batch, from which segments each item keeps: (items, segments).
+    build: Callable[[Bools], Native]
+    # What a plot needs to draw it. This goes into the result's `details`.
+    record: dict[str, object]
+    # How many numbers or characters the model gets for it, to size the batches by.
+    size: int
+    # The names of the segments that belong together, such as a sentence's words.
+    unions: Sequence[Sequence[str]] = ()
+    # How many segments lie outside the part that the model reads.
+    unread: int = 0
 
-
+# %% ../../nbs/inside/inputs/segmented.ipynb #8830ecfc
 class SegmentedRows(Inputs):
-    """The `Inputs` that are versions of one whole."""
+    """Versions of one text or image, each with some segments replaced by the fill.
+
+    `kept` has the shape (versions, segments), and is False where the fill stands.
+    """
 
     why_not_model_specific = "a model of texts or images is not read"
 
     def __init__(self, segmented: SegmentedInput, kept: Bools) -> None:
-        self.segmented, self.kept, self.columns = (
-            segmented,
-            kept,
-            segmented.shown.columns,
-        )
+        self.segmented = segmented
+        self.kept = kept
+        self.columns = segmented.shown.columns
         self.positions = np.arange(len(kept))
 
     def __len__(self) -> int:
         return len(self.kept)
 
     def __getitem__(self, which: slice | Ints) -> "SegmentedRows":
+        """Some of the versions."""
         return SegmentedRows(self.segmented, self.kept[which])
 
     def __add__(self, other: "SegmentedRows") -> "SegmentedRows":
+        """These versions, and then `other` versions of the same text or image."""
         return SegmentedRows(self.segmented, np.vstack([self.kept, other.kept]))
 
     def native(self) -> Native:
+        """The versions as the model takes them: a batch of real texts or images."""
         return self.segmented.build(self.kept)
 
     @property
     def frame(self) -> pd.DataFrame:
-        cells = np.where(
-            self.kept, self.segmented.shown.to_numpy(object), np.array(None)
-        )
+        """A row for each version, with each kept segment as shown, and else None."""
+        segments = self.segmented.shown.to_numpy(object)
+        cells = np.where(self.kept, segments, np.array(None))
         return pd.DataFrame(cells, columns=self.columns, dtype=object)
 
     def holding(self, frame: pd.DataFrame) -> "SegmentedRows":
+        """The versions that keep the segments that are not missing in `frame`."""
         return SegmentedRows(self.segmented, frame.notna().to_numpy())
 
     def is_like(self, other: "SegmentedRows", any_types: bool) -> bool:
+        """Whether both are versions of the very same text or image."""
         return self.segmented is other.segmented
 
     def codes(self) -> Array:
+        """A code for each segment of each version, equal where the model sees the same.
+
+        A segment that equals its fill has one code, kept or not, and so is a dummy.
+        """
         return self.kept & self.segmented.differs
 
     def masked_row_builder(self, background_rows: "SegmentedRows") -> MaskedRowBuilder:
-        return lambda rows, theirs, present: self.segmented.build(
-            np.where(present, self.kept[rows], background_rows.kept[theirs])
-        )
+        """What builds a batch of masked texts or images for the model."""
+
+        def build_masked_rows(
+            row_indices: Ints, background_indices: Ints, present: Bools
+        ) -> Native:
+            if_absent = background_rows.kept[background_indices]
+            kept = np.where(present, self.kept[row_indices], if_absent)
+            return self.segmented.build(kept)
+
+        return build_masked_rows

@@ -6,9 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #a9b9088a
+# To most models a cell that is not stored is 0, but to XGBoost it is missing, which
+# differs from a stored 0. So nothing here decides what such a cell means. A masked row
+# stores a cell exactly where the row that it takes that column from stores one, and
+# the model always gets sparse rows.
+
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import cast
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,57 +26,93 @@ from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #ac48b6e2
 def as_csr(table: Native, name: str) -> Matrix:
-    """A copy of a sparse matrix, or of an array, in rows, with each cell once."""
+    """A CSR copy of a sparse matrix or a dense array, with each cell stored once.
+
+    One of SciPy's sparse arrays stays an array, and all else becomes a `csr_matrix`,
+    since `*` means different things for the two. Errors call the table `name`.
+    """
     from scipy import sparse
 
     if not is_plain(table.dtype):
         raise TypeError(f"{name} must hold real numbers, not {table.dtype}.")
     if table.ndim > 2 or not table.shape[-1]:
         raise ValueError(f"{name} has the shape {table.shape}. Pass a row or a table.")
-    newer = is_sparse(table) and not isinstance(table, sparse.spmatrix)
-    table = table.reshape(1, -1) if table.ndim < 2 else table
-    matrix = (sparse.csr_array if newer else sparse.csr_matrix)(table, copy=True)
+    is_sparse_array = is_sparse(table) and not isinstance(table, sparse.spmatrix)
+    csr_class = sparse.csr_array if is_sparse_array else sparse.csr_matrix
+    if table.ndim < 2:
+        table = table.reshape(1, -1)
+    matrix = csr_class(table, copy=True)
     matrix.sum_duplicates()
     return matrix
 
 
-def _for_model(matrix: Matrix) -> Matrix:
-    if max(matrix.nnz, *matrix.shape) <= np.iinfo(np.int32).max:  # As trees insist.
+def _with_32_bit_indices(matrix: Matrix) -> Matrix:
+    """`matrix`, changed in place to 32-bit indices if they fit, as trees need."""
+    if max(matrix.nnz, *matrix.shape) <= np.iinfo(np.int32).max:
         matrix.indices = matrix.indices.astype(np.int32, copy=False)
         matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
     return matrix
 
 
+def _to_dense(matrix: Matrix) -> Array:
+    """`matrix` as an array, with 0 where nothing is stored.
+
+    Only the stored cells are written, so that the operating system need not commit
+    memory to the pages that hold none.
+    """
+    cells = np.zeros(matrix.shape, matrix.dtype)
+    stored = matrix.tocoo()
+    cells[stored.row, stored.col] = stored.data
+    return cells
+
+# %% ../../nbs/inside/inputs/sparse.ipynb #f9ea7883
 def sparse_masked_rows(
     pool: Matrix,
-    first: int,
-    rows: Ints,
-    background_rows: Ints,
+    n_explained: int,
+    row_indices: Ints,
+    background_indices: Ints,
     present: Bools,
     player_of: Ints | None = None,
 ) -> Matrix:
-    """Mixes of a `pool`, whose background rows start at `first`. Column j follows `player_of[j]`."""
-    sides = []
-    for side, parents in enumerate([first + background_rows, rows]):
-        found = pool[parents].tocoo()
-        kept = present[
-            found.row, found.col if player_of is None else player_of[found.col]
-        ]
-        sides.append(
-            [part[kept == side] for part in (found.data, found.row, found.col)]
-        )
-    data, *places = map(np.concatenate, zip(*sides, strict=True))
-    shape = len(rows), pool.shape[1]
-    return _for_model(type(pool)((data, tuple(places)), shape=shape))
+    """A batch of masked rows, as a CSR matrix.
+
+    `pool` holds `n_explained` explained rows, and then the background rows. Masked row
+    i takes its cells from explained row `row_indices[i]` where `present[i]` is True,
+    and else from background row `background_indices[i]`. `present` has an entry for
+    each column, or for each player if `player_of` gives the player of each column.
+    """
+    values = []
+    cell_rows = []
+    cell_columns = []
+    sources = [(n_explained + background_indices, False), (row_indices, True)]
+    for pool_indices, keep_if_present in sources:
+        stored = pool[pool_indices].tocoo()
+        players = stored.col if player_of is None else player_of[stored.col]
+        is_kept = present[stored.row, players] == keep_if_present
+        values.append(stored.data[is_kept])
+        cell_rows.append(stored.row[is_kept])
+        cell_columns.append(stored.col[is_kept])
+    coordinates = (np.concatenate(cell_rows), np.concatenate(cell_columns))
+    shape = (len(row_indices), pool.shape[1])
+    masked = type(pool)((np.concatenate(values), coordinates), shape=shape)
+    return _with_32_bit_indices(masked)
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #3da9d9dd
+# The most cells that are made dense for a computation. It bounds the memory.
 _MAX_DENSE = 8 * LARGE_CELLS
-# A model may make its batch dense, so even an empty row counts for some of its columns.
-_LIGHTER, _HEAVIEST = 32, 2**13
+
+# These size a batch. Higher charges for a row mean less memory, and more model calls.
+# A stored value counts as several dense cells, since it comes with its indices.
+_CELLS_PER_STORED_VALUE = 4
+# A model may make its batch dense, so even an empty row counts as one cell for this
+# many columns,
+_COLUMNS_PER_CHARGED_CELL = 32
+# but as no more cells than this, or very wide rows would go in tiny batches.
+_MAX_CHARGED_CELLS = 2**13
 
 
 class Sparse(Inputs):
-    """The `Inputs` that are rows of a sparse matrix."""
+    """Rows of a CSR matrix. Its columns are named x0, x1 and so on."""
 
     few_columns_differ = True
     why_not_probed = "the rows are sparse"
@@ -80,98 +121,117 @@ class Sparse(Inputs):
     def __init__(self, matrix: Matrix, columns: pd.Index | None = None) -> None:
         if columns is None:
             columns = pd.Index([f"x{j}" for j in range(matrix.shape[1])])
-        self.matrix, self.columns = _for_model(matrix), columns
+        self.matrix = _with_32_bit_indices(matrix)
+        self.columns = columns
         self.positions = np.arange(matrix.shape[0])
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, which: slice | Ints) -> "Sparse":
-        part = Sparse(self.matrix[which], self.columns)
-        part.positions = self.positions[which]
-        return part
+        """Some of the rows, which remember their positions in the user's X."""
+        selected = Sparse(self.matrix[which], self.columns)
+        selected.positions = self.positions[which]
+        return selected
 
     def __add__(self, other: "Sparse") -> "Sparse":
+        """These rows, and below them the `other` rows."""
         from scipy import sparse
 
-        both = sparse.vstack([self.matrix, other.matrix], format="csr")
-        return Sparse(type(self.matrix)(both), self.columns)
+        stacked = sparse.vstack([self.matrix, other.matrix], format="csr")
+        return Sparse(type(self.matrix)(stacked), self.columns)
 
     def native(self) -> Native:
+        """The rows as the model takes them: the matrix itself."""
         return self.matrix
 
     def holding(self, frame: pd.DataFrame) -> "Sparse":
+        """The rows of a dense `frame` as such a matrix. Its zeros are not stored."""
         return Sparse(type(self.matrix)(frame.to_numpy()), self.columns)
 
     def is_like(self, other: "Sparse", any_types: bool) -> bool:
+        """Whether both reach the model with the same class, width and dtype."""
         if not isinstance(other, Sparse) or len(self.columns) != len(other.columns):
             return False
-        ours, theirs = self.matrix, other.matrix
-        return type(ours) is type(theirs) and ours.dtype == theirs.dtype
+        same_class = type(self.matrix) is type(other.matrix)
+        return same_class and self.matrix.dtype == other.matrix.dtype
 
     @property
     def index(self) -> pd.Index:
+        """The rows' labels in a result, which are their positions in the user's X."""
         return pd.Index(self.positions)
 
     @property
     def frame(self) -> pd.DataFrame:
-        return self.table(self._spelt_out(self.matrix))
+        """The rows as a dense DataFrame to compute with. Raises if too large."""
+        self._require_small()
+        return self.table()
 
-    def table(self, cells: Array | None = None) -> pd.DataFrame:
-        """The rows for people to see, however many they are. An empty cell shows 0."""
-        cells = _filled(self.matrix) if cells is None else cells
-        return pd.DataFrame(cells, self.index, self.columns, copy=False)
+    def table(self) -> pd.DataFrame:
+        """The rows as a dense DataFrame to show, however large. Empty cells show 0."""
+        return pd.DataFrame(
+            _to_dense(self.matrix), self.index, self.columns, copy=False
+        )
 
-    def _spelt_out(self, matrix: Matrix) -> Array:
+    def _require_small(self) -> None:
+        """Raise if the rows have too many cells to be computed with in dense form."""
         if len(self) * len(self.columns) > _MAX_DENSE:
             raise ValueError(
                 f"These options need every cell of {len(self):,} sparse rows of "
                 f"{len(self.columns):,} columns, and the limit is {_MAX_DENSE:,} "
                 "cells. Pass fewer rows, or call sb.explain with no hierarchy."
             )
-        return _filled(matrix)
 
     def coded(self) -> Matrix:
-        """The stored cells as integers above 0, equal only for identical values."""
-        data, places = self.matrix.data, (self.matrix.indices, self.matrix.indptr)
-        codes = pd.factorize(data.view(f"u{data.itemsize}"))[0] + 1
-        return type(self.matrix)((codes, *places), shape=self.matrix.shape)
+        """The matrix with a code in each stored cell, equal only for identical values.
+
+        Codes start at 1, so that a stored 0 differs from a cell that is not stored.
+        """
+        matrix = self.matrix
+        bits = matrix.data.view(f"u{matrix.data.itemsize}")
+        codes = pd.factorize(bits)[0] + 1
+        return type(matrix)((codes, matrix.indices, matrix.indptr), shape=matrix.shape)
 
     def codes(self) -> Array:
-        return self._spelt_out(self.coded())
+        """A dense array of codes, equal only for identical values; 0 if not stored."""
+        self._require_small()
+        return _to_dense(self.coded())
 
     def row_codes(self) -> Ints:
-        """An integer for each row, shared only by identical rows."""
-        held, seen = self.matrix, cast(dict[bytes, int], {})
-        spans = map(slice, held.indptr[:-1], held.indptr[1:])
-        keys = (held.indices[s].tobytes() + held.data[s].tobytes() for s in spans)
-        return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
+        """Number the distinct rows in order of appearance. Equal rows share a code."""
+        indices = self.matrix.indices
+        values = self.matrix.data
+        code_of: dict[bytes, int] = {}
+        row_codes = []
+        for start, end in pairwise(self.matrix.indptr):
+            row_bytes = indices[start:end].tobytes() + values[start:end].tobytes()
+            row_codes.append(code_of.setdefault(row_bytes, len(code_of)))
+        return np.array(row_codes, np.intp)
 
     def masked_row_builder(self, background_rows: "Sparse") -> MaskedRowBuilder:
-        return partial(sparse_masked_rows, (self + background_rows).matrix, len(self))
+        """What builds sparse masked rows from these rows and `background_rows`."""
+        pool = (self + background_rows).matrix
+        return partial(sparse_masked_rows, pool, len(self))
 
     def cells_per_row(self, n_columns: int) -> int:
-        stored = 4 * self.matrix.nnz // max(len(self), 1)
-        return max(stored, min(n_columns // _LIGHTER, _HEAVIEST))
+        """The memory that one row counts for in a batch, in dense cells."""
+        for_values = _CELLS_PER_STORED_VALUE * self.matrix.nnz // max(len(self), 1)
+        for_width = min(n_columns // _COLUMNS_PER_CHARGED_CELL, _MAX_CHARGED_CELLS)
+        return max(for_values, for_width)
 
     def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
+        """For each row, the seeds of its rng: its stored columns and values."""
         rows = (self.matrix[i : i + 1] for i in range(len(self)))
         return ([*row.indices, *row.data] for row in rows)
 
     def binned(self, columns: Ints, n_bins: int) -> None:
-        """Where a sparse row stores its cells says more than their values do."""
+        """No bins: where a sparse row stores cells says more than their values do."""
 
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
+        """The rows as a result shows them; if `in_blocks`, only so many at a time."""
         block_rows = items_that_fit(len(self.columns), LARGE_CELLS)
         if not in_blocks or len(self) <= block_rows:
             yield self.table()
             return
         for block in slices(len(self), block_rows):
             yield self[block].table()
-
-
-def _filled(matrix: Matrix) -> Array:
-    """The system lends memory only for the pages that we write to."""
-    cells, stored = np.zeros(matrix.shape, matrix.dtype), matrix.tocoo()
-    cells[stored.row, stored.col] = stored.data
-    return cells

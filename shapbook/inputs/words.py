@@ -11,39 +11,51 @@ from collections.abc import Iterable, Iterator
 # %% ../../nbs/35_text.ipynb #51a0c556
 Span = tuple[int, int]  # Where a segment starts and ends, as in text[start:end].
 
+# All that lies before the next of Unicode's word boundaries, or the end of the text.
+_UP_TO_BOUNDARY = r"(?sw).+?(?:\b|\Z)"
+# Any character but punctuation, a space, or an invisible one for control or format.
+_WORD_CHARACTER = r"[^\p{P}\p{Z}\p{Cc}\p{Cf}]"
+
 
 def word_spans(text: str) -> Iterator[Span]:
-    """What lies between Unicode's word boundaries, but for spaces and punctuation."""
+    """The span of each word, by Unicode's rules. Spaces and punctuation are in none."""
     import regex
 
-    for found in regex.finditer(r"(?sw).+?(?:\b|\Z)", text):
-        if regex.search(r"[^\p{P}\p{Z}\p{Cc}\p{Cf}]", found[0]):
-            yield found.span()
+    for match in regex.finditer(_UP_TO_BOUNDARY, text):
+        if regex.search(_WORD_CHARACTER, match[0]):
+            yield match.span()
 
 
 def with_fill(text: str, absent: Iterable[Span], fill: str) -> str:
     """`text` with `fill` in place of the `absent` spans, which are in order."""
-    parts, done = [], 0
+    parts = []
+    kept_from = 0
     for start, end in absent:
-        parts += [text[done:start], fill]
-        done = end
-    return "".join(parts) + text[done:]
+        parts += [text[kept_from:start], fill]
+        kept_from = end
+    return "".join(parts) + text[kept_from:]
 
 # %% ../../nbs/35_text.ipynb #9c50cda7
-# A line's end; a full stop or the like before a space; or that of another script.
-_END = r"""(?xV1) [\r\n] | \Z
+_SENTENCE_END = r"""(?xV1)
+    # The end of a line, or of the text.
+    [\r\n] | \Z
+    # Or stops that follow no abbreviation, with any closing marks, before a space.
     | (?<! [.!?] | \b (?: Mrs? | Ms | Dr | Prof | vs | \p{L} \. \p{L} ) )
       [.!?]++ [\p{Pe}\p{Pf}"']*+ (?=\s)
+    # Or the stops of another script, which need no space after them.
     | [\p{Sentence_Terminal}--[.!?]]++ [\p{Pe}\p{Pf}]*+"""
 
 
 def sentence_spans(text: str) -> Iterator[Span]:
-    """Each sentence or line, without the spaces round it."""
+    """The span of each sentence or line, without the spaces round it."""
     import regex
 
-    start = 0
-    for found in regex.finditer(_END, text):
-        if sentence := (stretch := text[start : found.end()]).strip():
-            start += len(stretch) - len(stretch.lstrip())
+    previous_end = 0
+    for match in regex.finditer(_SENTENCE_END, text):
+        with_spaces = text[previous_end : match.end()]
+        sentence = with_spaces.strip()
+        if sentence:
+            n_leading_spaces = len(with_spaces) - len(with_spaces.lstrip())
+            start = previous_end + n_leading_spaces
             yield start, start + len(sentence)
-        start = found.end()
+        previous_end = match.end()

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../../nbs/inside/methods/align/dtypes.ipynb #47698197
 import numpy as np
-import pandas as pd
 
 from shapbook.inputs.columns import is_plain, sort_of
 from shapbook.inputs.layout import Layout
