@@ -217,16 +217,18 @@ book:
     - part: nbs/inside/trees/index.ipynb
       chapters:
         - nbs/inside/trees/coalition_scores.ipynb
-        - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/jit.ipynb
         - nbs/inside/trees/leaf_interactions.ipynb
         - nbs/inside/trees/leaf_shapley.ipynb
         - nbs/inside/trees/link_exact.ipynb
+        - nbs/inside/trees/link_tables.ipynb
+        - nbs/inside/trees/packed_model.ipynb
         - nbs/inside/trees/path_dependent.ipynb
         - nbs/inside/trees/permutation_scores.ipynb
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
+        - nbs/inside/trees/weight_tables.ipynb
     - part: nbs/inside/utils/index.ipynb
       chapters:
         - nbs/inside/utils/chunking.ipynb

@@ -41,6 +41,7 @@ _RETIRED = {
     "methods.results": "Structural",
     "models": "Predictor",
     "tables.mixing": "Layout",
+    "trees.deep": "Deep",
     "trees.ensemble": "Ensemble",
     "trees.method": "TreeMethod",
     "trees.paths": "Paths",

@@ -6,54 +6,89 @@
 __all__ = []
 
 # %% ../../nbs/19_leaves.ipynb #56c6a720
-from math import comb, lcm
+# Interventional TreeSHAP solves each leaf once for every pair of an explained row and
+# a background row. But a leaf sees only a row's pattern: which of its tests the row
+# passes. So we count the background's patterns, and solve the leaf for all patterns
+# of an explained row at once. The work is rows plus background, not their product.
+#
+# A leaf's slots are the players that its path tests, and a set of slots is a bit
+# mask. C(S) is the worth of the coalition S, for a leaf value of 1 and an explained
+# row that passes every test: the weight of the background rows that fail no slot
+# outside S. For a row that passes only the slots U, coalitions within U keep that
+# worth, and the rest are worth 0. With the Shapley weight w, sum over the subsets S
+# of U:
+#
+#     H(U) = sum of w(|S| - 1) C(S)               the total credit
+#     T(U) = sum of (w(|S| - 1) + w(|S|)) C(S)    the total take-back
+#
+# The Shapley value of slot j is then H(U) - T(U without j). Path-dependent TreeSHAP
+# differs only in its C(S).
+#
+# Source: Lundberg and others, 2020, "From local explanations to global understanding
+# with explainable AI for trees", for interventional TreeSHAP. Counting patterns comes
+# from Woodelf: Nadel and Wettenstein, 2026, "Woodelf 0.4.8: documentation".
+from math import lcm
 
 import numpy as np
 
 from shapbook.trees import Int, Number
 from shapbook.trees.jit import count_bits, inline, kernel
+from shapbook.trees.weight_tables import weights_by_size
 from shapbook.utils.types import Array
 
 # %% ../../nbs/19_leaves.ipynb #971381a0
+# The most slots that a leaf with a table may have. Each one doubles the table.
 MAX_SLOTS = 20
+# Every Shapley weight times this is a whole number, so counts add up with no rounding.
 DENOMINATOR = lcm(*range(1, MAX_SLOTS + 1))
-_WEIGHTS = np.zeros((MAX_SLOTS + 1, MAX_SLOTS + 2))  # [d, s + 1]: w(s), scaled.
-for _d in range(1, MAX_SLOTS + 1):
-    for _s in range(_d):
-        _WEIGHTS[_d, _s + 1] = DENOMINATOR // (_d * comb(_d - 1, _s))
+# Entry [d, s + 1] is w(s) among d slots, times DENOMINATOR.
+_WEIGHTS = weights_by_size(MAX_SLOTS, DENOMINATOR)
+# A loop of fewer passes than this is too short to be worth making the inner one.
+_SHORT_LOOP = 16
 
 
 @kernel
-def sum_over_subsets(table: Array, size: Int, stride: Int) -> None:
-    """Add each entry to those of its supersets. A set has `stride` entries."""
-    half, end = np.uint64(stride), np.uint64(size * stride)
+def sum_over_subsets(table: Array, n_sets: Int, stride: Int) -> None:
+    """Replace each set's entry by the sum over its subsets (the fast zeta transform).
+
+    A set is a bit mask below `n_sets`, and has `stride` entries side by side. For one
+    bit after another, the table falls into blocks whose first half lacks that bit,
+    and the first half is added onto the second.
+    """
+    half = np.uint64(stride)
+    end = np.uint64(n_sets * stride)
     while half < end:
-        step = half + half
-        if half < 16:  # the same sums either way, but the long loop goes inside
+        length = half + half
+        if half < _SHORT_LOOP:  # The same sums either way.
             for i in range(half):
-                for pair in range(end // step):
-                    table[pair * step + half + i] += table[pair * step + i]
+                for block in range(end // length):
+                    table[block * length + half + i] += table[block * length + i]
         else:
-            for pair in range(end // step):
-                low, high = table[pair * step :], table[pair * step + half :]
+            for block in range(end // length):
+                without_bit = table[block * length :]
+                with_bit = table[block * length + half :]
                 for i in range(half):
-                    high[i] += low[i]
-        half = step
+                    with_bit[i] += without_bit[i]
+        half = length
 
 
 @kernel
-def tabulate(arrivals: Array, slots: Int, sums: Array) -> None:
-    """From a leaf's C(S), fill `sums` with H(S) and T(S) in turn, times DENOMINATOR."""
-    for subset in range(1 << slots):
+def tabulate_totals(worths: Array, n_slots: Int, totals: Array) -> None:
+    """From a leaf's `worths` C(S), fill `totals` with H and T, times DENOMINATOR.
+
+    H(U) is `totals[2 * U]`, and T(U) is the entry after it.
+    """
+    for subset in range(1 << n_slots):
         size = count_bits(subset)
-        joined, waiting = _WEIGHTS[slots, size], _WEIGHTS[slots, size + 1]
-        sums[2 * subset] = arrivals[subset] * joined
-        sums[2 * subset + 1] = arrivals[subset] * (joined + waiting)
-    sum_over_subsets(sums, 1 << slots, np.int64(2))
+        credit_weight = _WEIGHTS[n_slots, size]
+        debit_weight = _WEIGHTS[n_slots, size + 1]
+        totals[2 * subset] = worths[subset] * credit_weight
+        totals[2 * subset + 1] = worths[subset] * (credit_weight + debit_weight)
+    sum_over_subsets(totals, 1 << n_slots, np.int64(2))
 
 
 @inline
-def slot_value(sums: Array, passed: int, slot: int) -> Number:
-    """A slot's value, times DENOMINATOR, for a row that passes the slots `passed`."""
-    without = passed & ~(1 << slot)
-    return sums[np.uint64(2 * passed)] - sums[np.uint64(2 * without + 1)]
+def slot_value(totals: Array, passed: int, slot: int) -> Number:
+    """A slot's Shapley value, times DENOMINATOR, for a row that passes `passed`."""
+    without_slot = passed & ~(1 << slot)
+    return totals[np.uint64(2 * passed)] - totals[np.uint64(2 * without_slot + 1)]

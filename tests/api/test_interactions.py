@@ -22,7 +22,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
 from shapbook.solvers.interactions import sampling
-from shapbook.trees import deep, shallow
+from shapbook.trees import shallow
+from shapbook.trees.deep_trees import scheduling
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 6)).round(1), columns=[*"fbdace"])
@@ -70,8 +71,8 @@ def kernel(request, monkeypatch):
     if request.param != "shallow":
         monkeypatch.setattr(shallow, "MAX_CELLS", -1)
         dear = np.array([1.0, 1e9] if "pairs" in request.param else [1e9, 1.0])
-        costs = lambda leaves, *_: np.outer(dear, leaves["slots"] + 1)  # noqa: E731
-        monkeypatch.setattr(deep, "_costs", costs)
+        costs = lambda leaves, *_: np.outer(dear, leaves["n_slots"] + 1)  # noqa: E731
+        monkeypatch.setattr(scheduling, "_value_costs", costs)
 
 
 @pytest.mark.parametrize("groups", [None, {"z": ["a", "f"]}])

@@ -21,7 +21,8 @@ from bench.workloads import rare_workload, table
 from shapbook.methods import pacing
 from shapbook.methods.specific import nonadditive
 from shapbook.running import time_estimate
-from shapbook.trees import deep, reachable_leaves
+from shapbook.trees import packed_model
+from shapbook.trees.deep_trees.interventional import Deep
 from tools import ROOT
 
 X, y = table(4000, 14)
@@ -90,7 +91,7 @@ def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch
     ratio = FunctionTransformer(lambda t: t.assign(r=t.x0 / t.x1))
     forest = make_pipeline(ratio, RandomForestClassifier(6, random_state=0))
     if tight == "sides":
-        monkeypatch.setattr(reachable_leaves, "_MAX_LEFTS", 0)
+        monkeypatch.setattr(packed_model, "_MAX_LEFT_MASKS", 0)
     if tight == "paying":
         monkeypatch.setattr(nonadditive, "_MAX_PAID", 0)
     if tight == "terms":
@@ -132,13 +133,13 @@ def test_tol_samples_a_forests_background(kind, forest):
 
 
 def test_the_sample_does_not_grow_with_the_background(forest, monkeypatch):
-    pairs, add = [], deep.Deep.add
+    pairs, add = [], Deep.add
 
     def counted(self, X, Z, *more):
         pairs[-1] += X.shape[1] * Z.shape[1]
         add(self, X, Z, *more)
 
-    monkeypatch.setattr(deep.Deep, "add", counted)
+    monkeypatch.setattr(Deep, "add", counted)
     rows = table(40_000, 30)[0]
     for m in (4_000, 40_000):
         pairs.append(0)
@@ -197,7 +198,7 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
 ):
     monkeypatch.setattr(pacing, "_SECONDS", 0.1)
     monkeypatch.setattr(pacing, "_BRIEF", 0.1)
-    rows, add = table(60_000, 30)[0], deep.Deep.add
+    rows, add = table(60_000, 30)[0], Deep.add
 
     def interrupted(*given):
         if impatient and len(calls) > 1:
@@ -208,13 +209,13 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
     calls = []
     monkeypatch.setattr(time_estimate, "LONG", 0.1)
     monkeypatch.setattr(time_estimate, "_PATIENCE", 0.01)
-    monkeypatch.setattr(deep.Deep, "add", interrupted)
+    monkeypatch.setattr(Deep, "add", interrupted)
     with pytest.raises(KeyboardInterrupt) as caught:
         sb.explain(forest, rows, rows[:20_000])
     assert "in place of 20,000" in impatient[0]
     kept = caught.value.partial
     assert 0 < len(kept) < len(rows)
-    monkeypatch.setattr(deep.Deep, "add", add)
+    monkeypatch.setattr(Deep, "add", add)
     assert np.array_equal(
         kept.values[:1], sb.explain(forest, rows[:1], rows[:20_000]).values
     )

@@ -13,8 +13,8 @@ from brute import assert_values, brute_force
 from tree_cases import brute, build, split
 
 import shapbook as sb
-from shapbook.trees import deep
 from shapbook.trees import shallow as tables
+from shapbook.trees.deep_trees import scheduling
 
 NAMES = [name for name in tree_settings.BUILDERS if name != "lgb_linear_tree"]
 fitted = cache(build)
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*XGBRFClassifier. is deprecated
 
 
 def by_kernels(monkeypatch, model, rows, background):
-    """The explanation from stored tables, from pairs, and from passing tables."""
+    """The explanation from stored tables, row pairs, and temporary tables."""
     yield sb.explain(model, rows, background, method="tree")
     monkeypatch.setattr(tables, "MAX_CELLS", -1)
     for costs in [(1, 2)] if isinstance(background, sb.TreePaths) else [(1, 2), (2, 1)]:
@@ -31,7 +31,7 @@ def by_kernels(monkeypatch, model, rows, background):
             pairs = np.full(len(leaves["depth"]), float(costs[0]))
             return pairs, np.full_like(pairs, costs[1])
 
-        monkeypatch.setattr(deep, "_costs", forced)
+        monkeypatch.setattr(scheduling, "_value_costs", forced)
         yield sb.explain(model, rows, background, method="tree")
 
 
@@ -55,10 +55,9 @@ def plain_path_values(tree, x):
         if left < 0:
             return tree.value[node, 0, 0]
         if (j := tree.feature[node]) in present:
-            gap = np.isnan(x[j]) and tree.missing_go_to_left[node]
-            return worth(
-                present, left if gap or x[j] <= tree.threshold[node] else right
-            )
+            missing_left = np.isnan(x[j]) and tree.missing_go_to_left[node]
+            goes_left = missing_left or x[j] <= tree.threshold[node]
+            return worth(present, left if goes_left else right)
         cover = tree.weighted_n_node_samples
         return sum(cover[c] * worth(present, c) for c in (left, right)) / cover[node]
 
@@ -66,7 +65,7 @@ def plain_path_values(tree, x):
 
 
 def own_path_values(name, model, rows):
-    """Path-dependent values by another road: (rows, features[, outputs])."""
+    """Path-dependent values worked out independently: (rows, features[, outputs])."""
     if name.startswith("sk"):
         members = getattr(model, "estimators_", [model])
         X = rows.to_numpy(np.float32)

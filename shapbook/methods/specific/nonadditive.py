@@ -43,8 +43,9 @@ from shapbook.trees.coalition_scores import differing, scores_of
 from shapbook.trees.jit import in_threads
 from shapbook.trees.leaf_shapley import pay, unions_of
 from shapbook.trees.link_exact import MAX_TABLED, by_tables
+from shapbook.trees.packed_model import pack_model
 from shapbook.trees.permutation_scores import scores_along
-from shapbook.trees.reachable_leaves import pack_model, room_for
+from shapbook.trees.reachable_leaves import room_for
 from shapbook.utils.chunking import (
     CACHE_CELLS,
     LARGE_CELLS,

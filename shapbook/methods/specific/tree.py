@@ -23,7 +23,7 @@ from shapbook.models import Trees, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.solvers.background_sampling import BATCH, sample_background
 from shapbook.trees import ProgressCallback
-from shapbook.trees.deep import Deep
+from shapbook.trees.deep_trees.interventional import Deep
 from shapbook.trees.path_dependent import Paths, path_base
 from shapbook.trees.shallow import Shallow, shallow_trees
 from shapbook.trees.traversal import predict, walk

@@ -24,8 +24,8 @@ import shapbook as sb
 from shapbook.methods.specific import job
 from shapbook.methods.specific import tree as method
 from shapbook.models import xgboost_adapter as xgboost_reader
-from shapbook.trees import deep
 from shapbook.trees import shallow as tables
+from shapbook.trees.deep_trees import scheduling
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(1500, 14))).add_prefix("c")
@@ -107,7 +107,7 @@ def test_tight_memory_changes_nothing(model, monkeypatch):
     monkeypatch.setattr(tables, "MAX_CELLS", 20_000)
     monkeypatch.setattr(job, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(method, "_KEPT_CELLS", 0)
-    monkeypatch.setattr(deep, "_PIECE", 1e6)
+    monkeypatch.setattr(scheduling, "_MAX_RUN_COST", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])
     np.testing.assert_allclose(tight.values, roomy.values, rtol=0, atol=1e-11)
 
