@@ -129,7 +129,9 @@ book:
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/conditional_noise.ipynb
+        - nbs/inside/masking/custom_maskers.ipynb
         - nbs/inside/masking/draws.ipynb
+        - nbs/inside/masking/imputers.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
         - nbs/inside/methods/budget.ipynb
@@ -137,9 +139,41 @@ book:
         - nbs/inside/methods/loss_targets.ipynb
         - nbs/inside/methods/pacing.ipynb
         - nbs/inside/methods/problem.ipynb
+        - nbs/inside/methods/target_encoding.ipynb
         - nbs/inside/methods/target_order.ipynb
+    - part: nbs/inside/methods/agnostic/index.ipynb
+      chapters:
+        - nbs/inside/methods/agnostic/batching.ipynb
+        - nbs/inside/methods/agnostic/cached.ipynb
+        - nbs/inside/methods/agnostic/imputation.ipynb
+        - nbs/inside/methods/agnostic/marginal.ipynb
+        - nbs/inside/methods/agnostic/pretransformed.ipynb
+        - nbs/inside/methods/agnostic/repeatability.ipynb
+        - nbs/inside/methods/agnostic/sparse.ipynb
+    - part: nbs/inside/methods/align/index.ipynb
+      chapters:
+        - nbs/inside/methods/align/ambiguity.ipynb
+        - nbs/inside/methods/align/sparse_rows.ipynb
+        - nbs/inside/methods/align/tables.ipynb
+    - part: nbs/inside/methods/probing/index.ipynb
+      chapters:
+        - nbs/inside/methods/probing/covering_arrays.ipynb
+        - nbs/inside/methods/probing/dependencies.ipynb
+        - nbs/inside/methods/probing/exhaustive.ipynb
+        - nbs/inside/methods/probing/row_wise.ipynb
+        - nbs/inside/methods/probing/unknown_steps.ipynb
+    - part: nbs/inside/methods/specific/index.ipynb
+      chapters:
+        - nbs/inside/methods/specific/components.ipynb
+        - nbs/inside/methods/specific/discontinuities.ipynb
+        - nbs/inside/methods/specific/feature_map_check.ipynb
+        - nbs/inside/methods/specific/job.ipynb
+        - nbs/inside/methods/specific/linear.ipynb
+        - nbs/inside/methods/specific/nonadditive.ipynb
+        - nbs/inside/methods/specific/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
+        - nbs/inside/models/answers.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/class_labels.ipynb
         - nbs/inside/models/held_networks.ipynb
@@ -158,12 +192,19 @@ book:
         - nbs/inside/models/statsmodels_adapter.ipynb
         - nbs/inside/models/statsmodels_classes.ipynb
         - nbs/inside/models/tokens.ipynb
+        - nbs/inside/models/tolerance.ipynb
         - nbs/inside/models/torch_adapter.ipynb
         - nbs/inside/models/torch_batches.ipynb
         - nbs/inside/models/torch_probes.ipynb
         - nbs/inside/models/transformers_adapter.ipynb
         - nbs/inside/models/tree_ensemble.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
+    - part: nbs/inside/models/scikit_learn/index.ipynb
+      chapters:
+        - nbs/inside/models/scikit_learn/column_tracing.ipynb
+        - nbs/inside/models/scikit_learn/meta_estimators.ipynb
+        - nbs/inside/models/scikit_learn/projections.ipynb
+        - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
         - nbs/inside/plots/bars.ipynb
@@ -209,6 +250,17 @@ book:
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/gaussian_process.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb
+    - part: nbs/inside/solvers/interactions/index.ipynb
+      chapters:
+        - nbs/inside/solvers/interactions/cyclic_permutations.ipynb
+        - nbs/inside/solvers/interactions/layout.ipynb
+        - nbs/inside/solvers/interactions/regression.ipynb
+        - nbs/inside/solvers/interactions/sampling.ipynb
+    - part: nbs/inside/solvers/variance/index.ipynb
+      chapters:
+        - nbs/inside/solvers/variance/balanced_permutations.ipynb
+        - nbs/inside/solvers/variance/pooling.ipynb
+        - nbs/inside/solvers/variance/rare_events.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
@@ -229,6 +281,20 @@ book:
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
         - nbs/inside/trees/weight_tables.ipynb
+    - part: nbs/inside/trees/deep_trees/index.ipynb
+      chapters:
+        - nbs/inside/trees/deep_trees/interventional.ipynb
+        - nbs/inside/trees/deep_trees/pairwise.ipynb
+        - nbs/inside/trees/deep_trees/reaching_pairs.ipynb
+        - nbs/inside/trees/deep_trees/scheduling.ipynb
+        - nbs/inside/trees/deep_trees/selected_leaves.ipynb
+        - nbs/inside/trees/deep_trees/temporary_tables.ipynb
+    - part: nbs/inside/trees/subtree_tables/index.ipynb
+      chapters:
+        - nbs/inside/trees/subtree_tables/counting.ipynb
+        - nbs/inside/trees/subtree_tables/filling.ipynb
+        - nbs/inside/trees/subtree_tables/lookup.ipynb
+        - nbs/inside/trees/subtree_tables/partition.ipynb
     - part: nbs/inside/utils/index.ipynb
       chapters:
         - nbs/inside/utils/chunking.ipynb
