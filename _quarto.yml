@@ -274,18 +274,30 @@ book:
     - part: nbs/inside/trees/index.ipynb
       chapters:
         - nbs/inside/trees/coalition_scores.ipynb
-        - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/jit.ipynb
         - nbs/inside/trees/leaf_interactions.ipynb
         - nbs/inside/trees/leaf_shapley.ipynb
         - nbs/inside/trees/link_exact.ipynb
+        - nbs/inside/trees/link_tables.ipynb
+        - nbs/inside/trees/packed_model.ipynb
         - nbs/inside/trees/path_dependent.ipynb
         - nbs/inside/trees/permutation_scores.ipynb
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
+        - nbs/inside/trees/weight_tables.ipynb
+    - part: nbs/inside/trees/deep_trees/index.ipynb
+      chapters:
+        - nbs/inside/trees/deep_trees/interventional.ipynb
+        - nbs/inside/trees/deep_trees/pairwise.ipynb
+        - nbs/inside/trees/deep_trees/reaching_pairs.ipynb
+        - nbs/inside/trees/deep_trees/scheduling.ipynb
+        - nbs/inside/trees/deep_trees/selected_leaves.ipynb
+        - nbs/inside/trees/deep_trees/temporary_tables.ipynb
     - part: nbs/inside/trees/subtree_tables/index.ipynb
       chapters:
+        - nbs/inside/trees/subtree_tables/counting.ipynb
+        - nbs/inside/trees/subtree_tables/filling.ipynb
         - nbs/inside/trees/subtree_tables/lookup.ipynb
         - nbs/inside/trees/subtree_tables/partition.ipynb
     - part: nbs/inside/utils/index.ipynb
