@@ -166,19 +166,32 @@ book:
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
-        - nbs/inside/plots/bars.ipynb
+        - nbs/inside/plots/bar_labels.ipynb
+        - nbs/inside/plots/bar_plot.ipynb
         - nbs/inside/plots/column_clusters.ipynb
         - nbs/inside/plots/decision_plot.ipynb
         - nbs/inside/plots/dependence.ipynb
+        - nbs/inside/plots/error_bars.ipynb
+        - nbs/inside/plots/feature_axis.ipynb
+        - nbs/inside/plots/feature_ticks.ipynb
         - nbs/inside/plots/fonts.ipynb
+        - nbs/inside/plots/force_plot.ipynb
         - nbs/inside/plots/formatting.ipynb
+        - nbs/inside/plots/heatmap_plot.ipynb
         - nbs/inside/plots/image_overlay.ipynb
         - nbs/inside/plots/interaction_bars.ipynb
+        - nbs/inside/plots/legends.ipynb
+        - nbs/inside/plots/margins.ipynb
         - nbs/inside/plots/outlier_axis.ipynb
-        - nbs/inside/plots/single_row.ipynb
+        - nbs/inside/plots/partner_colours.ipynb
+        - nbs/inside/plots/selection.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
+        - nbs/inside/plots/swarm_layout.ipynb
+        - nbs/inside/plots/swarm_names.ipynb
+        - nbs/inside/plots/text_fitting.ipynb
         - nbs/inside/plots/text_highlight.ipynb
+        - nbs/inside/plots/waterfall_plot.ipynb
     - part: nbs/inside/running/index.ipynb
       chapters:
         - nbs/inside/running/cluster.ipynb

@@ -7,14 +7,17 @@ __all__ = ['waterfall', 'force', 'bar', 'beeswarm', 'scatter', 'heatmap', 'decis
            'image']
 
 # %% ../../nbs/inside/plots/index.ipynb #6b72ffed
+from .bar_plot import bar
 from .column_clusters import dendrogram
 from .decision_plot import decision
 from .dependence import scatter
+from .force_plot import force
+from .heatmap_plot import heatmap
 from .image_overlay import image
 from .interaction_bars import interactions
-from .single_row import force, waterfall
-from .summary import bar, beeswarm, heatmap
+from .summary import beeswarm
 from .text_highlight import text
+from .waterfall_plot import waterfall
 from ..shap_hints import refuse_attribute as _refuse_attribute
 
 _all_ = [
@@ -24,5 +27,6 @@ _all_ = [
 
 # %% ../../nbs/inside/plots/index.ipynb #707defff
 def __getattr__(name: str) -> object:
+    """Refuse an unknown name, with a hint if it is that of one of shap's plots."""
     _refuse_attribute("plots", name)
     raise AttributeError(f"module 'shapbook.plots' has no attribute {name!r}")

@@ -6,117 +6,165 @@
 __all__ = []
 
 # %% ../../nbs/24_patterns.ipynb #f4ce3658
+# Which feature should colour a dependence plot? Rows with the same value of a feature
+# get different SHAP values for it when it interacts with another feature, its
+# *partner*. So we bin the rows by the feature, and fit its SHAP values within each
+# bin. The *residuals* are the vertical spread of the plot. Each other feature then
+# splits the bins into *cells*, as in an analysis of variance, and the partner is the
+# one whose cells explain most of the residuals. This is a guide for the eye, and uses
+# no SHAP interaction values.
 import numpy as np
 import pandas as pd
 
 from shapbook.explanation import Explanation
 from shapbook.inputs.columns import as_numbers, levels
-from shapbook.plots.outlier_axis import usual_range
-from shapbook.utils.types import TINY, Array, Floats, Ints
+from shapbook.utils.types import TINY, Floats, Ints
 
 # %% ../../nbs/24_patterns.ipynb #4f80dd8f
-def swarm(values: Floats, bins: int = 100) -> Floats:
-    """Heights between -1 and 1 that spread out the dots whose `values` are close."""
-    span = np.ptp(values) or 1.0
-    pile = np.round((values - values.min()) / span * bins).astype(np.intp)
-    # A shuffle, so that the order of the table cannot paint a pattern in a pile.
-    order = np.random.default_rng(0).permutation(len(values))
-    order = order[np.argsort(pile[order], kind="stable")]
-    sizes = np.bincount(pile)
-    place = np.empty(len(values))
-    place[order] = np.arange(len(values)) - (sizes.cumsum() - sizes)[pile[order]]
-    # Height grows as the root of a pile's size, so that a small pile still shows.
-    room = np.sqrt(np.maximum(sizes[pile] - 1, 1) * max(int(sizes.max()) - 1, 6))
-    return np.asarray((2 * place - (sizes[pile] - 1)) / room)
+_ROWS_PER_BIN = 20  # Fewer would follow a feature's curve closer, and more noisily.
+_MAX_BINS = 50
+_MIN_CATEGORY_BINS = 8  # However few the rows are, this many categories stay apart.
 
-# %% ../../nbs/24_patterns.ipynb #24ad107b
-def shades(column: pd.Series) -> Floats | None:
-    """Each value's place from low (0) to high (1), or None if they have no order."""
-    numbers: Array | None = as_numbers(column)
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        numbers = column.cat.codes.where(column.notna()).to_numpy(float)
-    elif pd.api.types.infer_dtype(column) == "boolean":
-        numbers = column.astype("boolean").to_numpy(float, na_value=np.nan)
-    if numbers is None or not np.isfinite(numbers).any():
-        return numbers
-    # Or one outlier washes out the rest.
-    low, high = usual_range(numbers[np.isfinite(numbers)], 0.05)
-    if low == high:
-        low, high = low - 1 - abs(low), high + 1 + abs(high)
-    return np.asarray(np.clip((numbers - low) / (high - low), 0, 1))
 
-# %% ../../nbs/24_patterns.ipynb #4b3c4112
-def binned(column: pd.Series, bins: int) -> Ints:
-    """Bin numbers from 1 up that put like values together; 0 is for missing ones."""
+def _bin_numbers(column: pd.Series, n_bins: int) -> Ints:
+    """Each row's bin, from 1 up, or 0 if its value is missing or infinite.
+
+    Numbers are cut at quantiles. The `n_bins` commonest categories get a bin each, and
+    the others one more between them.
+    """
     numbers = as_numbers(column)
     if numbers is None:
-        return np.asarray(np.minimum(levels(column)[0], bins) + 1)
-    known = np.isfinite(numbers)
-    edges = distinct = np.unique(numbers[known])
-    if len(edges) > bins:
-        edges = np.unique(np.quantile(numbers[known], np.arange(bins) / bins))
-        if spare := bins - len(edges):  # Ties, such as a spike at 0, have taken some.
-            edges = np.union1d(edges, np.quantile(distinct, np.arange(spare) / spare))
-    return np.where(known, np.searchsorted(edges, numbers, side="right"), 0)
+        codes, _ = levels(column)  # Commonest first, and -1 for a missing value.
+        return np.asarray(np.minimum(codes, n_bins) + 1)
+    is_finite = np.isfinite(numbers)
+    distinct_numbers = np.unique(numbers[is_finite])
+    edges = distinct_numbers
+    if len(distinct_numbers) > n_bins:
+        edges = np.unique(np.quantile(numbers[is_finite], np.arange(n_bins) / n_bins))
+        n_lost = n_bins - len(edges)  # To ties, such as a spike at 0.
+        if n_lost:
+            extra_edges = np.quantile(distinct_numbers, np.arange(n_lost) / n_lost)
+            edges = np.union1d(edges, extra_edges)
+    return np.where(is_finite, np.searchsorted(edges, numbers, side="right"), 0)
 
 
-def centred(values: Floats, bins: Ints) -> Floats:
-    """`values` less the mean of their bin."""
+def _less_bin_means(values: Floats, bins: Ints) -> Floats:
+    """`values`, each less the mean of those in its bin."""
     means = np.bincount(bins, values) / np.maximum(np.bincount(bins), 1)
     return np.asarray(values - means[bins])
 
 
-def spread_of(column: pd.Series, values: Floats) -> tuple[Floats, Ints]:
-    """What a feature's own `column` leaves open of its `values`; and its bins."""
-    least = 1 if as_numbers(column) is not None else 8
-    own = binned(column, int(np.clip(len(values) // 20, least, 50)))
-    spread = centred(values, own)
-    if (x := as_numbers(column)) is not None:
-        # Take out the slope in each bin, or a mere correlate of x would get the credit.
-        x = centred(np.where(np.isfinite(x), x, 0.0), own)
-        squares = np.bincount(own, x * x)
-        slopes = np.bincount(own, x * spread) / np.where(squares, squares, 1)
-        spread -= x * slopes[own]
-    return spread, own
+def residuals_and_bins(column: pd.Series, values: Floats) -> tuple[Floats, Ints]:
+    """The part of a feature's SHAP `values` that its own `column` does not explain.
+
+    Also returns each row's bin of the column.
+    """
+    numbers = as_numbers(column)
+    min_bins = _MIN_CATEGORY_BINS if numbers is None else 1
+    n_bins = int(np.clip(len(values) // _ROWS_PER_BIN, min_bins, _MAX_BINS))
+    bins = _bin_numbers(column, n_bins)
+    residuals = _less_bin_means(values, bins)
+    if numbers is not None:
+        # Take out the slope in each bin, or a mere correlate would get the credit.
+        x = _less_bin_means(np.where(np.isfinite(numbers), numbers, 0.0), bins)
+        squares = np.bincount(bins, x * x)
+        slopes = np.bincount(bins, x * residuals) / np.where(squares, squares, 1)
+        residuals -= x * slopes[bins]
+    return residuals, bins
+
+# %% ../../nbs/24_patterns.ipynb #24ad107b
+# How many categories get a colour when the partner was not named. The others are grey.
+AUTO_COLOURS = 3
+_PARTNER_BINS = 4  # A numeric partner is cut at its quartiles.
 
 
-def telling(codes: Ints, spread: Floats, own: Ints, most: int) -> Ints:
-    """The `most` categories, by code, that account for most of the spread."""
-    cells, which = np.unique(codes * 64 + own, return_inverse=True)
-    sums, squares, counts = (np.bincount(which, w) for w in (spread, spread**2, None))
-    agreement = (sums**2 - squares) / counts  # A row alone agrees with nobody.
-    scores = np.bincount(cells // 64 + 1, agreement)[1:]
-    return np.sort(np.argsort(-scores, kind="stable")[:most])
+def most_explanatory_categories(
+    codes: Ints, residuals: Floats, bins: Ints, n_categories: int
+) -> Ints:
+    """The codes of a partner's `n_categories` that explain most of the residuals.
+
+    `codes` holds each row's category, or -1 if it is missing. A category scores when
+    its rows within one of the plotted feature's `bins` lie to the same side.
+    """
+    stride = 64  # More than any bin's number, so that each cell has its own.
+    cells, cell_of_row = np.unique(codes * stride + bins, return_inverse=True)
+    sums = np.bincount(cell_of_row, residuals)
+    squares = np.bincount(cell_of_row, residuals**2)
+    counts = np.bincount(cell_of_row)
+    # The products of different rows' residuals, so that a row alone scores nothing.
+    agreement = (sums**2 - squares) / counts
+    scores = np.bincount(cells // stride + 1, agreement)[1:]
+    return np.sort(np.argsort(-scores, kind="stable")[:n_categories])
 
 
-FEW_COLOURS = 3  # Categories that get a colour unasked. The others are grey.
-_CROWDED = 12  # Categories. More on an axis need the room that a key would take.
+def _colour_classes(partner: pd.Series, residuals: Floats, bins: Ints) -> Ints:
+    """A small number for each row, equal where `partner` would give a like colour."""
+    if as_numbers(partner) is not None:
+        return _bin_numbers(partner, _PARTNER_BINS)
+    codes, _ = levels(partner)
+    coloured = most_explanatory_categories(codes, residuals, bins, AUTO_COLOURS)
+    stands_out = np.isin(codes, coloured) | (codes < 0)  # Missing values do too.
+    grey_code = -2
+    _, classes = np.unique(np.where(stands_out, codes, grey_code), return_inverse=True)
+    return np.asarray(classes)
+
+
+def _explained_squares(residuals: Floats, bins: Ints, classes: Ints) -> float:
+    """How far the residuals' sum of squares falls if `classes` split the `bins`.
+
+    Returns 0 if the fall could be noise, or if too few rows are left to tell.
+    """
+    cells = bins * 16 + classes  # There are fewer than 16 classes.
+    # The degrees of freedom. More cells always fit better, so we compare per degree.
+    dof_before = len(residuals) - len(np.unique(bins))
+    dof_after = len(residuals) - len(np.unique(cells))
+    if dof_after < 4:
+        return 0.0
+    total = residuals @ residuals
+    remaining = _less_bin_means(residuals, cells)
+    explained = total - remaining @ remaining * dof_before / dof_after
+    # About four standard deviations of what an unrelated feature would explain.
+    noise = 4 * np.sqrt(2 * (dof_before - dof_after)) / dof_after * total
+    return float(explained) if explained > noise else 0.0
+
+# %% ../../nbs/24_patterns.ipynb #4b3c4112
+# The search takes time in proportion to these two.
+_MAX_ROWS = 5000  # A random sample of the rows.
 _SUSPECTS = 100  # The most important features, among which a partner is sought.
-_OF_SPREAD, _OF_ALL = 1 / 3, 0.01  # The least that a partner must account for.
+# More categories on the x axis need the width that a legend would take.
+_MAX_AXIS_CATEGORIES = 12
+# A partner must explain at least this much of the residuals' sum of squares...
+_MIN_FRACTION_OF_RESIDUALS = 1 / 3
+# ...and this much of that of the SHAP values, or its colours would show nothing.
+_MIN_FRACTION_OF_VARIANCE = 0.01
 
 
-def strongest_partner(e: Explanation, j: int) -> int | None:
-    """The feature that best accounts for the spread in feature `j`'s values, if any."""
-    rows = np.random.default_rng(0).permutation(len(e.values))[:5000]
-    values, column = e.values[rows, j], e.data.iloc[rows, j]
-    if as_numbers(column) is None and len(levels(column)[1]) > _CROWDED:
-        return None
-    spread, own = spread_of(column, values)
-    total, used = spread @ spread, len(np.unique(own))
-    best, most = None, max(_OF_SPREAD * total, _OF_ALL * len(rows) * values.var(), TINY)
-    for other in np.argsort(-np.abs(e.values[rows]).sum(axis=0))[:_SUSPECTS].tolist():
-        if as_numbers(column := e.data.iloc[rows, other]) is None:
-            codes = levels(column)[0]  # Judged by the colours that it would get.
-            few = np.isin(codes, telling(codes, spread, own, FEW_COLOURS)) | (codes < 0)
-            kinds = np.unique(np.where(few, codes, -2), return_inverse=True)[1]
-        else:
-            kinds = binned(column, 4)
-        free = len(rows) - len(np.unique(cells := own * 16 + kinds))
-        if other != j and free >= 4:
-            left = centred(spread, cells)
-            # More cells always fit better, so compare per degree of freedom.
-            explained = total - left @ left * (len(rows) - used) / free
-            rng = 4 * np.sqrt(2 * (len(rows) - used - free)) / free * total
-            if explained > max(most, rng):
-                best, most = other, explained
-    return best
+def strongest_partner(e: Explanation, feature: int) -> int | None:
+    """The index of the feature that seems to interact most with `feature`.
+
+    Returns None if none explains enough of the spread to be worth a colour.
+    """
+    rows = np.random.default_rng(0).permutation(len(e.values))[:_MAX_ROWS]
+    values = e.values[rows, feature]
+    column = e.data.iloc[rows, feature]
+    if as_numbers(column) is None:
+        _, categories = levels(column)
+        if len(categories) > _MAX_AXIS_CATEGORIES:
+            return None
+    residuals, bins = residuals_and_bins(column, values)
+    to_beat = max(
+        _MIN_FRACTION_OF_RESIDUALS * (residuals @ residuals),
+        _MIN_FRACTION_OF_VARIANCE * len(rows) * values.var(),
+        TINY,
+    )
+    importances = np.abs(e.values[rows]).sum(axis=0)
+    partner = None
+    for candidate in np.argsort(-importances)[:_SUSPECTS].tolist():
+        if candidate == feature:
+            continue
+        classes = _colour_classes(e.data.iloc[rows, candidate], residuals, bins)
+        explained = _explained_squares(residuals, bins, classes)
+        if explained > to_beat:
+            partner = candidate
+            to_beat = explained
+    return partner

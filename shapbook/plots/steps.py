@@ -6,30 +6,53 @@
 __all__ = []
 
 # %% ../../nbs/23_plots.ipynb #2c3ca0d6
+# A plot shows the largest features one by one, and *folds* the others into one last
+# line that holds their sum. For a single row each line is a *step*, and the steps add
+# up to the prediction less the base value.
 from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 
-from shapbook.explanation import Explanation, predicted_classes, take, unscaled
-from shapbook.interactions import way_to_explanation
+from shapbook.explanation import Explanation
 from shapbook.plots.formatting import one_line, value_text
 from shapbook.utils.messages import counted
-from shapbook.utils.types import Floats, Ints, Name
+from shapbook.utils.types import Floats, Ints
 
 # %% ../../nbs/23_plots.ipynb #54a61313
-def fold(sizes: Floats, max_display: int | None) -> tuple[Ints, Ints]:
-    """The positions to show, largest first, and those to fold into one last line."""
-    order = np.argsort(-sizes, kind="stable")
+def fold(importances: Floats, max_display: int | None) -> tuple[Ints, Ints]:
+    """Rank the features, and split them into those to show and those to fold.
+
+    Both are indices, most important first. The folded features need a line too, so
+    `max_display - 1` are shown unless all of them fit.
+    """
+    ranking = np.argsort(-importances, kind="stable")
     if max_display is None:
-        return order, order[:0]
+        return ranking, ranking[:0]
     if not isinstance(max_display, Integral) or max_display < 1:
         raise ValueError(
             f"max_display must be a whole number from 1 up, or None for every "
             f"feature, not {max_display!r}."
         )
-    shown = len(order) if len(order) <= max_display else max_display - 1
-    return order[:shown], order[shown:]
+    n_shown = len(ranking) if len(ranking) <= max_display else max_display - 1
+    return ranking[:n_shown], ranking[n_shown:]
+
+
+def lines_of(
+    e: Explanation, table: Floats, importances: Floats, max_display: int | None
+) -> tuple[list[int], list[str], Floats]:
+    """Reduce `table`, which has a column for each feature of `e`, to a plot's lines.
+
+    Returns the indices of the features shown, the labels of the lines, and a table
+    with a column for each line. If features are folded, the last line is their sum.
+    """
+    shown, folded = fold(importances, max_display)
+    labels = [one_line(e.feature_names[feature]) for feature in shown]
+    columns = table[:, shown]
+    if len(folded):
+        labels.append(f"{counted(len(folded), 'other')}, summed")
+        columns = np.column_stack([columns, table[:, folded].sum(axis=1)])
+    return list(shown), labels, columns
 
 # %% ../../nbs/23_plots.ipynb #65563b8e
 @dataclass(frozen=True)
@@ -41,105 +64,50 @@ class Step:
     stderr: float = 0.0
 
 
-def unselected(values: Floats, base: Floats, predictions: Floats) -> Floats:
-    """What the values lack, if some features were left out. Rounding is not that."""
-    rest = predictions - base - values.sum(axis=-1)
-    sizes = np.abs(values).sum(axis=-1), np.abs(predictions) + np.abs(base)
-    return np.where(np.abs(rest) > 1e-4 * sizes[0] + 1e-6 * sizes[1], rest, 0.0)
+def unselected(values: Floats, base_values: Floats, predictions: Floats) -> Floats:
+    """The summed SHAP values of features that were sliced away, as in `e[:, ["a"]]`.
+
+    By efficiency, that is what `values` (..., features) lack of the prediction less the
+    base value. A remainder as small as rounding error counts as 0.
+    """
+    remainder = predictions - base_values - values.sum(axis=-1)
+    values_size = np.abs(values).sum(axis=-1)
+    output_size = np.abs(predictions) + np.abs(base_values)
+    rounding = 1e-4 * values_size + 1e-6 * output_size
+    return np.where(np.abs(remainder) > rounding, remainder, 0.0)
+
+
+def _step_label(e: Explanation, row: int, feature: int) -> str:
+    """The label of one feature's step, such as "age = 31" or "notes (40 columns)"."""
+    name = e.data.columns[feature]
+    if e.details.keys() & {"spans", "regions"}:
+        return one_line(name)  # A segment of a text or image has no value to add.
+    value = value_text(e.data.iat[row, feature])
+    if name in e.groups and value.endswith(" columns"):
+        return f"{one_line(name)} ({value})"
+    return f"{one_line(name)} = {value}"
 
 
 def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
-    """The steps of one row of an explanation with one output, largest first."""
-    values, stderr, names = e.values[row], e.stderr[row], e.data.columns
+    """The steps of one row of an explanation with one output, largest first.
+
+    Last come a step for any folded features, and one for any that were sliced away.
+    """
+    values = e.values[row]
+    stderr = e.stderr[row]
     shown, folded = fold(np.abs(values), max_display)
-    lines = []
-    for j in shown:
-        name, value = one_line(names[j]), value_text(e.data.iat[row, j])
-        counts_columns = names[j] in e.groups and value.endswith(" columns")
-        label = f"{name} ({value})" if counts_columns else f"{name} = {value}"
-        if e.details.keys() & {"spans", "regions"}:  # A piece's name says what it is.
-            label = name
-        lines.append(Step(label, values[j], stderr[j]))
-
-    rest = float(unselected(values, e.base_values[row], e.predictions[row]))
+    lines = [
+        Step(_step_label(e, row, feature), values[feature], stderr[feature])
+        for feature in shown
+    ]
+    remainder = float(unselected(values, e.base_values[row], e.predictions[row]))
     if len(folded):
-        # An upper bound. With the total fixed, their error is that of the others too.
-        others = np.inf if rest else stderr[shown].sum()
-        error = np.minimum(stderr[folded].sum(), others)
+        # The error of a sum is at most the sum of the errors. If no feature was sliced
+        # away the total is exact, so the shown features' errors are a bound too.
+        error = stderr[folded].sum()
+        if not remainder:
+            error = np.minimum(error, stderr[shown].sum())
         lines.append(Step(counted(len(folded), "other"), values[folded].sum(), error))
-    if rest:
-        lines.append(Step("features not selected", rest))
+    if remainder:
+        lines.append(Step("features not selected", remainder))
     return lines
-
-# %% ../../nbs/23_plots.ipynb #bf45498d
-def checked(e: Explanation, caller: str) -> Explanation:
-    """`e`, if it is an explanation with something in it to show."""
-    if not isinstance(e, Explanation):
-        raise TypeError(
-            f"{caller} takes an Explanation, not {type(e).__name__}."
-            + way_to_explanation(e)
-            + " Pick one, as in es[0]." * isinstance(e, list)
-        )
-    if e.values.size == 0:
-        raise ValueError(f"{caller} has nothing to show: no rows or no features.")
-    if not all(np.isfinite(a).all() for a in (e.values, e.base_values, e.predictions)):
-        raise ValueError(f"{caller} cannot show NaN or infinity. Leave those rows out.")
-    return e
-
-
-def one_output(
-    e: Explanation, caller: str, example: str = "e[:, :, {}]"
-) -> Explanation:
-    """`e` with a single output, or an error that says how to pick one."""
-    if checked(e, caller).values.ndim == 2:
-        return e
-    names = list(e.output_names or ())
-    if len(names) == 1:
-        return take(e, np.arange(len(e)), np.arange(e.data.shape[1]), 0)
-    pick = repr(str(names[0]))
-    listed = ", ".join(map(str, names[:8])) + ", ..." * (len(names) > 8)
-    raise ValueError(
-        f"{caller} shows one class or output at a time, and this explanation has "
-        f"{len(names)} ({listed}). Pick one, as in {example.format(pick)}."
-    )
-
-
-def leading_class(e: Explanation) -> int | None:
-    """The predicted or likeliest class of one row; None if outputs are no classes."""
-    names = [str(name) for name in e.output_names or ()]
-    predicted = predicted_classes(e)
-    if predicted is not None and predicted[0] in names:
-        return names.index(predicted[0])
-    scale, factor = unscaled(e.scale)
-    ends = np.vstack([e.base_values, e.predictions]) / (factor or 1)
-    chances = ends.min() >= 0 and np.allclose(ends.sum(axis=1), 1, atol=1e-4)
-    return int(ends[1].argmax()) if chances or scale == "softmax score" else None
-
-
-def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
-    """One row, split by output: the leading one of a classifier's classes, or all."""
-    parts = [e]
-    if isinstance(e, Explanation) and len(e) == 1 and e.output_names is not None:
-        leading = leading_class(e)
-        shown = range(len(e.output_names)) if leading is None else [leading]
-        parts = [take(e, np.zeros(1, np.intp), np.arange(e.shape[1]), k) for k in shown]
-    if isinstance(e, Explanation) and e.shape[:2] == (1, 0):  # A text with no words.
-        return parts
-    return [one_row(part, caller) for part in parts]
-
-
-def piece_values(e: Explanation) -> dict[Name, int]:
-    """For each piece that `e` has a value for, where that is among its features."""
-    names = enumerate(e.feature_names)
-    return {piece: j for j, name in names for piece in e.groups.get(name, [name])}
-
-
-def one_row(e: Explanation, caller: str) -> Explanation:
-    """`e` with a single row and output, or an error that says how to pick them."""
-    e = one_output(e, caller)
-    if len(e.values) > 1:
-        raise ValueError(
-            f"{caller} shows one row, and this explanation has {len(e.values):,}. "
-            "Pick one, as in e[0], or see them all with sb.plots.beeswarm."
-        )
-    return e

@@ -32,8 +32,8 @@ from shapbook.plots.formatting import (
     scale_text,
 )
 from shapbook.plots.patterns import strongest_partner
-from shapbook.plots.steps import fold
-from shapbook.plots.summary import beeswarm, lines_of
+from shapbook.plots.steps import fold, lines_of
+from shapbook.plots.summary import beeswarm
 from shapbook.sharing.packing import Output
 from shapbook.sharing.probabilities import Plain, in_plain, link_of
 from shapbook.utils.messages import counted

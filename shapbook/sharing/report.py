@@ -27,7 +27,8 @@ from shapbook.plots.formatting import (
     one_line,
     scale_text,
 )
-from shapbook.plots.steps import checked, fold
+from shapbook.plots.selection import checked
+from shapbook.plots.steps import fold
 from shapbook.sharing import packing, page, probabilities, row_selection
 from shapbook.sharing.storage import replacing, writable
 from shapbook.utils.messages import counted, warn

@@ -16,7 +16,7 @@ from shapbook.differences import comparable
 from shapbook.explanation import Explanation, aligned
 from shapbook.inputs.labels import cohorts_of
 from shapbook.inputs.selection import is_several, positions
-from shapbook.plots.steps import checked
+from shapbook.plots.selection import checked
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats, Ints, Name
 
