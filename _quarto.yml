@@ -118,11 +118,13 @@ book:
         - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/image_fill.ipynb
         - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
         - nbs/inside/inputs/layout.ipynb
         - nbs/inside/inputs/masked_rows.ipynb
         - nbs/inside/inputs/matching.ipynb
+        - nbs/inside/inputs/pixels.ipynb
         - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
         - nbs/inside/inputs/sparse.ipynb
