@@ -92,6 +92,7 @@ book:
         - nbs/inside/cli.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
+        - nbs/inside/details.ipynb
         - nbs/inside/display.ipynb
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
@@ -101,6 +102,7 @@ book:
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
         - nbs/inside/shap_hints.ipynb
+        - nbs/inside/version.ipynb
     - part: nbs/inside/api/index.ipynb
       chapters:
         - nbs/inside/api/segmented.ipynb
@@ -118,9 +120,13 @@ book:
         - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/image_fill.ipynb
         - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
+        - nbs/inside/inputs/layout.ipynb
+        - nbs/inside/inputs/masked_rows.ipynb
         - nbs/inside/inputs/matching.ipynb
+        - nbs/inside/inputs/pixels.ipynb
         - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
         - nbs/inside/inputs/sparse.ipynb
@@ -153,8 +159,11 @@ book:
     - part: nbs/inside/methods/align/index.ipynb
       chapters:
         - nbs/inside/methods/align/ambiguity.ipynb
+        - nbs/inside/methods/align/columns.ipynb
+        - nbs/inside/methods/align/dtypes.ipynb
         - nbs/inside/methods/align/sparse_rows.ipynb
         - nbs/inside/methods/align/tables.ipynb
+        - nbs/inside/methods/align/text_refusal.ipynb
     - part: nbs/inside/methods/probing/index.ipynb
       chapters:
         - nbs/inside/methods/probing/covering_arrays.ipynb
@@ -207,19 +216,32 @@ book:
         - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
-        - nbs/inside/plots/bars.ipynb
+        - nbs/inside/plots/bar_labels.ipynb
+        - nbs/inside/plots/bar_plot.ipynb
         - nbs/inside/plots/column_clusters.ipynb
         - nbs/inside/plots/decision_plot.ipynb
         - nbs/inside/plots/dependence.ipynb
+        - nbs/inside/plots/error_bars.ipynb
+        - nbs/inside/plots/feature_axis.ipynb
+        - nbs/inside/plots/feature_ticks.ipynb
         - nbs/inside/plots/fonts.ipynb
+        - nbs/inside/plots/force_plot.ipynb
         - nbs/inside/plots/formatting.ipynb
+        - nbs/inside/plots/heatmap_plot.ipynb
         - nbs/inside/plots/image_overlay.ipynb
         - nbs/inside/plots/interaction_bars.ipynb
+        - nbs/inside/plots/legends.ipynb
+        - nbs/inside/plots/margins.ipynb
         - nbs/inside/plots/outlier_axis.ipynb
-        - nbs/inside/plots/single_row.ipynb
+        - nbs/inside/plots/partner_colours.ipynb
+        - nbs/inside/plots/selection.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
+        - nbs/inside/plots/swarm_layout.ipynb
+        - nbs/inside/plots/swarm_names.ipynb
+        - nbs/inside/plots/text_fitting.ipynb
         - nbs/inside/plots/text_highlight.ipynb
+        - nbs/inside/plots/waterfall_plot.ipynb
     - part: nbs/inside/running/index.ipynb
       chapters:
         - nbs/inside/running/cluster.ipynb
@@ -231,14 +253,19 @@ book:
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
       chapters:
+        - nbs/inside/sharing/about.ipynb
+        - nbs/inside/sharing/atomic_write.ipynb
         - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/json_values.ipynb
         - nbs/inside/sharing/mixed_table.ipynb
         - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
         - nbs/inside/sharing/probabilities.ipynb
         - nbs/inside/sharing/row_selection.ipynb
+        - nbs/inside/sharing/shap_axes.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb
         - nbs/inside/sharing/storage.ipynb
+        - nbs/inside/sharing/waterfall_data.ipynb
     - part: nbs/inside/solvers/index.ipynb
       chapters:
         - nbs/inside/solvers/allocation.ipynb
@@ -269,18 +296,30 @@ book:
     - part: nbs/inside/trees/index.ipynb
       chapters:
         - nbs/inside/trees/coalition_scores.ipynb
-        - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/jit.ipynb
         - nbs/inside/trees/leaf_interactions.ipynb
         - nbs/inside/trees/leaf_shapley.ipynb
         - nbs/inside/trees/link_exact.ipynb
+        - nbs/inside/trees/link_tables.ipynb
+        - nbs/inside/trees/packed_model.ipynb
         - nbs/inside/trees/path_dependent.ipynb
         - nbs/inside/trees/permutation_scores.ipynb
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
+        - nbs/inside/trees/weight_tables.ipynb
+    - part: nbs/inside/trees/deep_trees/index.ipynb
+      chapters:
+        - nbs/inside/trees/deep_trees/interventional.ipynb
+        - nbs/inside/trees/deep_trees/pairwise.ipynb
+        - nbs/inside/trees/deep_trees/reaching_pairs.ipynb
+        - nbs/inside/trees/deep_trees/scheduling.ipynb
+        - nbs/inside/trees/deep_trees/selected_leaves.ipynb
+        - nbs/inside/trees/deep_trees/temporary_tables.ipynb
     - part: nbs/inside/trees/subtree_tables/index.ipynb
       chapters:
+        - nbs/inside/trees/subtree_tables/counting.ipynb
+        - nbs/inside/trees/subtree_tables/filling.ipynb
         - nbs/inside/trees/subtree_tables/lookup.ipynb
         - nbs/inside/trees/subtree_tables/partition.ipynb
     - part: nbs/inside/utils/index.ipynb

@@ -65,6 +65,7 @@ _RETIRED: dict[str, object] = {
     "methods.results.Structural": Placeholder,
     "models.Predictor": Placeholder,
     "tables.mixing.Layout": Placeholder,
+    "trees.deep.Deep": Placeholder,
     "trees.ensemble.Ensemble": Placeholder,
     "trees.method.TreeMethod": Placeholder,
     "trees.paths.Paths": Placeholder,

@@ -35,8 +35,8 @@ from shapbook.plots.formatting import (
     scale_text,
 )
 from shapbook.plots.patterns import strongest_partner
-from shapbook.plots.steps import fold
-from shapbook.plots.summary import beeswarm, lines_of
+from shapbook.plots.steps import fold, lines_of
+from shapbook.plots.summary import beeswarm
 from shapbook.sharing.probabilities import Responses, link_name, to_responses
 from shapbook.sharing.waterfall_data import ReportOutput
 from shapbook.utils.messages import counted

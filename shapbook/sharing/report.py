@@ -16,7 +16,8 @@ from shapbook.display import end_name
 from shapbook.explanation import Explanation, predicted_classes, take
 from shapbook.interactions import Interactions
 from shapbook.plots.formatting import category_texts, one_line
-from shapbook.plots.steps import checked, fold
+from shapbook.plots.selection import checked
+from shapbook.plots.steps import fold
 from shapbook.sharing import about, packing, page, probabilities, row_selection
 from shapbook.sharing.atomic_write import open_atomically, writable_path
 from shapbook.sharing.waterfall_data import ReportOutput
