@@ -16,7 +16,7 @@ def orders(union):
 
 
 def mixed_answers(function, X, Z, groups=None):
-    """Each player's bit, and the answers: (rows, coalitions, background rows, outputs)."""
+    """Each player's bit, and the answers: (rows, coalitions, len(Z), outputs)."""
     players = dict(groups or {})
     players |= {c: [c] for c in X if c not in sum(players.values(), [])}
     bit = {name: 1 << j for j, name in enumerate(players)}

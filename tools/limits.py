@@ -134,7 +134,7 @@ LIMITS: Limits = {
     "image_outputs": image_overlay._MAX_PANELS,
     "beeswarm_rows": 2000,
     "heatmap_rows": 400,
-    "decision_lines": decision_plot._MAX_LINES,
+    "decision_lines": decision_plot._MAX_PATHS,
     "bar_cohorts": len(style.CATEGORIES),
     "colour_candidates": patterns._SUSPECTS,
     "report_mb": math.ceil(report.MAX_BYTES / 10**6),
@@ -143,7 +143,7 @@ LIMITS: Limits = {
     "report_cohorts": row_selection.MAX_COHORTS,
     "report_notes": report.MAX_NOTES,
     "report_features": packing.MAX_FEATURES,
-    "value_characters": formatting._LONGEST,
+    "value_characters": formatting._MAX_NAME_LENGTH,
 }
 
 

@@ -79,16 +79,16 @@ def test_values_sit_on_their_words(fill, options):
         ("'apple' cafe\u0301 <b>&amp;", "apple cafe\u0301 < b > amp"),
     ],
 )
-def test_any_text_is_cut_and_shown_whole(text, pieces, tmp_path):
+def test_any_text_is_cut_and_shown_whole(text, segments, tmp_path):
     (e,) = sb.explain_text(model := Watched(lengths), [text])
-    assert e.data.iloc[0].tolist() == pieces.split() and model.seen[0] == text
-    np.testing.assert_allclose(e.values[0], lengths(pieces.split()))
-    assert e.predictions == len(text) == e.base_values + len(pieces.replace(" ", ""))
+    assert e.data.iloc[0].tolist() == segments.split() and model.seen[0] == text
+    np.testing.assert_allclose(e.values[0], lengths(segments.split()))
+    assert e.predictions == len(text) == e.base_values + len(segments.replace(" ", ""))
     sb.save(e, tmp_path / "e.shapbook")
     html = sb.plots.text(sb.load(tmp_path / "e.shapbook"))
     page = BeautifulSoup(html, "html.parser", preserve_whitespace_tags={"div"})
     shown = page.find(dir="auto")
-    assert [span.text for span in shown.find_all(True)] == pieces.split()
+    assert [span.text for span in shown.find_all(True)] == segments.split()
     assert shown.text == text
     assert "1 row" in repr(e)
 
