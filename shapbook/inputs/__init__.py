@@ -48,10 +48,12 @@ class Inputs(ABC):
         """The rows as people and maskers see them."""
 
     @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """The number of rows."""
 
     @abstractmethod
-    def __getitem__(self, which: slice | Ints) -> Self: ...
+    def __getitem__(self, which: slice | Ints) -> Self:
+        """Some of these rows, by position."""
 
     @abstractmethod
     def __add__(self, other: Self) -> Self:

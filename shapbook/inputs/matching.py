@@ -72,6 +72,7 @@ def read_columns(
     spelling_of = {column: column for column in columns}
 
     def is_column(candidate: object) -> bool:
+        """Whether `candidate` names a column. A list, say, cannot be looked up."""
         return pd.api.types.is_hashable(candidate) and candidate in spelling_of
 
     # A tuple may be the name of one column.

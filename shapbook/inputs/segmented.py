@@ -69,6 +69,7 @@ class SegmentedRows(Inputs):
         self.positions = np.arange(len(kept))
 
     def __len__(self) -> int:
+        """The number of rows."""
         return len(self.kept)
 
     def __getitem__(self, which: slice | Ints) -> "SegmentedRows":
@@ -111,6 +112,7 @@ class SegmentedRows(Inputs):
         def build_masked_rows(
             row_indices: Ints, background_indices: Ints, present: Bools
         ) -> Native:
+            """Keep the row's present segments, and the background row's others."""
             if_absent = background_rows.kept[background_indices]
             kept = np.where(present, self.kept[row_indices], if_absent)
             return self.segmented.build(kept)

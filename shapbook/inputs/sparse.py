@@ -126,6 +126,7 @@ class Sparse(Inputs):
         self.positions = np.arange(matrix.shape[0])
 
     def __len__(self) -> int:
+        """The number of rows."""
         return len(self.positions)
 
     def __getitem__(self, which: slice | Ints) -> "Sparse":

@@ -35,6 +35,7 @@ class Table(Inputs):
         return self._frame
 
     def __len__(self) -> int:
+        """The number of rows."""
         return len(self.positions)
 
     def __getitem__(self, which: slice | Ints) -> "Table":

@@ -126,6 +126,7 @@ class TableMasker(Masker):
         return Background(name, self.fill, rows, self._weights, self._loose)
 
     def __repr__(self) -> str:
+        """The masker's class and the size of its table."""
         n_rows, n_columns = self._table.shape
         return f"{type(self).__name__}({n_rows:,} × {n_columns:,} table)"
 
@@ -202,6 +203,7 @@ class TreePaths(Masker):
         return TreeCounts(**vars(generic))
 
     def __repr__(self) -> str:
+        """The call that makes this masker."""
         return "TreePaths()"
 
 # %% ../../nbs/06_background.ipynb #4e8d7fc3

@@ -213,6 +213,7 @@ def _raw_function(model: Model, header: dict[str, str]) -> Ask:
         n_averaged = best_round if best_round > 0 else booster.current_iteration()
 
     def raw(X: Native) -> Floats:
+        """The raw scores, divided by the number of rounds that are averaged."""
         return as_floats(model.predict(X, raw_score=True)) / n_averaged
 
     return raw
@@ -244,6 +245,7 @@ def _sigmoid_scales(
             factor = float(value)
 
     def link(scores: Floats) -> Floats:
+        """Turn raw scores into probabilities."""
         return scales.sigmoid(factor * scores)
 
     is_log_odds = objective == "cross_entropy" or "sigmoid:1" in options

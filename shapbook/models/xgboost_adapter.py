@@ -169,6 +169,7 @@ def _offset(booster: Model, model_params: Json) -> Array:
     first_round = (0, min(booster.num_boosted_rounds(), 1))
 
     def margin(base_margin: Array | None) -> Array:
+        """The first round's scores for one row, on top of `base_margin`."""
         scores = booster.predict(
             DMatrix(row, base_margin=base_margin, nthread=1),
             iteration_range=first_round,

@@ -20,7 +20,7 @@ from shapbook.utils.types import Rng
 
 # %% ../../nbs/15_kernel.ipynb #b16d7197
 def estimate_by_regression(game: RowGame, room: int, rng: Rng) -> Solving:
-    """Estimate the values by one regression for each background row that `room` reaches."""
+    """Estimate by one regression for each background row that `room` reaches."""
     widths, pairs, exact = size_blocks(game, room, least=2, cells=BLOCK_CELLS)
     boosts = boosts_for(game)
     costs, repeats = 2 * pairs, game.noisy

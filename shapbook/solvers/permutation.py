@@ -28,7 +28,7 @@ from shapbook.utils.types import Floats, Ints, Rng
 
 # %% ../../nbs/14_permutation.ipynb #89867e35
 def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
-    """A random order for each background row, as each player's place. Dummies get place p."""
+    """Each player's place in a random order, by background row. Dummies get p."""
     if game.hierarchy is None:
         orders = rng.permuted(
             np.tile(np.arange(game.p), (len(background_rows), 1)), axis=1
@@ -44,7 +44,7 @@ def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
 def _walk(
     game: RowGame, background_rows: Ints, rng: Rng
 ) -> Asking[tuple[Floats, Floats]]:
-    """For each of `background_rows`, an order walked there and back: its sample, and swings."""
+    """An antithetic pair for each background row: its sample, and its swings."""
     places, sizes = (
         _places(game, background_rows, rng),
         game.differs[background_rows].sum(axis=1),

@@ -50,7 +50,7 @@ class RowGame:
         return self.weights @ self.empty
 
     def keys(self, background_rows: Ints, rng: Rng) -> Ints:
-        """The background rows themselves; in a noisy game, a fresh key in place of each."""
+        """The background rows, or in a noisy game a fresh key for each of them."""
         return (
             rng.integers(_KEYS, size=len(background_rows))
             if self.noisy
@@ -59,7 +59,7 @@ class RowGame:
 
 # %% ../../nbs/13_any_model.ipynb #cff8ecbf
 class Request(NamedTuple):
-    """Coalitions (r, p) and a background row (r,) for each. The answer is worths (r, k)."""
+    """Coalitions (r, p), each with a background row (r,). Answer: worths (r, k)."""
 
     present: Bools
     background_rows: Ints

@@ -125,7 +125,7 @@ def _add_terms(
                     mask &= mask - 1
 
 
-def scores_of(
+def score_coalitions(
     model: PackedModel,
     x: Floats,
     joint: Floats,
@@ -180,7 +180,7 @@ def _mark_relevant_players(model: PackedModel, pairs: RowPairs, differs: Array) 
                 differs[player, index] |= ((mattering >> member) & 1) == 1
 
 
-def differing(model: PackedModel, x: Floats, joint: Floats) -> Bools:
+def relevant_players(model: PackedModel, x: Floats, joint: Floats) -> Bools:
     """Which players can change the model's features: shape (background rows, players).
 
     Where it is False, the player is a dummy in the game of `x` and that background row.

@@ -73,6 +73,7 @@ def _count_bits(typing_context: Any, integer_type: Any) -> Any:
     """Define `count_bits(x)`, the number of bits set in x, as one LLVM instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        """Emit the instruction that counts the set bits."""
         return builder.ctpop(arguments[0])
 
     return integer_type(integer_type), generate
@@ -85,6 +86,7 @@ def _lowest_bit(typing_context: Any, integer_type: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        """Emit the instruction that counts the trailing zeros."""
         zero_is_undefined = context.get_constant(numba.boolean, False)
         return builder.cttz(arguments[0], zero_is_undefined)
 

@@ -25,14 +25,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.grouping.owen import Hierarchy
-from shapbook.trees import Int
+from shapbook.trees import Int, Number
 from shapbook.trees.jit import WORD_BITS, inline, kernel, lowest_bit
 from shapbook.trees.packed_model import FIRST_PLAYER, PackedModel, RowPairs, full_mask
 from shapbook.trees.reachable_leaves import (
     TermBuffer,
     list_terms,
     n_listed,
-    room_for,
+    new_term_buffer,
 )
 from shapbook.trees.weight_tables import ordering_weights
 from shapbook.utils.types import Array, Floats
@@ -61,7 +61,7 @@ def _parent_unions(hierarchy: Hierarchy, n_players: int) -> list[int]:
     return parents
 
 
-def unions_of(model: PackedModel, hierarchy: Hierarchy | None) -> Orderings:
+def orderings_of(model: PackedModel, hierarchy: Hierarchy | None) -> Orderings:
     """Flatten the hierarchy, if any, and make weights for the model's longest term."""
     parents = _parent_unions(hierarchy, model.n_players) if hierarchy else []
     max_set_size = model.player_sets.shape[1] - FIRST_PLAYER
@@ -118,7 +118,7 @@ def _add_owen_values(
 @inline
 def _total_weight(mask: Int, background_weights: Array) -> float:
     """The summed weight of the background rows whose bits are set in `mask`."""
-    total = 0.0
+    total: Number = 0.0
     while mask:
         total += background_weights[lowest_bit(mask)]
         mask &= mask - 1
@@ -190,7 +190,7 @@ def _solve_row(
                     )
 
 
-def pay(
+def solve_by_terms(
     model: PackedModel,
     X: Floats,
     joint: Floats,
@@ -205,7 +205,7 @@ def pay(
     """
     n_entries = model.n_players if pair_positions is None else pair_positions.max() + 1
     values = np.zeros((len(X), len(model.offset), n_entries))
-    buffer = room_for(model)
+    buffer = new_term_buffer(model)
     tally = np.zeros((len(orderings.parents), _MIXED + 1), np.int64)
     for x, row_joint, phi in zip(X, joint, values, strict=True):
         _solve_row(

@@ -32,7 +32,7 @@ from shapbook.trees.link_tables import (
     new_table_batch,
 )
 from shapbook.trees.packed_model import PackedModel
-from shapbook.trees.reachable_leaves import room_for
+from shapbook.trees.reachable_leaves import new_term_buffer
 from shapbook.trees.weight_tables import interaction_weights, weights_by_size
 from shapbook.utils.chunking import items_that_fit
 from shapbook.utils.types import Array, Bools, Floats, Ints
@@ -140,7 +140,7 @@ MAX_TABLED = 2**MAX_TABLE_PLAYERS
 _MAX_SCORES = 2**23
 
 
-def by_tables(
+def solve_through_link(
     model: PackedModel,
     X: Floats,
     joint: Floats,
@@ -161,7 +161,7 @@ def by_tables(
     """
     widest = max(len(model.offset), values.shape[2])
     max_cells = min(max_cells, MAX_TABLED, items_that_fit(widest, _MAX_SCORES))
-    buffer = room_for(model)
+    buffer = new_term_buffer(model)
     batch = new_table_batch(model, len(X), max_cells)
     while batch.cursor[0]["row"] < len(X):
         n_tables, n_cells = fill_next_batch(model, X, joint, max_cells, buffer, batch)

@@ -267,7 +267,7 @@ _BATCH_WORK = 2**22
 _BLOCK_ROWS = 128
 
 
-class Paths:
+class PathDependentSolver:
     """Path-dependent TreeSHAP for the trees in `steps`, which may have any depth.
 
     Given `pair_positions`, the entry of the values that each pair of players has, it
@@ -325,6 +325,7 @@ class Paths:
         n_rows, n_entries, n_outputs = values.shape
 
         def add_block(task: tuple[Array, int, int]) -> None:
+            """Add the values of some trees, for the rows from `start` to `stop`."""
             trees, start, stop = task
             phi = np.zeros((n_outputs, n_entries, stop - start))
             _integrate(

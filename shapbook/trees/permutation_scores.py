@@ -91,7 +91,7 @@ def _note_changes(
                     mask &= mask - 1
 
 
-def scores_along(
+def score_permutations(
     model: PackedModel, x: Floats, joint: Floats, buffer: TermBuffer, ranks: Array
 ) -> Floats:
     """The scores of the row `x` at every step of some antithetic pairs of permutations.

@@ -87,7 +87,7 @@ class TermBuffer(NamedTuple):
     version_masks: Array  # [version]: who goes left at a joint feature's test.
 
 
-def room_for(model: PackedModel) -> TermBuffer:
+def new_term_buffer(model: PackedModel) -> TermBuffer:
     """A buffer in which to list a model's terms. Each thread needs its own."""
     max_set_size = model.player_sets.shape[1] - FIRST_PLAYER
     n_levels = model.max_depth + 1

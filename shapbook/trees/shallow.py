@@ -43,7 +43,7 @@ from shapbook.trees.subtree_tables.lookup import (
     look_up,
 )
 from shapbook.trees.subtree_tables.partition import MAX_BITS, partition_trees
-from shapbook.trees.traversal import walk
+from shapbook.trees.traversal import list_steps
 from shapbook.utils.chunking import spans
 from shapbook.utils.types import Array
 
@@ -68,7 +68,9 @@ def shallow_trees(
     is_shallow = (max_slots <= MAX_BITS) & (n_nodes < (2 << MAX_BITS))
     candidates = np.flatnonzero(is_shallow)
 
-    partition = partition_trees(model, walk(model, player_of, is_shallow), interactions)
+    partition = partition_trees(
+        model, list_steps(model, player_of, is_shallow), interactions
+    )
     subtrees = partition.subtrees
     tree_of_step = np.cumsum(partition.steps["depth"] == 0) - 1
     table_cells = (subtrees["n_columns"] << subtrees["n_bits"]) * model.values.shape[1]
@@ -94,7 +96,7 @@ _FILL_TASK_WORK = 2**24
 _FILL_TASK_MIN_SUBTREES = 4
 
 
-class Shallow:
+class ShallowTreeSolver:
     """TreeSHAP from stored tables, for the shallow trees in `steps`.
 
     Call `count` on the background, then `fill` once, then `add` for any rows. Without
@@ -110,7 +112,7 @@ class Shallow:
         self.partition = partition_trees(model, steps, pair_positions is not None)
         self.n_levels = int(self.partition.tests["level"].max(initial=0)) + 1
         self.counts = np.zeros(0)  # The background's weight in each pattern.
-        self.leaf_values = np.zeros(0)  # Each pattern's part in a prediction.
+        self.leaf_values: Array = np.zeros(0)  # Each pattern's part in a prediction.
         self.table = np.zeros(0)  # All the subtrees' tables, end to end.
 
     def count(self, Z: Array, weights: Array, threads: int = 1) -> Array:
@@ -126,6 +128,7 @@ class Shallow:
         lock = Lock()
 
         def count_branches(span: tuple[int, int]) -> None:
+            """Count the background's patterns in one span of the branches."""
             start, stop = span
             branch_tests = tests[branch_starts[start] : branch_starts[stop]]
             patterns = np.zeros((self.n_levels, _BLOCK_ROWS), np.uint32)
@@ -160,6 +163,7 @@ class Shallow:
         targets = np.full(subtrees["n_columns"].sum(), -1)
 
         def fill_subtrees(span: tuple[int, int]) -> None:
+            """Fill the tables of one span of the subtrees."""
             start, stop = span
             fill_tables(
                 self.partition,
@@ -192,6 +196,7 @@ class Shallow:
         """
 
         def add_block(span: tuple[int, int]) -> None:
+            """Look up the values of one span of the rows, and add them."""
             start, stop = span
             phi = np.zeros((values[0].size, stop - start))
             batch_patterns = np.zeros((SUBTREES_AT_ONCE, stop - start), np.uint16)

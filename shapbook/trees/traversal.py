@@ -116,7 +116,7 @@ def _fill_steps(
     return n_steps
 
 
-def walk(
+def list_steps(
     model: Ensemble, player_of: Array, trees: Array | slice = slice(None)
 ) -> Array:
     """List the steps of a depth-first traversal of the model's `trees`, end to end.
@@ -197,6 +197,7 @@ def predict(
     outputs = model.outputs[only]
 
     def predict_block(span: tuple[int, int]) -> None:
+        """Add the leaf values of one span of the rows to `sums`."""
         start, stop = span
         node_of_row = np.empty(stop - start, np.uint32)
         _add_leaf_values(

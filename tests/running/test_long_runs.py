@@ -22,7 +22,7 @@ from shapbook.methods import pacing
 from shapbook.methods.specific import nonadditive
 from shapbook.running import time_estimate
 from shapbook.trees import packed_model
-from shapbook.trees.deep_trees.interventional import Deep
+from shapbook.trees.deep_trees.interventional import DeepTreeSolver
 from tools import ROOT
 
 X, y = table(4000, 14)
@@ -133,13 +133,13 @@ def test_tol_samples_a_forests_background(kind, forest):
 
 
 def test_the_sample_does_not_grow_with_the_background(forest, monkeypatch):
-    pairs, add = [], Deep.add
+    pairs, add = [], DeepTreeSolver.add
 
     def counted(self, X, Z, *more):
         pairs[-1] += X.shape[1] * Z.shape[1]
         add(self, X, Z, *more)
 
-    monkeypatch.setattr(Deep, "add", counted)
+    monkeypatch.setattr(DeepTreeSolver, "add", counted)
     rows = table(40_000, 30)[0]
     for m in (4_000, 40_000):
         pairs.append(0)
@@ -198,7 +198,7 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
 ):
     monkeypatch.setattr(pacing, "_SECONDS", 0.1)
     monkeypatch.setattr(pacing, "_BRIEF", 0.1)
-    rows, add = table(60_000, 30)[0], Deep.add
+    rows, add = table(60_000, 30)[0], DeepTreeSolver.add
 
     def interrupted(*given):
         if impatient and len(calls) > 1:
@@ -209,13 +209,13 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
     calls = []
     monkeypatch.setattr(time_estimate, "LONG", 0.1)
     monkeypatch.setattr(time_estimate, "_PATIENCE", 0.01)
-    monkeypatch.setattr(Deep, "add", interrupted)
+    monkeypatch.setattr(DeepTreeSolver, "add", interrupted)
     with pytest.raises(KeyboardInterrupt) as caught:
         sb.explain(forest, rows, rows[:20_000])
     assert "in place of 20,000" in impatient[0]
     kept = caught.value.partial
     assert 0 < len(kept) < len(rows)
-    monkeypatch.setattr(Deep, "add", add)
+    monkeypatch.setattr(DeepTreeSolver, "add", add)
     assert np.array_equal(
         kept.values[:1], sb.explain(forest, rows[:1], rows[:20_000]).values
     )

@@ -39,13 +39,13 @@ from shapbook.solvers.linear import slopes_by_player
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving, drive
 from shapbook.solvers.variance.balanced_permutations import pool_permutations
 from shapbook.trees import ProgressCallback
-from shapbook.trees.coalition_scores import differing, scores_of
+from shapbook.trees.coalition_scores import relevant_players, score_coalitions
 from shapbook.trees.jit import in_threads
-from shapbook.trees.leaf_shapley import pay, unions_of
-from shapbook.trees.link_exact import MAX_TABLED, by_tables
+from shapbook.trees.leaf_shapley import orderings_of, solve_by_terms
+from shapbook.trees.link_exact import MAX_TABLED, solve_through_link
 from shapbook.trees.packed_model import pack_model
-from shapbook.trees.permutation_scores import scores_along
-from shapbook.trees.reachable_leaves import room_for
+from shapbook.trees.permutation_scores import score_permutations
+from shapbook.trees.reachable_leaves import new_term_buffer
 from shapbook.utils.chunking import (
     CACHE_CELLS,
     LARGE_CELLS,
@@ -235,7 +235,7 @@ class NonAdditiveSolver(SummandSolver):
             found.model, found.lines, found.player_sets, Z.T.copy(), self.p
         )
         self.unions, self._met = (
-            unions_of(self.packed_model, self.problem.hierarchy),
+            orderings_of(self.packed_model, self.problem.hierarchy),
             [],
         )
 
@@ -278,7 +278,7 @@ class NonAdditiveSolver(SummandSolver):
         effort, tree, found = (
             self.effort,
             self.problem.hierarchy,
-            room_for(self.packed_model),
+            new_term_buffer(self.packed_model),
         )
 
         worths = partial(self._worths, lambda: row.positions)
@@ -287,11 +287,13 @@ class NonAdditiveSolver(SummandSolver):
         def answer(request: Request, rough: bool = False) -> Floats:
             if not len(request.background_rows):
                 return empty[:0]
-            scores = scores_of(self.packed_model, x, joint, found, *request, rough)
+            scores = score_coalitions(
+                self.packed_model, x, joint, found, *request, rough
+            )
             return worths(scores)
 
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
-        differs = differing(self.packed_model, x, joint)
+        differs = relevant_players(self.packed_model, x, joint)
         game = self.problem.game(self.weights, differs, empty, full, spent=2)
         solver: Callable[[RowGame], Solving] = solve_exact
         if exact_cost(differs, tree) > effort.for_exact(
@@ -313,11 +315,11 @@ class NonAdditiveSolver(SummandSolver):
         orders = np.tile(np.arange(self.p), (len(self.weights), self.walks, 1))
         rngs, found = (
             self.problem.rng(rows, self.effort.seed),
-            room_for(self.packed_model),
+            new_term_buffer(self.packed_model),
         )
         places, worths = np.array([rng.permuted(orders, axis=2) for rng in rngs]), []
         for at, x, joined, own in zip(rows.positions, X, joint, places, strict=True):
-            scores = scores_along(self.packed_model, x, joined, found, own)
+            scores = score_permutations(self.packed_model, x, joined, found, own)
             flat = scores.reshape(-1, scores.shape[-1])
             losses = self._worths(partial(np.atleast_1d, at), flat)
             worths.append(losses.reshape(scores.shape[:-1]))
@@ -328,14 +330,16 @@ class NonAdditiveSolver(SummandSolver):
         """Fill in the `values` that a kernel gives exactly, and say for which rows."""
         given, cell = (self.packed_model, X, joint, self.weights), self.problem.cell
         if self.paid:
-            values[:] = weigh(pay(*given, self.unions, cell), self.summand.weight)
+            values[:] = weigh(
+                solve_by_terms(*given, self.unions, cell), self.summand.weight
+            )
         elif self.problem.hierarchy is None:
             most = self.effort.budget or self.tabled
 
             def link(scores: Floats, rows: Callable[[], Ints]) -> Floats:
                 return self._worths(lambda: at[rows()], scores)
 
-            return by_tables(*given, link, most, values, cell)
+            return solve_through_link(*given, link, most, values, cell)
         return np.full(len(X), self.paid)
 
     def _fill(

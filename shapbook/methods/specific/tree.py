@@ -23,10 +23,10 @@ from shapbook.models import Trees, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.solvers.background_sampling import BATCH, sample_background
 from shapbook.trees import ProgressCallback
-from shapbook.trees.deep_trees.interventional import Deep
-from shapbook.trees.path_dependent import Paths, path_base
-from shapbook.trees.shallow import Shallow, shallow_trees
-from shapbook.trees.traversal import predict, walk
+from shapbook.trees.deep_trees.interventional import DeepTreeSolver
+from shapbook.trees.path_dependent import PathDependentSolver, path_base
+from shapbook.trees.shallow import ShallowTreeSolver, shallow_trees
+from shapbook.trees.traversal import list_steps, predict
 from shapbook.utils.chunking import items_that_fit, spans
 from shapbook.utils.types import Array, Floats, Ints, Matrix, Native
 
@@ -90,7 +90,7 @@ class TreeSolver(SummandSolver):
     def __init__(self, summand: Summand, reader: TreeReader) -> None:
         self.summand, self.reader, model = summand, reader, reader.model
         players, self.background = summand.players(), summand.problem.background
-        steps, paths = walk(model, players), self.background.is_path_dependent
+        steps, paths = list_steps(model, players), self.background.is_path_dependent
         self.most = items_that_fit(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
         cell, pairs = summand.problem.cell, summand.problem.pairs
         self.steps, self.is_deep = (
@@ -99,12 +99,16 @@ class TreeSolver(SummandSolver):
         )
         self.shallow = self.deep = self.paths = None
         if not self.is_deep.all():
-            few = walk(model, players, ~self.is_deep) if self.is_deep.any() else steps
-            self.shallow = Shallow(model, few, cell)
+            few = (
+                list_steps(model, players, ~self.is_deep)
+                if self.is_deep.any()
+                else steps
+            )
+            self.shallow = ShallowTreeSolver(model, few, cell)
         if self.is_deep.any():
-            rest = walk(model, players, self.is_deep) if self.shallow else steps
-            self.paths = Paths(model, rest, cell) if paths else None
-            self.deep = None if paths else Deep(model, rest, cell)
+            rest = list_steps(model, players, self.is_deep) if self.shallow else steps
+            self.paths = PathDependentSolver(model, rest, cell) if paths else None
+            self.deep = None if paths else DeepTreeSolver(model, rest, cell)
         self.large = bool(self.deep) and len(self.background.rows) >= MIN_ROWS_TO_SAMPLE
         self.large &= not pairs
         self.tol = summand.effort.tol if self.large else None

@@ -51,7 +51,7 @@ _MIN_ASSUMED_ROWS = 200
 _RUNS_PER_THREAD = 4
 
 
-class Deep:
+class DeepTreeSolver:
     """Interventional TreeSHAP for the trees in `steps`, which may have any depth.
 
     It keeps nothing of the background, which comes with each call. Given
@@ -139,9 +139,11 @@ class Deep:
         )
 
         def pair_progress(fraction: float) -> None:
+            """Report the progress of the leaves solved by pairs, as part of all."""
             progress(fraction - fraction * table_fraction)
 
         def table_progress(fraction: float) -> None:
+            """Report the progress of the leaves solved by tables, as part of all."""
             progress(fraction * table_fraction)
 
         units = np.zeros(values.shape)
@@ -190,6 +192,7 @@ class Deep:
         lock = Lock()
 
         def solve(task: tuple[int, int, Run]) -> None:
+            """Solve one run of leaves for one block of rows, and add to `units`."""
             start, stop, run = task
             state = root_state(
                 stop - start, n_background, self.n_levels, self.max_slots
@@ -234,6 +237,7 @@ class Deep:
         lock = Lock()
 
         def solve(run: Run) -> None:
+            """Solve one run of leaves for all the rows, and add to `units`."""
             state = TableState(
                 x_patterns=np.zeros((n_levels, n_rows), np.uint32),
                 z_patterns=np.zeros((n_levels, n_background), np.uint32),
