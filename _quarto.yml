@@ -166,6 +166,7 @@ book:
         - nbs/inside/methods/align/text_refusal.ipynb
     - part: nbs/inside/methods/probing/index.ipynb
       chapters:
+        - nbs/inside/methods/probing/comparison.ipynb
         - nbs/inside/methods/probing/covering_arrays.ipynb
         - nbs/inside/methods/probing/dependencies.ipynb
         - nbs/inside/methods/probing/exhaustive.ipynb

@@ -8,18 +8,32 @@ __all__ = []
 # %% ../../nbs/inside/inputs/index.ipynb #6821ba0e
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import bin_codes
+from shapbook.inputs.columns import bin_codes, is_plain
 from shapbook.utils.types import Array, Bools, Ints, Native
 
 # %% ../../nbs/inside/inputs/index.ipynb #0df36d32
 # Builds a batch of masked rows for the model. For each masked row it takes the index of
 # an explained row, the index of a background row, and which columns are present.
 MaskedRowBuilder = Callable[[Ints, Ints, Bools], Native]
+
+
+class UnusualRows(NamedTuple):
+    """The indices of the rows that a statistic of their batch is most likely to touch.
+
+    A model may fill a missing value with its batch's median, or clip an outlier at its
+    batch's quantile. The checks for such models ask about these rows.
+    """
+
+    with_missing: Ints  # For each column, the first row in which it is missing.
+    with_extremes: Ints  # For each numeric column, its lowest and its highest row.
+
+
+NO_UNUSUAL_ROWS = UnusualRows(np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
 class Inputs(ABC):
@@ -104,6 +118,18 @@ class Inputs(ABC):
         for j, (_, column) in enumerate(self.frame.iloc[:, columns].items()):
             bins[:, j] = bin_codes(column, n_bins)
         return bins
+
+    def unusual_rows(self) -> UnusualRows:
+        """A few rows with missing values, and those with each column's extremes."""
+        frame = self.frame
+        is_missing = frame.isna().to_numpy()
+        first_missing = is_missing.argmax(axis=0)[is_missing.any(axis=0)]
+        is_numeric = np.array([is_plain(dtype) for dtype in frame.dtypes.tolist()])
+        numbers = frame.iloc[:, is_numeric].to_numpy(float)
+        lowest = np.where(is_missing[:, is_numeric], np.inf, numbers).argmin(axis=0)
+        highest = np.where(is_missing[:, is_numeric], -np.inf, numbers).argmax(axis=0)
+        extremes = np.append(lowest, highest)
+        return UnusualRows(pd.unique(first_missing), pd.unique(extremes))
 
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
         """The rows as a result shows them.

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs import Inputs, MaskedRowBuilder
+from shapbook.inputs import NO_UNUSUAL_ROWS, Inputs, MaskedRowBuilder, UnusualRows
 from shapbook.utils.types import Array, Bools, Ints, Native
 
 # %% ../../nbs/inside/inputs/segmented.ipynb #4554a7d6
@@ -105,6 +105,10 @@ class SegmentedRows(Inputs):
         A segment that equals its fill has one code, kept or not, and so is a dummy.
         """
         return self.kept & self.segmented.differs
+
+    def unusual_rows(self) -> UnusualRows:
+        """No rows: a segment is kept or filled, and never missing or an outlier."""
+        return NO_UNUSUAL_ROWS
 
     def masked_row_builder(self, background_rows: "SegmentedRows") -> MaskedRowBuilder:
         """What builds a batch of masked texts or images for the model."""

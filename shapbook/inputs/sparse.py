@@ -18,7 +18,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs import Inputs, MaskedRowBuilder
+from shapbook.inputs import NO_UNUSUAL_ROWS, Inputs, MaskedRowBuilder, UnusualRows
 from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
@@ -227,6 +227,10 @@ class Sparse(Inputs):
 
     def binned(self, columns: Ints, n_bins: int) -> None:
         """No bins: where a sparse row stores cells says more than their values do."""
+
+    def unusual_rows(self) -> UnusualRows:
+        """No rows: with so many columns, nearly every row holds some extreme."""
+        return NO_UNUSUAL_ROWS
 
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
         """The rows as a result shows them; if `in_blocks`, only so many at a time."""

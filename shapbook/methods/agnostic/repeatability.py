@@ -5,16 +5,27 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #75120f3a
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #151f88bc
+# SHAP values exist only if the model is a function of one row. One that is random, that
+# looks at the rest of its batch, or that changes during the run still gives values that
+# add up, but they credit columns which it never reads. So some rows are predicted a
+# second time, in other batches. The "gap" between a row's two answers decides:
+#
+#   within 32-bit rounding                  Nothing is wrong.
+#   small beside the spread of the answers  It is "jitter", and is added to `stderr`.
+#   larger                                  `NotRepeatable` is raised.
+#
+# Answers are arrays of shape (rows, outputs). `typical_answers` are any of the same
+# model's, and set the scale on which a gap is judged.
+
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.inputs.columns import is_plain
-from shapbook.inputs.tables import Table
 from shapbook.methods import SolvedRows
 from shapbook.methods.problem import Problem
 from shapbook.models import library
@@ -27,13 +38,14 @@ from shapbook.models.tolerance import (
 )
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #c27a30aa
-# Both are shares of the standard deviation of the model's answers.
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #5f75e5fc
+# Both are fractions of the standard deviation of the model's answers. Larger ones would
+# refuse fewer noisy models, and let more dependence on the batch pass for jitter.
 SLIGHT_JITTER = 0.01  # A smaller gap is never put down to the batch, or to a change.
 MAX_JITTER = 0.2  # A larger one is refused, whatever its cause.
-# The same two for answers that hardly vary, as shares of their size, or of 1.
-_FAINT_GAP = 1e-4
-_FAINT_NOISE = 0.01
+# The same two for answers that hardly vary, as fractions of their magnitude, or of 1.
+_SLIGHT_JITTER_OF_MAGNITUDE = 1e-4
+_MAX_JITTER_OF_MAGNITUDE = 0.01
 
 
 class NotRepeatable(ValueError):
@@ -54,32 +66,48 @@ class NotRepeatable(ValueError):
 
 
 def answer_spread(answers: Floats) -> float:
-    """The standard deviation of answers (rows, outputs), in their widest output.
+    """The standard deviation of the `answers`, in the output where it is largest.
 
-    Outliers count as if they lay beyond the central range by its own width.
+    Outliers are first clipped to one width beyond the central range, or else a single
+    extreme answer would excuse large gaps in all the other rows.
     """
     low, high = central_range(answers)
-    reach = np.where(high > low, high - low, np.inf)
-    return float(answers.clip(low - reach, high + reach).std(axis=0).max())
+    width = np.where(high > low, high - low, np.inf)
+    clipped = answers.clip(low - width, high + width)
+    return float(clipped.std(axis=0).max())
 
 
-def _tolerances(seen: Floats) -> tuple[float, float]:
-    """The gap that is slight among answers like `seen`, and the most that is jitter."""
-    spread = answer_spread(seen)
-    size = max(float(np.abs(central_range(seen)).max()), 1)
-    slight = max(SLIGHT_JITTER * spread, _FAINT_GAP * size)
-    most = max(MAX_JITTER * spread, _FAINT_NOISE * size)
-    return slight, most
+class _GapLimits(NamedTuple):
+    """Two limits on a gap. Between them, it passes only if it is random noise."""
+
+    slight: float  # A gap up to this is always jitter.
+    largest: float  # A gap beyond this is always refused.
 
 
+def _gap_limits(typical_answers: Floats) -> _GapLimits:
+    """The limits on a gap, from the spread of the answers or else their magnitude."""
+    spread = answer_spread(typical_answers)
+    magnitude = max(float(np.abs(central_range(typical_answers)).max()), 1)
+    return _GapLimits(
+        slight=max(SLIGHT_JITTER * spread, _SLIGHT_JITTER_OF_MAGNITUDE * magnitude),
+        largest=max(MAX_JITTER * spread, _MAX_JITTER_OF_MAGNITUDE * magnitude),
+    )
+
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #ebfd87c4
 @dataclass(frozen=True)
 class Repeats:
-    """Two answers (inputs, outputs) for each of some inputs."""
+    """Two answers of the model for each of some inputs, which should be equal."""
 
-    once: Floats
-    again: Floats
+    once: Floats  # (inputs, outputs)
+    again: Floats  # (inputs, outputs)
+
+    @classmethod
+    def empty(cls, answers: Floats) -> "Repeats":
+        """No inputs yet, with as many outputs as `answers` have."""
+        return cls(answers[:0], answers[:0])
 
     def __add__(self, other: "Repeats") -> "Repeats":
+        """These inputs, and then the `other` ones."""
         once = np.vstack([self.once, other.once])
         again = np.vstack([self.again, other.again])
         return Repeats(once, again)
@@ -91,113 +119,163 @@ class Repeats:
         """How far apart each input's two answers are, in the worst output."""
         return np.asarray(np.abs(self.once - self.again).max(axis=1))
 
-    def largest_gap(self, seen: Floats) -> float:
-        """The largest gap, or 0 if it is only the rounding of answers like `seen`."""
+    def largest_gap(self, typical_answers: Floats) -> float:
+        """The largest gap that rounding cannot explain, or 0 if there is none."""
         gaps = np.abs(self.once - self.again)
-        return float(gaps[gaps > rounding_of(self.once, seen)].max(initial=0))
+        beyond_rounding = gaps > rounding_of(self.once, typical_answers)
+        return float(gaps[beyond_rounding].max(initial=0))
 
-    def is_slight(self, seen: Floats) -> bool:
-        """Whether every gap is far below the spread of the answers `seen`."""
-        slight, _ = _tolerances(seen)
-        return self.largest_gap(seen) <= slight
+    def is_slight(self, typical_answers: Floats) -> bool:
+        """Whether every gap is small enough to count as jitter, whatever its cause."""
+        return self.largest_gap(typical_answers) <= _gap_limits(typical_answers).slight
 
-    def require_jitter(self, seen: Floats, jitter: float = np.inf) -> None:
-        """Refuse gaps that are large, or more than slight and than a known `jitter`."""
-        gap = self.largest_gap(seen)
-        if gap and gap > np.clip(JITTER_MARGIN * jitter, *_tolerances(seen)):
-            raise NotRepeatable.from_gap(gap, answer_spread(seen))
+    def require_jitter(
+        self, typical_answers: Floats, known_jitter: float = np.inf
+    ) -> None:
+        """Raise `NotRepeatable` unless the gaps can pass for jitter.
+
+        A slight gap always passes, and a large one never. One in between passes if the
+        model's `known_jitter` explains it, as by default it does.
+        """
+        gap = self.largest_gap(typical_answers)
+        if not gap:
+            return
+        limits = _gap_limits(typical_answers)
+        allowed = np.clip(JITTER_MARGIN * known_jitter, limits.slight, limits.largest)
+        if gap > allowed:
+            raise NotRepeatable.from_gap(gap, answer_spread(typical_answers))
 
 
 def require_repeatable(
-    model: Predictor, rows: Inputs, repeats: Repeats, seen: Floats
+    model: Predictor, rows: Inputs, repeats: Repeats, typical_answers: Floats
 ) -> None:
-    """Refuse `repeats` whose gaps are more than jitter, as measured on `rows`."""
-    repeats.require_jitter(seen)
-    if not repeats.is_slight(seen) and library(model.final) != "torch":
-        repeats.require_jitter(seen, float(random_jitter(model, rows).max()))
+    """Raise `NotRepeatable` unless the gaps in `repeats` are slight, or random noise.
 
-# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #985aad2e
+    A moderate gap that comes from the batch may be far larger on other rows. To tell it
+    from noise, one batch of `rows` is sent twice: only noise shows then. PyTorch is
+    excused, since a module in 16 bits rounds differently in batches of another size.
+    """
+    repeats.require_jitter(typical_answers)
+    if repeats.is_slight(typical_answers) or library(model.final) == "torch":
+        return
+    noise = float(random_jitter(model, rows).max())
+    repeats.require_jitter(typical_answers, noise)
+
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #f0d73e1e
 def with_jitter(solved: SolvedRows, jitter: Repeats, problem: Problem) -> SolvedRows:
-    """One `solved` row, with the model's `jitter` counted in its standard errors."""
+    """One `solved` row, with the model's `jitter` counted in its standard errors.
+
+    Jitter that follows the batch does not average out, so the worst case is counted:
+    twice the root mean square of the gaps, or enough for two standard errors to span
+    the largest. The row is then no longer labelled exact.
+    """
     once = problem.worths(solved.positions, jitter.once)
     again = problem.worths(solved.positions, jitter.again)
     gaps = np.abs(once - again)
-    typical = np.sqrt((gaps**2).mean(axis=0))
-    error = np.maximum(2 * typical, gaps.max(axis=0) / 2)
-    sampling = np.zeros_like(solved.values) if solved.stderr is None else solved.stderr
-    method = "sampled" if solved.method == "exact" else solved.method
-    # Jitter may leave a little that no player was credited with. They share it.
-    players = len(problem.players)
-    total = problem.worths(solved.positions, solved.predictions.numbers) - solved.base
-    values = solved.values.copy()
-    values[:, :players] += (total - values[:, :players].sum(axis=1))[:, None] / players
-    stderr = np.hypot(sampling, error)
-    return solved._replace(values=values, stderr=stderr, method=method)
+    typical_gap = np.sqrt((gaps**2).mean(axis=0))
+    jitter_error = np.maximum(2 * typical_gap, gaps.max(axis=0) / 2)
+    if solved.stderr is None:
+        sampling_error = np.zeros_like(solved.values)
+    else:
+        sampling_error = solved.stderr
+    return solved._replace(
+        values=_values_that_add_up(solved, problem),
+        stderr=np.hypot(sampling_error, jitter_error),
+        method="sampled" if solved.method == "exact" else solved.method,
+    )
 
-# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #a5d43f0d
-ALONE = 4  # The most rows that are also sent by themselves.
-_ALONE_COST = 3  # Model rows for each of those: alone, and in a pair.
+
+def _values_that_add_up(solved: SolvedRows, problem: Problem) -> Floats:
+    """A copy of the values that sums to the row's prediction less its base value.
+
+    Jitter may leave a little that no player was credited with. They share it equally.
+    """
+    n_players = len(problem.players)
+    full_worth = problem.worths(solved.positions, solved.predictions.numbers)
+    values = solved.values.copy()
+    remainder = full_worth - solved.base - values[:, :n_players].sum(axis=1)
+    values[:, :n_players] += remainder[:, None] / n_players
+    return values
+
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #814e313a
+# The most rows that are also sent by themselves. Each costs a call of the model.
+ALONE = 4
+# The model rows that each of those may take: one alone, and two in a pair.
+_ROWS_PER_LONE_ROW = 3
+
+
+def _repeat(model: Predictor, rows: Inputs, answers: Floats, batch: Ints) -> Repeats:
+    """Send the `rows` at the indices `batch` in one call, whose `answers` we have."""
+    new_answers = model.ask(rows[batch], answers.shape[1]).numbers
+    return Repeats(answers[batch], new_answers)
+
+
+def _pick_rows(answers: Floats, n_rows: int, rng: np.random.Generator) -> Ints:
+    """The indices of `n_rows` rows: those with extreme `answers`, then random ones.
+
+    The extremes come first, since a change to a rare rule shows only there.
+    """
+    extremes = [answers.argmax(axis=0), answers.argmin(axis=0)]
+    others = rng.choice(len(answers), n_rows, replace=False)
+    return pd.unique(np.concatenate([*extremes, others]))[:n_rows]
 
 
 def ask_again(
-    model: Predictor, rows: Inputs, known: Floats, most: int, alone: int = 0
+    model: Predictor, rows: Inputs, answers: Floats, max_rows: int, max_alone: int = 0
 ) -> Repeats:
-    """The `known` answers for some of `rows`, beside what the model says now.
+    """Predict some of `rows` again in other batches, beside their earlier `answers`.
 
-    At most `most` rows are sent in all, and up to `alone` of them by themselves.
+    At most `max_rows` rows are sent in all. Most go shuffled, in two batches of unequal
+    size. But large batches have much the same mean and categories, so up to `max_alone`
+    rows also go by themselves, where a dependence on the batch shows in full.
     """
-    repeats = Repeats(known[:0], known[:0])
-    alone = min(alone, most // (2 * _ALONE_COST))
-    count = min(most - alone * _ALONE_COST, len(rows))
-    if count <= 0:
+    repeats = Repeats.empty(answers)
+    # The lone rows may take half of what is allowed.
+    n_alone = min(max_alone, max_rows // (2 * _ROWS_PER_LONE_ROW))
+    n_picked = min(max_rows - n_alone * _ROWS_PER_LONE_ROW, len(rows))
+    if n_picked <= 0:
         return repeats
     rng = np.random.default_rng(0)
-    extremes = [known.argmax(axis=0), known.argmin(axis=0)]
-    others = rng.choice(len(rows), count, replace=False)
-    picked = pd.unique(np.concatenate([*extremes, others]))[:count]
-    order = rng.permutation(count)
-    for batch in np.split(picked[order], [count // 3] if count > 3 else []):
-        answers = model.ask(rows[batch], known.shape[1]).numbers
-        repeats += Repeats(known[batch], answers)
-    moved = repeats.largest_gap(known) > 0
-    if moved:
-        picked = picked[order][np.argsort(-repeats.gaps())]
-    small_batches = [[row] for row in picked[:alone]]
-    if moved:
-        small_batches += [[row, known[:, 0].argmax()] for row in picked[:alone]]
-    for sent in map(np.array, small_batches):
+    picked = _pick_rows(answers, n_picked, rng)
+    shuffled = picked[rng.permutation(n_picked)]
+    cuts = [n_picked // 3] if n_picked > 3 else []
+    for batch in np.split(shuffled, cuts):
+        repeats += _repeat(model, rows, answers, batch)
+
+    if repeats.largest_gap(answers) > 0:
+        # Follow up the rows that moved most: alone, and beside the highest answer.
+        moved_most = shuffled[np.argsort(-repeats.gaps())][:n_alone]
+        small_batches = [[row] for row in moved_most]
+        small_batches += [[row, answers[:, 0].argmax()] for row in moved_most]
+    else:
+        small_batches = [[row] for row in picked[:n_alone]]
+    for small_batch in small_batches:
         with suppress(Exception):  # A model need not take a batch of one.
-            answers = model.ask(rows[sent], known.shape[1]).numbers
-            repeats += Repeats(known[sent], answers)
+            repeats += _repeat(model, rows, answers, np.array(small_batch))
     return repeats
 
-# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #40507fce
-def unusual_rows(frame: pd.DataFrame) -> tuple[Ints, Ints]:
-    """The first row with a gap in each column; and those of each column's extremes."""
-    missing = frame.isna().to_numpy()
-    gaps = missing.argmax(axis=0)[missing.any(axis=0)]
-    numeric = np.array([is_plain(dtype) for dtype in frame.dtypes.tolist()])
-    numbers = frame.iloc[:, numeric].to_numpy(float)
-    lowest = np.where(missing[:, numeric], np.inf, numbers).argmin(axis=0)
-    highest = np.where(missing[:, numeric], -np.inf, numbers).argmax(axis=0)
-    return pd.unique(gaps), pd.unique(np.append(lowest, highest))
-
-
-_COPIED_ROWS = 3  # The first row, and those with the extreme answers.
+# %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #7617b015
+# A batch for each row that is copied: the first, and those with the extreme answers.
+_COPIED_ROWS = 3
 
 
 def ask_among_copies(
-    model: Predictor, rows: Inputs, known: Floats, most: int
+    model: Predictor, rows: Inputs, answers: Floats, max_rows: int
 ) -> Repeats:
-    """Ask again about gaps and outliers, in batches of mostly one row's copies."""
-    repeats = Repeats(known[:0], known[:0])
-    count = (most // _COPIED_ROWS - 1) // 2
-    if count < 1 or not isinstance(rows, Table):
+    """Predict the rows with missing values or outliers again, among copies of one row.
+
+    This catches a model that fills or clips by its batch's median or quantile. Those
+    hardly move between ordinary batches, but here the copies are a majority, as the
+    explained row's values are among masked rows. At most `max_rows` rows are sent.
+    """
+    repeats = Repeats.empty(answers)
+    max_unusual = (max_rows // _COPIED_ROWS - 1) // 2
+    if max_unusual < 1:
         return repeats
-    unusual = pd.unique(np.concatenate(unusual_rows(rows.frame)))[:count]
+    unusual = pd.unique(np.concatenate(rows.unusual_rows()))[:max_unusual]
     if not len(unusual):
         return repeats
-    for copied in {0, int(known[:, 0].argmin()), int(known[:, 0].argmax())}:
-        sent = np.append(unusual, np.full(len(unusual) + 1, copied))
-        repeats += Repeats(known[sent], model.ask(rows[sent], known.shape[1]).numbers)
+    for copied in {0, int(answers[:, 0].argmin()), int(answers[:, 0].argmax())}:
+        copies = np.full(len(unusual) + 1, copied)
+        repeats += _repeat(model, rows, answers, np.append(unusual, copies))
     return repeats

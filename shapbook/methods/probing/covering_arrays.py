@@ -5,100 +5,184 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #e35ea29b
+# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #f52f5fc2
+# Binary covering arrays, as used in combinatorial testing, built greedily row by row.
+#
+# A covering array of strength t is a list of coalitions in which any t players take all
+# 2**t patterns of present and absent. Its length grows only with the logarithm of the
+# number of players. `probing.exhaustive` sends such coalitions through a user's
+# pipeline step, so that a rule on a few columns ("hours = 40 if age > 75 and ...") is
+# sure to fire, without trying all 2**n_players coalitions.
+#
+# A rule may overwrite an output with the value that it has already, and so stay hidden.
+# The strength is therefore `RULE_PLAYERS` on top of the players that an output is known
+# to depend on. "Joined" players are those of an output that has several, as a ratio
+# does. They are numbered first, since only they need a strength above 4.
+
 from functools import lru_cache
 from itertools import combinations
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.utils.types import Array, Bools
 
-# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #262716d9
-RULE_PLAYERS = 3  # The most that a rule may read, and still be sure to show.
+# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #2e595815
+# The most players that a rule may read, and still be sure to show. One more would
+# at least double the length of every array.
+RULE_PLAYERS = 3
 
 
-def _count_demands(players: int, joined: int, together: int) -> int:
-    """The length of `_demands`, without listing them."""
-    sets = sum(
-        comb(last, together - 1) * comb(players - 1 - last, RULE_PLAYERS)
-        for last in range(joined)
-    )
-    return sets << (together + RULE_PLAYERS - 1)
+def _as_coalitions(bit_masks: Array, n_players: int) -> Bools:
+    """Coalitions (masks, players), from integers whose bit j is set if j is present."""
+    return np.asarray((bit_masks[:, None] >> np.arange(n_players)) & 1, bool)
 
 
-def _demands(players: int, joined: int, together: int) -> Array:
-    """Bit masks (2, demands) for `together` of the first `joined`, and three more."""
-    sets = [
-        (*head, *tail)
-        for head in combinations(range(joined), together)
-        for tail in combinations(range(head[-1] + 1, players), RULE_PLAYERS)
-    ]
-    bits = 1 << np.array(sets, np.int64).reshape(-1, together + RULE_PLAYERS)
-    patterns = _all_coalitions(bits.shape[1] - 1)
-    present = bits[:, :-1] @ patterns.T
-    return np.array([bits.sum(axis=1).repeat(len(patterns)), present.ravel()])
+def _all_coalitions(n_players: int) -> Bools:
+    """Every coalition: (2**n_players, n_players)."""
+    return _as_coalitions(np.arange(2**n_players), n_players)
 
 
-def _as_coalitions(masks: Array, players: int) -> Bools:
-    return np.asarray(masks[:, None] >> np.arange(players) & 1, bool)
+class _Coverage(NamedTuple):
+    """The sets of players that must take every pattern.
+
+    They are any `set_size` of the first `n_joined` players, with any `RULE_PLAYERS`
+    others among all `n_players`.
+    """
+
+    n_players: int
+    n_joined: int
+    set_size: int
+
+    def requirements(self) -> Array:
+        """Each set of players with each of its patterns: (2, requirements).
+
+        Row 0 has a bit mask of the set, and row 1 one of its members that are present.
+        The last member is always absent: complements will supply the other patterns.
+        """
+        strength = self.set_size + RULE_PLAYERS
+        player_sets = [
+            (*head, *tail)
+            for head in combinations(range(self.n_joined), self.set_size)
+            for tail in combinations(range(head[-1] + 1, self.n_players), RULE_PLAYERS)
+        ]
+        bits = 1 << np.array(player_sets, np.int64).reshape(-1, strength)
+        patterns = _all_coalitions(strength - 1)
+        members = bits.sum(axis=1).repeat(len(patterns))
+        present = (bits[:, :-1] @ patterns.T).ravel()
+        return np.array([members, present])
+
+    def n_requirements(self) -> int:
+        """How many `requirements` there are, to see if they are too many to list."""
+        n_sets = 0
+        for last_of_head in range(self.n_joined):
+            n_heads = comb(last_of_head, self.set_size - 1)
+            n_tails = comb(self.n_players - 1 - last_of_head, RULE_PLAYERS)
+            n_sets += n_heads * n_tails
+        n_patterns = 1 << (self.set_size + RULE_PLAYERS - 1)
+        return n_sets * n_patterns
+
+# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #79d21d92
+# The coalitions that compete in each round. More give a shorter array, more slowly.
+_CANDIDATES = 16
 
 
-def _all_coalitions(players: int) -> Bools:
-    return _as_coalitions(np.arange(2**players), players)
+def _is_met(members: Array, present: Array, coalition: int) -> Bools:
+    """For each requirement, whether a coalition or its complement meets it.
 
-# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #d2443250
-_MAX_DEMANDS = 2**19  # They take about half a second to meet.
-_CANDIDATES = 16  # In each round.
-_DRAWS_A_PATTERN = 21  # exp(-21) is under one in a billion.
-_EXACT_SIZES = 12  # Players. Larger arrays are shared between sizes.
+    All three arguments are bit masks. See `_Coverage.requirements`.
+    """
+    mismatched = (present ^ coalition) & members
+    return np.asarray((mismatched == 0) | (mismatched == members))
 
 
-def _greedy(demands: Array, players: int) -> Bools:
+def _draw_candidates(
+    members: Array, present: Array, n_players: int, rng: np.random.Generator
+) -> Array:
+    """Random coalitions, as bit masks, that each meet some of the open requirements.
+
+    The patterns of several requirements are written over each, one after another. The
+    last always survives, so every round of the greedy search makes progress.
+    """
+    everyone = 2**n_players - 1
+    candidates = rng.integers(everyone, size=_CANDIDATES, endpoint=True)
+    for _ in range(n_players // 2):
+        targets = rng.integers(len(members), size=_CANDIDATES)
+        candidates = (candidates & ~members[targets]) | present[targets]
+    return np.asarray(candidates)
+
+
+def _greedy_array(requirements: Array, n_players: int) -> Bools:
+    """Few coalitions (rows, players) that meet all the `requirements`.
+
+    It starts from the empty coalition, and keeps adding the candidate that meets most
+    of those still open. The complements of all follow at the end.
+    """
     rng = np.random.default_rng(0)
-    everyone = 2**players - 1
-    members, present = demands
+    members, present = requirements
     chosen = [0]
     while True:
-        differ = (present ^ chosen[-1]) & members
-        still_open = (differ != 0) & (differ != members)
-        members = members[still_open]
-        present = present[still_open]
+        is_open = ~_is_met(members, present, chosen[-1])
+        members = members[is_open]
+        present = present[is_open]
         if not len(members):
             break
-        candidates = rng.integers(everyone, size=_CANDIDATES, endpoint=True)
-        for _ in range(players // 2):
-            aims = rng.integers(len(members), size=_CANDIDATES)
-            candidates = candidates & ~members[aims] | present[aims]
-        differs = ((present ^ candidate) & members for candidate in candidates)
-        met = [np.count_nonzero((d == 0) | (d == members)) for d in differs]
-        chosen.append(candidates[np.argmax(met)])
-    coalitions = _as_coalitions(np.array(chosen), players)
+        candidates = _draw_candidates(members, present, n_players, rng)
+        n_met = [
+            np.count_nonzero(_is_met(members, present, candidate))
+            for candidate in candidates
+        ]
+        chosen.append(candidates[np.argmax(n_met)])
+    coalitions = _as_coalitions(np.array(chosen), n_players)
     return np.vstack([coalitions, ~coalitions])
+
+# %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #79449077
+# The most requirements for the greedy search, which meets so many in half a second.
+_MAX_REQUIREMENTS = 2**19
+# Beyond that, so many random coalitions are drawn for each of the 2**strength patterns.
+# They miss a given pattern with a chance of exp(-21), under one in a billion.
+_DRAWS_PER_PATTERN = 21
+# Up to so many players, each number gets its own array. Larger arrays are slow to
+# build, so one serves several numbers of players, at the price of a few more rows.
+_MAX_UNROUNDED_PLAYERS = 12
 
 
 @lru_cache(maxsize=256)
-def _array(players: int, joined: int, together: int) -> Bools:
-    strength = together + RULE_PLAYERS
-    if players <= strength:
-        return _all_coalitions(players)
-    kinds = {(players, players, 1), (players, joined, together)}
-    if sum(_count_demands(*kind) for kind in kinds) > _MAX_DEMANDS:
-        shape = _DRAWS_A_PATTERN << strength, players
+def _build_array(n_players: int, n_joined: int, set_size: int) -> Bools:
+    """The array for exactly these sizes: complete, greedy or random, as they allow."""
+    strength = set_size + RULE_PLAYERS
+    if n_players <= strength:
+        return _all_coalitions(n_players)
+    for_single_players = _Coverage(n_players, n_players, 1)
+    for_joined_players = _Coverage(n_players, n_joined, set_size)
+    coverages = sorted({for_single_players, for_joined_players})
+    if sum(coverage.n_requirements() for coverage in coverages) > _MAX_REQUIREMENTS:
+        shape = (_DRAWS_PER_PATTERN << strength, n_players)
         return np.random.default_rng(0).integers(2, size=shape, dtype=bool)
-    return _greedy(np.hstack([_demands(*kind) for kind in sorted(kinds)]), players)
+    requirements = np.hstack([coverage.requirements() for coverage in coverages])
+    return _greedy_array(requirements, n_players)
 
 
-def covering_array(players: int, joined: int = 0, together: int = 1) -> Bools:
+def _rounded_up(n_players: int) -> int:
+    """The width of the shared array that serves `n_players`.
+
+    Large numbers are rounded up to three binary digits: 14, 16, 20, 24, 28, 32, 40, ...
+    """
+    if n_players <= _MAX_UNROUNDED_PLAYERS:
+        return n_players
+    step = 1 << (n_players.bit_length() - 3)
+    return -(-n_players // step) * step
+
+
+def covering_array(n_players: int, n_joined: int = 0, set_size: int = 1) -> Bools:
     """Coalitions (rows, players) that give any four players every pattern.
 
-    They also give every pattern to any `together` of the first `joined` players with
-    any three others. Do not write to the result.
+    They also give every pattern to any `set_size` of the first `n_joined` players with
+    any three others. The result is cached, so do not write to it.
     """
-    size = players
-    if players > _EXACT_SIZES:  # Round up to three binary digits: 14, 16, 20, 24, ...
-        step = 1 << (players.bit_length() - 3)
-        size = -(-players // step) * step
-    if together < 2:
-        return _array(size, size, 1)[:, :players]
-    return _array(size, joined, together)[:, :players]
+    width = _rounded_up(n_players)
+    if set_size < 2:
+        n_joined = width
+        set_size = 1
+    return _build_array(width, n_joined, set_size)[:, :n_players]

@@ -5,238 +5,382 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #115b30d3
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #1a62dcff
+# To explain a model behind an unknown pipeline step without calling the whole pipeline,
+# we must know the "player set" of each output of the step: the players that it depends
+# on. A `DependencyProbe` learns them by counterexample-guided refinement.
+#
+# The current guess claims that two masked rows, made from the same two real rows, have
+# the same output if their coalitions agree on that output's player set. All the sets
+# start empty. When two masked rows refute the claim, players are flipped one at a time
+# between them, and each one that moves an output joins its set. So a set never holds a
+# needless player, but it may lack one whose effect no masked row has shown yet.
+#
+# Throughout, `culprit` names the steps for a message, as in "its step PCA".
+
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.inputs import Inputs, MaskedRowBuilder
+from shapbook.methods.probing.comparison import (
+    Cells,
+    differing_cells,
+    first_in_each_column,
+)
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.feature_map_check import apart
 from shapbook.models import FastPathDeclined, UnsupportedModel
 from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Bools, Ints, Matrix, Native
 
-# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #7b23de47
-PlayerSet = tuple[int, ...]  # Players, in order.
-MAX_JOINED = 4  # Players in one team: 14 mixes for each pair of rows.
-MAX_MASKED_ROWS = 64  # For each pair of rows, over all the layers.
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #bbe1d1d7
+PlayerSet = tuple[int, ...]  # The numbers of some players, in ascending order.
+
+# The most players behind one input of a model. A set of 4 costs 2**4 - 2 = 14 masked
+# rows for each pair of a row and a background row, and one more player doubles that.
+MAX_JOINED = 4
+# The most masked rows for each such pair, over all the sets. With more, little would be
+# saved over a model-agnostic method.
+MAX_MASKED_ROWS = 64
 
 
 def layers(player_sets: Iterable[PlayerSet]) -> list[list[PlayerSet]]:
-    """The teams of several players, in few lists within which none overlap."""
-    found: list[tuple[list[PlayerSet], set[int]]] = []
-    for player_set in sorted(
-        {t for t in player_sets if len(t) > 1}, key=lambda t: (-len(t), t)
-    ):
-        if not (free := [layer for layer in found if layer[1].isdisjoint(player_set)]):
-            found += (free := [([], set())])
-        free[0][0].append(player_set)
-        free[0][1].update(player_set)
-    return [layer for layer, _ in found]
+    """Pack the distinct sets of several players into few lists of disjoint sets.
+
+    One coalition can give each set of such a layer its own pattern, so they can share
+    masked rows. The packing is first-fit, and each layer starts with its largest set.
+    """
+    joined_sets = {player_set for player_set in player_sets if len(player_set) > 1}
+    largest_first = sorted(joined_sets, key=lambda members: (-len(members), members))
+    packed: list[list[PlayerSet]] = []
+    players_taken: list[set[int]] = []  # By each layer.
+    for player_set in largest_first:
+        for layer, taken in zip(packed, players_taken, strict=True):
+            if taken.isdisjoint(player_set):
+                layer.append(player_set)
+                taken.update(player_set)
+                break
+        else:
+            packed.append([player_set])
+            players_taken.append(set(player_set))
+    return packed
 
 
-def versions(layer: list[PlayerSet], p: int) -> Bools:
-    """Coalitions that split each team of a layer in every way."""
-    found = np.zeros((2 ** len(layer[0]) - 2, p), bool)
+def _count_splits(layer: list[PlayerSet]) -> int:
+    """The ways to have some, but not all, of a layer's largest set present."""
+    return (1 << len(layer[0])) - 2
+
+
+def versions(layer: list[PlayerSet], n_players: int) -> Bools:
+    """Coalitions (rows, players) that split each of a layer's sets in every way.
+
+    In row i, the members of each set are present as the binary digits of i + 1 say.
+    The patterns "none" and "all" are not needed, since the two real rows have those.
+    """
+    patterns = np.arange(1, _count_splits(layer) + 1)[:, None]
+    coalitions = np.zeros((len(patterns), n_players), bool)
     for player_set in layer:
-        found[:, player_set] = (
-            np.arange(1, len(found) + 1)[:, None] >> np.arange(len(player_set)) & 1
-        )
-    return found
+        coalitions[:, player_set] = (patterns >> np.arange(len(player_set))) & 1
+    return coalitions
 
 
-def _coalitions(player_sets: Iterable[PlayerSet], p: int) -> Bools:
-    found = []
-    for layer in [[], *layers(player_sets)]:
-        labels = np.arange(p)
-        for player_set in layer:
-            labels[list(player_set)] = player_set[0]
-        labels = np.unique(labels, return_inverse=True)[1]
-        digits = labels >> np.arange(int(labels.max() or 1).bit_length())[:, None] & 1
-        found += [digits == 0, digits == 1]
-    return np.vstack(found)
-
-# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #43ab9f15
-def require_small_teams(
-    player_sets: Iterable[PlayerSet], most: int, problem: Problem, culprit: str
+def require_small_player_sets(
+    player_sets: Iterable[PlayerSet], max_set_size: int, problem: Problem, culprit: str
 ) -> None:
-    """Raise `FastPathDeclined` if a team passes `most` players, or all take too many mixes."""
-    distinct = set(player_sets)
-    largest = max(sorted(distinct), key=len, default=())
-    if len(largest) > min(most, max(len(problem.players) - 1, 2)):
-        names = listing(problem.players[j] for j in largest)
+    """Raise `FastPathDeclined` if these player sets would cost too many masked rows.
+
+    No set may have more than `max_set_size` players. Nor may it have all of three or
+    more players, since its masked rows would then be those of the exact method.
+    """
+    distinct_sets = set(player_sets)
+    largest = max(sorted(distinct_sets), key=len, default=())
+    all_but_one = max(len(problem.players) - 1, 2)
+    if len(largest) > min(max_set_size, all_but_one):
+        names = listing(problem.players[player] for player in largest)
         raise FastPathDeclined(
             f"{culprit} joins too many players in one input: {names}"
         )
-    if sum(2 ** len(layer[0]) - 2 for layer in layers(distinct)) > MAX_MASKED_ROWS:
+    if sum(map(_count_splits, layers(distinct_sets))) > MAX_MASKED_ROWS:
         raise FastPathDeclined(f"{culprit} joins the players in too many ways")
 
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #0f591e28
+def _separating_coalitions(player_sets: Iterable[PlayerSet], n_players: int) -> Bools:
+    """Few coalitions (rows, players) that separate each set from each outside player.
 
-def tried(read: Callable[[Native], Matrix], table: Native, culprit: str) -> Matrix:
-    """`read(table)`, for a table of our own making. A failure is `FastPathDeclined`."""
+    For any set and outsider, one has the whole set without the outsider, and another
+    the reverse. In each layer, the sets and the remaining players are numbered. Any two
+    numbers differ in some binary digit, so two coalitions for each digit suffice.
+    """
+    coalitions = []
+    # The first layer is empty, and so separates each single player from every other.
+    for layer in [[], *layers(player_sets)]:
+        labels = np.arange(n_players)
+        for player_set in layer:
+            labels[list(player_set)] = player_set[0]
+        _, numbers = np.unique(labels, return_inverse=True)
+        n_digits = max(int(numbers.max()).bit_length(), 1)
+        digits = (numbers >> np.arange(n_digits)[:, None]) & 1
+        coalitions += [digits == 0, digits == 1]
+    return np.vstack(coalitions)
+
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #f2091314
+# Runs some pipeline steps on a table, and gives numbers of the shape (rows, outputs).
+Transform = Callable[[Native], Matrix]
+
+
+def tried(transform: Transform, table: Native, culprit: str) -> Matrix:
+    """`transform(table)` for a table of our own making, on which a step may fail.
+
+    A failure becomes `FastPathDeclined`. If it is a real one, the model-agnostic method
+    that takes over will meet it too, and let the model's own error through.
+    """
     try:
-        return read(table)
+        return transform(table)
     except (UnsupportedModel, MemoryError):
         raise
-    except Exception as error:  # If it is real, calling the model will raise it.
+    except Exception as error:
         raise FastPathDeclined(f"{culprit} fails on some mixes ({error})") from error
 
-# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #5f6ac00e
+
 class MaskedRows(NamedTuple):
-    """Masked rows, each from a row, a background row and a coalition."""
+    """Masked rows to build, each from a row, a background row and a coalition."""
 
     build_masked_rows: MaskedRowBuilder
-    row: Ints
-    background_row: Ints
+    row: Ints  # An index into the builder's rows, for each masked row.
+    background_row: Ints  # The same into its background rows.
     present: Bools  # (masked rows, players)
 
-    def some(self, which: Ints) -> "MaskedRows":
+    def select(self, indices: Ints) -> "MaskedRows":
+        """The masked rows at these `indices`, which may repeat."""
         return MaskedRows(
             self.build_masked_rows,
-            self.row[which],
-            self.background_row[which],
-            self.present[which],
+            self.row[indices],
+            self.background_row[indices],
+            self.present[indices],
         )
 
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #2031869e
+class _Flips(NamedTuple):
+    """Coalitions, and pairs of them that differ in one player at most.
 
-_MIN_VISITS = 512  # Few rows are visited repeatedly, with other background rows.
-_VISITS_OVERHEAD = 2**15  # Masked rows that take as long as a trial's small batches.
-_FIRST_VISITS = 64  # The first guess is sure to fail, so it gets a small batch.
+    Pair i is `before[i]` and `after[i]`, and its player is `i % n_players`.
+    """
+
+    coalitions: Bools  # (coalitions, players)
+    before: Ints
+    after: Ints
 
 
-def most_visited(rows: int, p: int) -> int:
-    """About the most mixes that it takes to visit so many rows, and a background."""
-    return (rows + 2 * _MIN_VISITS) * 2 * p.bit_length() + _VISITS_OVERHEAD
+def _count_flips(n_players: int) -> int:
+    """How many coalitions `_single_flips` makes for one counterexample."""
+    return 3 * n_players + 1
 
 
+def _single_flips(starts: Bools, ends: Bools) -> _Flips:
+    """Flips of one player, which show who makes two coalitions' outputs differ.
+
+    `starts` and `ends` are (counterexamples, players). Each counterexample gets a path
+    from its start to its end, one player at a time, on which some step must move the
+    output. Then each player is flipped alone at the start, and alone at the end.
+    """
+    n_counterexamples, n_players = starts.shape
+    start = starts[:, None]
+    end = ends[:, None]
+    is_changed = np.tri(n_players + 1, n_players, -1, dtype=bool)
+    path = np.where(is_changed, end, start)
+    one_player = np.eye(n_players, dtype=bool)
+    coalitions = np.hstack([path, start ^ one_player, end ^ one_player])
+
+    # Each coalition but the first is compared with the one that it was flipped from:
+    # the one before it on the path, or the path's start, or the path's end.
+    after = np.arange(1, _count_flips(n_players))
+    before = np.concatenate(
+        [np.arange(n_players), np.full(n_players, 0), np.full(n_players, n_players)]
+    )
+    offsets = np.arange(n_counterexamples)[:, None] * _count_flips(n_players)
+    return _Flips(
+        coalitions.reshape(-1, n_players),
+        before=(offsets + before).ravel(),
+        after=(offsets + after).ravel(),
+    )
+
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #dd45ebc8
+# A "visit" sends one row through the steps, masked in each separating coalition.
+# With fewer rows than this, each is visited repeatedly, with other background rows.
+# More visits would find a rarer dependence, and slow down every small job.
+_MIN_VISITS = 512
+# The visits in the first batch. The first guess is sure to fail, and a batch that fails
+# is sent again, so it is kept small.
+_FIRST_VISITS = 64
+# Roughly the masked rows that take as long as the overhead of a probe's small batches.
+_OVERHEAD_ROWS = 2**15
+
+
+def most_visited(n_rows: int, n_players: int) -> int:
+    """About the most masked rows that it takes to visit `n_rows` and a background.
+
+    A caller weighs this against the work that the probe's result would save.
+    """
+    n_visits = n_rows + 2 * _MIN_VISITS
+    n_coalitions = 2 * n_players.bit_length()
+    return n_visits * n_coalitions + _OVERHEAD_ROWS
+
+# %% ../../../nbs/inside/methods/probing/dependencies.ipynb #c072f48b
 class DependencyProbe:
-    """The team of each of the `outputs` that `read` makes, as far as we have seen.
+    """Learns which players each of the `n_outputs` outputs of `transform` depends on.
 
-    No team may pass `most` players. `culprit` is what to blame, and `block` is how
-    many rows to read at once.
+    `player_sets` holds the guess so far, one set for each output. The probe raises
+    `FastPathDeclined` if a set passes `max_set_size` players. `block_rows` is how many
+    masked rows may go through the steps at once.
     """
 
     def __init__(
         self,
         problem: Problem,
-        read: Callable[[Native], Matrix],
-        outputs: int,
-        most: int,
+        transform: Transform,
+        n_outputs: int,
+        max_set_size: int,
         culprit: str,
-        block: int,
+        block_rows: int,
     ) -> None:
         self.problem = problem
-        self.read = read
-        self.most = most
+        self.read = transform
+        self.max_set_size = max_set_size
         self.culprit = culprit
-        self.block = block
-        self.p = len(problem.players)
+        self.block = block_rows
+        self.n_players = len(problem.players)
         self.background_rows = problem.background.rows
-        self._guess([()] * outputs)
+        self._set_guess([()] * n_outputs)
 
-    def _guess(self, player_sets: list[PlayerSet]) -> None:
-        require_small_teams(player_sets, self.most, self.problem, self.culprit)
+    def _set_guess(self, player_sets: list[PlayerSet]) -> None:
+        """Adopt new player sets, unless they are too large, and prepare their test."""
+        require_small_player_sets(
+            player_sets, self.max_set_size, self.problem, self.culprit
+        )
         self.player_sets = player_sets
-        self._parting = _coalitions(set(player_sets), self.p)
-        padded = [
-            [*player_set, *[self.p] * (self.most - len(player_set))]
-            for player_set in player_sets
-        ]
+        self._coalitions = _separating_coalitions(set(player_sets), self.n_players)
+        # The sets as one array (outputs, max_set_size), padded with an extra player.
+        padding = (self.n_players,) * self.max_set_size
+        padded = [(members + padding)[: self.max_set_size] for members in player_sets]
         self._members = np.array(padded, np.intp)
 
-    def _read(self, table: Native) -> Matrix:
-        found = tried(self.read, table, self.culprit)
-        if found.shape != (len(table), len(self.player_sets)):
+    def _transform(self, table: Native) -> Matrix:
+        """The steps' outputs for a table, which must always have the same columns."""
+        outputs = tried(self.read, table, self.culprit)
+        if outputs.shape != (len(table), len(self.player_sets)):
             raise FastPathDeclined(
                 f"{self.culprit} makes tables of more than one shape"
             )
-        return found
+        return outputs
 
     def table(self, masked: MaskedRows) -> Native:
-        """Some masked rows, as the model takes them."""
+        """Build some masked rows, as the kind of table that the model takes."""
         columns = masked.present[:, self.problem.player_of]
         return masked.build_masked_rows(masked.row, masked.background_row, columns)
 
     def outputs(self, masked: MaskedRows) -> Matrix:
-        """What the step makes of some masked rows."""
-        return self._read(self.table(masked))
+        """What the steps make of some masked rows: (masked rows, outputs)."""
+        return self._transform(self.table(masked))
 
-    def holds(
-        self, masked: MaskedRows, found: Matrix, end: Bools, other: Matrix
+    def check_or_refine(
+        self,
+        masked: MaskedRows,
+        outputs: Matrix,
+        other_coalitions: Bools,
+        other_outputs: Matrix,
     ) -> bool:
-        """Hold the outputs `found` against the `other` ones, of the coalitions `end`.
+        """Whether the guess explains how two sets of outputs differ. If not, refine it.
 
-        If the teams fail, they are enlarged.
+        `outputs` are those of the `masked` rows. `other_outputs` are those of the same
+        pairs of real rows, masked by the `other_coalitions`.
         """
-        at, outputs = apart(found, other)
-        flipped = np.pad(masked.present != end, [(0, 0), (0, 1)])
-        claimed = ~flipped[at[:, None], self._members[outputs]].any(axis=1)
-        firsts = np.unique(outputs[claimed], return_index=True)[1]
-        refuting = np.unique(at[claimed][firsts])
-        before = self.player_sets
-        for part in slices(len(refuting), items_that_fit(3 * self.p + 1, self.block)):
-            self._learn(masked.some(refuting[part]), end[refuting[part]])
-        if len(refuting) and self.player_sets == before:
+        is_flipped = masked.present != other_coalitions
+        counterexamples = self._counterexamples(is_flipped, outputs, other_outputs)
+        if not len(counterexamples):
+            return True
+        old_sets = self.player_sets
+        batch_size = items_that_fit(_count_flips(self.n_players), self.block)
+        for part in slices(len(counterexamples), batch_size):
+            batch = counterexamples[part]
+            self._refine(masked.select(batch), other_coalitions[batch])
+        if self.player_sets == old_sets:  # No player is the cause, so the batch is.
             raise FastPathDeclined(f"{self.culprit} does not answer each row by itself")
-        return not len(refuting)
+        return False
 
-    def _learn(self, masked: MaskedRows, ends: Bools) -> None:
-        """Walk from each coalition to its end, and flip each player alone at both."""
-        p = self.p
-        start, end = masked.present[:, None], ends[:, None]
-        walk = np.where(np.tri(p + 1, p, -1, dtype=bool), end, start)
-        alone = np.eye(p, dtype=bool)
-        present = np.hstack([walk, start ^ alone, end ^ alone]).reshape(-1, p)
-        repeated = masked.some(np.arange(len(ends)).repeat(3 * p + 1))
-        found = self.outputs(repeated._replace(present=present))
-        firsts = np.arange(len(ends))[:, None] * (3 * p + 1)
-        before = found[(firsts + np.r_[:p, [0] * p, [p] * p]).ravel()]
-        after = found[(firsts + np.arange(1, 3 * p + 1)).ravel()]
-        at, outputs = apart(before, after)
+    def _counterexamples(
+        self, is_flipped: Bools, outputs: Matrix, other_outputs: Matrix
+    ) -> Ints:
+        """The rows in which an output moved although none of its players was flipped.
+
+        `is_flipped` is (rows, players). One row is taken for each such output.
+        """
+        rows, columns = differing_cells(outputs, other_outputs)
+        # The extra player, who pads `_members`, is never flipped.
+        is_flipped = np.pad(is_flipped, [(0, 0), (0, 1)])
+        is_explained = is_flipped[rows[:, None], self._members[columns]].any(axis=1)
+        unexplained = Cells(rows[~is_explained], columns[~is_explained])
+        return np.unique(first_in_each_column(unexplained).rows)
+
+    def _refine(self, masked: MaskedRows, other_coalitions: Bools) -> None:
+        """Add to each output's set the players that move it in some counterexamples.
+
+        A counterexample is one of the `masked` rows, with its other coalition.
+        """
+        n_players = self.n_players
+        flips = _single_flips(masked.present, other_coalitions)
+        origins = np.arange(len(other_coalitions)).repeat(_count_flips(n_players))
+        flipped_rows = masked.select(origins)._replace(present=flips.coalitions)
+        outputs = self.outputs(flipped_rows)
+        moved = differing_cells(outputs[flips.before], outputs[flips.after])
+        players = moved.rows % n_players
         player_sets = list(self.player_sets)
-        for code in np.unique(outputs * p + at % p).tolist():
-            output, player = divmod(code, p)
+        for code in np.unique(moved.columns * n_players + players).tolist():
+            output, player = divmod(code, n_players)
             player_sets[output] = tuple(sorted({*player_sets[output], player}))
-        self._guess(player_sets)
+        self._set_guess(player_sets)
 
-    def _like_parents(
-        self, rows: Inputs, background_rows: Inputs, shifts: Ints
-    ) -> bool:
-        """Hold mixes against their two rows. Each coalition has its shift of background rows."""
-        kind, row = np.divmod(np.arange(len(self._parting) * len(rows)), len(rows))
-        background_row = (row + shifts[kind]) % len(background_rows)
-        masked = MaskedRows(
-            rows.masked_row_builder(background_rows),
-            row,
-            background_row,
-            self._parting[kind],
-        )
-        found = self.outputs(masked)
-        parents = self._read((rows + background_rows).native())
-        nobody = np.zeros_like(masked.present)
-        if not self.holds(masked, found, nobody, parents[len(rows) + background_row]):
+    def _visit_batch(self, rows: Inputs, background_rows: Inputs, shifts: Ints) -> bool:
+        """Mask each row in each separating coalition, and say if the guess held.
+
+        An output whose players are all absent must be the background row's, and one
+        whose players are all present must be the row's. In coalition c, row i meets
+        background row `i + shifts[c]`, so that it meets several.
+        """
+        n_masked = len(self._coalitions) * len(rows)
+        coalition, row = np.divmod(np.arange(n_masked), len(rows))
+        background_row = (row + shifts[coalition]) % len(background_rows)
+        build_masked_rows = rows.masked_row_builder(background_rows)
+        present = self._coalitions[coalition]
+        masked = MaskedRows(build_masked_rows, row, background_row, present)
+        outputs = self.outputs(masked)
+        real_outputs = self._transform((rows + background_rows).native())
+        nobody = np.zeros_like(present)
+        background_outputs = real_outputs[len(rows) + background_row]
+        if not self.check_or_refine(masked, outputs, nobody, background_outputs):
             return False
-        return self.holds(masked, found, ~nobody, parents[row])
+        return self.check_or_refine(masked, outputs, ~nobody, real_outputs[row])
 
     def visit(self, rows: Inputs) -> None:
-        """Test the guess on a few mixes of each row, until it holds."""
+        """Refine the guess until it holds on a few masked rows of each of the `rows`.
+
+        Every row takes part, since an output may move only for one rare value. The
+        background rows take turns, in a random order.
+        """
         visits = np.tile(np.arange(len(rows)), -(-_MIN_VISITS // len(rows)))
         rng = np.random.default_rng(0)
-        m = len(self.background_rows)
-        turns = rng.permutation(m)
-        start = 0
-        while start < len(visits):
-            size = items_that_fit(len(self._parting), self.block)
-            if not (start or any(self.player_sets)):
-                size = min(size, _FIRST_VISITS)
-            some = rows[visits[start:][:size]]
-            background_rows = self.background_rows[
-                turns[(start + np.arange(min(len(some), m))) % m]
-            ]
-            if self._like_parents(
-                some, background_rows, rng.integers(m, size=len(self._parting))
-            ):
-                start += len(some)
+        n_background = len(self.background_rows)
+        background_order = rng.permutation(n_background)
+        n_done = 0
+        while n_done < len(visits):
+            batch_size = items_that_fit(len(self._coalitions), self.block)
+            if n_done == 0 and not any(self.player_sets):
+                batch_size = min(batch_size, _FIRST_VISITS)
+            batch = rows[visits[n_done : n_done + batch_size]]
+            turns = (n_done + np.arange(min(len(batch), n_background))) % n_background
+            background_rows = self.background_rows[background_order[turns]]
+            shifts = rng.integers(n_background, size=len(self._coalitions))
+            # If the guess had to be refined, the same rows then test the new one.
+            if self._visit_batch(batch, background_rows, shifts):
+                n_done += len(batch)

@@ -5,30 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #55043b9a
+# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #d4fd20cb
+# TreeSHAP and the linear closed form work on the final model's inputs, so they need the
+# "player set" of each input: the players that it depends on. `column_tracing.trace`
+# follows the columns through the pipeline steps that it knows. At any other step it
+# asks an `UnknownSteps`, which takes the cheapest way that is sure:
+#
+#   PolynomialFeatures, or a formula     The step says which columns each output reads.
+#   A step that gets only one player     Every output has that player.
+#   A step known to work column-wise     A few masked rows of each row are probed.
+#   Any other, such as the user's own    Every pair of a row and a background row is.
+#
+# To probe is to send masked rows through the steps, and see which outputs move.
+
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.inputs.columns import is_plain
-from shapbook.inputs.frames import as_frame, is_sparse
+from shapbook.inputs.frames import is_sparse
+from shapbook.methods.probing.comparison import as_comparable, shape_of
 from shapbook.methods.probing.dependencies import (
     DependencyProbe,
     PlayerSet,
-    require_small_teams,
+    require_small_player_sets,
     tried,
 )
 from shapbook.methods.probing.exhaustive import ExhaustiveProbe
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.components import StepOutputs, stack_inputs
+from shapbook.methods.specific.components import StepOutputs
 from shapbook.models import FastPathDeclined, Steps, UnsupportedModel, library
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import (
@@ -39,201 +49,264 @@ from shapbook.models.scikit_learn.column_tracing import (
     is_sklearns,
 )
 from shapbook.utils.chunking import BLOCK_CELLS, LARGE_CELLS, items_that_fit
-from shapbook.utils.types import Floats, Matrix, Model, Name, Native
-
-# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #69b266df
-def _as_numbers(column: pd.Series) -> Floats:
-    if is_plain(column.dtype):
-        return column.to_numpy(np.float64)
-    codes, values = pd.factorize(column)
-    numbers = [
-        v if isinstance(v, Real | np.bool_) else hash(v) for v in values.tolist()
-    ]
-    return np.array([*numbers, np.nan], np.float64)[codes]
-
-
-def comparable_outputs(
-    steps: Steps, table: Native, used: list[int] | None = None
-) -> Matrix:
-    """What `steps` make of a table, as numbers that are equal where its cells are.
-
-    `used` lists the positions of the columns to keep, by default all.
-    """
-    made = StepOutputs(table)(steps)
-    kept = slice(None) if used is None else used
-    if is_sparse(made):
-        return stack_inputs([made.astype(np.float64)])[:, kept]
-    if len(_shape(made)) != 2:
-        raise FastPathDeclined("the steps make no table")
-    if isinstance(made, np.ndarray) and is_plain(made.dtype):
-        return np.asarray(made[:, kept], np.float64)
-    try:
-        frame = made if isinstance(made, pd.DataFrame) else as_frame(made, "The table")
-        return np.array([_as_numbers(c) for _, c in frame.iloc[:, kept].items()]).T
-    except (TypeError, ValueError) as error:
-        raise FastPathDeclined(
-            "the steps make a table that we cannot compare"
-        ) from error
-
-
-def _shape(made: Native) -> tuple[int, ...]:
-    return tuple(made.shape if hasattr(made, "shape") else np.array(made, object).shape)
+from shapbook.utils.types import Matrix, Model, Name, Native
 
 # %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #a6464e22
-def _named_in(term: str, names: list[Name]) -> list[int]:
-    """The positions of the `names` that occur in the label of a formula's term."""
-    code = re.sub(r"\[T\.[^]]*]", "", term)  # Less the level of a category.
+def _columns_in_term(term: str, column_names: list[Name]) -> list[int]:
+    """The positions of the columns that a formula's term names, as "np.log(a):b" does.
+
+    A term can read no others. A chance match only makes its player set too large.
+    """
+    code = re.sub(r"\[T\.[^]]*]", "", term)  # A category's level is no column's name.
     return [
-        j
-        for j, name in enumerate(map(str, names))
+        position
+        for position, name in enumerate(map(str, column_names))
         if name in code and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code)
     ]
 
 
 def _is_polynomial(step: Model) -> bool:
+    """Whether a step is scikit-learn's `PolynomialFeatures`, and runs its code."""
     return is_sklearns(step) and "PolynomialFeatures" in lineage(step)
 
 
-def _columns_read(step: Model, names: list[Name], width: int) -> list[list[int]] | None:
-    """For each of a step's `width` outputs, the columns that it reads, if it says."""
-    if _is_polynomial(step) and width * step.n_features_in_ <= LARGE_CELLS:
+def _declared_columns(
+    step: Model, column_names: list[Name], n_outputs: int
+) -> list[list[int]] | None:
+    """For each output of a step, the columns that it reads; or None if it does not say.
+
+    `PolynomialFeatures` says so in `powers_`, unless that dense matrix is too large to
+    build. A statsmodels formula says so in the names of its terms.
+    """
+    if _is_polynomial(step) and n_outputs * step.n_features_in_ <= LARGE_CELLS:
         return [np.flatnonzero(powers).tolist() for powers in step.powers_]
     results: Model = getattr(step, "results", None)
-    if names and library(results) == "statsmodels":
-        return [_named_in(term, names) for term in results.model.exog_names[:width]]
+    if column_names and library(results) == "statsmodels":
+        terms = results.model.exog_names[:n_outputs]
+        return [_columns_in_term(term, column_names) for term in terms]
     return None
 
-# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #29095693
+# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #1653bb0f
+def comparable_outputs(
+    steps: Steps, table: Native, columns: list[int] | None = None
+) -> Matrix:
+    """What `steps` make of a table, as floats that are equal where its cells are.
+
+    A probe compares numbers, and a step may put out text. `columns` lists the positions
+    of the outputs to keep, by default all.
+    """
+    return as_comparable(StepOutputs(table)(steps), columns)
+
+
 @dataclass(eq=False)
-class _Suspect:
-    """An unknown step that is given several players."""
+class _ProbedStep:
+    """An unknown step that is given several players, and so must be probed."""
 
-    steps: Steps  # It is the last.
-    reach: PlayerSet  # The players that it is given.
-    column_wise: bool  # Whether it and the steps before it are known to join none.
-    width: int  # Of the widest table on the way.
-    used: dict[int, int] = field(default_factory=dict)  # Each output's place in trial.
+    steps: Steps  # From the user's table up to this step, which is the last.
+    upstream_players: PlayerSet  # Those whose columns reach it.
+    is_column_wise: bool  # Whether each output is known to have only one player.
+    cells_per_row: int  # Of its input or its output, whichever is wider.
+    # For the position of each output that the model uses, its index in the probe.
+    used_outputs: dict[int, int] = field(default_factory=dict)
 
 
-class _Output(NamedTuple):
-    suspect: _Suspect
+class _ProbedOutput(NamedTuple):
+    """A source whose players only a probe can tell: one output of an unknown step."""
+
+    step: _ProbedStep
     position: int
 
 
-def _flat(sources: Iterable[Source]) -> Iterator[int | _Output]:
+def _flatten(sources: Iterable[Source]) -> Iterator[int | _ProbedOutput]:
+    """The columns and probed outputs in `sources`, which may be nested lists."""
     for source in sources:
-        yield from _flat(source) if isinstance(source, list) else [source]
+        if isinstance(source, list):
+            yield from _flatten(source)
+        else:
+            yield source
 
-# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #fe8dd0a6
-_SPARSE_ROWS = 2**12  # For a trial of sparse outputs, however wide they are.
-_SAMPLE_CELLS = 2**16  # Of the background, to see what shape a step's output has.
+# %% ../../../nbs/inside/methods/probing/unknown_steps.ipynb #dd3ac08b
+# A batch of sparse outputs may have this many rows, however wide they are. Counting all
+# their columns would make the batches tiny, though few cells are stored.
+_SPARSE_BATCH_ROWS = 2**12
+# The cells of the background that are transformed to see the shape and the column names
+# of a step's output. It is done for every unknown step, so it is kept small.
+_SAMPLE_CELLS = 2**16
 
 
 class UnknownSteps(Unknowns):
-    """Stands by during traces, and then finds the teams of the traced inputs.
+    """Finds the player set of each input of a model, behind steps that we cannot trace.
 
-    No team may pass `most` players. `culprit` names the steps, for a refusal.
+    Pass it to `trace`, and give the traced sources to `start`. Then `confirm` each
+    block of explained rows, after which `player_sets` holds for them.
+
+    It raises `FastPathDeclined` if a set passes `max_set_size` players. `culprit` names
+    the steps for that message, as in "its step PCA".
     """
 
-    def __init__(self, problem: Problem, most: int, culprit: str) -> None:
+    def __init__(self, problem: Problem, max_set_size: int, culprit: str) -> None:
         self.problem = problem
-        self.most = most
+        self.max_set_size = max_set_size
         self.culprit = culprit
         self.met = False  # Whether any trace has met an unknown step.
-        self.vouched = True  # Whether each one is known to answer each row by itself.
-        self._owner = problem.player_of.tolist()
-        self._suspects: dict[tuple[object, ...], _Suspect] = {}
-        self._trials: dict[_Suspect, DependencyProbe] = {}
-        self._every_pair: dict[_Suspect, ExhaustiveProbe] = {}
+        # Whether each one is known to ignore the other rows of its batch.
+        self.vouched = True
+        self._player_of: list[int] = problem.player_of.tolist()  # For each column.
+        self._probed_steps: dict[tuple[object, ...], _ProbedStep] = {}
+        self._probes: dict[_ProbedStep, DependencyProbe] = {}
+        self._exhaustive_probes: dict[_ProbedStep, ExhaustiveProbe] = {}
+        self._input_sources: list[list[int | _ProbedOutput]] = []
 
-    def _sample(self, steps: Steps) -> Native:
-        """What `steps` make of the first background rows."""
-        rows = self.problem.background.rows[
-            : items_that_fit(len(self._owner), _SAMPLE_CELLS)
-        ]
-        return tried(
-            lambda table: StepOutputs(table)(steps), rows.native(), self.culprit
-        )
+    def _sample_output(self, steps: Steps) -> Native:
+        """What `steps` make of the first background rows, for its shape and names."""
+        n_rows = items_that_fit(len(self._player_of), _SAMPLE_CELLS)
+        sample = self.problem.background.rows[:n_rows].native()
+        return tried(lambda table: StepOutputs(table)(steps), sample, self.culprit)
 
     def names(self, steps: Steps) -> list[Name] | None:
-        columns = getattr(self._sample(steps), "columns", ()) if self.met else ()
+        """The names of the columns that `steps` put out, once an unknown step was met.
+
+        Such a step may order its columns otherwise than it did during the fit.
+        """
+        if not self.met:
+            return None
+        columns = getattr(self._sample_output(steps), "columns", ())
         return list(columns) or None
 
-    def _reach(self, sources: list[Source]) -> PlayerSet:
-        """Every player that may lie behind some of the `sources`."""
-        found = {s.suspect if isinstance(s, _Output) else s for s in _flat(sources)}
-        each = (s.reach if isinstance(s, _Suspect) else [self._owner[s]] for s in found)
-        return tuple(sorted({*chain(*each)}))
+    def _upstream_players(self, sources: list[Source]) -> PlayerSet:
+        """Every player that any of the `sources` may depend on, without probing."""
+        players = set()
+        probed_steps = set()
+        for source in _flatten(sources):
+            if isinstance(source, _ProbedOutput):
+                probed_steps.add(source.step)
+            else:
+                players.add(self._player_of[source])
+        for step in probed_steps:
+            players.update(step.upstream_players)
+        return tuple(sorted(players))
 
     def _has_one_player(self, source: Source) -> bool:
-        if isinstance(source, _Output):
-            return source.suspect.column_wise
-        return len(self._reach([source])) < 2
+        """Whether a source is known to depend on at most one player."""
+        if isinstance(source, _ProbedOutput):
+            return source.step.is_column_wise
+        return len(self._upstream_players([source])) < 2
 
-    def sources(self, steps: Steps, given: list[Source]) -> list[Source]:
-        if not self.problem.background.rows:
+    def _require_rows_to_probe(self) -> None:
+        """Raise unless there is a background whose masked rows can be probed."""
+        background_rows = self.problem.background.rows
+        if not background_rows:
             raise UnsupportedModel(f"{self.culprit} may mix columns")
-        if reason := self.problem.background.rows.why_not_probed:
+        reason = background_rows.why_not_probed
+        if reason:
             raise FastPathDeclined(f"{self.culprit} may mix columns, and {reason}")
+
+    def sources(self, steps: Steps, input_sources: list[Source]) -> list[Source]:
+        """The source of each output of the last of `steps`, which is an unknown one.
+
+        `input_sources` are those of its input columns. Nothing is probed yet, since it
+        is not known which outputs the model uses. Those that may need it get a
+        `_ProbedOutput` as a placeholder.
+        """
+        self._require_rows_to_probe()
         step = steps[-1]
-        column_wise = is_column_wise(step)
         self.met = True
-        self.vouched &= column_wise or _is_polynomial(step)
-        made = self._sample(steps)
-        width = shape[1] if len(shape := _shape(made)) == 2 else 1
-        if read := _columns_read(step, self.names(steps[:-1]) or [], width):
-            return [[given[j] for j in columns] for columns in read]
-        if len(reach := self._reach(given)) < 2:
-            return [[self._owner.index(player) for player in reach]] * width
-        column_wise &= all(map(self._has_one_player, given))
-        cells = min(width, BLOCK_CELLS // _SPARSE_ROWS) if is_sparse(made) else width
-        suspect = _Suspect(steps, reach, column_wise, max(cells, len(given)))
-        # The members of an ensemble may share a step.
+        self.vouched &= is_column_wise(step) or _is_polynomial(step)
+        sample = self._sample_output(steps)
+        shape = shape_of(sample)
+        n_outputs = shape[1] if len(shape) == 2 else 1
+
+        declared = _declared_columns(step, self.names(steps[:-1]) or [], n_outputs)
+        if declared:
+            return [[input_sources[j] for j in columns] for columns in declared]
+
+        players = self._upstream_players(input_sources)
+        if len(players) < 2:  # Any column of that one player stands for it.
+            return [[self._player_of.index(player) for player in players]] * n_outputs
+
+        output_cells = n_outputs
+        if is_sparse(sample):
+            output_cells = min(n_outputs, BLOCK_CELLS // _SPARSE_BATCH_ROWS)
+        keeps_players_apart = is_column_wise(step) and all(
+            map(self._has_one_player, input_sources)
+        )
+        cells_per_row = max(output_cells, len(input_sources))
+        probed = _ProbedStep(steps, players, keeps_players_apart, cells_per_row)
+        # The members of an ensemble may share their steps, which are then probed once.
+        # Each trace makes its own `Pick`s, so those are compared by value.
         key = tuple(repr(s) if isinstance(s, Pick) else id(s) for s in steps)
-        suspect = self._suspects.setdefault(key, suspect)
-        return [_Output(suspect, j) for j in range(width)]
+        probed = self._probed_steps.setdefault(key, probed)
+        return [_ProbedOutput(probed, position) for position in range(n_outputs)]
 
-    def start(self, inputs: list[list[Source]]) -> None:
-        """Take the sources of each input of the model, and try the background."""
-        self._inputs = [[*_flat(sources)] for sources in inputs]
-        for source in chain(*self._inputs):
-            if isinstance(source, _Output):
-                source.suspect.used.setdefault(
-                    source.position, len(source.suspect.used)
-                )
-        for suspect in (s for s in self._suspects.values() if s.used):
-            read = partial(comparable_outputs, suspect.steps, used=list(suspect.used))
-            block = items_that_fit(max(suspect.width, len(self._owner)), BLOCK_CELLS)
-            outputs = len(suspect.used)
-            trial = DependencyProbe(
-                self.problem, read, outputs, self.most, self.culprit, block
-            )
-            trial.visit(trial.background_rows)
-            self._trials[suspect] = trial
-            if not suspect.column_wise:
-                self._every_pair[suspect] = ExhaustiveProbe(trial, suspect.reach)
+    def start(self, input_sources: list[list[Source]]) -> None:
+        """Take the sources of each input of the model, and make a first guess.
 
-    def _team(self, source: int | _Output) -> PlayerSet:
-        if not isinstance(source, _Output):
-            return (self._owner[source],)
-        return self._trials[source.suspect].player_sets[
-            source.suspect.used[source.position]
-        ]
+        Each step with an output that the model uses is probed on the background.
+        """
+        self._input_sources = [list(_flatten(sources)) for sources in input_sources]
+        for source in chain(*self._input_sources):
+            if isinstance(source, _ProbedOutput):
+                used_outputs = source.step.used_outputs
+                used_outputs.setdefault(source.position, len(used_outputs))
+        for step in self._probed_steps.values():
+            if step.used_outputs:
+                self._start_probe(step)
+
+    def _start_probe(self, step: _ProbedStep) -> None:
+        """Probe a step's used outputs on the background, and prepare for the rows."""
+        columns = list(step.used_outputs)
+        cells_per_row = max(step.cells_per_row, len(self._player_of))
+        probe = DependencyProbe(
+            self.problem,
+            partial(comparable_outputs, step.steps, columns=columns),
+            len(columns),
+            self.max_set_size,
+            self.culprit,
+            block_rows=items_that_fit(cells_per_row, BLOCK_CELLS),
+        )
+        probe.visit(probe.background_rows)
+        self._probes[step] = probe
+        if not step.is_column_wise:
+            exhaustive = ExhaustiveProbe(probe, step.upstream_players)
+            self._exhaustive_probes[step] = exhaustive
+
+    def _players_of(self, source: int | _ProbedOutput) -> PlayerSet:
+        """A column's own player, or those that a probe has found behind an output."""
+        if not isinstance(source, _ProbedOutput):
+            return (self._player_of[source],)
+        index = source.step.used_outputs[source.position]
+        return self._probes[source.step].player_sets[index]
 
     def player_sets(self) -> list[PlayerSet]:
-        """The team of each input, as far as the rows that were tried show."""
-        found = [tuple(sorted({*chain(*map(self._team, s))})) for s in self._inputs]
-        require_small_teams(found, self.most, self.problem, self.culprit)
-        return found
+        """The player set of each input of the model, as the rows probed so far show.
+
+        Raises `FastPathDeclined` if the sets are too large for a fast method.
+        """
+        player_sets = []
+        for sources in self._input_sources:
+            players = set(chain(*map(self._players_of, sources)))
+            player_sets.append(tuple(sorted(players)))
+        require_small_player_sets(
+            player_sets, self.max_set_size, self.problem, self.culprit
+        )
+        return player_sets
 
     def cost(self) -> int:
-        """About the most masked rows that it takes to try every pair for one row."""
-        return sum(pairs.cost() for pairs in self._every_pair.values())
+        """About the most masked rows that the exhaustive probes take for one row."""
+        return sum(probe.cost() for probe in self._exhaustive_probes.values())
 
-    def confirm(self, rows: Inputs, tick: Callable[[float], None]) -> None:
-        """Try `rows`. `tick` is told each share of the `cost` that is done."""
-        for suspect, trial in self._trials.items():
-            if pairs := self._every_pair.get(suspect):
-                pairs.confirm(rows, lambda share: tick(share / len(self._every_pair)))
+    def confirm(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:
+        """Probe every step on some explained `rows`, which may enlarge `player_sets`.
+
+        `report_progress` gets each further fraction of the rows' `cost` that is done.
+        """
+
+        def report_one_probe(fraction: float) -> None:
+            """Report one exhaustive probe's progress, as an equal part of the whole."""
+            report_progress(fraction / len(self._exhaustive_probes))
+
+        for step, probe in self._probes.items():
+            if step in self._exhaustive_probes:
+                self._exhaustive_probes[step].confirm(rows, report_one_probe)
             else:
-                trial.visit(rows)
+                probe.visit(rows)

@@ -5,7 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #1f18a77e
+# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #a41611ee
+# A model-specific method computes the scores of masked rows itself, and then applies
+# the model's link (a sigmoid, say) and perhaps a loss. It adds the leaves in another
+# order than the model does, so its scores differ in the last digits. That is harmless,
+# unless the link or the loss jumps right there, as `np.round` does at 2.5, or unless
+# the leaves are so large that the rounding is too.
+#
+# This module says when either may happen, and then nudges each score both ways by its
+# rounding error. If an answer jumps, only the model knows the right one: we raise
+# `FastPathDeclined`, and a model-agnostic method takes over.
+
 from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import ismethod
@@ -20,99 +30,161 @@ from shapbook.models.scikit_learn.meta_estimators import MayJump
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Floats, as_floats
 
-# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #b84dff5a
-_GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
-_COARSE = 0.01  # A rounding error that a sigmoid or a softmax may show.
+# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #dde62379
+# Adding and then subtracting this rounds a probability to 13 digits. That is coarser
+# than the error of a sum of leaves, and far finer than anything that a value shows.
+_ROUNDING_SHIFT = 2.0**10
+# How near a whole number of votes a leaf must be, to allow for a division's rounding.
+_VOTE_TOLERANCE = 1e-9
 
 
-def _links(part: Part) -> Iterator[Ask]:
+def _link_functions(part: Part) -> Iterator[Ask]:
+    """The function of every link in a model's structure, at any depth."""
     if isinstance(part, Link):
         yield part.function
-        yield from _links(part.part)
+        yield from _link_functions(part.part)
     elif isinstance(part, Sum):
         for member in part.parts:
-            yield from _links(member)
+            yield from _link_functions(member)
 
 
-def _tidied(answers: Floats) -> Floats:
-    return np.where(np.abs(answers) < 2, (answers + _GRID) - _GRID, answers)
+def _drop_last_digits(answers: Floats) -> Floats:
+    """Round the answers that may be probabilities, so that 1e-17 is 0 again.
+
+    A log loss would tell the two apart. Answers of 2 or more in size are left alone.
+    """
+    rounded = (answers + _ROUNDING_SHIFT) - _ROUNDING_SHIFT
+    return np.where(np.abs(answers) < 2, rounded, answers)
 
 
-def _whole_votes(trees: int, chances: Floats) -> Floats:
-    return as_floats(np.abs(np.rint(chances * trees)) / trees)
+def _round_to_votes(n_trees: int, probabilities: Floats) -> Floats:
+    """A forest's own probabilities, to the last digit: whole votes over `n_trees`."""
+    n_votes = np.abs(np.rint(probabilities * n_trees))  # `abs` turns -0.0 into 0.0.
+    return as_floats(n_votes / n_trees)
 
 
-def _voters(model: Ensemble) -> int:
-    """The number of a model's trees, if each gives a whole vote; or else 0."""
-    votes = np.append(model.values, model.offset) * len(model.roots)
-    return len(model.roots) if np.allclose(votes, np.rint(votes), 0, 1e-9) else 0
+def _count_voting_trees(ensemble: Ensemble) -> int:
+    """The number of trees, if every leaf casts a whole vote or none; or else 0."""
+    n_trees = len(ensemble.roots)
+    votes = np.append(ensemble.values, ensemble.offset) * n_trees
+    are_whole = np.allclose(votes, np.rint(votes), rtol=0, atol=_VOTE_TOLERANCE)
+    return n_trees if are_whole else 0
 
 
 def as_loss_sees(part: Part, problem: Problem) -> Link:
-    """A model's structure, under the link that leads to the problem's loss."""
-    assert problem.loss
-    chances = problem.predictor.output == "probability"
-    if chances and isinstance(part, Trees) and (trees := _voters(part.read())):
-        return Link(partial(_whole_votes, trees), part)
-    tidy = _tidied if problem.loss.may_jump and not any(_links(part)) else as_floats
-    return Link(tidy if problem.loss.is_ours else MayJump(tidy), part)
+    """A model's structure under one more link, which readies its answers for the loss.
+
+    A loss is not linear, so the parts of a sum can no longer be solved one by one, and
+    the link makes them one. It also removes our rounding errors where the loss would
+    show them. A user's own loss may jump anywhere, so its link is marked `MayJump`,
+    unless the model's answers can be restored exactly.
+    """
+    loss = problem.loss
+    assert loss
+    if problem.predictor.output == "probability" and isinstance(part, Trees):
+        n_trees = _count_voting_trees(part.read())
+        if n_trees:
+            return Link(partial(_round_to_votes, n_trees), part)
+    # Behind a link such as the sigmoid, a tiny probability is real, and must stay.
+    has_link = any(_link_functions(part))
+    function = _drop_last_digits if loss.may_jump and not has_link else as_floats
+    if loss.is_ours:
+        return Link(function, part)
+    return Link(MayJump(function), part)
+
+# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #bb6767e6
+# The rounding error of a score from which a sigmoid, a softmax or a log loss is checked
+# too. A lower limit would check more models, and a check triples the link's cost.
+_COARSE_ROUNDING = 0.01
 
 
 def may_jump(part: Part) -> bool:
-    """Whether a structure has a link that is not known to be smooth."""
-    return any(
-        isinstance(link, MayJump)
-        # A GLM's link may be of the user's own class.
-        or (ismethod(link) and package_of(link.__self__) != "statsmodels")
-        for link in _links(part)
-    )
+    """Whether a model's structure has a link that is not known to be continuous."""
+    for function in _link_functions(part):
+        if isinstance(function, MayJump):
+            return True
+        # A GLM's link is a method of an object, which may be of the user's own class.
+        if ismethod(function) and package_of(function.__self__) != "statsmodels":
+            return True
+    return False
 
 
 def is_coarse(part: Part, rounding: Floats, problem: Problem) -> bool:
-    """Whether `rounding` is so large that a smooth link or a log loss may show it."""
-    bent = any(link is not as_floats for link in _links(part))
-    bent |= problem.loss is not None and problem.loss.name == "log loss"
-    return bent and bool(rounding.max() > _COARSE)
+    """Whether the scores' `rounding` is so large that even a smooth link may show it.
 
-# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #51292352
-_WIDER = 64  # The large nudge, over the small one.
-_SUDDEN = 16  # A move is a jump if the large nudge gives less than so many times it.
-_NEGLIGIBLE = 1e-9  # Of the usual answer.
+    That happens beside huge leaves. It needs something that is not linear: a log loss,
+    or any link but `as_floats`, which changes nothing.
+    """
+    has_link = any(function is not as_floats for function in _link_functions(part))
+    has_log_loss = problem.loss is not None and problem.loss.name == "log loss"
+    return (has_link or has_log_loss) and bool(rounding.max() > _COARSE_ROUNDING)
+
+# %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #f3cb062c
+# The large nudge over the small one. A smooth function moves so many times as far.
+_LARGE_NUDGE = 64
+# A function jumps if it moves less than so many times as far. This lies between the 1
+# of a pure jump and the 64 of a smooth function, and leaves room for curves and kinks.
+_MIN_SMOOTH_RATIO = 16
+# A move of less than this fraction of the mean absolute answer is ignored.
+_NEGLIGIBLE = 1e-9
+
+# Maps scores (rows, scores) to answers (rows, outputs): a link, and perhaps a loss.
+ScoreFunction = Callable[[Floats], Floats]
 
 
-def watched(
-    function: Callable[[Floats], Floats], scores: Floats, rounding: Floats
+def _largest_move(
+    function: ScoreFunction, scores: Floats, answers: Floats, nudge: Floats
 ) -> Floats:
-    """`function(scores)`, or `FastPathDeclined` if it jumps within `rounding` of any of them."""
+    """How far the `answers` move when their `scores` are nudged up or down.
+
+    A nudged score may lie outside the function's domain. NaN on one side is ignored,
+    and an error raises `FastPathDeclined`.
+    """
+    try:
+        with np.errstate(all="ignore"):
+            up = np.abs(function(scores + nudge) - answers)
+            down = np.abs(function(scores - nudge) - answers)
+    except ValueError as error:
+        raise FastPathDeclined(
+            "its link or loss fails right beside some score"
+        ) from error
+    return as_floats(np.fmax(up, down))
+
+
+def watched(function: ScoreFunction, scores: Floats, rounding: Floats) -> Floats:
+    """`function(scores)`, after checking that it jumps within `rounding` of none.
+
+    `rounding` has an error for each column of `scores`. A smooth function moves in
+    proportion to a nudge, and a jump moves it as far for a small nudge as for a large
+    one. A jump raises `FastPathDeclined`.
+    """
     answers = function(scores)
-
-    def move(nudge: Floats) -> Floats:
-        try:
-            with np.errstate(all="ignore"):
-                up = np.abs(function(scores + nudge) - answers)
-                down = np.abs(function(scores - nudge) - answers)
-        except ValueError as error:
-            raise FastPathDeclined(
-                "its link or loss fails right beside some score"
-            ) from error
-        return as_floats(np.fmax(up, down))
-
+    # Each column gets a nudge of another size, or two tied classes would stay tied.
     nudge = rounding * (1 + np.arange(len(rounding)) / len(rounding))
-    small = move(nudge)
-    matters = small > _NEGLIGIBLE * np.abs(answers).mean(axis=0)
-    if matters.any() and (matters & (_SUDDEN * small > move(_WIDER * nudge))).any():
+    small_move = _largest_move(function, scores, answers, nudge)
+    has_moved = small_move > _NEGLIGIBLE * np.abs(answers).mean(axis=0)
+    if not has_moved.any():
+        return answers
+    large_move = _largest_move(function, scores, answers, _LARGE_NUDGE * nudge)
+    if (has_moved & (large_move < _MIN_SMOOTH_RATIO * small_move)).any():
         raise FastPathDeclined(
             "its link or loss jumps within a rounding error of some score"
         )
     return answers
 
 
-def require_row_wise_link(link: Callable[[Floats], Floats], scores: Floats) -> None:
-    """Raise `FastPathDeclined` unless `link` gives `scores` one answer in any batch."""
+def require_row_wise_link(link: ScoreFunction, scores: Floats) -> None:
+    """Raise `FastPathDeclined` if a link's answer for a row depends on its batch.
+
+    A user's own link may centre or scale its batch, and our batches are not the
+    model's. So the extreme `scores` are sent again by themselves, and half backwards.
+    """
     answers = link(scores)
-    lowest, highest = scores[:, 0].argmin(), scores[:, 0].argmax()
-    backwards = np.arange(len(scores))[::-2]
-    slack = _NEGLIGIBLE * np.abs(answers).mean()
-    for batch in ([lowest] * 2, [highest] * 2, backwards):
-        if (np.abs(link(scores[batch]) - answers[batch]) > slack).any():
+    lowest = scores[:, 0].argmin()
+    highest = scores[:, 0].argmax()
+    half_backwards = np.arange(len(scores))[::-2]
+    tolerance = _NEGLIGIBLE * np.abs(answers).mean()
+    # A lone row is sent twice, since a link need not take a batch of one.
+    for batch in ([lowest, lowest], [highest, highest], half_backwards):
+        if (np.abs(link(scores[batch]) - answers[batch]) > tolerance).any():
             raise FastPathDeclined("its link does not answer each row by itself")

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(300, 3)), columns=list("abc"))
 X["store"] = np.arange(300) // 7 % 3
-FICKLE = "different answers"
+REFUSED = "different answers"
 
 
 def plain(t):
@@ -35,7 +35,7 @@ def in_place(t):
     return plain(t)
 
 
-class SortedChances:
+class SortedProbabilities:
     classes_ = np.array([0, 1])
 
     def predict_proba(self, t):
@@ -53,7 +53,7 @@ REORDERING = {
     ].apply(plain),
     "backwards": lambda t: plain(t)[::-1],
     "in place": in_place,
-    "a classifier": SortedChances(),
+    "a classifier": SortedProbabilities(),
 }
 
 
@@ -91,7 +91,7 @@ def test_an_index_that_was_looked_up_is_not_an_order():
     assert e.predictions.tolist() == [70, 10, 20] and not e.values[:, 1].any()
 
 
-NEIGHBOURLY = {
+BATCH_DEPENDENT = {
     "centred": lambda t: t.a - t.a.mean(),
     "rolling": lambda t: t.a.rolling(3, min_periods=1).mean() + t.b,
     "next": lambda t: t.a.shift(-1).fillna(0) + t.b,
@@ -103,15 +103,18 @@ NEIGHBOURLY = {
 }
 
 
-@pytest.mark.parametrize("name", NEIGHBOURLY)
+@pytest.mark.parametrize("name", BATCH_DEPENDENT)
 @pytest.mark.parametrize(
     ("n", "m"), [(1, 1), (1, 2), (2, 2), (1, 60), (60, 60), (70, 300)]
 )
 @pytest.mark.parametrize("budget", [None, 5000])
 def test_dependence_on_other_rows_is_refused(name, n, m, budget):
-    with pytest.raises(ValueError, match=FICKLE) as caught:
+    with pytest.raises(ValueError, match=REFUSED) as caught:
         sb.explain(
-            NEIGHBOURLY[name], X[-n:], X[-m:] if n == m > 1 else X[:m], budget=budget
+            BATCH_DEPENDENT[name],
+            X[-n:],
+            X[-m:] if n == m > 1 else X[:m],
+            budget=budget,
         )
     assert not hasattr(caught.value, "partial")
 
@@ -122,7 +125,7 @@ def test_dependence_that_only_some_rows_or_batches_show():
         (lambda t: t.a.fillna(t.a.mean()).fillna(0), table),
         (lambda t: t.a * (len(t) < 1000), X),
     ]:
-        with pytest.raises(ValueError, match=FICKLE):
+        with pytest.raises(ValueError, match=REFUSED):
             sb.explain(model, rows[:1], rows)
 
 
@@ -139,7 +142,7 @@ def test_dependence_that_only_some_rows_or_batches_show():
     ("rows", "background"), [([7], [8, 14, 15]), ([7, 14], [0]), (range(99), range(99))]
 )
 def test_categories_that_are_taken_from_the_batch(coded, rows, background):
-    with pytest.raises(ValueError, match=FICKLE):
+    with pytest.raises(ValueError, match=REFUSED):
         sb.explain(coded, X.iloc[rows], X.iloc[background])
 
 
@@ -151,15 +154,17 @@ def test_a_model_that_takes_no_batch_of_one():
     np.testing.assert_allclose(e.values[:, 0], X.a[:2] - X.a[-9:].mean())
 
 
-class Own(sb.Masker):
+class LastRows(sb.Masker):
     def fill(self, row, present):
         return X[-3:]
 
 
-@pytest.mark.parametrize("masker", [Own(), sb.Conditional(X), sb.Gaussian(X[list(X)])])
+@pytest.mark.parametrize(
+    "masker", [LastRows(), sb.Conditional(X), sb.Gaussian(X[list(X)])]
+)
 def test_with_other_maskers(masker):
-    with pytest.raises(ValueError, match=FICKLE):
-        sb.explain(NEIGHBOURLY["centred"], X[:1], masker)
+    with pytest.raises(ValueError, match=REFUSED):
+        sb.explain(BATCH_DEPENDENT["centred"], X[:1], masker)
 
 
 @pytest.mark.parametrize("n", [1, 5])
@@ -168,9 +173,9 @@ def test_the_check_fits_in_the_tightest_budget(n):
 
     def counted(t):
         sent.append(len(t))
-        return NEIGHBOURLY["centred"](t)
+        return BATCH_DEPENDENT["centred"](t)
 
-    with pytest.raises(ValueError, match=FICKLE):
+    with pytest.raises(ValueError, match=REFUSED):
         sb.explain(counted, table[:n], table[-9:], method="exact", budget=9 * 6 + 2)
     assert sum(sent) <= n * (9 * 6 + 2) + 9
 
@@ -201,7 +206,7 @@ def test_a_model_that_changes_before_a_run_is_resumed():
     with pytest.raises(OSError) as caught:
         sb.explain(model, X[:9], X[-9:])
     column[0] = "b"
-    with pytest.raises(ValueError, match=FICKLE):
+    with pytest.raises(ValueError, match=REFUSED):
         caught.value.resume()
 
 
@@ -242,18 +247,18 @@ def test_a_new_fit_behind_an_explainer(name, output):
     model.fit(X, X.b > 2)
     new = sb.explain(model, row, X, output=output)
     assert np.abs(new.values - old.values).max() > 0.005
-    for found in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
-        assert found.method == new.method
-        np.testing.assert_allclose(found.values, new.values, atol=1e-9)
+    for e in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
+        assert e.method == new.method
+        np.testing.assert_allclose(e.values, new.values, atol=1e-9)
 
 
 def test_a_new_fit_with_other_columns_and_classes():
     model = light().fit(X, 7 + np.digitize(X.a, [0, 1]))
     explainer = sb.Explainer(model, X)
     model.fit(X[list(X)[::-1]], X.store)
-    found, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
-    assert found.output_names == ["0", "1", "2"]
-    np.testing.assert_allclose(found.values, new.values, atol=1e-9)
+    e, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
+    assert e.output_names == ["0", "1", "2"]
+    np.testing.assert_allclose(e.values, new.values, atol=1e-9)
 
 
 @pytest.mark.parametrize("final", [Ridge, DecisionTreeRegressor])

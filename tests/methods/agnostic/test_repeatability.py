@@ -49,7 +49,7 @@ class Zeros(sb.Masker):
         return row * 0
 
 
-DOORS = {
+CASES = {
     "table": (curved, lambda f: sb.explain(f, X[:3], X)),
     "baseline": (curved, lambda f: sb.explain(f, X[:1], X[-1:])),
     "masker": (curved, lambda f: sb.explain(f, X[:2], Zeros())),
@@ -59,18 +59,21 @@ DOORS = {
     "loss": (curved, lambda f: sb.explain_loss(f, X[:2], [3.0, -2.0], X)),
     "text": (total, lambda f: sb.explain_text(f, " ".join(WORDS[:7]))[0]),
     "one word": (total, lambda f: sb.explain_text(f, "good")[0]),
-    "paid": (total, lambda f: sb.explain_text(f, "not good", batch_size=1)[0]),
+    "batches of one": (
+        total,
+        lambda f: sb.explain_text(f, "not good", batch_size=1)[0],
+    ),
     "image": (brightness, lambda f: sb.explain_image(f, [IMAGE], regions=4, fill=0)[0]),
 }
 
 
-@pytest.mark.parametrize("door", DOORS)
-def test_noise_of_any_size_is_counted_or_refused(door):
-    model, explain = DOORS[door]
+@pytest.mark.parametrize("case", CASES)
+def test_noise_of_any_size_is_counted_or_refused(case):
+    model, explain = CASES[case]
     truth = explain(model)
     assert not truth.stderr.any()
     size = np.abs(truth.values).max()
-    held = []
+    covered = []
     for seed, noise in enumerate([1e-8, 1e-6, 1e-4, 1e-3, 3e-3, 0.02, 0.1, 1, 20]):
         try:
             e = explain(noisy(model, noise, seed))
@@ -78,15 +81,17 @@ def test_noise_of_any_size_is_counted_or_refused(door):
             assert REFUSED in str(error) and noise > 3e-3
             continue
         assert noise < 20
-        held += [*(np.abs(e.values - truth.values) < 2 * e.stderr + 1e-4 * size).flat]
+        covered += [
+            *(np.abs(e.values - truth.values) < 2 * e.stderr + 1e-4 * size).flat
+        ]
         assert e.stderr.max() < 30 * noise
-    assert np.mean(held) >= 0.95
+    assert np.mean(covered) >= 0.95
 
 
 def test_jitter_does_not_stop_a_text_that_does_nothing():
-    found = sb.explain_text(noisy(total, 1e-4, 0), ["the very end", "not good"])
-    np.testing.assert_allclose(found[0].values, 0, atol=1e-3)
-    np.testing.assert_allclose(found[1].values, [[-2, 3]], atol=1e-3)
+    explanations = sb.explain_text(noisy(total, 1e-4, 0), ["the very end", "not good"])
+    np.testing.assert_allclose(explanations[0].values, 0, atol=1e-3)
+    np.testing.assert_allclose(explanations[1].values, [[-2, 3]], atol=1e-3)
 
 
 def test_jitter_that_follows_the_batch_is_counted():
@@ -272,7 +277,7 @@ def test_a_long_run_on_a_table_is_refused_after_its_first_row():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_one_gap_that_is_filled_from_the_batch_among_many_rows(seed):
+def test_one_missing_value_that_is_filled_from_the_batch_among_many_rows(seed):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(rng.normal(size=(3000, 4)), columns=list("abcd"))
     table.loc[rng.integers(1, 3000), "a"] = np.nan

@@ -24,31 +24,31 @@ TABLE = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (300, 8)), columns=N
 TARGET = TABLE.sum(axis=1)
 
 
-class Unread(Ridge):
-    """A quick model that has to be called."""
+class OpaqueRidge(Ridge):
+    """A quick model that no model-specific method can explain."""
 
     def predict(self, X):
         return np.asarray(X) @ self.coef_
 
 
-def assert_as_called(model, rows, background, method):
+def assert_as_model_agnostic(model, rows, background, method):
     """The first four of `rows` get the values that the model has as a function."""
     e = sb.explain(model, rows, background)
-    called = sb.explain(lambda t: model.predict(t), rows[:4], background)
-    np.testing.assert_allclose(e.values[:4], called.values, 0, 1e-9)
+    agnostic = sb.explain(lambda t: model.predict(t), rows[:4], background)
+    np.testing.assert_allclose(e.values[:4], agnostic.values, 0, 1e-9)
     assert e.method == method
 
 
 @pytest.mark.parametrize(
-    ("players", "joined", "together"),
+    ("n_players", "n_joined", "set_size"),
     [(5, 0, 1), (9, 0, 1), (17, 0, 1), (9, 3, 2), (13, 2, 2), (9, 5, 4), (50, 0, 1)],
 )
-def test_a_covering_array_has_every_pattern(players, joined, together):
-    array = covering_array(players, joined, together)
-    shown = range(players)[-17:] if players > 17 else range(players)
+def test_a_covering_array_has_every_pattern(n_players, n_joined, set_size):
+    array = covering_array(n_players, n_joined, set_size)
+    shown = range(n_players)[-17:]
     sets = {*combinations(shown, 4)}
-    for team in combinations(range(joined), together):
-        sets |= {(*{*team, *others},) for others in combinations(shown, 3)}
+    for player_set in combinations(range(n_joined), set_size):
+        sets |= {(*{*player_set, *others},) for others in combinations(shown, 3)}
     for members in sets:
         patterns = array[:, members] @ (1 << np.arange(len(members)))
         assert len(set(patterns)) == 2 ** len(members)
@@ -80,21 +80,21 @@ def rare_rule(seed, ratio):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_rule_that_fires_for_one_pair(seed):
     step, rows, background = rare_rule(seed, ratio=seed % 4 > 1)
-    own = FunctionTransformer(step)
+    user_step = FunctionTransformer(step)
     steps = [
-        [own],
-        [own, StandardScaler()],
-        [make_union(StandardScaler(), make_pipeline(own, StandardScaler()))],
+        [user_step],
+        [user_step, StandardScaler()],
+        [make_union(StandardScaler(), make_pipeline(user_step, StandardScaler()))],
     ][seed % 3]
     model = make_pipeline(*steps, Ridge(100)).fit(TABLE, TARGET)
-    assert_as_called(model, rows, background, "linear")
+    assert_as_model_agnostic(model, rows, background, "linear")
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_such_a_rule_before_a_model_that_is_called(seed):
+def test_such_a_rule_before_an_opaque_model(seed):
     step, rows, background = rare_rule(seed, ratio=False)
-    model = make_pipeline(FunctionTransformer(step), Unread()).fit(TABLE, TARGET)
-    assert_as_called(model, rows, background, "exact")
+    model = make_pipeline(FunctionTransformer(step), OpaqueRidge()).fit(TABLE, TARGET)
+    assert_as_model_agnostic(model, rows, background, "exact")
 
 
 def test_such_a_rule_in_a_later_call_behind_a_subclass():
@@ -109,8 +109,8 @@ def test_such_a_rule_in_a_later_call_behind_a_subclass():
     model = make_pipeline(Encoder(cols=["city"]), Ridge()).fit(table, TARGET)
     explainer = sb.Explainer(model, background)
     explainer(table[50:52])
-    called = sb.explain(model, rows[:1], background, method="exact")
-    np.testing.assert_allclose(explainer(rows).values[:1], called.values, 0, 1e-9)
+    agnostic = sb.explain(model, rows[:1], background, method="exact")
+    np.testing.assert_allclose(explainer(rows).values[:1], agnostic.values, 0, 1e-9)
 
 
 def test_such_a_rule_in_a_formula():
@@ -119,7 +119,7 @@ def test_such_a_rule_in_a_formula():
     table = pd.concat([TABLE, TABLE[:9].assign(a=3, b=3)])
     formula = "y ~ I(1.0 * (a > 2.5) * (b > 2.5)) + np.log(c) + Q('d'):e"
     model = smf.ols(formula, table.assign(y=table.prod(axis=1))).fit()
-    assert_as_called(model, rows, background, "linear")
+    assert_as_model_agnostic(model, rows, background, "linear")
 
 
 def test_columns_that_reach_a_later_step_in_another_order():
@@ -133,19 +133,19 @@ def test_columns_that_reach_a_later_step_in_another_order():
     pick = make_column_transformer((StandardScaler(), ["ratio", "c", "h"]))
     model = make_pipeline(Ratio(), pick, DecisionTreeRegressor()).fit(TABLE, TARGET)
     backwards = TABLE.iloc[:, ::-1]
-    assert_as_called(model, backwards[:3], backwards[-9:], "tree")
+    assert_as_model_agnostic(model, backwards[:3], backwards[-9:], "tree")
 
 
 def test_a_function_of_one_column_needs_no_pairs():
     seen = []
-    own = FunctionTransformer(lambda t: seen.append(len(t)) or np.log(t))
-    step = make_column_transformer((own, ["a"]), remainder="passthrough")
+    user_step = FunctionTransformer(lambda t: seen.append(len(t)) or np.log(t))
+    step = make_column_transformer((user_step, ["a"]), remainder="passthrough")
     model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
     assert sb.explain(model, TABLE, TABLE).method == "linear"
     assert sum(seen) < len(TABLE) ** 2 / 10
 
 
-def test_a_trial_that_would_be_slower_than_calling():
+def test_a_probe_that_would_be_slower_than_a_model_agnostic_method():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 10)))
     model = make_pipeline(FunctionTransformer(lambda t: 2 * t), LinearSVR())
     model.fit(table[:99], table[0][:99])
@@ -179,23 +179,28 @@ def assert_refused(model, rows, background=None):
 
 @pytest.mark.parametrize("name", BATCH_STEPS)
 def test_a_step_that_looks_at_its_batch(name):
-    own = FunctionTransformer(BATCH_STEPS[name])
-    for step in (own, make_column_transformer((own, ["a"]), remainder="passthrough")):
+    user_step = FunctionTransformer(BATCH_STEPS[name])
+    for step in (
+        user_step,
+        make_column_transformer((user_step, ["a"]), remainder="passthrough"),
+    ):
         model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
         assert_refused(model, TABLE[:1], TABLE)
         assert_refused(model, TABLE[:2], TABLE[-2:])
-        assert_refused(make_pipeline(step, Unread()).fit(TABLE, TARGET), TABLE[:30])
+        assert_refused(
+            make_pipeline(step, OpaqueRidge()).fit(TABLE, TARGET), TABLE[:30]
+        )
 
 
 def test_a_formula_that_looks_at_its_batch():
     table = TABLE.assign(y=TARGET)
     assert_refused(smf.ols("y ~ I(a / a.max()) + b", table).fit(), TABLE[:1], TABLE)
     fixed = smf.ols(f"y ~ I(a / {TABLE.a.max()}) + center(b)", table).fit()
-    assert_as_called(fixed, TABLE[:1], TABLE[-9:], "linear")
+    assert_as_model_agnostic(fixed, TABLE[:1], TABLE[-9:], "linear")
 
 
-@pytest.mark.parametrize("last", [Ridge, Unread])
-def test_a_step_that_looks_at_its_batch_only_for_odd_rows(last):
+@pytest.mark.parametrize("last", [Ridge, OpaqueRidge])
+def test_a_step_that_looks_at_its_batch_only_for_unusual_rows(last):
     table = TABLE.assign(a=np.tile([1, 2, 2, 2, 3], 60))
     fill = FunctionTransformer(lambda t: t.fillna(t.median()).fillna(0))
     rows = table.assign(a=table.a.mask(table.index == 77))
@@ -209,10 +214,10 @@ def test_a_step_that_looks_at_its_batch_only_for_odd_rows(last):
     assert_refused(make_pipeline(rule, last()).fit(TABLE, TARGET), rows, background)
 
 
-def test_a_random_step_is_not_read():
+def test_a_random_step_is_refused():
     noise = np.random.default_rng(0)
-    own = FunctionTransformer(lambda t: t + noise.normal(size=t.shape) / 100)
-    step = make_column_transformer((own, ["a"]), remainder="passthrough")
+    user_step = FunctionTransformer(lambda t: t + noise.normal(size=t.shape) / 100)
+    step = make_column_transformer((user_step, ["a"]), remainder="passthrough")
     model = make_pipeline(step, Ridge()).fit(TABLE, TARGET)
     with pytest.raises(ValueError, match="is random"):
         sb.explain(model, TABLE[:1], TABLE[-9:], method="linear")

@@ -39,11 +39,11 @@ FINALS = {
 }
 
 
-def own(function):
+def user_step(function):
     return pre.FunctionTransformer(function)
 
 
-def hot(**options):
+def one_hot(**options):
     return make_column_transformer(
         (pre.OneHotEncoder(), ["city"]), remainder="passthrough", **options
     )
@@ -58,25 +58,25 @@ STEPS = {
     "target": lambda: [ce.TargetEncoder(cols=["city"])],
     "binary": lambda: [ce.BinaryEncoder(cols=["city"])],
     "one-hot": lambda: [ce.OneHotEncoder(cols=["city"]), pre.StandardScaler()],
-    "ratio": lambda: [own(lambda t: t.assign(r=t.debt / t.pay)), hot()],
+    "ratio": lambda: [user_step(lambda t: t.assign(r=t.debt / t.pay)), one_hot()],
     "sparse ratio": lambda: [
-        own(lambda t: t.assign(r=t.debt / t.pay)),
-        hot(sparse_threshold=1),
+        user_step(lambda t: t.assign(r=t.debt / t.pay)),
+        one_hot(sparse_threshold=1),
     ],
     "overlapping": lambda: [
-        own(
+        user_step(
             lambda t: t.assign(
                 r=t.debt / t.pay, s=t.pay * t.age, u=t.age * (t.city == "q")
             )
         ),
-        hot(),
+        one_hot(),
     ],
     "four": lambda: [
-        own(lambda t: t.assign(r=(t.debt + t.rent) / (t.pay + t.age))),
-        hot(),
+        user_step(lambda t: t.assign(r=(t.debt + t.rent) / (t.pay + t.age))),
+        one_hot(),
     ],
-    "in place": lambda: [own(in_place), hot()],
-    "products": lambda: [hot(), pre.PolynomialFeatures(interaction_only=True)],
+    "in place": lambda: [user_step(in_place), one_hot()],
+    "products": lambda: [one_hot(), pre.PolynomialFeatures(interaction_only=True)],
     "two components": lambda: [
         make_column_transformer(
             (PCA(), ["pay", "debt"]),
@@ -108,7 +108,7 @@ def test_unknown_steps_stay_on_the_fast_path(steps, final):
     ids=str,
 )
 @pytest.mark.parametrize("output", ["raw", "probability"])
-def test_ratios_with_gaps_links_groups_and_hierarchies(output, options):
+def test_ratios_with_missing_values_links_groups_and_hierarchies(output, options):
     table = X.assign(pay=X.pay.mask(X.index % 3 == 0))
     last = LGBMClassifier(n_estimators=9, verbose=-1)
     model = make_pipeline(*STEPS["overlapping"](), last).fit(table, y > 5)
@@ -120,11 +120,13 @@ def test_ratios_with_gaps_links_groups_and_hierarchies(output, options):
             else model.predict_proba(t)[:, 1]
         )
 
-    given, weights = (table[:3], table[-65:]), np.arange(1, 66)
+    rows = table[:3]
+    background = table[-65:]
+    weights = np.arange(1, 66)
     e = sb.explain(
-        model, given[0], sb.Marginal(given[1], weights), output=output, **options
+        model, rows, sb.Marginal(background, weights), output=output, **options
     )
-    assert_values(e, brute_force(function, *given, weights, **options), 1e-9)
+    assert_values(e, brute_force(function, rows, background, weights, **options), 1e-9)
     assert e.method == "tree" and "FunctionTransformer(<lambda>)" in e.details["why"]
 
 
@@ -134,7 +136,9 @@ def test_a_ratio_in_other_tables(form):
         t = np.asarray(t)
         return np.c_[t[:, 1] / t[:, 0], t[:, ::-1]]
 
-    model = make_pipeline(own(ratio), FINALS["lightgbm"][0]()).fit(form(NUMBERS), y)
+    model = make_pipeline(user_step(ratio), FINALS["lightgbm"][0]()).fit(
+        form(NUMBERS), y
+    )
     e = sb.explain(model, form(NUMBERS[:3]), form(NUMBERS[-9:]), method="tree")
     truth = brute_force(lambda t: model.predict(form(t)), NUMBERS[:3], NUMBERS[-9:])
     assert_values(e, truth, 1e-9, list(NUMBERS))
@@ -142,7 +146,9 @@ def test_a_ratio_in_other_tables(form):
 
 RULES = {
     "always": lambda t: t.rent.mask(t.city == "zed", 99),
-    "for some partners": lambda t: t.rent.mask((t.city == "zed") & (t.age > 5), 99),
+    "for some background rows": lambda t: t.rent.mask(
+        (t.city == "zed") & (t.age > 5), 99
+    ),
 }
 
 
@@ -152,15 +158,15 @@ RULES = {
 def test_a_rule_on_one_rare_value(rule, where, final):
     assert X.age[1234] < 5
     last = SVR() if final == "svm" else FINALS[final][0]()
-    step = own(lambda t: t.assign(rent=RULES[rule](t), city=t.city == "q"))
+    step = user_step(lambda t: t.assign(rent=RULES[rule](t), city=t.city == "q"))
     model = make_pipeline(step, last).fit(X[:300], y[:300])
     background_rows = X[1000:1500] if where == "background" else X[-20:]
     explainer = sb.Explainer(model, background_rows)
     if where == "later call":
         explainer(X[:9])
     rows = X[X.age > 5][:2] if where == "background" else X[1234:1235]
-    crowd = pd.concat([rows, X[1300 : 1500 if final == "svm" else None]])
-    e = explainer(crowd if where == "row" else rows)[: len(rows)]
+    many_rows = pd.concat([rows, X[1300 : 1500 if final == "svm" else None]])
+    e = explainer(many_rows if where == "row" else rows)[: len(rows)]
     assert_values(e, brute_force(model.predict, rows, background_rows), 1e-9)
     assert e.method == ("exact" if final == "svm" else FINALS[final][1])
 
@@ -170,7 +176,7 @@ def test_a_rule_on_one_rare_value(rule, where, final):
 def test_a_rule_on_three_columns_that_few_real_rows_meet(final, n, m):
     draw = np.random.default_rng([n, m])
     table = pd.DataFrame(draw.normal(size=(N, 6)), columns=list("abcdef"))
-    step = own(lambda t: t.assign(g=1.0 * ((t.a > 1) & (t.c > 1) & (t.e > 1))))
+    step = user_step(lambda t: t.assign(g=1.0 * ((t.a > 1) & (t.c > 1) & (t.e > 1))))
     last = SVR(kernel="linear", C=9) if final == "svm" else FINALS[final][0]()
     model = make_pipeline(step, last).fit(table, table.b + 5 * step.transform(table).g)
     for _ in range(2 if final == "svm" else 6):
@@ -180,11 +186,11 @@ def test_a_rule_on_three_columns_that_few_real_rows_meet(final, n, m):
                 rows.assign(a=2, c=0, e=2),
                 background_rows.assign(a=0, c=2, e=0),
             )
-        e, called = (
+        e, exact = (
             sb.explain(model, rows, background_rows, method=way)
             for way in ("auto", "exact")
         )
-        np.testing.assert_allclose(e.values, called.values, 0, 1e-9)
+        np.testing.assert_allclose(e.values, exact.values, 0, 1e-9)
 
 
 @pytest.mark.parametrize("way", ["products", "crossed"])
@@ -199,7 +205,7 @@ def test_codes_for_each_pair_of_categories(way, n, m):
     codes = pre.OneHotEncoder(handle_unknown="ignore")
     steps = {
         "products": [codes, pre.PolynomialFeatures(interaction_only=True)],
-        "crossed": [own(lambda t: t.assign(ab=t.a * 25 + t.b)), codes],
+        "crossed": [user_step(lambda t: t.assign(ab=t.a * 25 + t.b)), codes],
     }
     model = make_pipeline(*steps[way], Ridge()).fit(table, draw.normal(size=N))
     e = sb.explain(model, table[:n], table[-m:], method="linear")
@@ -210,8 +216,8 @@ def test_codes_for_each_pair_of_categories(way, n, m):
 def test_a_step_whose_columns_depend_on_its_batch(last):
     table = X[:300].assign(city=rng.choice(list("abcdefgh"), 300))
     names = pd.get_dummies(table).columns
-    whole = own(lambda t: t.reindex(columns=names, fill_value=False) * 1.0)
-    model = make_pipeline(own(pd.get_dummies), whole, last()).fit(table, y[:300])
+    whole = user_step(lambda t: t.reindex(columns=names, fill_value=False) * 1.0)
+    model = make_pipeline(user_step(pd.get_dummies), whole, last()).fit(table, y[:300])
     e = sb.explain(model, table[:99], table[-60:])[:30]
     assert_values(e, brute_force(model.predict, table[:30], table[-60:]), 1e-9)
 
@@ -220,7 +226,7 @@ def test_a_step_whose_columns_depend_on_its_batch(last):
     "step", [lambda t: t - t.mean(), lambda t: t.rank(), lambda t: t.cumsum()]
 )
 def test_a_step_that_looks_at_its_batch(step):
-    model = make_pipeline(own(step), Ridge()).fit(NUMBERS, y)
+    model = make_pipeline(user_step(step), Ridge()).fit(NUMBERS, y)
     with pytest.raises(ValueError, match="different answers.*step FunctionTransformer"):
         sb.explain(model, NUMBERS[:2], NUMBERS[-30:])
 
@@ -231,7 +237,7 @@ def test_one_row_against_a_baseline():
     assert_values(e, brute_force(model.predict, ROWS[2:], Z[:1]), 1e-9)
 
 
-def test_paths_have_no_rows_for_a_trial():
+def test_tree_paths_have_no_background_to_probe():
     model = make_pipeline(*STEPS["target"](), FINALS["forest"][0]()).fit(X, y)
     with pytest.raises(ValueError, match="its step TargetEncoder.*background table"):
         sb.explain(model, ROWS, sb.TreePaths())
@@ -264,9 +270,9 @@ def test_catboosts_counters_that_join_columns():
 @pytest.mark.parametrize(
     "steps",
     [
-        lambda: [hot()],
-        lambda: [hot(sparse_threshold=1)],
-        lambda: [hot(sparse_threshold=0), PCA(3)],
+        lambda: [one_hot()],
+        lambda: [one_hot(sparse_threshold=1)],
+        lambda: [one_hot(sparse_threshold=0), PCA(3)],
     ],
     ids=["dense", "sparse", "then a projection"],
 )
@@ -288,11 +294,11 @@ def test_before_an_opaque_model_rows_are_transformed_once(steps, monkeypatch):
 
 def test_the_steps_before_one_that_joins_columns_are_run_once():
     seen = []
-    upper = own(lambda t: seen.append(len(t)) or t.apply(lambda c: c.str.upper()))
+    upper = user_step(lambda t: seen.append(len(t)) or t.apply(lambda c: c.str.upper()))
     first = make_column_transformer(
         (upper, ["city"]), remainder="passthrough", verbose_feature_names_out=False
     ).set_output(transform="pandas")
-    model = make_pipeline(first, own(in_place), hot(), KNeighborsRegressor(3))
+    model = make_pipeline(first, user_step(in_place), one_hot(), KNeighborsRegressor(3))
     model.fit(X[:99], y[:99])
     table = X[X.city.isin(["p", "q"])]
     seen.clear()

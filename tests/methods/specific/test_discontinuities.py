@@ -59,7 +59,7 @@ def test_a_link_that_jumps(name):
     [np.expm1, lambda s: 10**s - 1, lambda s: s.clip(0, 1), lambda s: s + (s > 99)],
     ids=["known", "smooth", "kinks", "a jump out of reach"],
 )
-def test_other_links_are_still_read(link):
+def test_other_links_keep_the_tree_method(link):
     model = behind(link)
     e = sb.explain(model, ROWS, BACKGROUND, method="tree")
     assert_values(e, brute_force(model.predict, ROWS, BACKGROUND), 1e-9)
@@ -75,7 +75,7 @@ def test_other_links_are_still_read(link):
     ],
     ids=["maximum", "centre", "cap", "noise"],
 )
-def test_a_link_that_looks_at_its_batch_is_not_read(link):
+def test_a_link_that_looks_at_its_batch_is_refused(link):
     with pytest.raises(ValueError, match="cannot serve"):
         sb.explain(behind(link, Ridge()), ROWS[:1], BACKGROUND, method="linear")
 
@@ -91,12 +91,12 @@ def test_a_loss_that_jumps(cut, classifies):
     model = kind(10, random_state=0).fit(X[:200], y[:200])
     answer = (lambda t: model.predict_proba(t)[:, 1]) if classifies else model.predict
     e = sb.explain_loss(model, ROWS, y[:10], BACKGROUND, loss=cost)
-    each = lambda row, answers: cost(y[row], answers[..., 0])  # noqa: E731
-    assert_values(e, brute_force(answer, ROWS, BACKGROUND, loss=each), 1e-10)
+    row_loss = lambda row, answers: cost(y[row], answers[..., 0])  # noqa: E731
+    assert_values(e, brute_force(answer, ROWS, BACKGROUND, loss=row_loss), 1e-10)
 
 
 @pytest.mark.parametrize("seed", [3, 6, 14, 15])
-def test_boosting_that_starts_from_a_chance_of_zero(seed):
+def test_boosting_that_starts_from_a_probability_of_zero(seed):
     X, score = data(seed)
     start = DummyClassifier(strategy="most_frequent")
     model = en.GradientBoostingClassifier(
@@ -114,14 +114,14 @@ def test_boosting_that_starts_from_a_chance_of_zero(seed):
     ).all()
 
 
-def recalibrate(model, scores, chances):
+def recalibrate(model, scores, probabilities):
     for fold in model.calibrated_classifiers_:
         for calibrator in fold.calibrators:
-            calibrator.fit(scores, chances)
+            calibrator.fit(scores, probabilities)
 
 
 @pytest.mark.parametrize("edge", [0.6, 0.7])
-@pytest.mark.parametrize("way", ["a cliff", "no class has a chance", "one vs rest"])
+@pytest.mark.parametrize("way", ["a cliff", "all probabilities are 0", "one vs rest"])
 def test_an_isotonic_calibration_that_jumps_at_a_forests_answer(way, edge):
     if way == "one vs rest":  # Older releases divide by a total of 0.
         pytest.importorskip("sklearn", "1.7")
@@ -135,8 +135,8 @@ def test_an_isotonic_calibration_that_jumps_at_a_forests_answer(way, edge):
     for member in getattr(model, "estimators_", [model]):
         recalibrate(member, [0, edge, top], [0, 0, 1])
 
-    def chances(table):
+    def probabilities(table):
         return model.predict_proba(table)[:, int(way == "a cliff") :]
 
     e = sb.explain(model, ROWS, BACKGROUND, output="probability")
-    assert_values(e, brute_force(chances, ROWS, BACKGROUND), 1e-9)
+    assert_values(e, brute_force(probabilities, ROWS, BACKGROUND), 1e-9)

@@ -38,13 +38,13 @@ def corrupt(monkeypatch):
     trace = column_tracing.trace
 
     def change(edit):
-        monkeypatch.setattr(job, "trace", lambda *given: edit(np.array(trace(*given))))
+        monkeypatch.setattr(job, "trace", lambda *args: edit(np.array(trace(*args))))
 
     return change
 
 
 @each_method
-def test_every_swap_and_every_single_slip_is_caught(method, corrupt):
+def test_every_swap_and_every_single_wrong_entry_is_caught(method, corrupt):
     model = FINALS[method]().fit(X, y)
     maps = [[4] * 5]
     for i, j in combinations(range(5), 2):
@@ -58,7 +58,7 @@ def test_every_swap_and_every_single_slip_is_caught(method, corrupt):
 
 @each_method
 @pytest.mark.parametrize("background", [X[-9:], sb.Baseline(X.mean())])
-def test_auto_then_calls_the_model(method, background, corrupt):
+def test_auto_then_falls_back_to_a_model_agnostic_method(method, background, corrupt):
     model = FINALS[method]().fit(X, y)
     right = sb.explain(model, X[:1], background)
     corrupt(lambda sources: sources[::-1])
@@ -68,7 +68,7 @@ def test_auto_then_calls_the_model(method, background, corrupt):
     np.testing.assert_allclose(e.values, right.values, atol=1e-9)
 
 
-def test_along_paths(corrupt):
+def test_path_dependent_tree_shap(corrupt):
     model = DecisionTreeRegressor().fit(X, y)
     corrupt(lambda sources: sources[::-1])
     with pytest.raises(ValueError, match=CAUGHT):
@@ -113,7 +113,7 @@ def test_a_reader_that_names_the_wrong_columns(monkeypatch):
         )
 
 
-def test_a_slip_inside_a_group_is_no_slip(corrupt):
+def test_a_swap_inside_a_group_is_harmless(corrupt):
     model, groups = Ridge().fit(X, y), {"ab": ["a", "b"]}
     right = sb.explain(model, X, groups=groups)
     corrupt(lambda sources: sources[[1, 0, 2, 3, 4]])
