@@ -112,6 +112,9 @@ book:
         - nbs/inside/games/decoding.ipynb
         - nbs/inside/games/files.ipynb
         - nbs/inside/games/layout.ipynb
+        - nbs/inside/games/number_parsing.ipynb
+        - nbs/inside/games/reading.ipynb
+        - nbs/inside/games/sheets.ipynb
     - nbs/inside/grouping/index.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:

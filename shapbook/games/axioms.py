@@ -6,6 +6,13 @@
 __all__ = ['banzhaf', 'check_axioms']
 
 # %% ../../nbs/02_axioms.ipynb #4447726e
+# A *rule* gives each player of a game a payoff. Only the Shapley value satisfies all of
+# efficiency, dummy, symmetry and additivity. To test a rule against an axiom, we change
+# the user's game so that the axiom applies, say by making one player a dummy, and look
+# at the payoffs. A game is held as its 2**n worths in binary order: the coalition at
+# index i, its *bitmask*, holds player j if bit j of i is set.
+#
+# Source: Shapley, 1953, "A Value for n-Person Games".
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import combinations
@@ -35,94 +42,151 @@ def banzhaf(game: Game) -> pd.Series:
         up to what the players make together.
     """
     worths = all_worths(game)
-    means = [gains(worths, j).mean() for j in range(len(game.players))]
+    means = [gains(worths, player).mean() for player in range(len(game.players))]
     return pd.Series(means, index=players_of(game), name="banzhaf")
 
 # %% ../../nbs/02_axioms.ipynb #c2b0d00b
-Worths = Floats
-Faults = Iterator[tuple[str, Worths]]
+class _RuleTester:
+    """Runs a rule on games with the players, and about the scale, of the user's."""
 
-
-class _Trial:
-    """A rule, ready to be tried on other games of the same players."""
-
-    def __init__(self, rule: Callable[[Game], Any], game: Game, worths: Worths) -> None:
-        self.rule, self.players = rule, game.players
-        self.teams = np.arange(len(worths))
-        self.size = float(np.ptp(worths)) or max(abs(float(worths[0])), 1.0)
+    def __init__(self, rule: Callable[[Game], Any], game: Game, worths: Floats) -> None:
+        """`worths` are those of the user's `game`, and set the scale of the tests."""
+        self.rule = rule
+        self.players = game.players
+        self.bitmasks = np.arange(len(worths))
+        self.scale = float(np.ptp(worths)) or max(abs(float(worths[0])), 1.0)
         # Smaller differences than this are rounding, not unfairness.
-        self.slack = 1e-9 * self.size + 1e-13 * float(np.abs(worths).max())
+        self.tolerance = 1e-9 * self.scale + 1e-13 * float(np.abs(worths).max())
 
-    def game(self, worths: Worths) -> Game:
+    def game(self, worths: Floats) -> Game:
+        """A Game of the user's players with these (2**n,) worths, for the rule."""
         return Game(self.players, partial(listed_worths, worths), vectorized=True)
 
-    def shares(self, worths: Worths) -> Worths:
-        shares = self.rule(self.game(worths))
-        if isinstance(shares, Mapping | pd.Series):
-            named = dict(shares.items())
-            shares = [named[player] for player in self.players if player in named]
-        if np.shape(shares) != (len(self.players),):
+    def payoffs(self, worths: Floats) -> Floats:
+        """What the rule pays each player, in their order, in the game of `worths`."""
+        payoffs = self.rule(self.game(worths))
+        if isinstance(payoffs, Mapping | pd.Series):
+            by_name = dict(payoffs.items())
+            payoffs = [by_name[player] for player in self.players if player in by_name]
+        if np.shape(payoffs) != (len(self.players),):
             raise ValueError(
                 "rule must return one number for each player: a Series or a dict "
                 "by player, or a list in the players' order."
             )
-        return np.asarray(shares, dtype=np.float64)
+        return np.asarray(payoffs, dtype=np.float64)
 
-    def differ(self, a: float, b: float) -> bool:
-        return not abs(a - b) <= self.slack  # NaN differs from everything.
+    def differ(self, first: float, second: float) -> bool:
+        """Whether two payoffs differ by more than rounding. NaN differs from all."""
+        return not abs(first - second) <= self.tolerance
 
-    def bonuses(self, seed: int) -> Worths:
-        """A game of random round numbers, about as large as the given game's."""
-        draws = np.random.default_rng(seed).integers(1, 20, len(self.teams))
-        unit: float = 10.0 ** np.floor(np.log10(self.size / 5))
-        return unit * np.where(self.teams > 0, draws, 0).astype(np.float64)
+    def random_worths(self, seed: int) -> Floats:
+        """The worths of a random game, in which the empty coalition is worth 0.
+
+        They are round numbers on the scale of the user's game, so that a counterexample
+        is easy to read, and neither game drowns the other in their sum.
+        """
+        draws = np.random.default_rng(seed).integers(1, 20, len(self.bitmasks))
+        draws[0] = 0
+        unit: float = 10.0 ** np.floor(np.log10(self.scale / 5))
+        return unit * draws.astype(np.float64)
 
 # %% ../../nbs/02_axioms.ipynb #f17a218a
-def _efficiency(trial: _Trial, v: Worths) -> Faults:
-    paid, made = trial.shares(v).sum(), v[-1] - v[0]
-    if trial.differ(paid, made):
-        yield f"the shares add up to {paid:.10g}, but there is {made:.10g} to share", v
+# For each way in which a rule fails: what went wrong, and the worths of that game.
+Violations = Iterator[tuple[str, Floats]]
 
 
-def _dummy(trial: _Trial, v: Worths) -> Faults:
-    for i, name in enumerate(trial.players):
-        asleep = v[trial.teams & ~(1 << i)]
-        if trial.differ(share := trial.shares(asleep)[i], 0):
-            fault = f"if {name} adds nothing to any team, {name} gets {share:.10g}"
-            yield fault, asleep
+def _efficiency_violations(tester: _RuleTester, worths: Floats) -> Violations:
+    """The payoffs must add up to the worth of all players, less that of none."""
+    paid = tester.payoffs(worths).sum()
+    total = worths[-1] - worths[0]
+    if tester.differ(paid, total):
+        fault = f"the shares add up to {paid:.10g}, but there is {total:.10g} to share"
+        yield fault, worths
 
 
-def _symmetry(trial: _Trial, v: Worths) -> Faults:
-    for (i, a), (j, b) in combinations(enumerate(trial.players), 2):
-        just_one = ((trial.teams >> i) ^ (trial.teams >> j)) & 1
-        swapped = trial.teams ^ just_one * (1 << i | 1 << j)
-        alike = (v + v[swapped]) / 2
-        x, y = trial.shares(alike)[[i, j]]
-        if trial.differ(x, y):
-            fault = f"if {a} and {b} are made alike, they get {x:.10g} and {y:.10g}"
-            yield fault, alike
+def _dummy_violations(tester: _RuleTester, worths: Floats) -> Violations:
+    """Make each player in turn a dummy, who must then be paid nothing."""
+    for player, name in enumerate(tester.players):
+        without_player = tester.bitmasks & ~(1 << player)
+        dummy_worths = worths[without_player]
+        payoff = tester.payoffs(dummy_worths)[player]
+        if tester.differ(payoff, 0):
+            fault = f"if {name} adds nothing to any team, {name} gets {payoff:.10g}"
+            yield fault, dummy_worths
 
 
-def _additivity(trial: _Trial, v: Worths) -> Faults:
-    w = trial.bonuses(seed=1)
-    apart, together = trial.shares(v) + trial.shares(w), trial.shares(v + w)
-    for name, x, y in zip(trial.players, apart, together, strict=True):
-        if trial.differ(x, y):
-            fault = f"if a second game is added, {name} gets {x:.10g} from two bills"
-            yield f"{fault} but {y:.10g} from one", v + w
+def _symmetry_violations(tester: _RuleTester, worths: Floats) -> Violations:
+    """Make each pair of players interchangeable. The two must then be paid alike.
+
+    That is done by averaging the game with a copy in which they have swapped places.
+    """
+    bitmasks = tester.bitmasks
+    for first, second in combinations(range(len(tester.players)), 2):
+        has_just_one = ((bitmasks >> first) ^ (bitmasks >> second)) & 1
+        both_bits = (1 << first) | (1 << second)
+        swapped = np.where(has_just_one, bitmasks ^ both_bits, bitmasks)
+        symmetric_worths = (worths + worths[swapped]) / 2
+        payoffs = tester.payoffs(symmetric_worths)
+        if tester.differ(payoffs[first], payoffs[second]):
+            fault = (
+                f"if {tester.players[first]} and {tester.players[second]} are made "
+                f"alike, they get {payoffs[first]:.10g} and {payoffs[second]:.10g}"
+            )
+            yield fault, symmetric_worths
+
+
+def _additivity_violations(tester: _RuleTester, worths: Floats) -> Violations:
+    """Add a random game. The payoffs in the sum must be the sums of the payoffs."""
+    second_worths = tester.random_worths(seed=1)
+    summed_worths = worths + second_worths
+    sums_of_payoffs = tester.payoffs(worths) + tester.payoffs(second_worths)
+    payoffs_of_sum = tester.payoffs(summed_worths)
+    for name, apart, together in zip(
+        tester.players, sums_of_payoffs, payoffs_of_sum, strict=True
+    ):
+        if tester.differ(apart, together):
+            fault = (
+                f"if a second game is added, {name} gets {apart:.10g} from two bills "
+                f"but {together:.10g} from one"
+            )
+            yield fault, summed_worths
 
 # %% ../../nbs/02_axioms.ipynb #9178fe7f
+_MAX_CHECKED_PLAYERS = 16  # The rule runs on about n**2 games of 2**n worths each.
+_AXIOMS = {
+    "efficiency": _efficiency_violations,
+    "dummy": _dummy_violations,
+    "symmetry": _symmetry_violations,
+    "additivity": _additivity_violations,
+}
+
+
+def _verdict(
+    axiom: str, tester: _RuleTester, starting_games: dict[str, Floats]
+) -> tuple[bool, str, Game | None]:
+    """Whether an axiom holds, and if not, the first fault found and its game.
+
+    `starting_games` holds the worths to start from, by the words that describe them.
+    """
+    for description, worths in starting_games.items():
+        for fault, faulty_worths in _AXIOMS[axiom](tester, worths):
+            return False, f"{description}, {fault}.", tester.game(faulty_worths)
+    return True, "", None
+
+
 class _Verdicts(pd.DataFrame):
-    """A DataFrame that does not cut its counterexamples short."""
+    """The result of `check_axioms`: a DataFrame that shows its sentences in full."""
 
     def __repr__(self) -> str:
-        lines = [
-            f"{axiom:<11} " + ("holds" if holds else f"FAILS  {fault}")
-            for axiom, holds, fault in self[["holds", "counterexample"]].itertuples()
-        ]
-        return "\n".join(fill(line, 80, subsequent_indent=" " * 19) for line in lines)
+        """A line for each axiom, wrapped where pandas would cut it short."""
+        lines = []
+        for axiom, holds, fault in self[["holds", "counterexample"]].itertuples():
+            verdict = "holds" if holds else f"FAILS  {fault}"
+            lines.append(fill(f"{axiom:<11} {verdict}", 80, subsequent_indent=" " * 19))
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
+        """The table that Jupyter shows, without the column of Game objects."""
         return str(self[["holds", "counterexample"]].to_html(border=0))
 
 # %% ../../nbs/02_axioms.ipynb #34ffd955
@@ -146,22 +210,20 @@ def check_axioms(rule: Callable[[Game], Any], game: Game) -> pd.DataFrame:
     """
     if not callable(rule):
         raise TypeError("rule must be a function of a game: check_axioms(rule, game).")
-    if len(players_of(game)) > 16:
+    n_players = len(players_of(game))
+    if n_players > _MAX_CHECKED_PLAYERS:
         raise ValueError(
             "check_axioms tries the rule on hundreds of whole games, so it takes at "
-            f"most 16 players, not {len(game.players)}. Give it a smaller game."
+            f"most {_MAX_CHECKED_PLAYERS} players, not {n_players}. "
+            "Give it a smaller game."
         )
     worths = all_worths(game)
-    trial = _Trial(rule, game, worths)
-    bonus = worths + trial.bonuses(seed=0)
-    starts = {"In this game": worths, "With a random bonus for each team": bonus}
-    verdicts = {}
-    for axiom in (_efficiency, _dummy, _symmetry, _additivity):
-        faults = (
-            (False, f"{start}, {fault}.", trial.game(where))
-            for start, v in starts.items()
-            for fault, where in axiom(trial, v)
-        )
-        verdicts[axiom.__name__.strip("_")] = next(faults, (True, "", None))
+    tester = _RuleTester(rule, game, worths)
+    # A bad rule can pass in a simple game, so a randomly changed one is tried too.
+    starting_games = {
+        "In this game": worths,
+        "With a random bonus for each team": worths + tester.random_worths(seed=0),
+    }
+    verdicts = [_verdict(axiom, tester, starting_games) for axiom in _AXIOMS]
     columns = ["holds", "counterexample", "game"]
-    return _Verdicts(list(verdicts.values()), index=list(verdicts), columns=columns)
+    return _Verdicts(verdicts, index=list(_AXIOMS), columns=columns)

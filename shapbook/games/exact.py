@@ -6,47 +6,66 @@
 __all__ = ['shapley']
 
 # %% ../../nbs/03_exact.ipynb #5d68d65f
+# Among n players, a player's Shapley value is the weighted sum of their marginal
+# contributions v(S + player) - v(S), over all coalitions S of the others. The weight of
+# S is |S|! (n - |S| - 1)! / n!: the fraction of all permutations in which exactly the
+# members of S come before the player. Worths are in binary order: the coalition at
+# index i holds player j if bit j of i is set.
+#
+# Source: Shapley, 1953, "A Value for n-Person Games".
 from math import comb, lcm
 
 import numpy as np
 import pandas as pd
 
 from .game import Game, all_worths, gains, players_of
-from ..utils.types import Floats
+from ..utils.types import Array, Floats
 
 # %% ../../nbs/03_exact.ipynb #e6e20331
-def weight_denominators(n: int) -> list[int]:
+def weight_denominators(n_players: int) -> list[int]:
     """One over the Shapley weight, for each size of coalition that a player can join.
 
-    Among `n` players, a coalition of s others has the weight s! (n - s - 1)! / n!.
-    That is always one over a whole number, so these are exact.
+    Among n players, a coalition of s others has the weight s! (n - s - 1)! / n!.
+    That is always one over an integer, so these are exact.
     """
-    return [n * comb(n - 1, size) for size in range(n)]
+    return [n_players * comb(n_players - 1, size) for size in range(n_players)]
 
 
-def shapley_weights(n: int, scale: float = 1) -> Floats:
-    """The Shapley weight for each size of coalition from 0 to `n` - 1, times `scale`."""
-    return np.array([scale / denominator for denominator in weight_denominators(n)])
+def shapley_weights(n_players: int, scale: float = 1) -> Floats:
+    """The Shapley weights of coalitions of 0 to `n_players` - 1, times `scale`."""
+    denominators = weight_denominators(n_players)
+    return np.array([scale / denominator for denominator in denominators])
 
 # %% ../../nbs/03_exact.ipynb #bbdb564b
+def _coalition_sizes(n_players: int) -> Array:
+    """The number of players in each of the 2**n_players coalitions, in binary order."""
+    sizes = np.zeros(1, dtype=np.uint8)
+    for _ in range(n_players):  # A new player repeats the list, with one member more.
+        sizes = np.concatenate([sizes, sizes + np.uint8(1)])
+    return sizes
+
+
 def shapley_from_worths(worths: Floats) -> Floats:
     """Shapley values (n, ...) from the worths (2**n, ...) of `all_coalitions(n)`.
 
     Any further axes hold separate games, which are solved together.
     """
-    n = len(worths).bit_length() - 1
-    sizes = np.zeros(1, dtype=np.uint8)
-    for _ in range(n - 1):
-        sizes = np.concatenate([sizes, sizes + np.uint8(1)])
-    one_in = weight_denominators(n)
-    common = lcm(*one_in)
-    shrink = 0.5 ** common.bit_length()  # Exact, and keeps the sums from overflowing.
-    values = np.empty((n, *worths.shape[1:]))
-    if n:
-        weights = np.array([common // count * shrink for count in one_in])[sizes]
-        for j in range(n):
-            values[j] = np.einsum("s,s...->...", weights, gains(worths, j))
-    return values / (common * shrink)
+    n_players = len(worths).bit_length() - 1
+    values = np.empty((n_players, *worths.shape[1:]))
+    if n_players == 0:
+        return values
+    # The weights go over a common denominator, and the division comes last, so that a
+    # game of integers gives 7 and not 6.999999999999999.
+    denominators = weight_denominators(n_players)
+    common_denominator = lcm(*denominators)
+    # A power of two scales without rounding, and keeps the sums from overflowing.
+    scale = 0.5 ** common_denominator.bit_length()
+    numerators = [common_denominator // denominator for denominator in denominators]
+    weight_of_size = np.array([numerator * scale for numerator in numerators])
+    weights = weight_of_size[_coalition_sizes(n_players - 1)]
+    for player in range(n_players):
+        values[player] = np.einsum("s,s...->...", weights, gains(worths, player))
+    return values / (common_denominator * scale)
 
 # %% ../../nbs/03_exact.ipynb #55126ad5
 def shapley(game: Game) -> pd.Series:

@@ -6,6 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/32_interactions.ipynb #eaaf2dae
+# A player's marginal contributions are themselves a game among the other players. The
+# Shapley value of a second player in that game is the Shapley interaction index of the
+# two. SHAP interaction values give half of it to each. What is left of a player's
+# Shapley value is their main effect.
+#
+# Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
+# for Tree Ensembles".
 import numpy as np
 import pandas as pd
 
@@ -25,11 +32,15 @@ def shapley_interactions(game: Game) -> pd.DataFrame:
     -------
     pandas.DataFrame
         Players by players, and symmetric. A cell off the diagonal is half of that
-        pair's Shapley interaction index. Each line adds up to a Shapley value.
+        pair's Shapley interaction index. Each row adds up to a Shapley value.
     """
-    worths, players = all_worths(game), players_of(game)
+    worths = all_worths(game)
+    players = players_of(game)
     halves = np.zeros((len(players), len(players)))
-    for j in range(len(players)):
-        halves[j, :j] = halves[:j, j] = shapley_from_worths(gains(worths, j))[:j] / 2
+    for player in range(len(players)):
+        indices = shapley_from_worths(gains(worths, player))
+        # The earlier players are enough, and make the table exactly symmetric.
+        halves[player, :player] = indices[:player] / 2
+        halves[:player, player] = indices[:player] / 2
     main_effects = shapley_from_worths(worths) - halves.sum(axis=1)
-    return pd.DataFrame(halves + np.diag(main_effects), players, players)
+    return pd.DataFrame(halves + np.diag(main_effects), index=players, columns=players)

@@ -20,7 +20,8 @@ from numpy.typing import ArrayLike
 
 from shapbook.explainer import explain
 from shapbook.games.exact import shapley
-from shapbook.games.game import Game, all_coalitions, all_worths, players_of, team_name
+from shapbook.games.files.coalitions import coalition_name
+from shapbook.games.game import Game, all_coalitions, all_worths, players_of
 from shapbook.games.sampling import walk_orders
 from shapbook.utils.types import Name
 
@@ -89,7 +90,7 @@ def arrivals(game: Game, order: Sequence[Name]) -> Shown:
     names = _names(players_of(game))
     places = _places("order", order, players_of(game))
     if sorted(places) != list(range(len(names))):
-        raise ValueError(f"order must list each of {team_name(names)} once.")
+        raise ValueError(f"order must list each of {coalition_name(names)} once.")
     rooms = np.array([game.worth(order[:k]) for k in range(len(names) + 1)])
     steps = {"after": rooms[1:], "before": rooms[:-1], "adds": np.diff(rooms)}
     return _toy(
