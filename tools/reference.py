@@ -110,13 +110,13 @@ def described(name: str, thing: Any) -> Iterator[str]:
                 yield " ".join(filter(None, term)) + (body and f"\n:   {body}")
 
 
-def members(name: str, player_of: type) -> Iterator[str]:
+def members(name: str, owner: type) -> Iterator[str]:
     """The public methods and properties that a class defines itself."""
-    for member, raw in vars(player_of).items():
+    for member, raw in vars(owner).items():
         special = member in ("__call__", "__getitem__") and raw.__doc__
         if member.startswith("_") and not special:
             continue
-        thing, called = getattr(player_of, member), f"{player_of.__name__}.{member}"
+        thing, called = getattr(owner, member), f"{owner.__name__}.{member}"
         if inspect.isroutine(thing) and not hasattr(raw, "attrname"):
             heading = signature(called, thing)
         elif isinstance(raw, property) or hasattr(raw, "attrname"):
