@@ -58,7 +58,8 @@ def details_of_difference(
 ) -> dict[str, Any]:
     """The record for one explanation minus another: the entries on which they agree.
 
-    Two different models, or outputs, are recorded as "f minus g".
+    Two different models, or outputs, are recorded as "f minus g". The estimators of
+    both sides are listed, but none if either side does not name its own.
     """
     # An entry may be an array, for which == gives no single answer.
     details = {
@@ -69,6 +70,9 @@ def details_of_difference(
     for key in ("model", "output"):
         if key in first and key in second and key not in details:
             details[key] = f"{first[key]} minus {second[key]}"
+    if "estimator" in first and "estimator" in second:
+        estimators = first["estimator"].split(" + ") + second["estimator"].split(" + ")
+        details["estimator"] = " + ".join(dict.fromkeys(estimators))  # Each one once.
 
     backgrounds_differ = any(
         key in first and key not in details for key in ("background_rows", "weighted")

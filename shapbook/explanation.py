@@ -147,6 +147,7 @@ class Explanation:
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> "Explanation":
+        """Change the unit, by multiplying by `1 / divisor`."""
         return self * (1 / _checked_factor(divisor))
 
     def __sub__(self, other: "Explanation") -> "Explanation":
@@ -163,12 +164,15 @@ class Explanation:
             return object.__getattribute__(self, name)
 
     def __len__(self) -> int:
+        """The number of explained rows."""
         return len(self.values)
 
     def __array__(self, dtype: Dtype = None, copy: bool | None = None) -> Array:
+        """Give `values` to `np.asarray` and to NumPy's functions."""
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __iter__(self) -> Iterator["Explanation"]:
+        """Each row in turn, as a selection that keeps its axis of rows."""
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: object) -> "Explanation":
@@ -182,9 +186,11 @@ class Explanation:
         return take(self, rows, features, outputs[0])
 
     def __repr__(self) -> str:
+        """A headline and a small table, for a terminal."""
         return as_text(headline(self, "Explanation", self.stderr), preview_table(self))
 
     def _repr_html_(self) -> str:
+        """A headline and a small table, for a notebook."""
         return as_html(headline(self, "Explanation", self.stderr), preview_table(self))
 
 # %% ../nbs/inside/explanation.ipynb #7a6da761

@@ -51,6 +51,7 @@ class Interactions:
         explanation: Explanation,
         stderr: ArrayLike | None = None,
     ) -> None:
+        """Pair the matrices with the `explanation` that their lines add up to."""
         self._explanation = explanation
         shape = explanation.shape[:2] + explanation.shape[1:]  # Features occur twice.
         self.values = floats_of_shape(np.asarray(values, float), shape, "values")
@@ -93,12 +94,15 @@ class Interactions:
             return object.__getattribute__(self, name)
 
     def __len__(self) -> int:
+        """The number of explained rows."""
         return len(self.values)
 
     def __array__(self, dtype: Dtype = None, copy: bool | None = None) -> Array:
+        """Give `values` to `np.asarray` and to NumPy's functions."""
         return np.array(self.values, dtype) if copy else np.asarray(self.values, dtype)
 
     def __iter__(self) -> Iterator["Interactions"]:
+        """Each row in turn, as a selection that keeps its axis of rows."""
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: object) -> "Interactions":
@@ -129,9 +133,11 @@ class Interactions:
         return heading, strongest.to_frame("mean size of the index")
 
     def __repr__(self) -> str:
+        """A headline and a small table, for a terminal."""
         return as_text(*self._preview())
 
     def _repr_html_(self) -> str:
+        """A headline and a small table, for a notebook."""
         return as_html(*self._preview())
 
 # %% ../nbs/inside/interactions.ipynb #c94d851e

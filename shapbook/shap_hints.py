@@ -123,6 +123,7 @@ def with_hints(function: Callable[_Params, _Result]) -> Callable[_Params, _Resul
 
     @wraps(function)
     def call(*args: _Params.args, **keywords: _Params.kwargs) -> _Result:
+        """Refuse surplus arguments and shap's keywords, then call `function`."""
         if len(args) > len(positional):
             raise _too_many_positional(function.__qualname__, positional)
         for name in keywords.keys() - parameters:

@@ -192,11 +192,15 @@ def describe_precision(e: Explanation) -> str:
 
 def opening_answers(e: Explanation, outcome: str = "") -> dict[str, str]:
     """The five questions that a reader needs answered first, each with its answer."""
+    precision = describe_precision(e)
+    estimator = record(e).get("estimator")
+    if estimator:  # Older results, and those converted from shap's, name none.
+        precision += f" Algorithm: {estimator}."
     answers = {
         "What was explained": describe_subject(e),
         "In what units": describe_units(e, outcome),
         "Compared with what": describe_background(e),
-        "How exactly": describe_precision(e),
+        "How exactly": precision,
         "What it does not say": (
             "Contributions describe the model, not the world. They do not show that a "
             "feature causes the outcome, or that the model is right."

@@ -35,6 +35,7 @@ class ColumnWriter:
     """Describes columns and indexes in JSON, and collects their arrays in `members`."""
 
     def __init__(self) -> None:
+        """Start with no members. One writer serves one file."""
         self.members: dict[str, Any] = {}  # Arrays or bytes, by their name in the file.
 
     def _add_member(self, contents: Any, suffix: str = "npy") -> str:
@@ -161,6 +162,7 @@ class ColumnReader:
     """
 
     def __init__(self, read_member: Callable[[str], Any]) -> None:
+        """Read from one open file, through `read_member`."""
         self._read_member = read_member
 
     def column(self, description: Json) -> Any:

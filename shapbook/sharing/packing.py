@@ -42,6 +42,7 @@ class _Vectors:
     """Collects vectors of numbers, each with one entry for every stored row."""
 
     def __init__(self) -> None:
+        """Start with no vectors."""
         self._vectors: list[Floats] = []
 
     def add(self, numbers: ArrayLike) -> int:

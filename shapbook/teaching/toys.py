@@ -43,9 +43,11 @@ class Widget:
     text: str
 
     def _repr_html_(self) -> str:
+        """What a notebook shows."""
         return self.html
 
     def __repr__(self) -> str:
+        """What a terminal shows."""
         return self.text
 
 

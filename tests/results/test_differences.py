@@ -51,12 +51,15 @@ def test_the_errors_cover_for_models_that_are_opposed_only_in_their_interactions
     assert 0.9 < np.mean(np.abs(gap.values - 2 * E.values) < 1.96 * gap.stderr) < 0.99
 
 
-def test_a_difference_names_an_estimator_only_if_both_sides_used_it():
+def test_a_difference_names_the_estimators_of_both_sides():
     kernel = replace(E, details=E.details | {"estimator": "Kernel SHAP"})
     tree = replace(E, details=E.details | {"estimator": "interventional TreeSHAP"})
     unrecorded = replace(E, details={"seed": 0})
     assert (kernel - kernel).details["estimator"] == "Kernel SHAP"
-    for difference in (kernel - tree, kernel - unrecorded, unrecorded - kernel):
+    both = "Kernel SHAP + interventional TreeSHAP"
+    assert (kernel - tree).details["estimator"] == both
+    assert ((kernel - tree) - (tree - tree)).details["estimator"] == both
+    for difference in (kernel - unrecorded, unrecorded - kernel):
         assert "estimator" not in difference.details
 
 
@@ -65,6 +68,18 @@ def test_the_estimator_survives_selecting_scaling_and_saving(tmp_path):
     sb.save(e, tmp_path / "e.shapbook")
     cohort = e.cohorts(X.a > 0)[True]
     for derived in (e[:2, ["b"]], e * 100, cohort, sb.load(tmp_path / "e.shapbook")):
+        assert derived.details["estimator"] == "Kernel SHAP"
+
+
+def test_interactions_keep_their_estimator(tmp_path):
+    e = replace(E, details=E.details | {"estimator": "Kernel SHAP"})
+    pairs = sb.Interactions(e.values[:, :, None] * np.eye(e.shape[1]), e)
+    sb.save(pairs, tmp_path / "pairs.shapbook")
+    for derived in (
+        pairs[:2],
+        pairs.explanation(),
+        sb.load(tmp_path / "pairs.shapbook"),
+    ):
         assert derived.details["estimator"] == "Kernel SHAP"
 
 

@@ -65,6 +65,18 @@ def test_outputs_that_are_left_out_are_owned_up_to(tmp_path, no_pictures):
     assert "shows only" in html and html.count("<picture") == 10
 
 
+def test_the_estimator_is_named_if_it_was_recorded(tmp_path, no_pictures):
+    def html(e):
+        return sb.report(e, tmp_path / "report.html").read_text("utf-8")
+
+    unrecorded = named(["a", "b"], rows=5)
+    recorded = replace(unrecorded, details={"estimator": "<b>Kernel</b> SHAP"})
+    assert "Algorithm:" not in html(unrecorded)
+    assert "sampling error. Algorithm: &lt;b&gt;Kernel&lt;/b&gt; SHAP." in html(
+        recorded
+    )
+
+
 def test_the_account_never_calls_an_estimate_exact():
     e = mixed(5)
     assert describe_precision(e).startswith("Estimated")
