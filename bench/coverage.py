@@ -17,7 +17,7 @@ from bench import workloads
 from bench.measuring import honesty, show, true_values
 
 METHODS = ["permutation", "kernel", "auto"]
-# Background rows, options, and runs of six rows each. One walk takes 26 model rows.
+# Background rows, options, and runs of six rows each. A permutation is 26 model rows.
 CASES = [
     (1, {"budget": 240}, 20),
     (1, {"budget": 2_000}, 20),
@@ -50,9 +50,9 @@ def table(kind, seed):
         if kind == "mlp" and m == 3_000:
             continue  # Its exact values would take 300 million model rows.
         case = model, X, everyone[:m], true_values(model, X, everyone[:m]), runs
-        found = [coverage(*case, method=method, **options) for method in METHODS]
+        coverages = [coverage(*case, method=method, **options) for method in METHODS]
         budget, tol = f"{options['budget']:,}", options.get("tol", "")
-        yield [f"{m:,}", budget, tol, f"{runs * X.size:,}", *found]
+        yield [f"{m:,}", budget, tol, f"{runs * X.size:,}", *coverages]
 
 
 # Rules for each feature, and the cut. At 1 a rule holds for one row in 250.

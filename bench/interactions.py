@@ -89,7 +89,7 @@ def race_cell(seed, kind, n, m, peers):
 
 
 def estimated(approximator, model, X, background, budget, seed):
-    (m, p), found = background.shape, []
+    (m, p), estimates = background.shape, []
     for i, row in enumerate(X):
 
         def worth(present, row=row):
@@ -97,8 +97,8 @@ def estimated(approximator, model, X, background, budget, seed):
             return model(rows).reshape(-1, m).mean(axis=1)
 
         options = {"max_order": 2, "index": "SII", "random_state": seed * len(X) + i}
-        found.append(approximator(n=p, **options).approximate(budget // m, worth))
-    return listed(found, p)
+        estimates.append(approximator(n=p, **options).approximate(budget // m, worth))
+    return listed(estimates, p)
 
 
 def compare_errors(seed):
@@ -121,8 +121,8 @@ def compare_errors(seed):
                     partial(peer, pairing_trick=paired) for paired in (True, False)
                 ]
                 case = model, X, background, budget
-                found = [[estimated(f, *case, s) for s in range(3)] for f in forms]
-                errors.append(np.mean((found - truth) ** 2, axis=(1, 2, 3)).min())
+                estimates = [[estimated(f, *case, s) for s in range(3)] for f in forms]
+                errors.append(np.mean((estimates - truth) ** 2, axis=(1, 2, 3)).min())
             ratios.append(min(errors[1:]) / errors[0])
             cells = *(f"{e:.1e}" for e in errors), f"{ratios[-1]:.1f}x", f"{held:.1%}"
             lines.append([f"{kind} 14, {budget:,}", *cells])

@@ -52,9 +52,9 @@ def line(correlation, m):
     for masker in MASKERS.values():
         start = time.perf_counter()
         values = sb.explain(model, X, masker(background), progress=False).values
-        each = 1000 * (time.perf_counter() - start) / ROWS
+        ms_per_row = 1000 * (time.perf_counter() - start) / ROWS
         error = np.linalg.norm(values - truth) / np.linalg.norm(truth)
-        cells.append(f"{error:.0%} ({each:.0f} ms)")
+        cells.append(f"{error:.0%} ({ms_per_row:.0f} ms)")
     return cells
 
 

@@ -58,8 +58,10 @@ def every_coalition(d):
 def text_games():
     def log_odds(words):
         texts = [" ".join(np.where(s, words, "[MASK]")) for s in every_coalition(10)]
-        found = sentiment()(texts, top_k=None, function_to_apply="none", batch_size=64)
-        scores = [{s["label"]: s["score"] for s in answer} for answer in found]
+        answers = sentiment()(
+            texts, top_k=None, function_to_apply="none", batch_size=64
+        )
+        scores = [{s["label"]: s["score"] for s in answer} for answer in answers]
         return np.array([s["POSITIVE"] - s["NEGATIVE"] for s in scores])
 
     games = np.array([cached(partial(log_odds, s.split()), s) for s in SENTENCES])
@@ -92,7 +94,7 @@ def photograph_games():
     """ResNet-50's five best classes, 12 regions and a blur."""
 
     def play():
-        pixels, found = np.array(photograph()), []
+        pixels, logits = np.array(photograph()), []
         fill, regions = (
             blurred(pixels).round().astype("u1"),
             grid(*pixels.shape[:2], 12),
@@ -100,9 +102,9 @@ def photograph_games():
         for some in np.split(every_coalition(12), 256):
             batch = list(np.where(some[:, regions, None], pixels, fill))
             with torch.no_grad():
-                given = resnet().image_processor(batch, return_tensors="pt")
-                found.append(resnet().model(**given).logits.numpy())
-        return np.vstack(found)[:, found[-1][-1].argsort()[-5:]].T
+                inputs = resnet().image_processor(batch, return_tensors="pt")
+                logits.append(resnet().model(**inputs).logits.numpy())
+        return np.vstack(logits)[:, logits[-1][-1].argsort()[-5:]].T
 
     return {"score": cached(play, "photograph").astype(float)}
 
@@ -134,7 +136,7 @@ def shap_kernel(worth, d, budget, seed):
     return explainer.shap_values(np.ones(d), nsamples=budget - 2, l1_reg=False)
 
 
-def shap_walks(worth, d, budget, seed):
+def shap_permutation(worth, d, budget, seed):
     explainer = shap.PermutationExplainer(worth, np.zeros((1, d)), seed=seed)
     return explainer(np.ones((1, d)), max_evals=budget, silent=True).values[0]
 
@@ -143,13 +145,13 @@ def by_captum(method, worth, d, budget, seed):
     torch.manual_seed(seed)
     explainer = method(lambda rows: torch.tensor(worth(rows.numpy())))
     samples = budget if method is KernelShap else (budget - 1) // d
-    found = explainer.attribute(torch.ones(1, d), n_samples=samples)
-    return found.numpy()[0]
+    attributions = explainer.attribute(torch.ones(1, d), n_samples=samples)
+    return attributions.numpy()[0]
 
 
 PEERS = {
     "shap Kernel": shap_kernel,
-    "shap Permutation": shap_walks,
+    "shap Permutation": shap_permutation,
     "shap Partition": shap_default,
     "Captum sampling": partial(by_captum, ShapleyValueSampling),
     "Captum KernelShap": partial(by_captum, KernelShap),
@@ -169,13 +171,15 @@ def compare(games, budget, repeats):
             values, stderr = ours(metered := Metered(worth), d, budget, seed)
             assert metered.rows <= budget
             held.append(np.abs(values - truth) <= 1.96 * stderr + 1e-12)
-            found = {name: peer(worth, d, budget, seed) for name, peer in PEERS.items()}
-            for name, estimate in ({"shapbook": values} | found).items():
+            estimates = {
+                name: peer(worth, d, budget, seed) for name, peer in PEERS.items()
+            }
+            for name, estimate in ({"shapbook": values} | estimates).items():
                 error = np.linalg.norm(estimate - truth) / np.linalg.norm(truth)
                 errors.setdefault(name, []).append(error)
-    own, *theirs = map(np.mean, errors.values())
-    figures = [f"{error:.3f}" for error in (own, *theirs)]
-    return [*figures, f"{min(theirs) / own:.1f}x", f"{np.mean(held):.0%}"]
+    our_error, *theirs = map(np.mean, errors.values())
+    figures = [f"{error:.3f}" for error in (our_error, *theirs)]
+    return [*figures, f"{min(theirs) / our_error:.1f}x", f"{np.mean(held):.0%}"]
 
 
 PARTS = {"texts": text_games, "digits": digit_games, "photograph": photograph_games}

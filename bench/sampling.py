@@ -35,10 +35,10 @@ def by_shap(model, X, background, budget, seed):
 
 def by_lightshap(model, X, background, budget, seed):
     p = X.shape[1]
-    walks = budget // len(background) // (2 * (p - 1))
+    permutations = budget // len(background) // (2 * (p - 1))
     options = {"method": "permutation", "how": "sampling", "tol": 0, "verbose": False}
     return lightshap.explain_any(
-        model, X, background, max_iter=walks, random_state=seed, **options
+        model, X, background, max_iter=permutations, random_state=seed, **options
     ).shap_values
 
 
@@ -51,8 +51,8 @@ def by_shapiq(approximator, model, X, background, budget, seed):
             return model(rows).reshape(-1, m).mean(axis=1)
 
         solver = approximator(n=p, random_state=seed * len(X) + i)
-        found = solver.approximate(budget // m, worth)
-        values.append([found[(j,)] for j in range(p)])
+        estimate = solver.approximate(budget // m, worth)
+        values.append([estimate[(j,)] for j in range(p)])
     return np.array(values)
 
 

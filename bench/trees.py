@@ -95,7 +95,7 @@ def contend(explain, tiny, job, pipe):
         times.append(perf_counter() - start)
         if len(times) == 1:
             pipe.send("one done")
-    values = getattr(explain, "unpack", lambda found, p: found)(values, rows.shape[1])
+    values = getattr(explain, "unpack", lambda result, p: result)(values, rows.shape[1])
     pipe.send((min(times), np.asarray(values)))
 
 
@@ -172,10 +172,9 @@ def extras():
     print("\n| Measure | Result |\n|---|--:|")
     print(f"| One xgboost row, prepared (median) | {np.median(times) * 1000:.1f} ms |")
     calls = (lambda: sb.explain(model, X, X[:100]), lambda: model.predict(X))
-    ours, own = (min(repeat(call, number=1, repeat=3)) for call in calls)
-    print(
-        f"| 100,000 xgboost rows against 100, beside its predict | {ours / own:.1f}x |"
-    )
+    ours, native = (min(repeat(call, number=1, repeat=3)) for call in calls)
+    ratio = ours / native
+    print(f"| 100,000 xgboost rows against 100, beside its predict | {ratio:.1f}x |")
     for kind in ("xgboost", "forest"):
         print(
             f"| First call on {kind}, compiling | {first_call(kind, 'X[:100]'):.1f} s |"

@@ -144,22 +144,22 @@ class Rules:
 
     def __init__(self, p, count, seed=0, width=3, cut=1.0):
         rng = np.random.default_rng([seed, 1])
-        self.teams = np.array([rng.choice(p, width, False) for _ in range(count)])
-        self.pay, self.cut = rng.normal(size=count), cut
+        self.columns = np.array([rng.choice(p, width, False) for _ in range(count)])
+        self.amounts, self.cut = rng.normal(size=count), cut
 
     def __call__(self, rows):
-        return (rows > self.cut)[:, self.teams].all(axis=2) @ self.pay
+        return (rows > self.cut)[:, self.columns].all(axis=2) @ self.amounts
 
     def values(self, X, background):
         """The closed form: a rule needs a players present, and b others absent."""
         from scipy.special import beta
 
         values = np.zeros(X.shape)
-        rows, theirs = ((t > self.cut)[:, self.teams] for t in (X, background))
+        rows, theirs = ((t > self.cut)[:, self.columns] for t in (X, background))
         for row, ours in zip(values, rows, strict=True):
             present, absent = ours & ~theirs, theirs & ~ours
             a, b = present.sum(2, keepdims=True), absent.sum(2, keepdims=True)
-            each = present * beta(a.clip(1), b + 1) - absent * beta(a + 1, b.clip(1))
-            each *= (ours | theirs).all(axis=2, keepdims=True)
-            np.add.at(row, self.teams, each.mean(axis=0) * self.pay[:, None])
+            by_rule = present * beta(a.clip(1), b + 1) - absent * beta(a + 1, b.clip(1))
+            by_rule *= (ours | theirs).all(axis=2, keepdims=True)
+            np.add.at(row, self.columns, by_rule.mean(axis=0) * self.amounts[:, None])
         return values

@@ -15,22 +15,22 @@ def orders(union):
     return [sum(parts, []) for turn in turns for parts in turn]
 
 
-def mixed_answers(function, X, Z, groups=None):
+def masked_answers(function, X, Z, groups=None):
     """Each player's bit, and the answers: (rows, coalitions, len(Z), outputs)."""
     players = dict(groups or {})
     players |= {c: [c] for c in X if c not in sum(players.values(), [])}
     bit = {name: 1 << j for j, name in enumerate(players)}
     pool = pd.concat([X, Z[X.columns]], ignore_index=True)
-    row, team, background_row = np.indices((len(X), 2 ** len(players), len(Z))).reshape(
-        3, -1
-    )
+    shape = (len(X), 2 ** len(players), len(Z))
+    row, coalition, background_row = np.indices(shape).reshape(3, -1)
+    background_row += len(X)  # Its place in the pool.
     columns = {
-        c: pool[c].iloc[np.where(team & bit[name], row, len(X) + background_row)].array
+        c: pool[c].iloc[np.where(coalition & bit[name], row, background_row)].array
         for name in players
         for c in players[name]
     }
     answers = np.asarray(function(pd.DataFrame(columns)[X.columns]), float)
-    return bit, answers.reshape(len(X), 2 ** len(players), len(Z), -1)
+    return bit, answers.reshape(*shape, -1)
 
 
 def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None, loss=None):
@@ -38,7 +38,7 @@ def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None, loss=
 
     A `loss` takes a row's position and all of its answers.
     """
-    bit, answers = mixed_answers(function, X, Z, groups)
+    bit, answers = masked_answers(function, X, Z, groups)
     if loss:
         answers = np.array([*map(loss, range(len(X)), answers)])[..., None]
     worths = np.average(answers, axis=2, weights=weights)
@@ -56,18 +56,23 @@ def brute_force(function, X, Z, weights=None, groups=None, hierarchy=None, loss=
 def matrices(worths, bits):
     """Interactions (rows, players, players, outputs), from worths by coalition."""
     n = len(bits)
-    found = np.zeros((len(worths), n, n, worths.shape[2]))
-    for (i, a), (j, b), team in product(enumerate(bits), enumerate(bits), range(2**n)):
-        if not team & (a | b):
-            size, gain = team.bit_count(), worths[:, team | a] - worths[:, team]
+    interactions = np.zeros((len(worths), n, n, worths.shape[2]))
+    for (i, a), (j, b), coalition in product(
+        enumerate(bits), enumerate(bits), range(2**n)
+    ):
+        if not coalition & (a | b):
+            size, gain = (
+                coalition.bit_count(),
+                worths[:, coalition | a] - worths[:, coalition],
+            )
             if i == j:
-                found[:, i, i] += gain / (n * comb(n - 1, size))
+                interactions[:, i, i] += gain / (n * comb(n - 1, size))
                 continue
-            synergy = worths[:, team | a | b] - worths[:, team | b] - gain
+            synergy = worths[:, coalition | a | b] - worths[:, coalition | b] - gain
             half = synergy / (2 * (n - 1) * comb(n - 2, size))
-            found[:, i, j] += half
-            found[:, i, i] -= half
-    return found
+            interactions[:, i, j] += half
+            interactions[:, i, i] -= half
+    return interactions
 
 
 def assert_values(e, truth, atol, names=None):

@@ -9,12 +9,12 @@ from matplotlib.text import Text
 
 def painted(figure):
     """Each text that is really drawn, with its box."""
-    found, original = {}, Text.draw
+    drawn_texts, original = {}, Text.draw
 
     def record(text, renderer):
         original(text, renderer)
         if text.get_visible() and text.get_text():
-            found[text] = text.get_window_extent(renderer)
+            drawn_texts[text] = text.get_window_extent(renderer)
 
     canvas = FigureCanvasAgg(figure)
     if engine := figure.get_layout_engine():
@@ -23,7 +23,7 @@ def painted(figure):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Text, "draw", record)
         canvas.draw()
-    return found
+    return drawn_texts
 
 
 def assert_legible(figure):

@@ -55,14 +55,14 @@ def brute(raw_predict, X_rows: pd.DataFrame, background: pd.DataFrame):
     """Exact interventional Shapley values, by predicting on every coalition.
 
     Returns ``(values, base)`` with shapes (rows, features[, outputs]) and ([outputs]).
-    Mixed rows are gathered column by column, so every dtype survives.
+    Masked rows are gathered column by column, so every dtype survives.
     """
     if not X_rows.dtypes.equals(background.dtypes):
         raise ValueError("X_rows and background need the same columns and dtypes")
     (n, p), m = X_rows.shape, len(background)
     pool = pd.concat([X_rows, background], ignore_index=True)
     row, coalition, other = np.indices((n, 2**p, m)).reshape(3, -1)
-    mixed = pd.DataFrame(
+    masked_rows = pd.DataFrame(
         {
             name: pool[name]
             .take(np.where(coalition >> j & 1, row, n + other))
@@ -70,7 +70,7 @@ def brute(raw_predict, X_rows: pd.DataFrame, background: pd.DataFrame):
             for j, name in enumerate(pool.columns)
         }
     )
-    out = np.asarray(raw_predict(mixed), dtype=np.float64)
+    out = np.asarray(raw_predict(masked_rows), dtype=np.float64)
     worth = out.reshape(n, 2**p, m, *out.shape[1:]).mean(axis=2)
     values = np.zeros((n, p, *out.shape[1:]))
     for j in range(p):

@@ -85,8 +85,8 @@ def hits(page: Page, query: str) -> list[str]:
         "asked => document.querySelector('.aa-Item a')?.search == asked",
         arg=f"?q={quote(query)}",
     )
-    found = links.evaluate_all("links => links.map(link => link.pathname)")
-    return list(dict.fromkeys(found))
+    paths = links.evaluate_all("links => links.map(link => link.pathname)")
+    return list(dict.fromkeys(paths))
 
 
 def search(page: Page) -> Iterator[str]:
@@ -138,8 +138,8 @@ if __name__ == "__main__":
         page = browser.new_page(
             offline=True, permissions=["clipboard-read", "clipboard-write"]
         )
-        if found := [*faults(page), *search(page)]:
-            sys.exit("\n".join(found))
+        if problems := [*faults(page), *search(page)]:
+            sys.exit("\n".join(problems))
         controls(page)
         framed_report(page)
     print("Every page loads offline and fits a phone. Its search and controls work.")

@@ -36,10 +36,10 @@ def inside(root: Path) -> Iterator[str]:
 def chapter_list(root: Path) -> str:
     """The `chapters` and `appendices` keys of the book."""
     lines = ["- index.qmd"]
-    found = sorted(path.name for path in (root / "nbs").glob("[0-9][0-9]_*.ipynb"))
+    notebooks = sorted(path.name for path in (root / "nbs").glob("[0-9][0-9]_*.ipynb"))
     for title, numbers in PARTS.items():
         lines += [f'- part: "{title}"', "  chapters:"]
-        lines += [f"    - nbs/{name}" for name in found if int(name[:2]) in numbers]
+        lines += [f"    - nbs/{name}" for name in notebooks if int(name[:2]) in numbers]
     lines += [*inside(root), "- bibliography.qmd"]
     lists = {"chapters": lines, "appendices": [f"- {page}" for page in LOOK_UP]}
     return "".join(

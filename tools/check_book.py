@@ -72,7 +72,7 @@ def problems(book: Path, nbs: Path) -> list[str]:
         path: {str(tag["id"]) for tag in page.select("[id]")}
         for path, page in pages.items()
     }
-    found = [
+    messages = [
         f"{notebook.name}: not in the book; number it, or move it under nbs/inside/"
         for notebook in notebooks(nbs)
         if book / notebook.relative_to(nbs.parent).with_suffix(".html") not in pages
@@ -80,20 +80,20 @@ def problems(book: Path, nbs: Path) -> list[str]:
     for path, page in pages.items():
         faults = {*broken_links(path, pages, ids), *broken_text(page)}
         faults.update(wrong_number(path, page))
-        found += [f"{path.relative_to(book)}: {fault}" for fault in sorted(faults)]
+        messages += [f"{path.relative_to(book)}: {fault}" for fault in sorted(faults)]
     for path in [*book.rglob("*.css"), *pages]:
         for url in STYLE_URL.findall(path.read_text("utf-8")):
-            found.append(f"{path.relative_to(book)}: loads {url} from the network")
+            messages.append(f"{path.relative_to(book)}: loads {url} from the network")
     labels = Counter(
         name for names in ids.values() for name in names if LABEL.match(name)
     )
-    found += [
+    messages += [
         f"the label {name} is on {n} pages" for name, n in labels.items() if n > 1
     ]
-    return found
+    return messages
 
 
 if __name__ == "__main__":
-    if found := problems(ROOT / "_book", ROOT / "nbs"):
-        sys.exit("\n".join(found))
+    if messages := problems(ROOT / "_book", ROOT / "nbs"):
+        sys.exit("\n".join(messages))
     print("References and links hold. Open _book/index.html")

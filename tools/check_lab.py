@@ -72,7 +72,7 @@ def lab(jupyter: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         for path in CHAPTERS:
             shutil.copy(path, folder)
-        own = {
+        local = {
             f"JUPYTER_{kind}_DIR": f"{folder}/.{kind}" for kind in ("CONFIG", "DATA")
         }
         command = f"lab --no-browser --allow-root --ip=127.0.0.1 --port={port}"
@@ -80,7 +80,7 @@ def lab(jupyter: Path) -> Iterator[str]:
         with subprocess.Popen(
             [jupyter, *command.split(), *quiet],
             cwd=folder,
-            env=os.environ | own | {"JUPYTER_TOKEN": token},
+            env=os.environ | local | {"JUPYTER_TOKEN": token},
             stderr=subprocess.PIPE,
             text=True,
         ) as server:
@@ -125,8 +125,8 @@ if __name__ == "__main__":
     os.environ["PATH"] = f"{jupyter.parent}{os.pathsep}{os.environ['PATH']}"
     if jupyter.with_name("pytest").exists():
         sys.exit("A reader has no pytest, so this environment must have none.")
-    if found := failures(jupyter, arguments.jobs):
-        sys.exit("\n".join(found))
+    if messages := failures(jupyter, arguments.jobs):
+        sys.exit("\n".join(messages))
     with lab(jupyter) as address, chromium() as browser:
         page = browser.new_page()
         page.goto(address.format("05_shap_values.ipynb"))

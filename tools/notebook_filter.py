@@ -140,8 +140,8 @@ def with_setup(cells: list[tuple[str, Json]]) -> list[tuple[str, Json]]:
     """`cells`, with one fold of imports before the first example."""
     for i, (module, cell) in enumerate(cells):
         if cell["cell_type"] == "code" and not module:
-            own, rest = split_imports(source(cell))
-            lines = f"{own}\n{imports(cells)}".strip()
+            cell_imports, rest = split_imports(source(cell))
+            lines = f"{cell_imports}\n{imports(cells)}".strip()
             setup = code(f"# Imports for the examples\n{lines}", [])
             setup["metadata"] = {"jupyter": {"source_hidden": True}}
             both = [("", setup)] * bool(lines) + [("", cell | {"source": rest})] * bool(

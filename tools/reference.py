@@ -49,14 +49,14 @@ SECTIONS = {
 
 def public() -> dict[str, Any]:
     """Each public function and class, under the name by which a user calls it."""
-    found = {}
+    by_name = {}
     for name in sb.__all__:
         thing = getattr(sb, name)
         if inspect.ismodule(thing):
-            found |= {f"sb.{name}.{n}": getattr(thing, n) for n in thing.__all__}
+            by_name |= {f"sb.{name}.{n}": getattr(thing, n) for n in thing.__all__}
         elif callable(thing):
-            found[f"sb.{name}"] = thing
-    return found
+            by_name[f"sb.{name}"] = thing
+    return by_name
 
 
 def chapter(thing: Any) -> str:

@@ -116,7 +116,7 @@ def _add_owen_values(
 
 # %% ../../nbs/inside/trees/leaf_shapley.ipynb #30c59bde
 @inline
-def _total_weight(mask: Int, background_weights: Array) -> float:
+def _total_weight(mask: Int, background_weights: Array) -> Number:
     """The summed weight of the background rows whose bits are set in `mask`."""
     total: Number = 0.0
     while mask:

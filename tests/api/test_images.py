@@ -50,8 +50,8 @@ def test_values_sit_on_their_regions(image, fill):
         return bent(batch)
 
     row = pd.DataFrame([[True] * 5], columns=[f"region {n}" for n in numbers])
-    given = "mean" if fill == "mean" else blank
-    (e,) = sb.explain_image(model, [image], regions=LABELS, fill=given)
+    fill_option = "mean" if fill == "mean" else blank
+    (e,) = sb.explain_image(model, [image], regions=LABELS, fill=fill_option)
     assert e.feature_names == list(row)
     assert_values(e, brute_force(function, row, ~row), 1e-7)
 

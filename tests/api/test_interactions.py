@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from brute import matrices, mixed_answers
+from brute import masked_answers, matrices
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.ensemble import (
@@ -27,7 +27,7 @@ from shapbook.trees.deep_trees import scheduling
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 6)).round(1), columns=[*"fbdace"])
-ROWS, DONORS, WEIGHTS = X[:3], X[-9:], RNG.random(9)
+ROWS, BACKGROUND, WEIGHTS = X[:3], X[-9:], RNG.random(9)
 
 
 def formula(t):
@@ -39,7 +39,7 @@ CLASSES = pd.qcut(Y, 3, ["low", "mid", "high"]).astype(str)
 
 
 def assert_exact(i, function, atol=1e-9, weights=None, groups=None):
-    bit, answers = mixed_answers(function, ROWS, DONORS, groups)
+    bit, answers = masked_answers(function, ROWS, BACKGROUND, groups)
     worths = np.average(answers, axis=2, weights=weights)
     truth = matrices(worths, [bit[name] for name in i.feature_names])
     assert i.importance().iloc[0] > 100 * atol and not i.stderr.any()
@@ -51,7 +51,7 @@ def assert_exact(i, function, atol=1e-9, weights=None, groups=None):
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_a_game(n):
     worths = np.random.default_rng(n).normal(size=2**n)
-    game = sb.Game(range(n), lambda team: worths[sum(1 << j for j in team)])
+    game = sb.Game(range(n), lambda coalition: worths[sum(1 << j for j in coalition)])
     truth = matrices(worths[None, :, None], [1 << j for j in range(n)])
     np.testing.assert_allclose(
         sb.shapley_interactions(game), truth[0, ..., 0], 0, 1e-12
@@ -61,7 +61,7 @@ def test_a_game(n):
 @pytest.mark.parametrize("groups", [None, {"z": ["a", "f"], "g": ["e", "c"]}])
 @pytest.mark.parametrize("method", ["auto", "exact", "kernel"])
 def test_a_black_box(method, groups):
-    masker = sb.Marginal(DONORS[[*"abcdef"]], WEIGHTS)
+    masker = sb.Marginal(BACKGROUND[[*"abcdef"]], WEIGHTS)
     i = sb.explain_interactions(formula, ROWS, masker, groups=groups, method=method)
     assert_exact(i, formula, weights=WEIGHTS, groups=groups)
 
@@ -79,7 +79,7 @@ def kernel(request, monkeypatch):
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 def test_trees(kernel, weights, groups):
     model = RandomForestClassifier(4, max_depth=7, random_state=0).fit(X, CLASSES)
-    masker = sb.Marginal(DONORS, weights)
+    masker = sb.Marginal(BACKGROUND, weights)
     i = sb.explain_interactions(model, ROWS, masker, groups=groups, method="tree")
     assert_exact(i, model.predict_proba, weights=weights, groups=groups)
     alone = sb.explain_interactions(model, ROWS[1:2], masker, groups=groups, n_jobs=1)
@@ -101,9 +101,9 @@ def test_tree_paths_agree_with_xgboost(kernel, y):
 @pytest.mark.parametrize("output", ["raw", "probability"])
 @pytest.mark.parametrize("form", ["arrays", "reordered"])
 def test_each_pair_sits_on_its_own_columns(kernel, form, output):
-    tables, names = (X, ROWS[[*"ecabfd"]], DONORS[[*"abcdef"]]), [*"ecabfd"]
+    tables, names = (X, ROWS[[*"ecabfd"]], BACKGROUND[[*"abcdef"]]), [*"ecabfd"]
     if form == "arrays":
-        tables, names = [t.to_numpy() for t in (X, ROWS, DONORS)], list(X)
+        tables, names = [t.to_numpy() for t in (X, ROWS, BACKGROUND)], list(X)
     model = GradientBoostingClassifier(n_estimators=9, max_depth=4, random_state=0)
     i = sb.explain_interactions(model.fit(tables[0], Y > 0), *tables[1:], output=output)
 
@@ -111,7 +111,7 @@ def test_each_pair_sits_on_its_own_columns(kernel, form, output):
         scores = model.decision_function(t.to_numpy() if form == "arrays" else t)
         return scores if output == "raw" else 1 / (1 + np.exp(-scores))
 
-    bit, answers = mixed_answers(function, ROWS, DONORS)
+    bit, answers = masked_answers(function, ROWS, BACKGROUND)
     truth = matrices(answers.mean(axis=2), [bit[name] for name in names])
     assert i.method == "tree" and i.importance().iloc[0] > 1e-3
     np.testing.assert_allclose(i.values, truth[..., 0], 0, 1e-9)
@@ -130,7 +130,7 @@ def test_a_leaf_that_needs_forty_features():
 )
 def test_probabilities(model, y):
     model = clone(model).fit(X, y)
-    i = sb.explain_interactions(model, ROWS, DONORS, output="probability")
+    i = sb.explain_interactions(model, ROWS, BACKGROUND, output="probability")
     assert i.method in ("tree", "linear") and i.scale == "probability"
     assert_exact(i, lambda t: model.predict_proba(t)[:, int(y.nunique() == 2) :])
 
@@ -139,14 +139,14 @@ def test_probabilities(model, y):
 def test_an_input_that_two_players_make(last):
     step = FunctionTransformer(lambda t: t.assign(ab=t.a * t.b))
     model = make_pipeline(step, last).fit(X, Y)
-    i = sb.explain_interactions(model, ROWS, DONORS)
+    i = sb.explain_interactions(model, ROWS, BACKGROUND)
     assert i.method in ("tree", "linear")
     assert_exact(i, model.predict)
 
 
 def test_a_linear_model_has_only_main_effects():
-    i = sb.explain_interactions(model := Ridge().fit(X, Y), ROWS, DONORS)
-    e = sb.explain(model, ROWS, DONORS)
+    i = sb.explain_interactions(model := Ridge().fit(X, Y), ROWS, BACKGROUND)
+    e = sb.explain(model, ROWS, BACKGROUND)
     assert np.array_equal(i.values, e.values[:, :, None] * np.eye(6))
 
 
@@ -158,8 +158,8 @@ def test_a_masker_of_dependent_features():
     def f(t):
         return t.a * t.b + 2 * t.c
 
-    def worth(team):
-        names = [name for j, name in enumerate("abc") if team >> j & 1]
+    def worth(coalition):
+        names = [name for j, name in enumerate("abc") if coalition >> j & 1]
         return f(table[(table[names] == table.loc[0, names]).all(axis=1)]).mean()
 
     i = sb.explain_interactions(f, table[:1], sb.Conditional(table))
@@ -167,8 +167,8 @@ def test_a_masker_of_dependent_features():
     np.testing.assert_allclose(i.values, truth[..., 0], 0, 1e-12)
 
 
-def held(found, truth):
-    return np.mean(np.abs(found.values - truth) <= 1.96 * found.stderr + 1e-12)
+def held(estimate, truth):
+    return np.mean(np.abs(estimate.values - truth) <= 1.96 * estimate.stderr + 1e-12)
 
 
 @pytest.mark.parametrize("method", ["auto", "permutation"])
@@ -178,17 +178,17 @@ def test_a_masker_that_draws(method):
     table = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4))
     mean, cov = table.mean(axis=0), np.cov(table.T)
     worths = np.zeros((12, 16, 1))
-    for team in range(16):
-        s = np.flatnonzero(team >> np.arange(4) & 1)
+    for coalition in range(16):
+        s = np.flatnonzero(coalition >> np.arange(4) & 1)
         slopes = np.linalg.solve(cov[np.ix_(s, s)], cov[s])
         a, b, c, _ = (mean + (table[:12, s] - mean[s]) @ slopes).T
-        worths[:, team, 0] = a * b + (cov - cov[:, s] @ slopes)[0, 1] + c
+        worths[:, coalition, 0] = a * b + (cov - cov[:, s] @ slopes)[0, 1] + c
     truth = matrices(worths, [1, 2, 4, 8])[..., 0]
-    given = lambda t: t[:, 0] * t[:, 1] + t[:, 2], sb.Gaussian(table)
+    arguments = lambda t: t[:, 0] * t[:, 1] + t[:, 2], sb.Gaussian(table)
     shares = []
     for seed in range(12):  # The rows of one run share the luck of its base value.
         options = {"method": method, "budget": 8_000, "seed": seed}
-        i = sb.explain_interactions(given[0], table[seed], given[1], **options)
+        i = sb.explain_interactions(arguments[0], table[seed], arguments[1], **options)
         assert i.stderr.max() < 0.1 * np.abs(truth).max()
         shares.append(held(i, truth[seed]))
     assert np.mean(shares) > 0.9
@@ -227,28 +227,28 @@ def test_sampled_errors_cover(method, budget, m, ran):
 
 
 @pytest.mark.parametrize("budget", [2_500, 6_000])
-def test_donors_of_every_width_and_several_outputs(budget, monkeypatch):
+def test_background_rows_of_every_width_and_several_outputs(budget, monkeypatch):
     monkeypatch.setattr(sampling, "LARGE_CELLS", 3_000)  # So that they go in parts.
     table = np.where(np.random.default_rng(0).random(WIDE.shape) < 0.55, 0, WIDE)
-    given = lambda t: np.c_[smooth(t), smooth(-t) ** 2], table[-12:], table[:50]
-    i = sb.explain_interactions(*given, budget=budget)
-    assert i.stderr.any() and held(i, sb.explain_interactions(*given).values) > 0.9
+    arguments = lambda t: np.c_[smooth(t), smooth(-t) ** 2], table[-12:], table[:50]
+    i = sb.explain_interactions(*arguments, budget=budget)
+    assert i.stderr.any() and held(i, sb.explain_interactions(*arguments).values) > 0.9
 
 
 def test_a_probability_with_too_many_players_is_sampled():
     model = LogisticRegression().fit(WIDE, smooth(WIDE) > 0)
-    given = model, WIDE[-9:], WIDE[:20]
-    truth = sb.explain_interactions(*given, output="probability")
-    i = sb.explain_interactions(*given, output="probability", budget=6_000)
+    arguments = model, WIDE[-9:], WIDE[:20]
+    truth = sb.explain_interactions(*arguments, output="probability")
+    i = sb.explain_interactions(*arguments, output="probability", budget=6_000)
     assert i.method == "linear" and i.stderr.any() and held(i, truth.values) > 0.9
 
 
 def test_tol():
-    given = smooth, WIDE[-2:], WIDE[:30]
-    i = sb.explain_interactions(*given, method="permutation", tol=0.02)
+    arguments = smooth, WIDE[-2:], WIDE[:30]
+    i = sb.explain_interactions(*arguments, method="permutation", tol=0.02)
     assert (i.stderr.max((1, 2)) < 0.02 * np.abs(i.explanation().values).max(1)).all()
     with pytest.warns(UserWarning, match="ran out before tol"):
-        sb.explain_interactions(*given, tol=1e-6, budget=3_000)
+        sb.explain_interactions(*arguments, tol=1e-6, budget=3_000)
 
 
 def never(rows):
@@ -275,7 +275,7 @@ def test_the_least_budget_works_and_admits_that_its_errors_are_unknown():
 
 
 def test_the_smallest_inputs():
-    assert sb.explain_interactions(formula, X[:0], DONORS).shape == (0, 6, 6)
+    assert sb.explain_interactions(formula, X[:0], BACKGROUND).shape == (0, 6, 6)
     for method in ("auto", "permutation"):
         lone = sb.explain_interactions(lambda t: 2 * t, [[3]], [[1]], method=method)
         assert lone.values.tolist() == [[[4]]] and lone.importance().empty
@@ -291,8 +291,8 @@ def test_workers_and_a_stopped_run():
 
     rows, broken = pd.concat([ROWS, ROWS[:1].assign(a=99.0)]), True
     with pytest.raises(KeyboardInterrupt) as stopped:
-        sb.explain_interactions(fragile, rows, DONORS)
-    broken, whole = False, sb.explain_interactions(formula, rows, DONORS, n_jobs=2)
+        sb.explain_interactions(fragile, rows, BACKGROUND)
+    broken, whole = False, sb.explain_interactions(formula, rows, BACKGROUND, n_jobs=2)
     assert np.array_equal(stopped.value.partial.values[0], whole.values[0])
     assert np.array_equal(stopped.value.resume().values, whole.values)
 
@@ -330,7 +330,7 @@ def test_selecting():
 
 
 def test_plots():
-    i = sb.explain_interactions(formula, X[:30], DONORS)
+    i = sb.explain_interactions(formula, X[:30], BACKGROUND)
     ax, ranked = sb.plots.interactions(i, max_display=4), i.importance()[:4]
     assert np.allclose([bar.get_width() for bar in ax.patches], ranked)
     assert [t.get_text() for t in ax.get_yticklabels()] == [

@@ -140,9 +140,9 @@ def test_the_users_own_loss_gets_their_labels_and_a_forests_ties():
 
     model = RandomForestClassifier(10, random_state=0).fit(X, TWO)
     e = sb.explain_loss(model, ROWS, TWO, BACKGROUND, loss=cost)
-    each = lambda row, probabilities: cost(TWO.iloc[row], probabilities[..., 1])  # noqa: E731
+    row_loss = lambda row, probabilities: cost(TWO.iloc[row], probabilities[..., 1])  # noqa: E731
     assert_values(
-        e, brute_force(model.predict_proba, ROWS, BACKGROUND, loss=each), 1e-9
+        e, brute_force(model.predict_proba, ROWS, BACKGROUND, loss=row_loss), 1e-9
     )
     assert (e.method, e.scale) == ("tree", "loss")
 

@@ -146,13 +146,13 @@ def test_a_text_pipeline(labels, output):
         REVIEWS, [*labels]
     )
     ask = model.decision_function if output == "raw" else model.predict_proba
-    found = sb.explain_text(model, REVIEWS[3:], output=output)
-    assert [e.data.index[0] for e in found] == ["y", "z"]
+    explanations = sb.explain_text(model, REVIEWS[3:], output=output)
+    assert [e.data.index[0] for e in explanations] == ["y", "z"]
     truth = by_definition(ask, {"not": "not", "fun": "fun"}, "")
     if "c" not in labels:
         truth = {word: values[:, -1:] for word, values in truth.items()}
-        assert found[1].details["output"] == "b"
-    assert_values(found[1], truth, 1e-12)
+        assert explanations[1].details["output"] == "b"
+    assert_values(explanations[1], truth, 1e-12)
     for texts in (REVIEWS, REVIEWS.tolist(), REVIEWS.to_numpy(), "good fun"):
         for background in (None, texts[:2] if len(texts) == 5 else REVIEWS):
             with pytest.raises(TypeError, match="explain_text"):
@@ -182,16 +182,16 @@ def test_scores_are_matched_by_label():
             sb.explain_text(lambda t, top=top: ranked(t, top), TEXT, batch_size=1)
 
 
-def numbered(count, each=10):
-    ends = ["." * ((i + 1) % each == 0) for i in range(count)]
+def numbered(count, per_sentence=10):
+    ends = ["." * ((i + 1) % per_sentence == 0) for i in range(count)]
     return " ".join(f"w{i}{end}" for i, end in enumerate(ends))
 
 
 def flags(texts, count):
-    found = np.zeros((len(texts), count))
-    for row, text in zip(found, texts, strict=True):
+    present = np.zeros((len(texts), count))
+    for row, text in zip(present, texts, strict=True):
         row[[int(n) for n in re.findall(r"\d+", text)]] = 1
-    return found
+    return present
 
 
 @pytest.mark.parametrize(
@@ -222,12 +222,12 @@ def test_only_the_check_asks_twice_and_the_limits_hold(count, options):
 def rules(count, seed):
     """A sum of bonuses for three near words, and its Owen values for tens."""
     rng, truth = np.random.default_rng(seed), np.zeros(count)
-    teams = rng.integers(count - 6, size=(count // 2, 1)) + [0, 2, 5]
-    pay = rng.normal(size=len(teams)) * rng.lognormal(size=len(teams))
-    for team, amount in zip(teams, pay, strict=True):
-        together = (team[:, None] // 10 == team // 10).sum(axis=1)
-        truth[team] += amount / len({*team // 10}) / together
-    return lambda texts: flags(texts, count)[:, teams].all(axis=2) @ pay, truth
+    triples = rng.integers(count - 6, size=(count // 2, 1)) + [0, 2, 5]
+    amounts = rng.normal(size=len(triples)) * rng.lognormal(size=len(triples))
+    for triple, amount in zip(triples, amounts, strict=True):
+        together = (triple[:, None] // 10 == triple // 10).sum(axis=1)
+        truth[triple] += amount / len({*triple // 10}) / together
+    return lambda texts: flags(texts, count)[:, triples].all(axis=2) @ amounts, truth
 
 
 @pytest.mark.parametrize("budget", [600, 3000])

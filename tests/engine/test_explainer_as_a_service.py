@@ -77,25 +77,25 @@ def requests():
 
 @pytest.fixture
 def prepared(monkeypatch):
-    made = []
+    created = []
 
     class Counted(engine.Problem):
-        def __init__(self, *given):
-            made.append(1)
-            super().__init__(*given)
+        def __init__(self, *arguments):
+            created.append(1)
+            super().__init__(*arguments)
 
     monkeypatch.setattr(engine, "Problem", Counted)
-    return made
+    return created
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_requests_as_they_come(name, prepared):
     model = MODELS[name]().fit(X, y)
     fast = sb.Explainer(model, X[-20:])
-    found = [fast(request) for request, _ in requests()]
+    results = [fast(request) for request, _ in requests()]
     assert len(prepared) == 1
     slow = sb.Explainer(model, X[-20:], method="exact")
-    for e, (request, table) in zip(found, requests(), strict=True):
+    for e, (request, table) in zip(results, requests(), strict=True):
         assert e.method in ("tree", "linear")
         np.testing.assert_allclose(e.predictions, model.predict(table), atol=1e-5)
         np.testing.assert_allclose(e.values, slow(request).values, atol=1e-5)
@@ -157,11 +157,11 @@ def test_threads_change_no_global_state(name):
     sys.setswitchinterval(1e-5)
     try:
         with ThreadPoolExecutor(4) as pool:
-            found = [e.values for e in pool.map(explainer, rows)]
+            values = [e.values for e in pool.map(explainer, rows)]
     finally:
         sys.setswitchinterval(interval)
     assert state() == before
-    np.testing.assert_allclose(found[:9], alone, atol=1e-7)
+    np.testing.assert_allclose(values[:9], alone, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "catboost"])

@@ -97,8 +97,8 @@ def test_bad_thresholds(threshold):
 def test_the_hierarchy_keeps_real_families():
     family = np.array([0, 1, 2, 0, 1, 2, 0, 0, 3, 4, 1])
     frame = pd.DataFrame(normal(100, 5)[:, family] + 0.4 * normal(100, 11, seed=1))
-    found = branches(cluster_players(frame, range(11)))
-    assert all(set(np.flatnonzero(family == f)) in found for f in range(5))
+    unions = branches(cluster_players(frame, range(11)))
+    assert all(set(np.flatnonzero(family == f)) in unions for f in range(5))
 
 
 def test_a_player_is_as_close_as_its_closest_column():

@@ -189,11 +189,14 @@ def test_what_cannot_serve_sparse_rows_says_so():
         sb.explain(model, X[:, :4], X)
 
 
-def wide(rows, columns, each, seed=0):
+def wide(rows, columns, per_row, seed=0):
     """Some columns are common and most are rare, as words are."""
     rng = np.random.default_rng(seed)
-    places = np.repeat(np.arange(rows), each), columns ** rng.random(rows * each) // 1
-    cells = rng.random(rows * each), tuple(part.astype(int) for part in places)
+    places = (
+        np.repeat(np.arange(rows), per_row),
+        columns ** rng.random(rows * per_row) // 1,
+    )
+    cells = rng.random(rows * per_row), tuple(part.astype(int) for part in places)
     return sparse.csr_matrix(cells, shape=(rows, columns))
 
 

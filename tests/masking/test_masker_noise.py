@@ -70,12 +70,12 @@ def test_an_identifier_that_finds_only_the_row_itself_is_no_sure_reason():
 
 def test_reasons_doubt_the_lottery_and_not_the_size():
     cases = (with_lottery(seed, 2000) for seed in range(6))
-    found = pd.concat(
+    results = pd.concat(
         sb.reasons(sb.explain(price, X.assign(size=1.5), masker), k=4)
         for X, masker in cases
     )
-    assert found[found["feature"] == "lottery"]["uncertain"].mean() >= 0.9
-    assert not found[found["feature"] == "size"]["uncertain"].any()
+    assert results[results["feature"] == "lottery"]["uncertain"].mean() >= 0.9
+    assert not results[results["feature"] == "size"]["uncertain"].any()
 
 
 def test_relaxing_alone_counts_and_exact_matches_do_not():

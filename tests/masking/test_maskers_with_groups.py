@@ -67,8 +67,10 @@ def test_skipping_identical_values_changes_nothing(unions, seed, m):
     for k in range(2):
 
         def worth(present, k=k):
-            mixed = np.where([j in present for j in range(5)], table[0], table[1:])
-            return np.average(model(mixed)[:, k], weights=weights)
+            masked_rows = np.where(
+                [j in present for j in range(5)], table[0], table[1:]
+            )
+            return np.average(model(masked_rows)[:, k], weights=weights)
 
         expected = by_definition(worth, unions).sort_index()
         np.testing.assert_allclose(e.values[0, :, k], expected, atol=1e-12)
@@ -86,7 +88,7 @@ def model(t):
 
 
 class Shrinks(sb.Masker):
-    """Stand-ins that depend on the row, and in number on the coalition."""
+    """Imputed rows that depend on the row, and in number on the coalition."""
 
     def fill(self, row, present):
         return TABLE[: 6 - len(present)] / 2 + row.iloc[0] / 4

@@ -102,13 +102,13 @@ def test_a_table_gets_the_answers_of_the_plain_call(make, table, dtype, form):
 @pytest.mark.parametrize(("make", "table", "dtype"), TABLES.values(), ids=TABLES)
 def test_every_door_calls_the_same_model(make, table, dtype):
     module = make()
-    own = row_by_row(module, dtype)(table)
+    expected = row_by_row(module, dtype)(table)
     served = sb.Explainer(module, table)(table[0])
     pairs = sb.explain_interactions(module, table[:1], table).explanation()
     for e in (served, pairs):
-        np.testing.assert_allclose(e.predictions, own[:1], atol=1e-6)
-        np.testing.assert_allclose(e.base_values[0], own.mean(0), atol=1e-6)
-    loss = sb.explain_loss(module, table, own + 1, table)
+        np.testing.assert_allclose(e.predictions, expected[:1], atol=1e-6)
+        np.testing.assert_allclose(e.base_values[0], expected.mean(0), atol=1e-6)
+    loss = sb.explain_loss(module, table, expected + 1, table)
     np.testing.assert_allclose(loss.predictions, 1, atol=1e-5)
 
 
@@ -160,16 +160,16 @@ def test_large_amounts_are_rounded_as_the_user_would():
     module = coded()
     table = CODES + [0.0, 123_456_789, 0]
     e = sb.explain(module, table, table)
-    own = row_by_row(module, torch.float32)(table)
-    np.testing.assert_allclose(e.predictions, own, rtol=1e-5)
+    expected = row_by_row(module, torch.float32)(table)
+    np.testing.assert_allclose(e.predictions, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.forward])
 def test_a_background_keeps_its_codes_beside_a_narrow_tensor(wrap):
     module = coded(torch.bfloat16, casts=True)
     e = sb.explain(wrap(module), torch.tensor(CODES[2:3]).bfloat16(), CODES)
-    own = row_by_row(module, torch.long)(CODES)
-    np.testing.assert_allclose(e.base_values[0], own.mean(0), atol=1e-6)
+    expected = row_by_row(module, torch.long)(CODES)
+    np.testing.assert_allclose(e.base_values[0], expected.mean(0), atol=1e-6)
 
 
 def test_a_refusal_is_paid_for_once_and_spoils_nothing():
@@ -182,8 +182,8 @@ def test_a_refusal_is_paid_for_once_and_spoils_nothing():
     module, rows = Custom(forward, dense()), torch.tensor(AMOUNTS)
     e = sb.explain(module, rows, rows)
     assert received[0] == torch.float64 and set(received[1:]) == {torch.float32}
-    own = row_by_row(module, torch.float32)(AMOUNTS)
-    np.testing.assert_allclose(e.predictions, own, atol=1e-6)
+    expected = row_by_row(module, torch.float32)(AMOUNTS)
+    np.testing.assert_allclose(e.predictions, expected, atol=1e-6)
     assert rows.equal(torch.tensor(AMOUNTS))
 
 
@@ -267,10 +267,10 @@ def test_regions_do_not_cut_the_channels_of_a_network(shape, last, listed, wrap)
     if last:
         image = np.moveaxis(image, 0, 2)
         module = nn.Sequential(ChannelsFirst(), inner).eval()
-    given = [image] if listed else image
-    (e,) = sb.explain_image(wrap(module), given, regions=halves(*shape[1:]), fill=0)
+    images = [image] if listed else image
+    (e,) = sb.explain_image(wrap(module), images, regions=halves(*shape[1:]), fill=0)
     assert_values(e, truth, 1e-6)
-    (e,) = sb.explain_image(wrap(module), given, regions=2, fill=0)
+    (e,) = sb.explain_image(wrap(module), images, regions=2, fill=0)
     assert e.details["image"].shape == (*shape[1:], shape[0])
 
 
@@ -284,8 +284,8 @@ def test_a_fill_has_its_channels_where_the_image_has():
     image, fill = RNG.random((2, 6, 6, 6), np.float32)
     for filled in (fill, fill[:, :1, :1]):
         (e,) = sb.explain_image(module, [image], regions=2, fill=filled)
-        own = module(torch.tensor(filled[None]).expand(1, 6, 6, 6)).detach()
-        np.testing.assert_allclose(e.base_values, own, atol=1e-6)
+        expected = module(torch.tensor(filled[None]).expand(1, 6, 6, 6)).detach()
+        np.testing.assert_allclose(e.base_values, expected, atol=1e-6)
 
 
 def test_one_image_that_tracks_gradients():
@@ -296,14 +296,16 @@ def test_one_image_that_tracks_gradients():
 
 def test_three_grey_images_stay_three():
     module, images = convolution(1), RNG.random((3, 8, 8), np.float32)
-    found = sb.explain_image(module, images, regions=2)
-    own = module(torch.tensor(images[:, None])).detach()
-    np.testing.assert_allclose([e.predictions[0] for e in found], own, atol=1e-6)
+    explanations = sb.explain_image(module, images, regions=2)
+    expected = module(torch.tensor(images[:, None])).detach()
+    np.testing.assert_allclose(
+        [e.predictions[0] for e in explanations], expected, atol=1e-6
+    )
 
 
 def test_channels_are_not_moved_for_a_module_that_takes_them_as_they_are():
     module = Custom(lambda x, inner: inner(x.reshape(-1, 3, 16, 20)), convolution(3))
     image = RNG.random((16, 20, 3), np.float32)
     (e,) = sb.explain_image(module, image, regions=2)
-    own = module(torch.tensor(image[None])).detach()
-    np.testing.assert_allclose(e.predictions, own, atol=1e-6)
+    expected = module(torch.tensor(image[None])).detach()
+    np.testing.assert_allclose(e.predictions, expected, atol=1e-6)

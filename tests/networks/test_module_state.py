@@ -251,11 +251,11 @@ def test_every_door_leaves_it_as_it_was_also_after_an_error(door, fails):
 )
 def test_a_scripted_or_compiled_module_in_training(convert, passed):
     source = nn.Sequential(nn.BatchNorm1d(3), nn.Dropout(), nn.Linear(3, 1))
-    own = row_by_row(source, torch.float32)(X)
+    expected = row_by_row(source, torch.float32)(X)
     module = convert(source)
     before = state_of(module)
     e = sb.explain(passed(module), ROWS, ROWS)
-    np.testing.assert_allclose(e.predictions, own[:, 0], atol=1e-6)
+    np.testing.assert_allclose(e.predictions, expected[:, 0], atol=1e-6)
     assert state_of(module) == before
 
 
@@ -303,9 +303,9 @@ def test_a_hidden_state_that_is_no_buffer():
 def test_training_goes_on_as_if_nothing_had_happened():
     module = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), Lora())
     untouched = copy.deepcopy(module)
-    for each in (module, untouched):
-        loss = each(ROWS).square().sum()
-        if each is module:
+    for network in (module, untouched):
+        loss = network(ROWS).square().sum()
+        if network is module:
             sb.explain(module, ROWS, ROWS)
         loss.backward()
     assert state_of(module)["gradients"] == state_of(untouched)["gradients"]

@@ -206,8 +206,8 @@ def test_zero_shot_images():
         candidate_labels=["a", "b"],
     )
     (e,) = sb.explain_image(pipe, PIXELS, regions=2)
-    own = scores(pipe, Image.fromarray(PIXELS), candidate_labels=["a", "b"])
-    np.testing.assert_allclose(e.predictions[0], own, atol=1e-5)
+    expected = scores(pipe, Image.fromarray(PIXELS), candidate_labels=["a", "b"])
+    np.testing.assert_allclose(e.predictions[0], expected, atol=1e-5)
 
 
 LONG = "not bad at films so good" + " a b ." * 30 + " all badly film"
@@ -258,8 +258,8 @@ def test_a_function_that_truncates(side, read):
     long, short = sb.explain_text(lambda t: pipe(t, **options), [LONG, "not bad"])
     assert LONG[slice(*long.details["read"])] == read and "read" not in short.details
     truth = text_values(lambda text: scores(pipe, text, **options), read)
-    found = long.values[0][long.values[0].any(axis=1)]
-    np.testing.assert_allclose(found, np.vstack([*truth.values()]), atol=1e-5)
+    nonzero = long.values[0][long.values[0].any(axis=1)]
+    np.testing.assert_allclose(nonzero, np.vstack([*truth.values()]), atol=1e-5)
 
 
 def test_a_function_that_reads_a_text_in_windows_reads_it_all():

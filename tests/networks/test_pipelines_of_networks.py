@@ -24,8 +24,8 @@ def by_definition(pipe, link):
     def function(table):
         texts = [" ".join(words) for words in table.to_numpy()]
         with torch.no_grad():
-            given = pipe.tokenizer(texts, return_tensors="pt", padding=True)
-            return link(pipe.model.eval()(**given).logits)
+            tokens = pipe.tokenizer(texts, return_tensors="pt", padding=True)
+            return link(pipe.model.eval()(**tokens).logits)
 
     return brute_force(function, WORDS, WORDS.map(lambda word: "[MASK]"))
 
@@ -115,8 +115,8 @@ def test_resnet(mode, form):
     (e,) = sb.explain_image(resnet(), [form(image)], regions=2, output="probability")
     assert e.shape == (1, 2, 1000)
     for best in resnet()(image, top_k=3):
-        found = e[:, :, best["label"]].predictions
-        np.testing.assert_allclose(found, best["score"], atol=1e-4)
+        predictions = e[:, :, best["label"]].predictions
+        np.testing.assert_allclose(predictions, best["score"], atol=1e-4)
     np.testing.assert_allclose(e.values.sum(axis=2), 0, atol=1e-5)
 
 

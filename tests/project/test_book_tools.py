@@ -48,15 +48,15 @@ def test_a_sound_book_passes(tmp_path):
     ],
 )
 def test_each_fault_is_named(tmp_path, html, fault):
-    [found] = faults(tmp_path, html)
-    assert fault in found
+    [message] = faults(tmp_path, html)
+    assert fault in message
 
 
 def test_a_notebook_left_out_is_named(tmp_path):
     (tmp_path / "nbs").mkdir()
     (tmp_path / "nbs" / "stray.ipynb").touch()
-    [found] = faults(tmp_path, "")
-    assert found.startswith("stray.ipynb: not in the book")
+    [fault] = faults(tmp_path, "")
+    assert fault.startswith("stray.ipynb: not in the book")
 
 
 def test_every_notebook_has_one_place():

@@ -24,22 +24,22 @@ def prose(cells):
 
 
 def test_no_markup_shows_raw_and_no_number_is_missing():
-    found = []
+    faults = []
     for path, cells in BOOKS.items():
         options = [source(cell) for cell in cells if source(cell).startswith("#|")]
-        found += [(path.name, m) for m in re.findall(QUARTO, prose(cells), re.M)]
-        found += [
+        faults += [(path.name, m) for m in re.findall(QUARTO, prose(cells), re.M)]
+        faults += [
             (path.name, text)
             for text in options
             if re.search(r"(?m)^#\| *[\w-]+:", text)
         ]
-    assert found == []
+    assert faults == []
 
 
 def test_a_chapter_is_named_by_a_link_whose_number_is_kept_right():
     bare = r"(?<!\[)\b(?:[Cc]hapters?|[Ee]quation|[Ff]igure(?! [\d.]+\*\*)) \d.{0,9}"
-    found = {p.name: re.findall(bare, prose(cells)) for p, cells in BOOKS.items()}
-    assert {name: hits for name, hits in found.items() if hits} == {}
+    faults = {p.name: re.findall(bare, prose(cells)) for p, cells in BOOKS.items()}
+    assert {name: hits for name, hits in faults.items() if hits} == {}
 
 
 @each_chapter

@@ -69,8 +69,8 @@ def layer(module):
 
 def chapter(module):
     """The number of the chapter that exports `module`; None if it is not one."""
-    found = re.search(r"File to edit: \S*nbs/(\d+)", TEXTS[module])
-    return found and int(found[1])
+    match = re.search(r"File to edit: \S*nbs/(\d+)", TEXTS[module])
+    return match and int(match[1])
 
 
 IMPORTS = sorted({(a, b) for a in PATHS for b in map(ours, imported(a)) if b})
@@ -151,18 +151,18 @@ def members(module):
 def test_no_module_reads_the_private_members_of_another():
     """A subclass may use what it inherits, through `self`."""
     defined = {module: set(filter(is_private, members(module))) for module in PATHS}
-    anywhere, found = set().union(*defined.values()), []
+    anywhere, uses = set().union(*defined.values()), []
     assert {"_table", "_jobs"} <= anywhere
     for module, tree in TREES.items():
         foreign = anywhere - defined[module]
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
-                found += [(module, node.attr)] * (node.attr in foreign)
+                uses += [(module, node.attr)] * (node.attr in foreign)
             elif isinstance(node, ast.Constant) and module != "migration":
-                found += [(module, node.value)] * (node.value in foreign)  # getattr
+                uses += [(module, node.value)] * (node.value in foreign)  # getattr
         names = (name for name in imported(module) if ours(name))
-        found += [(module, n) for n in names if is_private(n.rpartition(".")[2])]
-    assert found == []
+        uses += [(module, n) for n in names if is_private(n.rpartition(".")[2])]
+    assert uses == []
 
 
 @pytest.mark.parametrize("module", PATHS)

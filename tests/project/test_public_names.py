@@ -93,13 +93,13 @@ def offered(prefix, module):
         yield line(prefix + name, thing)
         members = vars(thing) if inspect.isclass(thing) else {}
         for member in members:
-            found = getattr(thing, member)
+            attribute = getattr(thing, member)
             if member.startswith("_") and member not in ("__call__", "__getitem__"):
                 continue
-            if isinstance(found, property):
+            if isinstance(attribute, property):
                 yield f"{name}.{member}"
-            elif callable(found):
-                yield line(f"{name}.{member}", found)
+            elif callable(attribute):
+                yield line(f"{name}.{member}", attribute)
 
 
 def test_public_names_and_signatures():

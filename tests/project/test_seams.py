@@ -64,8 +64,10 @@ class Sentences(Inputs):
         return pd.factorize(self.frame.to_numpy().ravel())[0].reshape(self.frame.shape)
 
     def masked_row_builder(self, background_rows):
-        own, other = self.frame.to_numpy(), background_rows.frame.to_numpy()
-        return lambda i, j, kept: [*map(" ".join, np.where(kept, own[i], other[j]))]
+        explained, other = self.frame.to_numpy(), background_rows.frame.to_numpy()
+        return lambda i, j, kept: [
+            *map(" ".join, np.where(kept, explained[i], other[j]))
+        ]
 
 
 @pytest.mark.parametrize("method", ["exact", "permutation"])
@@ -110,7 +112,7 @@ def test_another_method_is_one_entry(monkeypatch):
 
         name, reads, outputs = "alone", False, ["y0"]
 
-        def __init__(self, problem, effort, threads):
+        def __init__(self, problem, budget, threads):
             self.problem, self.meter = problem, WorkMeter()
 
         def begin(self, rows):

@@ -44,11 +44,11 @@ def new_model():
     )
 
 
-def assert_matches(found, e):
-    assert found.index.tolist() == e.data.index.tolist()
-    np.testing.assert_allclose(found[e.feature_names], e.values, 0, 1e-12)
-    np.testing.assert_allclose(found["base_value"], e.base_values, 0, 1e-12)
-    np.testing.assert_allclose(found["prediction"], e.predictions, 0, 1e-12)
+def assert_matches(frame, e):
+    assert frame.index.tolist() == e.data.index.tolist()
+    np.testing.assert_allclose(frame[e.feature_names], e.values, 0, 1e-12)
+    np.testing.assert_allclose(frame["base_value"], e.base_values, 0, 1e-12)
+    np.testing.assert_allclose(frame["prediction"], e.predictions, 0, 1e-12)
 
 
 def test_from_parquet_to_parquet(client, tmp_path):
@@ -63,10 +63,10 @@ def test_from_parquet_to_parquet(client, tmp_path):
     with client.as_current():
         assert len(frame.partitions[0].compute(scheduler=client)) == 0
         result.to_parquet(tmp_path / "out", compute_kwargs={"scheduler": client})
-    found, e = pd.read_parquet(tmp_path / "out"), explainer(X[10:])
-    assert_matches(found, e)
-    assert found.index.name == "id" and e.stderr.any()
-    np.testing.assert_allclose(found.filter(like="_stderr"), e.stderr, 0, 1e-12)
+    written, e = pd.read_parquet(tmp_path / "out"), explainer(X[10:])
+    assert_matches(written, e)
+    assert written.index.name == "id" and e.stderr.any()
+    np.testing.assert_allclose(written.filter(like="_stderr"), e.stderr, 0, 1e-12)
 
 
 def test_warnings_reach_the_user(client):
@@ -115,8 +115,8 @@ def test_it_is_lazy_and_threads_take_turns():
 
     result = sb.explain_dask(sb.Explainer(unsafe, X[:3]), dd.from_pandas(X, 6))
     assert len(calls) == 1  # The background.
-    found = result.compute(scheduler="threads", num_workers=4)
-    assert_matches(found, sb.explain(model, X, X[:3]))
+    frame = result.compute(scheduler="threads", num_workers=4)
+    assert_matches(frame, sb.explain(model, X, X[:3]))
     assert max(calls) == 1
 
 
@@ -128,10 +128,10 @@ def test_a_pipeline_with_several_outputs(background):
     model = make_pipeline(encoder, RandomForestClassifier(3, random_state=0))
     explainer = sb.Explainer(model.fit(X, X["city"]), background)
     result = sb.explain_dask(explainer, dd.from_pandas(X, 3), stderr=True)
-    found, e = result.compute(), explainer(X)
-    assert list(found) == list(result.columns) and "a_Oslo_stderr" in found
-    np.testing.assert_allclose(found["note_Oslo"], e[:, "note", "Oslo"].values[:, 0])
-    np.testing.assert_allclose(found["prediction_Seoul"], model.predict_proba(X)[:, 2])
+    frame, e = result.compute(), explainer(X)
+    assert list(frame) == list(result.columns) and "a_Oslo_stderr" in frame
+    np.testing.assert_allclose(frame["note_Oslo"], e[:, "note", "Oslo"].values[:, 0])
+    np.testing.assert_allclose(frame["prediction_Seoul"], model.predict_proba(X)[:, 2])
 
 
 def test_a_masker_without_a_table_and_a_feature_named_prediction():
@@ -141,9 +141,9 @@ def test_a_masker_without_a_table_and_a_feature_named_prediction():
 
     table = X[["a", "b"]][:4].rename(columns={"b": "prediction"})
     explainer = sb.Explainer(lambda t: t.to_numpy() * 2, Zero())
-    found = sb.explain_dask(explainer, dd.from_pandas(table, 2)).compute()
-    assert found.shape == (4, 8)
-    np.testing.assert_allclose(found["prediction_y1"], 2 * table["prediction"])
+    frame = sb.explain_dask(explainer, dd.from_pandas(table, 2)).compute()
+    assert frame.shape == (4, 8)
+    np.testing.assert_allclose(frame["prediction_y1"], 2 * table["prediction"])
 
 
 def test_mistakes_are_caught_before_any_work():
@@ -166,8 +166,8 @@ def test_text_keeps_its_own_kind_of_gap(gap):
 
     def by_dask(background):
         explainer = sb.Explainer(model, background)
-        found = sb.explain_dask(explainer, dd.from_pandas(table, npartitions=2))
-        return found.compute(scheduler="sync")["prediction"]
+        frame = sb.explain_dask(explainer, dd.from_pandas(table, npartitions=2))
+        return frame.compute(scheduler="sync")["prediction"]
 
     np.testing.assert_array_equal(by_dask(table), model(table))
     with pytest.raises(ValueError, match="tells None from NaN in 'text'"):

@@ -58,12 +58,12 @@ LINKED = {
 
 
 @pytest.mark.parametrize("name", LINKED)
-@pytest.mark.parametrize("budget", [1500, 9000], ids=["walks", "regressions"])
+@pytest.mark.parametrize("budget", [1500, 9000], ids=["permutations", "regressions"])
 def test_sampling_behind_a_link(name, budget):
     last, target = LINKED[name]
-    given = without_unused(last).fit(X, target), X[:40], X[-30:]
-    truth = sb.explain(*given, output="probability")
-    e = sb.explain(*given, output="probability", budget=budget)
+    arguments = without_unused(last).fit(X, target), X[:40], X[-30:]
+    truth = sb.explain(*arguments, output="probability")
+    e = sb.explain(*arguments, output="probability", budget=budget)
     assert_honest(e, truth)
     assert e.method == truth.method == ("linear" if name == "logistic" else "tree")
     assert not e.values[:, -1].any() and not e.stderr[:, -1].any()
@@ -77,9 +77,9 @@ def test_what_calling_gets_exactly_stays_exact():
         unions = [unions[j : j + 2] for j in range(0, len(unions), 2)]
     model = booster().set_params(colsample_bytree=0.3).fit(wide, target > 0)
     for output in ("raw", "probability"):
-        given = {"background": wide[-5:], "hierarchy": unions, "output": output}
+        options = {"background": wide[-5:], "hierarchy": unions, "output": output}
         read, called = (
-            sb.explain(model, wide[:2], method=m, **given) for m in ("tree", "exact")
+            sb.explain(model, wide[:2], method=m, **options) for m in ("tree", "exact")
         )
         assert not read.stderr.any()
         np.testing.assert_allclose(read.values, called.values, 0, 1e-12)
@@ -97,8 +97,8 @@ def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch
     if tight == "terms":
         forest[-1].set_params(n_estimators=60)  # More than one listing holds.
     for model in (forest, CalibratedClassifierCV(forest, cv=2, ensemble=False)):
-        given = model.fit(few[:2000], y[:2000] > 0), few[:2], few[-70:]
-        read, called = (sb.explain(*given, method=m) for m in ("tree", "exact"))
+        arguments = model.fit(few[:2000], y[:2000] > 0), few[:2], few[-70:]
+        read, called = (sb.explain(*arguments, method=m) for m in ("tree", "exact"))
         np.testing.assert_allclose(read.values, called.values, 0, 1e-11)
 
 
@@ -115,9 +115,9 @@ def test_tol_samples_a_forests_background(kind, forest):
         model, rows = rare_workload(30)
         rows = np.tile(rows, (3, 1))
     weights = np.arange(len(rows)) ** 2 if kind == "weighted" else None
-    given = model, rows[:40], sb.Marginal(rows, weights)
-    truth = sb.explain(*given)
-    runs = [sb.explain(*given, tol=0.1, seed=seed) for seed in range(6)]
+    arguments = model, rows[:40], sb.Marginal(rows, weights)
+    truth = sb.explain(*arguments)
+    runs = [sb.explain(*arguments, tol=0.1, seed=seed) for seed in range(6)]
     for e in runs:
         assert (e.stderr.max(axis=1) <= 0.1 * np.abs(e.values).max(axis=1)).all()
     gaps = np.array([np.abs(e.values - truth.values) for e in runs])
@@ -128,7 +128,7 @@ def test_tol_samples_a_forests_background(kind, forest):
     np.testing.assert_allclose(
         runs[0].values.sum(axis=1), truth.values.sum(axis=1), atol=1e-9
     )
-    alone = sb.explain(model, rows[7:8], given[2], tol=0.1)
+    alone = sb.explain(model, rows[7:8], arguments[2], tol=0.1)
     np.testing.assert_allclose(alone.values[0], runs[0].values[7], 0, 1e-13)
 
 
@@ -200,11 +200,11 @@ def test_a_long_forest_is_announced_and_keeps_its_first_rows(
     monkeypatch.setattr(pacing, "_BRIEF", 0.1)
     rows, add = table(60_000, 30)[0], DeepTreeSolver.add
 
-    def interrupted(*given):
+    def interrupted(*arguments):
         if impatient and len(calls) > 1:
             raise KeyboardInterrupt
         calls.append(time.sleep(0.2))
-        add(*given)
+        add(*arguments)
 
     calls = []
     monkeypatch.setattr(time_estimate, "LONG", 0.1)

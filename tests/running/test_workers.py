@@ -102,8 +102,8 @@ def test_the_model_is_called_from_one_thread_unless_the_user_says_otherwise():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_backend_that_cannot_stream():
     with joblib.parallel_config(backend="multiprocessing"):
-        found = sb.explain(new_model(), ROWS, BACKGROUND, n_jobs=2)
-    assert_same(found, sb.explain(new_model(), ROWS, BACKGROUND))
+        result = sb.explain(new_model(), ROWS, BACKGROUND, n_jobs=2)
+    assert_same(result, sb.explain(new_model(), ROWS, BACKGROUND))
 
 
 def test_workers_keep_to_their_share_of_the_cores(tmp_path):

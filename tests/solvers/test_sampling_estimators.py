@@ -92,9 +92,9 @@ def run(solver, game, answer, budget, seed=0, tol=None):
 
 
 def check_honest(solver, game, answer, truth, budget, tol=None, runs=100):
-    found = [run(solver, game, answer, budget, s, tol)[0] for s in range(runs)]
-    errors = np.array([e.values - truth for e in found])
-    covered = np.abs(errors) <= 1.96 * np.array([e.stderr for e in found])
+    estimates = [run(solver, game, answer, budget, s, tol)[0] for s in range(runs)]
+    errors = np.array([e.values - truth for e in estimates])
+    covered = np.abs(errors) <= 1.96 * np.array([e.stderr for e in estimates])
     assert 0.92 <= covered.mean() <= 0.98
     assert (np.abs(errors.mean(0)) < 4 * errors.std(0) / np.sqrt(runs)).all()
 
@@ -147,7 +147,7 @@ def test_a_masker_that_draws_counts_in_the_errors(solver):
 
 
 @pytest.mark.parametrize("solver", [solve_permutation, solve_auto])
-def test_walks_in_a_hierarchy_estimate_owen_values(solver):
+def test_permutations_in_a_hierarchy_estimate_owen_values(solver):
     game, answer, _ = case(1)
     unions = [[0, [1, 3]], [2, 4, 5], [6, 7], [8]]
 
@@ -203,7 +203,7 @@ def test_the_least_budget_that_is_named_is_the_least(method):
 
 @each_solver
 @pytest.mark.parametrize("budget", [40, 60, 75])
-def test_a_few_donors_of_many_give_no_error_bar(solver, budget):
+def test_a_few_background_rows_of_many_give_no_error_bar(solver, budget):
     assert np.isnan(run(solver, *case(3000)[:2], budget)[0].stderr).all()
 
 
@@ -239,23 +239,23 @@ def test_features_that_act_in_twos_are_exact_from_any_sample(solver):
 def test_a_design_is_unbiased_over_all_seatings(design):
     table = np.random.default_rng(0).normal(size=64)
     game = sb.Game(range(6), lambda s: table[s @ 2 ** np.arange(6)], vectorized=True)
-    found = []
+    errors = []
     for seats in map(list, permutations(range(6))):
         present = design.present[:, seats]
         halves = (game(present) - game(~present))[None, :, None] / 2
-        found.append(regress(design, halves, table[None, -1:] - table[0])[0, seats, 0])
-    np.testing.assert_allclose(np.mean(found, axis=0), sb.shapley(game), atol=1e-8)
+        errors.append(regress(design, halves, table[None, -1:] - table[0])[0, seats, 0])
+    np.testing.assert_allclose(np.mean(errors, axis=0), sb.shapley(game), atol=1e-8)
 
 
 def test_each_method_beats_the_one_before():
     game, answer, truth = case(50)
-    walks, kernel, best = (
+    permutation, kernel, best = (
         np.mean(
             [(run(s, game, answer, 9000, i)[0].values - truth) ** 2 for i in range(20)]
         )
         for s in SOLVERS.values()
     )
-    assert walks > 1.5 * kernel and kernel > 3 * best
+    assert permutation > 1.5 * kernel and kernel > 3 * best
 
 
 def test_identical_values_cost_nothing():
@@ -290,7 +290,7 @@ def test_a_row_does_not_depend_on_the_others(method):
     assert not np.allclose(other.values, alone.values)
 
 
-def test_donors_are_drawn_with_their_stated_chances_whatever_they_cost():
+def test_background_rows_are_drawn_with_their_stated_chances_at_any_cost():
     rng = np.random.default_rng(0)
     weights, costs = rng.dirichlet(np.ones(40)), rng.integers(0, 30, size=40)
     stands_for = np.zeros(40)
@@ -367,13 +367,13 @@ def test_the_rules_closed_form_is_right():
 
 def test_only_a_default_budget_is_passed_for_rare_effects():
     X = np.random.default_rng(0).normal(size=(101, 100))
-    usual, given = (
+    usual, chosen = (
         sb.explain(workloads.Rules(100, 9), X[0], X[1:], budget=budget).details[
             "counts"
         ]
         for budget in (None, 2**15)
     )
-    assert given["model_rows"] <= 2**15 < usual["model_rows"] <= 5 * 2**15
+    assert chosen["model_rows"] <= 2**15 < usual["model_rows"] <= 5 * 2**15
     dense = sb.explain(lambda t: t.sum(axis=1), X[0], X[1:]).details["counts"]
     assert dense["model_rows"] <= 2**15
 

@@ -69,18 +69,18 @@ def own_path_values(name, model, rows):
     if name.startswith("sk"):
         members = getattr(model, "estimators_", [model])
         X = rows.to_numpy(np.float32)
-        each = [[plain_path_values(m.tree_, x) for x in X] for m in members]
-        return np.mean(each, axis=0)
+        by_member = [[plain_path_values(m.tree_, x) for x in X] for m in members]
+        return np.mean(by_member, axis=0)
     if name.startswith("xgb"):
         data = xgboost.DMatrix(rows, enable_categorical=True)
-        own = model.get_booster().predict(data, pred_contribs=True)
+        native = model.get_booster().predict(data, pred_contribs=True)
     elif name.startswith("lgb"):
-        own = model.predict(rows, pred_contrib=True)
+        native = model.predict(rows, pred_contrib=True)
     else:
         pool = catboost.Pool(rows, cat_features=model.get_cat_feature_indices())
-        own = model.get_feature_importance(pool, type="ShapValues")
-    own = np.reshape(own, (len(rows), -1, rows.shape[1] + 1))[:, :, :-1]
-    return own[:, 0] if own.shape[1] == 1 else own.transpose(0, 2, 1)
+        native = model.get_feature_importance(pool, type="ShapValues")
+    native = np.reshape(native, (len(rows), -1, rows.shape[1] + 1))[:, :, :-1]
+    return native[:, 0] if native.shape[1] == 1 else native.transpose(0, 2, 1)
 
 
 @pytest.mark.parametrize(
@@ -109,10 +109,10 @@ def own_path_values(name, model, rows):
 )
 def test_path_values_equal_the_librarys_own(name, monkeypatch):
     _, model, X, _ = fitted(name)
-    own = own_path_values(name, model, X[:6])
+    native = own_path_values(name, model, X[:6])
     rounding = 1e-5 if name.startswith("xgb") else 1e-9
     for e in by_kernels(monkeypatch, model, X[:6], sb.TreePaths()):
-        np.testing.assert_allclose(e.values, own, rtol=0, atol=rounding)
+        np.testing.assert_allclose(e.values, native, rtol=0, atol=rounding)
 
 
 @pytest.mark.parametrize("name", NAMES)

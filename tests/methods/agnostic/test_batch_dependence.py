@@ -242,18 +242,18 @@ def test_a_new_fit_behind_an_explainer(name, output):
     model.fit(X, X.b > 2)
     new = sb.explain(model, row, X, output=output)
     assert np.abs(new.values - old.values).max() > 0.005
-    for found in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
-        assert found.method == new.method
-        np.testing.assert_allclose(found.values, new.values, atol=1e-9)
+    for result in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
+        assert result.method == new.method
+        np.testing.assert_allclose(result.values, new.values, atol=1e-9)
 
 
 def test_a_new_fit_with_other_columns_and_classes():
     model = light().fit(X, 7 + np.digitize(X.a, [0, 1]))
     explainer = sb.Explainer(model, X)
     model.fit(X[list(X)[::-1]], X.store)
-    found, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
-    assert found.output_names == ["0", "1", "2"]
-    np.testing.assert_allclose(found.values, new.values, atol=1e-9)
+    result, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
+    assert result.output_names == ["0", "1", "2"]
+    np.testing.assert_allclose(result.values, new.values, atol=1e-9)
 
 
 @pytest.mark.parametrize("final", [Ridge, DecisionTreeRegressor])

@@ -84,9 +84,9 @@ def test_noise_of_any_size_is_counted_or_refused(door):
 
 
 def test_jitter_does_not_stop_a_text_that_does_nothing():
-    found = sb.explain_text(noisy(total, 1e-4, 0), ["the very end", "not good"])
-    np.testing.assert_allclose(found[0].values, 0, atol=1e-3)
-    np.testing.assert_allclose(found[1].values, [[-2, 3]], atol=1e-3)
+    explanations = sb.explain_text(noisy(total, 1e-4, 0), ["the very end", "not good"])
+    np.testing.assert_allclose(explanations[0].values, 0, atol=1e-3)
+    np.testing.assert_allclose(explanations[1].values, [[-2, 3]], atol=1e-3)
 
 
 def test_jitter_that_follows_the_batch_is_counted():

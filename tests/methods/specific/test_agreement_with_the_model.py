@@ -181,7 +181,7 @@ def test_xgb_rounding_is_named_when_it_is_large(recwarn):
         sb.explain(model.set_params(base_score=1e5).fit(X, y / 9 + 1e5), X)
 
 
-def test_drawn_stand_ins_are_not_called_exact():
+def test_drawn_imputed_rows_are_not_called_exact():
     for method in ("auto", "exact"):
         e = sb.explain(lambda a: a.prod(axis=1), ROWS, sb.Gaussian(X), method=method)
         assert e.stderr.any() and e.method == "sampled"

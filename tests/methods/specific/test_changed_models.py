@@ -150,7 +150,7 @@ def test_other_models(name):
         assert_follows(model.fit(X, y), change)
 
 
-def test_the_slopes_of_statsmodels():
+def test_the_coefficients_of_statsmodels():
     assert_follows(sm.OLS(y, X).fit(), lambda m: add(m._results.params, 1))
 
 

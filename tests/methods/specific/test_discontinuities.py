@@ -91,8 +91,8 @@ def test_a_loss_that_jumps(cut, classifies):
     model = kind(10, random_state=0).fit(X[:200], y[:200])
     answer = (lambda t: model.predict_proba(t)[:, 1]) if classifies else model.predict
     e = sb.explain_loss(model, ROWS, y[:10], BACKGROUND, loss=cost)
-    each = lambda row, answers: cost(y[row], answers[..., 0])  # noqa: E731
-    assert_values(e, brute_force(answer, ROWS, BACKGROUND, loss=each), 1e-10)
+    row_loss = lambda row, answers: cost(y[row], answers[..., 0])  # noqa: E731
+    assert_values(e, brute_force(answer, ROWS, BACKGROUND, loss=row_loss), 1e-10)
 
 
 @pytest.mark.parametrize("seed", [3, 6, 14, 15])

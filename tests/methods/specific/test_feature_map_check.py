@@ -38,7 +38,9 @@ def corrupt(monkeypatch):
     trace = column_tracing.trace
 
     def change(edit):
-        monkeypatch.setattr(job, "trace", lambda *given: edit(np.array(trace(*given))))
+        monkeypatch.setattr(
+            job, "trace", lambda *arguments: edit(np.array(trace(*arguments)))
+        )
 
     return change
 

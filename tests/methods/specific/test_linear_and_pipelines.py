@@ -170,7 +170,7 @@ def test_linear_models(model, target, dtype, atol):
     assert_exact(model.fit(table, target), table, "linear", atol)
 
 
-def test_sparse_slopes():
+def test_sparse_coefficients():
     model = lm.LogisticRegression().fit(NUMBERS, THREE).sparsify()
     assert_exact(model, NUMBERS, "linear")
 

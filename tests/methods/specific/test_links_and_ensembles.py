@@ -203,9 +203,11 @@ def answers(model):
         return "prediction", model.predict
 
     def chances(table):
-        found = model.predict_proba(table)
-        each = found if isinstance(found, list) else [found]
-        return np.hstack([p[:, 1:] if p.shape[1] == 2 else p for p in each])
+        probabilities = model.predict_proba(table)
+        by_target = (
+            probabilities if isinstance(probabilities, list) else [probabilities]
+        )
+        return np.hstack([p[:, 1:] if p.shape[1] == 2 else p for p in by_target])
 
     return "probability", chances
 
@@ -287,7 +289,7 @@ SOME = [
 def test_arrays_groups_and_hierarchies(name):
     make, y = CASES[name]
     model = make().fit(X.to_numpy(), y)
-    output, own = answers(model)
+    output, predict = answers(model)
     arrays, atol = (model, ROWS.to_numpy(), Z.to_numpy()), tolerance(model)
     rows, background_rows = (
         t.set_axis([f"x{j}" for j in range(5)], axis=1) for t in (ROWS, Z)
@@ -300,7 +302,7 @@ def test_arrays_groups_and_hierarchies(name):
     ]:
         e = sb.explain(*arrays, output=output, **options)
         truth = brute_force(
-            lambda t: own(t.to_numpy()), rows, background_rows, **options
+            lambda t: predict(t.to_numpy()), rows, background_rows, **options
         )
         assert_values(e, truth, atol)
         assert e.method == method_of(model)
@@ -356,7 +358,7 @@ def test_the_paths_of_a_vote_are_those_of_its_members():
             "its step PCA joins",
         ),
     ],
-    ids=lambda given: given if isinstance(given, str) else "",
+    ids=lambda parameter: parameter if isinstance(parameter, str) else "",
 )
 @pytest.mark.filterwarnings("error:shapbook")
 def test_what_cannot_be_read_is_named(model, y, cause):
@@ -366,7 +368,7 @@ def test_what_cannot_be_read_is_named(model, y, cause):
         sb.explain(model, ROWS, Z, method="tree")
 
 
-def test_a_link_with_no_answer_for_a_mix_raises_as_the_model_does():
+def test_a_link_with_no_answer_for_a_masked_row_raises_as_the_model_does():
     table = pd.DataFrame({"a": [1.0, 5, 9], "b": [0.0, 3, 8]})
     model = target(lm.LinearRegression(), func=np.square, inverse_func=np.sqrt)
     model.fit(table, np.sqrt(table.a - table.b))
@@ -413,8 +415,8 @@ def test_statsmodels(name):
     table = sm.add_constant(X)
     fitted = kind(y, table, **options).fit(disp=0)
     rows, background_rows = table[:3], table[-70:]
-    given = fitted, rows.iloc[:, ::-1], background_rows.iloc[:, ::-1]
-    raw = sb.explain(*given, method="linear")
+    arguments = fitted, rows.iloc[:, ::-1], background_rows.iloc[:, ::-1]
+    raw = sb.explain(*arguments, method="linear")
     assert raw.scale == scale
     assert_values(
         raw,
@@ -422,7 +424,7 @@ def test_statsmodels(name):
         1e-9,
     )
     mean = sb.explain(
-        *given, output="probability" if y is TWO else "prediction", method="linear"
+        *arguments, output="probability" if y is TWO else "prediction", method="linear"
     )
     assert_values(mean, brute_force(fitted.predict, rows, background_rows), 1e-9)
 

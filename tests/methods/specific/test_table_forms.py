@@ -105,20 +105,20 @@ MODELS = {
 def fitted(name, named):
     """The model, and its own answers for an array with its columns in order."""
     make, _, public = (*MODELS[name], "predict")[:3]
-    given = (lambda a: pd.DataFrame(a, columns=NAMES)) if named else np.array
-    model = make().fit(given(DATA), y > 0 if name == "logistic" else y)
+    as_table = (lambda a: pd.DataFrame(a, columns=NAMES)) if named else np.array
+    model = make().fit(as_table(DATA), y > 0 if name == "logistic" else y)
     if name == "xgb booster":
         booster = model.get_booster()
-        return booster, lambda a: booster.predict(xgboost.DMatrix(given(a)))
+        return booster, lambda a: booster.predict(xgboost.DMatrix(as_table(a)))
     model = model.booster_ if name == "lightgbm booster" else model
-    return model, lambda a: getattr(model, public)(given(a))
+    return model, lambda a: getattr(model, public)(as_table(a))
 
 
 def brute(predict, rows, background):
     p = rows.shape[1]
     present = np.array(list(product([False, True], repeat=p)))
-    mixes = np.where(present[:, None, None], rows[:, None], background)
-    worths = np.reshape(predict(mixes.reshape(-1, p)), mixes.shape[:3])
+    masked_rows = np.where(present[:, None, None], rows[:, None], background)
+    worths = np.reshape(predict(masked_rows.reshape(-1, p)), masked_rows.shape[:3])
     others = present.sum(axis=1, keepdims=True) - present
     weights = np.array([factorial(s) * factorial(p - 1 - s) for s in range(p)])
     signed = np.where(present, 1, -1) * weights[others] / factorial(p)
