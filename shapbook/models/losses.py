@@ -6,6 +6,12 @@
 __all__ = []
 
 # %% ../../nbs/33_errors.ipynb #205f0721
+# To explain a loss, each masked row's prediction is turned into its loss against the
+# explained row's target y. A coalition's worth is the mean of those losses over the
+# background. SAGE takes the two steps in the other order: it has the loss of the mean.
+#
+# A loss function takes the targets, and predictions of shape (rows, outputs). It gives
+# one loss for each row.
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,72 +23,108 @@ from shapbook.utils.types import Array, Floats, Ints
 # %% ../../nbs/33_errors.ipynb #8b28ae10
 LossFunction = Callable[[Array, Floats], ArrayLike]
 
+# As in scikit-learn. A probability of 0 then costs 36, and not infinity.
+_MIN_PROBABILITY = np.finfo(float).eps
+
 
 def squared_error(y: Array, predictions: Floats) -> Floats:
+    """Each row's squared error. Several outputs give their mean."""
     return np.asarray(((predictions - y) ** 2).mean(axis=1))
 
 
 def absolute_error(y: Array, predictions: Floats) -> Floats:
+    """Each row's absolute error. Several outputs give their mean."""
     return np.asarray(np.abs(predictions - y).mean(axis=1))
 
 
-def log_loss(y: Ints, chances: Floats) -> Floats:
-    """`y` numbers the true classes. A lone column is the chance of class 1."""
-    if chances.shape[1] == 1:
-        chances = np.c_[1 - chances, chances]
-    right = chances[np.arange(len(y)), y]
-    return np.asarray(-np.log(np.maximum(right, _MIN_CHANCE)))
+def log_loss(y: Ints, probabilities: Floats) -> Floats:
+    """For each row, minus the logarithm of the probability of its true class.
 
-
-_MIN_CHANCE = np.finfo(float).eps  # As in scikit-learn. A chance of 0 then costs 36.
-
-# %% ../../nbs/33_errors.ipynb #cf7347d1
-def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
-    """The same from log-odds or softmax scores, which round less than chances do."""
-    if scores.shape[1] == 1:
-        against = scores[:, 0] * (1 - 2 * y)
-        losses = np.log1p(np.exp(np.minimum(against, 40)))
-    else:
-        against = scores - scores[np.arange(len(y)), y][:, None]
-        losses = np.log(np.exp(np.minimum(against, 40)).sum(axis=1))
-    return np.asarray(np.minimum(losses, -np.log(_MIN_CHANCE)))
+    `y` holds the numbers of the true classes. A single column of `probabilities` is
+    that of class 1, in a model with two classes.
+    """
+    if probabilities.shape[1] == 1:
+        probabilities = np.c_[1 - probabilities, probabilities]
+    of_true_class = probabilities[np.arange(len(y)), y]
+    return np.asarray(-np.log(np.maximum(of_true_class, _MIN_PROBABILITY)))
 
 
 LOSSES: dict[str, LossFunction] = {
-    f.__name__: f for f in (squared_error, absolute_error, log_loss)
+    "squared_error": squared_error,
+    "absolute_error": absolute_error,
+    "log_loss": log_loss,
 }
+
+# %% ../../nbs/33_errors.ipynb #cf7347d1
+# A cap on exponents, so that `exp` cannot overflow. It changes no loss, since a loss is
+# at most 36 anyway.
+_MAX_EXPONENT = 40
+
+
+def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
+    """The same as `log_loss`, but from log-odds (one column) or softmax scores.
+
+    A probability near 1 has lost the digits that the loss of the other class needs.
+    Its score has not.
+    """
+    if scores.shape[1] == 1:
+        sign = 1 - 2 * y  # 1 if the true class is 0, and -1 if it is 1.
+        wrong_class_log_odds = scores[:, 0] * sign
+        losses = np.log1p(np.exp(np.minimum(wrong_class_log_odds, _MAX_EXPONENT)))
+    else:
+        true_class_scores = scores[np.arange(len(y)), y]
+        leads = scores - true_class_scores[:, None]
+        losses = np.log(np.exp(np.minimum(leads, _MAX_EXPONENT)).sum(axis=1))
+    return np.asarray(np.minimum(losses, -np.log(_MIN_PROBABILITY)))
+
+# %% ../../nbs/33_errors.ipynb #07c033b7
+def _checked_losses(answer: ArrayLike, n_rows: int) -> Floats:
+    """What a loss function returned, as (rows, 1), if it is a finite number a row."""
+    losses = np.asarray(answer, dtype=float)
+    if losses.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"loss returned the shape {losses.shape} for {n_rows:,} rows. It must give "
+            "one number for each row, and not their mean."
+        )
+    if not np.isfinite(losses).all():
+        raise ValueError(
+            "loss returned NaN or infinity. It must be finite for every masked row, "
+            "which takes some values from an explained row and the rest from a "
+            "background row: clip the predictions in it."
+        )
+    return losses.reshape(n_rows, 1)
 
 
 class Loss(NamedTuple):
-    """A loss, and the target of each explained row."""
+    """A loss function, and the target `y` of each explained row."""
 
     name: str
     function: LossFunction
     y: Array
-    is_ours: bool = True  # If not, it gets its own arrays, and no axis for one output.
+    is_ours: bool = True  # False for a function that the user wrote.
 
     @property
     def may_jump(self) -> bool:
-        """Whether a rounding error in an answer can change it much."""
+        """Whether a rounding error in a prediction can change the loss by much.
+
+        It can in the logarithm of a probability near 0, and in any unknown function.
+        """
         return self.function is log_loss or not self.is_ours
 
-    def __call__(self, positions: Ints, answers: Floats) -> Floats:
-        """The losses (r, 1) of r `answers`, which are for one row or a row each."""
-        y = np.broadcast_to(self.y[positions], (r := len(answers), *self.y.shape[1:]))
-        if not r:
+    def __call__(self, positions: Ints, predictions: Floats) -> Floats:
+        """The losses, as (rows, 1), of `predictions` of shape (rows, outputs).
+
+        `positions` picks the targets from `y`: one for each prediction, or a single one
+        if all the predictions are for masked rows of the same explained row.
+        """
+        n_rows = len(predictions)
+        y = np.broadcast_to(self.y[positions], (n_rows, *self.y.shape[1:]))
+        if n_rows == 0:
             return np.zeros((0, 1))
         if not self.is_ours:
-            flat = answers[:, 0] if answers.shape[1] == 1 else answers
-            y, answers = y.copy(), flat.copy()
-        losses = np.asarray(self.function(y, answers), dtype=float)
-        if losses.shape not in ((r,), (r, 1)):
-            raise ValueError(
-                f"loss returned the shape {losses.shape} for {r:,} rows. It must give "
-                "one number for each row, and not their mean."
-            )
-        if not np.isfinite(losses).all():
-            raise ValueError(
-                "loss returned NaN or infinity. It must be finite for every mix of an "
-                "explained row and a background row: clip the predictions in it."
-            )
-        return losses.reshape(r, 1)
+            # A user's function expects a single output as 1-D, and may overwrite both.
+            if predictions.shape[1] == 1:
+                predictions = predictions[:, 0]
+            predictions = predictions.copy()
+            y = y.copy()
+        return _checked_losses(self.function(y, predictions), n_rows)

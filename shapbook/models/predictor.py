@@ -34,8 +34,12 @@ from shapbook.models.answers import (
 from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.label_scores import by_label
 from shapbook.models.scales import Scales, tried_label
-from shapbook.models.scikit_learn.meta_estimators import structure_of
-from shapbook.models.scikit_learn.unwrapping import fit_marks, fitted_columns, unwrap
+from shapbook.models.scikit_learn.unwrapping import (
+    fitted_columns,
+    fitted_objects,
+    structure_of,
+    unwrap,
+)
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Model, Name, Native
 
@@ -142,7 +146,7 @@ class Predictor:
         self.scales = _usable_scales(self.final)
         self._use_output(output)
         self.columns, self._columns_look_generated = fitted_columns(model)
-        self._fitted_objects = fit_marks(model)
+        self._fitted_objects = fitted_objects(model)
 
     def _use_output(self, output: str) -> None:
         """Choose the scale, and start afresh on all that is learnt about a scale."""
@@ -178,7 +182,7 @@ class Predictor:
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit since this predictor was made."""
         before = self._fitted_objects
-        current = fit_marks(self.model)
+        current = fitted_objects(self.model)
         return len(current) != len(before) or not all(map(is_, current, before))
 
     def structure(self) -> Part:

@@ -6,6 +6,12 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #516b6e15
+# A "specification" is `results.model`: the Logit, GLM or other object on which `fit` was
+# called. It keeps the target as `endog`, and the target's name as `endog_names`.
+#
+# One case misleads. A formula turns a boolean or text target into two columns, y[False]
+# and y[True]. A binomial GLM takes two columns for successes and failures, and so it
+# predicts the probability of the first: of False.
 import ast
 import re
 from contextlib import suppress
@@ -16,79 +22,106 @@ from shapbook.models.scales import lineage, softmax
 from shapbook.utils.types import Floats, Model, Native, as_floats
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #31f1d832
-# A formula's name for one level of a variable: y[no], C(y)[0] or table['y'][True].
-_LEVEL = re.compile(r"[^\[]+(?:\[[^\[\]]*\][^\[]*)*\[(.*)\]", re.DOTALL)
+# A formula's name for one level of a variable: y[no], C(y)[0] or table['y'][True]. The
+# group is the level, which may itself hold brackets.
+_LEVEL_NAME = re.compile(r"[^\[]+(?:\[[^\[\]]*\][^\[]*)*\[(.*)\]", re.DOTALL)
 
 
-def is_binomial(source: Model) -> bool:
-    """Whether a model, as in `results.model`, predicts one probability."""
-    kinds = lineage(source)
-    if kinds & {"MNLogit", "OrdinalGEE", "NominalGEE"}:
+def is_binomial(specification: Model) -> bool:
+    """Whether a model predicts a single probability: that of a success."""
+    base_classes = lineage(specification)
+    # These have several classes, despite a binomial family or a binary base class.
+    if base_classes & {"MNLogit", "OrdinalGEE", "NominalGEE"}:
         return False
-    family = type(getattr(source, "family", None)).__name__
-    return family == "Binomial" or "BinaryModel" in kinds
+    family = type(getattr(specification, "family", None)).__name__
+    return family == "Binomial" or "BinaryModel" in base_classes
 
 
-def target_columns(source: Model) -> list[str]:
+def target_columns(specification: Model) -> list[str]:
     """The names of a target's columns, if it has several and the model kept them."""
-    names = getattr(source, "endog_names", None)  # `remove_data` can make this fail.
+    # After `remove_data`, this property may raise AttributeError.
+    names = getattr(specification, "endog_names", None)
     return [str(name) for name in names] if isinstance(names, list) else []
 
 
-def _formula_levels(source: Model) -> list[str]:
+def _formula_levels(specification: Model) -> list[str]:
     """The two levels of a target that a formula has split into two columns, if any."""
-    columns = target_columns(source) if hasattr(source, "formula") else []
-    levels = [match[1] for match in map(_LEVEL.fullmatch, columns) if match]
+    if not hasattr(specification, "formula"):
+        return []
+    matches = [_LEVEL_NAME.fullmatch(name) for name in target_columns(specification)]
+    levels = [match[1] for match in matches if match]
     return levels if len(levels) == 2 else []
 
 
-def binomial_classes(source: Model) -> list[str]:
-    """A binomial model's failure and success. There are none for a target of shares."""
-    if len(columns := target_columns(source)) == 2:
-        success, failure = _formula_levels(source) or columns
+def binomial_classes(specification: Model) -> list[str]:
+    """A binomial model's failure and success, as text.
+
+    There are none if the target holds proportions, or if it has been removed.
+    """
+    columns = target_columns(specification)
+    if len(columns) == 2:
+        success, failure = _formula_levels(specification) or columns
         return [failure, success]
-    if source.endog is None or not np.isin(source.endog, (0, 1)).all():
+    target = specification.endog
+    if target is None or not np.isin(target, (0, 1)).all():
         return []
-    was_boolean = np.asarray(source.data.orig_endog).dtype == bool
+    was_boolean = np.asarray(specification.data.orig_endog).dtype == bool
     return ["False", "True"] if was_boolean else ["0", "1"]
 
 
-def binomial_numbers(source: Model) -> dict[object, int]:
-    """For each way to write a binomial model's classes, 1 if it is the success."""
+def binomial_class_numbers(specification: Model) -> dict[object, int]:
+    """Map each way to write a binomial model's classes to 1 (success) or 0 (failure).
+
+    statsmodels keeps a class only as text. The user's `y` may hold that text, or the
+    value that it spells, such as True or 2.
+    """
+    numbers: dict[object, int] = {}
     # Unless a formula chose the success for the user, they may write it as 1.
-    numbers: dict[object, int] = {} if _formula_levels(source) else {0: 0, 1: 1}
-    for number, text in enumerate(binomial_classes(source)):
+    if not _formula_levels(specification):
+        numbers = {0: 0, 1: 1}
+    for number, text in enumerate(binomial_classes(specification)):
         numbers[text] = number
         with suppress(ValueError, SyntaxError, TypeError):  # The label was just text.
             numbers[ast.literal_eval(text)] = number
     return numbers
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #110bbf73
-def several_classes(source: Model) -> list[object] | None:
+def multiclass_labels(specification: Model) -> list[object] | None:
     """The label of each output of a multinomial or ordinal model; None for others."""
-    kinds = lineage(source)
-    if "MNLogit" in kinds:
-        labels = list(source._ynames_map.values())
-    elif "OrderedModel" in kinds:
-        labels = list(source.labels)
-    elif kinds & {"NominalGEE", "OrdinalGEE"}:
-        labels = list(source.endog_values)
+    base_classes = lineage(specification)
+    if "MNLogit" in base_classes:
+        labels = list(specification._ynames_map.values())
+    elif "OrderedModel" in base_classes:
+        labels = list(specification.labels)
+    elif base_classes & {"NominalGEE", "OrdinalGEE"}:
+        labels = list(specification.endog_values)
     else:
         return None
+    # A formula turns integer labels into floats.
     if all(isinstance(label, float) and label.is_integer() for label in labels):
         return [int(label) for label in labels]
     return labels
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #89ff2fc3
 def gee_probabilities(results: Model, table: Native) -> Floats:
-    """The probability of each class, by a `NominalGEE` or an `OrdinalGEE`."""
-    source = results.model
-    design = as_floats(table)
+    """The (rows, classes) probabilities of a `NominalGEE` or an `OrdinalGEE`.
+
+    Their own `predict` cannot take a table, so these come from the parameters. The
+    `table` must be the design matrix, even if the fit had a formula.
+    """
+    specification = results.model
+    design_matrix = as_floats(table)
     params = as_floats(results.params)
-    cuts = len(source.endog_values) - 1
-    if "NominalGEE" in lineage(source):  # The last class is the reference.
-        scores = design @ params.reshape(cuts, -1).T
-        return softmax(np.c_[scores, np.zeros(len(design))])
-    scores = params[:cuts] + (design @ params[cuts:])[:, None]
-    above_cut = source.family.link.inverse(scores)
-    return as_floats(-np.diff(above_cut, axis=1, prepend=1, append=0))
+    n_classes = len(specification.endog_values)
+
+    if "NominalGEE" in lineage(specification):
+        # Each class has coefficients of its own, but the last, whose score is 0.
+        scores = design_matrix @ params.reshape(n_classes - 1, -1).T
+        return softmax(np.c_[scores, np.zeros(len(design_matrix))])
+
+    # An intercept for each cut between two classes, and one set of coefficients.
+    intercepts = params[: n_classes - 1]
+    coefficients = params[n_classes - 1 :]
+    scores = intercepts + (design_matrix @ coefficients)[:, None]
+    probability_above_cut = specification.family.link.inverse(scores)
+    return as_floats(-np.diff(probability_above_cut, axis=1, prepend=1, append=0))

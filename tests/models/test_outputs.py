@@ -273,7 +273,7 @@ def test_a_loss_may_take_its_targets_in_its_own_order():
 
 @pytest.mark.parametrize("rows", [1, 2, 5, 30])
 @pytest.mark.parametrize("targets", [2, 5, 50])
-def test_luck_is_not_taken_for_a_swap(targets, rows):
+def test_noise_is_not_taken_for_a_swap(targets, rows):
     rng = np.random.default_rng(targets * rows)
     for noise in np.geomspace(0.1, 10, 60):
         predictions = rng.normal(size=(rows, targets))
@@ -292,5 +292,5 @@ def test_a_swap_is_found_among_many_targets():
     y = predictions * (1 + RNG.normal(size=(40, 300)) / 4)
     order = np.arange(300)
     order[[3, 4, 9]] = 4, 9, 3
-    found = better_order(y[:, order], predictions)
-    assert order[found].tolist() == list(range(300))
+    better = better_order(y[:, order], predictions)
+    assert order[better].tolist() == list(range(300))

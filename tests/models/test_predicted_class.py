@@ -37,7 +37,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 
 class Cautious:
-    """A user's own classifier, with a rule that its chances do not show."""
+    """A user's own classifier, with a rule that its probabilities do not show."""
 
     def fit(self, X, y):
         self.inner = Logistic().fit(X, y)
@@ -91,12 +91,13 @@ ASKED = {
 }
 
 
-def own(model, rows=ROWS):
+def model_classes(model, rows=ROWS):
     return [str(label) for label in np.ravel(model.predict(rows))]
 
 
 def recorded(e):
-    return None if (found := predicted_classes(e)) is None else found.tolist()
+    classes = predicted_classes(e)
+    return None if classes is None else classes.tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -105,7 +106,7 @@ def test_the_class_is_the_models_own(name, classes):
     model = (ARGMAX | ASKED)[name]().fit(X, TARGETS[classes])
     for output in ["raw", "probability"][: 1 + hasattr(model, "predict_proba")]:
         e = sb.explain(model, ROWS[:12], BACKGROUND, output=output, method="exact")
-        assert recorded(e) == own(model, ROWS[:12])
+        assert recorded(e) == model_classes(model, ROWS[:12])
 
 
 @pytest.mark.parametrize("labels", [[False, True], ["on", "late"], [2.0, 5.0]], ids=str)
@@ -113,22 +114,26 @@ def test_a_threshold_counts_also_if_it_is_set_later(labels):
     model = CatBoostClassifier(**CAT).fit(X, np.array(labels)[TARGETS[2]])
     explainer = sb.Explainer(model, BACKGROUND)
     before = recorded(explainer(ROWS))
-    assert before == own(model)
+    assert before == model_classes(model)
     model.set_probability_threshold(0.4)
-    assert recorded(explainer(ROWS)) == own(model) != before
+    assert recorded(explainer(ROWS)) == model_classes(model) != before
 
 
 def test_a_booster_whose_predict_cuts_its_margin_at_a_half():
     model = XGBClassifier(n_estimators=5, objective="binary:logitraw", n_jobs=1)
     e = sb.explain(model.fit(X, TARGETS[2]), X, BACKGROUND)
-    assert recorded(e) == own(model, X) != [str(int(s > 0)) for s in e.predictions]
+    assert (
+        recorded(e)
+        == model_classes(model, X)
+        != [str(int(s > 0)) for s in e.predictions]
+    )
 
 
 @pytest.mark.parametrize("name", ["linear", "xgboost", "lightgbm", "catboost"])
 def test_a_known_argmax_costs_no_call(name, monkeypatch):
-    monkeypatch.delattr(predicted_class, "_ask")
+    monkeypatch.delattr(predicted_class, "_call_predict")
     model = ARGMAX[name]().fit(X, TARGETS[2])
-    assert recorded(sb.explain(model, ROWS, BACKGROUND)) == own(model)
+    assert recorded(sb.explain(model, ROWS, BACKGROUND)) == model_classes(model)
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +142,7 @@ def tuned():
 
 
 def test_the_class_stays_with_its_row(tuned, tmp_path):
-    e, truth = sb.explain(tuned, ROWS, BACKGROUND), np.array(own(tuned))
+    e, truth = sb.explain(tuned, ROWS, BACKGROUND), np.array(model_classes(tuned))
     assert recorded(e[::-2, :1] * 100) == truth[::-2].tolist()
     assert [recorded(row)[0] for row in e] == truth.tolist()
     assert recorded(e.cohorts(ROWS.c > 0)[True]) == truth[ROWS.c > 0].tolist()
@@ -157,13 +162,15 @@ def test_a_text_has_its_class():
     tuned = FixedThresholdClassifier(Logistic(), threshold=0.01)
     model = make_pipeline(CountVectorizer(), tuned).fit(texts, [1, 0, 0, 0])
     (e,) = sb.explain_text(model, "bad film")
-    assert e.predictions < 0.5 and recorded(e) == own(model, ["bad film"])
+    assert e.predictions < 0.5 and recorded(e) == model_classes(model, ["bad film"])
 
 
 def test_sparse_rows_have_classes():
     rows = sparse.csr_matrix(X.where(X > 0, 0).to_numpy())
     model = svc().fit(rows, TARGETS[2])
-    assert recorded(sb.explain(model, rows[:9], rows[-2:])) == own(model, rows[:9])
+    assert recorded(sb.explain(model, rows[:9], rows[-2:])) == model_classes(
+        model, rows[:9]
+    )
 
 
 def test_a_stopped_run_keeps_the_classes_of_its_finished_rows():
@@ -179,9 +186,9 @@ def test_a_stopped_run_keeps_the_classes_of_its_finished_rows():
     with pytest.raises(KeyboardInterrupt) as stopped:
         sb.explain(model, rows, BACKGROUND)
     done = stopped.value.partial
-    assert len(done) and recorded(done) == own(model, done.data)
+    assert len(done) and recorded(done) == model_classes(model, done.data)
     model.stop = False
-    assert recorded(stopped.value.resume()) == own(model, rows)
+    assert recorded(stopped.value.resume()) == model_classes(model, rows)
 
 
 def test_no_class_is_recorded_where_none_is_known(tuned):

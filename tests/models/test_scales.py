@@ -55,16 +55,16 @@ def test_classifiers_that_add_up(name, target):
     model, binary = ADDING[name]().fit(X, target), target is TWO
     truth = model.predict_proba(X)[:, int(binary) :]
     for form in forms(model):
-        raw, chance = Predictor(form), Predictor(form, "probability")
+        raw, probability = Predictor(form), Predictor(form, "probability")
         scores, outputs = raw(X)
         linked = expit(scores) if binary else softmax(scores, axis=1)
         np.testing.assert_allclose(linked, truth, atol=1e-6)
         np.testing.assert_allclose(
-            pickle.loads(pickle.dumps(chance))(X).numbers, truth, atol=1e-6
+            pickle.loads(pickle.dumps(probability))(X).numbers, truth, atol=1e-6
         )
         assert raw.scale.label == ("log-odds" if binary else "softmax score")
         assert outputs == (["y0"] if binary else ["0", "1", "2"])
-        link, part = chance.structure()
+        link, part = probability.structure()
         assert isinstance(part, Trees | Linear) and type(part) is type(raw.structure())
         np.testing.assert_allclose(link(scores), truth, atol=1e-6)
         assert raw.columns == list("abc")

@@ -81,9 +81,9 @@ def test_a_binomial_formula_is_about_the_models_own_class(name, kind):
     named = sb.explain(fitted, ROWS, BACKGROUND).details["output"]
     assert named in (str(own), repr(own))
 
-    chance = fitted.predict(ROWS).to_numpy()
-    log_loss = -np.log(np.where(success[:6], chance, 1 - chance))
-    squared_error = (success[:6] - chance) ** 2
+    probability = fitted.predict(ROWS).to_numpy()
+    log_loss = -np.log(np.where(success[:6], probability, 1 - probability))
+    squared_error = (success[:6] - probability) ** 2
     for model, asked, expected in [
         (fitted, {}, log_loss),
         (fitted, {"loss": "squared_error"}, squared_error),
@@ -128,12 +128,12 @@ def test_a_binary_target_once_the_data_is_removed():
     np.testing.assert_allclose(e.predictions, expected)
 
 
-def test_shares_have_no_class():
-    share = 1 / (1 + np.exp(-AMOUNT))
-    fitted = fit(sm.GLM(share, X, BINOMIAL))
+def test_proportions_have_no_class():
+    proportion = 1 / (1 + np.exp(-AMOUNT))
+    fitted = fit(sm.GLM(proportion, X, BINOMIAL))
     assert "output" not in sb.explain(fitted, ROWS, BACKGROUND).details
-    e = sb.explain_loss(fitted, X, share, BACKGROUND, loss="squared_error")
-    np.testing.assert_allclose(e.predictions, (share - fitted.predict(X)) ** 2)
+    e = sb.explain_loss(fitted, X, proportion, BACKGROUND, loss="squared_error")
+    np.testing.assert_allclose(e.predictions, (proportion - fitted.predict(X)) ** 2)
 
 
 @pytest.mark.parametrize(
@@ -173,8 +173,8 @@ def test_gee_with_several_classes(kind, by_formula):
     assert list(e.output_names) == ["1", "2", "3"]
     own = np.asarray(fitted.fittedvalues).reshape(N, 2)[:6]
     above = 1 - e.predictions.cumsum(axis=1)
-    ours = e.predictions if kind is sm.NominalGEE else above
-    np.testing.assert_allclose(ours[:, :2], own)
+    probabilities = e.predictions if kind is sm.NominalGEE else above
+    np.testing.assert_allclose(probabilities[:, :2], own)
     np.testing.assert_allclose(e.predictions.sum(axis=1), 1)
 
 
@@ -293,13 +293,13 @@ def test_cox_regression(kind):
     if kind == "formula":
         model = smf.phreg("time ~ a + b + c", X.assign(time=time))
     fitted = model.fit_regularized(alpha=0.01) if kind == "regularised" else fit(model)
-    slopes = pd.Series(np.asarray(fitted.params), X.columns)
+    coefficients = pd.Series(np.asarray(fitted.params), X.columns)
     given = ROWS.iloc[:, ::-1], BACKGROUND.iloc[:, ::-1]
     raw = sb.explain(fitted, *given)
     assert (raw.scale, raw.method) == ("log-hazard", "linear")
-    assert_explains(raw, lambda t: t @ slopes, *given)
+    assert_explains(raw, lambda t: t @ coefficients, *given)
     ratio = sb.explain(fitted, *given, output="prediction")
-    assert_explains(ratio, lambda t: np.exp(t @ slopes), *given)
+    assert_explains(ratio, lambda t: np.exp(t @ coefficients), *given)
 
 
 def advised_function(fitted, cause, **names):

@@ -14,9 +14,8 @@ import numpy as np
 
 from shapbook.inputs.frames import package_of
 from shapbook.methods.problem import Problem
-from shapbook.models import FastPathDeclined, Link, Part, Sum, Trees
+from shapbook.models import FastPathDeclined, Link, MayJump, Part, Sum, Trees
 from shapbook.models.scales import Ask
-from shapbook.models.scikit_learn.meta_estimators import MayJump
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Floats, as_floats
 
