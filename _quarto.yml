@@ -118,9 +118,13 @@ book:
         - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
+        - nbs/inside/inputs/image_fill.ipynb
         - nbs/inside/inputs/images.ipynb
         - nbs/inside/inputs/labels.ipynb
+        - nbs/inside/inputs/layout.ipynb
+        - nbs/inside/inputs/masked_rows.ipynb
         - nbs/inside/inputs/matching.ipynb
+        - nbs/inside/inputs/pixels.ipynb
         - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
         - nbs/inside/inputs/sparse.ipynb
@@ -129,7 +133,9 @@ book:
     - part: nbs/inside/masking/index.ipynb
       chapters:
         - nbs/inside/masking/conditional_noise.ipynb
+        - nbs/inside/masking/custom_maskers.ipynb
         - nbs/inside/masking/draws.ipynb
+        - nbs/inside/masking/imputers.ipynb
     - part: nbs/inside/methods/index.ipynb
       chapters:
         - nbs/inside/methods/budget.ipynb
@@ -139,6 +145,39 @@ book:
         - nbs/inside/methods/problem.ipynb
         - nbs/inside/methods/target_encoding.ipynb
         - nbs/inside/methods/target_order.ipynb
+    - part: nbs/inside/methods/agnostic/index.ipynb
+      chapters:
+        - nbs/inside/methods/agnostic/batching.ipynb
+        - nbs/inside/methods/agnostic/cached.ipynb
+        - nbs/inside/methods/agnostic/imputation.ipynb
+        - nbs/inside/methods/agnostic/marginal.ipynb
+        - nbs/inside/methods/agnostic/pretransformed.ipynb
+        - nbs/inside/methods/agnostic/repeatability.ipynb
+        - nbs/inside/methods/agnostic/sparse.ipynb
+    - part: nbs/inside/methods/align/index.ipynb
+      chapters:
+        - nbs/inside/methods/align/ambiguity.ipynb
+        - nbs/inside/methods/align/columns.ipynb
+        - nbs/inside/methods/align/dtypes.ipynb
+        - nbs/inside/methods/align/sparse_rows.ipynb
+        - nbs/inside/methods/align/tables.ipynb
+        - nbs/inside/methods/align/text_refusal.ipynb
+    - part: nbs/inside/methods/probing/index.ipynb
+      chapters:
+        - nbs/inside/methods/probing/covering_arrays.ipynb
+        - nbs/inside/methods/probing/dependencies.ipynb
+        - nbs/inside/methods/probing/exhaustive.ipynb
+        - nbs/inside/methods/probing/row_wise.ipynb
+        - nbs/inside/methods/probing/unknown_steps.ipynb
+    - part: nbs/inside/methods/specific/index.ipynb
+      chapters:
+        - nbs/inside/methods/specific/components.ipynb
+        - nbs/inside/methods/specific/discontinuities.ipynb
+        - nbs/inside/methods/specific/feature_map_check.ipynb
+        - nbs/inside/methods/specific/job.ipynb
+        - nbs/inside/methods/specific/linear.ipynb
+        - nbs/inside/methods/specific/nonadditive.ipynb
+        - nbs/inside/methods/specific/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:
         - nbs/inside/models/answers.ipynb
@@ -167,21 +206,40 @@ book:
         - nbs/inside/models/transformers_adapter.ipynb
         - nbs/inside/models/tree_ensemble.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
+    - part: nbs/inside/models/scikit_learn/index.ipynb
+      chapters:
+        - nbs/inside/models/scikit_learn/column_tracing.ipynb
+        - nbs/inside/models/scikit_learn/meta_estimators.ipynb
+        - nbs/inside/models/scikit_learn/projections.ipynb
+        - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
-        - nbs/inside/plots/bars.ipynb
+        - nbs/inside/plots/bar_labels.ipynb
+        - nbs/inside/plots/bar_plot.ipynb
         - nbs/inside/plots/column_clusters.ipynb
         - nbs/inside/plots/decision_plot.ipynb
         - nbs/inside/plots/dependence.ipynb
+        - nbs/inside/plots/error_bars.ipynb
+        - nbs/inside/plots/feature_axis.ipynb
+        - nbs/inside/plots/feature_ticks.ipynb
         - nbs/inside/plots/fonts.ipynb
+        - nbs/inside/plots/force_plot.ipynb
         - nbs/inside/plots/formatting.ipynb
+        - nbs/inside/plots/heatmap_plot.ipynb
         - nbs/inside/plots/image_overlay.ipynb
         - nbs/inside/plots/interaction_bars.ipynb
+        - nbs/inside/plots/legends.ipynb
+        - nbs/inside/plots/margins.ipynb
         - nbs/inside/plots/outlier_axis.ipynb
-        - nbs/inside/plots/single_row.ipynb
+        - nbs/inside/plots/partner_colours.ipynb
+        - nbs/inside/plots/selection.ipynb
         - nbs/inside/plots/style.ipynb
         - nbs/inside/plots/summary.ipynb
+        - nbs/inside/plots/swarm_layout.ipynb
+        - nbs/inside/plots/swarm_names.ipynb
+        - nbs/inside/plots/text_fitting.ipynb
         - nbs/inside/plots/text_highlight.ipynb
+        - nbs/inside/plots/waterfall_plot.ipynb
     - part: nbs/inside/running/index.ipynb
       chapters:
         - nbs/inside/running/cluster.ipynb
@@ -212,6 +270,17 @@ book:
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/gaussian_process.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb
+    - part: nbs/inside/solvers/interactions/index.ipynb
+      chapters:
+        - nbs/inside/solvers/interactions/cyclic_permutations.ipynb
+        - nbs/inside/solvers/interactions/layout.ipynb
+        - nbs/inside/solvers/interactions/regression.ipynb
+        - nbs/inside/solvers/interactions/sampling.ipynb
+    - part: nbs/inside/solvers/variance/index.ipynb
+      chapters:
+        - nbs/inside/solvers/variance/balanced_permutations.ipynb
+        - nbs/inside/solvers/variance/pooling.ipynb
+        - nbs/inside/solvers/variance/rare_events.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb
@@ -220,16 +289,32 @@ book:
     - part: nbs/inside/trees/index.ipynb
       chapters:
         - nbs/inside/trees/coalition_scores.ipynb
-        - nbs/inside/trees/deep.ipynb
         - nbs/inside/trees/jit.ipynb
         - nbs/inside/trees/leaf_interactions.ipynb
         - nbs/inside/trees/leaf_shapley.ipynb
         - nbs/inside/trees/link_exact.ipynb
+        - nbs/inside/trees/link_tables.ipynb
+        - nbs/inside/trees/packed_model.ipynb
         - nbs/inside/trees/path_dependent.ipynb
         - nbs/inside/trees/permutation_scores.ipynb
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
+        - nbs/inside/trees/weight_tables.ipynb
+    - part: nbs/inside/trees/deep_trees/index.ipynb
+      chapters:
+        - nbs/inside/trees/deep_trees/interventional.ipynb
+        - nbs/inside/trees/deep_trees/pairwise.ipynb
+        - nbs/inside/trees/deep_trees/reaching_pairs.ipynb
+        - nbs/inside/trees/deep_trees/scheduling.ipynb
+        - nbs/inside/trees/deep_trees/selected_leaves.ipynb
+        - nbs/inside/trees/deep_trees/temporary_tables.ipynb
+    - part: nbs/inside/trees/subtree_tables/index.ipynb
+      chapters:
+        - nbs/inside/trees/subtree_tables/counting.ipynb
+        - nbs/inside/trees/subtree_tables/filling.ipynb
+        - nbs/inside/trees/subtree_tables/lookup.ipynb
+        - nbs/inside/trees/subtree_tables/partition.ipynb
     - part: nbs/inside/utils/index.ipynb
       chapters:
         - nbs/inside/utils/chunking.ipynb
