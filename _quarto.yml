@@ -208,9 +208,12 @@ book:
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/models/scikit_learn/index.ipynb
       chapters:
+        - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
         - nbs/inside/models/scikit_learn/meta_estimators.ipynb
         - nbs/inside/models/scikit_learn/projections.ipynb
+        - nbs/inside/models/scikit_learn/scales.ipynb
+        - nbs/inside/models/scikit_learn/trees.ipynb
         - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:
