@@ -27,7 +27,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.class_labels import estimator_type
-from shapbook.models.scales import Ask, Scales, function_scales
+from shapbook.models.scales import LinkFunction, Scales, function_scales
 from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Array, Dtype, Floats, Model, as_floats
@@ -77,7 +77,7 @@ class Sum(NamedTuple):
 class Link(NamedTuple):
     """A function, such as the sigmoid, of another part's (rows, outputs) array."""
 
-    function: Ask
+    function: LinkFunction
     part: "Part"
 
 
@@ -95,14 +95,19 @@ class Opaque(NamedTuple):
 Part = Trees | Linear | Sum | Link | Opaque
 BaseModel = Trees | Linear | Opaque  # A part that holds no other.
 
-# %% ../../nbs/inside/models/index.ipynb #6537f28d
+# %% ../../nbs/inside/models/index.ipynb #1f4bcb00
 @dataclass(frozen=True)
 class MayJump:
-    """Marks the function of a `Link` as one that is not known to be continuous."""
+    """Marks the function of a `Link` as one that is not known to be continuous.
 
-    function: Ask
+    The scores that we compute differ from the model's by rounding. A jump would blow
+    that up, so the model-specific methods check such a link at the scores they meet.
+    """
+
+    function: LinkFunction
 
     def __call__(self, scores: Floats, /) -> Floats:
+        """Apply the link, just as if it were not marked."""
         return as_floats(self.function(scores))
 
 # %% ../../nbs/inside/models/index.ipynb #04fae623
@@ -131,6 +136,7 @@ def prepend_steps(steps: Sequence[Model], part: Part) -> Part:
     """The structure of a pipeline that runs `steps`, and then `part`."""
 
     def prepend(base_model: BaseModel) -> BaseModel:
+        """Put `steps` in front of one base model's own steps."""
         if isinstance(base_model, Opaque):
             return base_model
         return base_model._replace(steps=(*steps, *base_model.steps))
@@ -166,15 +172,16 @@ class Adapter:
     """All that is known about one fitted model. Each library has a subclass.
 
     The base class assumes nothing beyond scikit-learn's conventions, where the model
-    follows them.
+    follows them. If a library keeps a model's numbers where pickle cannot see them, its
+    adapter also has a `state` method that returns them, for `models.snapshot`.
     """
 
-    # The name that the library gives column number j, if it was fitted on an array.
-    invented = "Column_{}"
+    # The pattern of the name that the library gives each column of an array.
+    generated_name = "Column_{}"
     # The dtype in which the model computes its answers.
     precision: Dtype = np.float64
-    # The call that fetches a model from a Dask cluster, if the library has such models.
-    local = ""
+    # For a message: the call that turns the library's Dask model into an ordinary one.
+    fetch_from_dask = ""
     # How to predict with an offset, for a message. `{0}` stands for the `offset_name`.
     offset_example = "model.predict(X[columns], {0}=X['{0}'])"
 
@@ -188,7 +195,7 @@ class Adapter:
         return True
 
     def scales(self) -> Scales:
-        """The scales on which the model can answer, by the name that `output=` takes."""
+        """The model's output scales, by the name that `output=` takes."""
         model = self.model
         if hasattr(model, "predict") or hasattr(model, "predict_proba"):
             return estimator_scales(model)
@@ -205,7 +212,9 @@ class Adapter:
 
     def names_look_generated(self, names: Sequence[object]) -> bool:
         """Whether the library may have made these column names up, for an array."""
-        return all(name == self.invented.format(j) for j, name in enumerate(names))
+        return all(
+            name == self.generated_name.format(j) for j, name in enumerate(names)
+        )
 
     def ignored_columns(self) -> list[str]:
         """Columns that the model drops, so that a table may have them or not."""

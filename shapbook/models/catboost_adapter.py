@@ -25,7 +25,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from shapbook.models import Adapter, Part, Trees, UnsupportedModel, scales
-from shapbook.models.scales import Ask, Scale, Scales, lineage
+from shapbook.models.scales import ModelFunction, Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
     Ensemble,
     Tree,
@@ -307,7 +307,9 @@ def _read_ensemble(model: Model) -> Ensemble:
     return replace(ensemble, advice=", or fit with max_ctr_complexity=1")
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #1247f7c0
-def _classifier_scales(model: Model, loss: str, raw: Ask, probability: Ask) -> Scales:
+def _classifier_scales(
+    model: Model, loss: str, raw: ModelFunction, probability: ModelFunction
+) -> Scales:
     """List a classifier's scales, going by how many scores and classes it has.
 
     The loss alone cannot tell: the model may be a sum of others, come from ONNX, or
@@ -321,10 +323,12 @@ def _classifier_scales(model: Model, loss: str, raw: Ask, probability: Ask) -> S
     first_weight = _first_score_weight(model, n_scores)
     if first_weight is not None:
         return scales.classifier(
-            "log-odds", lambda X: raw(X) @ [first_weight, 1], scales.second(probability)
+            "log-odds",
+            lambda X: raw(X) @ [first_weight, 1],
+            scales.positive_class(probability),
         )
     if names is None:
-        return scales.classifier("log-odds", raw, scales.second(probability))
+        return scales.classifier("log-odds", raw, scales.positive_class(probability))
 
     # A class that `classes_count` names, but that the fit never saw, has a score of
     # minus infinity. It is left off the raw scale.
@@ -340,7 +344,7 @@ def _classifier_scales(model: Model, loss: str, raw: Ask, probability: Ask) -> S
 class CatBoostAdapter(Adapter):
     """The adapter for any CatBoost model."""
 
-    invented = "{}"  # CatBoost names an array's columns "0", "1", and so on.
+    generated_name = "{}"  # CatBoost names an array's columns "0", "1", and so on.
 
     def is_fitted(self) -> bool:
         """Whether the model has been fitted or loaded."""

@@ -29,9 +29,11 @@ def estimator_type(model: Model) -> str | None:
     only one of those ways, and may raise an error for other objects.
     """
     with suppress(AttributeError):
-        if tagged_type := model.__sklearn_tags__().estimator_type:
+        tagged_type = model.__sklearn_tags__().estimator_type
+        if tagged_type:
             return str(tagged_type)
-    if declared_type := getattr(model, "_estimator_type", None):
+    declared_type = getattr(model, "_estimator_type", None)
+    if declared_type:
         return str(declared_type)
     for base_class in type(model).__mro__:
         if base_class.__name__ == "RegressorMixin":
@@ -94,8 +96,8 @@ def refuse_labels(answer: object, labels: Collection[object]) -> None:
     distinct_values = np.unique(values).tolist()
     if not set(distinct_values) <= set(labels):
         return
-    # A tree's probabilities are often just 0.0 and 1.0. Only their dtype tells them from
-    # the labels 0 and 1.
+    # A tree's probabilities are often just 0.0 and 1.0. Only their dtype tells them
+    # from the labels 0 and 1.
     may_be_probabilities = values.dtype.kind == "f" and set(distinct_values) <= {0, 1}
     has_float_labels = any(isinstance(label, float) for label in labels)
     if may_be_probabilities and not has_float_labels:

@@ -24,7 +24,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from shapbook.inputs.frames import is_tensor, package_of
 from shapbook.models import library
 from shapbook.models.network_state import evaluating, keeping_statistics
-from shapbook.models.scales import Ask, Scales, lineage
+from shapbook.models.scales import ModelFunction, Scales, lineage
 from shapbook.utils.types import Model, Native
 
 # %% ../../nbs/inside/models/held_networks.ipynb #177bb797
@@ -142,7 +142,9 @@ class GuardedCall:
     gradients. Any other function runs just as its user would run it.
     """
 
-    def __init__(self, function: Ask, networks: list[Model], is_module: bool) -> None:
+    def __init__(
+        self, function: ModelFunction, networks: list[Model], is_module: bool
+    ) -> None:
         self._function = function
         self._networks = networks
         self._guard = evaluating if is_module else keeping_statistics

@@ -16,7 +16,7 @@ from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from operator import itemgetter
 
-from shapbook.models.scales import Ask
+from shapbook.models.scales import ModelFunction
 from shapbook.utils.types import Native
 
 # %% ../../nbs/inside/models/input_forms.ipynb #e8d60dc4
@@ -39,7 +39,7 @@ class FirstAccepted:
     def call(
         self,
         kind: Hashable,
-        forms: Sequence[Ask],
+        forms: Sequence[ModelFunction],
         batch: Native,
         choose_error: Callable[[list[Exception]], Exception] = itemgetter(0),
     ) -> Native:

@@ -68,9 +68,11 @@ def _shortest_span(text: str, keeps_end: bool, read: Callable[[str], object]) ->
     full_reading = read(text)
 
     def span(length: int) -> Span:
+        """The first `length` characters, or the last if the model keeps the end."""
         return (len(text) - length, len(text)) if keeps_end else (0, length)
 
     def suffices(length: int) -> bool:
+        """Whether the model reads that span just as it reads the whole text."""
         start, stop = span(length)
         return read(text[start:stop]) == full_reading
 
@@ -109,6 +111,7 @@ def _span_of_function(predictor: Predictor, text: str) -> Span:
     """
 
     def read(text: str) -> _Reading:
+        """Call the model on one text, and note the tokens that it embeds."""
         prediction, ids = embedded_ids(partial(_trial, predictor, [text]))
         return _Reading(ids, None if prediction is None else prediction.tobytes())
 

@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.models import Adapter, Part, Trees, UnsupportedModel, scales
-from shapbook.models.scales import Ask, Scale, Scales
+from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.models.tree_ensemble import (
     Ensemble,
     Tree,
@@ -201,7 +201,7 @@ def _signed_square(scores: Floats) -> Floats:
     return scores * np.abs(scores)
 
 
-def _raw_function(model: Model, header: dict[str, str]) -> Ask:
+def _raw_function(model: Model, header: dict[str, str]) -> ModelFunction:
     """Make the function from a table to the score that the model's link is applied to.
 
     A random forest predicts from the mean of its rounds, but `raw_score` is their sum.
@@ -213,13 +213,14 @@ def _raw_function(model: Model, header: dict[str, str]) -> Ask:
         n_averaged = best_round if best_round > 0 else booster.current_iteration()
 
     def raw(X: Native) -> Floats:
+        """The sum of the trees, or their mean in a random forest."""
         return as_floats(model.predict(X, raw_score=True)) / n_averaged
 
     return raw
 
 
 def _sigmoid_scales(
-    model: Model, raw: Ask, objective: str, options: list[str], n_scores: int
+    model: Model, raw: ModelFunction, objective: str, options: list[str], n_scores: int
 ) -> Scales:
     """List the scales of a model whose probabilities are each a sigmoid of one score.
 
@@ -233,9 +234,9 @@ def _sigmoid_scales(
     # Of two classes, only the second is explained.
     probability = getattr(model, "predict_proba", model.predict)
     if n_scores == 2:
-        raw = scales.second(raw)
+        raw = scales.positive_class(raw)
     if n_scores == 2 or (n_scores == 1 and hasattr(model, "predict_proba")):
-        probability = scales.second(probability)
+        probability = scales.positive_class(probability)
 
     factor = 1.0
     for option in options:
@@ -244,6 +245,7 @@ def _sigmoid_scales(
             factor = float(value)
 
     def link(scores: Floats) -> Floats:
+        """The probabilities, from the raw scores."""
         return scales.sigmoid(factor * scores)
 
     is_log_odds = objective == "cross_entropy" or "sigmoid:1" in options
@@ -257,7 +259,7 @@ def _sigmoid_scales(
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
-    local = "to_local()"
+    fetch_from_dask = "to_local()"
     offset_example = "link(model.predict(X[columns], raw_score=True) + X['{0}'])"
 
     def scales(self) -> Scales:

@@ -22,7 +22,7 @@ from shapbook.inputs.frames import untensored
 from shapbook.models.held_networks import networks_in
 from shapbook.models.input_forms import FirstAccepted
 from shapbook.models.network_state import evaluating
-from shapbook.models.scales import Ask, lineage
+from shapbook.models.scales import ModelFunction, lineage
 from shapbook.models.tokens import is_too_long, keeping_settings, token_ids
 from shapbook.models.torch_batches import is_dynamically_quantised
 from shapbook.utils.messages import warn
@@ -122,7 +122,7 @@ class PipelineCaller:
         if isinstance(batch, list) or getattr(batch, "ndim", 0) < 3:
             return send(batch)
         _warn_of_unit_range(self._pipeline, batch)
-        forms: list[Ask] = [
+        forms: list[ModelFunction] = [
             lambda images: send(list(images)),
             lambda images: send(_as_pil_images(images)),
             lambda images: send(_in_three_channels(images)),

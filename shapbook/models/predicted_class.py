@@ -8,9 +8,9 @@ __all__ = []
 # %% ../../nbs/inside/models/predicted_class.ipynb #7fab2789
 # A result records each row's predicted class, as text, for reports to name. It need not
 # be the likeliest class, since a model may have its own threshold. There are two ways
-# to find it. In general `predict` is called, once for all rows. Where `predict` is known
-# to be the argmax of the scores that are being explained, that call is spared, except
-# for rows that are nearly tied.
+# to find it. In general `predict` is called, once for all rows. Where `predict` is
+# known to be the argmax of the scores that are being explained, that call is spared,
+# except for rows that are nearly tied.
 #
 # The SHAP values do not depend on any of this. So if `predict` fails, or does not give
 # classes, nothing is recorded and the run goes on.
@@ -125,8 +125,8 @@ def _argmax_classes(predictor: Predictor, n_outputs: int) -> Array | None:
     return np.array([str(label) for label in classes], dtype=object)
 
 # %% ../../nbs/inside/models/predicted_class.ipynb #52481c82
-# A lead that rounding to 32 bits cannot undo: absolute, or relative for scores beyond 1.
-# A larger one would only send more rows to `predict`.
+# A lead that rounding to 32 bits cannot undo. Between several scores beyond 1, it is
+# relative to the highest. A larger one would only send more rows to `predict`.
 _SAFE_LEAD = 1e-5
 
 

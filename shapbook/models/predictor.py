@@ -33,7 +33,7 @@ from shapbook.models.answers import (
 )
 from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.label_scores import by_label
-from shapbook.models.scales import Scales, tried_label
+from shapbook.models.scales import Scales, checked_label
 from shapbook.models.scikit_learn.unwrapping import (
     fitted_columns,
     fitted_objects,
@@ -91,8 +91,12 @@ def _usable_scales(model: Model) -> Scales:
     name = type(model).__name__
     if not adapter.is_fitted():
         raise ValueError(f"This {name} is not fitted. Call its `fit` method first.")
-    if adapter.local and type(model).__module__.startswith(f"{library(model)}.dask"):
-        raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
+    if adapter.fetch_from_dask and type(model).__module__.startswith(
+        f"{library(model)}.dask"
+    ):
+        raise TypeError(
+            f"A {name} predicts only on Dask. Pass model.{adapter.fetch_from_dask}."
+        )
     return evaluated_scales(adapter.scales(), model)
 
 
@@ -215,7 +219,7 @@ class Predictor:
         """The scale's label, such as "log-odds", checked on the first of the `rows`."""
         if not self.is_raw or len(rows) == 0:
             return self.scale.label
-        return tried_label(
+        return checked_label(
             self.scales, lambda: self.transform(rows[:_LABEL_CHECK_ROWS].native())
         )
 
@@ -295,9 +299,12 @@ class Predictor:
         numbers = require_width(checked_numbers(answer, n_rows), n_outputs)
 
         positions = row_positions(answer)
-        if positions is not None and is_reordered(positions):
-            if self._index_names_rows():
-                numbers = numbers[np.argsort(positions)]
+        if (
+            positions is not None
+            and is_reordered(positions)
+            and self._index_names_rows()
+        ):
+            numbers = numbers[np.argsort(positions)]
         if self.output == "probability":
             _require_probabilities(numbers)
         names = self.outputs(numbers.shape[1], getattr(answer, "columns", ()))

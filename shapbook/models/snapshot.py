@@ -34,6 +34,7 @@ class _ChecksumFile:
     value = 0
 
     def write(self, data: bytes | memoryview) -> None:
+        """Add `data` to the checksum."""
         self.value = zlib.crc32(data, self.value)
 
 

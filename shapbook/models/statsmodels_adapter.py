@@ -24,7 +24,14 @@ import numpy as np
 import pandas as pd
 
 from shapbook.models import Adapter, Linear, Part
-from shapbook.models.scales import Ask, Scale, Scales, lineage, regressor, sigmoid
+from shapbook.models.scales import (
+    LinkFunction,
+    Scale,
+    Scales,
+    lineage,
+    regressor,
+    sigmoid,
+)
 from shapbook.models.statsmodels_classes import (
     binomial_class_numbers,
     binomial_classes,
@@ -80,7 +87,7 @@ class _GlmLink(NamedTuple):
     """The link of a generalised linear model, as statsmodels uses the word."""
 
     name: str  # Such as "logit" or "identity".
-    inverse: Ask  # From the linear predictor to the mean.
+    inverse: LinkFunction  # From the linear predictor to the mean.
     mean_is_probability: bool
 
 
@@ -120,7 +127,7 @@ def _cox_scales(results: Model) -> Scales:
     """The scales of Cox's model: the log hazard ratio, and the hazard ratio."""
 
     def predict(pred_type: str, table: Native) -> Native:
-        # Its first argument is not the table.
+        """Call `results.predict`, whose first argument is not the table."""
         return results.predict(exog=table, pred_type=pred_type).predicted_values
 
     log_hazard = Scale("log-hazard", partial(predict, "lhr"))
@@ -247,7 +254,7 @@ class StatsmodelsAdapter(Adapter):
         return None
 
     def offset_name(self) -> str | None:
-        """The name "exposure" or "offset", if the fit had one that made a difference."""
+        """The name "exposure" or "offset", if the fit had one that mattered."""
         # An exposure is kept as its logarithm, so for both only zeros mean none.
         for name in ("exposure", "offset"):
             if np.any(getattr(self.specification, name, None)):

@@ -6,8 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #516b6e15
-# A "specification" is `results.model`: the Logit, GLM or other object on which `fit` was
-# called. It keeps the target as `endog`, and the target's name as `endog_names`.
+# A "specification" is `results.model`: the Logit, GLM or other object on which `fit`
+# was called. It keeps the target as `endog`, and the target's name as `endog_names`.
 #
 # One case misleads. A formula turns a boolean or text target into two columns, y[False]
 # and y[True]. A binomial GLM takes two columns for successes and failures, and so it

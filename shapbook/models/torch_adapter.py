@@ -22,7 +22,7 @@ from shapbook.inputs.frames import count_rows, is_tensor
 from shapbook.models import Adapter
 from shapbook.models.held_networks import GuardedCall, is_network, networks_in
 from shapbook.models.input_forms import FirstAccepted
-from shapbook.models.scales import Ask, Scales, function_scales, lineage
+from shapbook.models.scales import ModelFunction, Scales, function_scales, lineage
 from shapbook.models.torch_batches import (
     Arrange,
     CannotConvert,
@@ -155,7 +155,7 @@ class _ModuleScores:
             with suppress(Exception):
                 self._call_on_numbers(batch[[0, 0]])
 
-        forms: list[Ask] = [
+        forms: list[ModelFunction] = [
             partial(self._call_on_tensor, arrange, dtype)
             for arrange in arrangements
             for dtype in dtypes

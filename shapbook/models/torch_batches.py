@@ -17,7 +17,7 @@ from functools import partial
 import numpy as np
 
 from shapbook.inputs.frames import as_frame, is_sparse, is_tensor, package_of
-from shapbook.models.scales import Ask, lineage
+from shapbook.models.scales import ModelFunction, lineage
 from shapbook.models.torch_probes import needs_exact_values
 from shapbook.utils.types import Dtype, Model, Native
 
@@ -71,7 +71,7 @@ def dtypes_to_try(module: Model, input_dtype: Dtype) -> list[Dtype]:
     return list(dict.fromkeys(candidates))
 
 # %% ../../nbs/inside/models/torch_batches.ipynb #2b1b6e4c
-def _harm_of_cast(tensor: Native, converted: Native, send: Ask) -> str | None:
+def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str | None:
     """Say what is lost in `converted`, a cast of `tensor`; None if nothing that counts.
 
     A cast may round a measurement, as the user's own `.float()` would. It must not drop
@@ -101,7 +101,7 @@ def _harm_of_cast(tensor: Native, converted: Native, send: Ask) -> str | None:
     return None
 
 
-def send_as(dtype: Dtype, tensor: Native, send: Ask) -> Native:
+def send_as(dtype: Dtype, tensor: Native, send: ModelFunction) -> Native:
     """Cast `tensor` to `dtype` and `send` it to the module, unless the cast harms."""
     if tensor.dtype == dtype:
         return send(tensor)

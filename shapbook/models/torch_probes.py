@@ -30,9 +30,12 @@ def _watching(observe: Observer) -> Iterator[None]:
     from torch.utils._python_dispatch import TorchDispatchMode
 
     class Watcher(TorchDispatchMode):  # type: ignore[misc]
+        """While it is entered, PyTorch sends every operation through it."""
+
         def __torch_dispatch__(
             self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
+            """Run one operation, and report it."""
             result = operation(*args, **(kwargs or {}))
             observe(operation.overloadpacket.__name__, args, result)
             return result
@@ -51,6 +54,7 @@ def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
     images: list[Array] = []
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
+        """Keep the first image of the first 2-D convolution."""
         if "conv" in name and not images and getattr(args[0], "ndim", 0) == 4:
             image = args[0].dequantize() if args[0].is_quantized else args[0]
             images.append(untensored(image[0].clone()))
@@ -68,6 +72,7 @@ def embedded_ids(call: Callable[[], Any]) -> tuple[Any, list[int]]:
     ids: list[int] = []
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
+        """Keep the ids that an embedding looks up."""
         if name == "embedding":
             ids.extend(args[1].flatten().tolist())
 
@@ -90,6 +95,7 @@ def needs_exact_values(call: Callable[[], object]) -> bool:
     """
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:
+        """Raise as soon as an operation uses a NaN as a code."""
         to_integers = name in _CASTING and not result.is_floating_point()
         must_be_exact = to_integers or name in _COMPARING
         if must_be_exact and any(map(_has_nan, args)):

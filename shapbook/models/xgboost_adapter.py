@@ -169,6 +169,7 @@ def _offset(booster: Model, model_params: Json) -> Array:
     first_round = (0, min(booster.num_boosted_rounds(), 1))
 
     def margin(base_margin: Array | None) -> Array:
+        """The row's margin after at most one round, from this `base_margin`."""
         scores = booster.predict(
             DMatrix(row, base_margin=base_margin, nthread=1),
             iteration_range=first_round,
@@ -325,7 +326,7 @@ def _logistic_scales(caller: _Caller) -> Scales:
 class XGBoostAdapter(Adapter):
     """The adapter for an XGBoost booster, or a scikit-learn wrapper of one."""
 
-    local = "get_booster()"
+    fetch_from_dask = "get_booster()"
     precision = np.float32
 
     def scales(self) -> Scales:

@@ -60,7 +60,9 @@ def test_the_rows_on_which_a_link_is_checked(monkeypatch):
     seen = []
     X = table(100, 2)
     monkeypatch.setattr(
-        predictor, "tried_label", lambda _, rows: seen.append(len(rows())) or "log-odds"
+        predictor,
+        "checked_label",
+        lambda _, rows: seen.append(len(rows())) or "log-odds",
     )
     sb.explain(LogisticRegression().fit(X, X[:, 0] > 0), X)
     assert set(seen) == {LIMITS["link_check_rows"]}

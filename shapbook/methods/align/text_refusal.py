@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 from shapbook.masking import Background
 from shapbook.models.predictor import Predictor
 from shapbook.models.scales import lineage
-from shapbook.models.scikit_learn.column_tracing import singles
+from shapbook.models.scikit_learn.column_tracing import leaf_steps
 from shapbook.utils.types import Native
 
 # %% ../../../nbs/inside/methods/align/text_refusal.ipynb #8730cc14
@@ -23,7 +23,7 @@ _TEXT_READERS = {"_VectorizerMixin", "TextClassificationPipeline"}
 def likely_texts(X: Native, background: Background, model: Predictor) -> bool:
     """Whether `X`, if it is a list of strings, is texts rather than one row."""
     first_steps = model.steps[:1]
-    first_estimator = next(singles(first_steps), model.final)
+    first_estimator = next(leaf_steps(first_steps), model.final)
     if lineage(first_estimator) & _TEXT_READERS:
         # A vectorizer may also read one column of a table.
         picks_columns = any(

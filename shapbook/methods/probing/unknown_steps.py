@@ -36,7 +36,7 @@ from shapbook.models.scikit_learn.column_tracing import (
     Source,
     Unknowns,
     is_column_wise,
-    is_sklearns,
+    is_sklearn_step,
 )
 from shapbook.utils.chunking import BLOCK_CELLS, LARGE_CELLS, items_that_fit
 from shapbook.utils.types import Floats, Matrix, Model, Name, Native
@@ -91,7 +91,7 @@ def _named_in(term: str, names: list[Name]) -> list[int]:
 
 
 def _is_polynomial(step: Model) -> bool:
-    return is_sklearns(step) and "PolynomialFeatures" in lineage(step)
+    return is_sklearn_step(step) and "PolynomialFeatures" in lineage(step)
 
 
 def _columns_read(step: Model, names: list[Name], width: int) -> list[list[int]] | None:

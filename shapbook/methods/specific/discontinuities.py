@@ -15,7 +15,7 @@ import numpy as np
 from shapbook.inputs.frames import package_of
 from shapbook.methods.problem import Problem
 from shapbook.models import FastPathDeclined, Link, MayJump, Part, Sum, Trees
-from shapbook.models.scales import Ask
+from shapbook.models.scales import LinkFunction
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Floats, as_floats
 
@@ -24,7 +24,7 @@ _GRID = 2.0**10  # Adding it rounds a probability to 13 digits.
 _COARSE = 0.01  # A rounding error that a sigmoid or a softmax may show.
 
 
-def _links(part: Part) -> Iterator[Ask]:
+def _links(part: Part) -> Iterator[LinkFunction]:
     if isinstance(part, Link):
         yield part.function
         yield from _links(part.part)

@@ -45,7 +45,12 @@ from shapbook.models import (
     summands,
 )
 from shapbook.models.predictor import Answer, copied
-from shapbook.models.scikit_learn.column_tracing import MISLAID, Source, trace, untraced
+from shapbook.models.scikit_learn.column_tracing import (
+    LAYOUT_ERRORS,
+    Source,
+    trace,
+    untraced_step_names,
+)
 from shapbook.models.snapshot import Snapshot, checksum_of
 from shapbook.utils.chunking import (
     BLOCK_CELLS,
@@ -61,7 +66,7 @@ def _reader(base_model: BaseModel) -> PartReader:
     if isinstance(base_model, Linear):
         try:
             return LinearReader(base_model)
-        except (ValueError, *MISLAID) as error:
+        except (ValueError, *LAYOUT_ERRORS) as error:
             raise UnsupportedModel(
                 f"its slopes are not as we expect ({error})"
             ) from error
@@ -117,7 +122,9 @@ class ModelSpecificJob(Job):
         linear = all(isinstance(reader, LinearReader) for reader in self.readers)
         self.name = "linear" if linear else "tree"
         self.bare = problem.predictor.is_bare()
-        names = untraced([step for reader in self.readers for step in reader.steps])
+        names = untraced_step_names(
+            [step for reader in self.readers for step in reader.steps]
+        )
         culprit = f"its step {' or '.join(names)}" if names else "it"
         if names and (rows := problem.background.rows):
             # An error of the model's own must come through as it is, and not on trial.

@@ -6,9 +6,11 @@
 __all__ = []
 
 # %% ../../../nbs/inside/models/scikit_learn/index.ipynb #4067d05e
-# `scales`, `unwrapping`, `column_tracing` and `projections` serve any model that follows
-# scikit-learn's conventions, or that sits in its pipelines. `trees`, `meta_estimators`
-# and `calibration` read its own estimators, for `shapbook.models.sklearn_adapter`.
+# `scales`, `unwrapping`, `column_tracing` and `projections` serve any model that
+# follows scikit-learn's conventions, or that sits in its pipelines. `trees`,
+# `meta_estimators` and `calibration` read its own estimators, for
+# `shapbook.models.sklearn_adapter`. That module stands outside this folder because an
+# adapter is looked up by its name, and imported only when a model needs it.
 #
 # scikit-learn is optional, and slow to import. So these modules know an estimator by
 # the names of its classes, and import nothing from it at the top.

@@ -152,6 +152,7 @@ def _fold_structure(fold: Model) -> Link:
     isotonic_calibrators = fold.calibrators if fold.method == "isotonic" else []
 
     def calibrate(scores: Floats) -> Floats:
+        """The fold's probabilities, from its classifier's (rows, outputs) scores."""
         if len(isotonic_calibrators) > 1:
             _decline_near_all_zero(isotonic_calibrators, scores)
         probabilities = as_floats(calibration.predict_proba(scores))
@@ -168,7 +169,7 @@ def _fold_structure(fold: Model) -> Link:
 
 
 def calibrated_structure(model: Model, output: str) -> Part:
-    """The structure of a CalibratedClassifierCV, whose only scale is the probability."""
+    """The mean of a CalibratedClassifierCV's folds. It has only the one `output`."""
     folds = model.calibrated_classifiers_
     if any(len(fold.estimator.classes_) != len(fold.classes) for fold in folds):
         return Opaque("one of its folds has not seen every class")

@@ -27,7 +27,7 @@ from shapbook.utils.types import Model, Name, Native
 
 # %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #daa10f96
 # What reading private attributes may raise, in a release that lays them out otherwise.
-MISLAID = AttributeError, IndexError, KeyError, TypeError
+LAYOUT_ERRORS = AttributeError, IndexError, KeyError, TypeError
 
 # Steps whose output column j is made from input column j.
 _ONE_TO_ONE = {
@@ -42,7 +42,7 @@ _ONE_TO_ONE = {
 }
 
 
-def is_sklearns(step: Model) -> bool:
+def is_sklearn_step(step: Model) -> bool:
     """Whether a step's output comes from scikit-learn's code, and not a subclass's."""
     # Several of its steps leave their work to `_transform`, which `library` ignores.
     is_overridden = any(
@@ -180,7 +180,7 @@ def child_steps(step: Model) -> list[Model]:
     return []
 
 
-def singles(steps: Iterable[Model]) -> Iterator[Model]:
+def leaf_steps(steps: Iterable[Model]) -> Iterator[Model]:
     """Every step that holds no other, however deeply it is nested in `steps`.
 
     Placeholders such as "passthrough" are left out, and so is a `Pick`.
@@ -188,7 +188,7 @@ def singles(steps: Iterable[Model]) -> Iterator[Model]:
     for step in steps:
         children = child_steps(step)
         if children:
-            yield from singles(children)
+            yield from leaf_steps(children)
         elif step is not None and not isinstance(step, str | Pick):
             yield step
 
@@ -232,7 +232,7 @@ def _trace_steps(
             continue
         try:
             output_sources = _trace_known_step(step, sources, upstream, unknowns)
-        except MISLAID:
+        except LAYOUT_ERRORS:
             output_sources = None
         upstream = (*upstream, step)
         if output_sources is None:
@@ -247,7 +247,7 @@ def _trace_known_step(
     """The sources of what one step puts out, or None if it is an unknown step."""
     if isinstance(step, Pick):
         return [sources[j] for j in np.atleast_1d(step.columns)]
-    if not is_sklearns(step):
+    if not is_sklearn_step(step):
         return None
     base_classes = lineage(step)
     if base_classes & {"FrozenEstimator", "Pipeline"}:
@@ -304,10 +304,10 @@ def _step_name(step: Model) -> str:
     return f"{name}({function_name})" if function_name else name
 
 
-def untraced(steps: Sequence[Model]) -> list[str]:
+def untraced_step_names(steps: Sequence[Model]) -> list[str]:
     """The distinct names of the steps, at any depth, that `trace` does not know."""
     names = []
-    for step in singles(steps):
+    for step in leaf_steps(steps):
         try:
             trace([step], getattr(step, "n_features_in_", 1))
         except UnsupportedModel:

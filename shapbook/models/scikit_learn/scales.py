@@ -26,7 +26,7 @@ from numpy.typing import ArrayLike
 
 from shapbook.models.class_labels import estimator_type, held_labels
 from shapbook.models.scales import (
-    Ask,
+    LinkFunction,
     Names,
     Scale,
     Scales,
@@ -183,15 +183,17 @@ def _decision_scale(model: Model, base_classes: set[str]) -> Scale:
 
 def _modified_huber_link(scores: Floats) -> Floats:
     """The probability under the modified Huber loss: a ramp between -1 and 1."""
-    return (scores.clip(-1, 1) + 1) / 2
+    return as_floats((scores.clip(-1, 1) + 1) / 2)
 
 
-def _probability_link(model: Model, base_classes: set[str]) -> Ask:
+def _probability_link(model: Model, base_classes: set[str]) -> LinkFunction:
     """The function from an additive classifier's scores to its `predict_proba`."""
     loss = getattr(model, "loss", None)
     multi_class = getattr(model, "multi_class", None)
     n_classes = len(model.classes_)
-    binary_link: Ask = _modified_huber_link if loss == "modified_huber" else sigmoid
+    binary_link: LinkFunction = (
+        _modified_huber_link if loss == "modified_huber" else sigmoid
+    )
 
     if n_classes == 2:
         if loss == "exponential" or multi_class == "multinomial":
@@ -246,9 +248,11 @@ def _isolation_forest_scales(model: Model) -> Scales:
     score_samples = model.score_samples
 
     def score_of_length(length: Floats) -> Floats:
+        """What `score_samples` makes of a mean path length."""
         return -(2.0 ** (-length / usual_length))
 
     def path_length(X: Native) -> Floats:
+        """The mean path length, which the model shows only through its score."""
         return as_floats(-np.log2(-score_samples(X)) * usual_length)
 
     return {
@@ -258,7 +262,7 @@ def _isolation_forest_scales(model: Model) -> Scales:
 
 # %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #5d55af67
 def _has_log_link(model: Model) -> bool:
-    """Whether a regressor predicts the exponential of a sum, as under a Poisson loss."""
+    """Whether a regressor predicts the exponential of a sum, as a Poisson one does."""
     # A generalised linear model has the first attribute, and a booster the second.
     loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
     return type(getattr(loss, "link", None)).__name__ == "LogLink"

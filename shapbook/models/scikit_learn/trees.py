@@ -7,9 +7,9 @@ __all__ = []
 
 # %% ../../../nbs/inside/models/scikit_learn/trees.ipynb #524f64a6
 # Each `read_*` function turns one family of fitted models into an `Ensemble`, whose
-# trees simply add up to the model's raw scale. So whatever the model does with its trees
-# (a mean, a learning rate, a weighted vote) is worked into the leaf values here. Those
-# have the shape (nodes, outputs), and a binary target has one output.
+# trees simply add up to the model's raw scale. So whatever the model does with its
+# trees (a mean, a learning rate, a weighted vote) is worked into the leaf values here.
+# Those have the shape (nodes, outputs), and a binary target has one output.
 #
 # scikit-learn's trees round each input to 32 bits, and then compare it with a 64-bit
 # threshold. The ensemble's encoder does the same, or a timestamp near a threshold would
@@ -45,7 +45,7 @@ def _hashed_left(seed: int, n_categories: int) -> Array:
 
     The shifts and factors are those of the "lowbias32" hash, as in scikit-learn.
     """
-    hashes = np.arange(n_categories, dtype=np.uint32) ^ np.uint32(seed)
+    hashes: Array = np.arange(n_categories, dtype=np.uint32) ^ np.uint32(seed)
     hashes = (hashes ^ (hashes >> 16)) * np.uint32(0x7FEB352D)
     hashes = (hashes ^ (hashes >> 15)) * np.uint32(0x846CA68B)
     hashes = hashes ^ (hashes >> 16)
@@ -93,7 +93,7 @@ def _on_table_columns(tree: Tree, columns: Array) -> Tree:
 
 
 def _encode(model: Model, dtype: Dtype, table: Native, features: Array) -> Array:
-    """The `features` of a table as the trees see them: coded, and rounded to `dtype`."""
+    """The `features` of a table as the trees see them: encoded, and in `dtype`."""
     if getattr(model, "is_categorical_", None) is not None:
         table = model._preprocess_X(table, reset=False)
     return rounded_columns(table, features, dtype)
@@ -233,6 +233,7 @@ def read_histogram_boosting(model: Model) -> Ensemble:
         column_of_feature = np.argsort(~model.is_categorical_, kind="stable")
 
     def source_columns(feature: int) -> frozenset[int]:
+        """The table's column that the trees know by the number `feature`."""
         return frozenset([int(column_of_feature[feature])])
 
     trees = [

@@ -22,7 +22,7 @@ from shapbook.models import (
     prepend_steps,
 )
 from shapbook.models.scales import lineage
-from shapbook.models.scikit_learn.column_tracing import MISLAID
+from shapbook.models.scikit_learn.column_tracing import LAYOUT_ERRORS
 from shapbook.models.scikit_learn.projections import fold_steps
 from shapbook.utils.types import Model
 
@@ -63,7 +63,7 @@ def structure_of(model: Model, output: str) -> Part:
     try:
         part = prepend_steps(steps, adapter_for(final).structure(output))
         return map_base_models(part, fold_steps)
-    except MISLAID as error:
+    except LAYOUT_ERRORS as error:
         name = type(final).__name__
         return Opaque(f"this {name} is not laid out as we expect ({error})")
 

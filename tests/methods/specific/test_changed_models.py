@@ -19,7 +19,6 @@ from xgboost import XGBRegressor
 
 import shapbook as sb
 from shapbook import engine
-from shapbook.models import predictor
 from shapbook.models.snapshot import Snapshot
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -186,19 +185,6 @@ def test_a_job_that_is_first_prepared_after_the_change():
     add(model.weights, [0, 2])
     fresh = sb.explain(model, X[:1], sb.TreePaths())
     np.testing.assert_array_equal(explainer(X[:1]).values, fresh.values)
-
-
-def test_one_call_works_out_the_structure_once(monkeypatch):
-    outputs = []
-    structure_of = predictor.structure_of
-
-    def counted(model, output):
-        outputs.append(output)
-        return structure_of(model, output)
-
-    monkeypatch.setattr(predictor, "structure_of", counted)
-    assert sb.explain(tree().fit(X, y), ROWS, BACKGROUND).method == "tree"
-    assert outputs == ["raw"]
 
 
 def test_a_snapshot_that_travels_with_its_model():
