@@ -99,7 +99,7 @@ LIMITS: Limits = {
     "regression_players": sampling._WIDEST_FIT,
     "loss_cells": nonadditive._MIN_TABLED,
     "loss_samples": nonadditive._WALKS,
-    "log_loss": round(-math.log(losses._MIN_CHANCE)),
+    "log_loss": round(-math.log(losses._MIN_PROBABILITY)),
     "loss_rounding_percent": 100 * job._LOSS_SLACK,
     # Sparse rows
     "sparse_samples": budget._MAX_SPARSE_PERMUTATIONS,
