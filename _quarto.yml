@@ -92,6 +92,7 @@ book:
         - nbs/inside/cli.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
+        - nbs/inside/details.ipynb
         - nbs/inside/display.ipynb
         - nbs/inside/engine.ipynb
         - nbs/inside/explanation.ipynb
@@ -101,6 +102,7 @@ book:
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
         - nbs/inside/shap_hints.ipynb
+        - nbs/inside/version.ipynb
     - part: nbs/inside/api/index.ipynb
       chapters:
         - nbs/inside/api/segmented.ipynb
@@ -254,14 +256,19 @@ book:
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
       chapters:
+        - nbs/inside/sharing/about.ipynb
+        - nbs/inside/sharing/atomic_write.ipynb
         - nbs/inside/sharing/columns.ipynb
+        - nbs/inside/sharing/json_values.ipynb
         - nbs/inside/sharing/mixed_table.ipynb
         - nbs/inside/sharing/packing.ipynb
         - nbs/inside/sharing/page.ipynb
         - nbs/inside/sharing/probabilities.ipynb
         - nbs/inside/sharing/row_selection.ipynb
+        - nbs/inside/sharing/shap_axes.ipynb
         - nbs/inside/sharing/shap_bridge.ipynb
         - nbs/inside/sharing/storage.ipynb
+        - nbs/inside/sharing/waterfall_data.ipynb
     - part: nbs/inside/solvers/index.ipynb
       chapters:
         - nbs/inside/solvers/allocation.ipynb

@@ -213,7 +213,7 @@ def _raw_function(model: Model, header: dict[str, str]) -> ModelFunction:
         n_averaged = best_round if best_round > 0 else booster.current_iteration()
 
     def raw(X: Native) -> Floats:
-        """The sum of the trees, or their mean in a random forest."""
+        """The raw scores, divided by the number of rounds that are averaged."""
         return as_floats(model.predict(X, raw_score=True)) / n_averaged
 
     return raw
@@ -245,7 +245,7 @@ def _sigmoid_scales(
             factor = float(value)
 
     def link(scores: Floats) -> Floats:
-        """The probabilities, from the raw scores."""
+        """Turn raw scores into probabilities."""
         return scales.sigmoid(factor * scores)
 
     is_log_odds = objective == "cross_entropy" or "sigmoid:1" in options
