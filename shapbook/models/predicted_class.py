@@ -149,7 +149,7 @@ class PredictedClasses:
     """Collects the predicted class of each of a run's `rows`, as they finish."""
 
     def __init__(self, predictor: Predictor, rows: Inputs) -> None:
-        self._predictor = predictor
+        self._model = predictor
         self._rows = rows
         self._has_started = False
         # Each row's class as text. It is None if any row's class cannot be known.
@@ -160,20 +160,20 @@ class PredictedClasses:
     def add(self, positions: Ints, scores: Floats) -> None:
         """Note the finished rows at `positions`, given their (rows, outputs) scores."""
         n_outputs = scores.shape[1]
-        if not self._has_started and _is_classifier(self._predictor):
+        if not self._has_started and _is_classifier(self._model):
             self._choose_approach(n_outputs)
         self._has_started = True
         if self._predicted is None or self._classes is None:
             return
 
         if n_outputs == 1:
-            winners, is_tied = _binary_argmax(scores[:, 0], self._predictor.scale.label)
+            winners, is_tied = _binary_argmax(scores[:, 0], self._model.scale.label)
         else:
             winners, is_tied = _multiclass_argmax(scores)
         self._predicted[positions] = self._classes[winners]
         if is_tied.any():  # Each library breaks a tie in its own way.
             tied_positions = positions[is_tied]
-            tied_classes = _call_predict(self._predictor, self._rows[tied_positions])
+            tied_classes = _call_predict(self._model, self._rows[tied_positions])
             if tied_classes is None:
                 self._predicted = None
             else:
@@ -184,9 +184,9 @@ class PredictedClasses:
 
         One call for all the rows costs far less than one for each, as it finishes.
         """
-        self._classes = _argmax_classes(self._predictor, n_outputs)
+        self._classes = _argmax_classes(self._model, n_outputs)
         if self._classes is None:
-            self._predicted = _call_predict(self._predictor, self._rows)
+            self._predicted = _call_predict(self._model, self._rows)
         else:
             self._predicted = np.empty(len(self._rows), dtype=object)
 
