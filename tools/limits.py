@@ -116,7 +116,7 @@ LIMITS: Limits = {
     "min_repeats": cached.MIN_REPEATS,
     "max_repeats": cached.MAX_REPEATS,
     "flat_segments": segmented_api.MAX_FLAT,
-    "union_segments": texts._LONGEST,
+    "union_segments": texts._MAX_UNION_SIZE,
     "restored_weights": network_state.MAX_COPIED_WEIGHTS,
     # Tables, and an Explainer in a service
     "reordered_rows": 2,
@@ -126,7 +126,7 @@ LIMITS: Limits = {
     "axiom_players": 16,
     "table_players": files.MAX_LISTED,
     "table_mb": files.MAX_BYTES / 10**6,
-    "clustering_rows": clustering._SAMPLE,
+    "clustering_rows": clustering._MAX_SAMPLED_ROWS,
     # Long runs
     "long_run_seconds": time_estimate.LONG,
     "block_rows": round(pacing.BLOCK_ROWS, -3),

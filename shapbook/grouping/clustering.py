@@ -151,7 +151,7 @@ def _pair_sums(frame: pd.DataFrame) -> _PairSums:
 # %% ../../nbs/11_clustering.ipynb #ceb158c9
 # A larger table is sampled down to this many rows, which give an association to about
 # 0.02.
-_SAMPLE = 3000
+_MAX_SAMPLED_ROWS = 3000
 # Any few rows agree by accident. So two columns must both be known in this many rows,
 # or in half of a smaller table.
 _MIN_COMMON_ROWS = 20
@@ -165,9 +165,9 @@ def association(frame: pd.DataFrame) -> Floats:
     The result is a symmetric matrix. The top of the module has the formula. A pair with
     too little in common to judge by gets 0.
     """
-    if len(frame) > _SAMPLE:
+    if len(frame) > _MAX_SAMPLED_ROWS:
         rng = np.random.default_rng(0)
-        frame = frame.iloc[rng.choice(len(frame), _SAMPLE, replace=False)]
+        frame = frame.iloc[rng.choice(len(frame), _MAX_SAMPLED_ROWS, replace=False)]
     n_rows, squared_dots, squared_lengths, n_dimensions = _pair_sums(frame)
 
     # The squared cosines sum to `chance_level` on average if the columns are unrelated,
@@ -345,6 +345,6 @@ def cluster_players(frame: pd.DataFrame, player_of: Sequence[int] | Array) -> An
 
     # Fisher's z has the variance 1 / (rows - 3). Among n_players ** 2 unrelated pairs,
     # the largest is about sqrt(2 log(n_players ** 2)) standard deviations.
-    n_rows = min(len(frame), _SAMPLE)
+    n_rows = min(len(frame), _MAX_SAMPLED_ROWS)
     margin = np.sqrt(4 * np.log(n_players) / max(n_rows - 3, 1))
     return _rebalanced(join(associations), margin)

@@ -32,7 +32,7 @@ Split = Callable[[str], Iterable[Span]]  # Finds the segments of a text.
 _NAMED_SPLITS: dict[str, Split] = {"words": word_spans, "sentences": sentence_spans}
 # The most segments in one union. A permutation of a union costs a model call for each
 # member, so this keeps it cheap, at the price of cutting very long sentences.
-_LONGEST = 32
+_MAX_UNION_SIZE = 32
 
 
 def _checked_spans(text: str, split: Split, name: str) -> list[Span]:
@@ -74,7 +74,7 @@ def _sentence_unions(text: str, names: list[str], spans: list[Span]) -> list[lis
     boundaries = np.flatnonzero(np.diff(sentence_of)) + 1
     unions: list[list[str]] = []
     for sentence in np.split(np.array(names, object), boundaries):
-        n_runs = ceil(len(sentence) / _LONGEST)
+        n_runs = ceil(len(sentence) / _MAX_UNION_SIZE)
         unions += [run.tolist() for run in np.array_split(sentence, n_runs)]
     return unions
 
