@@ -326,7 +326,7 @@ def _logistic_scales(caller: _Caller) -> Scales:
 class XGBoostAdapter(Adapter):
     """The adapter for an XGBoost booster, or a scikit-learn wrapper of one."""
 
-    local = "get_booster()"
+    fetch_from_dask = "get_booster()"
     precision = np.float32
 
     def scales(self) -> Scales:
