@@ -114,6 +114,9 @@ book:
         - nbs/inside/games/decoding.ipynb
         - nbs/inside/games/files.ipynb
         - nbs/inside/games/layout.ipynb
+        - nbs/inside/games/number_parsing.ipynb
+        - nbs/inside/games/reading.ipynb
+        - nbs/inside/games/sheets.ipynb
     - nbs/inside/grouping/index.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:
@@ -211,9 +214,12 @@ book:
         - nbs/inside/models/xgboost_adapter.ipynb
     - part: nbs/inside/models/scikit_learn/index.ipynb
       chapters:
+        - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
         - nbs/inside/models/scikit_learn/meta_estimators.ipynb
         - nbs/inside/models/scikit_learn/projections.ipynb
+        - nbs/inside/models/scikit_learn/scales.ipynb
+        - nbs/inside/models/scikit_learn/trees.ipynb
         - nbs/inside/models/scikit_learn/unwrapping.ipynb
     - part: nbs/inside/plots/index.ipynb
       chapters:

@@ -33,9 +33,13 @@ from shapbook.models.answers import (
 )
 from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.label_scores import by_label
-from shapbook.models.scales import Scales, tried_label
-from shapbook.models.scikit_learn.meta_estimators import structure_of
-from shapbook.models.scikit_learn.unwrapping import fit_marks, fitted_columns, unwrap
+from shapbook.models.scales import Scales, checked_label
+from shapbook.models.scikit_learn.unwrapping import (
+    fitted_columns,
+    fitted_objects,
+    structure_of,
+    unwrap,
+)
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Model, Name, Native
 
@@ -87,8 +91,12 @@ def _usable_scales(model: Model) -> Scales:
     name = type(model).__name__
     if not adapter.is_fitted():
         raise ValueError(f"This {name} is not fitted. Call its `fit` method first.")
-    if adapter.local and type(model).__module__.startswith(f"{library(model)}.dask"):
-        raise TypeError(f"A {name} predicts only on Dask. Pass model.{adapter.local}.")
+    if adapter.fetch_from_dask and type(model).__module__.startswith(
+        f"{library(model)}.dask"
+    ):
+        raise TypeError(
+            f"A {name} predicts only on Dask. Pass model.{adapter.fetch_from_dask}."
+        )
     return evaluated_scales(adapter.scales(), model)
 
 
@@ -142,7 +150,7 @@ class Predictor:
         self.scales = _usable_scales(self.final)
         self._use_output(output)
         self.columns, self._columns_look_generated = fitted_columns(model)
-        self._fitted_objects = fit_marks(model)
+        self._fitted_objects = fitted_objects(model)
 
     def _use_output(self, output: str) -> None:
         """Choose the scale, and start afresh on all that is learnt about a scale."""
@@ -178,7 +186,7 @@ class Predictor:
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit since this predictor was made."""
         before = self._fitted_objects
-        current = fit_marks(self.model)
+        current = fitted_objects(self.model)
         return len(current) != len(before) or not all(map(is_, current, before))
 
     def structure(self) -> Part:
@@ -211,7 +219,7 @@ class Predictor:
         """The scale's label, such as "log-odds", checked on the first of the `rows`."""
         if not self.is_raw or len(rows) == 0:
             return self.scale.label
-        return tried_label(
+        return checked_label(
             self.scales, lambda: self.transform(rows[:_LABEL_CHECK_ROWS].native())
         )
 
@@ -291,9 +299,12 @@ class Predictor:
         numbers = require_width(checked_numbers(answer, n_rows), n_outputs)
 
         positions = row_positions(answer)
-        if positions is not None and is_reordered(positions):
-            if self._index_names_rows():
-                numbers = numbers[np.argsort(positions)]
+        if (
+            positions is not None
+            and is_reordered(positions)
+            and self._index_names_rows()
+        ):
+            numbers = numbers[np.argsort(positions)]
         if self.output == "probability":
             _require_probabilities(numbers)
         names = self.outputs(numbers.shape[1], getattr(answer, "columns", ()))

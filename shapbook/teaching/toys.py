@@ -25,7 +25,8 @@ from numpy.typing import ArrayLike
 
 from shapbook.explainer import explain
 from shapbook.games.exact import shapley
-from shapbook.games.game import Game, all_coalitions, all_worths, players_of, team_name
+from shapbook.games.files.coalitions import coalition_name
+from shapbook.games.game import Game, all_coalitions, all_worths, players_of
 from shapbook.games.sampling import walk_orders
 from shapbook.utils.types import Name
 
@@ -43,9 +44,11 @@ class Widget:
     text: str
 
     def _repr_html_(self) -> str:
+        """What a notebook shows."""
         return self.html
 
     def __repr__(self) -> str:
+        """What a terminal shows."""
         return self.text
 
 
@@ -109,7 +112,7 @@ def arrivals(game: Game, order: Sequence[Name]) -> Widget:
     names = _player_names(players_of(game))
     permutation = _positions("order", order, players_of(game))
     if sorted(permutation) != list(range(len(names))):
-        raise ValueError(f"order must list each of {team_name(names)} once.")
+        raise ValueError(f"order must list each of {coalition_name(names)} once.")
     # The worth of the first 0, 1, 2, ... players to arrive.
     worths = np.array([game.worth(order[:size]) for size in range(len(names) + 1)])
     steps = {"after": worths[1:], "before": worths[:-1], "adds": np.diff(worths)}

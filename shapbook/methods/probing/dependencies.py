@@ -266,7 +266,7 @@ class DependencyProbe:
         padded = [(members + padding)[: self.max_set_size] for members in player_sets]
         self._members = np.array(padded, np.intp)
 
-    def _transform(self, table: Native) -> Matrix:
+    def _run_steps(self, table: Native) -> Matrix:
         """The steps' outputs for a table, which must always have the same columns."""
         outputs = tried(self.read, table, self.culprit)
         if outputs.shape != (len(table), len(self.player_sets)):
@@ -282,7 +282,7 @@ class DependencyProbe:
 
     def outputs(self, masked: MaskedRows) -> Matrix:
         """What the steps make of some masked rows: (masked rows, outputs)."""
-        return self._transform(self.table(masked))
+        return self._run_steps(self.table(masked))
 
     def check_or_refine(
         self,
@@ -355,7 +355,7 @@ class DependencyProbe:
         present = self._coalitions[coalition]
         masked = MaskedRows(build_masked_rows, row, background_row, present)
         outputs = self.outputs(masked)
-        real_outputs = self._transform((rows + background_rows).native())
+        real_outputs = self._run_steps((rows + background_rows).native())
         nobody = np.zeros_like(present)
         background_outputs = real_outputs[len(rows) + background_row]
         if not self.check_or_refine(masked, outputs, nobody, background_outputs):

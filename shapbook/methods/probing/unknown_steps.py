@@ -46,7 +46,7 @@ from shapbook.models.scikit_learn.column_tracing import (
     Source,
     Unknowns,
     is_column_wise,
-    is_sklearns,
+    is_sklearn_step,
 )
 from shapbook.utils.chunking import BLOCK_CELLS, LARGE_CELLS, items_that_fit
 from shapbook.utils.types import Matrix, Model, Name, Native
@@ -67,7 +67,7 @@ def _columns_in_term(term: str, column_names: list[Name]) -> list[int]:
 
 def _is_polynomial(step: Model) -> bool:
     """Whether a step is scikit-learn's `PolynomialFeatures`, and runs its code."""
-    return is_sklearns(step) and "PolynomialFeatures" in lineage(step)
+    return is_sklearn_step(step) and "PolynomialFeatures" in lineage(step)
 
 
 def _declared_columns(

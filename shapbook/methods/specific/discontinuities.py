@@ -24,9 +24,8 @@ import numpy as np
 
 from shapbook.inputs.frames import package_of
 from shapbook.methods.problem import Problem
-from shapbook.models import FastPathDeclined, Link, Part, Sum, Trees
-from shapbook.models.scales import Ask
-from shapbook.models.scikit_learn.meta_estimators import MayJump
+from shapbook.models import FastPathDeclined, Link, MayJump, Part, Sum, Trees
+from shapbook.models.scales import LinkFunction
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Floats, as_floats
 
@@ -38,7 +37,7 @@ _ROUNDING_SHIFT = 2.0**10
 _VOTE_TOLERANCE = 1e-9
 
 
-def _link_functions(part: Part) -> Iterator[Ask]:
+def _link_functions(part: Part) -> Iterator[LinkFunction]:
     """The function of every link in a model's structure, at any depth."""
     if isinstance(part, Link):
         yield part.function

@@ -247,18 +247,18 @@ def test_a_new_fit_behind_an_explainer(name, output):
     model.fit(X, X.b > 2)
     new = sb.explain(model, row, X, output=output)
     assert np.abs(new.values - old.values).max() > 0.005
-    for e in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
-        assert e.method == new.method
-        np.testing.assert_allclose(e.values, new.values, atol=1e-9)
+    for result in (pickle.loads(pickle.dumps(explainer))(row), explainer(row)):
+        assert result.method == new.method
+        np.testing.assert_allclose(result.values, new.values, atol=1e-9)
 
 
 def test_a_new_fit_with_other_columns_and_classes():
     model = light().fit(X, 7 + np.digitize(X.a, [0, 1]))
     explainer = sb.Explainer(model, X)
     model.fit(X[list(X)[::-1]], X.store)
-    e, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
-    assert e.output_names == ["0", "1", "2"]
-    np.testing.assert_allclose(e.values, new.values, atol=1e-9)
+    result, new = explainer(X[:2]), sb.explain(model, X[:2], X, method="exact")
+    assert result.output_names == ["0", "1", "2"]
+    np.testing.assert_allclose(result.values, new.values, atol=1e-9)
 
 
 @pytest.mark.parametrize("final", [Ridge, DecisionTreeRegressor])
