@@ -105,8 +105,9 @@ book:
         - nbs/inside/version.ipynb
     - part: nbs/inside/api/index.ipynb
       chapters:
+        - nbs/inside/api/interactions.ipynb
+        - nbs/inside/api/loss.ipynb
         - nbs/inside/api/segmented.ipynb
-        - nbs/inside/api/tables.ipynb
     - part: nbs/inside/games/index.ipynb
       chapters:
         - nbs/inside/games/cells.ipynb
@@ -118,6 +119,12 @@ book:
         - nbs/inside/games/reading.ipynb
         - nbs/inside/games/sheets.ipynb
     - nbs/inside/grouping/index.ipynb
+    - part: nbs/inside/indices/index.ipynb
+      chapters:
+        - nbs/inside/indices/formulas.ipynb
+        - nbs/inside/indices/interactions.ipynb
+        - nbs/inside/indices/owen.ipynb
+        - nbs/inside/indices/shapley.ipynb
     - part: nbs/inside/inputs/index.ipynb
       chapters:
         - nbs/inside/inputs/channels.ipynb
@@ -129,6 +136,7 @@ book:
         - nbs/inside/inputs/layout.ipynb
         - nbs/inside/inputs/masked_rows.ipynb
         - nbs/inside/inputs/matching.ipynb
+        - nbs/inside/inputs/native.ipynb
         - nbs/inside/inputs/pixels.ipynb
         - nbs/inside/inputs/segmented.ipynb
         - nbs/inside/inputs/selection.ipynb
@@ -144,19 +152,22 @@ book:
     - part: nbs/inside/methods/index.ipynb
       chapters:
         - nbs/inside/methods/budget.ipynb
-        - nbs/inside/methods/dispatch.ipynb
         - nbs/inside/methods/loss_targets.ipynb
         - nbs/inside/methods/pacing.ipynb
         - nbs/inside/methods/problem.ipynb
+        - nbs/inside/methods/seeding.ipynb
         - nbs/inside/methods/target_encoding.ipynb
         - nbs/inside/methods/target_order.ipynb
     - part: nbs/inside/methods/agnostic/index.ipynb
       chapters:
+        - nbs/inside/methods/agnostic/answer_cache.ipynb
         - nbs/inside/methods/agnostic/batching.ipynb
         - nbs/inside/methods/agnostic/cached.ipynb
         - nbs/inside/methods/agnostic/imputation.ipynb
+        - nbs/inside/methods/agnostic/job.ipynb
         - nbs/inside/methods/agnostic/marginal.ipynb
         - nbs/inside/methods/agnostic/pretransformed.ipynb
+        - nbs/inside/methods/agnostic/repeat_check.ipynb
         - nbs/inside/methods/agnostic/repeatability.ipynb
         - nbs/inside/methods/agnostic/sparse.ipynb
     - part: nbs/inside/methods/align/index.ipynb
@@ -167,6 +178,12 @@ book:
         - nbs/inside/methods/align/sparse_rows.ipynb
         - nbs/inside/methods/align/tables.ipynb
         - nbs/inside/methods/align/text_refusal.ipynb
+    - part: nbs/inside/methods/dispatch/index.ipynb
+      chapters:
+        - nbs/inside/methods/dispatch/conditions.ipynb
+        - nbs/inside/methods/dispatch/obstacles.ipynb
+        - nbs/inside/methods/dispatch/routes.ipynb
+        - nbs/inside/methods/dispatch/targets.ipynb
     - part: nbs/inside/methods/probing/index.ipynb
       chapters:
         - nbs/inside/methods/probing/comparison.ipynb
@@ -252,10 +269,13 @@ book:
     - part: nbs/inside/running/index.ipynb
       chapters:
         - nbs/inside/running/cluster.ipynb
-        - nbs/inside/running/job_list.ipynb
+        - nbs/inside/running/cores.ipynb
         - nbs/inside/running/memory.ipynb
+        - nbs/inside/running/parcels.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/results.ipynb
+        - nbs/inside/running/review.ipynb
+        - nbs/inside/running/run.ipynb
         - nbs/inside/running/time_estimate.ipynb
         - nbs/inside/running/workers.ipynb
     - part: nbs/inside/sharing/index.ipynb
@@ -281,13 +301,13 @@ book:
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
         - nbs/inside/solvers/dummy_players.ipynb
+        - nbs/inside/solvers/estimators.ipynb
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/gaussian_process.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb
     - part: nbs/inside/solvers/interactions/index.ipynb
       chapters:
         - nbs/inside/solvers/interactions/cyclic_permutations.ipynb
-        - nbs/inside/solvers/interactions/layout.ipynb
         - nbs/inside/solvers/interactions/regression.ipynb
         - nbs/inside/solvers/interactions/sampling.ipynb
     - part: nbs/inside/solvers/variance/index.ipynb

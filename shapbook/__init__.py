@@ -17,8 +17,9 @@ from . import datasets
 from . import migration as _migration
 from . import shap_hints as _shap_hints
 from . import version as _version
+from .api.interactions import explain_interactions
+from .api.loss import explain_loss
 from .api.segmented import explain_image, explain_text
-from .api.tables import explain_interactions, explain_loss
 from .differences import compare
 from .explainer import Explainer, explain
 from .explanation import Explanation

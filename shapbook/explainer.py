@@ -45,13 +45,15 @@ class Explainer:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        asked = model, background, output, groups, hierarchy
-        options = Options(*asked, method, budget, tol, seed, n_jobs, progress)
-        self._options, self._lock = vars(options), threading.RLock()
+        question = model, background, output, groups, hierarchy
+        options = Options(*question, method, budget, tol, seed, n_jobs, progress)
+        self._options = vars(options)
+        self._lock = threading.RLock()
         self._engine.prepare_early()
 
     @cached_property
     def _engine(self) -> Engine:
+        """What has been prepared. A pickle leaves it out, so it is made on demand."""
         return Engine(Options(**self._options), reused=True)
 
     @with_hints
@@ -63,20 +65,24 @@ class Explainer:
     if not TYPE_CHECKING:  # Or mypy would let any name pass.
 
         def __getattr__(self, name: str) -> object:
+            """Tell users of a shap attribute, such as `shap_values`, what to write."""
             refuse_attribute("Explainer", name)
             return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, object]:
+        """Pickle only the arguments, so that later releases can open the pickle."""
         state = explainer_state(super().__getstate__())
         return {k: v for k, v in state.items() if k not in ("_engine", "_lock")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
+        """Restore the arguments from a pickle of this or any earlier release."""
         self._lock = threading.RLock()
         for name, value in explainer_state(state).items():
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
-        model, background = self._options["model"], self._options["background"]
+        model = self._options["model"]
+        background = self._options["background"]
         return f"Explainer({type(model).__name__}, {background!r})"
 
 # %% ../nbs/22_explain.ipynb #b02db2d8
@@ -137,7 +143,7 @@ def explain(
         the background comes on top. So do the checks of a table whose column order
         or types differ from the background's, of a link such as the log-odds, and of
         a model with jitter; and a classifier's `predict` for the row itself. A model
-        that is read behind a link counts the mixed rows that it works out.
+        that is read behind a link counts the masked rows that it works out.
     tol : float, optional
         Stop a row once every standard error is below `tol` times its largest
         absolute value. Warns if the budget ends first. It also lets deep trees, such
@@ -153,6 +159,6 @@ def explain(
         run, if somebody is watching. Either way, a run of over a minute logs a warning
         with its estimate, to the logger "shapbook".
     """
-    asked = model, background_for(X, background), output, groups, hierarchy
-    options = Options(*asked, method, budget, tol, seed, n_jobs, progress)
+    question = model, background_for(X, background), output, groups, hierarchy
+    options = Options(*question, method, budget, tol, seed, n_jobs, progress)
     return Engine(options).explain(X)

@@ -17,13 +17,13 @@ from shapbook.api import segmented as segmented_api
 from shapbook.games import files, game
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, texts
-from shapbook.methods import budget, pacing
+from shapbook.methods import budget, dispatch, pacing
 from shapbook.methods.agnostic import cached, imputation, repeatability
 from shapbook.methods.probing import covering_arrays, dependencies
-from shapbook.methods.specific import job, nonadditive, tree
+from shapbook.methods.specific import job, nonadditive
 from shapbook.models import losses, network_state, predictor
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
-from shapbook.running import results, time_estimate
+from shapbook.running import results, review, time_estimate
 from shapbook.sharing import packing, report, row_selection
 from shapbook.solvers import background_sampling, gaussian_process
 from shapbook.solvers.interactions import sampling
@@ -58,12 +58,12 @@ LIMITS: Limits = {
     "link_check_rows": predictor._LABEL_CHECK_ROWS,
     # Cost
     "auto_exact_rows": budget.AUTO_EXACT_ROWS,
-    "default_rows": budget._USUAL,
-    "min_rows_per_player": 2 * budget._MIN_PERMUTATIONS,
-    "max_rows_per_player": 2 * budget._MAX_PERMUTATIONS,
-    "imputed_rows_per_player": 2 * budget._MIN_PERMUTATIONS * imputation._MAX_DRAWS,
+    "default_rows": budget.DEFAULT_ROWS,
+    "min_rows_per_player": 2 * budget.MIN_SAMPLES,
+    "max_rows_per_player": 2 * budget.MAX_SAMPLES,
+    "imputed_rows_per_player": 2 * budget.MIN_SAMPLES * imputation.MAX_DRAWS,
     "restart_factor": rare_events.FURTHER,
-    "tol_factor": budget._WITH_TOL,
+    "tol_factor": budget.TOL_FACTOR,
     "exact_million_rows": round(budget.MAX_EXACT_ROWS / 10**6),
     "example_background": 100,
     "exact_players": 12,
@@ -81,20 +81,20 @@ LIMITS: Limits = {
     "all_joined_players": 3,
     "joined_masked_rows": dependencies.MAX_MASKED_ROWS,
     "link_cells": link_exact.MAX_TABLED,
-    "sampled_background": tree.MIN_ROWS_TO_SAMPLE,
+    "sampled_background": dispatch.MIN_ROWS_TO_SAMPLE,
     "background_batches": background_sampling.MIN_BATCHES,
     "background_batch_rows": background_sampling.BATCH,
     "xgboost": oldest("xgboost"),
     "lightgbm": oldest("lightgbm"),
     "catboost": oldest("catboost"),
-    "rounding_percent": 1,
+    "rounding_percent": 100 * review._NOTICEABLE_SHARE,
     "shallow_mib": shallow.MAX_CELLS * FLOAT_BYTES / 2**20,
     # Interactions and losses
     "result_gb": results.MAX_VALUES * FLOAT_BYTES / 2**30,
     "interaction_players": sampling._WIDEST,
     "interaction_factor": 1.5,
-    "interaction_min_background": budget._MIN_PERMUTATIONS,
-    "interaction_max_background": budget._MAX_PERMUTATIONS,
+    "interaction_min_background": budget.MIN_SAMPLES,
+    "interaction_max_background": budget.MAX_SAMPLES,
     "regression_factor": sampling._LEAST,
     "regression_players": sampling._WIDEST_FIT,
     "loss_cells": nonadditive._MIN_TABLED,
@@ -102,25 +102,25 @@ LIMITS: Limits = {
     "log_loss": round(-math.log(losses._MIN_PROBABILITY)),
     "loss_rounding_percent": 100 * job._LOSS_SLACK,
     # Sparse rows
-    "sparse_samples": budget._MAX_SPARSE_PERMUTATIONS,
+    "sparse_samples": budget.MAX_SPARSE_SAMPLES,
     "sparse_coefficients": nonadditive._MAX_LINES,
     "sparse_background_cells": nonadditive.LARGE_CELLS,
     "dense_cells": sparse._MAX_DENSE,
     # Texts, images and networks
     "segments": segmented.MAX_SEGMENTS,
-    "min_calls": budget._COSTLY[0],
-    "calls_per_segment": budget._COSTLY_EACH,
-    "max_calls": budget._COSTLY[1],
-    "calls_tol_factor": budget._COSTLY_WITH_TOL,
-    "exact_calls": budget._COSTLY_EXACT,
+    "min_calls": budget.COSTLY_MIN_ROWS,
+    "calls_per_segment": budget.COSTLY_ROWS_PER_PLAYER,
+    "max_calls": budget.COSTLY_MAX_ROWS,
+    "calls_tol_factor": budget.COSTLY_TOL_FACTOR,
+    "exact_calls": budget.COSTLY_MAX_EXACT_ROWS,
     "min_repeats": cached.MIN_REPEATS,
     "max_repeats": cached.MAX_REPEATS,
-    "flat_segments": segmented_api.MAX_FLAT,
+    "flat_segments": segmented_api.MAX_FLAT_SEGMENTS,
     "union_segments": texts._MAX_UNION_SIZE,
     "restored_weights": network_state.MAX_COPIED_WEIGHTS,
     # Tables, and an Explainer in a service
     "reordered_rows": 2,
-    "preparations": engine._MAX_JOBS,
+    "preparations": engine.MAX_KEPT_JOBS,
     # Games and clusters of columns
     "game_players": game.MAX_PLAYERS,
     "axiom_players": 16,

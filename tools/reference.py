@@ -32,7 +32,6 @@ SECTIONS = {
     "Further questions": [
         "api.interactions",
         "api.loss",
-        "api.tables",
         "interactions",
         "differences",
     ],

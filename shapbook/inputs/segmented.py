@@ -106,6 +106,9 @@ class SegmentedRows(Inputs):
         """
         return self.kept & self.segmented.differs
 
+    def binned(self, columns: Ints, n_bins: int) -> None:
+        """No bins: they serve to sample background rows, and there is only one."""
+
     def unusual_rows(self) -> UnusualRows:
         """No rows: a segment is kept or filled, and never missing or an outlier."""
         return NO_UNUSUAL_ROWS

@@ -120,10 +120,6 @@ class PlainRows(Background):
     has_base_rows = True
 
 
-class SegmentFill(PlainRows):
-    pass
-
-
 class TreeCounts(Background):
     """The background of path-dependent TreeSHAP, which lies inside the model."""
 

@@ -17,8 +17,7 @@ import pandas as pd
 
 from shapbook.inputs import Inputs
 from shapbook.inputs.labels import per_row
-from shapbook.masking import Background
-from shapbook.methods.align.tables import Aligned, align
+from shapbook.methods.align.tables import Aligned
 from shapbook.methods.target_encoding import (
     class_numbers,
     class_numbers_from_adapter,
@@ -228,18 +227,3 @@ def bind_loss(
     if n_targets > 1 and n_targets == n_outputs and not order_is_known:
         refuse_wrong_order(bound_loss, targets.columns, predictor, aligned.rows)
     return predictor, bound_loss
-
-# %% ../../nbs/inside/methods/loss_targets.ipynb #9b4d47f8
-def read_loss(
-    model: Model,
-    X: Native,
-    y: Native,
-    background: Background,
-    loss: str | LossFunction,
-    output: str | None,
-) -> tuple[str, Loss]:
-    """The `output` to ask the model for, and the loss of its answers."""
-    predictor = predictor_for_loss(model, loss, output)
-    aligned = align(X, background, predictor)
-    predictor, bound_loss = bind_loss(predictor, aligned, X, y, loss, output)
-    return predictor.output, bound_loss

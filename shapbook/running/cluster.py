@@ -22,7 +22,8 @@ from ..explainer import Explainer, engine_of
 from ..explanation import Explanation
 from ..inputs.columns import sort_of
 from ..models.tolerance import disagree
-from .workers import Parcel, core_share, kernel_threads
+from .cores import core_share, kernel_threads
+from .parcels import Parcel
 from ..utils.messages import listing
 from ..utils.types import Name, Native
 

@@ -9,98 +9,147 @@ __all__ = []
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from shapbook.methods import Job
+from shapbook.running.progress import Progress
 from shapbook.utils.messages import counted
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #21017361
-LONG, _WINDOW, _PATIENCE = 60.0, 3.0, 7.0  # Seconds: a long job; to measure; to wait.
-_LOOK = 0.25  # Seconds between two looks.
+# %% ../../nbs/inside/running/time_estimate.ipynb #aa8ab2f1
+# A run that is expected to take more seconds than this is logged.
+LONG = 60.0
+# The seconds of steady progress from which a rate is trusted.
+_WINDOW = 3.0
+# After so many seconds, a rough forecast is better than none.
+_PATIENCE = 7.0
+# The seconds between two looks at the run.
+_LOOK = 0.25
+# How many of the latest steps give the rate.
+_KEPT_STEPS = 64
+# A step that takes so many times the median is a stall, such as compiling a kernel.
+_STALL_RATIO = 8
 
 
 class _Pace:
-    """When some count went up, and to what."""
+    """The times at which some count went up, from which to tell its rate."""
 
     def __init__(self) -> None:
-        self.seen: list[tuple[float, float]] = []
+        self._times_and_counts: list[tuple[float, float]] = []
 
     def see(self, now: float, count: float) -> None:
-        if self.seen and count < self.seen[-1][1]:  # Another stage, in another unit.
-            self.seen = []
-        if not self.seen or count > self.seen[-1][1]:
-            self.seen = [*self.seen[-64:], (now, count)]
+        """Note the `count` at the time `now`, if it has changed."""
+        history = self._times_and_counts
+        if history and count < history[-1][1]:  # Another stage, in another unit.
+            history = []
+        if not history or count > history[-1][1]:
+            self._times_and_counts = [*history[-_KEPT_STEPS:], (now, count)]
 
     def seconds_until(self, total: float, hurried: bool = False) -> float | None:
-        """None if too little is known, though one step will do if we are `hurried`."""
-        if len(self.seen) < (2 if hurried else 4):
-            return None
-        seconds, counts = np.diff(self.seen, axis=0).T
-        steady = seconds <= 8 * np.median(seconds)
-        if seconds[steady].sum() < _WINDOW and not hurried:
-            return None
-        rate = counts[steady].sum() / seconds[steady].sum()
-        return float(max(total - self.seen[-1][1], 0) / rate)
+        """The seconds until the count reaches `total`, or None if too little is known.
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #deedaaca
-def _span(seconds: float) -> str:
+        It takes three steps and a few seconds to know, or one step if we are `hurried`.
+        """
+        history = self._times_and_counts
+        if len(history) < (2 if hurried else 4):
+            return None
+        seconds, increments = np.diff(history, axis=0).T
+        is_steady = seconds <= _STALL_RATIO * np.median(seconds)
+        if seconds[is_steady].sum() < _WINDOW and not hurried:
+            return None
+        rate = increments[is_steady].sum() / seconds[is_steady].sum()
+        return float(max(total - history[-1][1], 0) / rate)
+
+# %% ../../nbs/inside/running/time_estimate.ipynb #c1ab88a6
+# With more background rows than this, the advice is to pass fewer.
+_LARGE_BACKGROUND = 200
+
+
+def _in_words(seconds: float) -> str:
+    """A rounded length of time, in the largest unit of which it has two."""
     for unit, size in [("day", 86_400), ("hour", 3_600), ("minute", 60)]:
         if seconds >= 2 * size:
             return counted(round(seconds / size), unit)
     return counted(round(seconds / 10) * 10, "second")
 
 
-def _notice(job: Job, rows: int, forecast: str, why: str, workers: int) -> str:
-    ways = ["explain fewer rows"] * (rows > 1) + job.ways_out(rows)
-    m = len(job.problem.background.rows)
-    if m > 200 and job.problem.background.is_marginal:  # Others need their rows.
-        ways.append(f"pass 100 rows or so as the background, in place of {m:,}")
-    if not job.reads and workers == 1 and rows > 1:
+def _notice(progress: Progress, duration: str, why: str, n_workers: int) -> str:
+    """The log's message: how long the run will take, `why`, and how to be quicker."""
+    job = progress.jobs[0]
+    n_rows = progress.n_rows
+    background = job.problem.background
+    ways = ["explain fewer rows"] if n_rows > 1 else []
+    ways += job.speed_advice(n_rows)
+    # Other maskers learn from their table, and need all of it.
+    if background.is_marginal and len(background.rows) > _LARGE_BACKGROUND:
+        size = f"{len(background.rows):,}"
+        ways.append(f"pass 100 rows or so as the background, in place of {size}")
+    if not job.is_model_specific and n_workers == 1 and n_rows > 1:
         ways.append("use every core, with n_jobs=-1")
     advice = f"To be quicker: {'; or '.join(ways)}. " if ways else ""
     return (
-        f"shapbook: explaining {counted(rows, 'row')} will take {forecast}. {why} "
+        f"shapbook: explaining {counted(n_rows, 'row')} will take {duration}. {why} "
         f"{advice}Ctrl-C keeps the rows that are finished."
     )
 
+# %% ../../nbs/inside/running/time_estimate.ipynb #d651033e
+class _Forecaster:
+    """Guesses a run's seconds left, from its finished rows or else from its meters."""
+
+    def __init__(self, progress: Progress, n_workers: int) -> None:
+        self._progress = progress
+        self._n_workers = n_workers
+        self._by_rows = _Pace()
+        self._by_work = _Pace()
+        self._by_work.see(0, 0)
+
+    def look(self, elapsed: float) -> tuple[float | None, str]:
+        """The seconds left, if known, and a template that says how surely."""
+        progress = self._progress
+        work_done, total_work = progress.work()
+        self._by_rows.see(elapsed, progress.n_finished)
+        self._by_work.see(elapsed, work_done)
+        if progress.jobs[0].is_model_specific:  # Its rows finish in uneven blocks.
+            return self._by_work.seconds_until(total_work), "about {}"
+
+        hurried = elapsed > _PATIENCE
+        left = self._by_rows.seconds_until(progress.n_rows, hurried)
+        if (
+            left is None and hurried and self._n_workers == 1
+        ):  # We see no worker's meter.
+            left = self._by_work.seconds_until(total_work, hurried)
+        if left is not None or not hurried:
+            return left, "about {}"
+        # Not even one row is finished, so each takes at least the time so far.
+        at_least = elapsed * (progress.n_rows / self._n_workers - 1)
+        if self._n_workers > 1:
+            return at_least, "more than {}, unless its workers are only slow to start"
+        return at_least, "more than {}"
+
 
 @contextmanager
-def forecast(
-    job: Job, rows: int, why: str, workers: int
-) -> Iterator[Callable[[int], None]]:
-    """Watch a run of `rows`. Yields a function that counts the finished ones."""
-    began, finished, over = time.monotonic(), 0, threading.Event()
-
-    def count(some: int) -> None:
-        nonlocal finished
-        finished += some
+def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
+    """Watch a run from a thread. Log if it will be long, and again if that triples."""
+    began = time.monotonic()
+    is_over = threading.Event()
 
     def watch() -> None:
-        by_rows, by_meter, limit = _Pace(), _Pace(), LONG
-        by_meter.see(0, 0)
-        while not over.wait(_LOOK):
-            now, how = time.monotonic() - began, "about {}"
-            by_rows.see(now, finished)
-            by_meter.see(now, job.meter.spent)
-            hurried = now > _PATIENCE and not job.reads
-            left = None if job.reads else by_rows.seconds_until(rows, hurried)
-            if left is None and workers == 1 and (job.reads or hurried):
-                left = by_meter.seconds_until(job.meter.total, hurried)
-            if left is None and hurried:  # Not even one row is finished.
-                left, how = now * (rows / workers - 1), "more than {}"
-                how += ", unless its workers are only slow to start" * (workers > 1)
-            if left is not None and now + left > limit and left > _PATIENCE:
-                notice = _notice(job, rows, how.format(_span(now + left)), why, workers)
+        forecaster = _Forecaster(progress, n_workers)
+        threshold = LONG
+        while not is_over.wait(_LOOK):
+            elapsed = time.monotonic() - began
+            left, template = forecaster.look(elapsed)
+            if left is not None and left > _PATIENCE and elapsed + left > threshold:
+                duration = template.format(_in_words(elapsed + left))
+                notice = _notice(progress, duration, why, n_workers)
                 logging.getLogger("shapbook").warning(notice)
-                limit = 3 * (now + left)
+                threshold = 3 * (elapsed + left)
 
-    job.meter.start(0)
-    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     try:
-        yield count
+        yield
     finally:
-        over.set()
+        is_over.set()
         watcher.join()

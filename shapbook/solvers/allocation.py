@@ -139,7 +139,7 @@ def _merge(old: Estimate, new: Estimate) -> Estimate:
     kept = np.divide(now, before + now, out=np.zeros_like(now), where=now > 0)
     values = kept * old.values + (1 - kept) * new.values
     stderr = np.hypot(kept * old.stderr, (1 - kept) * new.stderr)
-    return Estimate(values, stderr, new.method)
+    return Estimate(values, stderr, new.estimator)
 
 
 def _shortfall(estimate: Estimate, tol: float) -> float:

@@ -16,9 +16,9 @@ from shapbook.solvers import designs, one_thread
 from shapbook.solvers.allocation import allot, in_rounds
 from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.designs import Design, by_player, regress
-from shapbook.solvers.exact import exact_cost
+from shapbook.solvers.estimators import CONTROL_VARIATES
 from shapbook.solvers.kernel import estimate_by_regression
-from shapbook.solvers.permutation import estimate_by_permutations, solve_permutation
+from shapbook.solvers.permutation import estimate_by_permutations
 from shapbook.solvers.row_game import Asking, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, effective_freedom, pool
 from shapbook.utils.types import TINY, Floats, Ints, Rng
@@ -146,7 +146,7 @@ def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
     costs = np.where(exact, 2, 4) * pairs
     if len(costs) == 1 and room >= max(4 * widths[0], 30):
         # Twins may repeat each other's pairs: a waste, once most could be had.
-        nearly_all = _NEARLY_ALL * room > exact_cost(game.differs, None) > 4096
+        nearly_all = _NEARLY_ALL * room > game.index.exact_cost(game.differs) > 4096
         if costs[0] > room or nearly_all:
             return (yield from estimate_by_regression(game, room, rng))
     if costs.sum() > room:
@@ -167,13 +167,21 @@ def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
     if not exact.all():
         variances, freedom = _steady(game, variances, freedom)
     estimate = pool(game, allotted, tally.means(), variances, freedom, rng)
-    return estimate._replace(method=estimate.method or "kernel")
+    return estimate._replace(estimator=estimate.estimator or CONTROL_VARIATES)
 
 
-def solve_auto(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
-    """The least error that we know how to get for the budget, in any game."""
-    room, width = budget // game.cost, int(game.differs.sum(axis=1).max())
-    if game.noisy or game.hierarchy or width > _WIDEST or room < 2 * width:
-        return (yield from solve_permutation(game, budget, tol, rng))
+def suits_control_variates(game: RowGame, budget: int) -> bool:
+    """Whether a regression can estimate this game's Shapley values within `budget`."""
+    width = int(game.differs.sum(axis=1).max())
+    has_room = budget // game.cost >= 2 * width
+    return game.index.is_symmetric and not game.noisy and width <= _WIDEST and has_room
+
+
+def solve_control_variates(
+    game: RowGame, budget: int, tol: float | None, rng: Rng
+) -> Solving:
+    """Shapley values of a game that `suits_control_variates`."""
+    room = budget // game.cost
+    width = int(game.differs.sum(axis=1).max())
     attempt = partial(_attempt, game, rng=rng)
     return (yield from in_rounds(attempt, room, 2 * width, tol))

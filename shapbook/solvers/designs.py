@@ -17,7 +17,6 @@ import numpy as np
 
 from shapbook.solvers import one_thread
 from shapbook.solvers.allocation import Allotment, ask_pairs
-from shapbook.solvers.interactions.layout import count_cells
 from shapbook.solvers.row_game import Asking, RowGame
 from shapbook.utils.chunking import BLOCK_CELLS, CACHE_CELLS
 from shapbook.utils.types import Bools, Floats, Ints, Rng
@@ -220,7 +219,7 @@ def size_blocks(
     d, kind, background_rows = np.unique(
         widths, return_inverse=True, return_counts=True
     )
-    unknowns = d * (d - 1) // 2 if game.pairs else d
+    unknowns = game.index.n_unknowns(d)
     turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
     rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
     slack = _SLACK
@@ -248,7 +247,7 @@ def by_shape(
     for d in np.unique(widths):
         alike = np.flatnonzero(widths == d)
         n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
-        size = len(places) * max(n, count_cells(game.p, game.pairs)) * game.k
+        size = len(places) * max(n, game.n_entries) * game.k
         parts = min(len(places), 1 + size // (2 * CACHE_CELLS))
         for part in np.array_split(places, parts):
             yield int(d), n, part

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/inside/solvers/dummy_players.ipynb #cbf760b3
 from collections.abc import Callable, Generator
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -59,13 +59,27 @@ def spread_out(found: Estimate, live: Ints, p: int) -> Estimate:
     """An estimate for the `live` ones among `p` players, with 0 for the others."""
     both = np.zeros((2, p, found.values.shape[1]))
     both[:, live] = found.values, found.stderr
-    return Estimate(both[0], both[1], found.method)
+    return Estimate(both[0], both[1], found.estimator)
 
 
-def among_live(game: RowGame, solver: Callable[[RowGame], Solving]) -> Solving:
-    """The Shapley values, from a `solver` that sees no player who is always a dummy."""
-    live, player_of = narrowed(
-        np.flatnonzero(game.differs.any(axis=0)), np.arange(game.p)
-    )
-    small = replace(game, differs=game.differs[:, live], levels=None)
-    return spread_out((yield from widened(solver(small), player_of)), live, game.p)
+class LiveGame(NamedTuple):
+    """A game without the players who are dummies for every background row."""
+
+    game: RowGame
+    # The positions that its players have in the original game.
+    live: Ints
+    # For each original player, the live player whose presence it follows.
+    player_of: Ints
+
+    def in_original_terms(self, solving: Solving) -> Solving:
+        """A solver of `game`, with the original players in its requests and result."""
+        estimate = yield from widened(solving, self.player_of)
+        return spread_out(estimate, self.live, len(self.player_of))
+
+
+def without_dummies(game: RowGame) -> LiveGame:
+    """Drop the players who never differ. The others' Shapley values stay the same."""
+    differing = np.flatnonzero(game.differs.any(axis=0))
+    live, player_of = narrowed(differing, np.arange(game.p))
+    small_game = replace(game, differs=game.differs[:, live], levels=None)
+    return LiveGame(small_game, live, player_of)

@@ -6,74 +6,19 @@
 __all__ = []
 
 # %% ../../nbs/inside/solvers/exact.ipynb #35141428
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.grouping.owen import Hierarchy, count_coalitions, leaves, shares, terms
-from shapbook.solvers.interactions.layout import count_cells, pair_cells
+from shapbook.indices.formulas import GamesOfOneShape
+from shapbook.solvers.estimators import ENUMERATION, ENUMERATION_OF_DRAWS
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 from shapbook.utils.chunking import LARGE_CELLS, STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/exact.ipynb #b2462382
-def flat_cost(sizes: Ints) -> float:
-    """How many worths exact Shapley values need, for background rows with so many players."""
-    return float((2.0 ** sizes.clip(1, 200) - 2).sum())
-
-
-def exact_cost(differs: Bools, hierarchy: Hierarchy | None) -> float:
-    """How many worths the exact values need, over all background rows."""
-    if hierarchy is None:
-        return flat_cost(differs.sum(axis=1))
-    return float(count_coalitions(hierarchy, differs).sum())
-
-# %% ../../nbs/inside/solvers/exact.ipynb #eeb2d775
-def _pruned(union: "int | Hierarchy", playing: list[bool]) -> "int | Hierarchy":
-    """`union` without its dummies; the empty tuple if nobody is left."""
-    if not isinstance(union, tuple):
-        return union if playing[union] else ()
-    members = [left for member in union if (left := _pruned(member, playing)) != ()]
-    members.sort(key=lambda member: len(member) if isinstance(member, tuple) else 0)
-    return members[0] if len(members) == 1 else tuple(members)
-
-
-def _renumbered(union: Hierarchy, numbers: Iterator[int]) -> Hierarchy:
-    inner = partial(_renumbered, numbers=numbers)
-    return tuple(inner(m) if isinstance(m, tuple) else next(numbers) for m in union)
-
-
-def _shapes(game: RowGame) -> Iterator[tuple[Hierarchy, Ints, Ints]]:
-    """Each shape of game, its g background rows, and who plays each of its d parts: (g, d)."""
-    sizes = game.differs.sum(axis=1)
-    if game.hierarchy is None:
-        for d in sorted({*sizes.tolist()} - {0}):
-            (background_rows,) = (sizes == d).nonzero()
-            players = game.differs[background_rows].nonzero()[1].reshape(-1, d)
-            yield tuple(range(d)), background_rows, players
-        return
-    alike = defaultdict(list)
-    for background_row in map(int, np.flatnonzero(sizes)):
-        alike[game.differs[background_row].tobytes()].append(background_row)
-    found: dict[Hierarchy, list[list[int]]] = defaultdict(list)
-    for same in alike.values():
-        left = _pruned(game.hierarchy, game.differs[same[0]].tolist())
-        left = left if isinstance(left, tuple) else (left,)
-        shape, cast = _renumbered(left, iter(range(game.p))), leaves(left)
-        found[shape] += [[background_row, *cast] for background_row in same]
-    for shape, rows in found.items():
-        table = np.array(rows)
-        yield shape, table[:, 0], table[:, 1:]
-
 # %% ../../nbs/inside/solvers/exact.ipynb #277b5463
-_KEPT_CELLS = 2**13  # The most terms that are kept for one shape: 64 KB.
-
-
 class _Block(NamedTuple):
     background_rows: Ints  # (g,)
     players: Ints  # (g, d)
@@ -91,26 +36,13 @@ class _Block(NamedTuple):
         return Request(present, np.tile(self.background_rows, c))
 
 # %% ../../nbs/inside/solvers/exact.ipynb #a4ceea66
-@lru_cache(maxsize=512)
-def _kept_terms(shape: Hierarchy) -> tuple[Floats, list[tuple[Bools, Floats]] | None]:
-    """A shape's equal shares, and its terms in one block if they are few."""
-    d = len(leaves(shape))
-    size = exact_cost(np.ones((1, d), dtype=bool), shape) * d
-    if size == 0 or size > _KEPT_CELLS:
-        return shares(shape, d), None
-    present, coefficients = map(np.vstack, zip(*terms(shape), strict=True))
-    return shares(shape, d), [(present, coefficients)]
-
-
-def _cut(
-    shape: Hierarchy, background_rows: Ints, players: Ints, width: int
-) -> Iterator[_Block]:
+def _cut(games: GamesOfOneShape, width: int) -> Iterator[_Block]:
     most = items_that_fit(width, STEP_CELLS)
-    for present, coefficients in _kept_terms(shape)[1] or terms(shape):
+    for present, coefficients in games.formula.terms():
         for part in slices(len(present), most):
             cut = present[part], coefficients[part]
-            for some in slices(len(background_rows), most // len(cut[0])):
-                yield _Block(background_rows[some], players[some], *cut)
+            for some in slices(len(games.players), most // len(cut[0])):
+                yield _Block(games.background_rows[some], games.players[some], *cut)
 
 
 def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
@@ -125,28 +57,16 @@ def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
         yield bundle
 
 # %% ../../nbs/inside/solvers/exact.ipynb #83447e13
-def _pair_terms(present: Bools) -> Floats:
-    """What each coalition's worth counts in half of each pair's index: (c, pairs)."""
-    d, members = present.shape[1], present.view(np.uint8)
-    table = np.zeros((d + 1, 3))  # By a coalition's size, and by how many of the two.
-    for others in range(d - 1):
-        half = 0.5 / ((d - 1) * comb(d - 2, others))
-        table[others + np.arange(3), np.arange(3)] = half, -half, half
-    (i, j), sizes = np.triu_indices(d, 1), present.sum(axis=1, keepdims=True)
-    return np.asarray(table[sizes, members[:, i] + members[:, j]])
-
-
 def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
     """The background rows' weighted values by bin: (bins, cells, k). `keys` names them."""
-    values = np.zeros((bins.max() + 1, count_cells(game.p, game.pairs), game.k))
+    values = np.zeros((bins.max() + 1, game.n_entries, game.k))
     largest = np.abs(game.full - game.empty).max(axis=0)
 
     def add(block: _Block, gains: Floats) -> None:
-        background_rows, cells, present, coefficients = block
-        if game.pairs:
-            i, j = np.triu_indices(present.shape[1], 1)
-            cells = np.hstack([cells, pair_cells(game.p)[cells[:, i], cells[:, j]]])
-            coefficients = np.hstack([coefficients, _pair_terms(present)])
+        background_rows, players, present, coefficients = block
+        cells, coefficients = game.index.with_extra_entries(
+            game.p, players, present, coefficients
+        )
         amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(present), -1))
         weighted = (
             amounts.reshape(-1, len(background_rows), game.k)
@@ -154,14 +74,17 @@ def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
         )
         np.add.at(values, (bins[background_rows], cells.T), weighted)
 
-    shapes, width = list(_shapes(game)), game.p + 8 * game.k
-    for shape, background_rows, players in shapes:
-        everybody = np.ones((1, players.shape[1]), bool), _kept_terms(shape)[0][None]
+    shapes = list(game.index.formulas(game.differs))
+    width = game.p + 8 * game.k
+    for formula, background_rows, players in shapes:
+        everybody = np.ones((1, players.shape[1]), bool)
         add(
-            _Block(background_rows, players, *everybody),
+            _Block(
+                background_rows, players, everybody, formula.full_coefficients[None]
+            ),
             game.full - game.empty[background_rows],
         )
-    blocks = (block for shape in shapes for block in _cut(*shape, width))
+    blocks = (block for games in shapes for block in _cut(games, width))
     for bundle in _bundles(blocks, width):
         requests = [block.request(game.p) for block in bundle]
         coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
@@ -177,9 +100,7 @@ def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
     # A feature that the model ignores is left with rounding error. Call it 0.
     total = np.bincount(bins, game.weights)[:, None, None]
     values[np.abs(values) <= 8 * np.finfo(float).eps * largest * total] = 0
-    if game.pairs:
-        matrices = values[:, pair_cells(game.p)]
-        values[:, -game.p :] = values[:, : game.p] - matrices.sum(axis=2)
+    game.index.fill_derived_entries(values, game.p)
     return values
 
 
@@ -189,13 +110,13 @@ def solve_exact(game: RowGame) -> Solving:
     (values,) = yield from _binned(
         game, np.zeros_like(background_rows), background_rows
     )
-    return Estimate(values, np.zeros_like(values), "exact")
+    return Estimate(values, np.zeros_like(values), ENUMERATION)
 
 # %% ../../nbs/inside/solvers/exact.ipynb #484e916a
 def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Every coalition of a noisy game, for as many keys as the budget allows."""
-    each = max(exact_cost(game.differs, game.hierarchy), 1) * game.cost
-    found = np.zeros((0, cells := count_cells(game.p, game.pairs), game.k))
+    each = max(game.index.exact_cost(game.differs), 1) * game.cost
+    found = np.zeros((0, cells := game.n_entries, game.k))
     total = min(int(budget // each), LARGE_CELLS // (cells * game.k))
     while True:
         n = total if tol is None else min(max(len(found), 64), total - len(found))
@@ -207,4 +128,4 @@ def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> 
         if len(found) >= 8:
             stderr = found.std(axis=0, ddof=1) / np.sqrt(len(found))
         if len(found) == total or stderr.max() <= (tol or 0) * np.abs(values).max():
-            return Estimate(values, stderr, "exact")
+            return Estimate(values, stderr, ENUMERATION_OF_DRAWS)

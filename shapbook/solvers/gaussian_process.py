@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapbook.indices.shapley import ShapleyValues
 from shapbook.solvers import one_thread
 from shapbook.solvers.allocation import ask_pairs, in_rounds
 from shapbook.solvers.balanced_designs import balanced_design
+from shapbook.solvers.estimators import GAUSSIAN_PROCESS
 from shapbook.solvers.row_game import Estimate, RowGame, Solving
 from shapbook.solvers.variance.pooling import effective_freedom, widening
 from shapbook.utils.types import TINY, Bools, Floats, Rng, as_floats
@@ -171,7 +173,8 @@ MAX_GP_COALITIONS, _WIDEST = 2048, 512  # Pairs in one fit, and players.
 
 def suits_gaussian_process(game: RowGame, budget: int) -> bool:
     """Whether this is one plain game, and `budget` leaves enough to learn from."""
-    d, plain = int(game.differs.sum()), not (game.noisy or game.hierarchy or game.pairs)
+    d = int(game.differs.sum())
+    plain = isinstance(game.index, ShapleyValues) and not game.noisy
     return (
         plain
         and len(game.weights) == 1
@@ -202,7 +205,9 @@ def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
         )
         with one_thread():
             found[:, live] += _values(present, odd, unbias or fits > 1, rng)
-    return Estimate(found[0] / fits, as_floats(np.sqrt(found[1]) / fits), "kernel")
+    return Estimate(
+        found[0] / fits, as_floats(np.sqrt(found[1]) / fits), GAUSSIAN_PROCESS
+    )
 
 
 def solve_gaussian_process(

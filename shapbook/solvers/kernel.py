@@ -12,7 +12,7 @@ import numpy as np
 
 from shapbook.solvers.allocation import allot, boosts_for, check_room, in_rounds
 from shapbook.solvers.designs import by_shape, fit_blocks, size_blocks
-from shapbook.solvers.exact import exact_cost, solve_exact
+from shapbook.solvers.estimators import KERNEL_SHAP
 from shapbook.solvers.row_game import RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, pool
 from shapbook.utils.chunking import BLOCK_CELLS
@@ -40,15 +40,13 @@ def estimate_by_regression(game: RowGame, room: int, rng: Rng) -> Solving:
         freedom = allotted.counts * ((pairs - widths + 2) // 2)
     known = np.where(exact, np.inf, freedom)
     estimate = pool(game, allotted, tally.means(), spread, known, rng)
-    return estimate._replace(method="kernel")
+    return estimate._replace(estimator=KERNEL_SHAP)
 
 
 def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Shapley values by weighted least squares on sampled pairs of coalitions."""
-    assert game.hierarchy is None, "a regression cannot give Owen values"
+    assert game.index.is_symmetric, "a regression gives only Shapley values"
     room = budget // game.cost
-    if not game.noisy and exact_cost(game.differs, None) <= room:
-        return (yield from solve_exact(game))._replace(method="kernel")
     block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
     most = min(max(4 * game.p, 30), 2**game.p - 2)
     check_room(game, budget, block, most, "kernel")

@@ -12,7 +12,6 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.grouping.owen import random_orders
 from shapbook.solvers.allocation import (
     allot,
     ask_pairs,
@@ -20,6 +19,7 @@ from shapbook.solvers.allocation import (
     check_room,
     in_rounds,
 )
+from shapbook.solvers.estimators import PERMUTATIONS
 from shapbook.solvers.row_game import Asking, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, pool
 from shapbook.solvers.variance.rare_events import FURTHER, Events
@@ -29,12 +29,7 @@ from shapbook.utils.types import Floats, Ints, Rng
 # %% ../../nbs/14_permutation.ipynb #89867e35
 def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
     """Each player's place in a random order, by background row. Dummies get p."""
-    if game.hierarchy is None:
-        orders = rng.permuted(
-            np.tile(np.arange(game.p), (len(background_rows), 1)), axis=1
-        )
-    else:
-        orders = random_orders(game.hierarchy, len(background_rows), rng)
+    orders = game.index.random_permutations(game.p, len(background_rows), rng)
     live = game.differs[background_rows[:, None], orders]
     places = np.empty_like(orders)
     np.put_along_axis(places, orders, np.where(live, live.cumsum(1) - 1, game.p), 1)
@@ -105,7 +100,7 @@ def estimate_by_permutations(
     freedom = np.where(exact, np.inf, allotted.counts - 1)
     variances = tally.variances(exact, swings.means())
     estimate = pool(game, allotted, tally.means(), variances, freedom, rng, events)
-    return estimate._replace(method="permutation")
+    return estimate._replace(estimator=PERMUTATIONS)
 
 
 def solve_permutation(

@@ -12,7 +12,9 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from shapbook.grouping.owen import Hierarchy
+from shapbook.indices import Index
+from shapbook.indices.shapley import SHAPLEY_VALUES
+from shapbook.solvers.estimators import Estimator
 from shapbook.utils.types import Array, Bools, Floats, Ints, Rng
 
 # %% ../../nbs/13_any_model.ipynb #281b4d30
@@ -28,14 +30,13 @@ class RowGame:
     empty: Floats  # (m, k): the worth of nobody, for each background row.
     full: Floats  # (k,): the worth of everybody, which is the prediction.
     cost: int = 1  # The most model rows that one requested worth takes.
-    hierarchy: Hierarchy | None = None
+    index: Index = SHAPLEY_VALUES  # What is to be computed.
     noisy: bool = (
         False  # If so, `background_rows` are keys that choose the masker's draws.
     )
     levels: Array | None = None  # (m, p): each background row's values, in bins.
     spent: int = 0  # Rows of the user's budget that went before the solver's share.
     elastic: bool = False  # The budget is only our default, and may be passed.
-    pairs: bool = False  # Whether interactions are wanted too.
 
     @property
     def p(self) -> int:
@@ -44,6 +45,11 @@ class RowGame:
     @property
     def k(self) -> int:
         return len(self.full)
+
+    @property
+    def n_entries(self) -> int:
+        """How many numbers the index has for each output."""
+        return self.index.n_entries(self.p)
 
     @property
     def base(self) -> Floats:
@@ -66,11 +72,11 @@ class Request(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """Values and standard errors, both (p, k), and the method's name if it chose."""
+    """Values and standard errors, both (p, k), and the algorithm that made them."""
 
     values: Floats
     stderr: Floats
-    method: str | None = None
+    estimator: Estimator | None = None
 
 
 ResultT = TypeVar("ResultT")
@@ -78,14 +84,19 @@ Asking = Generator[Request, Floats, ResultT]  # Asks for worths, and then return
 Solving = Asking[Estimate]
 
 # %% ../../nbs/13_any_model.ipynb #e316f7be
-def drive(solving: Solving, answer: Callable[[Request], Floats]) -> Estimate:
+_Asked = TypeVar("_Asked")
+
+
+def drive(
+    solving: Generator[_Asked, Floats, ResultT], answer: Callable[[_Asked], Floats]
+) -> ResultT:
     """Run a solver to its end, answering each of its requests."""
     try:
         request = next(solving)
         while True:
             request = solving.send(answer(request))
     except StopIteration as stop:
-        return cast(Estimate, stop.value)
+        return cast(ResultT, stop.value)
 
 
 def array_game(

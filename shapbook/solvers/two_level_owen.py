@@ -13,8 +13,10 @@ from functools import partial
 import numpy as np
 
 from shapbook.grouping.owen import leaves
+from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.solvers.allocation import ask_pairs, in_rounds
 from shapbook.solvers.dummy_players import widened
+from shapbook.solvers.estimators import TWO_LEVEL_OWEN
 from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
 from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
 
@@ -22,7 +24,7 @@ from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
 def live_unions(game: RowGame) -> list[Ints]:
     """The players who can matter, by union; none, unless the unions are flat."""
     found = []
-    for union in game.hierarchy or ():
+    for union in game.index.hierarchy or ():
         members = np.array(leaves(union))
         if isinstance(union, tuple) and len(members) > len(union):
             return []
@@ -88,7 +90,7 @@ def _attempt(
         player_of[members] = number
     costs = np.array([2 * (len(m) + 1) * (len(m) > 1) for m in unions])
     first = _for_totals(u, room, int(costs.sum()))
-    whole = replace(game, differs=np.ones((1, u), bool), hierarchy=None)
+    whole = replace(game, differs=np.ones((1, u), bool), index=SHAPLEY_VALUES)
     totals, errors, _ = yield from widened(flat(whole, first), player_of)
 
     sizes = np.abs(totals) + np.nan_to_num(errors)
@@ -108,7 +110,7 @@ def _attempt(
         stderr[members] = (
             np.sqrt(variances + (shares * error) ** 2) if known else np.nan
         )
-    return Estimate(values, stderr, "permutation")
+    return Estimate(values, stderr, TWO_LEVEL_OWEN)
 
 
 def solve_two_level_owen(

@@ -16,7 +16,7 @@ LAYERS = [
     "utils version details display shap_hints migration datasets games",
     "inputs",
     "models masking grouping explanation interactions differences",
-    "plots sharing",
+    "plots sharing indices",
     "solvers trees",
     "methods",
     "running",

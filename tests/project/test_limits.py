@@ -5,6 +5,7 @@ up to date.
 """
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import shapbook as sb
-from shapbook import engine
+from shapbook.indices.interactions import INTERACTION_VALUES
 from shapbook.methods import budget
 from shapbook.methods.agnostic import imputation
 from shapbook.models import losses, predictor
 from shapbook.plots import formatting
+from shapbook.running import review
 from shapbook.solvers import designs, gaussian_process
 from shapbook.solvers.row_game import array_game
 from tools.limits import LIMITS, faults, filled
@@ -71,13 +73,13 @@ def test_the_rows_on_which_a_link_is_checked(monkeypatch):
 def test_the_most_that_auto_spends_on_exact_values():
     auto = budget.Budget()
     limit = LIMITS["auto_exact_rows"]
-    assert auto.for_exact(20, 0) == limit
-    assert auto.for_exact(10_000, 0) == auto.for_sampling(10_000, 1, 0) > limit
+    assert auto.max_exact_rows(20) == limit
+    assert auto.max_exact_rows(10_000) == auto.max_sampled_rows(10_000) > limit
 
 
 def test_the_default_sample():
     def rows(n_players, n_background):
-        return budget.Budget().for_sampling(n_players, 1, 0, n_background)
+        return budget.Budget().max_sampled_rows(n_players, n_background=n_background)
 
     assert rows(20, 100) == LIMITS["default_rows"]
     assert rows(2001, 1) - rows(2000, 1) == LIMITS["min_rows_per_player"]
@@ -86,26 +88,28 @@ def test_the_default_sample():
 
 def test_the_sample_under_a_masker():
     def rows(n_players):
-        return budget.Budget().for_sampling(n_players, imputation._MAX_DRAWS, 0)
+        return budget.Budget().max_sampled_rows(
+            n_players, rows_per_worth=imputation.MAX_DRAWS
+        )
 
     assert rows(201) - rows(200) == LIMITS["imputed_rows_per_player"]
 
 
 def test_the_sample_under_tol():
-    default = budget.Budget().for_sampling(20, 1, 0)
-    with_tol = budget.Budget(tol=0.01).for_sampling(20, 1, 0)
+    default = budget.Budget().max_sampled_rows(20)
+    with_tol = budget.Budget(tol=0.01).max_sampled_rows(20)
     assert with_tol == LIMITS["tol_factor"] * default
 
 
 def test_the_most_for_an_exact_request():
-    rows = budget.Budget("exact").for_exact(40, 0)
+    rows = budget.Budget("exact").max_exact_rows(40)
     assert round(rows / 10**6) == LIMITS["exact_million_rows"]
 
 
 def test_a_budget_replaces_every_default():
     for method, tol in [("auto", None), ("auto", 0.01), ("exact", None)]:
         chosen = budget.Budget(method, 1234, tol)
-        assert chosen.for_exact(20, 0) == chosen.for_sampling(20, 1, 0) == 1234
+        assert chosen.max_exact_rows(20) == chosen.max_sampled_rows(20) == 1234
 
 
 def halves(players):
@@ -192,13 +196,15 @@ def test_the_players_that_an_input_may_depend_on():
 
 
 def test_the_warning_of_rounding():
+    in_32_bits = SimpleNamespace(readers=[SimpleNamespace(epsilon=2**-23)])
+
     def warns(percent):
         values = np.array([[100.0]])
         prediction = np.array([100 + percent])
         data = pd.DataFrame({"a": [0]})
         e = sb.Explanation(values, np.zeros(1), prediction, data, method="tree")
         with warnings.catch_warnings(record=True, action="always") as caught:
-            engine._warn_if_rounded(e)
+            review.check_efficiency(e, in_32_bits)
         return bool(caught)
 
     assert warns(1.01 * LIMITS["rounding_percent"])
@@ -207,7 +213,9 @@ def test_the_warning_of_rounding():
 
 def test_the_sample_for_interactions():
     def rows(n_background):
-        return budget.Budget(pairs=True).for_sampling(40, 1, 0, n_background)
+        return budget.Budget(index=INTERACTION_VALUES).max_sampled_rows(
+            40, n_background=n_background
+        )
 
     per_background_row = LIMITS["interaction_factor"] * 40 * 41
     assert rows(1) == per_background_row * LIMITS["interaction_min_background"]
@@ -220,19 +228,23 @@ def test_the_largest_log_loss():
 
 
 def test_the_sample_for_sparse_rows():
-    rows = budget.Budget(sparse=True).for_sampling(99, 1, 0, 10_000)
+    rows = budget.Budget(few_players_differ=True).max_sampled_rows(
+        99, n_background=10_000
+    )
     assert rows == 200 * LIMITS["sparse_samples"]
 
 
 def test_the_calls_for_a_text_or_an_image():
     def calls(n_segments, tol=None):
-        return budget.Budget(batch=1, tol=tol).for_sampling(n_segments, 1, 0)
+        return budget.Budget(batch_size=1, tol=tol).max_sampled_rows(n_segments)
 
     assert calls(1) == LIMITS["min_calls"]
     assert calls(300) == 300 * LIMITS["calls_per_segment"]
     assert calls(LIMITS["segments"]) == LIMITS["max_calls"]
     assert calls(1, tol=0.1) == LIMITS["calls_tol_factor"] * LIMITS["min_calls"]
-    assert budget.Budget("exact", batch=1).for_exact(1, 0) == LIMITS["exact_calls"]
+    assert (
+        budget.Budget("exact", batch_size=1).max_exact_rows(1) == LIMITS["exact_calls"]
+    )
 
 
 def test_the_cost_of_an_answer_in_another_order():

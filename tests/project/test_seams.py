@@ -1,7 +1,9 @@
 """Each seam takes a newcomer without a change anywhere else."""
 
 import sys
+from dataclasses import replace
 from importlib.machinery import ModuleSpec
+from itertools import permutations
 from types import ModuleType
 
 import numpy as np
@@ -10,21 +12,26 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
+from shapbook.api import with_defaults
+from shapbook.engine import Engine
+from shapbook.indices import Index
+from shapbook.indices.formulas import Formula, GamesOfOneShape
 from shapbook.inputs import Inputs
 from shapbook.inputs.tables import Table
 from shapbook.masking import PlainRows
-from shapbook.methods import Job, Method, SolvedRows, dispatch
+from shapbook.methods import Job, SolvedRows
 from shapbook.methods.align.tables import Aligned
-from shapbook.methods.budget import Budget
+from shapbook.methods.dispatch import Method, Route, routes
 from shapbook.methods.pacing import WorkMeter
-from shapbook.methods.problem import Problem, Question
+from shapbook.methods.problem import Question
 from shapbook.models import Adapter, Linear
 from shapbook.models.predictor import Predictor
-from shapbook.running.results import Results
-from shapbook.running.workers import run
+from shapbook.solvers.estimators import Estimator
+from shapbook.solvers.row_game import Estimate
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("cab"))
 y = X.a * X.b + X.c
@@ -80,11 +87,10 @@ def test_another_kind_of_input(method):
     question = Question(
         Predictor(mood), PlainRows("Blank", None, blank, np.ones(1), False)
     )
-    problem = Problem(question, Aligned(words, rows, blank, np.arange(3), {}))
-    job = dispatch.choose(question, method).method.prepare(problem, Budget(method), 1)
-    results = Results(job, words, {})
-    run(job, rows, results, None, False, lambda e: e)
-    np.testing.assert_allclose(results.so_far().values, [[-1, 0, 1], [0, 1, 0]])
+    options = with_defaults(mood, sb.Baseline([0]), {"method": method})
+    aligned = Aligned(words, rows, blank, np.arange(3), {})
+    e = Engine(options, question).explain(None, aligned)
+    np.testing.assert_allclose(e.values, [[-1, 0, 1], [0, 1, 0]])
 
 
 def test_another_library_is_one_module(monkeypatch):
@@ -110,7 +116,7 @@ def test_another_method_is_one_entry(monkeypatch):
     class OnlyPlayer(Job):
         """A lone player takes all that there is to share."""
 
-        name, reads, outputs = "alone", False, ["y0"]
+        name, is_model_specific, outputs = "alone", False, ["y0"]
 
         def __init__(self, problem, budget, threads):
             self.problem, self.meter = problem, WorkMeter()
@@ -131,11 +137,83 @@ def test_another_method_is_one_entry(monkeypatch):
         return None if question.background.rows.columns.size == 1 else "it needs one"
 
     alone = Method("alone", False, obstacle, OnlyPlayer)
-    monkeypatch.setattr(dispatch, "METHODS", (alone, *dispatch.METHODS))
+    table = routes.ROUTES._replace(methods=(alone, *routes.ROUTES.methods))
+    monkeypatch.setattr(routes, "ROUTES", table)
     e = sb.explain(np.tanh, X[["a"]])
     assert e.method == "alone"
     np.testing.assert_allclose(e.values[:, 0], np.tanh(X.a) - np.tanh(X.a).mean())
     assert "it needs one" in sb.explain(np.tanh, X[:2], X).details["why"]
+
+
+def test_another_solver_is_one_route(monkeypatch):
+    def equal_split(case):
+        game = case.game
+        yield from ()
+        values = np.tile((game.full - game.base) / game.p, (game.p, 1))
+        return Estimate(values, 0 * values, Estimator("equal split", "exact"))
+
+    route = Route(lambda case: case.game.p == 3, equal_split)
+    table = routes.ROUTES._replace(games=(route, *routes.ROUTES.games))
+    monkeypatch.setattr(routes, "ROUTES", table)
+    e = sb.explain(lambda rows: rows.a, X[:1], X)
+    assert e.details["estimator"] == "equal split"
+    np.testing.assert_allclose(e.values, (X.a[0] - X.a.mean()) / 3)
+    other = sb.explain(lambda rows: rows.a, X[["a"]])
+    assert other.details["estimator"] == "exact enumeration"
+
+
+class BothWays(Index):
+    """The mean over just two orders: by name, and its reverse."""
+
+    def exact_cost(self, differs):
+        return 2.0 * (differs.sum(axis=1) - 1).clip(0).sum()
+
+    def formulas(self, differs):
+        for background_row in np.flatnonzero(differs.any(axis=1)):
+            players = np.flatnonzero(differs[background_row])
+            d = len(players)
+            forwards = np.tri(d, dtype=bool)
+            steps = (np.eye(d) - np.eye(d, k=1)) / 2
+            terms = [
+                (forwards[:-1], steps[:-1]),
+                (forwards[:-1, ::-1], steps[:-1, ::-1]),
+            ]
+            formula = Formula(steps[-1] + steps[-1, ::-1], terms.copy)
+            yield GamesOfOneShape(formula, np.array([background_row]), players[None])
+
+    def random_permutations(self, n_players, count, rng):
+        return np.tile(np.arange(n_players), (count, 1))
+
+
+def mean_over_orders(predict, row, orders):
+    values = dict.fromkeys(X, 0.0)
+    for order in orders:
+        masked = X.copy()
+        for name in order:
+            before = predict(masked).mean()
+            masked[name] = row[name]
+            values[name] += (predict(masked).mean() - before) / len(orders)
+    return list(values.values())
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "permutation"])
+@pytest.mark.parametrize(
+    "model", [DecisionTreeRegressor(random_state=0), SVR(), Ridge()]
+)
+def test_another_index_is_one_class(model, method):
+    options = with_defaults(model.fit(X, y), X, {"method": method})
+    question = replace(options.question(), index=BothWays())
+    e = Engine(options, question).explain(X[:1])
+    expected = mean_over_orders(model.predict, X.iloc[0], ["abc", "cba"])
+    np.testing.assert_allclose(e.values[0], expected, atol=1e-12)
+    shapley = mean_over_orders(model.predict, X.iloc[0], list(permutations("abc")))
+    assert np.allclose(expected, shapley) == isinstance(model, Ridge)
+
+
+def test_a_method_that_cannot_give_another_index_refuses_it():
+    options = with_defaults(np.sum, X, {"method": "kernel"})
+    with pytest.raises(ValueError, match="does not give these values"):
+        Engine(options, replace(options.question(), index=BothWays()))
 
 
 @pytest.mark.parametrize(

@@ -196,8 +196,8 @@ def test_a_short_job_says_nothing(caplog):
 def test_a_long_forest_is_announced_and_keeps_its_first_rows(
     forest, impatient, monkeypatch
 ):
-    monkeypatch.setattr(pacing, "_SECONDS", 0.1)
-    monkeypatch.setattr(pacing, "_BRIEF", 0.1)
+    monkeypatch.setattr(pacing, "_BLOCK_SECONDS", 0.1)
+    monkeypatch.setattr(pacing, "_SHORT_JOB_SECONDS", 0.1)
     rows, add = table(60_000, 30)[0], DeepTreeSolver.add
 
     def interrupted(*arguments):

@@ -249,6 +249,5 @@ def test_a_notebook_has_a_bar_only_if_a_person_runs_it(attended, monkeypatch, ca
         sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell)
     )
     monkeypatch.setattr(progress_module, "DELAY", 0)
-    with progress_module.progress_bar(5, None) as count:
-        count(5)
+    sb.explain(np.sin, np.ones((5, 1)), np.zeros((1, 1)))
     assert ("5/5" in capsys.readouterr().out) == attended

@@ -13,16 +13,29 @@ import pytest
 import shapbook as sb
 from bench import workloads
 from bench.measuring import honesty
+from shapbook.indices.owen import OwenValues
 from shapbook.inputs.columns import bin_codes
 from shapbook.solvers.allocation import allot
 from shapbook.solvers.balanced_designs import balanced_design
-from shapbook.solvers.control_variates import solve_auto
+from shapbook.solvers.control_variates import (
+    solve_control_variates,
+    suits_control_variates,
+)
 from shapbook.solvers.designs import make_design, regress
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import Request, RowGame, array_game, drive
 from shapbook.solvers.variance.pooling import BINS
 from shapbook.utils.chunking import LARGE_CELLS
+
+
+def solve_auto(game, budget, tol, rng):
+    """The two samplers that "auto" uses for a table, where each applies."""
+    suits = suits_control_variates(game, budget)
+    return (solve_control_variates if suits else solve_permutation)(
+        game, budget, tol, rng
+    )
+
 
 SOLVERS = {"permutation": solve_permutation, "kernel": solve_kernel, "auto": solve_auto}
 each_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
@@ -156,7 +169,7 @@ def test_permutations_in_a_hierarchy_estimate_owen_values(solver):
         return answer(Request(present, background_rows))[:, 0]
 
     truth = sb.owen(sb.Game(range(P), worth, vectorized=True), unions).to_numpy()
-    nested = replace(game, hierarchy=((0, (1, 3)), (2, 4, 5), (6, 7), 8))
+    nested = replace(game, index=OwenValues(None, ((0, (1, 3)), (2, 4, 5), (6, 7), 8)))
     check_honest(solver, nested, answer, truth[:, None], 800)
 
 

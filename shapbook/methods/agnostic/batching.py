@@ -9,8 +9,8 @@ __all__ = []
 # A call of a model has a fixed overhead, and one explained row's solver may ask for too
 # few masked rows to pay for it. So the model-agnostic jobs write each row's work as a
 # "task": a generator that yields requests for masked rows, and is sent the predictions.
-# `together` interleaves many tasks and pools their requests. A `Caller` then cuts the
-# pooled rows into calls that are large, but short enough to interrupt.
+# `run_together` interleaves many tasks and pools their requests. A `BatchedCaller` then
+# cuts the pooled rows into calls that are large, but short enough to interrupt.
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -40,12 +40,12 @@ _Result = TypeVar("_Result")
 # Yields requests, gets their predictions (masked rows, outputs), and returns a result.
 Task = Generator[MaskedRowRequest, Floats, _Result]
 # Predicts the masked rows of several requests, in order: (masked rows, outputs).
-Answering = Callable[[list[MaskedRowRequest]], Floats]
+RequestPredictor = Callable[[list[MaskedRowRequest]], Floats]
 # Builds the model's table for any selection of some requests' masked rows. They are
 # built call by call, since all of them at once might not fit in memory.
-Stretch = Callable[[slice | Ints], Native]
-# Prepares a `Stretch` for several requests, whose masked rows it numbers in order.
-Builder = Callable[[list[MaskedRowRequest]], Stretch]
+TableBuilder = Callable[[slice | Ints], Native]
+# Prepares a `TableBuilder` for several requests, whose masked rows it numbers in order.
+RequestBuilder = Callable[[list[MaskedRowRequest]], TableBuilder]
 
 # %% ../../../nbs/inside/methods/agnostic/batching.ipynb #560fc0ad
 # The durations that steer a step's size, in seconds. Longer steps would spread the
@@ -94,7 +94,7 @@ class _TaskPool(Generic[_Result]):
             self.waiting.append((task, request))
             self.n_requested_rows += len(request.present)
 
-    def answer_all(self, predict: Answering) -> None:
+    def answer_all(self, predict: RequestPredictor) -> None:
         """Predict all the waiting requests at once, and send each task its own part."""
         answered = self.waiting
         if not answered:
@@ -114,8 +114,8 @@ class _TaskPool(Generic[_Result]):
 _MAX_TASKS = 1024
 
 
-def together(
-    tasks: Iterable[Task[_Result]], predict: Answering, batch_rows: int
+def run_together(
+    tasks: Iterable[Task[_Result]], predict: RequestPredictor, batch_rows: int
 ) -> Iterator[list[_Result]]:
     """Run tasks side by side, so that one call of `predict` serves many of them.
 
@@ -154,12 +154,12 @@ _MIN_CALL_ROWS = 64
 class _PastCall(NamedTuple):
     """A call of the model, kept so that some of its rows can be sent again."""
 
-    build_table: Stretch
+    build_table: TableBuilder
     start: int  # The number of its first masked row, for `build_table`.
     predictions: Floats  # (masked rows, outputs)
 
 
-class Caller:
+class BatchedCaller:
     """Has a model predict requested masked rows, in calls of bounded size and time.
 
     `builder` turns requests into the model's tables, and `predict` calls the model on
@@ -167,13 +167,20 @@ class Caller:
     """
 
     def __init__(
-        self, builder: Builder, predict: Callable[..., Answer], cells_per_row: int
+        self,
+        builder: RequestBuilder,
+        predict: Callable[..., Answer],
+        cells_per_row: int,
     ) -> None:
         self._builder = builder
         self._predict = predict
         # The masked rows up to which a call may grow.
-        self.most = min(items_that_fit(cells_per_row, BLOCK_CELLS), _MAX_CALL_ROWS)
-        self._call_rows = min(_FIRST_CALL_ROWS, self.most)  # What the next one aims at.
+        self.max_call_rows = min(
+            items_that_fit(cells_per_row, BLOCK_CELLS), _MAX_CALL_ROWS
+        )
+        self._call_rows = min(
+            _FIRST_CALL_ROWS, self.max_call_rows
+        )  # What the next one aims at.
         self._largest_call: _PastCall | None = None
 
     def __call__(self, requests: list[MaskedRowRequest]) -> Floats:
@@ -191,7 +198,7 @@ class Caller:
             start += size
         return np.concatenate(predictions)
 
-    def _call(self, build_table: Stretch, start: int, size: int) -> Floats:
+    def _call(self, build_table: TableBuilder, start: int, size: int) -> Floats:
         """Predict `size` masked rows in one call, whose time sizes the next call."""
         began = time.perf_counter()
         predictions = self._predict(build_table(slice(start, start + size))).numbers
@@ -201,11 +208,11 @@ class Caller:
             self._largest_call = _PastCall(build_table, start, predictions)
         # That a small call was quick says nothing about one of the full size.
         if 2 * size > self._call_rows or seconds > _SHRINK_FROM:
-            next_size = _next_size(self._call_rows, seconds, self.most)
+            next_size = _next_size(self._call_rows, seconds, self.max_call_rows)
             self._call_rows = max(next_size, _MIN_CALL_ROWS)
         return predictions
 
-    def answers(self) -> list[Floats]:
+    def largest_call_answers(self) -> list[Floats]:
         """The largest call's predictions, in a list that is empty before any call.
 
         They show how widely the model's answers spread, at no further cost.
@@ -214,7 +221,7 @@ class Caller:
             return []
         return [self._largest_call.predictions]
 
-    def again(self, max_rows: int) -> tuple[Floats, Floats] | None:
+    def predict_again(self, max_rows: int) -> tuple[Floats, Floats] | None:
         """Predict some rows of the largest call again, to see if the answers repeat.
 
         Returns their earlier and their new predictions, or None if there are no rows

@@ -5,225 +5,97 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #5b573efc
+# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #72291c0a
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.methods import Job, SolvedRows
-from shapbook.methods.agnostic.repeatability import (
-    MAX_JITTER,
-    SLIGHT_JITTER,
-    NotRepeatable,
-    Repeats,
-    answer_spread,
-    with_jitter,
-)
-from shapbook.methods.budget import Budget
-from shapbook.methods.pacing import WorkMeter
-from shapbook.methods.problem import Problem
-from shapbook.solvers.exact import exact_cost
-from shapbook.solvers.row_game import Estimate, Request, RowGame, drive
+from shapbook.methods import SolvedRows
+from shapbook.methods.agnostic.answer_cache import AnswerCache
+from shapbook.methods.agnostic.marginal import MarginalJob
+from shapbook.methods.agnostic.repeatability import with_jitter
+from shapbook.solvers.row_game import drive
 from shapbook.solvers.two_level_owen import live_unions
-from shapbook.utils.chunking import slices
-from shapbook.utils.types import Bools, Floats
+from shapbook.utils.types import Bools
 
-# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #e01abd94
-MIN_REPEATS = 5  # Calls for the check. Just over half of them form the batch.
+# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #25964b55
+# The calls that check that the answers repeat: one for so many calls of the budget,
+# within these bounds. Just over half of them form one batch.
+_CALLS_PER_REPEAT = 25
+MIN_REPEATS = 5
 MAX_REPEATS = 16
-_CALLS_A_REPEAT = 25  # Between those two, one for so many calls of the budget.
-_CANDIDATES = 8  # Masked inputs that go singly first. The solver needs them anyway.
-_NOISE_DRAWS = 2  # The most single calls that tell noise from the effect of a batch.
-_BEYOND_NOISE = 20  # A gap of so many times their own is not noise.
+# The untouched input and the fully masked one, which no solver asks for.
+_END_CALLS = 2
 
 
-def _key(coalition: Bools) -> bytes:
-    return np.packbits(coalition).tobytes()
+class CachedJob(MarginalJob):
+    """Explains one text or image against its fill, with every answer cached."""
 
+    @property
+    def _n_repeats(self) -> int:
+        """How many calls go to checking that the answers repeat."""
+        wanted = self.budget.max_sampled_rows(1) // _CALLS_PER_REPEAT
+        return int(np.clip(wanted, MIN_REPEATS, MAX_REPEATS))
 
-class _Answers:
-    """The model's answers for the masked versions of one text or image."""
+    def _least_calls(self, differs: Bools) -> int:
+        """The least budget for sampling: two calls for each segment, or each union."""
+        no_worths = np.zeros((1, 1))
+        game = self.problem.game(self.weights, differs, no_worths, no_worths[0], 0)
+        n_unions = len(live_unions(game))
+        if self.budget.method == "auto" and n_unions > 1:
+            return 2 * n_unions
+        return 2 * int(differs.sum())
 
-    def __init__(
-        self, job: "CachedJob", row: Inputs, differs: Bools, batch: int
-    ) -> None:
-        self.job = job
-        self.differs = differs
-        self.batch = batch
-        self.build_masked_rows = row.masked_row_builder(job.problem.background.rows)
-        self.full = job.problem.predictor.ask(row)
-        job.meter.add(1)
-        self.known = {_key(differs): self.full.numbers[0]}
-        self.repeats = Repeats(self.full.numbers[:0], self.full.numbers[:0])
-        self.repeats_left = job.repeats
-        self.probed = False
-        (self.empty,) = self._lookup(np.zeros((1, len(differs)), bool), batch=1)
+    def accept(self, rows: Inputs) -> None:
+        """Plan the calls for the one row, and refuse a budget that is too small."""
+        (differs,) = self.differences(rows)
+        n_segments = int(differs.sum())
+        exact_calls = self.problem.index.exact_cost(differs)
+        self.dispatcher.require_exact(exact_calls, n_segments, _END_CALLS)
+        if self.dispatcher.affords_exact(exact_calls, self.n_players, _END_CALLS):
+            self.planned_evaluations = int(exact_calls) + _END_CALLS
+            return
 
-    def _send(self, coalitions: Bools, batch: int) -> Floats:
-        """Call the model on the `coalitions`, at most `batch` at a time."""
-        problem = self.job.problem
-        answers = [self.full.numbers[:0]]
-        for part in slices(len(coalitions), batch):
-            present = coalitions[part][:, problem.player_of]
-            first = np.zeros(len(present), np.intp)
-            inputs = self.build_masked_rows(first, first, present)
-            answer = problem.predictor(inputs, len(self.full.outputs), scratch=True)
-            answers.append(answer.numbers)
-        return np.vstack(answers)
-
-    def _lookup(self, coalitions: Bools, batch: int) -> Floats:
-        """The answers for the `coalitions`. Only new ones are sent."""
-        keys = [_key(coalition) for coalition in coalitions]
-        new = {key: place for place, key in enumerate(keys) if key not in self.known}
-        places = list(new.values())
-        for part in slices(len(places), batch):
-            sent = coalitions[places[part]]
-            for coalition, answer in zip(sent, self._send(sent, batch), strict=True):
-                self.known[_key(coalition)] = answer
-            self.job.meter.add(len(sent))
-        shape = len(keys), len(self.full.outputs)
-        return np.reshape([self.known[key] for key in keys], shape)
-
-    def seen(self) -> Floats:
-        """Every answer so far."""
-        return np.array(list(self.known.values()))
-
-    def _depends_on_batch(self, coalitions: Bools, answers: Repeats) -> bool:
-        """Whether batching moved the `answers`, of which the first were sent singly.
-
-        Gaps that it does not explain are kept as jitter, or refused as noise.
-        """
-        seen = self.seen()
-        depends = False
-        slight = SLIGHT_JITTER * answer_spread(seen)
-        if self.batch > 1 and answers.largest_gap(seen) > slight:
-            draws = np.clip(self.repeats_left - 1, 1, _NOISE_DRAWS)
-            worst = np.argsort(-answers.gaps())[:draws]
-            singly = Repeats(answers.once[worst], self._send(coalitions[worst], 1))
-            self.repeats_left -= len(worst)
-            noise = singly.largest_gap(seen)
-            depends = answers.largest_gap(seen) > _BEYOND_NOISE * noise
-            answers = singly if depends else answers + singly
-        self.repeats += answers
-        answers.require_jitter(seen)
-        return depends
-
-    def _probe(self, coalitions: Bools) -> None:
-        """Hold a batch against single calls, on the untouched input and others."""
-        by_size = coalitions[np.argsort(coalitions.sum(axis=1), kind="stable")]
-        places = np.geomspace(1, len(by_size), _CANDIDATES).round().astype(np.intp) - 1
-        candidates = by_size[np.unique(places)]
-        effects = np.abs(self._lookup(candidates, 1) - self.empty).max(axis=1)
-        masked = self.differs.sum() - candidates.sum(axis=1)
-        telling = np.argsort(-effects * masked, kind="stable")[: self.job.repeats // 2]
-        probes = np.vstack([candidates[telling], self.differs])
-        answers = Repeats(self._lookup(probes, 1), self._send(probes, self.batch))
-        self.repeats_left -= len(probes)
-        self.probed = True
-        if self._depends_on_batch(probes, answers):
-            self.batch = 1
-
-    def __call__(self, request: Request) -> Floats:
-        coalitions = request.present & self.differs
-        sizes = coalitions.sum(axis=1)
-        partly_masked = coalitions[(sizes > 0) & (sizes < self.differs.sum())]
-        if len(partly_masked) and not self.probed:
-            self._probe(partly_masked)
-        return self._lookup(coalitions, self.batch)
-
-    def hold_singly(self, may_start_again: bool) -> bool:
-        """Whether single calls bear out the lowest and highest answers, and others.
-
-        Unless the job `may_start_again`, small gaps are counted, and others refused.
-        """
-        seen = self.seen()
-        extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]
-        others = np.random.default_rng(0).permutation(len(seen))
-        picked = pd.unique(np.append(extremes, others))[: max(self.repeats_left, 1)]
-        keys = np.frombuffer(b"".join(self.known), np.uint8).reshape(len(seen), -1)
-        coalitions = np.unpackbits(keys[picked], axis=1, count=len(self.differs)) > 0
-        answers = Repeats(self._send(coalitions, 1), seen[picked])
-        self.repeats_left = _NOISE_DRAWS + 1  # Only answers that moved take these.
-        if not self._depends_on_batch(coalitions, answers):
-            return True
-        if may_start_again:
-            return False
-        if answers.largest_gap(seen) > MAX_JITTER * answer_spread(seen):
-            raise NotRepeatable(
-                "The model gave different answers for the same input in a batch and "
-                "by itself, and the budget is spent. Pass batch_size=1."
+        planned = self.budget.max_sampled_rows(self.n_players)
+        least = self._least_calls(differs)
+        if planned < least:
+            raise ValueError(
+                f"budget={planned:,} is too small for {n_segments:,} segments. Raise "
+                f"it to at least {least:,}, or cut into fewer segments."
             )
-        self.repeats += answers
-        return True
-
-# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #3a4314ae
-class CachedJob(Job):
-    """The job that calls the model, for one row against one background row."""
-
-    reads = False
-
-    def __init__(self, problem: Problem, effort: Budget) -> None:
-        self.problem, self.effort, self.meter = problem, effort, WorkMeter()
-        self.name = "exact" if effort.method == "auto" else effort.method
-        self.outputs, self.planned = problem.predictor.outputs(), 0
-        wanted = effort.for_sampling(1, 1, 0) // _CALLS_A_REPEAT
-        self.repeats = int(np.clip(wanted, MIN_REPEATS, MAX_REPEATS))
-        self.spent = 2  # Calls of the budget that the solver does not get.
-
-    def _game(self, row: Inputs, empty: Floats, full: Floats) -> RowGame:
-        ours, theirs = (row + self.problem.background.rows).codes()
-        differs = np.isin(
-            range(len(self.problem.players)), self.problem.player_of[ours != theirs]
-        )
-        return self.problem.game(np.ones(1), differs[None], empty, full, self.spent)
+        self.planned_evaluations = planned
+        self.spent = _END_CALLS + min(self._n_repeats, planned - least)
 
     def begin(self, rows: Inputs) -> None:
-        game, effort = self._game(rows, np.zeros((1, 1)), np.zeros(1)), self.effort
-        needed, d = exact_cost(game.differs, game.hierarchy), int(game.differs.sum())
-        if needed <= effort.for_exact(game.p, 2):
-            self.planned = int(needed) + 2
-            return
-        if effort.method == "exact":
-            raise effort.too_costly(needed + 2, d)
-        self.planned = effort.for_sampling(game.p, 1, 2) + 2
-        unions = len(live_unions(game)) * (effort.method == "auto")
-        if self.planned < (least := 2 * (unions if unions > 1 else d)):
-            raise ValueError(
-                f"budget={self.planned:,} is too small for {d:,} segments. Raise it to "
-                f"at least {least:,}, or cut into fewer segments."
-            )
-        self.spent = 2 + min(self.repeats, self.planned - least)
+        """Start the meter. The background is left to the cache, which must keep it."""
+        self.n_rows_in_run = 1
+        self.meter.start(self.planned_evaluations or 0)
 
-    def _estimate(self, row: Inputs, batch: int) -> tuple[Estimate, _Answers]:
-        (differs,) = self._game(row, np.zeros((1, 1)), np.zeros(1)).differs
-        answers = _Answers(self, row, differs, batch)
-        game = self._game(row, answers.empty[None], answers.full.numbers[0])
-        (rng,) = self.problem.rng(row, self.effort.seed)
-        return drive(self.effort.solve(game, rng), answers), answers
+    def _solve_through_cache(
+        self, row: Inputs, differs: Bools, batch_size: int
+    ) -> tuple[SolvedRows, AnswerCache]:
+        """Run the row's task to its end, with a new cache to answer its requests."""
+        cache = AnswerCache(
+            self.problem, row, differs[0], batch_size, self._n_repeats, self.meter
+        )
+        self.background_answers = cache.empty
+        task = self.task(row, 0, differs, cache.prediction)
+        return drive(task, lambda request: cache(request.present)), cache
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
-        estimate, answers = self._estimate(rows, self.effort.batch)
-        no_budget = self.effort.budget is None
-        if answers.differs.any() and not answers.hold_singly(no_budget):
-            estimate, answers = self._estimate(rows, batch=1)
-            answers.hold_singly(may_start_again=False)
-        name = self.name
-        if self.effort.method == "auto":
-            name = estimate.method or "permutation"
-        solved = SolvedRows(
-            rows.positions,
-            estimate.values[None],
-            estimate.stderr[None],
-            answers.empty,
-            answers.full,
-            name,
-            {"model_rows": len(answers.known)},
-        )
-        if answers.repeats.largest_gap(answers.seen()):
-            solved = with_jitter(solved, answers.repeats, self.problem)
+        """Solve the one row; and again without batches, if they prove to matter."""
+        (differs,) = self.differences(rows)
+        solved, cache = self._solve_through_cache(rows, differs, self.budget.batch_size)
+        may_start_again = self.budget.max_rows is None
+        if differs.any() and not cache.confirm_singly(may_start_again):
+            solved, cache = self._solve_through_cache(rows, differs, batch_size=1)
+            cache.confirm_singly(may_start_again=False)
+        solved = solved._replace(counts={"model_rows": len(cache)})
+        if cache.repeats.largest_gap(cache.all_answers()):
+            solved = with_jitter(solved, cache.repeats, self.problem)
         yield solved
 
-    def ways_out(self, rows: int) -> list[str]:
-        return [self.effort.less(0), "cut into fewer segments"]
+    def speed_advice(self, n_rows: int) -> list[str]:
+        """Fewer calls, or fewer players."""
+        return [*super().speed_advice(n_rows), "cut into fewer segments"]

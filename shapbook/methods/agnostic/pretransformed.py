@@ -11,14 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from shapbook.inputs import Inputs, MaskedRowBuilder
-from shapbook.inputs.frames import as_frame, is_sparse
-from shapbook.inputs.layout import layout_of
-from shapbook.inputs.sparse import sparse_masked_rows
-from shapbook.inputs.tables import Table
-from shapbook.methods.agnostic.batching import Builder
+from shapbook.inputs import Inputs
+from shapbook.inputs.native import masked_row_builder_for
+from shapbook.methods.agnostic.batching import RequestBuilder
 from shapbook.methods.agnostic.marginal import MarginalJob
-from shapbook.methods.budget import Budget
+from shapbook.methods.dispatch import Dispatcher
 from shapbook.methods.probing.dependencies import DependencyProbe, most_visited, tried
 from shapbook.methods.probing.row_wise import require_row_wise
 from shapbook.methods.probing.unknown_steps import UnknownSteps, comparable_outputs
@@ -31,14 +28,6 @@ from shapbook.models.scikit_learn.column_tracing import trace
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import Native
 
-# %% ../../../nbs/inside/methods/agnostic/pretransformed.ipynb #5afec1ba
-def _masked_row_builder(pool: Native, first: int) -> MaskedRowBuilder:
-    """Mixes of a table's rows, among which the background rows start at `first`."""
-    if is_sparse(pool):
-        return partial(sparse_masked_rows, pool.tocsr(), first)
-    table = Table(as_frame(pool, "The table"), layout_of(pool))
-    return table[:first].masked_row_builder(table[first:])
-
 # %% ../../../nbs/inside/methods/agnostic/pretransformed.ipynb #041b637d
 _MAX_HELD = 2**23  # Cells of the transformed background: 64 MB.
 
@@ -46,8 +35,8 @@ _MAX_HELD = 2**23  # Cells of the transformed background: 64 MB.
 class PretransformedJob(MarginalJob):
     """The job that calls a pipeline from its first step that mixes players."""
 
-    def __init__(self, problem: Problem, effort: Budget) -> None:
-        super().__init__(problem, effort)
+    def __init__(self, problem: Problem, dispatcher: Dispatcher) -> None:
+        super().__init__(problem, dispatcher)
         self.steps: Steps = tuple(problem.predictor.steps)  # Those that run once.
         self.trial: DependencyProbe | None = None
         self.once = False  # Whether they do so in this run.
@@ -57,9 +46,12 @@ class PretransformedJob(MarginalJob):
         super().begin(rows)
         self.once = False
         each = min(
-            len(self.background_rows) << self.p, self.effort.for_sampling(self.p, 1, 0)
+            len(self.background_rows) << self.n_players,
+            self.budget.max_sampled_rows(self.n_players),
         )
-        while self.steps and len(rows) * each > 2 * most_visited(len(rows), self.p):
+        while self.steps and len(rows) * each > 2 * most_visited(
+            len(rows), self.n_players
+        ):
             with suppress(FastPathDeclined):
                 trial = self.trial or self._start_trial()
                 if 2 * self.unknown.cost() > each:
@@ -67,7 +59,10 @@ class PretransformedJob(MarginalJob):
                         "trying every pair of rows would save too little"
                     )
                 self._confirm(trial, rows)
-                self.trial, self.width = trial, max(self.width, len(trial.player_sets))
+                self.trial, self.cells_per_row = (
+                    trial,
+                    max(self.cells_per_row, len(trial.player_sets)),
+                )
                 self.once = True
                 return
             self.steps, self.trial = self.steps[:-1], None
@@ -77,7 +72,7 @@ class PretransformedJob(MarginalJob):
         width = tried(read, self.background_rows[:100].native(), "a step").shape[1]
         if width * len(self.background_rows) > _MAX_HELD:
             raise FastPathDeclined("the background is too large to hold")
-        block = items_that_fit(max(width, self.width), BLOCK_CELLS)
+        block = items_that_fit(max(width, self.cells_per_row), BLOCK_CELLS)
         trial = DependencyProbe(self.problem, read, width, 1, "a step", block)
         self.unknown = UnknownSteps(self.problem, 1, "a step")
         sources = trace(self.steps, len(self.problem.player_of), self.unknown)
@@ -93,7 +88,7 @@ class PretransformedJob(MarginalJob):
             require_row_wise(self.problem.predictor, trial.read, rows, others, "a step")
 
     def _confirm(self, trial: DependencyProbe, rows: Inputs) -> None:
-        """Raise `FastPathDeclined` unless the steps keep the players apart, for these rows."""
+        """Raise `FastPathDeclined` unless the steps keep these rows' players apart."""
         for part in slices(len(rows), trial.block):
             block = rows[part]
             self._require_row_wise(trial, block, self.background_rows)
@@ -103,7 +98,7 @@ class PretransformedJob(MarginalJob):
             trial.visit(block)
         self.unknown.player_sets()  # It refuses an output that has several players.
 
-    def builder(self, rows: Inputs) -> Builder:
+    def builder(self, rows: Inputs) -> RequestBuilder:
         if not (self.once and self.trial):
             return super().builder(rows)
         pool = StepOutputs((rows + self.background_rows).native())(self.steps)
@@ -111,7 +106,9 @@ class PretransformedJob(MarginalJob):
             [max(player_set, default=0) for player_set in self.trial.player_sets],
             np.intp,
         )
-        return partial(self.stretch, _masked_row_builder(pool, len(rows)), player_of)
+        return partial(
+            self.join_requests, masked_row_builder_for(pool, len(rows)), player_of
+        )
 
     def predict(self, masked_rows: Native, k: int) -> Answer:
         if not self.once:

@@ -199,7 +199,7 @@ def _values_that_add_up(solved: SolvedRows, problem: Problem) -> Floats:
 
 # %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #814e313a
 # The most rows that are also sent by themselves. Each costs a call of the model.
-ALONE = 4
+MAX_LONE_ROWS = 4
 # The model rows that each of those may take: one alone, and two in a pair.
 _ROWS_PER_LONE_ROW = 3
 

@@ -163,11 +163,13 @@ def check_rows(aligned: Aligned, job: Job) -> None:
     check_conversion(aligned, "X", model)
     if has_both_tables and aligned.other_order:
         _check_column_order(aligned, job.problem)
-    if job.any_types:  # We know all the model's steps: they use only cells, as floats.
+    if (
+        job.serves_any_dtypes
+    ):  # We know all the model's steps: they use only cells, as floats.
         return
     if has_both_tables and aligned.narrowed:
         _check_overflow(aligned, job.problem)
     # A model-agnostic job checks the index itself, with the predictions that it makes.
-    if aligned.rows and job.reads:
+    if aligned.rows and job.is_model_specific:
         sample = aligned.rows[:SAMPLE_ROWS]
         check_index(model, sample, model.ask(sample).numbers)

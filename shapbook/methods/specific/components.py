@@ -16,7 +16,7 @@ __all__ = []
 # the top of the structure gets a `SummandSolver` of its own. We may have misread the
 # model, so the job also computes answers this way, and compares them with the model's.
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,6 +29,7 @@ from shapbook.methods.problem import Problem
 from shapbook.models import Link, Part, Steps, Sum, UnsupportedModel, Weight, weigh
 from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import copied
+from shapbook.solvers.estimators import Estimator
 from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
@@ -59,7 +60,7 @@ class Summand(NamedTuple):
     """One of the terms that a model is the sum of, and all that its solver needs."""
 
     problem: Problem
-    effort: Budget
+    budget: Budget
     number: int  # Its place in the sum. Sampled summands get independent rngs by it.
     weight: Weight  # Takes its outputs to those of the whole model.
     part: Part  # A base model, or a link over any structure.
@@ -95,6 +96,7 @@ class SummandSolver(Protocol):
     """
 
     most: int  # The most rows that it takes in one block.
+    estimators: Set[Estimator]  # The algorithms that ran in the last call of `values`.
     # Under path-dependent TreeSHAP, which has no background: its expected scores.
     path_base: Floats = np.zeros(0)
 

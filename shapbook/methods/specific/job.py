@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../../nbs/inside/methods/specific/job.ipynb #81802650
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -16,7 +15,7 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.inputs.frames import count_rows
 from shapbook.methods import Job, SolvedRows
-from shapbook.methods.budget import Budget
+from shapbook.methods.dispatch import Dispatcher
 from shapbook.methods.pacing import WorkMeter, paced
 from shapbook.methods.probing.dependencies import MAX_JOINED, PlayerSet
 from shapbook.methods.probing.row_wise import require_row_wise
@@ -33,7 +32,7 @@ from shapbook.methods.specific.components import (
 )
 from shapbook.methods.specific.discontinuities import as_loss_sees
 from shapbook.methods.specific.feature_map_check import FeatureMapCheck
-from shapbook.methods.specific.linear import LinearReader, LinearSolver
+from shapbook.methods.specific.linear import LinearReader
 from shapbook.models import (
     BaseModel,
     FastPathDeclined,
@@ -86,20 +85,6 @@ def _traced(
         raise UnsupportedModel(f"it uses column {last}, of {len(made_from)} given")
     return [[made_from[j] for j in used] for used in reader.columns], len(made_from)
 
-
-def _share(summand: Summand) -> SummandSolver:
-    reader = summand.readers[0]
-    plain = not isinstance(summand.part, Link)
-    plain &= all(len(player_set) < 2 for player_set in summand.player_sets[0])
-    if plain and isinstance(reader, LinearReader):
-        return LinearSolver(summand, reader)
-    from shapbook.methods.specific.nonadditive import NonAdditiveSolver
-    from shapbook.methods.specific.tree import TreeReader, TreeSolver
-
-    if plain and isinstance(reader, TreeReader) and summand.problem.hierarchy is None:
-        return TreeSolver(summand, reader)
-    return NonAdditiveSolver(summand)
-
 # %% ../../../nbs/inside/methods/specific/job.ipynb #6e7e7072
 _LOSS_SLACK = 1e-3  # Of a row's loss and base value: what rounding may move.
 _PAIRS_BLOCK = 2**23  # Tuned: cells. A row has many, and small blocks waste time.
@@ -113,10 +98,11 @@ _DROWNED = 1e-4, 1e-2  # The rounding that values may have: absolute, and relati
 class ModelSpecificJob(Job):
     """Values from the model's structure, prepared once."""
 
-    reads = True
+    is_model_specific = True
 
-    def __init__(self, problem: Problem, effort: Budget, threads: int) -> None:
-        self.problem, self.effort, self.threads = problem, effort, threads
+    def __init__(self, problem: Problem, dispatcher: Dispatcher, threads: int) -> None:
+        self.problem, self.dispatcher, self.threads = problem, dispatcher, threads
+        self.budget = dispatcher.budget
         self.part, self.meter = problem.predictor.structure(), WorkMeter()
         self.readers = [_reader(base_model) for base_model in base_models(self.part)]
         linear = all(isinstance(reader, LinearReader) for reader in self.readers)
@@ -151,7 +137,7 @@ class ModelSpecificJob(Job):
                 self._require_row_wise(rows, rows[:0])
         self.unknown.start(inputs)
         self._prepare(self.unknown.player_sets())
-        self.any_types = not self.unknown.met and all(
+        self.serves_any_dtypes = not self.unknown.met and all(
             len(t) == 1 for t in self.player_sets
         )
         self._encoded = self._background_checksums()
@@ -185,13 +171,11 @@ class ModelSpecificJob(Job):
                 raise UnsupportedModel(
                     f"it joins players. Make them one of `groups`{advice}"
                 )
-            if problem.is_sparse:
+            if problem.background.rows.few_columns_differ:
                 raise FastPathDeclined("it joins players, and the rows are sparse")
-        if self.effort.method == "auto" and (tried := self.unknown.cost()):
+        if self.budget.method == "auto" and (tried := self.unknown.cost()):
             p, m = len(problem.players), len(problem.background.rows)
-            usual = replace(self.effort, budget=None)
-            exact = m << p <= usual.for_exact(p, 0)
-            called = m << p if exact else usual.for_sampling(p, 1, 0, m)
+            called = self.dispatcher.default_model_rows(p, m)
             if tried > _TRIED_A_CALL * called:
                 raise FastPathDeclined(
                     f"trying {culprit} on every pair of rows would be slower"
@@ -226,8 +210,9 @@ class ModelSpecificJob(Job):
         for number, (weight, part) in enumerate(summands(whole)):
             own = list(islice(readers, len([*base_models(part)])))
             theirs = [list(islice(listed, len(reader.columns))) for reader in own]
-            given = self.problem, self.effort, number, weight, part, own, theirs
-            self.shares.append((_share(Summand(*given, self.block)), len(own)))
+            given = self.problem, self.budget, number, weight, part, own, theirs
+            solver = self.dispatcher.summand_solver(Summand(*given, self.block))
+            self.shares.append((solver, len(own)))
         self.most = min(share.most for share, _ in self.shares)
         self.base, self.margin = (
             self._meet() if self.problem.background.rows else self._paths()
@@ -238,8 +223,9 @@ class ModelSpecificJob(Job):
             self.problem.predictor.outputs(len(self.base)),
             player_sets,
         )
-        cells = max(len(self.problem.player_of), self.problem.cells)
-        room = _PAIRS_BLOCK if self.problem.pairs else BLOCK_CELLS
+        cells = max(len(self.problem.player_of), self.problem.n_entries)
+        has_wide_rows = self.problem.index.result_outgrows_rows
+        room = _PAIRS_BLOCK if has_wide_rows else BLOCK_CELLS
         room = items_that_fit(cells * len(self.base), room)
         self.most = min(self.most, self.block, room)
 
@@ -395,12 +381,15 @@ class ModelSpecificJob(Job):
         require_match(base + total, ends, margin, rows)
         self._see(rows, X)
         answer = Answer(theirs, self.outputs)
-        return SolvedRows(rows.positions, values, stderr, base, answer, self.name, {})
+        estimators = {e for share, _ in self.shares for e in share.estimators}
+        return SolvedRows(
+            rows.positions, values, stderr, base, answer, self.name, {}, estimators
+        )
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
         for part in paced(len(rows), self.most, self._cost, self.meter):
             yield self._block(rows[part], threads)
 
-    def ways_out(self, rows: int) -> list[str]:
+    def speed_advice(self, rows: int) -> list[str]:
         found = (share.way_out(min(rows, self.most)) for share, _ in self.shares)
         return [*dict.fromkeys(filter(None, found))]

@@ -11,6 +11,7 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.methods.specific.components import Summand, SummandSolver, ValuesAndErrors
 from shapbook.models import Linear, weigh
+from shapbook.solvers.estimators import LINEAR_SHAP
 from shapbook.solvers.linear import linear_values, slopes_by_player
 from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Matrix, Native
@@ -53,10 +54,14 @@ class LinearReader:
 class LinearSolver(SummandSolver):
     """Exact values for a linear model: slope x distance from the background's mean."""
 
-    def __init__(self, summand: Summand, reader: LinearReader) -> None:
+    estimators = frozenset([LINEAR_SHAP])
+
+    def __init__(self, summand: Summand) -> None:
+        (reader,) = summand.readers
+        assert isinstance(reader, LinearReader)
         self.reader, self.weight, self.most = reader, summand.weight, summand.block
         self.p, self.mean = len(summand.problem.players), np.zeros(len(reader.slopes))
-        self.cells = summand.problem.cells
+        self.cells = summand.problem.n_entries
         self.to_players = slopes_by_player(reader.slopes, summand.players(), self.p)
 
     def meet(self, Z: list[Matrix], weights: Floats, threads: int) -> list[Floats]:

@@ -7,13 +7,15 @@ __all__ = []
 
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #1a893d38
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
+from shapbook.indices.shapley import ShapleyValues
 from shapbook.inputs import Inputs
+from shapbook.methods.dispatch import Dispatcher, KernelCase
+from shapbook.methods.dispatch.conditions import MAX_LEAF_TERMS
 from shapbook.methods.probing.dependencies import PlayerSet, layers, versions
 from shapbook.methods.specific.components import (
     StepOutputs,
@@ -30,13 +32,18 @@ from shapbook.methods.specific.discontinuities import (
 )
 from shapbook.methods.specific.linear import LinearReader
 from shapbook.methods.specific.tree import TreeReader, require_compiler
-from shapbook.models import FastPathDeclined, Link, UnsupportedModel, weigh
+from shapbook.models import FastPathDeclined, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble, side_by_side
 from shapbook.solvers import one_thread
-from shapbook.solvers.dummy_players import among_live
-from shapbook.solvers.exact import exact_cost, solve_exact
+from shapbook.solvers.dummy_players import without_dummies
+from shapbook.solvers.estimators import (
+    LINK_TABLES,
+    LOSS_PERMUTATIONS,
+    REACHABLE_LEAVES,
+    Estimator,
+)
 from shapbook.solvers.linear import slopes_by_player
-from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving, drive
+from shapbook.solvers.row_game import Estimate, Request, drive
 from shapbook.solvers.variance.balanced_permutations import pool_permutations
 from shapbook.trees import ProgressCallback
 from shapbook.trees.coalition_scores import relevant_players, score_coalitions
@@ -47,14 +54,13 @@ from shapbook.trees.packed_model import pack_model
 from shapbook.trees.permutation_scores import score_permutations
 from shapbook.trees.reachable_leaves import new_term_buffer
 from shapbook.utils.chunking import (
-    CACHE_CELLS,
     LARGE_CELLS,
     SCRATCH_CELLS,
     items_that_fit,
     slices,
     spans,
 )
-from shapbook.utils.types import Array, Bools, Floats, Ints, Matrix
+from shapbook.utils.types import Array, Bools, Floats, Ints, Matrix, Rng
 
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #96159548
 class _Features:
@@ -121,9 +127,6 @@ def _versions(
 # %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #ee064417
 _MAX_HELD = 2**25  # Cells of the background's features and one row's versions: 256 MB.
 _MAX_MIXED = 2**19  # Mixes for one row. Beyond that, calling the model takes fewer.
-_MAX_PAID = (
-    2**24
-)  # Terms for one row, at which sampling the background rows is far quicker.
 _MAX_LINES = 2**13  # Slopes for sparse rows.
 _TERM, _SOLVER = 3e-8, 0.1  # Seconds for a term, roughly; and for a solver, at worst.
 # A loss is mostly averaged over many rows, so by default it is solved more briskly.
@@ -135,12 +138,16 @@ _ROWS = 32  # In one piece of a kernel's work, at most.
 class NonAdditiveSolver(SummandSolver):
     """Values from each pair of a row and a background row."""
 
-    def __init__(self, summand: Summand) -> None:
+    def __init__(self, summand: Summand, dispatcher: Dispatcher) -> None:
         require_compiler()
+        self.dispatcher = dispatcher
         self.summand, self.problem = summand, summand.problem
         self.features, self.p = _Features(summand), len(self.problem.players)
-        whole = self.problem.hierarchy is not None or self.problem.pairs
-        self.narrow, self.used = self.problem.is_sparse and not whole, np.arange(self.p)
+        few_columns_differ = self.problem.background.rows.few_columns_differ
+        self.narrow = few_columns_differ and isinstance(
+            self.problem.index, ShapleyValues
+        )
+        self.used = np.arange(self.p)
         if self.narrow:  # Trees use few of a sparse table's columns.
             self.used = np.union1d([*chain(*self.features.player_sets)], [0]).astype(
                 np.intp
@@ -155,7 +162,7 @@ class NonAdditiveSolver(SummandSolver):
         m, model = len(self.weights), self.features.model
         held = m * (len(self.features.player_sets) + len(self.picked[0]))
         # For slopes we hold every cell of the background, and go through them all.
-        lines = len(self.features.lines) * self.problem.is_sparse
+        lines = len(self.features.lines) * few_columns_differ
         if lines > _MAX_LINES or lines * m > LARGE_CELLS:
             raise FastPathDeclined(
                 "behind a link, so many sparse columns are quicker to call"
@@ -166,19 +173,17 @@ class NonAdditiveSolver(SummandSolver):
             )
         leaves = np.diff(model.roots, append=len(model.nodes)) / 2
         self.terms = m * (float(np.sum(leaves**0.6)) + len(self.features.lines))
-        self.paid = not isinstance(summand.part, Link) and self.terms <= _MAX_PAID
-        self.most, self.effort, self.tabled = summand.block, summand.effort, MAX_TABLED
+        case = KernelCase(summand, self.terms, self.p, len(model.offset))
+        self.kernels = dispatcher.kernels(case)
+        self.paid = REACHABLE_LEAVES in self.kernels
+        self.most, self.budget, self.tabled = summand.block, summand.budget, MAX_TABLED
         self.walks = 0  # For each background row, if rows are sampled together.
-        plain = not (self.effort.budget or self.effort.tol or self.problem.hierarchy)
-        if (
-            self.problem.loss
-            and plain
-            and m * self.p * len(model.offset) <= CACHE_CELLS
-        ):
+        if LOSS_PERMUTATIONS in self.kernels:
             self.walks = int(np.clip(_WALKS // m, 2, _WALKS // 4))
             self.tabled = int(max(_TABLED_A_TERM * self.terms, _MIN_TABLED))
         # We may add in 32 bits if the model itself does.
         self.rough = all(reader.epsilon > 1e-9 for reader in summand.readers)
+        self.estimators: set[Estimator] = set()
         self._solving = False  # Whether any row has needed a solver, and so a budget.
         self._met: list[tuple[Floats, Floats]] = []
         self._background_rounding = np.zeros(len(model.offset))
@@ -235,7 +240,7 @@ class NonAdditiveSolver(SummandSolver):
             found.model, found.lines, found.player_sets, Z.T.copy(), self.p
         )
         self.unions, self._met = (
-            orderings_of(self.packed_model, self.problem.hierarchy),
+            orderings_of(self.packed_model, self.problem.index.hierarchy),
             [],
         )
 
@@ -246,7 +251,7 @@ class NonAdditiveSolver(SummandSolver):
         )
 
     def way_out(self, rows: int) -> str | None:
-        return self.effort.less(self.p) if self._solving else None
+        return self.budget.speed_advice(self.p) if self._solving else None
 
     def _joint(self, rows: Inputs) -> Floats:
         """The versions of the joint features: (rows, versions, background rows)."""
@@ -275,12 +280,7 @@ class NonAdditiveSolver(SummandSolver):
 
     def _solved(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
         """One row's game, by the solver that a black box would get."""
-        effort, tree, found = (
-            self.effort,
-            self.problem.hierarchy,
-            new_term_buffer(self.packed_model),
-        )
-
+        found = new_term_buffer(self.packed_model)
         worths = partial(self._worths, lambda: row.positions)
         empty = worths(self.background_scores)
 
@@ -295,26 +295,24 @@ class NonAdditiveSolver(SummandSolver):
         full = answer(Request(np.ones((1, self.p), bool), np.zeros(1, np.intp)))[0]
         differs = relevant_players(self.packed_model, x, joint)
         game = self.problem.game(self.weights, differs, empty, full, spent=2)
-        solver: Callable[[RowGame], Solving] = solve_exact
-        if exact_cost(differs, tree) > effort.for_exact(
-            effort.players(game), game.spent
-        ):
-            (rng,) = self.problem.rng(row, effort.seed)
-            rng = [rng, *rng.spawn(self.summand.number)][-1]
-            solver, game = (
-                partial(effort.sample, rng=rng),
-                replace(game, levels=self._levels),
-            )
-        solving = among_live(game, solver) if self.narrow else solver(game)
-        return drive(
-            solving, partial(answer, rough=self.rough and solver is not solve_exact)
+
+        def make_rng() -> Rng:
+            (rng,) = self.problem.rng(row, self.budget.seed)
+            return [rng, *rng.spawn(self.summand.number)][-1]
+
+        small = without_dummies(game) if self.narrow else None
+        solving, exact_rows = self.dispatcher.solve(
+            small.game if small else game, make_rng, lambda: self._levels
         )
+        if small:
+            solving = small.in_original_terms(solving)
+        return drive(solving, partial(answer, rough=self.rough and exact_rows is None))
 
     def _walked(self, rows: Inputs, X: Floats, joint: Floats) -> tuple[Floats, Floats]:
         """The values of a loss, and their errors, from a few walks a background row."""
         orders = np.tile(np.arange(self.p), (len(self.weights), self.walks, 1))
         rngs, found = (
-            self.problem.rng(rows, self.effort.seed),
+            self.problem.rng(rows, self.budget.seed),
             new_term_buffer(self.packed_model),
         )
         places, worths = np.array([rng.permuted(orders, axis=2) for rng in rngs]), []
@@ -328,13 +326,14 @@ class NonAdditiveSolver(SummandSolver):
 
     def _by_kernel(self, at: Ints, X: Floats, joint: Floats, values: Floats) -> Bools:
         """Fill in the `values` that a kernel gives exactly, and say for which rows."""
-        given, cell = (self.packed_model, X, joint, self.weights), self.problem.cell
+        given = self.packed_model, X, joint, self.weights
+        cell = self.problem.index.pair_entries(len(self.problem.players))
         if self.paid:
             values[:] = weigh(
                 solve_by_terms(*given, self.unions, cell), self.summand.weight
             )
-        elif self.problem.hierarchy is None:
-            most = self.effort.budget or self.tabled
+        elif LINK_TABLES in self.kernels:
+            most = self.budget.max_rows or self.tabled
 
             def link(scores: Floats, rows: Callable[[], Ints]) -> Floats:
                 return self._worths(lambda: at[rows()], scores)
@@ -356,10 +355,13 @@ class NonAdditiveSolver(SummandSolver):
             part = slice(*span)
             given = rows.positions[part], X[part], joint[part], values[part]
             done[part] = self._by_kernel(*given)
+            if done[part].any():
+                self.estimators.add(REACHABLE_LEAVES if self.paid else LINK_TABLES)
             if self.walks:
                 left = span[0] + np.flatnonzero(~done[part])
                 each = 2 * self.walks * len(self.weights) * self.p
                 for some in slices(len(left), items_that_fit(each, SCRATCH_CELLS)):
+                    self.estimators.add(LOSS_PERMUTATIONS)
                     at = left[some]
                     found[..., 0][:, at] = self._walked(rows[at], X[at], joint[at])
                 done[part] = True
@@ -367,10 +369,13 @@ class NonAdditiveSolver(SummandSolver):
 
         def by_solver(i: int) -> None:
             self._solving = True
-            values[i], stderr[i], _ = self._solved(rows[i : i + 1], X[i], joint[i])
+            estimate = self._solved(rows[i : i + 1], X[i], joint[i])
+            values[i], stderr[i], estimator = estimate
+            assert estimator is not None
+            self.estimators.add(estimator)
             tick(1)
 
-        most = min(_ROWS, items_that_fit(int(self.terms), _MAX_PAID))
+        most = min(_ROWS, items_that_fit(int(self.terms), MAX_LEAF_TERMS))
         with one_thread():
             in_threads(by_kernels, spans(len(X), most, threads), threads)
             in_threads(by_solver, np.flatnonzero(~done).tolist(), threads)
@@ -381,7 +386,8 @@ class NonAdditiveSolver(SummandSolver):
         features, n = self.features(X), len(rows)
         k = 1 if self.problem.loss else self.outputs
         self._watch(X)
-        found = np.zeros((2, n, self.p if self.narrow else self.problem.cells, k))
+        self.estimators = set()
+        found = np.zeros((2, n, self.p if self.narrow else self.problem.n_entries, k))
         cells = len(self.weights) * max(len(self.picked[0]), len(self.mixed) * 32)
         for part in slices(n, max(items_that_fit(cells, LARGE_CELLS), threads)):
             given = rows[part], features[part], found[:, part]
@@ -389,6 +395,6 @@ class NonAdditiveSolver(SummandSolver):
         if not np.isfinite(found[0]).all():
             raise UnsupportedModel("its link gives no finite number for some mixes")
         if self.narrow:
-            found, some = np.zeros((2, n, self.problem.cells, k)), found
+            found, some = np.zeros((2, n, self.problem.n_entries, k)), found
             found[:, :, self.used] = some
         return found[0], found[1]

@@ -13,6 +13,7 @@ import numpy as np
 from numba import config
 
 from shapbook.inputs import Inputs
+from shapbook.methods.dispatch import Dispatcher
 from shapbook.methods.specific.components import (
     StepOutputs,
     Summand,
@@ -22,6 +23,11 @@ from shapbook.methods.specific.components import (
 from shapbook.models import Trees, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.solvers.background_sampling import BATCH, sample_background
+from shapbook.solvers.estimators import (
+    INTERVENTIONAL_TREE_SHAP,
+    PATH_DEPENDENT_TREE_SHAP,
+    SAMPLED_TREE_SHAP,
+)
 from shapbook.trees import ProgressCallback
 from shapbook.trees.deep_trees.interventional import DeepTreeSolver
 from shapbook.trees.path_dependent import PathDependentSolver, path_base
@@ -75,7 +81,6 @@ class TreeReader:
 # %% ../../../nbs/inside/methods/specific/tree.ipynb #9fcc927d
 _KEPT_CELLS = 2**23  # 64 MB of encoded background.
 _PATTERN_CELLS = 2**23  # A block's patterns: one for each row at each depth.
-MIN_ROWS_TO_SAMPLE = 1000  # Background rows. The fewest batches are a quarter of them.
 _USUAL_BATCHES = 16  # For a guess at the cost: about what tol=0.05 takes.
 _STEP = 1e-9  # Seconds for a row to take a step in a shallow tree, roughly.
 
@@ -87,12 +92,16 @@ def _scaled(tick: ProgressCallback, part: float, share: float) -> None:
 class TreeSolver(SummandSolver):
     """Values for a sum of trees whose features each have one player."""
 
-    def __init__(self, summand: Summand, reader: TreeReader) -> None:
+    def __init__(self, summand: Summand, dispatcher: Dispatcher) -> None:
+        (reader,) = summand.readers
+        assert isinstance(reader, TreeReader)
         self.summand, self.reader, model = summand, reader, reader.model
         players, self.background = summand.players(), summand.problem.background
         steps, paths = list_steps(model, players), self.background.is_path_dependent
         self.most = items_that_fit(int(steps["depth"].max()) + 99, _PATTERN_CELLS)
-        cell, pairs = summand.problem.cell, summand.problem.pairs
+        problem = summand.problem
+        cell = problem.index.pair_entries(len(problem.players))
+        self.has_pairs = pairs = cell is not None
         self.steps, self.is_deep = (
             len(steps),
             ~shallow_trees(model, players, steps, pairs),
@@ -109,9 +118,11 @@ class TreeSolver(SummandSolver):
             rest = list_steps(model, players, self.is_deep) if self.shallow else steps
             self.paths = PathDependentSolver(model, rest, cell) if paths else None
             self.deep = None if paths else DeepTreeSolver(model, rest, cell)
-        self.large = bool(self.deep) and len(self.background.rows) >= MIN_ROWS_TO_SAMPLE
-        self.large &= not pairs
-        self.tol = summand.effort.tol if self.large else None
+        self.large = bool(self.deep) and dispatcher.may_sample_background(problem)
+        self.estimators = {
+            PATH_DEPENDENT_TREE_SHAP if paths else INTERVENTIONAL_TREE_SHAP
+        }
+        self.tol = summand.budget.tol if self.large else None
         self.kept: list[tuple[Array, Floats]] = []
         self.met: list[Floats] = []  # The background's scores, if it is to be sampled.
         self.path_base = self._path_base(steps) if paths else np.zeros(0)
@@ -162,7 +173,7 @@ class TreeSolver(SummandSolver):
             * self.steps
             * _STEP
             * (20 if self.paths else 1)
-            * (4 if self.summand.problem.pairs else 1)
+            * (4 if self.has_pairs else 1)
         )
 
     def _encoded(self, rows: Inputs) -> Array:
@@ -174,7 +185,7 @@ class TreeSolver(SummandSolver):
             yield self._encoded(rows[start:stop]), np.array(weights[start:stop])
 
     def _room(self, X: Array) -> Floats:
-        p, k = self.summand.problem.cells, len(self.reader.model.offset)
+        p, k = self.summand.problem.n_entries, len(self.reader.model.offset)
         return np.zeros((X.shape[1], p, k))
 
     def _exact(self, X: Array, threads: int, tick: ProgressCallback) -> Floats:
@@ -211,10 +222,12 @@ class TreeSolver(SummandSolver):
         theirs = weigh(np.vstack(self.met), summand.weight)
         ours = weigh(predict(self.reader.model, X, threads), summand.weight)
         live = np.isin(np.arange(settled.shape[1]), summand.players())
-        rng = np.random.default_rng([summand.effort.seed, summand.number])
+        rng = np.random.default_rng([summand.budget.seed, summand.number])
         ends = theirs, ours - weights @ theirs, live
         values, stderr, left = sample_background(solve, weights, *ends, tol, rng)
+        self.estimators = {SAMPLED_TREE_SHAP} if len(left) < len(values) else set()
         if len(left):
+            self.estimators.add(INTERVENTIONAL_TREE_SHAP)
             values[left] = self._exact(X.take(left, axis=1), threads, tick)
             stderr[left] = 0
         return values, stderr

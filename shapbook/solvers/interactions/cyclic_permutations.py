@@ -12,7 +12,7 @@ import numpy as np
 
 from shapbook.solvers.allocation import Allotment, allot, boosts_for
 from shapbook.solvers.designs import ask_blocks, random_seats
-from shapbook.solvers.interactions.layout import count_cells
+from shapbook.solvers.estimators import CYCLIC_PERMUTATIONS
 from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
 from shapbook.solvers.variance.pooling import Tally, effective_freedom, widening
 from shapbook.solvers.variance.rare_events import Events
@@ -107,7 +107,9 @@ def _pool(game: RowGame, allotted: Allotment, tally: Tally, exact: Bools) -> Est
     if drawn.sum() < 4 and len(weights) < len(game.weights):  # Too few speak for all.
         known = 0
     stderr = np.sqrt(total) * (widening(known) if known > 2.99 else np.nan)
-    return Estimate(values, np.where(_live(game)[:, None], stderr, 0), "permutation")
+    return Estimate(
+        values, np.where(_live(game)[:, None], stderr, 0), CYCLIC_PERMUTATIONS
+    )
 
 
 def _live(game: RowGame) -> Ints:
@@ -130,7 +132,7 @@ def estimate_by_cyclic_permutations(game: RowGame, room: int, rng: Rng) -> Solvi
     allotted = allot(shared.weights, costs, exact, room, rng, bool(repeats), boosts)
     tally, sizes = Tally(game, allotted), sizes[allotted.background_rows]
     tally.counts[sizes < 2] = 1  # No pairs, so their samples are zeros.
-    most = items_that_fit(4 * count_cells(game.p, True) * game.k, BLOCK_CELLS)
+    most = items_that_fit(4 * game.n_entries * game.k, BLOCK_CELLS)
     for d in np.unique(sizes[sizes > 1]):
         places = np.flatnonzero(sizes == d).repeat(allotted.counts[sizes == d])
         for part in slices(len(places), most):

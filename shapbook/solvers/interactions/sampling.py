@@ -11,14 +11,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.solvers.allocation import allot, in_rounds
 from shapbook.solvers.designs import by_shape, size_blocks
 from shapbook.solvers.dummy_players import relay
+from shapbook.solvers.estimators import CYCLIC_PERMUTATIONS, INTERACTION_REGRESSION
 from shapbook.solvers.exact import solve_exact
 from shapbook.solvers.interactions.cyclic_permutations import (
     estimate_by_cyclic_permutations,
 )
-from shapbook.solvers.interactions.layout import count_cells
 from shapbook.solvers.interactions.regression import fit_pairs
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
 from shapbook.solvers.variance.pooling import effective_freedom, widening
@@ -64,7 +65,7 @@ def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None
         return None
     allotted = allot(game.weights, 2 * pairs, exact, room, rng, repeats=False)
     whole = np.flatnonzero(exact)
-    values, variance = np.zeros((2, count_cells(game.p, True), game.k))
+    values, variance = np.zeros((2, game.n_entries, game.k))
     if len(whole):
         values += (yield from _relabelled(solve_exact(_among(game, whole)), whole))[0]
     shares, noises, freedom = game.weights / allotted.counts, [], []
@@ -76,15 +77,15 @@ def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None
             noises += [*(shares[background_rows] ** 2 * variances.sum(axis=(1, 2)))]
             freedom += [n - d * (d - 1) / 2] * len(background_rows)
     known = max(effective_freedom(np.array(noises), np.array(freedom)), 1)
-    return Estimate(values, np.sqrt(variance) * widening(known), "kernel")
+    return Estimate(values, np.sqrt(variance) * widening(known), INTERACTION_REGRESSION)
 
 
 def _by_tables(game: RowGame, room: int, singles: Solver, rng: Rng) -> Solving:
     d, m, p = int(game.differs.sum(axis=1).max()), len(game.weights), game.p
     spare = min(max(room // _FOR_SINGLES, 2 * d), room - d * (d - 1))
-    alone = replace(game, pairs=False, elastic=False)
+    alone = replace(game, index=SHAPLEY_VALUES, elastic=False)
     own = yield from singles(alone, spare * game.cost, None, rng)
-    values, variance = np.zeros((2, count_cells(p, True), game.k))
+    values, variance = np.zeros((2, game.n_entries, game.k))
     # Each background row's cells are held, so a wide game takes its background rows in several parts.
     room, typical = room - spare, max(np.mean(game.differs.sum(axis=1) ** 2), 1)
     parts = min(m, room / typical) * values.size // LARGE_CELLS
@@ -101,18 +102,20 @@ def _by_tables(game: RowGame, room: int, singles: Solver, rng: Rng) -> Solving:
     for ends in (slice(p), slice(-p, None)):
         values[ends] += own.values
         variance[ends] += own.stderr**2
-    return Estimate(values, np.sqrt(variance), "permutation")
+    return Estimate(values, np.sqrt(variance), CYCLIC_PERMUTATIONS)
 
 
 def solve_pairs(
     singles: Solver,
-    method: str,
+    try_regression: bool,
     game: RowGame,
     budget: int,
     tol: float | None,
     rng: Rng,
 ) -> Solving:
-    """Interactions by `method`. The solver `singles` gives Shapley values alone."""
+    """Interactions, by a regression if it may be tried and fits, or else by permutations.
+
+    The solver `singles` gives Shapley values alone."""
     room, d = budget // game.cost, int(game.differs.sum(axis=1).max())
     if d > _WIDEST:
         raise ValueError(
@@ -128,7 +131,7 @@ def solve_pairs(
 
     def attempt(size: int) -> Solving:
         found = None
-        if method != "permutation":
+        if try_regression:
             found = yield from _by_regression(game, size, rng)
         return found or (yield from _by_tables(game, size, singles, rng))
 

@@ -9,7 +9,7 @@ __all__ = []
 import numpy as np
 
 from shapbook.solvers.allocation import Allotment
-from shapbook.solvers.interactions.layout import count_cells
+from shapbook.solvers.estimators import ENUMERATION
 from shapbook.solvers.row_game import Estimate, RowGame
 from shapbook.solvers.variance.rare_events import Events, by_swings
 from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
@@ -30,7 +30,7 @@ class Tally:
     """Running sums of the samples, each (cells, k), of the background rows in an allotment."""
 
     def __init__(self, game: RowGame, allotted: Allotment) -> None:
-        shape = (len(allotted.background_rows), count_cells(game.p, game.pairs), game.k)
+        shape = (len(allotted.background_rows), game.n_entries, game.k)
         self.counts = np.zeros(len(allotted.background_rows))
         self.origins, self.sums, self.squares = np.zeros((3, *shape))
 
@@ -184,7 +184,7 @@ def pool(
     if len(sizes) == len(game.weights) and (chances == 1).all():
         values = np.tensordot(sizes, means, 1)
         if not rough.any():
-            return Estimate(values, np.zeros_like(values), "exact")
+            return Estimate(values, np.zeros_like(values), ENUMERATION)
         if swings is not None:
             within = within + swings.unmet(within, live)
         return Estimate(values, _stderr(game, within, np.full_like(within, known)))

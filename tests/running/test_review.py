@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from awkward import named
 
-from shapbook import engine
 from shapbook.models import UnsupportedModel
+from shapbook.running import review
 
 
 def job_that_works_in(dtype):
@@ -17,12 +17,12 @@ def job_that_works_in(dtype):
 
 def test_only_a_model_that_works_in_32_bits_is_excused_by_them():
     e = named(["a", "b"], method="tree")
-    engine._check_sums(e, job_that_works_in(np.float64))
+    review.check_efficiency(e, job_that_works_in(np.float64))
     off = replace(e, predictions=e.predictions.round())
     with pytest.warns(UserWarning, match="32 bits"):
-        engine._check_sums(off, job_that_works_in(np.float32))
+        review.check_efficiency(off, job_that_works_in(np.float32))
     with pytest.raises(UnsupportedModel, match="misses a prediction"):
-        engine._check_sums(off, job_that_works_in(np.float64))
+        review.check_efficiency(off, job_that_works_in(np.float64))
 
 
 @pytest.mark.parametrize("method", ["exact", "permutation"])
@@ -30,5 +30,5 @@ def test_a_budget_is_not_the_cure_for_the_noise_of_a_table(method):
     e = named(["a", "b"], method=method, details={"counts": {"approximate": 1}})
     e = replace(e, stderr=np.ones(e.shape))
     with pytest.warns(UserWarning, match="a larger table") as caught:
-        engine.warn_if_short(e, e, tol=0.01)
+        review.warn_if_short_of_tol(e, e, tol=0.01)
     assert ("Raise budget" in str(caught[0].message)) == (method == "permutation")
