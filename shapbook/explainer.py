@@ -137,7 +137,8 @@ def explain(
         "kernel" by a regression on sampled coalitions. "linear" reads a linear model's
         coefficients, and "tree" a model's trees, also inside an ensemble. Both are
         exact for a sum. Behind a link, such as a probability, they sample a row if too
-        many players matter to it, and `stderr` then says so.
+        many players matter to it, and `stderr` then says so. The result's
+        ``details["estimator"]`` names the algorithm that ran.
     budget : int, optional
         The most rows passed to the model for each explained row. One pass over
         the background comes on top. So do the checks of a table whose column order

@@ -16,7 +16,8 @@ LAYERS = [
     "utils version details display shap_hints migration datasets games",
     "inputs",
     "models masking grouping explanation interactions differences",
-    "plots sharing indices",
+    "plots sharing",
+    "indices",
     "solvers trees",
     "methods",
     "running",
@@ -102,7 +103,7 @@ def test_no_imports_run_in_a_circle():
 @pytest.mark.parametrize(
     ("packages", "unseen", "but"),
     [
-        ("solvers trees methods running engine", "plots sharing", []),
+        ("indices solvers trees methods running engine", "plots sharing", []),
         # The dendrogram draws a table's clusters, before there is any explanation.
         ("plots sharing", "models masking grouping", ["grouping.clustering"]),
         ("solvers trees", "inputs masking models", ["models.tree_ensemble"]),
