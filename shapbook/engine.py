@@ -166,7 +166,7 @@ class Engine:
         job.accept(aligned.rows)
         why = f"{why} {job.note}".strip()
         details = _details_of(job.problem, self.options, why)
-        results = Results(job, aligned.given, details, aligned.rows)
+        results = Results(job, aligned.user_rows, details, aligned.rows)
         return Assignment(job, aligned.rows, results, why)
 
     def _run(self, assignment: Assignment) -> Result:

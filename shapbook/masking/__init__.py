@@ -49,7 +49,7 @@ class Background:
     # One weight for each background row, summing to 1.
     weights: Floats
     # Whether the rows came as a dict or a Series, and so have no dtypes of their own.
-    loose: bool
+    is_untyped: bool
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
         """Return a copy that holds `rows`: these rows, aligned to the explained ones.

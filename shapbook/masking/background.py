@@ -65,7 +65,7 @@ class Masker(ABC):
         """Make a `Background` that assumes nothing about what `fill` does."""
         no_rows = Table(pd.DataFrame())
         name = type(self).__name__
-        return Background(name, self.fill, no_rows, np.ones(0), loose=False)
+        return Background(name, self.fill, no_rows, np.ones(0), is_untyped=False)
 
     def _as_background(self, generic: Background) -> Background:
         """Turn the `generic` background into one that allows faster algorithms.
@@ -162,7 +162,7 @@ class Marginal(TableMasker):
             return super()._generic_background()
         name = type(self).__name__
         rows = Sparse(self._table)
-        return Background(name, self.fill, rows, self._weights, loose=False)
+        return Background(name, self.fill, rows, self._weights, is_untyped=False)
 
     def _as_background(self, generic: Background) -> Background:
         """Tell the algorithms that the same rows serve every coalition."""

@@ -130,11 +130,11 @@ def _match_targets(y: Native, X: Native, aligned: Aligned) -> pd.DataFrame:
     """`y` as a table (rows, targets) in the order of the rows, with nothing missing."""
     # A Series is one row, and its name is that row's label.
     has_index = isinstance(X, pd.DataFrame) or getattr(X, "name", None) is not None
-    index = aligned.given.index if has_index else None
+    index = aligned.user_rows.index if has_index else None
     targets = per_row(y, "y", len(aligned.rows), index)
     is_missing = targets.isna().any(axis=1).to_numpy()
     if is_missing.any():
-        row_labels = listing(aligned.given.index[is_missing])
+        row_labels = listing(aligned.user_rows.index[is_missing])
         raise ValueError(
             f"y is missing for the rows {row_labels}. Leave them out of X."
         )

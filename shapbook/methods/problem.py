@@ -82,7 +82,7 @@ class Problem:
         )
 
         self._groups = question.groups
-        self._user_columns = aligned.given.columns
+        self._user_columns = aligned.user_rows.columns
         self._user_players = read_groups(self._groups, self._user_columns.tolist())
         by_name = natural_order(self._user_players.names)
         self._player_numbers = np.argsort(by_name)

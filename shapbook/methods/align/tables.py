@@ -44,7 +44,7 @@ class Aligned(NamedTuple):
     """The explained rows and the background rows, with the same columns and dtypes."""
 
     # The rows with the user's own order of columns and dtypes, for display.
-    given: pd.DataFrame | Sparse
+    user_rows: pd.DataFrame | Sparse
     rows: Inputs
     # The masker's rows. Empty if it has no table.
     background_rows: Inputs
@@ -149,7 +149,7 @@ def align(X: Native, background: Background, model: Predictor) -> Aligned:
     converted: dict[str, tuple[Inputs, Inputs]] = {}
     if not pair.is_untyped:
         _record_conversion(converted, "X", uncast_rows, rows)
-    if not background.loose and pair.layout.kind != "array":
+    if not background.is_untyped and pair.layout.kind != "array":
         _record_conversion(converted, BACKGROUND, uncast_background, background_rows)
     narrowed = _narrowed_columns(pair.rows, cast_rows)
     narrowed += _narrowed_columns(pair.background_rows, cast_background)

@@ -38,7 +38,7 @@ def likely_texts(X: Native, background: Background, model: Predictor) -> bool:
     if len(X) != len(background.rows.columns):
         return True
     # It has the length of a row. But the background may be a Series of texts too.
-    return background.loose and any(" " in str(cell) for cell in X)
+    return background.is_untyped and any(" " in str(cell) for cell in X)
 
 
 def refuse_texts(X: Native, likely: bool) -> None:
