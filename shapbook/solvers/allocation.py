@@ -101,12 +101,12 @@ def boosts_for(game: RowGame) -> Floats:
 # %% ../../nbs/inside/solvers/allocation.ipynb #6a145399
 def check_room(game: RowGame, budget: int, need: int, most: int, method: str) -> None:
     """Refuse a budget below `need` worths; `most` is the need of the worst row."""
-    if budget < need * game.cost:
+    if budget < need * game.rows_per_worth:
         other = "" if method == "permutation" else ", or use method='permutation'"
-        given, least = budget + game.spent, most * game.cost + game.spent
+        given, least = budget + game.spent, most * game.rows_per_worth + game.spent
         raise ValueError(
             f"budget={given:,} is too small for one sample of the {method} method "
-            f"with {game.p:,} players. Raise it to at least {least:,}{other}."
+            f"with {game.n_players:,} players. Raise it to at least {least:,}{other}."
         )
 
 # %% ../../nbs/inside/solvers/allocation.ipynb #8d4cb607
@@ -117,14 +117,16 @@ def ask_pairs(
 
     `build` returns a slice of the coalitions, with one *column* for each.
     """
-    halves, middles = np.empty((2, len(background_rows), game.k))
-    for part in slices(len(background_rows), items_that_fit(2 * game.p, LARGE_CELLS)):
+    halves, middles = np.empty((2, len(background_rows), game.n_outputs))
+    for part in slices(
+        len(background_rows), items_that_fit(2 * game.n_players, LARGE_CELLS)
+    ):
         present = build(part)
-        both = np.empty((2, present.shape[1], game.p), dtype=bool)
+        both = np.empty((2, present.shape[1], game.n_players), dtype=bool)
         both[0] = present.T
         np.logical_not(both[0], out=both[1])
         worths = yield Request(
-            both.reshape(-1, game.p), np.tile(background_rows[part], 2)
+            both.reshape(-1, game.n_players), np.tile(background_rows[part], 2)
         )
         inside, outside = np.split(worths, 2)
         halves[part], middles[part] = (inside - outside) / 2, (inside + outside) / 2

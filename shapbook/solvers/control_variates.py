@@ -173,7 +173,7 @@ def _attempt(game: RowGame, room: int, rng: Rng) -> Solving:
 def suits_control_variates(game: RowGame, budget: int) -> bool:
     """Whether a regression can estimate this game's Shapley values within `budget`."""
     width = int(game.differs.sum(axis=1).max())
-    has_room = budget // game.cost >= 2 * width
+    has_room = budget // game.rows_per_worth >= 2 * width
     return game.index.is_symmetric and not game.noisy and width <= _WIDEST and has_room
 
 
@@ -181,7 +181,7 @@ def solve_control_variates(
     game: RowGame, budget: int, tol: float | None, rng: Rng
 ) -> Solving:
     """Shapley values of a game that `suits_control_variates`."""
-    room = budget // game.cost
+    room = budget // game.rows_per_worth
     width = int(game.differs.sum(axis=1).max())
     attempt = partial(_attempt, game, rng=rng)
     return (yield from in_rounds(attempt, room, 2 * width, tol))

@@ -129,7 +129,7 @@ def random_seats(game: RowGame, background_rows: Ints, d: int, rng: Rng) -> Ints
     live_first = np.argsort(~game.differs[background_rows], axis=1, kind="stable")[
         :, :d
     ]
-    seats = np.full((len(background_rows), game.p), d)
+    seats = np.full((len(background_rows), game.n_players), d)
     np.put_along_axis(seats, rng.permuted(live_first, axis=1), np.arange(d), axis=1)
     return seats
 
@@ -149,11 +149,15 @@ def ask_blocks(
 
     def build(part: slice) -> Bools:
         first, skip = divmod(part.start, n)
-        blocks = columns[seats[first : -(-part.stop // n)].T].reshape(game.p, -1)
+        blocks = columns[seats[first : -(-part.stop // n)].T].reshape(
+            game.n_players, -1
+        )
         return blocks[:, skip : skip + part.stop - part.start]
 
-    both = yield from ask_pairs(game, game.keys(background_rows.repeat(n), rng), build)
-    return np.reshape(both, (2, len(background_rows), n, game.k))
+    both = yield from ask_pairs(
+        game, game.request_keys(background_rows.repeat(n), rng), build
+    )
+    return np.reshape(both, (2, len(background_rows), n, game.n_outputs))
 
 
 def make_efficient(game: RowGame, background_rows: Ints, values: Floats) -> Floats:
@@ -186,7 +190,9 @@ def fit_blocks(
     game: RowGame, background_rows: Ints, d: int, n: int, rng: Rng
 ) -> Asking[tuple[Floats, Floats]]:
     """Values and variances, (background rows, p, k), from a block of n pairs for each background row."""
-    values = variances = np.zeros((len(background_rows), game.p, game.k))
+    values = variances = np.zeros(
+        (len(background_rows), game.n_players, game.n_outputs)
+    )
     if n > 0:  # One player alone has no pairs, and takes the whole gain.
         varied = n * d <= _SMALL and n < 2 ** (d - 1) - 1
         design = make_design(d, n, None, int(rng.integers(_VARIANTS)) if varied else 0)
@@ -247,7 +253,7 @@ def by_shape(
     for d in np.unique(widths):
         alike = np.flatnonzero(widths == d)
         n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
-        size = len(places) * max(n, game.n_entries) * game.k
+        size = len(places) * max(n, game.n_entries) * game.n_outputs
         parts = min(len(places), 1 + size // (2 * CACHE_CELLS))
         for part in np.array_split(places, parts):
             yield int(d), n, part

@@ -80,6 +80,6 @@ class LiveGame(NamedTuple):
 def without_dummies(game: RowGame) -> LiveGame:
     """Drop the players who never differ. The others' Shapley values stay the same."""
     differing = np.flatnonzero(game.differs.any(axis=0))
-    live, player_of = narrowed(differing, np.arange(game.p))
+    live, player_of = narrowed(differing, np.arange(game.n_players))
     small_game = replace(game, differs=game.differs[:, live], levels=None)
     return LiveGame(small_game, live, player_of)

@@ -59,23 +59,23 @@ def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
 # %% ../../nbs/inside/solvers/exact.ipynb #83447e13
 def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
     """The background rows' weighted values by bin: (bins, cells, k). `keys` names them."""
-    values = np.zeros((bins.max() + 1, game.n_entries, game.k))
+    values = np.zeros((bins.max() + 1, game.n_entries, game.n_outputs))
     largest = np.abs(game.full - game.empty).max(axis=0)
 
     def add(block: _Block, gains: Floats) -> None:
         background_rows, players, present, coefficients = block
         cells, coefficients = game.index.with_extra_entries(
-            game.p, players, present, coefficients
+            game.n_players, players, present, coefficients
         )
         amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(present), -1))
         weighted = (
-            amounts.reshape(-1, len(background_rows), game.k)
+            amounts.reshape(-1, len(background_rows), game.n_outputs)
             * game.weights[background_rows, None]
         )
         np.add.at(values, (bins[background_rows], cells.T), weighted)
 
     shapes = list(game.index.formulas(game.differs))
-    width = game.p + 8 * game.k
+    width = game.n_players + 8 * game.n_outputs
     for formula, background_rows, players in shapes:
         everybody = np.ones((1, players.shape[1]), bool)
         add(
@@ -86,7 +86,7 @@ def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
         )
     blocks = (block for games in shapes for block in _cut(games, width))
     for bundle in _bundles(blocks, width):
-        requests = [block.request(game.p) for block in bundle]
+        requests = [block.request(game.n_players) for block in bundle]
         coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
         worths = yield Request(coalitions, keys[asked])
         for block in bundle:
@@ -100,7 +100,7 @@ def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
     # A feature that the model ignores is left with rounding error. Call it 0.
     total = np.bincount(bins, game.weights)[:, None, None]
     values[np.abs(values) <= 8 * np.finfo(float).eps * largest * total] = 0
-    game.index.fill_derived_entries(values, game.p)
+    game.index.fill_derived_entries(values, game.n_players)
     return values
 
 
@@ -115,12 +115,12 @@ def solve_exact(game: RowGame) -> Solving:
 # %% ../../nbs/inside/solvers/exact.ipynb #484e916a
 def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Every coalition of a noisy game, for as many keys as the budget allows."""
-    each = max(game.index.exact_cost(game.differs), 1) * game.cost
-    found = np.zeros((0, cells := game.n_entries, game.k))
-    total = min(int(budget // each), LARGE_CELLS // (cells * game.k))
+    each = max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
+    found = np.zeros((0, cells := game.n_entries, game.n_outputs))
+    total = min(int(budget // each), LARGE_CELLS // (cells * game.n_outputs))
     while True:
         n = total if tol is None else min(max(len(found), 64), total - len(found))
-        keys = game.keys(np.zeros(n, np.intp), rng)
+        keys = game.request_keys(np.zeros(n, np.intp), rng)
         differs, empty = game.differs.repeat(n, axis=0), game.empty.repeat(n, axis=0)
         copies = replace(game, weights=np.ones(n), differs=differs, empty=empty)
         found = np.vstack([found, (yield from _binned(copies, np.arange(n), keys))])

@@ -193,9 +193,9 @@ def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
     design = balanced_design(d, min(room // 2 // fits, 2 ** (d - 1) - 1)).present
     # Of two equal halves either may be listed, and balancing may repeat a pair.
     design = design[np.unique(design ^ design[:, :1], axis=0, return_index=True)[1]]
-    found = np.zeros((2, game.p, game.k))
+    found = np.zeros((2, game.n_players, game.n_outputs))
     for _ in range(fits):
-        present = np.zeros((len(design), game.p), bool)
+        present = np.zeros((len(design), game.n_players), bool)
         present[:, rng.permutation(live)] = design
         background_rows = np.zeros(len(design), np.intp)
         odd, _ = yield from ask_pairs(game, background_rows, partial(_columns, present))

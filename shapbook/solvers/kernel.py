@@ -46,9 +46,9 @@ def estimate_by_regression(game: RowGame, room: int, rng: Rng) -> Solving:
 def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
     """Shapley values by weighted least squares on sampled pairs of coalitions."""
     assert game.index.is_symmetric, "a regression gives only Shapley values"
-    room = budget // game.cost
+    room = budget // game.rows_per_worth
     block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
-    most = min(max(4 * game.p, 30), 2**game.p - 2)
+    most = min(max(4 * game.n_players, 30), 2**game.n_players - 2)
     check_room(game, budget, block, most, "kernel")
     attempt = partial(estimate_by_regression, game, rng=rng)
     return (yield from in_rounds(attempt, room, block // 2, tol))

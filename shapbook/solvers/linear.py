@@ -5,23 +5,39 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/17_linear.ipynb #be219e3f
+# %% ../../nbs/17_linear.ipynb #bde6dc9b
+# Linear SHAP: under background masking, an input of a linear model contributes its
+# slope times its distance from the background's mean, in whatever order it arrives. A
+# player's value is the sum of that over its inputs, such as its one-hot columns.
+#
+# Source: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
+# Predictions".
 import numpy as np
 
 from shapbook.utils.types import Floats, Ints, Matrix
 
 # %% ../../nbs/17_linear.ipynb #45f7f7c1
 def slopes_by_player(slopes: Floats, players: Ints, p: int) -> Matrix:
-    """Slopes (inputs, k) as a matrix (inputs, p * k), each under its own player."""
+    """Arrange a model's `slopes` (inputs, outputs) so that a product sums by player.
+
+    Input i belongs to `players[i]`, one of `p` players. The result is a sparse matrix
+    (inputs, players * outputs), which has each input's slopes in its player's columns.
+    """
     from scipy import sparse
 
-    inputs, k = slopes.shape
-    places = np.arange(inputs).repeat(k), (players[:, None] * k + np.arange(k)).ravel()
-    return sparse.csr_array((slopes.ravel(), places), shape=(inputs, p * k))
+    n_inputs, n_outputs = slopes.shape
+    rows = np.arange(n_inputs).repeat(n_outputs)
+    columns = (players[:, None] * n_outputs + np.arange(n_outputs)).ravel()
+    shape = (n_inputs, p * n_outputs)
+    return sparse.csr_array((slopes.ravel(), (rows, columns)), shape=shape)
 
 
 def linear_values(X: Matrix, mean: Floats, to_players: Matrix) -> Floats:
-    """Slope times distance from the `mean`, added up by player."""
+    """A linear model's SHAP values for the rows `X`, as (rows, players * outputs).
+
+    Each is slope times distance from the background's `mean`, added up by player.
+    `to_players` comes from `slopes_by_player`.
+    """
     if isinstance(X, np.ndarray):
         return np.asarray((X - mean) @ to_players)
     # Subtracting the mean from a sparse matrix would fill it in.

@@ -29,10 +29,12 @@ from shapbook.utils.types import Floats, Ints, Rng
 # %% ../../nbs/14_permutation.ipynb #89867e35
 def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
     """Each player's place in a random order, by background row. Dummies get p."""
-    orders = game.index.random_permutations(game.p, len(background_rows), rng)
+    orders = game.index.random_permutations(game.n_players, len(background_rows), rng)
     live = game.differs[background_rows[:, None], orders]
     places = np.empty_like(orders)
-    np.put_along_axis(places, orders, np.where(live, live.cumsum(1) - 1, game.p), 1)
+    np.put_along_axis(
+        places, orders, np.where(live, live.cumsum(1) - 1, game.n_players), 1
+    )
     return places
 
 # %% ../../nbs/14_permutation.ipynb #40f54603
@@ -46,9 +48,9 @@ def _walk(
     )
     arrivals = np.arange(sizes.max() + 2)
     walks, steps = np.nonzero((arrivals > 0) & (arrivals < sizes[:, None]))
-    small = np.min_scalar_type(game.p)  # Narrow integers compare faster.
+    small = np.min_scalar_type(game.n_players)  # Narrow integers compare faster.
     columns, limits = np.ascontiguousarray(places.T, small), steps.astype(small)
-    keys = game.keys(background_rows, rng)[walks]
+    keys = game.request_keys(background_rows, rng)[walks]
     halves, middles = yield from ask_pairs(
         game, keys, lambda part: columns.take(walks[part], axis=1) < limits[part]
     )
@@ -81,8 +83,11 @@ def estimate_by_permutations(
     boosts = boosts_for(game)
     allotted = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
     tally, swings = Tally(game, allotted), Tally(game, allotted)
-    ends, each = np.cumsum(allotted.counts), max(2 * int(sizes.max()), 16 * game.k)
-    for walks in slices(ends[-1], items_that_fit(game.p * each, LARGE_CELLS)):
+    ends, each = (
+        np.cumsum(allotted.counts),
+        max(2 * int(sizes.max()), 16 * game.n_outputs),
+    )
+    for walks in slices(ends[-1], items_that_fit(game.n_players * each, LARGE_CELLS)):
         places = np.searchsorted(ends, np.arange(walks.start, walks.stop), side="right")
         samples, swung = yield from _walk(game, allotted.background_rows[places], rng)
         tally.add(places, samples)
@@ -108,6 +113,6 @@ def solve_permutation(
 ) -> Solving:
     """Shapley values, or Owen values in a hierarchy, from random orders."""
     walk = 2 * max(int(game.differs.sum(axis=1).max()) - 1, 0)
-    check_room(game, budget, walk, 2 * (game.p - 1), "permutation")
+    check_room(game, budget, walk, 2 * (game.n_players - 1), "permutation")
     attempt = partial(estimate_by_permutations, game, rng=rng)
-    return (yield from in_rounds(attempt, budget // game.cost, walk, tol))
+    return (yield from in_rounds(attempt, budget // game.rows_per_worth, walk, tol))

@@ -5,7 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/13_any_model.ipynb #af1364fd
+# %% ../../nbs/13_any_model.ipynb #2b93a85c
+# The interface between the solvers and the jobs that call the model.
+#
+# Under background masking, the game of an explained row x is the weighted mean of one
+# small game for each background row z. There a coalition is worth the prediction for
+# the row that has x's values for its members and z's for the rest. Shapley values are
+# linear in the game, so each small game can be solved by itself. A player whose value
+# is the same in x and z is a dummy in it, and can be left out. The others are "live".
+#
+# A solver never calls the model. It is a generator that yields a `Request` for some
+# coalitions, is sent their worths, and at last returns an `Estimate`. So a job can put
+# the requests of many explained rows into one call of the model.
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
@@ -17,80 +28,114 @@ from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.solvers.estimators import Estimator
 from shapbook.utils.types import Array, Bools, Floats, Ints, Rng
 
-# %% ../../nbs/13_any_model.ipynb #281b4d30
-_KEYS = 2**62  # So many that no two are alike.
+# %% ../../nbs/13_any_model.ipynb #9ba6168f
+# Random keys are drawn below this, so that in practice no two are alike.
+_N_KEYS = 2**62
 
 
 @dataclass(frozen=True)
 class RowGame:
-    """What a solver knows about one row before it asks the model anything."""
+    """What a solver knows about one row's game before it asks for any worth."""
 
-    weights: Floats  # (m,): positive, and they sum to 1.
-    differs: Bools  # (m, p): False where a player is a dummy for that background row.
-    empty: Floats  # (m, k): the worth of nobody, for each background row.
-    full: Floats  # (k,): the worth of everybody, which is the prediction.
-    cost: int = 1  # The most model rows that one requested worth takes.
-    index: Index = SHAPLEY_VALUES  # What is to be computed.
-    noisy: bool = (
-        False  # If so, `background_rows` are keys that choose the masker's draws.
-    )
-    levels: Array | None = None  # (m, p): each background row's values, in bins.
-    spent: int = 0  # Rows of the user's budget that went before the solver's share.
-    elastic: bool = False  # The budget is only our default, and may be passed.
+    # (background rows,): the weight of each small game. They are positive and sum to 1.
+    weights: Floats
+    # (background rows, players): False where a player is a dummy in that small game.
+    differs: Bools
+    # (background rows, outputs): the worth of the empty coalition in each small game.
+    empty: Floats
+    # (outputs,): the worth of the full coalition, which is the row's prediction.
+    full: Floats
+    # The most model rows that one worth takes. A masker that imputes several rows for
+    # each coalition appears as a single background row, with a higher cost here.
+    rows_per_worth: int = 1
+    # What is to be computed: Shapley values, Owen values or interactions.
+    index: Index = SHAPLEY_VALUES
+    # Whether the masker draws at random. Requests then hold keys: see `request_keys`.
+    noisy: bool = False
+    # (background rows, players): the bin that each background value falls in. If only
+    # some background rows are sampled, those in the same bin help to predict the rest.
+    levels: Array | None = None
+    # The model rows of the user's budget that the solver does not get, for messages.
+    spent: int = 0
+    # Whether the budget is only the default, which a sampler may exceed if it must.
+    elastic: bool = False
 
     @property
-    def p(self) -> int:
+    def n_players(self) -> int:
+        """How many players there are, dummies included."""
         return int(self.differs.shape[1])
 
     @property
-    def k(self) -> int:
+    def n_outputs(self) -> int:
+        """How many numbers one worth holds: one for each output of the model."""
         return len(self.full)
 
     @property
     def n_entries(self) -> int:
         """How many numbers the index has for each output."""
-        return self.index.n_entries(self.p)
+        return self.index.n_entries(self.n_players)
+
+    @property
+    def game_sizes(self) -> Ints:
+        """How many players are live in each background row's game."""
+        sizes: Ints = self.differs.sum(axis=1)
+        return sizes
 
     @property
     def base(self) -> Floats:
+        """The base value (outputs,): the background's weighted mean prediction."""
         return self.weights @ self.empty
 
-    def keys(self, background_rows: Ints, rng: Rng) -> Ints:
-        """The background rows, or in a noisy game a fresh key for each of them."""
-        return (
-            rng.integers(_KEYS, size=len(background_rows))
-            if self.noisy
-            else background_rows
-        )
+    def totals(self, background_rows: Ints) -> Floats:
+        """What the values in each of these rows' games add up to: (rows, outputs)."""
+        return self.full - self.empty[background_rows]
 
-# %% ../../nbs/13_any_model.ipynb #cff8ecbf
+    def request_keys(self, background_rows: Ints, rng: Rng) -> Ints:
+        """What a `Request` should hold for these background rows.
+
+        Usually that is the rows themselves. In a noisy game it is a fresh random key
+        for each, which seeds the masker: one key always gives the same draws, and
+        different keys give independent ones.
+        """
+        if self.noisy:
+            return rng.integers(_N_KEYS, size=len(background_rows))
+        return background_rows
+
+# %% ../../nbs/13_any_model.ipynb #9ffb46f3
 class Request(NamedTuple):
-    """Coalitions (r, p), each with a background row (r,). Answer: worths (r, k)."""
+    """Coalitions whose worths a solver wants, as an array (coalitions, outputs)."""
 
+    # (coalitions, players): True for the members of each.
     present: Bools
+    # (coalitions,): the background row that fills each one's absent players, or a key.
     background_rows: Ints
 
 
 class Estimate(NamedTuple):
-    """Values and standard errors, both (p, k), and the algorithm that made them."""
+    """A solver's result. Both arrays have the shape (entries, outputs)."""
 
     values: Floats
+    # It is 0 for an exact value, and NaN if there were too few samples to tell.
     stderr: Floats
+    # The algorithm that ran.
     estimator: Estimator | None = None
 
 
 ResultT = TypeVar("ResultT")
-Asking = Generator[Request, Floats, ResultT]  # Asks for worths, and then returns.
+# A generator that yields requests, is sent their worths, and returns a `ResultT`.
+Asking = Generator[Request, Floats, ResultT]
+# A solver that has been given its game.
 Solving = Asking[Estimate]
 
 # %% ../../nbs/13_any_model.ipynb #e316f7be
-_Asked = TypeVar("_Asked")
+_RequestT = TypeVar("_RequestT")
 
 
 def drive(
-    solving: Generator[_Asked, Floats, ResultT], answer: Callable[[_Asked], Floats]
+    solving: Generator[_RequestT, Floats, ResultT],
+    answer: Callable[[_RequestT], Floats],
 ) -> ResultT:
-    """Run a solver to its end, answering each of its requests."""
+    """Run a solver to its end and return its result. `answer` gives it its worths."""
     try:
         request = next(solving)
         while True:
@@ -102,16 +147,21 @@ def drive(
 def array_game(
     model: Callable[[Floats], Floats], row: Floats, background: Floats
 ) -> tuple[RowGame, Callable[[Request], Floats]]:
-    """The game of one row of numbers, and the function that answers its requests."""
+    """The game of one `row` of numbers, and the function that answers its requests.
+
+    With `drive`, this lets notebooks and tests run a solver without any job or masker.
+    """
 
     def predict(rows: Floats) -> Floats:
+        """The model's predictions, always as floats of shape (rows, outputs)."""
         return np.reshape(model(rows), (len(rows), -1)).astype(float)
 
     def answer(request: Request) -> Floats:
-        return predict(
-            np.where(request.present, row, background[request.background_rows])
-        )
+        """Build the request's masked rows, and predict them."""
+        absent_values = background[request.background_rows]
+        return predict(np.where(request.present, row, absent_values))
 
     weights = np.full(len(background), 1 / len(background))
-    ends = predict(np.vstack([background, row]))
-    return RowGame(weights, background != row, ends[:-1], ends[-1]), answer
+    predictions = predict(np.vstack([background, row]))
+    game = RowGame(weights, background != row, predictions[:-1], predictions[-1])
+    return game, answer

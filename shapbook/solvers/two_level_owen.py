@@ -66,7 +66,7 @@ def _split(
         return present.T
 
     both = yield from ask_pairs(game, np.zeros_like(walk), build)
-    steps = np.diff(np.reshape(both, (2, walks, w + 1, game.k)), axis=2)
+    steps = np.diff(np.reshape(both, (2, walks, w + 1, game.n_outputs)), axis=2)
     samples, swings = steps[:, np.arange(walks)[:, None], places]
     values, swung = (np.tensordot(weights, x, 1) for x in (samples, swings**2))
     variances = np.tensordot(weights**2, (samples - values) ** 2, 1)
@@ -85,7 +85,7 @@ def _attempt(
     game: RowGame, room: int, flat: Callable[[RowGame, int], Solving], rng: Rng
 ) -> Solving:
     u = len(unions := live_unions(game))
-    player_of = np.zeros(game.p, np.intp)
+    player_of = np.zeros(game.n_players, np.intp)
     for number, members in enumerate(unions):
         player_of[members] = number
     costs = np.array([2 * (len(m) + 1) * (len(m) > 1) for m in unions])
@@ -95,7 +95,7 @@ def _attempt(
 
     sizes = np.abs(totals) + np.nan_to_num(errors)
     walks = _walks(sizes.max(axis=1), costs, room - first)
-    values, stderr, seen, noise = np.zeros((4, game.p, game.k))
+    values, stderr, seen, noise = np.zeros((4, game.n_players, game.n_outputs))
     for members, count in zip(unions, walks, strict=True):
         if count:
             found = yield from _split(game, player_of, members, count, rng)
@@ -122,4 +122,4 @@ def solve_two_level_owen(
 ) -> Solving:
     """Owen values of a game with `live_unions`. `flat` solves one without unions."""
     attempt = partial(_attempt, game, flat=flat, rng=rng)
-    return (yield from in_rounds(attempt, budget, game.p // 8 + 1, tol))
+    return (yield from in_rounds(attempt, budget, game.n_players // 8 + 1, tol))

@@ -149,10 +149,10 @@ def test_another_solver_is_one_route(monkeypatch):
     def equal_split(case):
         game = case.game
         yield from ()
-        values = np.tile((game.full - game.base) / game.p, (game.p, 1))
+        values = np.tile((game.full - game.base) / game.n_players, (game.n_players, 1))
         return Estimate(values, 0 * values, Estimator("equal split", "exact"))
 
-    route = Route(lambda case: case.game.p == 3, equal_split)
+    route = Route(lambda case: case.game.n_players == 3, equal_split)
     table = routes.ROUTES._replace(games=(route, *routes.ROUTES.games))
     monkeypatch.setattr(routes, "ROUTES", table)
     e = sb.explain(lambda rows: rows.a, X[:1], X)

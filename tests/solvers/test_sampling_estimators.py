@@ -66,8 +66,8 @@ def brute_force(game, answer):
         return answer(Request(*rows))[:, output].reshape(-1, m) @ game.weights
 
     games = [
-        sb.Game(range(game.p), lambda s, j=j: worth(s, j), vectorized=True)
-        for j in range(game.k)
+        sb.Game(range(game.n_players), lambda s, j=j: worth(s, j), vectorized=True)
+        for j in range(game.n_outputs)
     ]
     return np.column_stack([sb.shapley(g) for g in games])
 
@@ -98,7 +98,7 @@ def run(solver, game, answer, budget, seed=0, tol=None):
         return answer(request)
 
     estimate = drive(solver(game, budget, tol, np.random.default_rng(seed)), counted)
-    assert sum(sent) * game.cost <= budget
+    assert sum(sent) * game.rows_per_worth <= budget
     gain = game.full - game.base
     np.testing.assert_allclose(estimate.values.sum(axis=0), gain, 1e-9, 1e-12)
     return estimate, sum(sent)
@@ -155,7 +155,9 @@ def test_a_masker_that_draws_counts_in_the_errors(solver):
         return 8 * rows[:, :3].prod(axis=1, keepdims=True) + 2 * rows[:, 3:]
 
     ends = np.array([[2.0]]), np.array([10.0])
-    game = RowGame(np.ones(1), np.ones((1, 4), bool), *ends, cost=3, noisy=True)
+    game = RowGame(
+        np.ones(1), np.ones((1, 4), bool), *ends, rows_per_worth=3, noisy=True
+    )
     check_honest(solver, game, answer, np.array([[7 / 3] * 3 + [1]]).T, 3000, runs=200)
 
 
@@ -181,7 +183,9 @@ def test_any_budget_is_kept_or_refused_with_one_that_works(solver):
         background = 1.0 * (rng.random((m, p)) < rng.random((m, 1)) * 1.3)
         game, answer = array_game(lambda t: np.sin(t.sum(1)), np.zeros(p), background)
         weights = rng.lognormal(sigma=rng.choice([0, 3]), size=m)
-        game = replace(game, weights=weights / weights.sum(), cost=rng.integers(1, 3))
+        game = replace(
+            game, weights=weights / weights.sum(), rows_per_worth=rng.integers(1, 3)
+        )
         budget, tol = int(10 ** rng.uniform(0, 3.7)), rng.choice([None, 0.01])
         try:
             estimate, _ = run(solver, game, answer, budget, tol=tol)

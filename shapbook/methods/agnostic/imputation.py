@@ -127,18 +127,22 @@ class _ImputedGame:
         solving = self._start_solver(replace(game, empty=empty, full=full))
         estimate = yield from relay(solving, self._ask_model)
 
-        stderr = estimate.stderr[:, : game.k]
+        stderr = estimate.stderr[:, : game.n_outputs]
         if self.counts["approximate"]:
             stderr = noise.stderr(estimate.values, stderr)
-        return estimate._replace(values=estimate.values[:, : game.k], stderr=stderr)
+        return estimate._replace(
+            values=estimate.values[:, : game.n_outputs], stderr=stderr
+        )
 
     def _draws_if_sampled(self, game: RowGame) -> int:
         """How many rows to draw for a sampled coalition, or 0 to list them all."""
         imputer = self.imputer
         max_rows = self.job.budget.max_sampled_rows(
-            game.p, spent=game.spent, rows_per_worth=MAX_DRAWS
+            game.n_players, spent=game.spent, rows_per_worth=MAX_DRAWS
         )
-        n_draws = min(max_rows // (_MIN_COALITIONS_PER_PLAYER * game.p), MAX_DRAWS)
+        n_draws = min(
+            max_rows // (_MIN_COALITIONS_PER_PLAYER * game.n_players), MAX_DRAWS
+        )
         n_draws = max(n_draws - n_draws % 2, 1)  # Draws come in antithetic pairs.
         list_is_short = imputer.most <= n_draws and not imputer.endless
         return 0 if list_is_short or not imputer.can_draw else n_draws
@@ -148,7 +152,9 @@ class _ImputedGame:
         job = self.job
         n_draws = self._draws_if_sampled(game)
         solving, exact_rows = job.dispatcher.solve(
-            replace(game, cost=n_draws or self.imputer.most, noisy=n_draws > 0),
+            replace(
+                game, rows_per_worth=n_draws or self.imputer.most, noisy=n_draws > 0
+            ),
             make_rng=lambda: job.problem.rng(self.row, job.budget.seed)[0],
             exact_rows=self._count_exact_rows(game),
         )
@@ -165,7 +171,7 @@ class _ImputedGame:
         imputer = self.imputer
         if imputer.endless:
             return np.inf
-        limit = job.budget.max_exact_rows(game.p, spent=game.spent)
+        limit = job.budget.max_exact_rows(game.n_players, spent=game.spent)
         upper_bound = job.n_coalitions * imputer.most
         if upper_bound <= limit or job.n_coalitions > limit or not imputer.can_draw:
             return upper_bound

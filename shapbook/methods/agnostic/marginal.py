@@ -90,7 +90,7 @@ class MarginalJob(ModelAgnosticJob):
 
         def ask_model(request: Request) -> Task[Floats]:
             if len(request.background_rows) == 0:
-                return np.zeros((0, game.k))
+                return np.zeros((0, game.n_outputs))
             counts["model_rows"] += len(request.background_rows)
             answers = yield MaskedRowRequest(i, *request)
             return worths_of(answers)

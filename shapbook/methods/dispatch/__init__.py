@@ -61,7 +61,7 @@ class GameCase:
         """How many players the default budgets are reckoned for."""
         if self.budget.few_players_differ:
             return int(self.game.differs.sum(axis=1).max())
-        return self.game.p
+        return self.game.n_players
 
     @cached_property
     def affords_exact(self) -> bool:
@@ -76,7 +76,7 @@ class GameCase:
         return self.budget.max_sampled_rows(
             self.n_players,
             spent=self.game.spent,
-            rows_per_worth=self.game.cost,
+            rows_per_worth=self.game.rows_per_worth,
             n_background=len(self.game.weights),
         )
 

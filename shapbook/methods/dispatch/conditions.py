@@ -115,7 +115,7 @@ MIN_DRAW_SETS = 32
 
 def rows_per_draw_set(game: RowGame) -> float:
     """The model rows for all coalitions, under one set of a masker's random draws."""
-    return max(game.index.exact_cost(game.differs), 1) * game.cost
+    return max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
 
 
 def affords_all_coalitions_of_draws(case: GameCase) -> bool:
@@ -138,7 +138,7 @@ def insists_on_exact(case: GameCase) -> bool:
 
 def wants_interactions(case: GameCase) -> bool:
     """Whether the index has entries for pairs of players."""
-    return case.game.n_entries > case.game.p
+    return case.game.n_entries > case.game.n_players
 
 
 def asks_for_permutation(case: GameCase) -> bool:
@@ -159,7 +159,10 @@ def kernel_would_see_everything(case: GameCase) -> bool:
     game = case.game
     if not asks_for_kernel(case) or game.noisy:
         return False
-    return game.index.exact_cost(game.differs) <= case.max_sampled_rows // game.cost
+    return (
+        game.index.exact_cost(game.differs)
+        <= case.max_sampled_rows // game.rows_per_worth
+    )
 
 
 def _count_flat_unions(case: GameCase) -> int:
@@ -182,7 +185,7 @@ def has_idle_unions(case: GameCase) -> bool:
 
 def repays_gaussian_process(case: GameCase) -> bool:
     """Whether the Gaussian process can serve, and is worth the time of its fit."""
-    if case.budget.method != "auto" or case.game.cost != 1:
+    if case.budget.method != "auto" or case.game.rows_per_worth != 1:
         return False
     is_small = case.max_sampled_rows <= 2 * MAX_GP_COALITIONS
     if not (is_small or case.budget.costly):

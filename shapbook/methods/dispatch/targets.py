@@ -63,16 +63,16 @@ def enumeration_of_draws(case: GameCase) -> Solving:
     """Every coalition, under as many sets of the masker's draws as fit the budget."""
     game = case.game
     one_set = rows_per_draw_set(game)
-    case.dispatcher.require_exact(one_set, game.p, game.spent)
+    case.dispatcher.require_exact(one_set, game.n_players, game.spent)
     wanted_rows = max(case.max_sampled_rows, int(MIN_DRAW_SETS * one_set))
-    allowed_rows = case.budget.max_exact_rows(game.p, spent=game.spent)
+    allowed_rows = case.budget.max_exact_rows(game.n_players, spent=game.spent)
     rows = min(wanted_rows, allowed_rows)
     return solve_each_draw(game, rows, case.budget.tol, case.make_rng())
 
 
 def refusal(case: GameCase) -> Solving:
     """Raise the error for a row that method="exact" cannot afford."""
-    raise case.budget.too_costly(case.exact_rows + case.game.spent, case.game.p)
+    raise case.budget.too_costly(case.exact_rows + case.game.spent, case.game.n_players)
 
 
 def _sample(solver: Solver, case: GameCase, rng: Rng | None = None) -> Solving:

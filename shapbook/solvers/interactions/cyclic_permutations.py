@@ -43,18 +43,18 @@ def _table(game: RowGame, background_rows: Ints, d: int, rng: Rng) -> Asking[Flo
     """One sample for each of `background_rows`, who all have `d` players that can matter."""
     seats, (a, b) = random_seats(game, background_rows, d, rng), np.triu_indices(d, 1)
     arcs = (a[:, None] <= np.arange(d)) & (np.arange(d) < b[:, None])
-    keys = game.keys(
+    keys = game.request_keys(
         background_rows, rng
     )  # One for a whole table, so that noise cancels.
     _, middles = yield from ask_blocks(
         replace(game, noisy=False), keys, seats, arcs, rng
     )
-    cuts = np.zeros((len(background_rows), d, d, game.k))
+    cuts = np.zeros((len(background_rows), d, d, game.n_outputs))
     uncut = (game.full + game.empty[background_rows, None]) / 2
     cuts[:, a, b] = cuts[:, b, a] = middles - uncut
     along = np.roll(cuts, -1, axis=2) - cuts
     halves = (along - np.roll(along, -1, axis=1))[:, a, b] / 2
-    return in_cells(by_pair(halves, seats, d), game.p)
+    return in_cells(by_pair(halves, seats, d), game.n_players)
 
 # %% ../../../nbs/inside/solvers/interactions/cyclic_permutations.ipynb #d014d3d4
 _FAINT = 1e-6  # Below this share of a background row's loudness, the others say nothing of it.
@@ -71,7 +71,7 @@ def _with_unmet(
     squares, live = parts.sum(axis=0), _live(game)
     fourths = (parts**2).sum(axis=0) * (variance / (squares + TINY)) ** 2
     charged = variance.copy()
-    for kind in (slice(game.p, -game.p), slice(-game.p, None)):
+    for kind in (slice(game.n_players, -game.n_players), slice(-game.n_players, None)):
         events = Events(variance[kind], fourths[kind], len(parts))
         charged[kind] += share * events.unmet(variance[kind], int(live[kind].sum()))
     return charged
@@ -116,8 +116,8 @@ def _live(game: RowGame) -> Ints:
     """1 for the pairs that can interact for some background row, and for their diagonals."""
     differs = game.differs.astype(np.float32)
     met = np.triu(differs.T @ differs, 1) > 0
-    pairs, players = met[np.triu_indices(game.p, 1)], met.any(0) | met.any(1)
-    return np.concatenate([np.zeros(game.p, np.intp), pairs, players])
+    pairs, players = met[np.triu_indices(game.n_players, 1)], met.any(0) | met.any(1)
+    return np.concatenate([np.zeros(game.n_players, np.intp), pairs, players])
 
 
 def estimate_by_cyclic_permutations(game: RowGame, room: int, rng: Rng) -> Solving:
@@ -132,7 +132,7 @@ def estimate_by_cyclic_permutations(game: RowGame, room: int, rng: Rng) -> Solvi
     allotted = allot(shared.weights, costs, exact, room, rng, bool(repeats), boosts)
     tally, sizes = Tally(game, allotted), sizes[allotted.background_rows]
     tally.counts[sizes < 2] = 1  # No pairs, so their samples are zeros.
-    most = items_that_fit(4 * game.n_entries * game.k, BLOCK_CELLS)
+    most = items_that_fit(4 * game.n_entries * game.n_outputs, BLOCK_CELLS)
     for d in np.unique(sizes[sizes > 1]):
         places = np.flatnonzero(sizes == d).repeat(allotted.counts[sizes == d])
         for part in slices(len(places), most):

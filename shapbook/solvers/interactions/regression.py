@@ -101,10 +101,13 @@ def fit_pairs(
         errors = by_player(designs.fit_variances(fit.design, odd, values), seats)
         halves, noise = fit.halves @ even, np.mean((fit.misses @ even) ** 2, axis=1)
     values = designs.make_efficient(game, background_rows, by_player(values, seats))
-    live, (i, j) = game.differs[background_rows, :, None], np.triu_indices(game.p, 1)
+    live, (i, j) = (
+        game.differs[background_rows, :, None],
+        np.triu_indices(game.n_players, 1),
+    )
     both = live[:, i] & live[:, j]
-    cells = in_cells(both * by_pair(halves, seats, d), game.p)
-    cells[:, : game.p] = values
-    cells[:, -game.p :] += values
+    cells = in_cells(both * by_pair(halves, seats, d), game.n_players)
+    cells[:, : game.n_players] = values
+    cells[:, -game.n_players :] += values
     parts = live * errors, both * fit.variance * noise[:, None], live * errors
     return cells, np.hstack(parts)

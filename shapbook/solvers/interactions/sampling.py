@@ -65,7 +65,7 @@ def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None
         return None
     allotted = allot(game.weights, 2 * pairs, exact, room, rng, repeats=False)
     whole = np.flatnonzero(exact)
-    values, variance = np.zeros((2, game.n_entries, game.k))
+    values, variance = np.zeros((2, game.n_entries, game.n_outputs))
     if len(whole):
         values += (yield from _relabelled(solve_exact(_among(game, whole)), whole))[0]
     shares, noises, freedom = game.weights / allotted.counts, [], []
@@ -81,11 +81,11 @@ def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None
 
 
 def _by_tables(game: RowGame, room: int, singles: Solver, rng: Rng) -> Solving:
-    d, m, p = int(game.differs.sum(axis=1).max()), len(game.weights), game.p
+    d, m, p = int(game.differs.sum(axis=1).max()), len(game.weights), game.n_players
     spare = min(max(room // _FOR_SINGLES, 2 * d), room - d * (d - 1))
     alone = replace(game, index=SHAPLEY_VALUES, elastic=False)
-    own = yield from singles(alone, spare * game.cost, None, rng)
-    values, variance = np.zeros((2, game.n_entries, game.k))
+    own = yield from singles(alone, spare * game.rows_per_worth, None, rng)
+    values, variance = np.zeros((2, game.n_entries, game.n_outputs))
     # Each background row's cells are held, so a wide game takes its background rows in several parts.
     room, typical = room - spare, max(np.mean(game.differs.sum(axis=1) ** 2), 1)
     parts = min(m, room / typical) * values.size // LARGE_CELLS
@@ -116,7 +116,7 @@ def solve_pairs(
     """Interactions, by a regression if it may be tried and fits, or else by permutations.
 
     The solver `singles` gives Shapley values alone."""
-    room, d = budget // game.cost, int(game.differs.sum(axis=1).max())
+    room, d = budget // game.rows_per_worth, int(game.differs.sum(axis=1).max())
     if d > _WIDEST:
         raise ValueError(
             f"Interactions are sampled among at most {_WIDEST} players, and {d:,} "
@@ -125,8 +125,8 @@ def solve_pairs(
     if room < d * (d + 1):
         raise ValueError(
             f"budget={budget + game.spent:,} is too small for one sample of the pairs "
-            f"of {game.p:,} players. Raise it to at least "
-            f"{game.p * (game.p + 1) * game.cost + game.spent:,}."
+            f"of {game.n_players:,} players. Raise it to at least "
+            f"{game.n_players * (game.n_players + 1) * game.rows_per_worth + game.spent:,}."
         )
 
     def attempt(size: int) -> Solving:

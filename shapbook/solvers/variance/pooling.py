@@ -30,7 +30,7 @@ class Tally:
     """Running sums of the samples, each (cells, k), of the background rows in an allotment."""
 
     def __init__(self, game: RowGame, allotted: Allotment) -> None:
-        shape = (len(allotted.background_rows), game.n_entries, game.k)
+        shape = (len(allotted.background_rows), game.n_entries, game.n_outputs)
         self.counts = np.zeros(len(allotted.background_rows))
         self.origins, self.sums, self.squares = np.zeros((3, *shape))
 
@@ -75,24 +75,24 @@ def _guess(
 
     `bins` numbers every (player, bin), the last of each player being "a dummy".
     """
-    table = np.zeros((game.p, BINS + 1, game.k))
-    scatter = np.zeros((game.p, game.k))
+    table = np.zeros((game.n_players, BINS + 1, game.n_outputs))
+    scatter = np.zeros((game.n_players, game.n_outputs))
     if len(background_rows) > 1:
         cells, sizes = (
             bins[background_rows].ravel(),
-            np.repeat(sizes / sizes.mean(), game.p),
+            np.repeat(sizes / sizes.mean(), game.n_players),
         )
-        slots, outputs = game.p * (BINS + 1), np.moveaxis(means, 2, 0)
-        counts = np.bincount(cells, sizes, slots).reshape(game.p, -1, 1)[:, :-1]
+        slots, outputs = game.n_players * (BINS + 1), np.moveaxis(means, 2, 0)
+        counts = np.bincount(cells, sizes, slots).reshape(game.n_players, -1, 1)[:, :-1]
         totals = [np.bincount(cells, sizes * m.ravel(), slots) for m in outputs]
         sums = np.stack(totals, axis=1).reshape(table.shape)[:, :-1]
         overall = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), TINY)
         table[:, :-1] = (sums + _LEAN * overall[:, None]) / (counts + _LEAN)
-        scatter = ((means - table.reshape(-1, game.k)[bins[background_rows]]) ** 2).sum(
-            axis=0
-        )
+        scatter = (
+            (means - table.reshape(-1, game.n_outputs)[bins[background_rows]]) ** 2
+        ).sum(axis=0)
     scatter = np.where(scatter.any(axis=0), scatter, game.differs.max(axis=0)[:, None])
-    return table.reshape(-1, game.k), scatter / scatter.sum(axis=0)
+    return table.reshape(-1, game.n_outputs), scatter / scatter.sum(axis=0)
 
 
 def _extrapolate(
@@ -101,11 +101,11 @@ def _extrapolate(
     """The estimate from a sample of background rows, and how far each misses its guess."""
     sizes = game.weights[allotted.background_rows] / allotted.chances
     levels = 0 if game.levels is None else game.levels
-    bins = np.where(game.differs, levels, BINS) + (BINS + 1) * np.arange(game.p)
+    bins = np.where(game.differs, levels, BINS) + (BINS + 1) * np.arange(game.n_players)
     sides = rng.integers(2, size=len(bins))
     sides[allotted.background_rows] = rng.permutation(len(sizes)) % 2
     gains = game.full - game.empty
-    values, misses = np.zeros((game.p, game.k)), np.empty_like(means)
+    values, misses = np.zeros((game.n_players, game.n_outputs)), np.empty_like(means)
     for side in (0, 1):
         here, everyone = sides[allotted.background_rows] == side, sides == side
         background_rows, weights = (
@@ -114,8 +114,14 @@ def _extrapolate(
         )
         other = allotted.background_rows[~here], means[~here], sizes[~here]
         table, shares = _guess(game, bins, *other)
-        mass = np.bincount(bins[everyone].ravel(), weights.repeat(game.p), len(table))
-        guess = (mass[:, None] * table).reshape(game.p, -1, game.k).sum(axis=1)
+        mass = np.bincount(
+            bins[everyone].ravel(), weights.repeat(game.n_players), len(table)
+        )
+        guess = (
+            (mass[:, None] * table)
+            .reshape(game.n_players, -1, game.n_outputs)
+            .sum(axis=1)
+        )
         values += guess + shares * (weights @ gains[everyone] - guess.sum(axis=0))
         miss = means[here] - table[bins[background_rows]]
         miss -= shares * miss.sum(axis=1, keepdims=True)
