@@ -298,23 +298,35 @@ book:
         - nbs/inside/solvers/allocation.ipynb
         - nbs/inside/solvers/background_sampling.ipynb
         - nbs/inside/solvers/balanced_designs.ipynb
+        - nbs/inside/solvers/blocks.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
         - nbs/inside/solvers/dummy_players.ipynb
         - nbs/inside/solvers/estimators.ipynb
         - nbs/inside/solvers/exact.ipynb
         - nbs/inside/solvers/gaussian_process.ipynb
+        - nbs/inside/solvers/gaussian_process_prior.ipynb
+        - nbs/inside/solvers/paired_sampling.ipynb
+        - nbs/inside/solvers/surrogates.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb
     - part: nbs/inside/solvers/interactions/index.ipynb
       chapters:
         - nbs/inside/solvers/interactions/cyclic_permutations.ipynb
+        - nbs/inside/solvers/interactions/entries.ipynb
         - nbs/inside/solvers/interactions/regression.ipynb
         - nbs/inside/solvers/interactions/sampling.ipynb
     - part: nbs/inside/solvers/variance/index.ipynb
       chapters:
         - nbs/inside/solvers/variance/balanced_permutations.ipynb
+        - nbs/inside/solvers/variance/batch_means.ipynb
+        - nbs/inside/solvers/variance/core.ipynb
+        - nbs/inside/solvers/variance/difference_estimator.ipynb
+        - nbs/inside/solvers/variance/interaction_pooling.ipynb
+        - nbs/inside/solvers/variance/moments.ipynb
         - nbs/inside/solvers/variance/pooling.ipynb
         - nbs/inside/solvers/variance/rare_events.ipynb
+        - nbs/inside/solvers/variance/stopping.ipynb
+        - nbs/inside/solvers/variance/unsampled.ipynb
     - part: nbs/inside/teaching/index.ipynb
       chapters:
         - nbs/inside/teaching/checks.ipynb

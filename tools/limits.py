@@ -25,7 +25,7 @@ from shapbook.models import losses, network_state, predictor
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
 from shapbook.running import results, review, time_estimate
 from shapbook.sharing import packing, report, row_selection
-from shapbook.solvers import background_sampling, gaussian_process
+from shapbook.solvers import background_sampling, designs, gaussian_process
 from shapbook.solvers.interactions import sampling
 from shapbook.solvers.variance import rare_events
 from shapbook.trees import link_exact, shallow
@@ -62,7 +62,7 @@ LIMITS: Limits = {
     "min_rows_per_player": 2 * budget.MIN_SAMPLES,
     "max_rows_per_player": 2 * budget.MAX_SAMPLES,
     "imputed_rows_per_player": 2 * budget.MIN_SAMPLES * imputation.MAX_DRAWS,
-    "restart_factor": rare_events.FURTHER,
+    "restart_factor": rare_events.RESTART_FACTOR,
     "tol_factor": budget.TOL_FACTOR,
     "exact_million_rows": round(budget.MAX_EXACT_ROWS / 10**6),
     "example_background": 100,
@@ -70,10 +70,10 @@ LIMITS: Limits = {
     "exact_hierarchy_players": 83,
     # Standard errors
     "stderr_samples": 4,
-    "unbiased_features": 256,
+    "unbiased_features": designs._MAX_FULLY_CALIBRATED_PLAYERS,
     "gp_budget": 2 * gaussian_process.MAX_GP_COALITIONS,
     "gp_rows_per_player": 3,
-    "gp_players": gaussian_process._WIDEST,
+    "gp_players": gaussian_process._MAX_PLAYERS,
     # Model-specific methods
     "rule_players": covering_arrays.RULE_PLAYERS,
     "probing_factor": job._TRIED_A_CALL,
@@ -91,12 +91,12 @@ LIMITS: Limits = {
     "shallow_mib": shallow.MAX_CELLS * FLOAT_BYTES / 2**20,
     # Interactions and losses
     "result_gb": results.MAX_VALUES * FLOAT_BYTES / 2**30,
-    "interaction_players": sampling._WIDEST,
+    "interaction_players": sampling._MAX_PLAYERS,
     "interaction_factor": 1.5,
     "interaction_min_background": budget.MIN_SAMPLES,
     "interaction_max_background": budget.MAX_SAMPLES,
-    "regression_factor": sampling._LEAST,
-    "regression_players": sampling._WIDEST_FIT,
+    "regression_factor": sampling._MIN_REGRESSION_RATE,
+    "regression_players": sampling._MAX_REGRESSION_PLAYERS,
     "loss_cells": nonadditive._MIN_TABLED,
     "loss_samples": nonadditive._WALKS,
     "log_loss": round(-math.log(losses._MIN_PROBABILITY)),

@@ -27,7 +27,7 @@ from shapbook.methods.seeding import row_rng
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.solvers.row_game import RowGame
-from shapbook.solvers.variance.pooling import BINS
+from shapbook.solvers.variance.difference_estimator import N_BINS
 from shapbook.utils.types import Array, Bools, Floats, Ints, Name, Rng
 
 # %% ../../nbs/inside/methods/problem.ipynb #43cb6ac7
@@ -138,7 +138,7 @@ class Problem:
         """
         n_columns_of = np.bincount(self.player_of)
         lone_columns = np.flatnonzero(n_columns_of[self.player_of] == 1)
-        bins = background_rows.binned(lone_columns, BINS)
+        bins = background_rows.binned(lone_columns, N_BINS)
         if bins is None:
             return None
         levels = np.zeros((len(background_rows), len(self.players)), np.uint8)

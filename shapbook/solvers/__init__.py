@@ -5,22 +5,43 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/index.ipynb #0406fb7c
+# %% ../../nbs/inside/solvers/index.ipynb #3b974914
+# Which module computes what. `methods.dispatch.routes` chooses among them.
+#
+#   row_game             What a solver is given, asks for and returns. Start here.
+#   exact                Every coalition.
+#   permutation          Antithetic permutation sampling.
+#   kernel               Kernel SHAP, from `designs` and `blocks`.
+#   control_variates     Kernel SHAP on `balanced_designs`, corrected by `surrogates`.
+#   gaussian_process     One background row, under `gaussian_process_prior`.
+#   two_level_owen       Owen values of a costly game: by union, then by member.
+#   interactions/        Sampled interactions.
+#   linear               The formula for a linear model.
+#   background_sampling  Any of them against random batches of a large background.
+#   variance/            Every standard error.
+#
+# They share `allocation`, `paired_sampling`, `dummy_players` and `estimators`.
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, cast
 
-# %% ../../nbs/inside/solvers/index.ipynb #115f96e7
+# %% ../../nbs/inside/solvers/index.ipynb #f6931302
 @cache
 def _blas() -> Any:
+    """The controller of BLAS's threads. It is kept, since finding BLAS is slow."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """A context in which BLAS uses one thread, if the main thread asks for it."""
+    """A context in which BLAS uses one thread, for products of small matrices.
+
+    More threads would not help, and would then spin on cores that the model needs. The
+    setting belongs to the whole process, so any thread but the main one leaves it
+    alone.
+    """
     if threading.current_thread() is not threading.main_thread():
         return nullcontext()
     return cast(AbstractContextManager[object], _blas().limit(limits=1))

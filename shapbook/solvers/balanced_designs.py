@@ -5,75 +5,125 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/balanced_designs.ipynb #3a9bc616
+# %% ../../nbs/inside/solvers/balanced_designs.ipynb #d8c7b43c
+# An exchange algorithm, as in the design of experiments, for Kernel SHAP's coalitions.
+#
+# With paired sampling, the regression's error comes from interactions of three or more
+# players, and mostly of three. For a game that is one random such triple, the squared
+# error is about a sum over every two coalitions of the covariance of their errors. That
+# depends only on their sizes and on how many members they share. Starting from a random
+# design, we swap one member of a coalition for an outsider wherever it lowers that sum.
+# Sizes stay the same, so the design can still be calibrated, and stays unbiased.
 import numpy as np
 
 from shapbook.solvers import one_thread
 from shapbook.solvers.designs import Design, kernel_weights, make_design
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/balanced_designs.ipynb #7ac970a3
-_ON_SINGLES = 0.2  # Tuned: the share of a clash that is measured on single players.
-_SWEEPS, _TURNS = 24, 8  # Tuned: swaps offered to each coalition; parts of one sweep.
-_MANY = 1024  # Pairs. A sweep costs their square, so more get fewer sweeps.
-_LARGEST = 2**30  # A clash, as a whole number.
+# %% ../../nbs/inside/solvers/balanced_designs.ipynb #343e5920
+# The part of the criterion that is measured on single players, and not on triples. It
+# keeps the design's columns easy to tell apart. It was tuned by trial.
+_SINGLES_FRACTION = 0.2
+# Covariances are rounded to whole numbers up to this. Those add up exactly, so the
+# order in which BLAS sums them cannot change which swap looks best.
+_INTEGER_SCALE = 2**30
 
 
-def _clashes(present: Bools) -> Floats:
-    """How much two coalitions repeat each other's errors.
+def _error_covariances(present: Bools) -> Floats:
+    """Tabulate how much two of the coalitions `present` repeat each other's errors.
 
-    The axes are one's size less 1, the other's size less 1, and shared members plus 1.
+    The axes are one's size less 1, the other's size less 1, and their shared members
+    plus 1. Presence is written as a sign, +1 or -1, and the game is taken to be the
+    product of three random players' signs.
     """
-    d, sizes = present.shape[1], present.sum(axis=1)
-    size = np.arange(1, d // 2 + 1)
-    mine, theirs, shared = np.ix_(size, size, np.arange(-1, d // 2 + 2))
-    # The means of the two coalitions' signs, and of the signs' products.
-    a, b = 2 * mine / d - 1, 2 * theirs / d - 1
-    agree = 1 - 2 * (mine + theirs - 2 * shared) / d
+    n_players = present.shape[1]
+    sizes = np.arange(1, n_players // 2 + 1)
+    size_a, size_b, n_shared = np.ix_(sizes, sizes, np.arange(-1, n_players // 2 + 2))
+    # Inner products of sign vectors, over the number of players. A coalition's mean
+    # sign is its inner product with the full coalition.
+    mean_a = 2 * size_a / n_players - 1
+    mean_b = 2 * size_b / n_players - 1
+    agreement = 1 - 2 * (size_a + size_b - 2 * n_shared) / n_players
 
-    def likeness(t: Floats) -> Floats:
-        on_triples = t * (d * d * t * t - 3 * d + 2) / ((d - 1) * (d - 2))
-        return np.asarray((1 - _ON_SINGLES) * on_triples + _ON_SINGLES * t)
+    def worth_covariance(inner: Floats) -> Floats:
+        """The covariance of the worths of two coalitions with this `inner` product."""
+        cubic = inner * (n_players * n_players * inner * inner - 3 * n_players + 2)
+        on_triples = cubic / ((n_players - 1) * (n_players - 2))
+        return np.asarray(
+            (1 - _SINGLES_FRACTION) * on_triples + _SINGLES_FRACTION * inner
+        )
 
-    beyond_equal_split = likeness(agree) - b * likeness(a) - a * likeness(b) + a * b
-    weights = np.zeros(len(size))
-    weights[sizes - 1] = kernel_weights(present)
-    table = (agree - a * b) * beyond_equal_split * weights[:, None]
-    # Whole numbers add up exactly, so threads cannot change which swap looks best.
-    return np.asarray(np.round(table * _LARGEST / np.abs(table).max()))
+    # The regression sees each worth less what an equal split of the total would give.
+    residual_covariance = (
+        worth_covariance(agreement)
+        - mean_b * worth_covariance(mean_a)
+        - mean_a * worth_covariance(mean_b)
+        + mean_a * mean_b
+    )
+    # A residual moves the values along its centred coalition, times its weight. Only
+    # the second coalition's weight matters when the first is the one to be changed.
+    alignment = agreement - mean_a * mean_b
+    weights = np.zeros(len(sizes))
+    weights[present.sum(axis=1) - 1] = kernel_weights(present)
+    table = alignment * residual_covariance * weights[:, None]
+    return np.asarray(np.round(table * _INTEGER_SCALE / np.abs(table).max()))
 
-# %% ../../nbs/inside/solvers/balanced_designs.ipynb #b1742267
-def _swap(members: Floats, rows: Ints, leavers: Ints, table: Floats) -> None:
-    """In each of `rows`, replace the leaver by the best outsider, if that helps."""
-    own, each = members[rows], np.arange(len(rows))
+# %% ../../nbs/inside/solvers/balanced_designs.ipynb #bcaa67b4
+# A sweep offers each coalition one swap. More sweeps balance better, and take longer.
+# There are at most so many, and each goes in so many parts. Both were tuned by trial.
+_MAX_SWEEPS = 24
+_PARTS_PER_SWEEP = 8
+# A sweep costs the square of the pairs, so a design with more than this gets fewer.
+_MAX_PAIRS_FOR_ALL_SWEEPS = 1024
+
+
+def _swap(members: Floats, rows: Ints, leavers: Ints, covariances: Floats) -> None:
+    """In each coalition of `rows`, swap its leaver for the best outsider, if it helps.
+
+    `members` (coalitions, players) holds 1 or 0, and is changed in place. The best
+    outsider most lowers the sum of the `covariances` with all the other coalitions.
+    """
+    changing = members[rows]
+    positions = np.arange(len(rows))
+    # Look up each covariance (rows, coalitions) as it is, and with one shared member
+    # fewer or more. `cells` are flat indices into the table, for one fewer.
     sizes = members.sum(axis=1).astype(np.intp) - 1
-    cells = (sizes[rows, None] * len(table) + sizes) * table.shape[2]
-    cells += (own @ members.T).astype(np.intp)
-    fewer, same, more = (table.ravel()[step:][cells] for step in range(3))
-    slopes, bends = more - fewer, more + fewer - 2 * same
-    slopes[each, rows] = bends[each, rows] = 0  # Nothing clashes with itself.
-    theirs = members.T[leavers]
-    change = (slopes + bends * (1 - 2 * theirs)) @ members
-    change += ((bends - slopes) * theirs).sum(axis=1, keepdims=True)
-    change[own > 0] = np.inf
-    joiners = change.argmin(axis=1)
-    better = change[each, joiners] < 0
-    members[rows[better], leavers[better]] = 0
-    members[rows[better], joiners[better]] = 1
+    cells = (sizes[rows, None] * len(covariances) + sizes) * covariances.shape[2]
+    cells += (changing @ members.T).astype(np.intp)
+    fewer, same, more = (covariances.ravel()[step:][cells] for step in range(3))
+    slopes = more - fewer
+    curvatures = more + fewer - 2 * same
+    slopes[positions, rows] = 0  # A coalition is not compared with itself.
+    curvatures[positions, rows] = 0
+
+    # The shared members change by x = has_joiner - has_leaver, and twice the covariance
+    # by slope * x + curvature * x**2. That is linear in has_joiner, which is 0 or 1, so
+    # one product scores every joiner: (rows, players).
+    has_leaver = members.T[leavers]
+    changes = (slopes + curvatures * (1 - 2 * has_leaver)) @ members
+    changes += ((curvatures - slopes) * has_leaver).sum(axis=1, keepdims=True)
+    changes[changing > 0] = np.inf  # A member cannot join.
+    joiners = changes.argmin(axis=1)
+    helps = changes[positions, joiners] < 0
+    members[rows[helps], leavers[helps]] = 0
+    members[rows[helps], joiners[helps]] = 1
 
 
 def balance(present: Bools, rng: Rng) -> Bools:
-    """Coalitions of the same sizes as `present`, that clash less."""
-    members, table = present.astype(float), _clashes(present)
-    for _ in range(min(max(_SWEEPS * _MANY**2 // len(members) ** 2, 1), _SWEEPS)):
+    """Coalitions of the same sizes as those `present`, whose errors cancel better."""
+    members = present.astype(float)
+    covariances = _error_covariances(present)
+    affordable_sweeps = _MAX_SWEEPS * _MAX_PAIRS_FOR_ALL_SWEEPS**2 // len(members) ** 2
+    for _ in range(min(max(affordable_sweeps, 1), _MAX_SWEEPS)):
+        # Pick a random member of each coalition.
         leavers = (members * (1 + rng.random(members.shape))).argmax(axis=1)
         # A few at a time: if all moved at once, they would dodge into each other.
-        for rows in np.array_split(rng.permutation(len(members)), _TURNS):
-            _swap(members, rows, leavers[rows], table)
+        for rows in np.array_split(rng.permutation(len(members)), _PARTS_PER_SWEEP):
+            _swap(members, rows, leavers[rows], covariances)
     return members > 0
 
 
-def balanced_design(d: int, n: int) -> Design:
-    """A balanced design of n pairs for d players, made once and then kept."""
+def balanced_design(n_players: int, n_pairs: int) -> Design:
+    """A design with less error than a random one. It is made once, and then kept."""
     with one_thread():
-        return make_design(d, n, balance)
+        return make_design(n_players, n_pairs, balance)

@@ -5,8 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/designs.ipynb #94f76285
-from collections.abc import Callable, Iterator
+# %% ../../nbs/inside/solvers/designs.ipynb #ef635114
+# The coalitions and the weighted least squares of Kernel SHAP, prepared in advance.
+#
+# A "design" is a list of complementary pairs of coalitions, each given by its smaller
+# half. The regression fits the game's odd part: half the difference of a pair's worths.
+# Every coalition size has the same total leverage in the full regression, so every size
+# is sampled equally often, as in Leverage SHAP. The weights are then calibrated so that
+# this holds in the sample too. That makes the estimate unbiased, if the players are
+# assigned to the design's columns at random. A design depends on no model, and is kept.
+#
+# Sources: Musco and Witter (2025), "Provably Accurate Shapley Value Estimation via
+# Leverage Score Sampling"; Covert and Lee (2021), "Improving KernelSHAP: Practical
+# Shapley Value Estimation Using Linear Regression".
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations
@@ -15,245 +27,210 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.solvers import one_thread
-from shapbook.solvers.allocation import Allotment, ask_pairs
-from shapbook.solvers.row_game import Asking, RowGame
-from shapbook.utils.chunking import BLOCK_CELLS, CACHE_CELLS
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/designs.ipynb #591b0f53
-_PLENTY = 2**40  # More pairs than any design has.
-_CALIBRATING = 2**33  # Multiplications: about a second.
+# %% ../../nbs/inside/solvers/designs.ipynb #7a4e6b0c
+# Counts of coalitions are capped at this, which is more than any design has.
+_MAX_COUNTED_PAIRS = 2**40
+# Any larger size has more coalitions than that, so their number need not be worked out.
+_MAX_COUNTED_SIZE = 64
+# Coalitions are listed and shuffled, unless there are over so many times more than we
+# want. Then random ones seldom repeat, and drawing them is quicker.
+_MAX_LISTING_RATIO = 4
+
+
+class Strata(NamedTuple):
+    """The pairs by the size of their smaller half, from 1 to half of the players."""
+
+    # How many coalition sizes each stratum covers: 2, or 1 if the halves are equal.
+    n_sizes: Ints
+    # How many different pairs it holds.
+    n_pairs: Ints
 
 
 @lru_cache(maxsize=256)
-def strata(d: int) -> tuple[Ints, Ints]:
-    """For sizes 1 to d/2: the sizes that a pair stands for, and the pairs there are."""
-    sizes = range(1, d // 2 + 1)
-    stands_for = np.array([1 if 2 * s == d else 2 for s in sizes])
-    exist = np.array([min(comb(d, min(s, 64)), _PLENTY) for s in sizes])
-    return stands_for, exist * stands_for // 2
+def strata(n_players: int) -> Strata:
+    """The strata for so many players. The arrays are cached, so never write to them."""
+    sizes = range(1, n_players // 2 + 1)
+    n_sizes = np.array([1 if 2 * size == n_players else 2 for size in sizes])
+    n_coalitions = np.array(
+        [
+            min(comb(n_players, min(size, _MAX_COUNTED_SIZE)), _MAX_COUNTED_PAIRS)
+            for size in sizes
+        ]
+    )
+    return Strata(n_sizes, n_coalitions * n_sizes // 2)
 
 
-def _distinct(d: int, size: int, count: int, rng: Rng) -> Bools:
-    """`count` coalitions of `size` among `d` players, all from different pairs."""
-    fixed = int(2 * size == d)  # Of two equal halves, take the one with player 0.
-    free, wanted = d - fixed, size - fixed
-    if comb(free, wanted) <= 4 * count:
-        members = np.array(list(combinations(range(free), wanted)), dtype=np.intp)
-        chosen = np.zeros((count, free), dtype=bool)
-        np.put_along_axis(chosen, rng.permutation(members)[:count], True, axis=1)
+def _draw_distinct(n_players: int, size: int, count: int, rng: Rng) -> Bools:
+    """Draw `count` coalitions of one `size`, from different pairs: (count, players)."""
+    # Of two equal halves, take the one with player 0, so that no pair comes twice.
+    n_fixed = int(2 * size == n_players)
+    n_free = n_players - n_fixed
+    n_members = size - n_fixed
+    if comb(n_free, n_members) <= _MAX_LISTING_RATIO * count:
+        members = np.array(list(combinations(range(n_free), n_members)), dtype=np.intp)
+        present = np.zeros((count, n_free), dtype=bool)
+        np.put_along_axis(present, rng.permutation(members)[:count], True, axis=1)
     else:
-        found: dict[bytes, Bools] = {}
-        while len(found) < count:
-            batch = np.tile(np.arange(free) < wanted, (count - len(found), 1))
-            found |= {row.tobytes(): row for row in rng.permuted(batch, axis=1)}
-        chosen = np.array(list(found.values()))
-    return np.hstack([np.ones((count, fixed), dtype=bool), chosen])
+        distinct: dict[bytes, Bools] = {}
+        while len(distinct) < count:
+            batch = np.tile(np.arange(n_free) < n_members, (count - len(distinct), 1))
+            distinct |= {row.tobytes(): row for row in rng.permuted(batch, axis=1)}
+        present = np.array(list(distinct.values()))
+    return np.hstack([np.ones((count, n_fixed), dtype=bool), present])
 
 
-def draw_pairs(d: int, n: int, rng: Rng) -> Bools:
-    """The smaller halves of `n` pairs, spread evenly over the sizes that have room."""
-    stands_for, exist = strata(d)
-    counts = np.zeros_like(exist)
-    while (left := n - counts.sum()) > 0:
-        unfilled = np.flatnonzero(counts < exist)
-        more = left * stands_for[unfilled] // stands_for[unfilled].sum()
-        if not more.any():  # The last few go to the sizes that have least.
-            more[np.argsort((counts / stands_for)[unfilled], kind="stable")[:left]] = 1
-        counts[unfilled] += more
-        counts = np.minimum(counts, exist)
-    return np.vstack([_distinct(d, s, c, rng) for s, c in enumerate(counts, 1)])
+def _pairs_per_stratum(n_players: int, n_pairs: int) -> Ints:
+    """Spread `n_pairs` evenly over the sizes. A full stratum passes its share on."""
+    n_sizes, capacities = strata(n_players)
+    counts = np.zeros_like(capacities)
+    while counts.sum() < n_pairs:
+        n_left = n_pairs - counts.sum()
+        unfilled = np.flatnonzero(counts < capacities)
+        n_more = n_left * n_sizes[unfilled] // n_sizes[unfilled].sum()
+        if not n_more.any():  # The last few go to the sizes that have least.
+            neediest = np.argsort((counts / n_sizes)[unfilled], kind="stable")
+            n_more[neediest[:n_left]] = 1
+        counts[unfilled] += n_more
+        counts = np.minimum(counts, capacities)
+    return counts
 
-# %% ../../nbs/inside/solvers/designs.ipynb #b8a7c9a4
+
+def draw_pairs(n_players: int, n_pairs: int, rng: Rng) -> Bools:
+    """Draw the smaller halves (pairs, players) of distinct pairs, sorted by size."""
+    counts = _pairs_per_stratum(n_players, n_pairs)
+    by_size = [
+        _draw_distinct(n_players, size, count, rng)
+        for size, count in enumerate(counts, start=1)
+    ]
+    return np.vstack(by_size)
+
+# %% ../../nbs/inside/solvers/designs.ipynb #7624f5c9
+# Calibration gives up after so many steps, or if a size's leverage falls below this.
+_MAX_CALIBRATION_STEPS = 500
+_MIN_LEVERAGE = 1e-6
+# Up to so many players, calibration always runs to its end. Steps are dear in a wider
+# game, whose leverages start close to right. There it stops after so many
+# multiplications, which take about a second.
+_MAX_FULLY_CALIBRATED_PLAYERS = 256
+_MAX_CALIBRATION_WORK = 2**33
+# A draw of coalitions that cannot be calibrated is replaced, up to so many times.
+_MAX_DRAWS = 100
+
+
 class Design(NamedTuple):
-    """n pairs of coalitions of d players, and their regression, solved in advance."""
+    """Complementary pairs of coalitions, and their regression, solved in advance."""
 
-    present: Bools  # (n, d): the smaller half of each pair.
-    solution: Floats  # (d, n): turns what an equal split misses into corrections.
+    # (pairs, players): the smaller half of each pair, sorted by size.
+    present: Bools
+    # (players, pairs): turns the odd parts, less what an equal split of the total
+    # would give, into corrections to that split. The corrections sum to 0.
+    solution: Floats
 
 
 def kernel_weights(present: Bools) -> Floats:
-    """The kernel's total weight for each size, shared among its sampled pairs."""
-    d, sizes = present.shape[1], present.sum(axis=1)
-    each = strata(d)[0] / np.bincount(sizes - 1)
-    return np.asarray(each[sizes - 1] / (sizes * (d - sizes)))
+    """Each pair's weight: the Shapley kernel's total for its size, shared equally."""
+    n_players = present.shape[1]
+    sizes = present.sum(axis=1)
+    sizes_per_pair = strata(n_players).n_sizes / np.bincount(sizes - 1)
+    return np.asarray(sizes_per_pair[sizes - 1] / (sizes * (n_players - sizes)))
+
+
+def _centred(present: Bools) -> Floats:
+    """Coalitions less their own means. Fitting those keeps the values' total fixed."""
+    return np.asarray(present - present.sum(axis=1, keepdims=True) / present.shape[1])
+
+
+def _leverages(centred: Floats, solution: Floats) -> Floats:
+    """How far each pair's odd part moves its own fitted value."""
+    return np.asarray(np.einsum("ij,ji->i", centred, solution))
 
 
 def _calibrate(present: Bools) -> Design:
-    """Weigh the pairs so that every size has a total leverage of one."""
-    (n, d), sizes = present.shape, present.sum(axis=1)
-    centred, weights = present - sizes[:, None] / d, kernel_weights(present)
-    stands_for = strata(d)[0]
-    for step in range(1, 500):
+    """Solve the regression, with weights that give each size a total leverage of 1.
+
+    That makes the estimate unbiased over random assignments of players to columns. The
+    weights start as the kernel's, and each step scales a size's by what its leverage
+    lacks. It raises `LinAlgError` if these coalitions allow no such weights.
+    """
+    n_pairs, n_players = present.shape
+    stratum_of = present.sum(axis=1) - 1
+    centred = _centred(present)
+    weights = kernel_weights(present)
+    wanted = strata(n_players).n_sizes
+    may_stop_early = n_players > _MAX_FULLY_CALIBRATED_PLAYERS
+    for step in range(1, _MAX_CALIBRATION_STEPS):
         weighted = centred.T * weights
-        solution = np.linalg.inv(weighted @ centred + 1 / d) @ weighted
-        leverage = np.bincount(sizes - 1, np.einsum("ij,ji->i", centred, solution))
-        # Steps are dear in a very wide game, whose leverages start close to right.
-        enough = d > 256 and step * n * d * d > _CALIBRATING
-        if enough or np.allclose(leverage, stands_for, rtol=1e-9, atol=0):
+        # Centred rows sum to 0. The constant fills that null space, and changes no fit.
+        solution = np.linalg.inv(weighted @ centred + 1 / n_players) @ weighted
+        leverage = np.bincount(stratum_of, _leverages(centred, solution))
+        if may_stop_early and step * n_pairs * n_players**2 > _MAX_CALIBRATION_WORK:
             return Design(present, solution)
-        if leverage.min() < 1e-6:
+        if np.allclose(leverage, wanted, rtol=1e-9, atol=0):
+            return Design(present, solution)
+        if leverage.min() < _MIN_LEVERAGE:
             break
-        weights *= (stands_for / leverage)[sizes - 1]
+        weights *= (wanted / leverage)[stratum_of]
     raise np.linalg.LinAlgError("These coalitions cannot tell the players apart.")
 
-
+# %% ../../nbs/inside/solvers/designs.ipynb #f8d3c222
 @lru_cache(maxsize=256)
 def make_design(
-    d: int, n: int, improve: Callable[..., Bools] | None = None, variant: int = 0
+    n_players: int,
+    n_pairs: int,
+    improve: Callable[[Bools, Rng], Bools] | None = None,
+    variant: int = 0,
 ) -> Design:
-    """A design that depends on the arguments alone, so that it can be kept."""
-    rng = np.random.default_rng([d, n, variant])
-    for _ in range(100):
-        present = draw_pairs(d, n, rng)
+    """Draw and calibrate a design. It depends on the arguments alone, so it is kept.
+
+    `improve` may first turn the drawn coalitions into better ones of the same sizes.
+    Each `variant` is another draw.
+    """
+    rng = np.random.default_rng([n_players, n_pairs, variant])
+    for _ in range(_MAX_DRAWS):
+        present = draw_pairs(n_players, n_pairs, rng)
         with suppress(np.linalg.LinAlgError):
             return _calibrate(improve(present, rng) if improve else present)
-    raise RuntimeError(f"Found no design of {n} pairs for {d} players.")
+    raise RuntimeError(f"Found no design of {n_pairs} pairs for {n_players} players.")
 
 
-def regress(design: Design, halves: Floats, gains: Floats) -> Floats:
-    """Values (blocks, d, k) from half differences (blocks, n, k) and total gains."""
-    equal = gains[:, None] * (design.present.mean(axis=1) - 0.5)[:, None]
-    corrections = np.tensordot(halves - equal, design.solution, (1, 1)).swapaxes(1, 2)
-    return np.asarray(gains[:, None] / len(design.solution) + corrections)
+def regress(design: Design, odd: Floats, totals: Floats) -> Floats:
+    """Fit the values (games, columns, outputs) of many games that share a `design`.
 
-# %% ../../nbs/inside/solvers/designs.ipynb #401c7cdd
-# Tuned. A design of so few cells can be lucky or unlucky, which its misses would not
-# show. So rows draw one of several.
-_SMALL, _VARIANTS = 2**12, 8
-
-
-def random_seats(game: RowGame, background_rows: Ints, d: int, rng: Rng) -> Ints:
-    """A random column of the design for each player, (background rows, p); d means no seat."""
-    live_first = np.argsort(~game.differs[background_rows], axis=1, kind="stable")[
-        :, :d
-    ]
-    seats = np.full((len(background_rows), game.n_players), d)
-    np.put_along_axis(seats, rng.permuted(live_first, axis=1), np.arange(d), axis=1)
-    return seats
-
-
-def by_player(columns: Floats, seats: Ints) -> Floats:
-    """Rearrange (blocks, d, k) from a design's columns to the players."""
-    padded = np.concatenate([columns, np.zeros_like(columns[:, :1])], axis=1)
-    return padded[np.arange(len(seats))[:, None], seats]
-
-
-def ask_blocks(
-    game: RowGame, background_rows: Ints, seats: Ints, present: Bools, rng: Rng
-) -> Asking[Floats]:
-    """Half differences and half sums of n pairs for each background row: (2, background rows, n, k)."""
-    n = len(present)
-    columns = np.vstack([present.T, np.zeros(n, dtype=bool)])
-
-    def build(part: slice) -> Bools:
-        first, skip = divmod(part.start, n)
-        blocks = columns[seats[first : -(-part.stop // n)].T].reshape(
-            game.n_players, -1
-        )
-        return blocks[:, skip : skip + part.stop - part.start]
-
-    both = yield from ask_pairs(
-        game, game.request_keys(background_rows.repeat(n), rng), build
-    )
-    return np.reshape(both, (2, len(background_rows), n, game.n_outputs))
-
-
-def make_efficient(game: RowGame, background_rows: Ints, values: Floats) -> Floats:
-    """Give known dummies nothing, and share out whatever the values then lack."""
-    live = game.differs[background_rows][:, :, None]
-    lacking = game.full - game.empty[background_rows] - (values * live).sum(axis=1)
-    each = lacking / np.maximum(live.sum(axis=1), 1)
-    return np.asarray(live * (values + each[:, None]))
-
-# %% ../../nbs/inside/solvers/designs.ipynb #1321ad18
-def fit_variances(design: Design, halves: Floats, values: Floats) -> Floats:
-    """Variances (blocks, d, k) of the values, from what the regression left over."""
-    d, sizes = design.present.shape[1], design.present.sum(axis=1)
-    centred = design.present - sizes[:, None] / d
-    leverage = np.einsum("ij,ji->i", centred, design.solution)
-    # A pair pulls the fit towards itself, so its miss looks smaller than it is.
-    pull = design.solution / np.sqrt(np.maximum(1 - leverage, 1e-9))
-    fitted = np.tensordot(values, design.present - 0.5, (1, 1))
-    misses = (halves.swapaxes(1, 2) - fitted).reshape(-1, len(sizes))
-    variances, counts = np.zeros((len(misses), d)), np.bincount(sizes - 1)
-    for end, count, exist in zip(counts.cumsum(), counts, strata(d)[1], strict=True):
-        if count < exist:
-            miss, move = misses[:, end - count : end], pull[:, end - count : end].T
-            scatter = miss**2 @ move**2 - (miss @ move) ** 2 / count
-            variances += scatter * (1 - count / exist) * count / (count - 1)
-    return np.maximum(variances, 0).reshape(len(values), -1, d).swapaxes(1, 2)
-
-
-def fit_blocks(
-    game: RowGame, background_rows: Ints, d: int, n: int, rng: Rng
-) -> Asking[tuple[Floats, Floats]]:
-    """Values and variances, (background rows, p, k), from a block of n pairs for each background row."""
-    values = variances = np.zeros(
-        (len(background_rows), game.n_players, game.n_outputs)
-    )
-    if n > 0:  # One player alone has no pairs, and takes the whole gain.
-        varied = n * d <= _SMALL and n < 2 ** (d - 1) - 1
-        design = make_design(d, n, None, int(rng.integers(_VARIANTS)) if varied else 0)
-        seats = random_seats(game, background_rows, d, rng)
-        halves, _ = yield from ask_blocks(
-            game, background_rows, seats, design.present, rng
-        )
-        with one_thread():
-            fit = regress(design, halves, game.full - game.empty[background_rows])
-            variances = by_player(fit_variances(design, halves, fit), seats)
-        values = by_player(fit, seats)
-    live = game.differs[background_rows][:, :, None]
-    return make_efficient(game, background_rows, values), variances * live
-
-# %% ../../nbs/inside/solvers/designs.ipynb #5d8ee631
-_SLACK = 1.5  # Tuned: a block may grow so many times to hold every pair, and be exact.
-
-
-def size_blocks(
-    game: RowGame, room: int, least: float, cells: int, twins: int = 1
-) -> tuple[Ints, Ints, Bools]:
-    """For each background row: a block's players and pairs, and whether that is every pair.
-
-    A sample is `twins` blocks. A block has at least `least` pairs for each
-    unknown, and beyond that at most `cells` booleans.
+    `odd` (games, pairs, outputs) holds their odd parts at its pairs. Each game's values
+    add up to its `totals` (games, outputs): they start as an equal split of that, and
+    the regression fits corrections to what the split leaves unexplained.
     """
-    sizes = game.differs.sum(axis=1)
-    step = 2 ** np.maximum(np.frexp(sizes)[1] - 4, 0)
-    widths = np.minimum(-(-sizes // step) * step, sizes.max())
-    d, kind, background_rows = np.unique(
-        widths, return_inverse=True, return_counts=True
-    )
-    unknowns = game.index.n_unknowns(d)
-    turns = np.bincount(kind, np.maximum(game.weights * len(sizes), 1))
-    rates = least * 2 ** (np.arange(1 if game.noisy else 100) / 4)
-    slack = _SLACK
-    if len(d) == 1 and not game.noisy:  # One shape, which can fit the room exactly.
-        rate = room // (2 * twins * turns[0]) / max(unknowns[0], 1)
-        rates, slack = np.array([max(least, rate)]), 1
-    wanted = np.floor(rates[:, None] * unknowns + 1e-6)
-    every = np.floor(2.0 ** (np.minimum(d, 60) - 1) - 1).clip(0)
-    whole = (every <= slack * twins * wanted) & (every * d <= BLOCK_CELLS)
-    whole |= every <= _SLACK * twins * least * unknowns
-    largest = np.maximum(cells // d.clip(1), np.ceil(2 * least * unknowns)).clip(1)
-    pairs = np.where(whole, every, wanted // np.ceil(wanted / largest).clip(1))
-    costs = 2 * np.where(whole, every * background_rows, twins * wanted * turns).sum(
-        axis=1
-    )
-    best = np.flatnonzero(costs <= room).max(initial=0)
-    exact = whole[best] & ((not game.noisy) | (d <= 1))
-    return widths, pairs[best].astype(np.intp)[kind], exact[kind]
+    n_players = design.present.shape[1]
+    odd_of_equal_split = totals[:, None] * (design.present.mean(axis=1) - 0.5)[:, None]
+    corrections = np.tensordot(odd - odd_of_equal_split, design.solution, (1, 1))
+    return np.asarray(totals[:, None] / n_players + corrections.swapaxes(1, 2))
 
+# %% ../../nbs/inside/solvers/designs.ipynb #ca5a8291
+def regression_variances(design: Design, odd: Floats, values: Floats) -> Floats:
+    """The variances (games, columns, outputs) of the `values` that `regress` fitted.
 
-def by_shape(
-    game: RowGame, allotted: Allotment, widths: Ints, pairs: Ints
-) -> Iterator[tuple[int, int, Ints]]:
-    """The samples in batches of one shape: players, pairs, and allotted places."""
-    for d in np.unique(widths):
-        alike = np.flatnonzero(widths == d)
-        n, places = int(pairs[alike[0]]), alike.repeat(allotted.counts[alike])
-        size = len(places) * max(n, game.n_entries) * game.n_outputs
-        parts = min(len(places), 1 + size // (2 * CACHE_CELLS))
-        for part in np.array_split(places, parts):
-            yield int(d), n, part
+    This is a sandwich estimate, from the residuals of the `odd` parts. Each pair moves
+    the values by its residual times its column of the solution. The pairs of each size
+    are a sample without replacement, so the variance of those moves is summed by size,
+    with a finite population correction. A size that was seen in full adds nothing.
+    """
+    n_pairs, n_players = design.present.shape
+    leverages = _leverages(_centred(design.present), design.solution)
+    # A pair pulls the fit towards itself, so its residual looks smaller than it is.
+    influences = design.solution / np.sqrt(np.maximum(1 - leverages, 1e-9))
+    fitted = np.tensordot(values, design.present - 0.5, (1, 1))
+    # One line for each game and output.
+    residuals = (odd.swapaxes(1, 2) - fitted).reshape(-1, n_pairs)
+
+    variances = np.zeros((len(residuals), n_players))
+    counts = np.bincount(design.present.sum(axis=1) - 1)
+    capacities = strata(n_players).n_pairs
+    for end, count, capacity in zip(counts.cumsum(), counts, capacities, strict=True):
+        if count < capacity:
+            residual = residuals[:, end - count : end]
+            influence = influences[:, end - count : end].T
+            scatter = residual**2 @ influence**2 - (residual @ influence) ** 2 / count
+            variances += scatter * (1 - count / capacity) * count / (count - 1)
+    return np.maximum(variances, 0).reshape(len(values), -1, n_players).swapaxes(1, 2)

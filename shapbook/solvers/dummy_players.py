@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/solvers/dummy_players.ipynb #cbf760b3
+# A solver's work and memory grow with the number of players, dummies included. So where
+# most players are dummies, or several move as one, it is given a smaller game. These
+# functions translate its requests and its result back into the original players.
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
@@ -16,50 +19,65 @@ from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solvin
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/solvers/dummy_players.ipynb #096901c5
-_Asked = TypeVar("_Asked")
+# %% ../../nbs/inside/solvers/dummy_players.ipynb #e03bc3ae
+_RequestT = TypeVar("_RequestT")
 
 
 def relay(
-    solving: Solving, ask: Callable[[Request], Generator[_Asked, Floats, Floats]]
-) -> Generator[_Asked, Floats, Estimate]:
-    """Run a solver, with `ask` to put each of its requests in other terms."""
+    solving: Solving, ask: Callable[[Request], Generator[_RequestT, Floats, Floats]]
+) -> Generator[_RequestT, Floats, Estimate]:
+    """Run a solver inside another generator, and return its estimate.
+
+    Each of its requests goes to `ask`, a generator that yields requests of its own in
+    other terms, such as masked rows, and returns the worths that the solver wanted.
+    """
     try:
         request = next(solving)
         while True:
-            request = solving.send((yield from ask(request)))
+            worths = yield from ask(request)
+            request = solving.send(worths)
     except StopIteration as stop:
         return cast(Estimate, stop.value)
 
 
-def widened(solving: Solving, player_of: Ints) -> Solving:
-    """`solving`, with requests for a game whose player j follows its `player_of[j]`."""
+def with_expanded_requests(solving: Solving, player_of: Ints) -> Solving:
+    """Run the solver of a small game, with its requests put in a larger game's terms.
+
+    Player j of the larger game is present whenever `player_of[j]` of the small one is.
+    The estimate is still that of the small game.
+    """
+    coalitions_at_once = items_that_fit(len(player_of), LARGE_CELLS)
 
     def ask(request: Request) -> Asking[Floats]:
-        (present, background_rows), worths = request, []
-        for part in slices(
-            len(background_rows) or 1, items_that_fit(len(player_of), LARGE_CELLS)
-        ):
-            worths += [
-                (yield Request(present[part][:, player_of], background_rows[part]))
-            ]
+        """Expand a request in slices, since all of it may not fit in memory."""
+        present, background_rows = request
+        worths = []
+        # An empty request is passed on too, since its answer must have the right shape.
+        for part in slices(len(present) or 1, coalitions_at_once):
+            expanded = Request(present[part][:, player_of], background_rows[part])
+            worths.append((yield expanded))
         return np.concatenate(worths)
 
     return relay(solving, ask)
 
+# %% ../../nbs/inside/solvers/dummy_players.ipynb #19532e2a
+def live_players(differing: Ints, players: Ints) -> tuple[Ints, Ints]:
+    """Choose the players of a game without dummies, from those that are `differing`.
 
-def narrowed(differing: Ints, players: Ints) -> tuple[Ints, Ints]:
-    """The live players, of whom there is at least one; and whom `players` follow."""
+    It returns them sorted, with player 0 added so that the game is never empty. It also
+    returns, for each of `players`, the position among those whose presence it follows.
+    """
     live = np.union1d(differing, [0]).astype(np.intp)
-    # A player who is not live has the same cells on both sides, so any flag serves.
+    # A dummy has the same cells whether present or absent, so it may follow anyone.
     return live, np.searchsorted(live, players).clip(0, len(live) - 1)
 
 
-def spread_out(found: Estimate, live: Ints, p: int) -> Estimate:
-    """An estimate for the `live` ones among `p` players, with 0 for the others."""
-    both = np.zeros((2, p, found.values.shape[1]))
-    both[:, live] = found.values, found.stderr
-    return Estimate(both[0], both[1], found.estimator)
+def with_dummies(estimate: Estimate, live: Ints, n_players: int) -> Estimate:
+    """Extend an `estimate` for the `live` players to all, with 0 for the others."""
+    values, stderr = np.zeros((2, n_players, estimate.values.shape[1]))
+    values[live] = estimate.values
+    stderr[live] = estimate.stderr
+    return Estimate(values, stderr, estimate.estimator)
 
 
 class LiveGame(NamedTuple):
@@ -73,13 +91,13 @@ class LiveGame(NamedTuple):
 
     def in_original_terms(self, solving: Solving) -> Solving:
         """A solver of `game`, with the original players in its requests and result."""
-        estimate = yield from widened(solving, self.player_of)
-        return spread_out(estimate, self.live, len(self.player_of))
+        estimate = yield from with_expanded_requests(solving, self.player_of)
+        return with_dummies(estimate, self.live, len(self.player_of))
 
 
 def without_dummies(game: RowGame) -> LiveGame:
     """Drop the players who never differ. The others' Shapley values stay the same."""
-    differing = np.flatnonzero(game.differs.any(axis=0))
-    live, player_of = narrowed(differing, np.arange(game.n_players))
+    differing = np.flatnonzero(game.is_live)
+    live, player_of = live_players(differing, np.arange(game.n_players))
     small_game = replace(game, differs=game.differs[:, live], levels=None)
     return LiveGame(small_game, live, player_of)

@@ -5,7 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/exact.ipynb #35141428
+# %% ../../nbs/inside/solvers/exact.ipynb #83225f76
+# Exact enumeration, one small game for each background row.
+#
+# Only the d players who differ from a background row play in its game, so it has
+# 2^d - 2 unknown worths. The game's index writes each value as a weighted sum of them,
+# and so the same code gives Shapley values, Owen values and interactions. Games of one
+# shape share that formula and are solved together. Large games are cut into chunks and
+# small ones bundled, so that requests are large and memory stays bounded.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,117 +22,191 @@ import numpy as np
 from shapbook.indices.formulas import GamesOfOneShape
 from shapbook.solvers.estimators import ENUMERATION, ENUMERATION_OF_DRAWS
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
+from shapbook.solvers.variance.core import stderr_of_mean
+from shapbook.solvers.variance.stopping import meets_tol
 from shapbook.utils.chunking import LARGE_CELLS, STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/exact.ipynb #277b5463
-class _Block(NamedTuple):
-    background_rows: Ints  # (g,)
-    players: Ints  # (g, d)
-    present: Bools  # (c, d)
-    coefficients: Floats  # (c, d)
+# %% ../../nbs/inside/solvers/exact.ipynb #14976713
+class _Chunk(NamedTuple):
+    """Some terms of a formula, for some of the games that share it.
 
-    def request(self, p: int) -> Request:
-        """Every coalition with every background row, spread out over all `p` players."""
-        (g, d), c = self.players.shape, len(self.present)
-        part = np.full((g, p), d)  # Dummies read an extra column, always absent.
-        part[np.arange(g)[:, None], self.players] = np.arange(d)
-        padded = np.zeros((c, d + 1), dtype=bool)
-        padded[:, :d] = self.present
-        present = padded.take(part.ravel(), axis=1).reshape(c * g, p)
-        return Request(present, np.tile(self.background_rows, c))
+    The formula speaks of d places, and each game has its own players in them.
+    """
 
-# %% ../../nbs/inside/solvers/exact.ipynb #a4ceea66
-def _cut(games: GamesOfOneShape, width: int) -> Iterator[_Block]:
-    most = items_that_fit(width, STEP_CELLS)
-    for present, coefficients in games.formula.terms():
-        for part in slices(len(present), most):
-            cut = present[part], coefficients[part]
-            for some in slices(len(games.players), most // len(cut[0])):
-                yield _Block(games.background_rows[some], games.players[some], *cut)
+    # (games,): the background row of each game.
+    background_rows: Ints
+    # (games, d): the player in each place.
+    players: Ints
+    # (coalitions, d): the places that each coalition holds.
+    present: Bools
+    # (coalitions, d): each coalition's coefficient in the value of each place.
+    coefficients: Floats
+
+    @property
+    def n_worths(self) -> int:
+        """How many worths it needs: one for each coalition in each game."""
+        return len(self.present) * len(self.background_rows)
+
+    def request(self, n_players: int) -> Request:
+        """Ask for each coalition in all the games in turn, in terms of all players."""
+        n_games, n_places = self.players.shape
+        n_coalitions = len(self.present)
+        # The dummies share one more place, which is always absent.
+        place_of = np.full((n_games, n_players), n_places)
+        place_of[np.arange(n_games)[:, None], self.players] = np.arange(n_places)
+        padded = np.zeros((n_coalitions, n_places + 1), dtype=bool)
+        padded[:, :n_places] = self.present
+        present = padded.take(place_of.ravel(), axis=1)
+        background_rows = np.tile(self.background_rows, n_coalitions)
+        return Request(present.reshape(self.n_worths, n_players), background_rows)
+
+# %% ../../nbs/inside/solvers/exact.ipynb #32734561
+def _chunks(
+    shapes: Iterable[GamesOfOneShape], cells_per_worth: int
+) -> Iterator[_Chunk]:
+    """Cut the games of all the `shapes` into chunks of at most `STEP_CELLS` each."""
+    max_worths = items_that_fit(cells_per_worth, STEP_CELLS)
+    for formula, background_rows, players in shapes:
+        for present, coefficients in formula.terms():
+            for terms in slices(len(present), max_worths):
+                games_at_once = max_worths // (terms.stop - terms.start)
+                for games in slices(len(players), games_at_once):
+                    yield _Chunk(
+                        background_rows[games],
+                        players[games],
+                        present[terms],
+                        coefficients[terms],
+                    )
 
 
-def _bundles(blocks: Iterable[_Block], width: int) -> Iterator[list[_Block]]:
-    bundle, cells = [], 0
-    for block in blocks:
-        bundle.append(block)
-        cells += len(block.present) * len(block.background_rows) * width
-        if cells >= STEP_CELLS:
+def _bundles(chunks: Iterable[_Chunk], cells_per_worth: int) -> Iterator[list[_Chunk]]:
+    """Gather `chunks` until they fill `STEP_CELLS`, as large requests are quicker."""
+    bundle = []
+    n_cells = 0
+    for chunk in chunks:
+        bundle.append(chunk)
+        n_cells += chunk.n_worths * cells_per_worth
+        if n_cells >= STEP_CELLS:
             yield bundle
-            bundle, cells = [], 0
+            bundle = []
+            n_cells = 0
     if bundle:
         yield bundle
 
-# %% ../../nbs/inside/solvers/exact.ipynb #83447e13
-def _binned(game: RowGame, bins: Ints, keys: Ints) -> Asking[Floats]:
-    """The background rows' weighted values by bin: (bins, cells, k). `keys` names them."""
-    values = np.zeros((bins.max() + 1, game.n_entries, game.n_outputs))
-    largest = np.abs(game.full - game.empty).max(axis=0)
+# %% ../../nbs/inside/solvers/exact.ipynb #77c3761e
+# A value within so many rounding errors of 0, beside the largest gain, is taken for 0.
+_ROUNDING_ERRORS = 8
 
-    def add(block: _Block, gains: Floats) -> None:
-        background_rows, players, present, coefficients = block
-        cells, coefficients = game.index.with_extra_entries(
-            game.n_players, players, present, coefficients
-        )
-        amounts = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(present), -1))
-        weighted = (
-            amounts.reshape(-1, len(background_rows), game.n_outputs)
-            * game.weights[background_rows, None]
-        )
-        np.add.at(values, (bins[background_rows], cells.T), weighted)
 
+def _add_terms(
+    values: Floats, game: RowGame, group_of: Ints, chunk: _Chunk, gains: Floats
+) -> None:
+    """Add a chunk's terms to `values` (groups, entries, outputs), by its games' groups.
+
+    `gains` (coalitions, games, outputs) are the worths less the empty coalition's.
+    """
+    entries, coefficients = game.index.with_extra_entries(
+        game.n_players, chunk.players, chunk.present, chunk.coefficients
+    )
+    sums = np.einsum("cd,cn->dn", coefficients, gains.reshape(len(chunk.present), -1))
+    by_game = sums.reshape(-1, len(chunk.background_rows), game.n_outputs)
+    weighted = by_game * game.weights[chunk.background_rows, None]
+    np.add.at(values, (group_of[chunk.background_rows], entries.T), weighted)
+
+
+def _values_by_group(game: RowGame, group_of: Ints, keys: Ints) -> Asking[Floats]:
+    """Solve every background row's game, and sum the weighted values within groups.
+
+    For each background row, `group_of` numbers its group, and `keys` holds what stands
+    for it in a request. The result has the shape (groups, entries, outputs).
+    """
+    values = np.zeros((group_of.max() + 1, game.n_entries, game.n_outputs))
     shapes = list(game.index.formulas(game.differs))
-    width = game.n_players + 8 * game.n_outputs
-    for formula, background_rows, players in shapes:
+    for formula, background_rows, players in shapes:  # The full coalition is known.
         everybody = np.ones((1, players.shape[1]), bool)
-        add(
-            _Block(
-                background_rows, players, everybody, formula.full_coefficients[None]
-            ),
-            game.full - game.empty[background_rows],
+        chunk = _Chunk(
+            background_rows, players, everybody, formula.full_coefficients[None]
         )
-    blocks = (block for games in shapes for block in _cut(games, width))
-    for bundle in _bundles(blocks, width):
-        requests = [block.request(game.n_players) for block in bundle]
-        coalitions, asked = map(np.concatenate, zip(*requests, strict=True))
-        worths = yield Request(coalitions, keys[asked])
-        for block in bundle:
-            c, g = len(block.present), len(block.background_rows)
-            gains = (
-                worths[: c * g].reshape(c, g, -1) - game.empty[block.background_rows]
-            )
-            worths = worths[c * g :]
-            add(block, gains)
-            largest = np.maximum(largest, np.abs(gains).max(axis=(0, 1)))
+        _add_terms(values, game, group_of, chunk, game.totals(background_rows))
+
+    largest_gain = np.abs(game.full - game.empty).max(axis=0)
+    # A worth takes a byte for each player, and eight for each output.
+    cells_per_worth = game.n_players + 8 * game.n_outputs
+    for bundle in _bundles(_chunks(shapes, cells_per_worth), cells_per_worth):
+        requests = [chunk.request(game.n_players) for chunk in bundle]
+        present = np.concatenate([request.present for request in requests])
+        requested_rows = np.concatenate(
+            [request.background_rows for request in requests]
+        )
+        worths = yield Request(present, keys[requested_rows])
+        for chunk in bundle:
+            shape = (len(chunk.present), len(chunk.background_rows), -1)
+            empty = game.empty[chunk.background_rows]
+            gains = worths[: chunk.n_worths].reshape(shape) - empty
+            worths = worths[chunk.n_worths :]
+            _add_terms(values, game, group_of, chunk, gains)
+            largest_gain = np.maximum(largest_gain, np.abs(gains).max(axis=(0, 1)))
+
     # A feature that the model ignores is left with rounding error. Call it 0.
-    total = np.bincount(bins, game.weights)[:, None, None]
-    values[np.abs(values) <= 8 * np.finfo(float).eps * largest * total] = 0
+    group_weights = np.bincount(group_of, game.weights)[:, None, None]
+    rounding = _ROUNDING_ERRORS * np.finfo(float).eps * largest_gain * group_weights
+    values[np.abs(values) <= rounding] = 0
     game.index.fill_derived_entries(values, game.n_players)
     return values
 
 
 def solve_exact(game: RowGame) -> Solving:
-    """Exact Shapley values, or Owen values if the game has a hierarchy."""
+    """The exact values of the game's index, from every coalition that it needs."""
     background_rows = np.arange(len(game.weights))
-    (values,) = yield from _binned(
-        game, np.zeros_like(background_rows), background_rows
-    )
+    one_group = np.zeros_like(background_rows)
+    (values,) = yield from _values_by_group(game, one_group, background_rows)
     return Estimate(values, np.zeros_like(values), ENUMERATION)
 
-# %% ../../nbs/inside/solvers/exact.ipynb #484e916a
+# %% ../../nbs/inside/solvers/exact.ipynb #f53792a5
+# With a `tol`, the first round solves so many games, so that its errors are steady
+# enough to stop on. Each later round doubles the number.
+_FIRST_ROUND_GAMES = 64
+# With fewer games than this, the standard errors are NaN.
+_MIN_GAMES_FOR_STDERR = 8
+
+
+def _solve_random_games(game: RowGame, n_games: int, rng: Rng) -> Asking[Floats]:
+    """Exact values (games, entries, outputs) of a noisy game under fresh keys."""
+    keys = game.request_keys(np.zeros(n_games, np.intp), rng)
+    copies = replace(
+        game,
+        weights=np.ones(n_games),
+        differs=game.differs.repeat(n_games, axis=0),
+        empty=game.empty.repeat(n_games, axis=0),
+    )
+    return _values_by_group(copies, np.arange(n_games), keys)
+
+
 def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
-    """Every coalition of a noisy game, for as many keys as the budget allows."""
-    each = max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
-    found = np.zeros((0, cells := game.n_entries, game.n_outputs))
-    total = min(int(budget // each), LARGE_CELLS // (cells * game.n_outputs))
+    """Visit every coalition of a noisy game, under many sets of the masker's draws.
+
+    Each set of draws defines one game, which is solved exactly. The result is their
+    mean, over as many as `budget` model rows and memory allow, or until `tol` is met.
+    """
+    rows_per_game = max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
+    games_in_memory = LARGE_CELLS // (game.n_entries * game.n_outputs)
+    max_games = min(int(budget // rows_per_game), games_in_memory)
+    samples = np.zeros((0, game.n_entries, game.n_outputs))
     while True:
-        n = total if tol is None else min(max(len(found), 64), total - len(found))
-        keys = game.request_keys(np.zeros(n, np.intp), rng)
-        differs, empty = game.differs.repeat(n, axis=0), game.empty.repeat(n, axis=0)
-        copies = replace(game, weights=np.ones(n), differs=differs, empty=empty)
-        found = np.vstack([found, (yield from _binned(copies, np.arange(n), keys))])
-        values, stderr = found.mean(axis=0), np.full(found.shape[1:], np.nan)
-        if len(found) >= 8:
-            stderr = found.std(axis=0, ddof=1) / np.sqrt(len(found))
-        if len(found) == total or stderr.max() <= (tol or 0) * np.abs(values).max():
-            return Estimate(values, stderr, ENUMERATION_OF_DRAWS)
+        n_games = max_games - len(samples)
+        if tol is not None:
+            n_games = min(max(len(samples), _FIRST_ROUND_GAMES), n_games)
+        new_samples = yield from _solve_random_games(game, n_games, rng)
+        samples = np.vstack([samples, new_samples])
+        values = samples.mean(axis=0)
+        if len(samples) >= _MIN_GAMES_FOR_STDERR:
+            stderr = stderr_of_mean(samples)
+        else:
+            stderr = np.full_like(values, np.nan)
+        estimate = Estimate(values, stderr, ENUMERATION_OF_DRAWS)
+        if tol is None or len(samples) == max_games:
+            return estimate
+        # All outputs are judged on one scale here, so they are passed as one column.
+        if meets_tol(values.reshape(-1, 1), stderr.reshape(-1, 1), tol):
+            return estimate

@@ -5,216 +5,296 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #ea56a7d1
+# %% ../../nbs/inside/solvers/gaussian_process.ipynb #b0788069
+# Gaussian process regression (kriging) for the Shapley values of a single game, as for
+# a text, an image or one baseline row.
+#
+# Kernel SHAP treats interactions as independent noise, although similar coalitions
+# share most of theirs. Here the game's "odd part", half of a coalition's worth less its
+# complement's, gets a prior that knows this: see `gaussian_process_prior`. Shapley
+# values are linear in the odd part, so their posterior mean is a weighted sum of what
+# was seen. Their posterior variance is only right if the prior is, so leave-one-out
+# residuals are used to widen it, and to take away most of the estimate's bias.
+#
+# Source on the odd part: Fumagalli and others (2026), "An Odd Estimator for Shapley
+# Values".
 from functools import partial
-from math import comb
+from math import ceil, comb
 from typing import NamedTuple
 
 import numpy as np
 
+from shapbook.games.exact import shapley_weights
 from shapbook.indices.shapley import ShapleyValues
 from shapbook.solvers import one_thread
-from shapbook.solvers.allocation import ask_pairs, in_rounds
 from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.estimators import GAUSSIAN_PROCESS
-from shapbook.solvers.row_game import Estimate, RowGame, Solving
-from shapbook.solvers.variance.pooling import effective_freedom, widening
-from shapbook.utils.types import TINY, Bools, Floats, Rng, as_floats
+from shapbook.solvers.gaussian_process_prior import (
+    Hyperparameters,
+    Kriging,
+    fit_hyperparameters,
+    krige,
+    value_covariances,
+)
+from shapbook.solvers.paired_sampling import ask_pairs
+from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
+from shapbook.solvers.variance.core import (
+    effective_dof,
+    stderr_from_variance,
+    t_widening,
+)
+from shapbook.solvers.variance.stopping import in_rounds
+from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #e9ff34b1
-class _Fit(NamedTuple):
-    """The prior at some coalitions, and what it makes of their odd parts."""
+# %% ../../nbs/inside/solvers/gaussian_process.ipynb #d0e15321
+class _ValueWeights(NamedTuple):
+    """The estimate of the values, as a linear function of the odd parts."""
 
-    between: Floats  # (n, n): their covariances, in units of `unit`.
-    unit: float
-    slopes: Floats  # (d, n): turns the odd parts into slopes.
-    left: Floats  # (n, n): turns them into what the slopes leave, over its covariance.
-    spread: float  # The logarithm of the volume that the prior allows.
-
-
-def _inverse(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse of a covariance matrix, and the logarithm of its determinant."""
-    from scipy.linalg import cholesky, lapack
-
-    root = cholesky(matrix.T, lower=True, check_finite=False)
-    half = lapack.dpotri(root, lower=True)[0]
-    whole = half + half.T
-    np.fill_diagonal(whole, half.diagonal())
-    return whole, 2 * np.log(root.diagonal()).sum()
-
-
-def _by_size(signs: Floats) -> Floats:
-    """(n, sizes): +1 or -1 for a pair's size, by its side. Everybody has none."""
-    lead, d = signs.sum(axis=1, keepdims=True), signs.shape[1]
-    return np.asarray(np.sign(lead) * (np.abs(lead) == np.arange(d - 2, 0, -2)))
+    # (players, coalitions): the weights that give the posterior mean.
+    posterior: Floats
+    # (players, coalitions): the weights that these coalitions have in the exact values.
+    exact: Floats
+    # (players,): the posterior variance, for an output of scale 1.
+    variances: Floats
 
 
-def _fit(signs: Floats, b: Floats, noise: float, steps: float) -> _Fit:
-    unit = np.sinh(b.sum()) - b.sum()  # About the variance of all the teams' terms.
-    between = np.sinh((signs * b) @ signs.T) / unit
-    between += steps * (sizes := _by_size(signs)) @ sizes.T
-    between[np.diag_indices(len(signs))] += noise
-    precision, spread = _inverse(between)
-    weighted = precision @ signs
-    inner, more = _inverse(signs.T @ weighted)
-    slopes = inner @ weighted.T
-    return _Fit(between, unit, slopes, precision - weighted @ slopes, spread + more)
+def _value_weights(
+    present: Bools, signs: Floats, hyperparameters: Hyperparameters, kriging: Kriging
+) -> _ValueWeights:
+    """Find the best linear estimate of the Shapley values under the prior.
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #8961ab98
-_SOCIABLE, _BY_SLOPE, _NOISE = 1.5, 0.35, 0.01  # Tuned: the sum of b; a power; a share.
-_STRAY = 0.7, 1.0, 2.0  # Tuned: doubt about the logarithms of one b, all b, the noise.
-_MAX_B = 1.3  # Beyond it a player is all but noise, and 512 of them would overflow.
-_STEPS, _STUDIED, _OUTPUTS = 12, (320, 640), 16  # Tuned: steps; pairs; outputs.
+    `present` and `signs` (coalitions, players) hold the same coalitions in two forms.
+    """
+    n_players = present.shape[1]
+    sizes = present.sum(axis=1)
+    # An odd part stands for a coalition and its complement, and so counts twice.
+    by_size = shapley_weights(n_players, scale=2)
+    exact = np.where(present, by_size[sizes - 1, None], -by_size[sizes, None])
+
+    # The noise is a part of the game, so it has Shapley values too. The size effects
+    # are alike for all players and leave the total alone, so they have none.
+    noise = hyperparameters.noise_variance
+    covariances, variances = value_covariances(signs, hyperparameters.strengths)
+    covariances = covariances / kriging.interaction_variance + noise * exact
+    noise_in_a_value = noise * 2 * by_size.sum() / n_players
+    variances = variances / kriging.interaction_variance + noise_in_a_value
+
+    # A sign rises by 2 when its player joins, so a slope is worth twice itself.
+    weights = 2 * kriging.to_slopes + covariances.T @ kriging.residual_precision
+    explained = weights * (weights @ kriging.covariance - 2 * covariances.T)
+    return _ValueWeights(weights, exact.T, variances + np.sum(explained, axis=1))
 
 
-def _learn(signs: Floats, odd: Floats, rng: Rng) -> tuple[Floats, float, float]:
-    """Each player's b, and the variances of the noise and of the sizes' amounts."""
-    from scipy.optimize import minimize
+class _LeaveOneOut(NamedTuple):
+    """How well each odd part is predicted from all the others."""
 
-    d, slopes = signs.shape[1], np.linalg.lstsq(signs, odd, rcond=None)[0]
-    rest = np.abs(odd - signs @ slopes).max(axis=0)
-    bent = np.flatnonzero(rest > 1e-9 * np.abs(odd).max(axis=0))
-    bent = bent[np.argsort(-rest[bent], kind="stable")[:_OUTPUTS]]
-    if not len(bent):
-        return np.full(d, _SOCIABLE / d), _NOISE, _NOISE
-    some = rng.permutation(len(signs))[: max(int(np.clip(8 * d, *_STUDIED)), 2 * d)]
-    signs, odd = signs[some], (odd - signs @ slopes)[some][:, bent] / rest[bent]
-    by_size = _by_size(signs)
-    loud = (slopes[:, bent] / rest[bent]) ** 2
-    guess = (np.mean(loud / (loud.mean(axis=0) + TINY), axis=1) + 0.05) ** _BY_SLOPE
-    guess, (one, every, rough) = guess * _SOCIABLE / guess.sum(), _STRAY
+    # (coalitions, outputs): each odd part less that prediction.
+    residuals: Floats
+    # (coalitions,): one over the variance that the prior expects of each, at scale 1.
+    precisions: Floats
+    # (outputs,): the most likely factor on the prior's covariance.
+    scales: Floats
 
-    def prior(x: Floats) -> tuple[Floats, float, float]:
-        b = guess * np.exp(one * x[:d] + every * x[d])
-        noise, steps = _NOISE * np.exp(rough * x[-2:])
-        return b / (1 + b / _MAX_B), noise, steps
 
-    def surprise(x: Floats) -> tuple[float, Floats]:
-        b, noise, steps = prior(x)
-        fit, freedom = _fit(signs, b, noise, steps), len(signs) - d
-        left = fit.left @ odd
-        sizes = np.maximum(np.sum(left * odd, axis=0), TINY)
-        pull = (fit.left - freedom / len(bent) * (left / sizes) @ left.T) / 2
-        by_noise, total = noise * np.trace(pull), b.sum()
-        bends = pull * np.cosh((signs * b) @ signs.T)
-        by_b = np.sum(signs * (bends @ signs), axis=0) + by_noise * (np.cosh(total) - 1)
-        by_b *= b * (1 - b / _MAX_B) / fit.unit
-        amount = (freedom * np.log(sizes).mean() + fit.spread + x @ x) / 2
-        by_rest = np.array([by_noise, steps * np.sum(by_size * (pull @ by_size))])
-        return amount, x + np.r_[one * by_b, every * by_b.sum(), rough * by_rest]
+def _leave_one_out(signs: Floats, odd: Floats, kriging: Kriging) -> _LeaveOneOut:
+    """Cross-validate the fit to the `odd` parts, in closed form."""
+    n_coalitions, n_players = signs.shape
+    # The slopes cancel anyway, but large ones would round the rest away.
+    detrended = odd - signs @ (kriging.to_slopes @ odd)
+    weighted = kriging.residual_precision @ detrended
+    scales = np.abs(np.sum(weighted * detrended, axis=0)) / (n_coalitions - n_players)
+    precisions = kriging.residual_precision.diagonal()
+    precisions = np.maximum(precisions, 1e-12 * precisions.max())
+    return _LeaveOneOut(weighted / precisions[:, None], precisions, scales)
 
-    search = {"method": "L-BFGS-B", "options": {"maxfun": _STEPS, "maxiter": _STEPS}}
-    bounds = [(-4, 4)] * d + [(-2, 2), (-3, 3), (-3, 5)]
-    return prior(
-        minimize(surprise, np.zeros(d + 3), jac=True, bounds=bounds, **search).x
+# %% ../../nbs/inside/solvers/gaussian_process.ipynb #e84c6ba3
+# With more pairs than this, the prior overstates the errors. Its variance is then
+# scaled down by this power of their ratio, but not below this factor. All were tuned by
+# trial.
+_AMPLE_PAIRS = 200
+_AMPLE_EXPONENT = 0.4
+_MIN_PRIOR_FACTOR = 0.6
+# This part of the jackknife's variance is added, times a power of how far it exceeds
+# what the prior foresaw, with that ratio kept within bounds. All were tuned by trial.
+_JACKKNIFE_FRACTION = 0.15
+_MISFIT_EXPONENT = 4
+_MIN_MISFIT = 0.75
+_MAX_MISFIT = 1.8
+# The degrees of freedom of one residual. It was tuned on weighted votes of 8 to 40
+# players.
+_DOF_PER_RESIDUAL = 0.5
+# The errors grow by this, times the root of the share of all pairs that was seen. It
+# was tuned on the same votes.
+_WIDENING_IF_ALL_SEEN = 0.3
+# With fewer degrees of freedom, Student's t has no variance.
+_MIN_DOF = 3
+
+
+def _heavy_tail_widening(squared_residuals: Floats, n_players: int) -> Floats:
+    """A factor (outputs,) on standard errors that rest on only a few large residuals.
+
+    In a game that jumps, such as a vote, a few pairs carry nearly all the standardised
+    `squared_residuals` (coalitions, outputs). Student's t allows for how few they are.
+    """
+    dof = [effective_dof(output, _DOF_PER_RESIDUAL) for output in squared_residuals.T]
+    share_seen = len(squared_residuals) / 2 ** (n_players - 1)
+    for_small_games = 1 + _WIDENING_IF_ALL_SEEN * np.sqrt(share_seen)
+    return np.asarray(for_small_games * t_widening(np.maximum(dof, _MIN_DOF)))
+
+
+def _variances(
+    weights: _ValueWeights, leave_one_out: _LeaveOneOut, share_seen: Floats
+) -> Floats:
+    """The variances (players, outputs) of the values, with margins for a wrong prior.
+
+    To the posterior variance we add a part of the jackknife's: how far the values would
+    move if each pair were left out. `share_seen` (coalitions,) is the share of the
+    pairs of each one's size that are in the sample. A size that was seen in full adds
+    nothing.
+    """
+    n_players, n_coalitions = weights.posterior.shape
+    residuals, precisions, scales = leave_one_out
+    # The hyperparameters were fitted to the same worths, which flatters the prior.
+    for_fitting = 1 + n_players / n_coalitions
+    for_ample_data = np.clip(
+        (_AMPLE_PAIRS / n_coalitions) ** _AMPLE_EXPONENT, _MIN_PRIOR_FACTOR, 1
     )
+    posterior = np.outer(weights.variances.clip(0), scales)
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #724177e5
-def _with_values(signs: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The teams' covariances: of each coalition with each value, and of each value."""
-    points, weights = np.polynomial.legendre.leggauss(min(len(b) // 2 + 1, 32))
-    rho, across = np.tanh(b), np.zeros_like(signs)
-    for point, weight in zip(points, weights, strict=True):
-        factors = 1 + rho * point * signs
-        across += weight * factors.prod(axis=1, keepdims=True) / factors
-    factors = 1 + rho * np.outer(points, points).reshape(-1, 1)
-    others = factors.prod(axis=1, keepdims=True) / factors
-    own = np.outer(weights, weights).ravel() @ others
-    return across * rho * signs * np.cosh(b).prod(), own * rho * np.cosh(b).prod()
+    influences = weights.posterior**2 * (1 - share_seen)
+    jackknife = influences @ residuals**2
+    foreseen = scales * np.sum(influences / precisions)
+    misfit = (jackknife.sum(axis=0) / (foreseen + TINY)).clip(_MIN_MISFIT, _MAX_MISFIT)
+    jackknife_fraction = _JACKKNIFE_FRACTION * misfit**_MISFIT_EXPONENT
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #b74f2deb
-_UNBIAS, _WITH_BIAS = 0.5, 1.2  # Tuned: that half; the variance without it.
-_AMPLE, _MIN_WIDE = 200, 0.6  # Tuned: with more pairs, the prior overstates errors.
-_DOUBT, _MISFIT = 0.15, (0.75, 1.8)  # Tuned: that part, and the ratios that count.
-_FREEDOM_OF_A_MISS = 0.5  # Tuned on weighted votes of 8 to 40 players.
-_MIN_FREEDOM = 3  # Below it, Student's t has no variance.
-_WIDER_IF_ALL_SEEN = 0.3  # Tuned there too. It grows as the root of the share seen.
+    variances = (
+        for_fitting * for_ample_data * posterior + jackknife_fraction * jackknife
+    )
+    widening = _heavy_tail_widening(residuals**2 * precisions[:, None], n_players)
+    return np.asarray(variances * widening**2)
 
-
-def _widening_for(squared_misses: Floats, players: int) -> Floats:
-    """For each output, what widens errors judged from standardised misses (n, k)."""
-    freedom = [effective_freedom(one, _FREEDOM_OF_A_MISS) for one in squared_misses.T]
-    share_seen = len(squared_misses) / 2 ** (players - 1)
-    wider = 1 + _WIDER_IF_ALL_SEEN * np.sqrt(share_seen)
-    return np.asarray(wider * widening(np.maximum(freedom, _MIN_FREEDOM)))
+# %% ../../nbs/inside/solvers/gaussian_process.ipynb #231ee4d3
+# The part of the estimated bias that is removed. In trials, half removed most of the
+# true bias, and the whole overshot.
+_BIAS_CORRECTION = 0.5
+# The factor on the variances when the bias is left in. It was tuned by trial.
+_VARIANCE_FACTOR_IF_BIASED = 1.2
 
 
-def _values(present: Bools, odd: Floats, unbias: bool, rng: Rng) -> Floats:
-    """Values and variances (2, d, k), from the odd parts of distinct pairs."""
-    (n, d), sizes, signs = present.shape, present.sum(axis=1), 2.0 * present - 1
-    b, noise, steps = _learn(signs, odd, rng)
-    fit, (across, own) = _fit(signs, b, noise, steps), _with_values(signs, b)
-    chances = np.array([2 / d / comb(d - 1, size) for size in range(d)])
-    exact = np.where(present, chances[sizes - 1, None], -chances[sizes, None])
-    across = across / fit.unit + noise * exact
-    own = own / fit.unit + noise * 2 * chances.sum() / d
-    weights = 2 * fit.slopes + across.T @ fit.left
-    rest = odd - signs @ (fit.slopes @ odd)  # Or large slopes would round it away.
-    left = fit.left @ rest
-    unsure = own + np.sum(weights * (weights @ fit.between - 2 * across.T), axis=1)
-    scale, surprise = np.abs(np.sum(left * rest, axis=0)) / (n - d), fit.left.diagonal()
-    misses = left / (surprise := np.maximum(surprise, 1e-12 * surprise.max()))[:, None]
-    seen = np.bincount(sizes)[sizes]
-    exist = np.array([comb(d, s) / (1 + (2 * s == d)) for s in sizes.tolist()])
-    pulls = weights**2 * (1 - seen / exist)
-    moves, foreseen = pulls @ misses**2, scale * np.sum(pulls / surprise)
-    doubt = _DOUBT * (moves.sum(axis=0) / (foreseen + TINY)).clip(*_MISFIT) ** 4
-    trust = (1 + d / n) * np.clip((_AMPLE / n) ** 0.4, _MIN_WIDE, 1)
-    variances = trust * np.outer(unsure.clip(0), scale) + doubt * moves
-    variances *= _widening_for(misses**2 * surprise[:, None], d) ** 2
-    unseen = unbias * _UNBIAS * exact.T * (exist - seen) / seen
-    values = weights @ odd + unseen @ misses
-    variances *= 1 if unbias else _WITH_BIAS
-    return np.array([values - (values.sum(axis=0) + 2 * odd[0]) / d, variances])
+def _fit_values(
+    present: Bools, odd: Floats, unbias: bool, rng: Rng
+) -> tuple[Floats, Floats]:
+    """Shapley values and their variances, both (players, outputs), from one sample.
 
-# %% ../../nbs/inside/solvers/gaussian_process.ipynb #a39b042b
-MAX_GP_COALITIONS, _WIDEST = 2048, 512  # Pairs in one fit, and players.
+    `present` (coalitions, players) holds coalitions from distinct pairs, with the empty
+    one first, and `odd` (coalitions, outputs) their odd parts. With `unbias`, most of
+    the prior's bias is removed, for some 5% more error.
+    """
+    n_players = present.shape[1]
+    signs = 2.0 * present - 1
+    hyperparameters = fit_hyperparameters(signs, odd, rng)
+    kriging = krige(signs, hyperparameters)
+    weights = _value_weights(present, signs, hyperparameters, kriging)
+    leave_one_out = _leave_one_out(signs, odd, kriging)
+
+    # For each coalition: how many pairs of its size were seen, and how many exist.
+    sizes = present.sum(axis=1)
+    n_seen = np.bincount(sizes)[sizes]
+    n_existing = np.array([float(comb(n_players, size)) for size in sizes.tolist()])
+    n_existing[2 * sizes == n_players] /= 2
+
+    values = weights.posterior @ odd
+    variances = _variances(weights, leave_one_out, n_seen / n_existing)
+    if unbias:
+        # Each residual stands for those of the unseen pairs of its size.
+        for_unseen = _BIAS_CORRECTION * weights.exact * (n_existing - n_seen) / n_seen
+        values += for_unseen @ leave_one_out.residuals
+    else:
+        variances *= _VARIANCE_FACTOR_IF_BIASED
+    total = -2 * odd[0]  # The full coalition's worth less the empty one's.
+    return values - (values.sum(axis=0) - total) / n_players, variances
+
+# %% ../../nbs/inside/solvers/gaussian_process.ipynb #2c913384
+# The most complementary pairs in one fit, whose time grows with their cube.
+MAX_GP_COALITIONS = 2048
+# The most differing players. The sum of more strengths could overflow the prior.
+_MAX_PLAYERS = 512
+
+
+def min_gaussian_process_worths(n_players: int) -> int:
+    """The fewest worths that leave enough beyond the slopes to fit a prior to.
+
+    That is one and a half pairs for each player, and at least eight more than one each.
+    """
+    return max(3 * n_players, 2 * n_players + 16)
 
 
 def suits_gaussian_process(game: RowGame, budget: int) -> bool:
-    """Whether this is one plain game, and `budget` leaves enough to learn from."""
-    d = int(game.differs.sum())
-    plain = isinstance(game.index, ShapleyValues) and not game.noisy
-    return (
-        plain
-        and len(game.weights) == 1
-        and max(3 * d, 2 * d + 16) <= budget
-        and d <= _WIDEST
-    )
+    """Whether this is one game without noise, and `budget` is enough to learn from."""
+    if len(game.weights) != 1 or game.noisy:
+        return False
+    if not isinstance(game.index, ShapleyValues):
+        return False
+    n_live = int(game.differs.sum())
+    return n_live <= _MAX_PLAYERS and budget >= min_gaussian_process_worths(n_live)
 
 
-def _columns(present: Bools, part: slice) -> Bools:
-    return present[part].T
+def _distinct_pairs(n_players: int, max_pairs: int) -> Bools:
+    """The coalitions (pairs, players) of a balanced design, with no pair twice.
+
+    Balancing may repeat a pair, which would tell the fit nothing and mislead its
+    cross-validation. Of two equal halves either may be listed, so each coalition is
+    compared in the form that lacks the first player.
+    """
+    n_pairs = min(max_pairs, 2 ** (n_players - 1) - 1)
+    present = balanced_design(n_players, n_pairs).present
+    without_first = present ^ present[:, :1]
+    _, first_occurrences = np.unique(without_first, axis=0, return_index=True)
+    return present[first_occurrences]
 
 
-def _attempt(game: RowGame, room: int, unbias: bool, rng: Rng) -> Solving:
-    d = len(live := np.flatnonzero(game.differs[0]))
-    fits, half = -(-room // (2 * MAX_GP_COALITIONS + 1)), (game.empty - game.full) / 2
-    design = balanced_design(d, min(room // 2 // fits, 2 ** (d - 1) - 1)).present
-    # Of two equal halves either may be listed, and balancing may repeat a pair.
-    design = design[np.unique(design ^ design[:, :1], axis=0, return_index=True)[1]]
-    found = np.zeros((2, game.n_players, game.n_outputs))
-    for _ in range(fits):
-        present = np.zeros((len(design), game.n_players), bool)
-        present[:, rng.permutation(live)] = design
-        background_rows = np.zeros(len(design), np.intp)
-        odd, _ = yield from ask_pairs(game, background_rows, partial(_columns, present))
-        odd, present = (
-            np.vstack([half, odd]),
-            np.pad(present[:, live], [(1, 0), (0, 0)]),
-        )
+def _sample_odd_parts(
+    game: RowGame, live: Ints, design: Bools, rng: Rng
+) -> Asking[tuple[Bools, Floats]]:
+    """Evaluate a `design`, with the `live` players assigned to its columns at random.
+
+    It returns the coalitions (coalitions, live players) and their odd parts. The empty
+    coalition is put first, since its pair is known without asking.
+    """
+    present = np.zeros((len(design), game.n_players), bool)
+    present[:, rng.permutation(live)] = design
+    only_row = np.zeros(len(design), np.intp)
+    odd, _ = yield from ask_pairs(game, only_row, lambda part: present[part].T)
+    odd_of_empty = (game.empty - game.full) / 2
+    return np.pad(present[:, live], [(1, 0), (0, 0)]), np.vstack([odd_of_empty, odd])
+
+
+def _run_round(game: RowGame, max_worths: int, unbias: bool, rng: Rng) -> Solving:
+    """One estimate from `max_worths`: a single fit, or else the mean of several."""
+    live = np.flatnonzero(game.differs[0])
+    n_fits = ceil(max_worths / (2 * MAX_GP_COALITIONS + 1))
+    design = _distinct_pairs(len(live), max_worths // 2 // n_fits)
+    unbias = unbias or n_fits > 1  # Averaging removes noise, but would leave the bias.
+    value_sums, variance_sums = np.zeros((2, game.n_players, game.n_outputs))
+    for _ in range(n_fits):
+        present, odd = yield from _sample_odd_parts(game, live, design, rng)
         with one_thread():
-            found[:, live] += _values(present, odd, unbias or fits > 1, rng)
-    return Estimate(
-        found[0] / fits, as_floats(np.sqrt(found[1]) / fits), GAUSSIAN_PROCESS
-    )
+            values, variances = _fit_values(present, odd, unbias, rng)
+        value_sums[live] += values
+        variance_sums[live] += variances
+    stderr = stderr_from_variance(variance_sums) / n_fits
+    return Estimate(value_sums / n_fits, stderr, GAUSSIAN_PROCESS)
 
 
 def solve_gaussian_process(
     game: RowGame, budget: int, tol: float | None, rng: Rng, unbias: bool = True
 ) -> Solving:
-    """Shapley values of a game that `suits_gaussian_process`."""
-    attempt = partial(_attempt, game, unbias=unbias, rng=rng)
-    return (
-        yield from in_rounds(attempt, budget, int(game.differs.sum()) // 8 + 1, tol)
-    )
+    """Shapley values of a game that `suits_gaussian_process`.
+
+    It spends `budget` model rows, or fewer if it meets `tol`. Without `unbias`, the
+    error is a little smaller, but some of it would not average out over many rows.
+    """
+    run_round = partial(_run_round, game, unbias=unbias, rng=rng)
+    # The first round is 64 samples, so this gives it some eight worths for each player.
+    worths_per_sample = int(game.differs.sum()) // 8 + 1
+    return (yield from in_rounds(run_round, budget, worths_per_sample, tol))

@@ -5,50 +5,93 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/15_kernel.ipynb #0b74d99f
+# %% ../../nbs/15_kernel.ipynb #4dad9f50
+# Kernel SHAP, with one regression for each background row.
+#
+# The Shapley values are the coefficients of a weighted least-squares fit of the worths
+# to the players' presence. Here that fit is made to a sample of coalitions, each with
+# its complement, and with every size equally often. A background row's sample is called
+# a "block". `designs` chooses the coalitions and their weights, and `blocks` runs them.
+#
+# Sources: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
+# Predictions"; Musco and Witter (2025), "Provably Accurate Shapley Value Estimation via
+# Leverage Score Sampling".
 from functools import partial
 
 import numpy as np
 
-from shapbook.solvers.allocation import allot, boosts_for, check_room, in_rounds
-from shapbook.solvers.designs import by_shape, fit_blocks, size_blocks
+from shapbook.solvers.allocation import allocate, outlier_boosts, require_budget
+from shapbook.solvers.blocks import batches_by_shape, fit_blocks, size_blocks
 from shapbook.solvers.estimators import KERNEL_SHAP
 from shapbook.solvers.row_game import RowGame, Solving
-from shapbook.solvers.variance.pooling import Tally, pool
+from shapbook.solvers.variance.moments import SampleMoments
+from shapbook.solvers.variance.pooling import pool
+from shapbook.solvers.variance.stopping import in_rounds
 from shapbook.utils.chunking import BLOCK_CELLS
 from shapbook.utils.types import Rng
 
-# %% ../../nbs/15_kernel.ipynb #b16d7197
-def estimate_by_regression(game: RowGame, room: int, rng: Rng) -> Solving:
-    """Estimate by one regression for each background row that `room` reaches."""
-    widths, pairs, exact = size_blocks(game, room, least=2, cells=BLOCK_CELLS)
-    boosts = boosts_for(game)
-    costs, repeats = 2 * pairs, game.noisy
-    allotted = allot(game.weights, costs, exact, room, rng, repeats, boosts)
-    drawn = allotted.background_rows
-    widths, pairs, exact = widths[drawn], pairs[drawn], exact[drawn]
-    tally, errors = Tally(game, allotted), Tally(game, allotted)
-    for d, n, places in by_shape(game, allotted, widths, pairs):
-        values, variances = yield from fit_blocks(game, drawn[places], d, n, rng)
-        tally.add(places, values)
-        errors.add(places, variances)
-    if game.noisy:  # Only repeats show the masker's noise along with our own.
-        spread, freedom = tally.variances(exact), allotted.counts - 1
+# %% ../../nbs/15_kernel.ipynb #9abdff43
+# A block has at least so many complementary pairs for each player. One would only fix
+# the values. The second leaves residuals, from which their errors are estimated.
+_MIN_PAIRS_PER_PLAYER = 2
+# A game of up to five players is always enumerated, which takes at most so many worths.
+_WORTHS_OF_FIVE_PLAYERS = 30
+
+
+def min_regression_worths(n_players: int) -> int:
+    """The worths that always pay for one block, in a game of so many players."""
+    smallest_block = max(2 * _MIN_PAIRS_PER_PLAYER * n_players, _WORTHS_OF_FIVE_PLAYERS)
+    return int(min(smallest_block, 2**n_players - 2))
+
+
+def estimate_by_regression(game: RowGame, max_worths: int, rng: Rng) -> Solving:
+    """Estimate the values by a regression for each background row that we can afford.
+
+    If `max_worths` do not reach all the background rows, a random sample is taken.
+    """
+    sizes = size_blocks(game, max_worths, _MIN_PAIRS_PER_PLAYER, BLOCK_CELLS)
+    allocation = allocate(
+        game.weights,
+        2 * sizes.n_pairs,
+        sizes.is_exact,
+        max_worths,
+        rng,
+        needs_repeats=game.noisy,
+        boosts=outlier_boosts(game),
+    )
+    drawn = allocation.background_rows
+    sizes = sizes.of_rows(drawn)
+
+    values = SampleMoments(game, len(drawn))
+    fit_variances = SampleMoments(game, len(drawn))
+    for width, n_pairs, positions in batches_by_shape(game, allocation, sizes):
+        fits = yield from fit_blocks(game, drawn[positions], width, n_pairs, rng)
+        values.add(positions, fits.values)
+        fit_variances.add(positions, fits.variances)
+
+    if game.noisy:  # Only repeated blocks show the masker's noise along with our own.
+        variances = values.variances_of_means(sizes.is_exact)
+        dof = allocation.n_samples - 1
     else:
-        spread = errors.means() / allotted.counts[:, None, None]
-        # A few pairs carry most of any one player's variance, so count half of them.
-        freedom = allotted.counts * ((pairs - widths + 2) // 2)
-    known = np.where(exact, np.inf, freedom)
-    estimate = pool(game, allotted, tally.means(), spread, known, rng)
+        variances = fit_variances.means() / allocation.n_samples[:, None, None]
+        # A few pairs carry most of any one player's variance, so only half of the
+        # residuals' degrees of freedom are counted.
+        dof = allocation.n_samples * ((sizes.n_pairs - sizes.widths + 2) // 2)
+    row_dof = np.where(sizes.is_exact, np.inf, dof)
+    estimate = pool(game, allocation, values.means(), variances, row_dof, rng)
     return estimate._replace(estimator=KERNEL_SHAP)
 
 
 def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Solving:
-    """Shapley values by weighted least squares on sampled pairs of coalitions."""
+    """Shapley values by weighted least squares on sampled pairs of coalitions.
+
+    It spends `budget` model rows, or fewer if it meets `tol`.
+    """
     assert game.index.is_symmetric, "a regression gives only Shapley values"
-    room = budget // game.rows_per_worth
-    block = 2 * int(size_blocks(game, 0, least=2, cells=BLOCK_CELLS)[1].max())
-    most = min(max(4 * game.n_players, 30), 2**game.n_players - 2)
-    check_room(game, budget, block, most, "kernel")
-    attempt = partial(estimate_by_regression, game, rng=rng)
-    return (yield from in_rounds(attempt, room, block // 2, tol))
+    smallest = size_blocks(game, 0, _MIN_PAIRS_PER_PLAYER, BLOCK_CELLS)
+    min_pairs = int(smallest.n_pairs.max())
+    if_all_differ = min_regression_worths(game.n_players)
+    require_budget(game, budget, 2 * min_pairs, if_all_differ, "kernel")
+    run_round = partial(estimate_by_regression, game, rng=rng)
+    max_worths = budget // game.rows_per_worth
+    return (yield from in_rounds(run_round, max_worths, min_pairs, tol))

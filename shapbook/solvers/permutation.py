@@ -5,114 +5,189 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/14_permutation.ipynb #03c0fc49
+# %% ../../nbs/14_permutation.ipynb #ec314e93
+# Antithetic permutation sampling, with separate permutations for each background row.
+#
+# Along a random permutation, the background row turns into the explained row one player
+# at a time. What a player adds on arriving is an unbiased sample of its Shapley value.
+# Each permutation is also used in reverse. The mean of this "antithetic pair" is exact
+# unless three or more players interact. The reverse passes through the complements of
+# the permutation's coalitions, so the worths are asked for in complementary pairs.
+#
+# Sources: Castro, Gomez and Tejada (2009), "Polynomial calculation of the Shapley value
+# based on sampling"; Mitchell and others (2022), "Sampling Permutations for Shapley
+# Value Estimation".
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.solvers.allocation import (
-    allot,
-    ask_pairs,
-    boosts_for,
-    check_room,
-    in_rounds,
+    Allocation,
+    allocate,
+    outlier_boosts,
+    require_budget,
 )
 from shapbook.solvers.estimators import PERMUTATIONS
+from shapbook.solvers.paired_sampling import ask_pairs
 from shapbook.solvers.row_game import Asking, RowGame, Solving
-from shapbook.solvers.variance.pooling import Tally, pool
-from shapbook.solvers.variance.rare_events import FURTHER, Events
+from shapbook.solvers.variance.moments import SampleMoments
+from shapbook.solvers.variance.pooling import pool
+from shapbook.solvers.variance.rare_events import RESTART_FACTOR, Events
+from shapbook.solvers.variance.stopping import in_rounds
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
-from shapbook.utils.types import Floats, Ints, Rng
+from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../nbs/14_permutation.ipynb #89867e35
-def _places(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
-    """Each player's place in a random order, by background row. Dummies get p."""
-    orders = game.index.random_permutations(game.n_players, len(background_rows), rng)
-    live = game.differs[background_rows[:, None], orders]
-    places = np.empty_like(orders)
-    np.put_along_axis(
-        places, orders, np.where(live, live.cumsum(1) - 1, game.n_players), 1
-    )
-    return places
+# %% ../../nbs/14_permutation.ipynb #757c67a0
+def _random_positions(game: RowGame, background_rows: Ints, rng: Rng) -> Ints:
+    """Draw a permutation for each background row, as each player's position in it.
 
-# %% ../../nbs/14_permutation.ipynb #40f54603
-def _walk(
-    game: RowGame, background_rows: Ints, rng: Rng
-) -> Asking[tuple[Floats, Floats]]:
-    """An antithetic pair for each background row: its sample, and its swings."""
-    places, sizes = (
-        _places(game, background_rows, rng),
-        game.differs[background_rows].sum(axis=1),
-    )
-    arrivals = np.arange(sizes.max() + 2)
-    walks, steps = np.nonzero((arrivals > 0) & (arrivals < sizes[:, None]))
-    small = np.min_scalar_type(game.n_players)  # Narrow integers compare faster.
-    columns, limits = np.ascontiguousarray(places.T, small), steps.astype(small)
-    keys = game.request_keys(background_rows, rng)[walks]
-    halves, middles = yield from ask_pairs(
-        game, keys, lambda part: columns.take(walks[part], axis=1) < limits[part]
-    )
-
-    def added(first: Floats, between: Floats, last: Floats) -> Floats:
-        heights = np.repeat(last[:, None], len(arrivals), axis=1)
-        heights[:, 0], heights[walks, steps] = first, between
-        # Past its end a walk is level, so that is where the dummies look up their 0.
-        slots = (
-            np.arange(len(background_rows))[:, None],
-            np.minimum(places, sizes.max()),
-        )
-        return np.asarray(np.diff(heights, axis=1)[slots])
-
-    half = (game.full - game.empty[background_rows]) / 2 * (sizes > 0)[:, None]
-    middle = game.full - half
-    return added(-half, halves, half), added(middle, middles, middle)
-
-# %% ../../nbs/14_permutation.ipynb #4e5feaf2
-def estimate_by_permutations(
-    game: RowGame, room: int, rng: Rng, further: Callable[..., Solving] | None = None
-) -> Solving:
-    """Estimate the values from as many walks as `room` worths pay for.
-
-    If they meet too little, and the user set no budget, `further` gets more room.
+    Only the players who differ from the background row take part. Each dummy gets the
+    position `n_players`, and so never arrives. The result is (rows, players).
     """
-    sizes = game.differs.sum(axis=1)
-    costs = 2 * np.maximum(sizes - 1, 0)
-    exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
-    boosts = boosts_for(game)
-    allotted = allot(game.weights, costs, exact, room, rng, repeats=True, boosts=boosts)
-    tally, swings = Tally(game, allotted), Tally(game, allotted)
-    ends, each = (
-        np.cumsum(allotted.counts),
-        max(2 * int(sizes.max()), 16 * game.n_outputs),
+    orders = game.index.random_permutations(game.n_players, len(background_rows), rng)
+    is_live = game.differs[background_rows[:, None], orders]
+    ranks = np.where(is_live, is_live.cumsum(axis=1) - 1, game.n_players)
+    positions = np.empty_like(orders)
+    np.put_along_axis(positions, orders, ranks, axis=1)
+    return positions
+
+
+class _AntitheticPairs(NamedTuple):
+    """What some antithetic pairs show. Both arrays are (pairs, players, outputs)."""
+
+    # The mean of what a player adds in the permutation and in its reverse.
+    contributions: Floats
+    # Half the difference of the two. It only helps to judge the standard errors.
+    order_effects: Floats
+
+
+def _sample_pairs(
+    game: RowGame, background_rows: Ints, rng: Rng
+) -> Asking[_AntitheticPairs]:
+    """Evaluate one antithetic pair of permutations for each of `background_rows`."""
+    positions = _random_positions(game, background_rows, rng)
+    sizes = game.differs[background_rows].sum(axis=1)
+    # A permutation's coalitions are its prefixes. The empty and the full one are known.
+    lengths = np.arange(sizes.max() + 2)
+    permutation_of, length_of = np.nonzero((lengths > 0) & (lengths < sizes[:, None]))
+    narrow_type = np.min_scalar_type(game.n_players)  # Narrow integers compare faster.
+    positions_by_player = np.ascontiguousarray(positions.T, narrow_type)
+    narrow_lengths = length_of.astype(narrow_type)
+
+    def prefixes(part: slice) -> Bools:
+        """A slice of those coalitions, as (players, coalitions)."""
+        arrivals = positions_by_player.take(permutation_of[part], axis=1)
+        return arrivals < narrow_lengths[part]
+
+    def increments(at_empty: Floats, at_prefixes: Floats, at_full: Floats) -> Floats:
+        """How much a function of the prefixes rises as each player arrives."""
+        path = np.repeat(at_full[:, None], len(lengths), axis=1)
+        path[:, 0] = at_empty
+        path[permutation_of, length_of] = at_prefixes
+        # Past its end a path is level, so that is where the dummies look up their 0.
+        steps = np.minimum(positions, sizes.max())
+        return np.asarray(np.diff(path, axis=1)[np.arange(len(path))[:, None], steps])
+
+    keys = game.request_keys(background_rows, rng)[permutation_of]
+    odd, even = yield from ask_pairs(game, keys, prefixes)
+    odd_at_full = game.totals(background_rows) / 2 * (sizes > 0)[:, None]
+    even_at_ends = game.full - odd_at_full
+    return _AntitheticPairs(
+        contributions=increments(-odd_at_full, odd, odd_at_full),
+        order_effects=increments(even_at_ends, even, even_at_ends),
     )
-    for walks in slices(ends[-1], items_that_fit(game.n_players * each, LARGE_CELLS)):
-        places = np.searchsorted(ends, np.arange(walks.start, walks.stop), side="right")
-        samples, swung = yield from _walk(game, allotted.background_rows[places], rng)
-        tally.add(places, samples)
-        swings.add(places, swung**2)
-    weights = (
-        game.weights[allotted.background_rows] / allotted.chances / allotted.counts
-    ) ** 2
-    events = Events.of(weights, swings.means(), swings.mean_squares(), allotted.counts)
-    if game.elastic and events.too_few(tally.means()):
-        game = replace(game, elastic=False)
-        return (
-            yield from (further or estimate_by_permutations)(game, FURTHER * room, rng)
-        )
-    exact = exact[allotted.background_rows]
-    freedom = np.where(exact, np.inf, allotted.counts - 1)
-    variances = tally.variances(exact, swings.means())
-    estimate = pool(game, allotted, tally.means(), variances, freedom, rng, events)
+
+# %% ../../nbs/14_permutation.ipynb #61a63a3a
+# About how many numbers `_sample_pairs` holds at once, for each player and output.
+_NUMBERS_PER_VALUE = 16
+
+
+def _sample_allocation(
+    game: RowGame, allocation: Allocation, rng: Rng
+) -> Asking[tuple[SampleMoments, SampleMoments]]:
+    """Evaluate all the antithetic pairs in `allocation`, as many at a time as fit.
+
+    It returns the moments of the contributions, and of the squared order effects.
+    """
+    contributions = SampleMoments(game, len(allocation.background_rows))
+    squared_effects = SampleMoments(game, len(allocation.background_rows))
+    cells_per_player = max(
+        2 * int(game.game_sizes.max()), _NUMBERS_PER_VALUE * game.n_outputs
+    )
+    pairs_at_once = items_that_fit(game.n_players * cells_per_player, LARGE_CELLS)
+    ends = np.cumsum(allocation.n_samples)
+    for part in slices(ends[-1], pairs_at_once):
+        # For each pair, which of the allocation's rows it belongs to.
+        owners = np.searchsorted(ends, np.arange(part.start, part.stop), side="right")
+        pairs = yield from _sample_pairs(game, allocation.background_rows[owners], rng)
+        contributions.add(owners, pairs.contributions)
+        squared_effects.add(owners, pairs.order_effects**2)
+    return contributions, squared_effects
+
+
+def estimate_by_permutations(
+    game: RowGame,
+    max_worths: int,
+    rng: Rng,
+    restart_with: Callable[[RowGame, int, Rng], Solving] | None = None,
+) -> Solving:
+    """Estimate the values from as many antithetic pairs as `max_worths` pay for.
+
+    If the model hardly ever moved, rare effects have probably been missed. Unless the
+    user set the budget, we then start once more with a larger one: with the estimator
+    `restart_with`, or by default with this one.
+    """
+    sizes = game.game_sizes
+    costs = 2 * np.maximum(sizes - 1, 0)
+    is_exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
+    boosts = outlier_boosts(game)
+    allocation = allocate(
+        game.weights,
+        costs,
+        is_exact,
+        max_worths,
+        rng,
+        needs_repeats=True,
+        boosts=boosts,
+    )
+    contributions, squared_effects = yield from _sample_allocation(
+        game, allocation, rng
+    )
+
+    means = contributions.means()
+    row_weights = allocation.horvitz_thompson_weights(game.weights)
+    events = Events.from_moments(
+        (row_weights / allocation.n_samples) ** 2,
+        squared_effects.means(),
+        squared_effects.mean_squares(),
+        allocation.n_samples,
+    )
+    if game.elastic and events.are_too_few(means):
+        restart = restart_with or estimate_by_permutations
+        fixed_game = replace(game, elastic=False)
+        return (yield from restart(fixed_game, RESTART_FACTOR * max_worths, rng))
+
+    is_exact = is_exact[allocation.background_rows]
+    variances = contributions.variances_of_means(is_exact, squared_effects.means())
+    dof = np.where(is_exact, np.inf, allocation.n_samples - 1)
+    estimate = pool(game, allocation, means, variances, dof, rng, events)
     return estimate._replace(estimator=PERMUTATIONS)
 
-
+# %% ../../nbs/14_permutation.ipynb #a125af0e
 def solve_permutation(
     game: RowGame, budget: int, tol: float | None, rng: Rng
 ) -> Solving:
-    """Shapley values, or Owen values in a hierarchy, from random orders."""
-    walk = 2 * max(int(game.differs.sum(axis=1).max()) - 1, 0)
-    check_room(game, budget, walk, 2 * (game.n_players - 1), "permutation")
-    attempt = partial(estimate_by_permutations, game, rng=rng)
-    return (yield from in_rounds(attempt, budget // game.rows_per_worth, walk, tol))
+    """Shapley values, or Owen values in a hierarchy, by antithetic permutations.
+
+    It spends `budget` model rows, or fewer if it meets `tol`.
+    """
+    # A permutation of d players has d - 1 unknown worths, and so has its reverse.
+    worths_per_pair = 2 * max(int(game.game_sizes.max()) - 1, 0)
+    if_all_differ = 2 * (game.n_players - 1)
+    require_budget(game, budget, worths_per_pair, if_all_differ, "permutation")
+    run_round = partial(estimate_by_permutations, game, rng=rng)
+    max_worths = budget // game.rows_per_worth
+    return (yield from in_rounds(run_round, max_worths, worths_per_pair, tol))

@@ -82,6 +82,11 @@ class RowGame:
         return sizes
 
     @property
+    def is_live(self) -> Bools:
+        """Which players are live in any background row's game: (players,)."""
+        return np.asarray(self.differs.any(axis=0))
+
+    @property
     def base(self) -> Floats:
         """The base value (outputs,): the background's weighted mean prediction."""
         return self.weights @ self.empty

@@ -5,121 +5,243 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/two_level_owen.ipynb #e1b0a062
+# %% ../../nbs/inside/solvers/two_level_owen.ipynb #b68ff05a
+# Owen values of a costly game whose players form unions, such as the words of
+# sentences.
+#
+# The Owen values of a union's members add up to the union's Shapley value in the game
+# between the unions. That game is small, so it is solved first. Then each union's total
+# is split among its members, by antithetic pairs of permutations of those members, with
+# a random set of the other unions present. The unions with the largest totals get the
+# most samples, so little is spent on those that do not matter.
+#
+# Source of the values: Owen (1977), "Values of Games with a Priori Unions".
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.grouping.owen import leaves
 from shapbook.indices.shapley import SHAPLEY_VALUES
-from shapbook.solvers.allocation import ask_pairs, in_rounds
-from shapbook.solvers.dummy_players import widened
+from shapbook.solvers.dummy_players import with_expanded_requests
 from shapbook.solvers.estimators import TWO_LEVEL_OWEN
+from shapbook.solvers.gaussian_process import min_gaussian_process_worths
+from shapbook.solvers.paired_sampling import ask_pairs
 from shapbook.solvers.row_game import Asking, Estimate, RowGame, Solving
+from shapbook.solvers.variance.core import add_variance
+from shapbook.solvers.variance.stopping import in_rounds
 from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
 
-# %% ../../nbs/inside/solvers/two_level_owen.ipynb #c2787843
+# %% ../../nbs/inside/solvers/two_level_owen.ipynb #3131736d
 def live_unions(game: RowGame) -> list[Ints]:
-    """The players who can matter, by union; none, unless the unions are flat."""
-    found = []
+    """The members of each union who differ from the game's one background row.
+
+    A union with none is left out. The list is empty if the game has no hierarchy, or if
+    its unions nest, since only two levels can be solved here.
+    """
+    unions = []
     for union in game.index.hierarchy or ():
         members = np.array(leaves(union))
-        if isinstance(union, tuple) and len(members) > len(union):
+        is_nested = isinstance(union, tuple) and len(members) > len(union)
+        if is_nested:
             return []
-        found.append(members[game.differs[0, members]])
-    return [members for members in found if len(members)]
+        unions.append(members[game.differs[0, members]])
+    return [members for members in unions if len(members)]
 
 
-def _walks(sizes: Floats, costs: Ints, room: int) -> Ints:
-    """How many walks each union gets: one each, largest first, and then by size."""
-    walks = np.zeros(len(costs), np.intp)
-    for again in (False, True):
-        if again and walks[costs > 0].all():
-            wishes = (sizes + sizes.mean() + TINY) / (sizes.max() + TINY) * (costs > 0)
-            more = (wishes * room / max(float(wishes @ costs), TINY)).astype(np.intp)
-            walks, room = walks + more, room - int(more @ costs)
-        for union in np.argsort(-sizes, kind="stable"):
-            if 0 < costs[union] <= room:
-                walks[union], room = walks[union] + 1, room - costs[union]
-    return walks
+def _worths_for_totals(n_unions: int, max_worths: int, splitting_cost: int) -> int:
+    """How many of `max_worths` go to the game between the unions.
 
-# %% ../../nbs/inside/solvers/two_level_owen.ipynb #9d15523a
-_BY_SWINGS = 0.3  # Tuned: a walk's noise, over the squared gap of its directions.
-_MISSED = 1 / 3  # The chance that a walk has one of three players in the middle.
+    It aims for a third of them, or six for each union if that is more. It gives way to
+    the `splitting_cost` of one sample in every union, down to a floor: an error in a
+    total goes into all its members' values.
+    """
+    for_a_fit = min_gaussian_process_worths(n_unions)
+    for_one_pair = 2 * n_unions - 2
+    ample = 6 * n_unions + 16
+    # A fit gives standard errors and one antithetic pair does not, so a fit may take up
+    # to three quarters of the budget.
+    for_an_estimate = for_a_fit if 4 * for_a_fit <= 3 * max_worths else for_one_pair
+    floor = max(for_an_estimate, min(ample, max_worths // 2))
+    wanted = min(max(max_worths // 3, ample), max_worths - splitting_cost)
+    exact_cost = 2**n_unions - 2
+    return int(min(max(wanted, floor), max_worths, exact_cost))
 
 
-def _split(
-    game: RowGame, player_of: Ints, members: Ints, walks: int, rng: Rng
-) -> Asking[Floats]:
-    """The values of a union's `members`; their variances; those with the charge."""
-    w, edges = len(members), np.sin(np.linspace(0, np.pi / 4, walks + 1)) ** 2
-    chances, weights = rng.uniform(edges[:-1], edges[1:]), 2 * np.diff(edges)
-    others = rng.random((walks, player_of.max() + 1)) < chances[:, None]
-    places = rng.permuted(np.tile(np.arange(w), (walks, 1)), axis=1)
-    walk, step = np.divmod(np.arange(walks * (w + 1)), w + 1)
+def _one_sample_each(importance: Floats, costs: Ints, max_worths: int) -> Ints:
+    """1 for the unions that `max_worths` pay a sample for, the most important first."""
+    n_samples = np.zeros(len(costs), np.intp)
+    for union in np.argsort(-importance, kind="stable"):
+        if 0 < costs[union] <= max_worths:
+            n_samples[union] = 1
+            max_worths -= costs[union]
+    return n_samples
 
-    def build(part: slice) -> Bools:
-        present: Bools = others[walk[part]][:, player_of]
-        present[:, members] = places[walk[part]] < step[part, None]
+
+def _samples_per_union(importance: Floats, costs: Ints, max_worths: int) -> Ints:
+    """Share `max_worths` among the unions, where one sample of each takes `costs`.
+
+    First each gets one. If all did, the rest goes by importance, to which the mean is
+    added, since a total near 0 may hide members who cancel. A union of one costs 0, and
+    needs no sample.
+    """
+    n_samples = _one_sample_each(importance, costs, max_worths)
+    needs_splitting = costs > 0
+    if n_samples[needs_splitting].all():
+        wishes = (importance + importance.mean() + TINY) / (importance.max() + TINY)
+        wishes *= needs_splitting
+        worths_left = max_worths - int(n_samples @ costs)
+        fair_shares = wishes * worths_left / max(float(wishes @ costs), TINY)
+        n_samples += fair_shares.astype(np.intp)
+    worths_left = max_worths - int(n_samples @ costs)  # What rounding down has left.
+    return n_samples + _one_sample_each(importance, costs, worths_left)
+
+# %% ../../nbs/inside/solvers/two_level_owen.ipynb #73c475bc
+# The variance of one sample, over its squared "order effect": half the gap between what
+# a player adds in the two directions. It was tuned by trial.
+_VARIANCE_PER_ORDER_EFFECT = 0.3
+# The probability that a given one of three players stands between the other two. It is
+# then last in neither direction, and gets nothing of their interaction.
+_MIDDLE_PROBABILITY = 1 / 3
+
+
+class _Split(NamedTuple):
+    """Estimates for the members of unions. Each array is (members, outputs)."""
+
+    values: Floats
+    # The variance that the samples show.
+    observed_variances: Floats
+    # The same, plus a charge for an interaction that every sample may have missed.
+    cautious_variances: Floats
+
+
+def _draw_other_unions(n_samples: int, n_unions: int, rng: Rng) -> tuple[Bools, Floats]:
+    """Draw which unions are present in each sample, and the samples' weights.
+
+    Under Shapley's weights, each is present with a probability that is itself uniform.
+    That probability is stratified here, up to a half since the complements cover the
+    rest. The strata are narrower near 0, where a player often does most.
+    """
+    edges = np.sin(np.linspace(0, np.pi / 4, n_samples + 1)) ** 2
+    probabilities = rng.uniform(edges[:-1], edges[1:])
+    is_present = rng.random((n_samples, n_unions)) < probabilities[:, None]
+    return is_present, 2 * np.diff(edges)
+
+
+def _split_union(
+    game: RowGame, union_of: Ints, members: Ints, n_samples: int, rng: Rng
+) -> Asking[_Split]:
+    """Estimate the Owen values of one union's `members`, from antithetic pairs.
+
+    `union_of` numbers each player's union. The values need not add up to any total yet.
+    """
+    n_members = len(members)
+    unions_present, weights = _draw_other_unions(n_samples, union_of.max() + 1, rng)
+    positions = rng.permuted(np.tile(np.arange(n_members), (n_samples, 1)), axis=1)
+    # A sample has a coalition for each number of members who have arrived, from none
+    # on.
+    sample_of, n_arrived = np.divmod(
+        np.arange(n_samples * (n_members + 1)), n_members + 1
+    )
+
+    def coalitions(part: slice) -> Bools:
+        """A slice of all the samples' coalitions, as (players, coalitions)."""
+        present: Bools = unions_present[sample_of[part]][:, union_of]
+        present[:, members] = positions[sample_of[part]] < n_arrived[part, None]
         return present.T
 
-    both = yield from ask_pairs(game, np.zeros_like(walk), build)
-    steps = np.diff(np.reshape(both, (2, walks, w + 1, game.n_outputs)), axis=2)
-    samples, swings = steps[:, np.arange(walks)[:, None], places]
-    values, swung = (np.tensordot(weights, x, 1) for x in (samples, swings**2))
-    variances = np.tensordot(weights**2, (samples - values) ** 2, 1)
-    variances += _BY_SWINGS * swung * (weights @ weights) ** 2
-    return np.array([values, variances, variances + _MISSED**walks * swung.max(0) / 4])
+    odd_and_even = yield from ask_pairs(game, np.zeros_like(sample_of), coalitions)
+    paths = np.reshape(odd_and_even, (2, n_samples, n_members + 1, game.n_outputs))
+    # The odd part's steps are the two directions' mean, and the even part's half their
+    # gap.
+    steps = np.diff(paths, axis=2)
+    samples, order_effects = steps[:, np.arange(n_samples)[:, None], positions]
 
+    values = np.tensordot(weights, samples, 1)
+    squared_effects = np.tensordot(weights, order_effects**2, 1)
+    observed = np.tensordot(weights**2, (samples - values) ** 2, 1)
+    # Few samples say little of their own noise, so the order effects count as one more.
+    observed += _VARIANCE_PER_ORDER_EFFECT * squared_effects * (weights @ weights) ** 2
+    # A member who always stood in the middle is charged half the largest order effect.
+    missed = _MIDDLE_PROBABILITY**n_samples * squared_effects.max(axis=0) / 4
+    return _Split(values, observed, observed + missed)
 
-def _for_totals(u: int, room: int, walks: int) -> int:
-    """The worths for the game of `u` unions, where one walk in each takes `walks`."""
-    fit, plenty = max(3 * u, 2 * u + 16), 6 * u + 16  # A fit gives errors; a walk none.
-    least = max(fit if 4 * fit <= 3 * room else 2 * u - 2, min(plenty, room // 2))
-    return min(max(min(room - walks, max(room // 3, plenty)), least), room, 2**u - 2)
+# %% ../../nbs/inside/solvers/two_level_owen.ipynb #5640f22c
+def _reconcile(
+    split: _Split, totals: Estimate, unions: list[Ints], is_split: Bools
+) -> Estimate:
+    """Make the members' values in `split` add up to their unions' `totals`.
 
-
-def _attempt(
-    game: RowGame, room: int, flat: Callable[[RowGame, int], Solving], rng: Rng
-) -> Solving:
-    u = len(unions := live_unions(game))
-    player_of = np.zeros(game.n_players, np.intp)
-    for number, members in enumerate(unions):
-        player_of[members] = number
-    costs = np.array([2 * (len(m) + 1) * (len(m) > 1) for m in unions])
-    first = _for_totals(u, room, int(costs.sum()))
-    whole = replace(game, differs=np.ones((1, u), bool), index=SHAPLEY_VALUES)
-    totals, errors, _ = yield from widened(flat(whole, first), player_of)
-
-    sizes = np.abs(totals) + np.nan_to_num(errors)
-    walks = _walks(sizes.max(axis=1), costs, room - first)
-    values, stderr, seen, noise = np.zeros((4, game.n_players, game.n_outputs))
-    for members, count in zip(unions, walks, strict=True):
-        if count:
-            found = yield from _split(game, player_of, members, count, rng)
-            values[members], seen[members], noise[members] = found
-    usual = seen.sum(axis=0) / (np.sum(values**2, axis=0) + TINY)
-    for members, count, total, error in zip(unions, walks, totals, errors, strict=True):
-        found = values[members]
-        variances = np.maximum(noise[members], usual * found**2)
-        shares = (variances + TINY) / (variances + TINY).sum(axis=0)
-        values[members] = found + shares * (total - found.sum(axis=0))
-        known = count or len(members) == 1
-        stderr[members] = (
-            np.sqrt(variances + (shares * error) ** 2) if known else np.nan
+    `split` holds all the players. What a union's values lack is shared by their
+    variances, and so is its total's error. Where a union is not marked `is_split`, the
+    members thus share the total equally, and their errors are NaN.
+    """
+    values = split.values.copy()
+    stderr = np.zeros_like(values)
+    # No value is taken to be more precise, for its size, than all are together.
+    sum_of_squares = np.sum(values**2, axis=0) + TINY
+    relative_variance = split.observed_variances.sum(axis=0) / sum_of_squares
+    for union, members in enumerate(unions):
+        sampled = split.values[members]
+        variances = np.maximum(
+            split.cautious_variances[members], relative_variance * sampled**2
         )
+        shares = (variances + TINY) / (variances + TINY).sum(axis=0)
+        values[members] += shares * (totals.values[union] - sampled.sum(axis=0))
+        if is_split[union]:
+            stderr[members] = add_variance(shares * totals.stderr[union], variances)
+        else:
+            stderr[members] = np.nan
     return Estimate(values, stderr, TWO_LEVEL_OWEN)
 
 
+def _run_round(
+    game: RowGame,
+    max_worths: int,
+    solve_for_totals: Callable[[RowGame, int], Solving],
+    rng: Rng,
+) -> Solving:
+    """One estimate from `max_worths`: first the unions' totals, then their splits."""
+    unions = live_unions(game)
+    union_of = np.zeros(game.n_players, np.intp)  # A dummy may move with any union.
+    for union, members in enumerate(unions):
+        union_of[members] = union
+    sizes = np.array([len(members) for members in unions])
+    costs = np.where(sizes > 1, 2 * (sizes + 1), 0)
+
+    worths_for_totals = _worths_for_totals(len(unions), max_worths, int(costs.sum()))
+    all_differ = np.ones((1, len(unions)), bool)
+    game_of_unions = replace(game, differs=all_differ, index=SHAPLEY_VALUES)
+    solving = solve_for_totals(game_of_unions, worths_for_totals)
+    totals = yield from with_expanded_requests(solving, union_of)
+
+    importance = (np.abs(totals.values) + np.nan_to_num(totals.stderr)).max(axis=1)
+    n_samples = _samples_per_union(importance, costs, max_worths - worths_for_totals)
+    split = _Split(*np.zeros((3, game.n_players, game.n_outputs)))
+    for members, count in zip(unions, n_samples, strict=True):
+        if count:
+            of_union = yield from _split_union(game, union_of, members, count, rng)
+            split.values[members] = of_union.values
+            split.observed_variances[members] = of_union.observed_variances
+            split.cautious_variances[members] = of_union.cautious_variances
+    return _reconcile(split, totals, unions, is_split=(n_samples > 0) | (sizes == 1))
+
+
 def solve_two_level_owen(
-    flat: Callable[[RowGame, int], Solving],
+    solve_for_totals: Callable[[RowGame, int], Solving],
     game: RowGame,
     budget: int,
     tol: float | None,
     rng: Rng,
 ) -> Solving:
-    """Owen values of a game with `live_unions`. `flat` solves one without unions."""
-    attempt = partial(_attempt, game, flat=flat, rng=rng)
-    return (yield from in_rounds(attempt, budget, game.n_players // 8 + 1, tol))
+    """Owen values of a game with `live_unions`, from `budget` rows or until `tol`.
+
+    `solve_for_totals(game, max_worths)` must give the Shapley values of a plain game.
+    It is called on the game whose players are the unions.
+    """
+    run_round = partial(_run_round, game, solve_for_totals=solve_for_totals, rng=rng)
+    # The first round is 64 samples, so this gives it some eight worths for each player.
+    worths_per_sample = game.n_players // 8 + 1
+    return (yield from in_rounds(run_round, budget, worths_per_sample, tol))

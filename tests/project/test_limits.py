@@ -151,9 +151,9 @@ def test_where_a_regression_may_stop_short(monkeypatch):
         sizes = present.sum(axis=1)
         solution = designs._calibrate(present).solution
         leverage = np.einsum("ij,ji->i", present - sizes[:, None] / d, solution)
-        return np.allclose(np.bincount(sizes - 1, leverage), designs.strata(d)[0])
+        return np.allclose(np.bincount(sizes - 1, leverage), designs.strata(d).n_sizes)
 
-    monkeypatch.setattr(designs, "_CALIBRATING", 0)
+    monkeypatch.setattr(designs, "_MAX_CALIBRATION_WORK", 0)
     assert is_calibrated(LIMITS["unbiased_features"])
     assert not is_calibrated(LIMITS["unbiased_features"] + 1)
 

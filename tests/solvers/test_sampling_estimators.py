@@ -15,7 +15,7 @@ from bench import workloads
 from bench.measuring import honesty
 from shapbook.indices.owen import OwenValues
 from shapbook.inputs.columns import bin_codes
-from shapbook.solvers.allocation import allot
+from shapbook.solvers.allocation import allocate
 from shapbook.solvers.balanced_designs import balanced_design
 from shapbook.solvers.control_variates import (
     solve_control_variates,
@@ -25,7 +25,7 @@ from shapbook.solvers.designs import make_design, regress
 from shapbook.solvers.kernel import solve_kernel
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import Request, RowGame, array_game, drive
-from shapbook.solvers.variance.pooling import BINS
+from shapbook.solvers.variance.difference_estimator import N_BINS
 from shapbook.utils.chunking import LARGE_CELLS
 
 
@@ -45,7 +45,7 @@ SLOPES = np.random.default_rng(1).normal(size=P)
 
 
 def binned(table):
-    return np.column_stack([bin_codes(column, BINS) for _, column in table.items()])
+    return np.column_stack([bin_codes(column, N_BINS) for _, column in table.items()])
 
 
 def model(rows):
@@ -224,7 +224,7 @@ def test_a_few_background_rows_of_many_give_no_error_bar(solver, budget):
     assert np.isnan(run(solver, *case(3000)[:2], budget)[0].stderr).all()
 
 
-def test_samples_that_agree_by_luck_are_not_called_certain():
+def test_samples_that_agree_by_chance_are_not_called_certain():
     def rare(rows):
         return rows[:, :3].prod(axis=1) + rows[:, 3:].prod(axis=1)
 
@@ -253,14 +253,14 @@ def test_features_that_act_in_twos_are_exact_from_any_sample(solver):
 
 
 @pytest.mark.parametrize("design", [make_design(6, 12), balanced_design(6, 9)])
-def test_a_design_is_unbiased_over_all_seatings(design):
+def test_a_design_is_unbiased_over_all_assignments_to_columns(design):
     table = np.random.default_rng(0).normal(size=64)
     game = sb.Game(range(6), lambda s: table[s @ 2 ** np.arange(6)], vectorized=True)
     errors = []
-    for seats in map(list, permutations(range(6))):
-        present = design.present[:, seats]
-        halves = (game(present) - game(~present))[None, :, None] / 2
-        errors.append(regress(design, halves, table[None, -1:] - table[0])[0, seats, 0])
+    for columns in map(list, permutations(range(6))):
+        present = design.present[:, columns]
+        odd = (game(present) - game(~present))[None, :, None] / 2
+        errors.append(regress(design, odd, table[None, -1:] - table[0])[0, columns, 0])
     np.testing.assert_allclose(np.mean(errors, axis=0), sb.shapley(game), atol=1e-8)
 
 
@@ -307,15 +307,15 @@ def test_a_row_does_not_depend_on_the_others(method):
     assert not np.allclose(other.values, alone.values)
 
 
-def test_background_rows_are_drawn_with_their_stated_chances_at_any_cost():
+def test_background_rows_are_drawn_with_their_stated_probabilities_at_any_cost():
     rng = np.random.default_rng(0)
     weights, costs = rng.dirichlet(np.ones(40)), rng.integers(0, 30, size=40)
     stands_for = np.zeros(40)
     for _ in range(3000):
-        plan = allot(weights, costs, costs < 3, 400, rng, repeats=True)
-        assert plan.counts @ costs[plan.background_rows] <= 400
+        plan = allocate(weights, costs, costs < 3, 400, rng, needs_repeats=True)
+        assert plan.n_samples @ costs[plan.background_rows] <= 400
         stands_for[plan.background_rows] += (
-            weights[plan.background_rows] / plan.chances / 3000
+            weights[plan.background_rows] / plan.probabilities / 3000
         )
     np.testing.assert_allclose(stands_for, weights, atol=0.003)
 
@@ -332,7 +332,7 @@ def test_every_kind_of_column_can_be_binned():
         }
     )
     levels = binned(table)
-    assert levels.max() < BINS
+    assert levels.max() < N_BINS
     assert [len(set(column)) for column in levels.T] == [1, 11, 12, 3, 11, 11]
 
 

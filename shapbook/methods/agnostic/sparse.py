@@ -12,7 +12,7 @@ __all__ = []
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -28,14 +28,17 @@ from shapbook.methods.agnostic.batching import (
 )
 from shapbook.methods.agnostic.job import ModelAgnosticJob
 from shapbook.models.predictor import Answer
-from shapbook.solvers.background_sampling import MIN_BATCHES, Moments
-from shapbook.solvers.dummy_players import narrowed, relay, spread_out
+from shapbook.solvers.background_sampling import MIN_BATCHES, BackgroundSampler
+from shapbook.solvers.dummy_players import live_players, relay, with_dummies
 from shapbook.solvers.estimators import BATCHED_PERMUTATIONS, ENUMERATION
 from shapbook.solvers.exact import solve_exact
 from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
+from shapbook.solvers.variance.core import combine_independent
+from shapbook.solvers.variance.stopping import meets_tol
+from shapbook.solvers.variance.unsampled import unvisited_cells_error
 from shapbook.utils.chunking import LARGE_CELLS, slices
-from shapbook.utils.types import Floats, Ints, Matrix, Rng
+from shapbook.utils.types import Bools, Floats, Ints, Matrix, Rng
 
 # %% ../../../nbs/inside/methods/agnostic/sparse.ipynb #9b57bdef
 # The background rows that are solved exactly at once. More would make wider games.
@@ -45,8 +48,15 @@ _MAX_BATCH_ROWS = 32
 # The batches that we aim for, so that their scatter gives steady errors; and the most.
 _WANTED_BATCHES = 32
 _MAX_BATCHES = 512
-# An outlier lies so many median distances from the median: three standard deviations.
-_OUTLIER_DISTANCES = 4.5
+
+
+class _BatchPlan(NamedTuple):
+    """How a budget is spent on batches of background rows."""
+
+    max_batches: int
+    # The background rows in each batch, and the model rows that it may take.
+    background_rows: int
+    model_rows: int
 
 
 class _SparseGame:
@@ -66,6 +76,11 @@ class _SparseGame:
         self.game_sizes = np.diff(self.differs.indptr)
         self.unvisited = self.game_sizes > 1
 
+    @cached_property
+    def is_live(self) -> Bools:
+        """Which players differ from any background row. The others are dummies."""
+        return np.asarray(self.differs.sum(axis=0) > 0)
+
     def solve(self) -> Task[SolvedRows]:
         """Solve exactly if dispatch allows; else as one game, if that fits memory."""
         job = self.job
@@ -83,8 +98,10 @@ class _SparseGame:
             estimate = yield from self._in_batches(rng)
 
         if estimate.estimator != ENUMERATION and self.unvisited.any():
-            is_live = self.differs.sum(axis=0)[:, None] > 0
-            stderr = np.maximum(estimate.stderr, is_live * self._least_error())
+            min_stderr = unvisited_cells_error(
+                self.empty_worths, job.weights, job.stores, self.unvisited
+            )
+            stderr = np.maximum(estimate.stderr, self.is_live[:, None] * min_stderr)
             estimate = estimate._replace(stderr=stderr)
         base = job.weights @ self.empty_worths
         positions = self.row.positions
@@ -102,10 +119,11 @@ class _SparseGame:
         """Run a `solver` against some background rows, among the players who differ."""
         job = self.job
         differs = self.differs[background_rows]
-        live, player_of = narrowed(differs.indices, job.problem.player_of)
+        live, player_of = live_players(differs.indices, job.problem.player_of)
         pool = (self.row + job.sparse_background[background_rows]).matrix
 
         def ask_model(request: Request) -> Task[Floats]:
+            """Answer the solver's request, from the model's answers for masked rows."""
             present, requested = request
             if not len(requested):
                 return self.empty_worths[:0]
@@ -122,7 +140,7 @@ class _SparseGame:
             weights, live_differs, empty, self.full_worth, job.spent
         )
         estimate = yield from relay(solver(game), ask_model)
-        return spread_out(estimate, live, job.n_players)
+        return with_dummies(estimate, live, job.n_players)
 
     def _exactly(self) -> Task[Estimate]:
         """Exact values. They add up over the background rows, so go in groups."""
@@ -135,8 +153,8 @@ class _SparseGame:
             values += estimate.values
         return Estimate(values, np.zeros_like(values), ENUMERATION)
 
-    def _plan_batches(self) -> tuple[int, int, int]:
-        """The most batches, and the background rows and model rows for each."""
+    def _plan_batches(self) -> _BatchPlan:
+        """Cut the budget into batches, or refuse one that pays for too few of them."""
         job = self.job
         n_players = int(self.game_sizes.max())
         pair_rows = 2 * n_players  # For a permutation and its reverse, at worst.
@@ -154,46 +172,55 @@ class _SparseGame:
             )
         mean_pair_rows = 2 * job.weights @ self.game_sizes
         batch_size = np.clip(max_rows / n_batches / mean_pair_rows, 1, _MAX_BATCH_ROWS)
-        return n_batches, int(batch_size), max_rows // n_batches
+        return _BatchPlan(n_batches, int(batch_size), max_rows // n_batches)
 
     def _in_batches(self, rng: Rng) -> Task[Estimate]:
-        """Sample permutations against random batches of the background, and average."""
-        job, tol = self.job, self.job.budget.tol
-        most, size, rows_per_batch = self._plan_batches()
-        solver = partial(solve_permutation, budget=rows_per_batch, tol=None, rng=rng)
-        order, live = np.lexsort(self.empty_worths.T), self.differs.sum(axis=0) > 0
-        ends = np.cumsum(job.weights[order])
-        total = self.full_worth - job.weights @ self.empty_worths
-        row, shares = np.zeros(1, np.intp), np.full(size, 1 / size)
-        for done in range(1, most + 1):
-            places = (np.arange(size) + rng.random(size)) / size * ends[-1]
-            background_rows = order[np.searchsorted(ends, places)]
-            estimate = yield from self._against(background_rows, shares, solver)
-            values = estimate.values[None]
-            if done == 1:
-                moments = Moments(values, total[None])
-            moments.add(row, values)
-            if done == most or (tol and done % MIN_BATCHES == 0):
-                (values,), (stderr,) = moments.estimate(row, done, live)
-                if (stderr.max(axis=0) < (tol or 0) * np.abs(values).max(axis=0)).all():
-                    break
-        # If no value varied, none has taken up what the total lacks.
-        lacking = (total - values.sum(axis=0)) * live[:, None] / live.sum()
-        return Estimate(
-            values + lacking, np.hypot(stderr, lacking), BATCHED_PERMUTATIONS
-        )
+        """Sample permutations against random batches of the background, and average.
 
-    def _least_error(self) -> Floats:
-        """How far off a player may be, for its cells in unvisited background rows."""
-        job, weights = self.job, self.job.weights * self.unvisited
-        gaps = np.abs(self.empty_worths - np.median(self.empty_worths, axis=0))
-        far = np.maximum(gaps - _OUTLIER_DISTANCES * np.median(gaps, axis=0), 0)
-        each = np.diff(job.stores.indptr).mean() or 1
-        sizes = np.sqrt(job.weights @ (gaps - far) ** 2 / each) + far
-        met = job.stores.T @ (~self.unvisited * 1.0)
-        return np.asarray(
-            job.stores.T @ (weights[:, None] * sizes) / np.sqrt(1 + met[:, None])
+        It serves a background that is too large to be one game. It stops early if the
+        user's `tol` is met.
+        """
+        job = self.job
+        plan = self._plan_batches()
+        solver = partial(solve_permutation, budget=plan.model_rows, tol=None, rng=rng)
+        total = self.full_worth - job.weights @ self.empty_worths
+        sampler = BackgroundSampler(
+            job.weights,
+            self.empty_worths,
+            total[None],
+            self.is_live,
+            plan.background_rows,
+            favour_outliers=False,
         )
+        only_row = np.zeros(1, np.intp)
+        while sampler.n_batches < plan.max_batches:
+            batch = sampler.draw(rng)
+            estimate = yield from self._against(
+                batch.background_rows, batch.weights, solver
+            )
+            sampler.add(only_row, estimate.values[None])
+            if sampler.n_batches % MIN_BATCHES == 0 and self._may_stop(sampler):
+                break
+
+        (values,), (stderr,), _ = sampler.estimate(only_row)
+        # If no value varied, none has taken up what the total lacks. The live players
+        # then share it equally, and each one's share counts as an error too.
+        is_live = self.is_live[:, None]
+        lacking = (total - values.sum(axis=0)) * is_live / is_live.sum()
+        stderr = combine_independent(stderr, lacking)
+        return Estimate(values + lacking, stderr, BATCHED_PERMUTATIONS)
+
+    def _may_stop(self, sampler: BackgroundSampler) -> bool:
+        """Whether the user set a `tol`, and the batches so far meet it.
+
+        An output whose values are all 0 does not: the batches may have missed the few
+        background rows that move it.
+        """
+        tol = self.job.budget.tol
+        if not tol:
+            return False
+        (values,), (stderr,), _ = sampler.estimate(np.zeros(1, np.intp))
+        return bool(meets_tol(values, stderr, tol) and values.any(axis=0).all())
 
 # %% ../../../nbs/inside/methods/agnostic/sparse.ipynb #c0f1faac
 class SparseJob(ModelAgnosticJob):

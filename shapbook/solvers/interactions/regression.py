@@ -5,109 +5,226 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #b8bf7842
+# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #1e55df13
+# The Shapley interaction index of all pairs, by kriging on the game's even part.
+#
+# The even part is the mean of a coalition's worth and its complement's. With presence
+# written as a sign, +1 or -1, it is a constant, plus a term a s_i s_j for each pair of
+# players, plus such terms for the sets of 4, of 6 and so on. A set of t players adds
+# 4 a / (t - 1) to the index of each pair in it. We leave the constant and the pairs
+# free, give a set of t the prior variance rho^t, and take the best linear estimate.
+# Its weights are then adjusted to be unbiased over random assignments of the players to
+# the design's columns. All this depends only on the design, so it is done once.
+#
+# Here a "pair" is two players, and a "coalition" stands for itself and its complement.
+# A "block" is one design, run against one background row.
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.solvers import designs, one_thread
-from shapbook.solvers.designs import Design, by_player, make_design
-from shapbook.solvers.interactions.cyclic_permutations import by_pair, in_cells
+from shapbook.solvers import one_thread
+from shapbook.solvers.blocks import (
+    BlockFits,
+    ask_blocks,
+    assign_columns,
+    by_player,
+    make_efficient,
+)
+from shapbook.solvers.designs import Design, make_design, regress, regression_variances
+from shapbook.solvers.interactions.entries import by_player_pair, entries_from_pairs
 from shapbook.solvers.row_game import Asking, RowGame
 from shapbook.utils.types import Bools, Floats, Ints, Rng
 
-# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #6d64c480
-_RHO = 2.0  # Tuned, over the number of players. Half or twice that does as well.
+# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #863a5c81
+# The prior's rho is this over the number of players. It was tuned by trial, and half or
+# twice as much does as well.
+_TOTAL_RHO = 2.0
 
 
-class _Fit(NamedTuple):
-    """A design whose pairs are solved too. Its even part is taken from the empty's."""
+class _Prior(NamedTuple):
+    """The prior's covariances, for some coalitions' even parts and the indices."""
+
+    # (coalitions, coalitions)
+    of_coalitions: Floats
+    # (coalitions, pairs): of each even part with each pair's index.
+    with_indices: Floats
+    # The variance of any one index.
+    of_an_index: float
+
+
+def _prior(present: Bools) -> _Prior:
+    """Sum the prior over all even sets of players, for the coalitions `present`."""
+    n_players = present.shape[1]
+    rho = _TOTAL_RHO / n_players
+    members = present.astype(float)
+    signs = 2 * members - 1
+
+    # Over all sets, the sum is a product with a factor for each player. Its mean with
+    # the product for one coalition's complement keeps only the even sets.
+    n_agreeing = (n_players + signs @ signs.T) / 2
+    all_sets = (1 + rho) ** n_agreeing * (1 - rho) ** (n_players - n_agreeing)
+    of_complement = (1 - rho * rho) ** n_players / all_sets
+    of_coalitions = (all_sets + of_complement) / 2
+
+    # A set of t counts 1 / (t - 1) in an index, which is the mean of u^(t - 2) from -1
+    # to 1. So the sum over the sets that hold a pair is the mean of a product over the
+    # other players, and depends only on how many of those are present.
+    points, weights = np.polynomial.legendre.leggauss(n_players)
+    n_in = np.arange(n_players - 1)[:, None]
+    n_out = n_players - 2 - n_in
+    products = (1 + rho * points) ** n_in * (1 - rho * points) ** n_out
+    means = products @ weights / 2
+    first, second = np.triu_indices(n_players, 1)
+    n_others = members.sum(axis=1)[:, None] - members[:, first] - members[:, second]
+    pair_terms = 4 * rho**2 * signs[:, first] * signs[:, second]
+    with_indices = pair_terms * means[n_others.astype(np.intp)]
+
+    # An index's variance takes that share twice, and so a double mean.
+    double_products = (1 + rho * np.outer(points, points)) ** (n_players - 2)
+    of_an_index = 4 * rho**2 * weights @ double_products @ weights
+    return _Prior(of_coalitions, with_indices, of_an_index)
+
+
+def _remove_bias(present: Bools, weights: Floats, residual_precision: Floats) -> Floats:
+    """Adjust the `weights` (coalitions, pairs) of the indices, to make them unbiased.
+
+    With players in random columns, a coalition counts for a pair only by its size and
+    by how many of the two it holds. So the estimate is unbiased if the weights of each
+    such class add up to what the index itself gives it. Lagrange multipliers find the
+    change that does so with the least added variance. The `residual_precision`
+    (coalitions, coalitions) allows only changes that keep pairwise games exact.
+    """
+    n_players = present.shape[1]
+    sizes = present.sum(axis=1)
+    n_sizes = n_players // 2 + 1
+    has_size = np.eye(n_sizes)[sizes]
+    first, second = np.triu_indices(n_players, 1)
+    n_held = present[:, first].astype(int) + present[:, second]
+    # With half of the players, holding both is the complement of holding neither.
+    n_held[2 * sizes == n_players] %= 2
+    classes = [(n_held == number).astype(float) for number in range(3)]
+
+    def by_size(terms: Floats) -> Floats:
+        """Add up `terms` (coalitions, pairs) over the pairs, and within each size."""
+        return np.asarray(terms.sum(axis=1) @ has_size)
+
+    # The index counts a coalition with neither or both for the pair, and either one
+    # alone against it. These are its totals over all pairs: (number held, sizes).
+    total_per_size = 2 * len(first) / (n_players - 1)
+    wanted = np.outer([1, -2, 1], np.full(n_sizes, total_per_size))
+    if n_players % 2 == 0:  # This class is its own complement, so it counts only once.
+        wanted[1, -1] /= 2
+    wanted *= [by_size(in_class) > 0 for in_class in classes]
+    lacking = wanted - [by_size(in_class * weights) for in_class in classes]
+
+    gram = [
+        [
+            has_size.T @ (residual_precision * (row @ column.T)) @ has_size
+            for column in classes
+        ]
+        for row in classes
+    ]
+    multipliers = np.linalg.lstsq(np.block(gram), lacking.ravel(), rcond=1e-11)[0]
+    by_class = multipliers.reshape(3, -1)[n_held, sizes[:, None]]
+    return np.asarray(weights + residual_precision @ by_class)
+
+# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #d402c53d
+# A design cannot tell the pairs apart if its smallest singular value is below this
+# fraction of its largest. Another is then drawn.
+_MIN_SINGULAR_RATIO = 1e-3
+
+
+class _SolvedDesign(NamedTuple):
+    """A design with its estimate of the interactions, solved in advance.
+
+    Its matrices apply to the even parts less that of the empty coalition.
+    """
 
     design: Design
-    halves: Floats  # (pairs, n): turns the even part into half of each index.
-    misses: Floats  # (freedom, n): turns it into noise, of variance 1 under the prior.
-    variance: float  # Of the error in half an index, under the prior.
-
-
-def _prior(present: Bools) -> tuple[Floats, Floats, float]:
-    """Covariances: between coalitions, of those with each index, and of an index."""
-    d, members = present.shape[1], present.astype(float)
-    rho, signs, (i, j) = _RHO / d, 2 * members - 1, np.triu_indices(d, 1)
-    agree = (d + signs @ signs.T) / 2
-    between = (1 + rho) ** agree * (1 - rho) ** (d - agree)
-    between = (between + (1 - rho * rho) ** d / between) / 2
-    # A team of t counts 1 / (t - 1), which is the mean of u ** (t - 2) from -1 to 1.
-    (u, w), others = np.polynomial.legendre.leggauss(d), np.arange(d - 1)[:, None]
-    means = (1 + rho * u) ** others * (1 - rho * u) ** (d - 2 - others) @ w / 2
-    inside = members.sum(axis=1)[:, None] - members[:, i] - members[:, j]
-    across = 4 * rho**2 * signs[:, i] * signs[:, j] * means[inside.astype(np.intp)]
-    return between, across, 4 * rho**2 * w @ (1 + rho * np.outer(u, u)) ** (d - 2) @ w
-
-
-def _unbiased(present: Bools, weights: Floats, free: Floats) -> Floats:
-    """The `weights` (n, pairs), moved as little as `free` (n, n) allows."""
-    d, sizes = present.shape[1], present.sum(axis=1)
-    (i, j), by_size = np.triu_indices(d, 1), np.eye(d // 2 + 1)[sizes]
-    inside = present[:, i].astype(int) + present[:, j]
-    inside[2 * sizes == d] %= 2  # There, having both is the opposite of having neither.
-    kinds = [(inside == count).astype(float) for count in range(3)]
-    wanted = np.outer([1, -2, 1], 2 * len(i) / (d - 1) * np.ones(d // 2 + 1))
-    wanted[1, -1] /= 2 - d % 2
-    wanted *= [kind.sum(axis=1) @ by_size > 0 for kind in kinds]
-    lacking = wanted - [(kind * weights).sum(axis=1) @ by_size for kind in kinds]
-    gram = [[by_size.T @ (free * (a @ b.T)) @ by_size for b in kinds] for a in kinds]
-    prices = np.linalg.lstsq(np.block(gram), lacking.ravel(), rcond=1e-11)[0]
-    return np.asarray(weights + free @ prices.reshape(3, -1)[inside, sizes[:, None]])
+    # (pairs, coalitions): turns them into half of each index.
+    to_pairs: Floats
+    # (residuals, coalitions): turns them into what the pairs cannot explain, as
+    # independent residuals that have the variance 1 under the prior.
+    to_residuals: Floats
+    # The variance of the error in half an index, under the prior.
+    error_variance: float
 
 
 @lru_cache(maxsize=32)
-def _solved(d: int, n: int) -> _Fit:
-    i, j = np.triu_indices(d, 1)
+def _solve_design(n_players: int, n_coalitions: int) -> _SolvedDesign:
+    """Find a design that tells all the pairs apart, and the weights of its estimate."""
+    first, second = np.triu_indices(n_players, 1)
     for variant in count():
-        design = make_design(d, n, None, variant)
-        present = np.vstack([np.zeros(d, bool), design.present])
+        design = make_design(n_players, n_coalitions, None, variant)
+        present = np.vstack([np.zeros(n_players, bool), design.present])
         signs = 2.0 * present - 1
-        terms = np.c_[np.ones(n + 1), signs[:, i] * signs[:, j]]
-        left, sizes, right = np.linalg.svd(terms)
-        if sizes[-1] > 1e-3 * sizes[0]:  # Or else it cannot tell the pairs apart.
+        regressors = np.c_[np.ones(len(signs)), signs[:, first] * signs[:, second]]
+        left_vectors, singular_values, right_vectors = np.linalg.svd(regressors)
+        if singular_values[-1] > _MIN_SINGULAR_RATIO * singular_values[0]:
             break
-    between, across, own = _prior(present)
-    fitted, rest = np.hsplit(left, [len(sizes)])
-    misses = np.linalg.solve(np.linalg.cholesky(rest.T @ between @ rest), rest.T)
-    weights, free = 4 * (fitted / sizes @ right)[:, 1:], misses.T @ misses
-    weights = _unbiased(present, weights + free @ (across - between @ weights), free)
 
-    error = own + np.sum(weights * (between @ weights - 2 * across), axis=0).mean()
-    return _Fit(design, weights[1:].T / 2, misses[:, 1:], max(error, 0) / 4)
+    prior = _prior(present)
+    fitted_space, residual_space = np.hsplit(left_vectors, [len(singular_values)])
+    residual_covariance = residual_space.T @ prior.of_coalitions @ residual_space
+    to_residuals = np.linalg.solve(
+        np.linalg.cholesky(residual_covariance), residual_space.T
+    )
+    residual_precision = to_residuals.T @ to_residuals
 
-# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #85b6f087
-def fit_pairs(
-    game: RowGame, background_rows: Ints, d: int, n: int, rng: Rng
-) -> Asking[tuple[Floats, Floats]]:
-    """Values and variances, (background rows, cells, k), from a block of n pairs a background row."""
+    # Least squares gives a pair's coefficient, and its index is four times that.
+    # Kriging adds what the residuals predict of that estimate's error.
+    least_squares = 4 * (fitted_space / singular_values @ right_vectors)[:, 1:]
+    error_covariances = prior.with_indices - prior.of_coalitions @ least_squares
+    weights = least_squares + residual_precision @ error_covariances
+    weights = _remove_bias(present, weights, residual_precision)
+
+    explained = weights * (prior.of_coalitions @ weights - 2 * prior.with_indices)
+    error_variance = max(prior.of_an_index + np.sum(explained, axis=0).mean(), 0)
+    # The empty coalition's even part is subtracted from all, so its weights are
+    # dropped.
+    return _SolvedDesign(
+        design, weights[1:].T / 2, to_residuals[:, 1:], error_variance / 4
+    )
+
+# %% ../../../nbs/inside/solvers/interactions/regression.ipynb #7643d27a
+def fit_interactions(
+    game: RowGame, background_rows: Ints, width: int, n_coalitions: int, rng: Rng
+) -> Asking[BlockFits]:
+    """Estimate all entries, from one block for each of `background_rows`.
+
+    A block's design has `width` columns. Its even parts give the pairs, and its odd
+    parts give the Shapley values, by Kernel SHAP.
+    """
     with one_thread():
-        fit = _solved(d, n)
-    seats = designs.random_seats(game, background_rows, d, rng)
-    odd, even = yield from designs.ask_blocks(
-        game, background_rows, seats, fit.design.present, rng
+        solved = _solve_design(width, n_coalitions)
+    design = solved.design
+    column_of = assign_columns(game, background_rows, width, rng)
+    odd, even = yield from ask_blocks(
+        game, background_rows, column_of, design.present, rng
     )
     even -= (game.full + game.empty[background_rows, None]) / 2
     with one_thread():
-        values = designs.regress(
-            fit.design, odd, game.full - game.empty[background_rows]
-        )
-        errors = by_player(designs.fit_variances(fit.design, odd, values), seats)
-        halves, noise = fit.halves @ even, np.mean((fit.misses @ even) ** 2, axis=1)
-    values = designs.make_efficient(game, background_rows, by_player(values, seats))
-    live, (i, j) = (
-        game.differs[background_rows, :, None],
-        np.triu_indices(game.n_players, 1),
+        values = regress(design, odd, game.totals(background_rows))
+        value_variances = regression_variances(design, odd, values)
+        pairs = solved.to_pairs @ even
+        # The residuals show the scale of the prior, for each block and output.
+        scales = np.mean((solved.to_residuals @ even) ** 2, axis=1)
+
+    is_live = game.differs[background_rows, :, None]
+    first, second = np.triu_indices(game.n_players, 1)
+    both_live = is_live[:, first] & is_live[:, second]
+    values = make_efficient(game, background_rows, by_player(values, column_of))
+    pairs = both_live * by_player_pair(pairs, column_of, width)
+    entries = entries_from_pairs(pairs, game.n_players)
+    entries[:, : game.n_players] = values
+    entries[:, -game.n_players :] += values
+
+    # The sum of a player's pairs follows exactly from coalitions that every design
+    # holds. So a main effect has only the error of its Shapley value.
+    value_variances = is_live * by_player(value_variances, column_of)
+    pair_variances = both_live * solved.error_variance * scales[:, None]
+    return BlockFits(
+        entries, np.hstack([value_variances, pair_variances, value_variances])
     )
-    both = live[:, i] & live[:, j]
-    cells = in_cells(both * by_pair(halves, seats, d), game.n_players)
-    cells[:, : game.n_players] = values
-    cells[:, -game.n_players :] += values
-    parts = live * errors, both * fit.variance * noise[:, None], live * errors
-    return cells, np.hstack(parts)

@@ -5,134 +5,230 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #f43bd27a
+# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #61da5115
+# There are two estimators of the Shapley interaction index. `regression` has the
+# smaller errors, but needs more complementary pairs of coalitions than there are pairs
+# of players, for every background row. Where the budget does not allow that,
+# `cyclic_permutations` serves, and another solver gives the Shapley values.
+#
+# A result's entries are the Shapley values, then the pairs, then the main effects.
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shapbook.indices.shapley import SHAPLEY_VALUES
-from shapbook.solvers.allocation import allot, in_rounds
-from shapbook.solvers.designs import by_shape, size_blocks
+from shapbook.solvers.allocation import allocate
+from shapbook.solvers.blocks import BlockSizes, batches_by_shape, size_blocks
 from shapbook.solvers.dummy_players import relay
 from shapbook.solvers.estimators import CYCLIC_PERMUTATIONS, INTERACTION_REGRESSION
 from shapbook.solvers.exact import solve_exact
 from shapbook.solvers.interactions.cyclic_permutations import (
     estimate_by_cyclic_permutations,
 )
-from shapbook.solvers.interactions.regression import fit_pairs
+from shapbook.solvers.interactions.regression import fit_interactions
 from shapbook.solvers.row_game import Asking, Estimate, Request, RowGame, Solving
-from shapbook.solvers.variance.pooling import effective_freedom, widening
+from shapbook.solvers.variance.core import (
+    effective_dof,
+    stderr_from_variance,
+    sum_independent,
+)
+from shapbook.solvers.variance.stopping import in_rounds
 from shapbook.utils.chunking import CACHE_CELLS, LARGE_CELLS
 from shapbook.utils.types import Floats, Ints, Rng
 
-# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #9ac6e6f5
-_LEAST = 1.25  # Tuned: pairs of coalitions for each pair of players, to beat tables.
-_WIDEST_FIT = 40  # Players. Beyond that, solving a design takes many seconds.
-_WIDEST = 300  # Players. One table then takes 90,000 worths.
-_FOR_SINGLES = 8  # Tuned: beside tables, Shapley values get one part in so many.
-
+# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #a4439832
+# A sampler, which is given a game, a budget of model rows, a `tol` and a generator.
 Solver = Callable[[RowGame, int, float | None, Rng], Solving]
 
 
-def _among(game: RowGame, background_rows: Ints) -> RowGame:
-    """The part of a game that is due to some background rows. They keep their weights."""
-    own = (
-        game.weights[background_rows],
-        game.differs[background_rows],
-        game.empty[background_rows],
+def _solve_part(
+    game: RowGame, background_rows: Ints, solver: Callable[[RowGame], Solving]
+) -> Solving:
+    """Run a `solver` on the part of a game that is due to some `background_rows`.
+
+    They keep their weights, so the results for all the parts add up to the whole.
+    """
+    part = replace(
+        game,
+        weights=game.weights[background_rows],
+        differs=game.differs[background_rows],
+        empty=game.empty[background_rows],
+        levels=None,
     )
-    return replace(game, weights=own[0], differs=own[1], empty=own[2], levels=None)
-
-
-def _relabelled(solving: Solving, background_rows: Ints) -> Solving:
-    """A solver of `_among`, with its requests in terms of the whole game."""
+    if game.noisy:  # It has one background row, and its requests hold random keys.
+        return solver(part)
 
     def ask(request: Request) -> Asking[Floats]:
+        """Pass a request on, with its rows numbered as in the whole game."""
         return (
-            yield request._replace(
-                background_rows=background_rows[request.background_rows]
-            )
+            yield Request(request.present, background_rows[request.background_rows])
         )
 
-    return relay(solving, ask)
+    return relay(solver(part), ask)
 
 
-def _by_regression(game: RowGame, room: int, rng: Rng) -> Asking[Estimate | None]:
-    """None, with nothing asked, unless there is room for every background row."""
-    widths, pairs, exact = size_blocks(game, room, _LEAST, CACHE_CELLS)
-    if game.noisy or widths.max() > _WIDEST_FIT or 2 * pairs.sum() > room:
-        return None
-    allotted = allot(game.weights, 2 * pairs, exact, room, rng, repeats=False)
-    whole = np.flatnonzero(exact)
+def _by_regression(
+    game: RowGame, sizes: BlockSizes, max_worths: int, rng: Rng
+) -> Solving:
+    """Fit a regression for each background row, or enumerate its game if it is small.
+
+    One block of the `sizes` for every row must fit in `max_worths`.
+    """
+    allocation = allocate(
+        game.weights,
+        2 * sizes.n_pairs,
+        sizes.is_exact,
+        max_worths,
+        rng,
+        needs_repeats=False,
+    )
     values, variance = np.zeros((2, game.n_entries, game.n_outputs))
-    if len(whole):
-        values += (yield from _relabelled(solve_exact(_among(game, whole)), whole))[0]
-    shares, noises, freedom = game.weights / allotted.counts, [], []
-    for d, n, background_rows in by_shape(game, allotted, widths, pairs):
-        if not exact[background_rows[0]]:
-            cells, variances = yield from fit_pairs(game, background_rows, d, n, rng)
-            values += np.einsum("d,dck->ck", shares[background_rows], cells)
-            variance += np.einsum("d,dck->ck", shares[background_rows] ** 2, variances)
-            noises += [*(shares[background_rows] ** 2 * variances.sum(axis=(1, 2)))]
-            freedom += [n - d * (d - 1) / 2] * len(background_rows)
-    known = max(effective_freedom(np.array(noises), np.array(freedom)), 1)
-    return Estimate(values, np.sqrt(variance) * widening(known), INTERACTION_REGRESSION)
+    if sizes.is_exact.any():
+        exact = yield from _solve_part(
+            game, np.flatnonzero(sizes.is_exact), solve_exact
+        )
+        values += exact.values
+
+    block_weights = game.weights / allocation.n_samples
+    # Each block's part of the whole variance, and the degrees of freedom of its
+    # residuals.
+    block_variances: list[float] = []
+    block_dof: list[float] = []
+    for width, n_pairs, rows in batches_by_shape(game, allocation, sizes):
+        if sizes.is_exact[rows[0]]:
+            continue
+        fits = yield from fit_interactions(game, rows, width, n_pairs, rng)
+        weights = block_weights[rows]
+        values += np.einsum("b,bek->ek", weights, fits.values)
+        variance += np.einsum("b,bek->ek", weights**2, fits.variances)
+        block_variances.extend(weights**2 * fits.variances.sum(axis=(1, 2)))
+        block_dof.extend([n_pairs - width * (width - 1) / 2] * len(rows))
+    dof = max(effective_dof(np.array(block_variances), np.array(block_dof)), 1)
+    return Estimate(values, stderr_from_variance(variance, dof), INTERACTION_REGRESSION)
+
+# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #5883b54e
+# Beside cyclic permutations, the Shapley values get one part in so many of the budget.
+# It was tuned by trial: what they gain, the pairs lose.
+_BUDGET_PARTS = 8
+# A part of the background has at least so many rows and samples, for a standard error.
+_MIN_SAMPLES_PER_PART = 8
 
 
-def _by_tables(game: RowGame, room: int, singles: Solver, rng: Rng) -> Solving:
-    d, m, p = int(game.differs.sum(axis=1).max()), len(game.weights), game.n_players
-    spare = min(max(room // _FOR_SINGLES, 2 * d), room - d * (d - 1))
-    alone = replace(game, index=SHAPLEY_VALUES, elastic=False)
-    own = yield from singles(alone, spare * game.rows_per_worth, None, rng)
-    values, variance = np.zeros((2, game.n_entries, game.n_outputs))
-    # Each background row's cells are held, so a wide game takes its background rows in several parts.
-    room, typical = room - spare, max(np.mean(game.differs.sum(axis=1) ** 2), 1)
-    parts = min(m, room / typical) * values.size // LARGE_CELLS
-    parts = int(max(min(parts, room // (8 * d * d + 1), m // 8), 1))
-    for part in range(parts):
-        background_rows = np.arange(part, m, parts)
-        solving = estimate_by_cyclic_permutations(
-            _among(game, background_rows), room // parts, rng
+def _count_parts(game: RowGame, max_worths: int) -> int:
+    """In how many parts to take the background, so that each fits in memory.
+
+    All the entries are held for each background row that `max_worths` reach.
+    """
+    n_rows = len(game.weights)
+    sizes = game.game_sizes
+    mean_cost = max(float(np.mean(sizes**2)), 1)
+    n_rows_reached = min(n_rows, max_worths / mean_cost)
+    for_memory = n_rows_reached * (game.n_entries * game.n_outputs) // LARGE_CELLS
+    by_samples = max_worths // (_MIN_SAMPLES_PER_PART * int(sizes.max()) ** 2 + 1)
+    by_rows = n_rows // _MIN_SAMPLES_PER_PART
+    return int(max(min(for_memory, by_samples, by_rows), 1))
+
+
+def _as_entries(shapley: Estimate, n_entries: int) -> Estimate:
+    """Put estimated Shapley values into their entries, and into the main effects."""
+    n_players, n_outputs = shapley.values.shape
+    values, stderr = np.zeros((2, n_entries, n_outputs))
+    for entries in (slice(n_players), slice(-n_players, None)):
+        values[entries] = shapley.values
+        stderr[entries] = shapley.stderr
+    return Estimate(values, stderr)
+
+
+def _by_cyclic_permutations(
+    game: RowGame, max_worths: int, solve_for_values: Solver, rng: Rng
+) -> Solving:
+    """Sample the pairs by cyclic permutations, and the Shapley values separately.
+
+    A cyclic permutation is costly, so they may reach few background rows. The usual
+    sampler, `solve_for_values`, reaches more with a small part of the budget.
+    """
+    width = int(game.game_sizes.max())
+    # The values need one antithetic pair, and must leave enough for one circle.
+    for_values = max(max_worths // _BUDGET_PARTS, 2 * width)
+    for_values = min(for_values, max_worths - width * (width - 1))
+    plain_game = replace(game, index=SHAPLEY_VALUES, elastic=False)
+    shapley = yield from solve_for_values(
+        plain_game, for_values * game.rows_per_worth, None, rng
+    )
+
+    for_pairs = max_worths - for_values
+    n_parts = _count_parts(game, for_pairs)
+    solver = partial(
+        estimate_by_cyclic_permutations, max_worths=for_pairs // n_parts, rng=rng
+    )
+    estimates = []
+    for part in range(n_parts):
+        background_rows = np.arange(part, len(game.weights), n_parts)
+        estimates.append((yield from _solve_part(game, background_rows, solver)))
+    estimates.append(_as_entries(shapley, game.n_entries))
+    return sum_independent(estimates)._replace(estimator=CYCLIC_PERMUTATIONS)
+
+# %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #d5d5307d
+# The regression needs so many complementary pairs of coalitions for each pair of
+# players to beat cyclic permutations. It was tuned by trial.
+_MIN_REGRESSION_RATE = 1.25
+# Beyond so many differing players, solving the regression's design takes many seconds.
+_MAX_REGRESSION_PLAYERS = 40
+# The most differing players at all. One cyclic permutation then takes 90,000 worths.
+_MAX_PLAYERS = 300
+
+
+def _worths_per_sample(n_players: int) -> int:
+    """The worths of one cyclic permutation, and one antithetic pair for the values."""
+    return n_players * (n_players + 1)
+
+
+def _require_feasible(game: RowGame, budget: int) -> None:
+    """Refuse a game that is too wide, or a `budget` that cannot pay for one sample.
+
+    The budget that the message suggests also serves a row in which all players differ.
+    """
+    width = int(game.game_sizes.max())
+    if width > _MAX_PLAYERS:
+        raise ValueError(
+            f"Interactions are sampled among at most {_MAX_PLAYERS} players, and "
+            f"{width:,} matter here. Join the columns that you care less about with "
+            "groups=."
         )
-        found = yield from (
-            solving if parts == 1 else _relabelled(solving, background_rows)
+    if budget // game.rows_per_worth < _worths_per_sample(width):
+        enough = _worths_per_sample(game.n_players) * game.rows_per_worth + game.spent
+        raise ValueError(
+            f"budget={budget + game.spent:,} is too small for one sample of the pairs "
+            f"of {game.n_players:,} players. Raise it to at least {enough:,}."
         )
-        values, variance = values + found.values, variance + found.stderr**2
-    for ends in (slice(p), slice(-p, None)):
-        values[ends] += own.values
-        variance[ends] += own.stderr**2
-    return Estimate(values, np.sqrt(variance), CYCLIC_PERMUTATIONS)
 
 
 def solve_pairs(
-    singles: Solver,
+    solve_for_values: Solver,
     try_regression: bool,
     game: RowGame,
     budget: int,
     tol: float | None,
     rng: Rng,
 ) -> Solving:
-    """Interactions, by a regression if it may be tried and fits, or else by permutations.
+    """Sample a game's interactions, from `budget` model rows or until `tol` is met.
 
-    The solver `singles` gives Shapley values alone."""
-    room, d = budget // game.rows_per_worth, int(game.differs.sum(axis=1).max())
-    if d > _WIDEST:
-        raise ValueError(
-            f"Interactions are sampled among at most {_WIDEST} players, and {d:,} "
-            "matter here. Join the columns that you care less about with groups=."
-        )
-    if room < d * (d + 1):
-        raise ValueError(
-            f"budget={budget + game.spent:,} is too small for one sample of the pairs "
-            f"of {game.n_players:,} players. Raise it to at least "
-            f"{game.n_players * (game.n_players + 1) * game.rows_per_worth + game.spent:,}."
-        )
+    With `try_regression`, that estimator is used where it can serve. Otherwise cyclic
+    permutations are, and `solve_for_values` gives the Shapley values.
+    """
+    _require_feasible(game, budget)
+    width = int(game.game_sizes.max())
+    may_regress = try_regression and not game.noisy and width <= _MAX_REGRESSION_PLAYERS
 
-    def attempt(size: int) -> Solving:
-        found = None
-        if try_regression:
-            found = yield from _by_regression(game, size, rng)
-        return found or (yield from _by_tables(game, size, singles, rng))
+    def run_round(max_worths: int) -> Solving:
+        """One estimate: by regression if `max_worths` reach every background row."""
+        if may_regress:
+            sizes = size_blocks(game, max_worths, _MIN_REGRESSION_RATE, CACHE_CELLS)
+            if 2 * sizes.n_pairs.sum() <= max_worths:
+                return _by_regression(game, sizes, max_worths, rng)
+        return _by_cyclic_permutations(game, max_worths, solve_for_values, rng)
 
-    return (yield from in_rounds(attempt, room, d * (d + 1), tol))
+    max_worths = budget // game.rows_per_worth
+    return (yield from in_rounds(run_round, max_worths, _worths_per_sample(width), tol))

@@ -5,206 +5,158 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #45f069b0
+# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #bab8fef7
+# Two-stage sampling. First background rows are drawn, each with a known probability c,
+# or else all are taken. Then the game of each is sampled. With a = weight / c, the
+# Horvitz-Thompson weight, the variance of the result is about the sum over drawn rows
+#
+#     a^2 (1 - c) residual^2     "between" rows, where the residual is the difference
+#                                estimator's
+#   + a^2 c variance             "within" rows, where the variance is that of the row's
+#                                own estimate.
+#
+# "dof" stands for degrees of freedom. `make bench BENCH=coverage` measures how often
+# the resulting intervals hold the truth.
 import numpy as np
 
-from shapbook.solvers.allocation import Allotment
+from shapbook.solvers.allocation import Allocation
 from shapbook.solvers.estimators import ENUMERATION
 from shapbook.solvers.row_game import Estimate, RowGame
-from shapbook.solvers.variance.rare_events import Events, by_swings
-from shapbook.utils.types import TINY, Bools, Floats, Ints, Rng
-
-# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #cd3454af
-BINS = 12  # Tuned. Eleven for a column's values, and one for its gaps.
-_LEAN = 0.5  # Tuned: the samples' worth by which a bin leans on its player's mean.
-_FEW_REPEATS = (
-    4  # Tuned: a few repeats tend to miss the background rows with most of the noise.
+from shapbook.solvers.variance.core import (
+    MIN_DOF,
+    effective_dof,
+    mean_player_variance,
+    stderr_from_variance,
+    with_unseen_variance,
 )
-_CHARGE = 0.25  # Tuned: the share of one more sample that each player is charged for.
-_UNSEEN = (
-    1.5  # Tuned: so many standard errors cover the excess of unseen background rows.
-)
+from shapbook.solvers.variance.difference_estimator import extrapolate
+from shapbook.solvers.variance.rare_events import Events
+from shapbook.solvers.variance.unsampled import out_of_range_error
+from shapbook.utils.types import Floats, Rng
+
+# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #8d0867de
+# Each player is charged for this part of one more sample, since its own samples may
+# agree by chance. It was tuned by trial.
+_UNSEEN_SAMPLES = 0.25
+# An error below this fraction of the predictions is only rounding.
+_ROUNDING = 1e-14
+# If no sample differed from another, it takes so many degrees of freedom to believe
+# that there is no noise.
+_MIN_DOF_IF_CONSTANT = 6
 
 
-class Tally:
-    """Running sums of the samples, each (cells, k), of the background rows in an allotment."""
+def _stderr(game: RowGame, variance: Floats, dof: Floats) -> Floats:
+    """Standard errors from a `variance` and its `dof`, all (players, outputs).
 
-    def __init__(self, game: RowGame, allotted: Allotment) -> None:
-        shape = (len(allotted.background_rows), game.n_entries, game.n_outputs)
-        self.counts = np.zeros(len(allotted.background_rows))
-        self.origins, self.sums, self.squares = np.zeros((3, *shape))
-
-    def add(self, places: Ints, samples: Floats) -> None:
-        """Count samples of the background rows at the allotted `places`, which are sorted."""
-        seen, starts, counts = np.unique(places, return_index=True, return_counts=True)
-        fresh = self.counts[seen] == 0
-        self.origins[seen[fresh]] = samples[starts[fresh]]
-        offsets = samples - self.origins[places]
-        self.counts[seen] += counts
-        self.sums[seen] += np.add.reduceat(offsets, starts)
-        self.squares[seen] += np.add.reduceat(offsets**2, starts)
-
-    def means(self) -> Floats:
-        return self.origins + self.sums / self.counts[:, None, None]
-
-    def mean_squares(self) -> Floats:
-        offsets = self.squares + 2 * self.origins * self.sums
-        return self.origins**2 + offsets / self.counts[:, None, None]
-
-    def variances(self, exact: Bools, swings: Floats | None = None) -> Floats:
-        """The variance of each mean. A background row with one sample borrows the others'.
-
-        It borrows in proportion to its mean squared `swings`, if they are known.
-        """
-        counts = self.counts[:, None, None]
-        scatter = np.maximum(self.squares - self.sums**2 / counts, 0)
-        spread = scatter / np.maximum(counts - 1, 1)
-        repeated = self.counts > 1
-        if repeated.any() and (lone := ~repeated & ~exact).any():
-            borrowed = spread[repeated].mean(axis=0)
-            if swings is not None:
-                borrowed = by_swings(spread[repeated], swings[repeated], swings[lone])
-            spread[lone] = (1 + _FEW_REPEATS / repeated.sum()) * borrowed
-        return spread / counts
-
-# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #f160447c
-def _guess(
-    game: RowGame, bins: Ints, background_rows: Ints, means: Floats, sizes: Floats
-) -> tuple[Floats, Floats]:
-    """From sampled `background_rows`: a value for each bin, and each player's share of the rest.
-
-    `bins` numbers every (player, bin), the last of each player being "a dummy".
+    They allow for how little is known of the variance itself, and are NaN where that is
+    too little. A player who never differs from the background gets 0.
     """
-    table = np.zeros((game.n_players, BINS + 1, game.n_outputs))
-    scatter = np.zeros((game.n_players, game.n_outputs))
-    if len(background_rows) > 1:
-        cells, sizes = (
-            bins[background_rows].ravel(),
-            np.repeat(sizes / sizes.mean(), game.n_players),
-        )
-        slots, outputs = game.n_players * (BINS + 1), np.moveaxis(means, 2, 0)
-        counts = np.bincount(cells, sizes, slots).reshape(game.n_players, -1, 1)[:, :-1]
-        totals = [np.bincount(cells, sizes * m.ravel(), slots) for m in outputs]
-        sums = np.stack(totals, axis=1).reshape(table.shape)[:, :-1]
-        overall = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), TINY)
-        table[:, :-1] = (sums + _LEAN * overall[:, None]) / (counts + _LEAN)
-        scatter = (
-            (means - table.reshape(-1, game.n_outputs)[bins[background_rows]]) ** 2
-        ).sum(axis=0)
-    scatter = np.where(scatter.any(axis=0), scatter, game.differs.max(axis=0)[:, None])
-    return table.reshape(-1, game.n_outputs), scatter / scatter.sum(axis=0)
+    is_live = game.is_live
+    usable_dof = np.maximum(dof, 1)
+    charged = with_unseen_variance(variance, is_live, usable_dof, _UNSEEN_SAMPLES)
+    stderr = stderr_from_variance(charged, usable_dof)
 
-
-def _extrapolate(
-    game: RowGame, allotted: Allotment, means: Floats, rng: Rng
-) -> tuple[Floats, Floats]:
-    """The estimate from a sample of background rows, and how far each misses its guess."""
-    sizes = game.weights[allotted.background_rows] / allotted.chances
-    levels = 0 if game.levels is None else game.levels
-    bins = np.where(game.differs, levels, BINS) + (BINS + 1) * np.arange(game.n_players)
-    sides = rng.integers(2, size=len(bins))
-    sides[allotted.background_rows] = rng.permutation(len(sizes)) % 2
-    gains = game.full - game.empty
-    values, misses = np.zeros((game.n_players, game.n_outputs)), np.empty_like(means)
-    for side in (0, 1):
-        here, everyone = sides[allotted.background_rows] == side, sides == side
-        background_rows, weights = (
-            allotted.background_rows[here],
-            game.weights[everyone],
-        )
-        other = allotted.background_rows[~here], means[~here], sizes[~here]
-        table, shares = _guess(game, bins, *other)
-        mass = np.bincount(
-            bins[everyone].ravel(), weights.repeat(game.n_players), len(table)
-        )
-        guess = (
-            (mass[:, None] * table)
-            .reshape(game.n_players, -1, game.n_outputs)
-            .sum(axis=1)
-        )
-        values += guess + shares * (weights @ gains[everyone] - guess.sum(axis=0))
-        miss = means[here] - table[bins[background_rows]]
-        miss -= shares * miss.sum(axis=1, keepdims=True)
-        correction = np.tensordot(sizes[here], miss, 1)
-        values += correction
-        misses[here] = miss - correction / max(sizes[here].sum(), TINY)
-    return values, misses
-
-# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #4c3c31a7
-def effective_freedom(sizes: Floats, freedom: Floats | float) -> float:
-    """The degrees of freedom of a sum of variances of the given sizes."""
-    sizes = sizes / max(sizes.max(initial=0), TINY)
-    return float(sizes.sum() ** 2 / max(np.sum(sizes**2 / freedom), TINY))
-
-
-def widening(freedom: Floats | float) -> Floats:
-    """What makes 1.96 standard errors cover 95%, with so many degrees of freedom."""
-    from scipy.special import stdtrit
-
-    return np.asarray(stdtrit(freedom, 0.975) / 1.959964)
-
-
-def _stderr(game: RowGame, variance: Floats, freedom: Floats) -> Floats:
-    """Standard errors that allow for how little is known of the variances."""
-    live, known = game.differs.max(axis=0)[:, None], np.maximum(freedom, 1)
-    typical = variance.sum(axis=0) / live.sum()
-    stderr = np.sqrt(variance + _CHARGE * typical / known) * widening(known)
+    typical_error = stderr_from_variance(mean_player_variance(variance, is_live))
     scale = np.maximum(np.abs(game.full), np.abs(game.empty).max(axis=0))
-    still = np.sqrt(typical) <= 1e-14 * scale  # Nothing varied, but for rounding.
-    unknown = freedom < np.where(still, 6, 2.99)
-    return np.where(live, np.where(unknown, np.nan, stderr), 0)
+    nothing_varied = typical_error <= _ROUNDING * scale
+    stderr[dof < np.where(nothing_varied, _MIN_DOF_IF_CONSTANT, MIN_DOF)] = np.nan
+    stderr[~is_live] = 0
+    return stderr
 
 
-def _unseen(game: RowGame, allotted: Allotment) -> Floats:
-    """An error (k,) for the background rows that predict far outside the sample's range."""
-    seen = game.empty[allotted.background_rows]
-    margin = np.ptp(seen, axis=0) / 2
-    inside = game.empty.clip(seen.min(axis=0) - margin, seen.max(axis=0) + margin)
-    return np.asarray(game.weights @ np.abs(game.empty - inside) / _UNSEEN)
+def _within_dof(allocation: Allocation, weights: Floats, row_dof: Floats) -> float:
+    """The degrees of freedom of the variance within rows, from each row's `row_dof`.
+
+    The rows' samples are taken to be equally noisy, so that a row's part of the
+    variance follows from its Horvitz-Thompson weight, in `weights`, and its number of
+    samples. A borrowed variance counts for one, but the sum is at most what all rows
+    really have.
+    """
+    is_estimated = np.isfinite(row_dof)
+    parts = weights**2 * allocation.probabilities / allocation.n_samples
+    dof = effective_dof(parts[is_estimated], np.maximum(row_dof[is_estimated], 1))
+    return float(min(dof, row_dof[is_estimated].sum()))
+
+
+def _two_stage_dof(
+    between: Floats, total: Floats, between_dof: float, within_dof: float
+) -> Floats:
+    """The degrees of freedom of each `total` variance, of which `between` is one part.
+
+    This is the Welch-Satterthwaite formula for two parts, for each player and output.
+    """
+    share = np.divide(between, total, out=np.ones_like(total), where=total > 0)
+    between_term = share**2 / max(between_dof, 0.5)
+    within_term = (1 - share) ** 2 / max(within_dof, 0.5)
+    return np.asarray(1 / (between_term + within_term))
+
+# %% ../../../nbs/inside/solvers/variance/pooling.ipynb #ea6a8871
+# The fewest degrees of freedom at which the variance within rows is used, if the
+# residuals between rows can stand in for it.
+_MIN_WITHIN_DOF = 3
+# The fewest drawn background rows whose residuals give a standard error.
+_MIN_DRAWN_ROWS = 5
 
 
 def pool(
     game: RowGame,
-    allotted: Allotment,
+    allocation: Allocation,
     means: Floats,
     variances: Floats,
-    freedom: Floats,
+    row_dof: Floats,
     rng: Rng,
-    swings: Events | None = None,
+    order_effects: Events | None = None,
 ) -> Estimate:
-    """One estimate from each background row's `means` and their `variances`, (background rows, p, k).
+    """Join the estimates against the background rows in `allocation` into one.
 
-    `freedom` holds the degrees of freedom of each background row's variances: 0 if they are
-    borrowed, and infinite if the means are exact. Walks also give their `swings`.
+    The result names no estimator, unless it turns out to be exact.
+
+    Parameters
+    ----------
+    means, variances : arrays of shape (sampled rows, players, outputs)
+        Each row's estimated values, and their variances.
+    row_dof : array of shape (sampled rows,)
+        The degrees of freedom of each row's variances: 0 if they are borrowed from
+        other rows, and infinite if its values are exact.
+    order_effects : Events, optional
+        From permutation sampling, to charge for rare effects that it may have missed.
     """
-    sizes, chances = (
-        game.weights[allotted.background_rows] / allotted.chances,
-        allotted.chances,
-    )
-    rough = np.isfinite(freedom)
-    parts = (sizes**2 * chances / allotted.counts)[rough]
-    known = effective_freedom(parts, np.maximum(freedom[rough], 1))
-    known = min(known, freedom[rough].sum())
-    within: Floats = np.tensordot(sizes**2 * chances, variances, 1)
-    live = int(game.differs.any(axis=0).sum())
-    if len(sizes) == len(game.weights) and (chances == 1).all():
-        values = np.tensordot(sizes, means, 1)
-        if not rough.any():
+    weights = allocation.horvitz_thompson_weights(game.weights)
+    probabilities = allocation.probabilities
+    is_estimated = np.isfinite(row_dof)
+    n_drawn = len(weights)
+    n_live = int(game.is_live.sum())
+    within: Floats = np.tensordot(weights**2 * probabilities, variances, 1)
+    within_dof = _within_dof(allocation, weights, row_dof)
+
+    if n_drawn == len(game.weights) and (probabilities == 1).all():
+        values = np.tensordot(weights, means, 1)
+        if not is_estimated.any():
             return Estimate(values, np.zeros_like(values), ENUMERATION)
-        if swings is not None:
-            within = within + swings.unmet(within, live)
-        return Estimate(values, _stderr(game, within, np.full_like(within, known)))
-    values, misses = _extrapolate(game, allotted, means, rng)
-    if rough.any() and known < 3:  # Then let the misses speak for all of the noise.
-        chances, within = np.where(rough, 0, chances), np.zeros_like(within)
-    parts = sizes**2 * (1 - chances)
-    drawn = effective_freedom(parts, 1) * (1 - 2 / len(sizes))
-    between = np.tensordot(parts, misses**2, 1) * len(sizes) / max(len(sizes) - 2, 1)
-    between += _unseen(game, allotted) ** 2
+        if order_effects is not None:
+            within = within + order_effects.missed_variance(within, n_live)
+        return Estimate(values, _stderr(game, within, np.full_like(within, within_dof)))
+
+    values, residuals = extrapolate(game, allocation, means, rng)
+    if is_estimated.any() and within_dof < _MIN_WITHIN_DOF:
+        # The residuals include the noise within rows, so let them count in full.
+        probabilities = np.where(is_estimated, 0, probabilities)
+        within = np.zeros_like(within)
+    factors = weights**2 * (1 - probabilities)
+    # The residuals were centred in two folds, which took two degrees of freedom.
+    between = np.tensordot(factors, residuals**2, 1) * n_drawn / max(n_drawn - 2, 1)
+    between_dof = effective_dof(factors, 1) * (1 - 2 / n_drawn)
+    between += (
+        out_of_range_error(game.empty, game.weights, allocation.background_rows) ** 2
+    )
     total: Floats = between + within
-    share = np.divide(between, total, out=np.ones_like(total), where=total > 0)
-    both = 1 / (share**2 / max(drawn, 0.5) + (1 - share) ** 2 / max(known, 0.5))
-    events = Events.of(parts, misses**2, misses**4, np.ones_like(allotted.counts))
-    events = events if swings is None else events.joined(swings)
-    total += events.unmet(total, live)
-    return Estimate(values, _stderr(game, total, both * (len(sizes) > 4)))
+    dof = _two_stage_dof(between, total, between_dof, within_dof)
+    if n_drawn < _MIN_DRAWN_ROWS:
+        dof = np.zeros_like(dof)
+
+    one_each = np.ones_like(allocation.n_samples)
+    events = Events.from_moments(factors, residuals**2, residuals**4, one_each)
+    if order_effects is not None:
+        events = events.joined(order_effects)
+    total += events.missed_variance(total, n_live)
+    return Estimate(values, _stderr(game, total, dof))
