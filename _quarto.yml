@@ -180,6 +180,7 @@ book:
         - nbs/inside/methods/align/text_refusal.ipynb
     - part: nbs/inside/methods/dispatch/index.ipynb
       chapters:
+        - nbs/inside/methods/dispatch/break_even.ipynb
         - nbs/inside/methods/dispatch/conditions.ipynb
         - nbs/inside/methods/dispatch/obstacles.ipynb
         - nbs/inside/methods/dispatch/routes.ipynb
@@ -196,10 +197,15 @@ book:
       chapters:
         - nbs/inside/methods/specific/components.ipynb
         - nbs/inside/methods/specific/discontinuities.ipynb
+        - nbs/inside/methods/specific/feature_map.ipynb
         - nbs/inside/methods/specific/feature_map_check.ipynb
         - nbs/inside/methods/specific/job.ipynb
+        - nbs/inside/methods/specific/kernels.ipynb
         - nbs/inside/methods/specific/linear.ipynb
         - nbs/inside/methods/specific/nonadditive.ipynb
+        - nbs/inside/methods/specific/reading.ipynb
+        - nbs/inside/methods/specific/summand_features.ipynb
+        - nbs/inside/methods/specific/summand_worths.ipynb
         - nbs/inside/methods/specific/tree.ipynb
     - part: nbs/inside/models/index.ipynb
       chapters:

@@ -19,8 +19,9 @@ from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, texts
 from shapbook.methods import budget, dispatch, pacing
 from shapbook.methods.agnostic import cached, imputation, repeatability
+from shapbook.methods.dispatch import break_even, targets
 from shapbook.methods.probing import covering_arrays, dependencies
-from shapbook.methods.specific import job, nonadditive
+from shapbook.methods.specific import job
 from shapbook.models import losses, network_state, predictor
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
 from shapbook.running import results, review, time_estimate
@@ -76,7 +77,7 @@ LIMITS: Limits = {
     "gp_players": gaussian_process._WIDEST,
     # Model-specific methods
     "rule_players": covering_arrays.RULE_PLAYERS,
-    "probing_factor": job._TRIED_A_CALL,
+    "probing_factor": break_even.PROBED_ROWS_PER_MODEL_ROW,
     "joined_players": dependencies.MAX_JOINED,
     "all_joined_players": 3,
     "joined_masked_rows": dependencies.MAX_MASKED_ROWS,
@@ -97,14 +98,14 @@ LIMITS: Limits = {
     "interaction_max_background": budget.MAX_SAMPLES,
     "regression_factor": sampling._LEAST,
     "regression_players": sampling._WIDEST_FIT,
-    "loss_cells": nonadditive._MIN_TABLED,
-    "loss_samples": nonadditive._WALKS,
+    "loss_cells": targets.MIN_LOSS_CELLS,
+    "loss_samples": targets.LOSS_SAMPLES,
     "log_loss": round(-math.log(losses._MIN_PROBABILITY)),
-    "loss_rounding_percent": 100 * job._LOSS_SLACK,
+    "loss_rounding_percent": 100 * job._LOSS_RELATIVE_MARGIN,
     # Sparse rows
     "sparse_samples": budget.MAX_SPARSE_SAMPLES,
-    "sparse_coefficients": nonadditive._MAX_LINES,
-    "sparse_background_cells": nonadditive.LARGE_CELLS,
+    "sparse_coefficients": break_even.MAX_SPARSE_COEFFICIENTS,
+    "sparse_background_cells": break_even.MAX_SPARSE_BACKGROUND_CELLS,
     "dense_cells": sparse._MAX_DENSE,
     # Texts, images and networks
     "segments": segmented.MAX_SEGMENTS,

@@ -6,6 +6,10 @@
 __all__ = ['explain_dask']
 
 # %% ../../nbs/inside/running/cluster.ipynb #13903c3f
+# A row's values depend on no other row, so each partition is explained by itself,
+# wherever Dask puts it. Three things need care: Dask changes the dtypes of text and
+# categories, it runs several tasks in one process, and it must know the result's
+# columns before anything is computed.
 import sys
 import threading
 import warnings
@@ -25,57 +29,104 @@ from ..models.tolerance import disagree
 from .cores import core_share, kernel_threads
 from .parcels import Parcel
 from ..utils.messages import listing
-from ..utils.types import Name, Native
+from ..utils.types import Bools, Name, Native
 
-# %% ../../nbs/inside/running/cluster.ipynb #360988c3
+# %% ../../nbs/inside/running/cluster.ipynb #81414f43
 _KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False})."
 
 
-def _gaps(column: pd.Series) -> list[object]:
-    """The ways in which a column of text spells a gap."""
-    if sort_of(column) != "text" and column.notna().any():
-        raise TypeError(f"Dask turned column {column.name!r} into text. {_KEEP_TEXT}")
-    return list({type(gap): gap for gap in column[column.isna()]}.values())
+def _missing_marker(background_column: pd.Series, default: Any) -> Any:
+    """How an object column of the background writes a missing value, such as None.
 
-
-def _as_at_home(
-    part: pd.DataFrame, table: pd.DataFrame, known: list[Name], gap: Any = np.nan
-) -> pd.DataFrame:
-    """`part` with the text and categories of `table`, except in the `known` columns.
-
-    `gap` is for the columns in which `table` does not show how a gap is spelt.
+    It is `default` if the column has none, or has several kinds. If the column holds
+    anything but text, Dask has destroyed the rows' values, and this raises.
     """
-    part = part.copy(deep=False)
-    for name, dtype in part.dtypes.items():
-        home = table[name].dtype if name in table else np.dtype(object)
-        if isinstance(dtype, pd.StringDtype) and dtype != home:
-            gaps = _gaps(table[name]) if name in table and home == "O" else [np.nan]
-            spelt: Any = gaps[0] if len(gaps) == 1 and name in table else gap
-            text = part[name].to_numpy(dtype=object, na_value=spelt)
-            home = home if isinstance(home, pd.StringDtype) else np.dtype(object)
-            part[name] = pd.Series(text, index=part.index, dtype=home)
-        elif isinstance(dtype, pd.CategoricalDtype) and name not in known:
-            labels = pd.Index(part[name].dropna().unique().tolist()).sort_values()
-            if isinstance(home, pd.CategoricalDtype):
-                new = labels[~labels.isin(home.categories)]
-                labels = home.categories.append(new) if len(new) else home.categories
-            elif len(part):
-                continue
-            part[name] = part[name].cat.set_categories(labels)
-    return part
+    if sort_of(background_column) != "text" and background_column.notna().any():
+        name = background_column.name
+        raise TypeError(f"Dask turned column {name!r} into text. {_KEEP_TEXT}")
+    missing = background_column[background_column.isna()]
+    markers = list({type(marker): marker for marker in missing}.values())
+    return markers[0] if len(markers) == 1 else default
+
+
+def _restore_text(
+    column: pd.Series, background_column: pd.Series | None, default_missing: Any
+) -> pd.Series:
+    """A `column` of Dask's strings, as text of the kind that the background has.
+
+    That is the background's own string dtype, if it has one, and otherwise objects.
+    `default_missing` marks missing values where the background does not show how.
+    """
+    dtype: Any = np.dtype(object)
+    if background_column is None:
+        missing = default_missing
+    elif background_column.dtype == object:
+        missing = _missing_marker(background_column, default_missing)
+    else:
+        missing = np.nan
+        if isinstance(background_column.dtype, pd.StringDtype):
+            dtype = background_column.dtype
+    text = column.to_numpy(dtype=object, na_value=missing)
+    return pd.Series(text, index=column.index, dtype=dtype)
+
+
+def _restore_categories(column: pd.Series, background_dtype: Any) -> pd.Series:
+    """A categorical `column`, with the background's categories and so with its codes.
+
+    Labels that the background lacks come last, sorted. If it has no categories, the
+    column stays as it is, except that an empty one loses Dask's placeholder category.
+    """
+    labels = pd.Index(column.dropna().unique().tolist()).sort_values()
+    if not isinstance(background_dtype, pd.CategoricalDtype):
+        return column if len(column) else column.cat.set_categories(labels)
+    categories = background_dtype.categories
+    new_labels = labels[~labels.isin(categories)]
+    if len(new_labels):
+        categories = categories.append(new_labels)
+    return column.cat.set_categories(categories)
+
+
+def _restore_dtypes(
+    partition: pd.DataFrame,
+    background: pd.DataFrame,
+    known_categoricals: list[Name],
+    default_missing: Any = np.nan,
+) -> pd.DataFrame:
+    """A `partition` whose text and categories are like those of the `background`.
+
+    `known_categoricals` names the columns whose categories Dask knows to be the same
+    in every partition. Those are the user's own, and are left alone.
+    """
+    restored = partition.copy(deep=False)
+    for name, dtype in partition.dtypes.items():
+        background_column = background.get(name)
+        background_dtype = getattr(background_column, "dtype", np.dtype(object))
+        if isinstance(dtype, pd.StringDtype) and dtype != background_dtype:
+            column = partition[name]
+            restored[name] = _restore_text(column, background_column, default_missing)
+        elif isinstance(dtype, pd.CategoricalDtype) and name not in known_categoricals:
+            restored[name] = _restore_categories(partition[name], background_dtype)
+    return restored
 
 # %% ../../nbs/inside/running/cluster.ipynb #894cf9b9
-def _flat(e: Explanation, stderr: bool) -> pd.DataFrame:
-    """An Explanation as a table with one level of names."""
+def _flat_table(e: Explanation, with_stderr: bool) -> pd.DataFrame:
+    """An explanation as a table with one level of column names, as Parquet needs.
+
+    The columns are the players, the base value, the prediction, and perhaps the
+    standard errors. With several outputs, each is there once for each output.
+    """
     players = [str(name) for name in e.feature_names]
-    ends = ["base_value", "prediction"]
-    while set(ends) & set(players):
-        ends = [f"{name}_" for name in ends]
-    outputs = [""] if e.output_names is None else [f"_{o}" for o in e.output_names]
-    names = [name + output for name in players + ends for output in outputs]
+    total_names = ["base_value", "prediction"]
+    while set(total_names) & set(players):
+        total_names = [f"{name}_" for name in total_names]
+    suffixes = [""]
+    if e.output_names is not None:
+        suffixes = [f"_{output}" for output in e.output_names]
+
+    names = [name + suffix for name in players + total_names for suffix in suffixes]
     blocks = [e.values, e.base_values[:, None], e.predictions[:, None]]
-    if stderr:
-        names += [f"{name}{output}_stderr" for name in players for output in outputs]
+    if with_stderr:
+        names += [f"{name}{suffix}_stderr" for name in players for suffix in suffixes]
         blocks.append(e.stderr)
     columns = pd.Index(names)
     if not columns.is_unique:
@@ -86,14 +137,21 @@ def _flat(e: Explanation, stderr: bool) -> pd.DataFrame:
     values = np.concatenate(blocks, axis=1).reshape(len(e), len(names))
     return pd.DataFrame(values, index=e.data.index, columns=columns)
 
-# %% ../../nbs/inside/running/cluster.ipynb #08f1c832
-_turn = threading.Lock()
+# %% ../../nbs/inside/running/cluster.ipynb #a26982fe
+# Held while a partition is explained, since a model may not be safe in several threads.
+_ONE_PARTITION_AT_A_TIME = threading.Lock()
 
 
 @contextmanager
 def _as_a_worker() -> Iterator[None]:
+    """Limit a partition's threads, and in a cluster send its warnings to the user.
+
+    A worker of `dask.distributed` keeps to its own number of threads, since others may
+    share its machine. Under Dask's local scheduler, all the cores may be used.
+    """
+    distributed = sys.modules.get("distributed")
     worker = None
-    if distributed := sys.modules.get("distributed"):
+    if distributed is not None:
         with suppress(ValueError):  # Raised outside a cluster.
             worker = distributed.get_worker()
     if distributed is None or worker is None:
@@ -101,40 +159,89 @@ def _as_a_worker() -> Iterator[None]:
             yield
         return
     threads = min(worker.state.nthreads, kernel_threads(None))
-    with core_share(threads, True), warnings.catch_warnings(record=True) as caught:
+    with (
+        core_share(threads, own_process=True),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         yield
     for warning in caught:
         distributed.warn(str(warning.message), warning.category)
 
+# %% ../../nbs/inside/running/cluster.ipynb #0c85215d
+def _is_none(table: pd.DataFrame) -> Bools:
+    """Which cells are None itself, which `isna` cannot tell from NaN."""
+    return table.map(lambda value: value is None).to_numpy(bool)
 
-def _explain(engine: Engine, part: pd.DataFrame, known: list[Name]) -> Explanation:
-    table = engine.background.rows.frame
-    usual, other = (_as_at_home(part, table, known, gap) for gap in (np.nan, None))
-    e, text = engine.explain(usual), usual.columns[usual.dtypes == "O"]
-    was, now = (t[text].map(lambda v: v is None).to_numpy(bool) for t in (usual, other))
-    unsure = was != now
-    if unsure.any():
-        rows, known_answers = unsure.any(axis=1), e.predictions.reshape(len(e), -1)
-        try:
-            again = engine.explain(other[rows]).predictions.reshape(rows.sum(), -1)
-        except (TypeError, ValueError):  # The model takes no None.
-            return e
-        if disagree(known_answers[rows], again, known_answers):
-            names = listing(compress(text, unsure.any(axis=0)))
-            raise ValueError(
-                f"The model tells None from NaN in {names}, and Dask has lost the "
-                f"difference. {_KEEP_TEXT}"
-            )
+
+def _require_none_like_nan(
+    engine: Engine, e: Explanation, with_nan: pd.DataFrame, with_none: pd.DataFrame
+) -> None:
+    """Raise if the prediction depends on whether missing text is None or NaN.
+
+    Dask has lost the difference. The two tables hold the same rows, with each guess
+    where the background gives no hint. `e` is the explanation of `with_nan`.
+    """
+    text_columns = with_nan.columns[with_nan.dtypes == "O"]
+    is_guessed = _is_none(with_nan[text_columns]) != _is_none(with_none[text_columns])
+    if not is_guessed.any():
+        return
+    has_guess = is_guessed.any(axis=1)
+    try:
+        other = engine.explain(with_none[has_guess])
+    except (TypeError, ValueError):  # The model takes no None, so NaN was right.
+        return
+    predictions = e.predictions.reshape(len(e), -1)
+    other_predictions = other.predictions.reshape(len(other), -1)
+    if disagree(predictions[has_guess], other_predictions, predictions):
+        names = listing(compress(text_columns, is_guessed.any(axis=0)))
+        raise ValueError(
+            f"The model tells None from NaN in {names}, and Dask has lost the "
+            f"difference. {_KEEP_TEXT}"
+        )
+
+
+def _explain_rows(
+    engine: Engine, rows: pd.DataFrame, known_categoricals: list[Name]
+) -> Explanation:
+    """Explain `rows` that come from Dask, once they have the background's dtypes."""
+    background = engine.background.rows.frame
+    with_nan = _restore_dtypes(rows, background, known_categoricals, np.nan)
+    with_none = _restore_dtypes(rows, background, known_categoricals, None)
+    e = engine.explain(with_nan)
+    _require_none_like_nan(engine, e, with_nan, with_none)
     return e
 
 
-def _partition(
-    part: pd.DataFrame, parcel: Parcel, known: list[Name], names: Native, stderr: bool
+def _explain_partition(
+    partition: pd.DataFrame,
+    parcel: Parcel,
+    known_categoricals: list[Name],
+    result_columns: list[str],
+    with_stderr: bool,
 ) -> pd.DataFrame:
-    if len(part) == 0:
-        return pd.DataFrame(index=part.index, columns=names, dtype=float)
-    with _turn, _as_a_worker():
-        return _flat(_explain(parcel.open(), part, known), stderr)
+    """The task that Dask runs on each `partition`. The `parcel` holds the engine."""
+    if len(partition) == 0:
+        return pd.DataFrame(index=partition.index, columns=result_columns, dtype=float)
+    with _ONE_PARTITION_AT_A_TIME, _as_a_worker():
+        e = _explain_rows(parcel.open(), partition, known_categoricals)
+        return _flat_table(e, with_stderr)
+
+# %% ../../nbs/inside/running/cluster.ipynb #781db424
+def _empty_result(
+    engine: Engine, frame: Native, known_categoricals: list[Name], with_stderr: bool
+) -> pd.DataFrame:
+    """The result's columns and index for a Dask `frame`, which Dask needs in advance.
+
+    They come from explaining a table with no rows. That also finds wrong columns at
+    once, and prepares the `engine` before it is sent to the workers.
+    """
+    no_rows = frame._meta
+    e = _explain_rows(engine, no_rows, known_categoricals)
+    if not engine.background.has_base_rows:  # Only a real row can count the outputs.
+        partitions = (partition.compute() for partition in frame.partitions)
+        first_row = next(filter(len, partitions), no_rows).iloc[:1]
+        e = _explain_rows(engine, first_row, known_categoricals)
+    return _flat_table(e, with_stderr).iloc[:0].set_axis(no_rows.index)
 
 # %% ../../nbs/inside/running/cluster.ipynb #a1153740
 def explain_dask(
@@ -171,14 +278,13 @@ def explain_dask(
         )
     from dask import delayed
 
-    engine, sample = engine_of(explainer), frame._meta
-    categorical = sample.select_dtypes("category").columns
-    known = [name for name in categorical if frame[name].cat.known]
-    e = _explain(engine, sample, known)
-    if not engine.background.has_base_rows:  # Only a real row can count the outputs.
-        parts = (part.compute() for part in frame.partitions)
-        e = _explain(engine, next(filter(len, parts), sample).iloc[:1], known)
-    meta = _flat(e, stderr).iloc[:0].set_axis(sample.index)
+    engine = engine_of(explainer)
+    categoricals = frame._meta.select_dtypes("category").columns
+    known_categoricals = [name for name in categoricals if frame[name].cat.known]
+    meta = _empty_result(engine, frame, known_categoricals, stderr)
+    # As one item of the task graph, the engine is sent only once to each worker.
     parcel = Parcel(engine)
-    once = delayed(parcel, name=parcel.name, traverse=False)
-    return frame.map_partitions(_partition, once, known, list(meta), stderr, meta=meta)
+    shared = delayed(parcel, name=parcel.name, traverse=False)
+    return frame.map_partitions(
+        _explain_partition, shared, known_categoricals, list(meta), stderr, meta=meta
+    )

@@ -5,35 +5,49 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/memory.ipynb #4380edea
+# %% ../../nbs/inside/running/memory.ipynb #89b406a7
+# Linux grants memory that it does not have, and ends the process once the pages are
+# written. A run whose result is too large would then die hours in, with no message. So
+# `running.results` asks here first. In a container, the limit is not the machine's
+# memory but that of the process's control group (cgroup), or of a group above it.
 from collections.abc import Iterator
 from pathlib import Path
 
 # %% ../../nbs/inside/running/memory.ipynb #4e7d7d72
 def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
-    """The memory limit in bytes of this process's cgroup, and of each one above it."""
+    """The memory limit in bytes of this process's cgroup, and of each one above it.
+
+    It yields nothing where there are no cgroups. `root` is that of the file system.
+    """
     memberships = root / "proc/self/cgroup"
     if not memberships.exists():
         return
     for line in memberships.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
-        if not controllers:  # Version 2.
+        if not controllers:  # Version 2 has one tree for all resources.
             mount = root / "sys/fs/cgroup"
-            name = "memory.max"
-        elif "memory" in controllers.split(","):
+            file_name = "memory.max"
+        elif "memory" in controllers.split(","):  # Version 1 has one for memory.
             mount = root / "sys/fs/cgroup/memory"
-            name = "memory.limit_in_bytes"
+            file_name = "memory.limit_in_bytes"
         else:
             continue
-        own = Path(group.lstrip("/"))
-        for folder in (own, *own.parents):
-            file = mount / folder / name
-            if file.exists() and (limit := file.read_text().strip()) != "max":
+        group_folder = Path(group.lstrip("/"))
+        for folder in (group_folder, *group_folder.parents):
+            file = mount / folder / file_name
+            if not file.exists():
+                continue
+            limit = file.read_text().strip()
+            if limit != "max":  # That means no limit.
                 yield int(limit)
 
 
 def free_memory() -> int:
-    """The most bytes that this process can take, on top of what it holds."""
+    """The most bytes that this process can take, on top of what it holds.
+
+    It is the least of the machine's free memory and swap, of what each cgroup's limit
+    leaves, and of what the limit on the address space leaves.
+    """
     import psutil
 
     process = psutil.Process()

@@ -16,7 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import shapbook as sb
-from shapbook.methods.specific import nonadditive
+from shapbook.methods.dispatch import targets
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
@@ -106,8 +106,8 @@ def test_one_label_does_not_do_for_several_targets():
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("form", ["arrays", "reordered"])
 def test_each_value_sits_on_its_own_column(form, sampled, monkeypatch):
-    for name in ["_MIN_TABLED", "_TABLED_A_TERM"] * sampled:
-        monkeypatch.setattr(nonadditive, name, 0)
+    for name in ["MIN_LOSS_CELLS", "_LOSS_CELLS_PER_TERM"] * sampled:
+        monkeypatch.setattr(targets, name, 0)
     tables, names = (X, ROWS[[*"bdca"]], BACKGROUND[[*"abcd"]]), [*"bdca"]
     if form == "arrays":
         tables, names = [t.to_numpy() for t in (X, ROWS, BACKGROUND)], list(X)
@@ -193,7 +193,7 @@ def test_a_masker_averages_losses_and_not_predictions():
 @pytest.mark.parametrize("budget", [None, 2500])
 @pytest.mark.parametrize(("model", "classes"), [(0, 2), (0, 3), (1, 2), (3, 2)])
 def test_sampled_errors_cover(model, classes, budget, monkeypatch):
-    monkeypatch.setattr(nonadditive, "_MIN_TABLED", 0)
+    monkeypatch.setattr(targets, "MIN_LOSS_CELLS", 0)
     wide = np.random.default_rng(0).normal(size=(500, 11))
     y = pd.qcut(wide[:, 0] * wide[:, 1] + wide.sum(axis=1), classes, labels=False)
     masker = sb.Marginal(wide[-70:], 1 + np.arange(70) % 3)

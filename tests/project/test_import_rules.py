@@ -80,7 +80,7 @@ IMPORTS = sorted({(a, b) for a in PATHS for b in map(ours, imported(a)) if b})
 def test_the_imports_are_found():
     assert ("games.exact", "games.game") in IMPORTS
     assert (
-        "methods.specific.job",
+        "methods.specific.reading",
         "methods.specific.tree",
     ) in IMPORTS  # Inside a function.
     assert ("__init__", "sharing.report") in IMPORTS

@@ -7,19 +7,21 @@ __all__ = []
 
 # %% ../../../nbs/inside/methods/dispatch/index.ipynb #065b5a7e
 # The table itself is in `routes`. It names the jobs, and the jobs need to consult it.
-# So they get it inside a `Dispatcher`, and import only this module.
+# So they get it inside a `Dispatcher`, and import only this module and `break_even`.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from shapbook.methods import Job
 from shapbook.methods.budget import Budget
 from shapbook.methods.problem import Problem, Question
 from shapbook.methods.specific.components import Summand, SummandSolver
-from shapbook.solvers.estimators import Estimator
 from shapbook.solvers.row_game import RowGame, Solving
 from shapbook.utils.types import Array, Rng
+
+if TYPE_CHECKING:  # It loads numba, which is slow.
+    from shapbook.methods.specific.kernels import Kernel
 
 # %% ../../../nbs/inside/methods/dispatch/index.ipynb #73a9ab15
 class JobCase(NamedTuple):
@@ -114,7 +116,7 @@ class Routes(NamedTuple):
     summands: tuple[
         Route[Summand, Callable[[Summand, "Dispatcher"], SummandSolver]], ...
     ]
-    kernels: tuple[Route[KernelCase, Estimator], ...]
+    kernels: tuple[Route[KernelCase, Callable[[KernelCase], "Kernel"]], ...]
     games: tuple[Route[GameCase, Callable[[GameCase], Solving]], ...]
 
 
@@ -181,9 +183,10 @@ class Dispatcher:
         """The solver for one of the parts that a model is the sum of."""
         return _first_target(self.routes.summands, summand)(summand, self)
 
-    def kernels(self, case: KernelCase) -> list[Estimator]:
+    def kernels(self, case: KernelCase) -> list["Kernel"]:
         """The compiled kernels to try on each row, before its game goes to `solve`."""
-        return [route.target for route in self.routes.kernels if route.applies(case)]
+        routes = self.routes.kernels
+        return [route.target(case) for route in routes if route.applies(case)]
 
     def solve(
         self,

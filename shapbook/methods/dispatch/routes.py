@@ -27,7 +27,6 @@ from shapbook.methods.dispatch import (
 from shapbook.methods.problem import Question
 from shapbook.methods.specific.job import ModelSpecificJob
 from shapbook.models import FastPathDeclined, Link, UnsupportedModel, summands
-from shapbook.solvers import estimators
 from shapbook.utils.messages import warn
 
 # %% ../../../nbs/inside/methods/dispatch/routes.ipynb #11833355
@@ -56,9 +55,9 @@ ROUTES = Routes(
         Route(conditions.otherwise, targets.nonadditive),
     ),
     kernels=(
-        Route(conditions.has_few_leaves, estimators.REACHABLE_LEAVES),
-        Route(conditions.may_tabulate_link, estimators.LINK_TABLES),
-        Route(conditions.is_quick_loss, estimators.LOSS_PERMUTATIONS),
+        Route(conditions.has_few_leaves, targets.reachable_leaves),
+        Route(conditions.may_tabulate_link, targets.link_tables),
+        Route(conditions.is_quick_loss, targets.loss_permutations),
     ),
     games=(
         Route(conditions.affords_exact, targets.enumeration),

@@ -8,11 +8,17 @@ __all__ = []
 # %% ../../../nbs/inside/methods/dispatch/targets.ipynb #5714e8fb
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.methods import Job
-from shapbook.methods.dispatch import Dispatcher, GameCase
-from shapbook.methods.dispatch.conditions import MIN_DRAW_SETS, rows_per_draw_set
+from shapbook.methods.dispatch import Dispatcher, GameCase, JobCase, KernelCase
+from shapbook.methods.dispatch.conditions import (
+    MIN_DRAW_SETS,
+    can_skip_most_players,
+    is_quick_loss,
+    rows_per_draw_set,
+)
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand, SummandSolver
 from shapbook.methods.specific.linear import LinearSolver
@@ -28,6 +34,9 @@ from shapbook.solvers.permutation import solve_permutation
 from shapbook.solvers.row_game import RowGame, Solving
 from shapbook.solvers.two_level_owen import solve_two_level_owen
 from shapbook.utils.types import Rng
+
+if TYPE_CHECKING:  # It loads numba, which is slow.
+    from shapbook.methods.specific.kernels import Kernel
 
 # %% ../../../nbs/inside/methods/dispatch/targets.ipynb #3c2bc7de
 def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
@@ -51,7 +60,52 @@ def nonadditive(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
     """The solver for any other summand. It is imported late, as it loads numba."""
     from shapbook.methods.specific.nonadditive import NonAdditiveSolver
 
-    return NonAdditiveSolver(summand, dispatcher)
+    drop_dummies = can_skip_most_players(JobCase(summand.problem, summand.budget))
+    return NonAdditiveSolver(summand, dispatcher, drop_dummies)
+
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #41940303
+# A quick loss gets this many antithetic pairs of permutations for one row, over all its
+# background rows. More would shrink each row's error, and take longer in proportion.
+LOSS_SAMPLES = 300
+# The fewest for one background row, so that its noise shows; and the most, so that a
+# tiny background is quicker.
+_MIN_LOSS_PERMUTATIONS = 2
+_MAX_LOSS_PERMUTATIONS = LOSS_SAMPLES // 4
+# The table cells that take about as long as those permutations: so many for each leaf
+# or coefficient that a row meets, and never fewer than the second number.
+_LOSS_CELLS_PER_TERM = 4
+MIN_LOSS_CELLS = 2**17
+
+
+def reachable_leaves(case: KernelCase) -> "Kernel":
+    """The kernel that adds up exact values leaf by leaf. It needs no limit."""
+    from shapbook.methods.specific.kernels import ReachableLeavesKernel
+
+    return ReachableLeavesKernel()
+
+
+def link_tables(case: KernelCase) -> "Kernel":
+    """The kernel for exact values behind a link, with a limit on one row's tables.
+
+    A cell stands for a masked row, so the user's budget is the limit if there is one.
+    """
+    from shapbook.methods.specific.kernels import LinkTablesKernel
+    from shapbook.trees.link_exact import MAX_TABLED
+
+    if is_quick_loss(case):
+        max_cells = int(max(_LOSS_CELLS_PER_TERM * case.n_terms, MIN_LOSS_CELLS))
+    else:
+        max_cells = case.summand.budget.max_rows or MAX_TABLED
+    return LinkTablesKernel(max_cells)
+
+
+def loss_permutations(case: KernelCase) -> "Kernel":
+    """The kernel that samples a loss, with its samples shared among background rows."""
+    from shapbook.methods.specific.kernels import LossPermutationsKernel
+
+    n_background = len(case.summand.problem.background.weights)
+    n_permutations = max(LOSS_SAMPLES // n_background, _MIN_LOSS_PERMUTATIONS)
+    return LossPermutationsKernel(min(n_permutations, _MAX_LOSS_PERMUTATIONS))
 
 # %% ../../../nbs/inside/methods/dispatch/targets.ipynb #886be779
 def enumeration(case: GameCase) -> Solving:

@@ -46,7 +46,7 @@ MAX_JOINED = 4
 MAX_MASKED_ROWS = 64
 
 
-def layers(player_sets: Iterable[PlayerSet]) -> list[list[PlayerSet]]:
+def disjoint_layers(player_sets: Iterable[PlayerSet]) -> list[list[PlayerSet]]:
     """Pack the distinct sets of several players into few lists of disjoint sets.
 
     One coalition can give each set of such a layer its own pattern, so they can share
@@ -73,7 +73,7 @@ def _count_splits(layer: list[PlayerSet]) -> int:
     return (1 << len(layer[0])) - 2
 
 
-def versions(layer: list[PlayerSet], n_players: int) -> Bools:
+def splitting_coalitions(layer: list[PlayerSet], n_players: int) -> Bools:
     """Coalitions (rows, players) that split each of a layer's sets in every way.
 
     In row i, the members of each set are present as the binary digits of i + 1 say.
@@ -102,7 +102,7 @@ def require_small_player_sets(
         raise FastPathDeclined(
             f"{culprit} joins too many players in one input: {names}"
         )
-    if sum(map(_count_splits, layers(distinct_sets))) > MAX_MASKED_ROWS:
+    if sum(map(_count_splits, disjoint_layers(distinct_sets))) > MAX_MASKED_ROWS:
         raise FastPathDeclined(f"{culprit} joins the players in too many ways")
 
 # %% ../../../nbs/inside/methods/probing/dependencies.ipynb #0f591e28
@@ -115,7 +115,7 @@ def _separating_coalitions(player_sets: Iterable[PlayerSet], n_players: int) -> 
     """
     coalitions = []
     # The first layer is empty, and so separates each single player from every other.
-    for layer in [[], *layers(player_sets)]:
+    for layer in [[], *disjoint_layers(player_sets)]:
         labels = np.arange(n_players)
         for player_set in layer:
             labels[list(player_set)] = player_set[0]
@@ -130,7 +130,7 @@ def _separating_coalitions(player_sets: Iterable[PlayerSet], n_players: int) -> 
 Transform = Callable[[Native], Matrix]
 
 
-def tried(transform: Transform, table: Native, culprit: str) -> Matrix:
+def try_transform(transform: Transform, table: Native, culprit: str) -> Matrix:
     """`transform(table)` for a table of our own making, on which a step may fail.
 
     A failure becomes `FastPathDeclined`. If it is a real one, the model-agnostic method
@@ -218,7 +218,7 @@ _FIRST_VISITS = 64
 _OVERHEAD_ROWS = 2**15
 
 
-def most_visited(n_rows: int, n_players: int) -> int:
+def estimate_probe_rows(n_rows: int, n_players: int) -> int:
     """About the most masked rows that it takes to visit `n_rows` and a background.
 
     A caller weighs this against the work that the probe's result would save.
@@ -246,10 +246,10 @@ class DependencyProbe:
         block_rows: int,
     ) -> None:
         self.problem = problem
-        self.read = transform
+        self.transform = transform
         self.max_set_size = max_set_size
         self.culprit = culprit
-        self.block = block_rows
+        self.block_rows = block_rows
         self.n_players = len(problem.players)
         self.background_rows = problem.background.rows
         self._set_guess([()] * n_outputs)
@@ -268,7 +268,7 @@ class DependencyProbe:
 
     def _run_steps(self, table: Native) -> Matrix:
         """The steps' outputs for a table, which must always have the same columns."""
-        outputs = tried(self.read, table, self.culprit)
+        outputs = try_transform(self.transform, table, self.culprit)
         if outputs.shape != (len(table), len(self.player_sets)):
             raise FastPathDeclined(
                 f"{self.culprit} makes tables of more than one shape"
@@ -301,7 +301,7 @@ class DependencyProbe:
         if not len(counterexamples):
             return True
         old_sets = self.player_sets
-        batch_size = items_that_fit(_count_flips(self.n_players), self.block)
+        batch_size = items_that_fit(_count_flips(self.n_players), self.block_rows)
         for part in slices(len(counterexamples), batch_size):
             batch = counterexamples[part]
             self._refine(masked.select(batch), other_coalitions[batch])
@@ -374,7 +374,7 @@ class DependencyProbe:
         background_order = rng.permutation(n_background)
         n_done = 0
         while n_done < len(visits):
-            batch_size = items_that_fit(len(self._coalitions), self.block)
+            batch_size = items_that_fit(len(self._coalitions), self.block_rows)
             if n_done == 0 and not any(self.player_sets):
                 batch_size = min(batch_size, _FIRST_VISITS)
             batch = rows[visits[n_done : n_done + batch_size]]

@@ -175,7 +175,7 @@ class ExhaustiveProbe:
         player_of = probe.problem.player_of[self._columns]
         distinct = _distinct_rows(row_codes)
         build_masked_rows = rows.masked_row_builder(self._background_rows)
-        batch_rows = min(probe.block, _MAX_BATCH_ROWS)
+        batch_rows = min(probe.block_rows, _MAX_BATCH_ROWS)
         n_background = len(self._background_rows)
         n_pairs = len(distinct) * n_background
         n_done = 0

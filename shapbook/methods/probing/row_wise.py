@@ -19,7 +19,7 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.methods.agnostic.repeatability import NotRepeatable, Repeats
 from shapbook.methods.probing.comparison import differing_cells
-from shapbook.methods.probing.dependencies import Transform, tried
+from shapbook.methods.probing.dependencies import Transform, try_transform
 from shapbook.models import FastPathDeclined
 from shapbook.models.predictor import Predictor
 from shapbook.utils.types import Ints, Matrix, Native
@@ -114,14 +114,14 @@ def require_row_wise(
     jitter. Otherwise it is `FastPathDeclined`, and the model can still be called.
     """
     all_rows = rows + checked_rows
-    all_outputs = tried(transform, all_rows.native(), culprit)
+    all_outputs = try_transform(transform, all_rows.native(), culprit)
     batches = list(_test_batches(rows))
     if checked_rows:
         batches.append(np.arange(len(rows), len(all_rows)))
     is_row_wise = True
     for batch in batches:
         batch_table = all_rows[batch].native()
-        batch_outputs = tried(transform, batch_table, culprit)
+        batch_outputs = try_transform(transform, batch_table, culprit)
         if _batch_differs(batch_outputs, all_outputs, batch):
             require_same_answers(model, all_rows.native(), batch_table, batch, culprit)
             is_row_wise = False  # Go on: a later batch may show in the answers.

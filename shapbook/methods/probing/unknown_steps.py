@@ -34,7 +34,7 @@ from shapbook.methods.probing.dependencies import (
     DependencyProbe,
     PlayerSet,
     require_small_player_sets,
-    tried,
+    try_transform,
 )
 from shapbook.methods.probing.exhaustive import ExhaustiveProbe
 from shapbook.methods.problem import Problem
@@ -148,9 +148,9 @@ class UnknownSteps(Unknowns):
         self.problem = problem
         self.max_set_size = max_set_size
         self.culprit = culprit
-        self.met = False  # Whether any trace has met an unknown step.
+        self.any_unknown = False  # Whether any trace has met an unknown step.
         # Whether each one is known to ignore the other rows of its batch.
-        self.vouched = True
+        self.known_row_wise = True
         self._player_of: list[int] = problem.player_of.tolist()  # For each column.
         self._probed_steps: dict[tuple[object, ...], _ProbedStep] = {}
         self._probes: dict[_ProbedStep, DependencyProbe] = {}
@@ -161,14 +161,16 @@ class UnknownSteps(Unknowns):
         """What `steps` make of the first background rows, for its shape and names."""
         n_rows = items_that_fit(len(self._player_of), _SAMPLE_CELLS)
         sample = self.problem.background.rows[:n_rows].native()
-        return tried(lambda table: StepOutputs(table)(steps), sample, self.culprit)
+        return try_transform(
+            lambda table: StepOutputs(table)(steps), sample, self.culprit
+        )
 
     def names(self, steps: Steps) -> list[Name] | None:
         """The names of the columns that `steps` put out, once an unknown step was met.
 
         Such a step may order its columns otherwise than it did during the fit.
         """
-        if not self.met:
+        if not self.any_unknown:
             return None
         columns = getattr(self._sample_output(steps), "columns", ())
         return list(columns) or None
@@ -210,8 +212,8 @@ class UnknownSteps(Unknowns):
         """
         self._require_rows_to_probe()
         step = steps[-1]
-        self.met = True
-        self.vouched &= is_column_wise(step) or _is_polynomial(step)
+        self.any_unknown = True
+        self.known_row_wise &= is_column_wise(step) or _is_polynomial(step)
         sample = self._sample_output(steps)
         shape = shape_of(sample)
         n_outputs = shape[1] if len(shape) == 2 else 1

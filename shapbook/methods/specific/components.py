@@ -56,6 +56,15 @@ class PartReader(Protocol):
         """Whether the model is no longer what we read, as far as is cheap to see."""
 
 
+# Lies between the machine epsilon of 64 bits, 2e-16, and that of 32 bits, 1e-7.
+_MAX_DOUBLE_EPSILON = 1e-9
+
+
+def works_in_32_bits(reader: PartReader) -> bool:
+    """Whether the base model's own library computes its scores in single precision."""
+    return reader.epsilon > _MAX_DOUBLE_EPSILON
+
+
 class Summand(NamedTuple):
     """One of the terms that a model is the sum of, and all that its solver needs."""
 
@@ -67,9 +76,9 @@ class Summand(NamedTuple):
     readers: list[PartReader]  # One for each base model in `part`, from left to right.
     # For each reader and each of its inputs, the players that the input depends on.
     player_sets: list[list[PlayerSet]]
-    block: int  # The rows that may go through the steps at once.
+    block_rows: int  # The rows that may go through the steps at once.
 
-    def players(self) -> Ints:
+    def player_of_input(self) -> Ints:
         """The player of each input of all the readers, if no input has several.
 
         An input with no player is constant and earns nothing, so it goes to player 0.
@@ -87,20 +96,25 @@ class Summand(NamedTuple):
 ValuesAndErrors = tuple[Floats, Floats | None]
 
 
+def scaled_progress(report: ProgressCallback, fraction: float) -> ProgressCallback:
+    """The callback for a piece of work that is a `fraction` of what `report` counts."""
+    return lambda done: report(fraction * done)
+
+
 class SummandSolver(Protocol):
     """Computes one summand's values, weighted into the outputs of the whole model.
 
-    The job passes it the background block by block with `meet`, and calls `finish`.
-    Then it may ask for `values` any number of times. In both, `inputs` has a matrix
-    (rows, inputs) for each of the summand's readers.
+    The job passes it the background block by block with `add_background`, and calls
+    `finish_background`. Then it may ask for `values` any number of times. In both,
+    `inputs` has a matrix (rows, inputs) for each of the summand's readers.
     """
 
-    most: int  # The most rows that it takes in one block.
+    max_block_rows: int  # The most rows that it takes in one block.
     estimators: Set[Estimator]  # The algorithms that ran in the last call of `values`.
     # Under path-dependent TreeSHAP, which has no background: its expected scores.
     path_base: Floats = np.zeros(0)
 
-    def meet(
+    def add_background(
         self, inputs: list[Matrix], weights: Floats, threads: int, /
     ) -> list[Floats]:
         """Take in a block of background rows, with their `weights`.
@@ -108,14 +122,14 @@ class SummandSolver(Protocol):
         Returns each reader's scores for them, for the job to check against the model.
         """
 
-    def finish(self, threads: int, /) -> None:
+    def finish_background(self, threads: int, /) -> None:
         """Do any preparation that needs the whole background, now that it is in."""
         return None
 
-    def cost(self, n_rows: int, /) -> float:
+    def estimate_seconds(self, n_rows: int, /) -> float:
         """A rough guess at the seconds that `n_rows` take, to pace the work by."""
 
-    def way_out(self, n_rows: int, /) -> str | None:
+    def speed_advice(self, n_rows: int, /) -> str | None:
         """Advice for the user on an option that would make `n_rows` quicker, if any."""
         return None
 
@@ -195,18 +209,18 @@ def _apply_link(link: Link, scores: Floats) -> Floats:
         raise UnsupportedModel(f"its link fails on our scores ({error})") from error
 
 
-def combined(part: Part, scores: Iterator[Floats]) -> Floats:
+def combine_scores(part: Part, scores: Iterator[Floats]) -> Floats:
     """A structure's outputs (rows, outputs), through all its sums and links.
 
     `scores` yields those of each of its base models, from left to right.
     """
     if isinstance(part, Link):
-        return _apply_link(part, combined(part.part, scores))
+        return _apply_link(part, combine_scores(part.part, scores))
     if not isinstance(part, Sum):
         return next(scores)
     total = part.offset
     for member, weight in zip(part.parts, part.weights, strict=True):
-        total = total + weigh(combined(member, scores), weight)
+        total = total + weigh(combine_scores(member, scores), weight)
     return as_floats(total)
 
 # %% ../../../nbs/inside/methods/specific/components.ipynb #cc6fa201
@@ -237,7 +251,7 @@ def _link_with_rounding(link: Link, scores: Rounded, epsilon: float) -> Rounded:
     return Rounded(outputs, margin)
 
 
-def with_rounding(
+def combine_with_rounding(
     part: Part, scores: Iterator[tuple[Floats, Floats]], epsilon: float
 ) -> Rounded:
     """A structure's outputs, and how far rounding may put the model's own from them.
@@ -246,7 +260,7 @@ def with_rounding(
     `epsilon` is that of the model's arithmetic, in which its sums and links round too.
     """
     if isinstance(part, Link):
-        inner = with_rounding(part.part, scores, epsilon)
+        inner = combine_with_rounding(part.part, scores, epsilon)
         return _link_with_rounding(part, inner, epsilon)
     if not isinstance(part, Sum):
         return Rounded(*next(scores))
@@ -254,7 +268,7 @@ def with_rounding(
     outputs = as_floats(part.offset)
     margin = relative_error * np.abs(part.offset)
     for member, weight in zip(part.parts, part.weights, strict=True):
-        term = with_rounding(member, scores, epsilon)
+        term = combine_with_rounding(member, scores, epsilon)
         outputs = outputs + weigh(term.outputs, weight)
         term_margin = term.margin + relative_error * np.abs(term.outputs)
         margin = margin + weigh(term_margin, np.abs(weight))

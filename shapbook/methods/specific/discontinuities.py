@@ -70,7 +70,7 @@ def _count_voting_trees(ensemble: Ensemble) -> int:
     return n_trees if are_whole else 0
 
 
-def as_loss_sees(part: Part, problem: Problem) -> Link:
+def structure_for_loss(part: Part, problem: Problem) -> Link:
     """A model's structure under one more link, which readies its answers for the loss.
 
     A loss is not linear, so the parts of a sum can no longer be solved one by one, and
@@ -150,7 +150,9 @@ def _largest_move(
     return as_floats(np.fmax(up, down))
 
 
-def watched(function: ScoreFunction, scores: Floats, rounding: Floats) -> Floats:
+def apply_checking_jumps(
+    function: ScoreFunction, scores: Floats, rounding: Floats
+) -> Floats:
     """`function(scores)`, after checking that it jumps within `rounding` of none.
 
     `rounding` has an error for each column of `scores`. A smooth function moves in

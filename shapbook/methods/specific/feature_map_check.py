@@ -67,9 +67,9 @@ class _FixedRow(NamedTuple):
 class FeatureMapCheck:
     """Tests `player_of_input`, the player of each input of a model, on masked rows.
 
-    Show it every block of rows with `see`, the background first. Each input is tested
-    once, when its first witness comes by. `block_rows` is how many masked rows may go
-    through the pipeline at once.
+    Show it every block of rows with `check_rows`, the background first. Each input is
+    tested once, when its first witness comes by. `block_rows` is how many masked rows
+    may go through the pipeline at once.
     """
 
     def __init__(
@@ -83,7 +83,9 @@ class FeatureMapCheck:
         self._fixed_row: _FixedRow | None = None
         self._witnesses_left = max(block_rows, _MIN_WITNESSES)  # See `_ration`.
 
-    def see(self, rows: Inputs, inputs: Matrix, compute_inputs: ComputeInputs) -> None:
+    def check_rows(
+        self, rows: Inputs, inputs: Matrix, compute_inputs: ComputeInputs
+    ) -> None:
         """Test the inputs that `rows` are the first to vary.
 
         `inputs` is what `compute_inputs` gives for `rows`. That function should itself

@@ -21,7 +21,7 @@ from sklearn.preprocessing import (
 from sklearn.tree import DecisionTreeRegressor
 
 import shapbook as sb
-from shapbook.methods.specific import job
+from shapbook.methods.specific import feature_map
 from shapbook.methods.specific import tree as tree_method
 from shapbook.models.scikit_learn import column_tracing
 
@@ -39,7 +39,7 @@ def corrupt(monkeypatch):
 
     def change(edit):
         monkeypatch.setattr(
-            job, "trace", lambda *arguments: edit(np.array(trace(*arguments)))
+            feature_map, "trace", lambda *arguments: edit(np.array(trace(*arguments)))
         )
 
     return change
@@ -105,9 +105,11 @@ def test_a_step_that_is_wrongly_taken_to_be_column_wise(method, monkeypatch):
 
 
 def test_a_reader_that_names_the_wrong_columns(monkeypatch):
-    read = tree_method.read
+    read = tree_method.read_trees
     monkeypatch.setattr(
-        tree_method, "read", lambda m: replace(e := read(m), columns=e.columns[::-1])
+        tree_method,
+        "read_trees",
+        lambda m: replace(e := read(m), columns=e.columns[::-1]),
     )
     with pytest.raises(ValueError, match=CAUGHT):
         sb.explain(

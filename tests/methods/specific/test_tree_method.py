@@ -21,7 +21,7 @@ from tree_cases import _data_with_categories, _data_with_large_ints, build, spli
 from xgboost import XGBClassifier, XGBRegressor
 
 import shapbook as sb
-from shapbook.methods.specific import job
+from shapbook.methods.specific import feature_map, job
 from shapbook.methods.specific import tree as method
 from shapbook.models import xgboost_adapter as xgboost_reader
 from shapbook.trees import shallow as tables
@@ -106,7 +106,8 @@ def test_tight_memory_changes_nothing(model, monkeypatch):
     roomy = sb.explain(model, X[:60], X[-200:])
     monkeypatch.setattr(tables, "MAX_CELLS", 20_000)
     monkeypatch.setattr(job, "BLOCK_CELLS", 14 * 45)
-    monkeypatch.setattr(method, "_KEPT_CELLS", 0)
+    monkeypatch.setattr(feature_map, "BLOCK_CELLS", 14 * 45)
+    monkeypatch.setattr(method, "_MAX_KEPT_CELLS", 0)
     monkeypatch.setattr(scheduling, "_MAX_RUN_COST", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])
     np.testing.assert_allclose(tight.values, roomy.values, rtol=0, atol=1e-11)
