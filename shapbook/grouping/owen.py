@@ -145,7 +145,7 @@ def _member_coefficients(bits: Bools, sibling_counts: list[int]) -> Floats:
     *siblings_by_level, members = np.split(bits, level_ends, axis=1)
     sizes = members.sum(axis=1, keepdims=True)
     weights = shapley_weights(members.shape[1])
-    coefficients = np.where(members, weights[sizes - 1], -weights[sizes])
+    coefficients: Floats = np.where(members, weights[sizes - 1], -weights[sizes])
     for siblings in siblings_by_level:
         weights = shapley_weights(siblings.shape[1] + 1)
         coefficients *= weights[siblings.sum(axis=1, keepdims=True)]

@@ -205,7 +205,7 @@ class FillImputer(Imputer):
         `fill` may return just the absent columns, in any order, or a bare array.
         """
         columns = self.row.columns
-        present = list(columns[coalition])
+        present: list[Name] = list(columns[coalition])
         table, weights = call_fill(self.fill, self.masker_name, self.row, present)
         if table.columns.equals(columns):
             return table, weights

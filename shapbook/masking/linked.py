@@ -135,7 +135,8 @@ class _LinkedImputer(Imputer):
         for j, (_, column) in enumerate(self.table.items()):
             background_indices = indices_by_source[self.source_of_column[j]]
             columns.append(column.iloc[background_indices].reset_index(drop=True))
-        return pd.concat(columns, axis=1).set_axis(self.table.columns, axis=1)
+        table: pd.DataFrame = pd.concat(columns, axis=1)
+        return table.set_axis(self.table.columns, axis=1)
 
     def counts(self, present: Bools) -> Ints:
         """Count each coalition's imputed rows: the product of its sources' sizes."""
