@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 import shapbook as sb
 from bench.workloads import rare_workload, table
 from shapbook.methods import pacing
+from shapbook.methods.dispatch import conditions
 from shapbook.methods.specific import nonadditive
 from shapbook.running import time_estimate
 from shapbook.trees import packed_model
@@ -85,16 +86,17 @@ def test_what_calling_gets_exactly_stays_exact():
         np.testing.assert_allclose(read.values, called.values, 0, 1e-12)
 
 
-@pytest.mark.parametrize("tight", ["terms", "sides", "paying"])
+@pytest.mark.parametrize("tight", ["term buffer", "left masks", "leaf terms"])
 def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch):
     few = X.iloc[:, :8]
     ratio = FunctionTransformer(lambda t: t.assign(r=t.x0 / t.x1))
     forest = make_pipeline(ratio, RandomForestClassifier(6, random_state=0))
-    if tight == "sides":
+    if tight == "left masks":
         monkeypatch.setattr(packed_model, "_MAX_LEFT_MASKS", 0)
-    if tight == "paying":
-        monkeypatch.setattr(nonadditive, "_MAX_PAID", 0)
-    if tight == "terms":
+    if tight == "leaf terms":
+        for module in (conditions, nonadditive):
+            monkeypatch.setattr(module, "MAX_LEAF_TERMS", 0)
+    if tight == "term buffer":
         forest[-1].set_params(n_estimators=60)  # More than one listing holds.
     for model in (forest, CalibratedClassifierCV(forest, cv=2, ensemble=False)):
         arguments = model.fit(few[:2000], y[:2000] > 0), few[:2], few[-70:]
