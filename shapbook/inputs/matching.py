@@ -97,7 +97,7 @@ def read_columns(
     return [spelling_of[member] for member in members]
 
 # %% ../../nbs/inside/inputs/matching.ipynb #33100c2d
-EXACT_WHOLE = 2**53  # Up to here, a 64-bit float holds every integer.
+MAX_EXACT_INTEGER = 2**53  # Up to here, a 64-bit float holds every integer.
 
 
 def _lossless_numpy_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
@@ -109,7 +109,7 @@ def _lossless_numpy_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
     if ((after != before) & ~both_nan).any():
         return None
     # NumPy compares large integers as floats, and so rounds them. Python does not.
-    is_large = np.abs(before.astype(float)) >= EXACT_WHOLE
+    is_large = np.abs(before.astype(float)) >= MAX_EXACT_INTEGER
     if after[is_large].tolist() != before[is_large].tolist():
         return None
     return pd.Series(after, column.index, name=column.name)

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 
 from shapbook.explanation import unscaled
 from shapbook.inputs.columns import as_numbers, levels, sort_of
-from shapbook.inputs.matching import EXACT_WHOLE
+from shapbook.inputs.matching import MAX_EXACT_INTEGER
 from shapbook.plots.formatting import brief, category_texts, value_text
 from shapbook.sharing.probabilities import Responses
 from shapbook.sharing.waterfall_data import (
@@ -85,7 +85,7 @@ def _numbers_to_filter_by(column: pd.Series, value_kind: str) -> Floats | None:
             return numbers.astype(f"f{itemsize}").astype(str).astype(float)
         return numbers
     # A float cannot tell such large integers apart, so they are matched as text.
-    if (np.abs(numbers[np.isfinite(numbers)]) >= EXACT_WHOLE).any():
+    if (np.abs(numbers[np.isfinite(numbers)]) >= MAX_EXACT_INTEGER).any():
         return None
     return numbers
 

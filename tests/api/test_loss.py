@@ -1,5 +1,7 @@
 """Explanations of a loss, against their definition and scikit-learn's metrics."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,7 +18,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import shapbook as sb
+from shapbook.methods.align import tables
 from shapbook.methods.specific import nonadditive
+from shapbook.models import predictor
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
@@ -285,3 +289,14 @@ def test_a_classifier_may_be_told_that_its_output_is_a_probability(loss):
         model, ROWS, TWO, BACKGROUND, loss=loss, output="probability"
     )
     assert np.array_equal(named.values, usual.values)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
+def test_the_model_is_unwrapped_once_and_the_rows_are_aligned_once(model):
+    model.fit(X, TWO)
+    with (
+        patch.object(predictor, "unwrap", wraps=predictor.unwrap) as unwrapped,
+        patch.object(tables, "order_columns", wraps=tables.order_columns) as aligned,
+    ):
+        sb.explain_loss(model, ROWS, TWO[:6], BACKGROUND)
+    assert (unwrapped.call_count, aligned.call_count) == (1, 1)
