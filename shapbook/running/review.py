@@ -86,7 +86,7 @@ def check_efficiency(e: Explanation, job: ModelSpecificJob) -> None:
     gap = _efficiency_gap(e)
     if not gap:
         return
-    if all(reader.epsilon < np.finfo(np.float32).eps for reader in job.reading.readers):
+    if all(reader.epsilon < np.finfo(np.float32).eps for reader in job.readers):
         raise UnsupportedModel(f"our reading of it misses {gap}")
     warn(
         f"The base value plus the values misses {gap}. That is the model's own "

@@ -58,7 +58,7 @@ class _EarlyStepsProbe:
         background_rows: Inputs,
         cells_per_row: int,
     ) -> None:
-        self._predictor = problem.predictor
+        self._model = problem.predictor
         self._background_rows = background_rows
         transform = partial(comparable_outputs, steps)
         sample = background_rows[:_SAMPLE_ROWS].native()
@@ -86,7 +86,7 @@ class _EarlyStepsProbe:
         """
         if not self._unknown_steps.known_row_wise:
             transform = self._all_steps.transform
-            require_row_wise(self._predictor, transform, rows, checked_rows, _CULPRIT)
+            require_row_wise(self._model, transform, rows, checked_rows, _CULPRIT)
 
     def probed_rows_per_row(self) -> int:
         """About the most masked rows that the unknown steps take for one row."""

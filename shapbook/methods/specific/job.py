@@ -81,9 +81,10 @@ class ModelSpecificJob(Job):
         self._threads = threads
 
         predictor = problem.predictor
-        self.reading = ModelReading(predictor)
-        self.name = "tree" if self.reading.has_trees else "linear"
-        self._feature_map = feature_map = FeatureMap(problem, self.reading)
+        self._reading = ModelReading(predictor)
+        self.readers = self._reading.readers
+        self.name = "tree" if self._reading.has_trees else "linear"
+        self._feature_map = feature_map = FeatureMap(problem, self._reading)
         self._prepare(feature_map.player_sets())
         if feature_map.has_unknown_steps:
             self.note = f"The players behind {feature_map.culprit} were found by trial."
@@ -129,7 +130,7 @@ class ModelSpecificJob(Job):
         problem = self.problem
         if any(len(players) > 1 for players in player_sets):
             if not problem.background.rows:
-                advice = "".join({reader.advice for reader in self.reading.readers})
+                advice = "".join({reader.advice for reader in self.readers})
                 raise UnsupportedModel(
                     f"it joins players. Make them one of `groups`{advice}"
                 )
@@ -144,7 +145,7 @@ class ModelSpecificJob(Job):
         A loss is not linear, so it makes the whole model one summand. The readers and
         the `player_sets` of their inputs are in the order of the summands.
         """
-        structure = self.reading.structure
+        structure = self._reading.structure
         if self.problem.loss:
             structure = structure_for_loss(structure, self.problem)
         remaining_sets = iter(player_sets)
@@ -153,7 +154,7 @@ class ModelSpecificJob(Job):
             n_readers = len(list(base_models(part)))
             its_readers = slice(first_reader, first_reader + n_readers)
             first_reader += n_readers
-            readers = self.reading.readers[its_readers]
+            readers = self.readers[its_readers]
             sets_by_reader = [
                 list(islice(remaining_sets, len(reader.columns))) for reader in readers
             ]
@@ -182,17 +183,17 @@ class ModelSpecificJob(Job):
         for start, stop in spans(len(background.rows), block_rows):
             rows = background.rows[start:stop]
             weights = background.weights[start:stop].copy()
-            evaluation = self.reading.evaluate(rows.native())
+            evaluation = self._reading.evaluate(rows.native())
             inputs, answers = evaluation
             scores = []
             for solver, readers in self._summands:
                 scores += solver.add_background(inputs[readers], weights, self._threads)
 
-            margin = self.reading.require_agreement(evaluation, rows, scores)
+            margin = self._reading.require_agreement(evaluation, rows, scores)
             self._map_check.check_background(rows, inputs, is_first_block=start == 0)
             if self.problem.loss:
                 self._background_answers.append(answers)
-            margin = margin + self.reading.extra_margin(answers)
+            margin = margin + self._reading.extra_margin(answers)
             answer_sum = (weights * answers.T).sum(axis=1)
             margin_sum = (weights * margin.T).sum(axis=1)
             block_sums.append([answer_sum, margin_sum])
@@ -205,9 +206,9 @@ class ModelSpecificJob(Job):
         This is for path-dependent TreeSHAP, where each summand is one sum of trees.
         """
         bases = [solver.path_base for solver, _ in self._summands]
-        margins = [reader.rounding(None) for reader in self.reading.readers]
+        margins = [reader.rounding(None) for reader in self.readers]
         bases_and_margins = zip(bases, margins, strict=True)
-        return combine_with_rounding(self.reading.structure, bases_and_margins, 0)
+        return combine_with_rounding(self._reading.structure, bases_and_margins, 0)
 
     def _result_block_rows(self, n_outputs: int) -> int:
         """The most rows in a block, if their values are to take little memory."""
@@ -223,7 +224,7 @@ class ModelSpecificJob(Job):
         """Raise `UnsupportedModel` if the model has changed since it was read."""
         if (
             self._snapshot.has_changed()
-            or any(reader.has_changed() for reader in self.reading.readers)
+            or any(reader.has_changed() for reader in self.readers)
             or self._feature_map.background_checksums() != self._background_checksums
         ):
             raise UnsupportedModel("it has changed since we read it")
@@ -237,7 +238,7 @@ class ModelSpecificJob(Job):
     def _solve_block(self, rows: Inputs, threads: int) -> SolvedRows:
         """The values of one block of `rows`, once they have passed every check."""
         problem = self.problem
-        evaluation = self.reading.evaluate(rows.native())
+        evaluation = self._reading.evaluate(rows.native())
         inputs, answers = evaluation
         if self._feature_map.has_unknown_steps:
             self._probe(rows)
@@ -249,9 +250,9 @@ class ModelSpecificJob(Job):
             base = self._checked_base_losses(rows, totals, answers)
         else:
             if problem.background.rows:  # Or else there is no other method to turn to.
-                self.reading.require_precise(values, answers, margin)
+                self._reading.require_precise(values, answers, margin)
             base = self._base.outputs
-            margin = margin + self._base.margin + self.reading.extra_margin(answers)
+            margin = margin + self._base.margin + self._reading.extra_margin(answers)
             require_match(base + totals, answers, margin, rows)
         self._map_check.check_rows(rows, inputs)
 
@@ -281,9 +282,9 @@ class ModelSpecificJob(Job):
         A bare model, which is one ensemble or linear model, is spared the work. That
         its values add up to its answers is the same check, and follows anyway.
         """
-        if self.reading.is_bare and not self.problem.loss:
-            return self.reading.readers[0].rounding(evaluation.inputs[0])
-        return self.reading.require_agreement(evaluation, rows)
+        if self._reading.is_bare and not self.problem.loss:
+            return self.readers[0].rounding(evaluation.inputs[0])
+        return self._reading.require_agreement(evaluation, rows)
 
     def _sum_of_summands(
         self, rows: Inputs, inputs: list[Matrix], threads: int
