@@ -111,7 +111,9 @@ def _dummy_violations(tester: _RuleTester, worths: Floats) -> Violations:
         dummy_worths = worths[without_player]
         payoff = tester.payoffs(dummy_worths)[player]
         if tester.differ(payoff, 0):
-            fault = f"if {name} adds nothing to any team, {name} gets {payoff:.10g}"
+            fault = (
+                f"if {name} adds nothing to any coalition, {name} gets {payoff:.10g}"
+            )
             yield fault, dummy_worths
 
 
@@ -222,7 +224,7 @@ def check_axioms(rule: Callable[[Game], Any], game: Game) -> pd.DataFrame:
     # A bad rule can pass in a simple game, so a randomly changed one is tried too.
     starting_games = {
         "In this game": worths,
-        "With a random bonus for each team": worths + tester.random_worths(seed=0),
+        "With a random bonus for each coalition": worths + tester.random_worths(seed=0),
     }
     verdicts = [_verdict(axiom, tester, starting_games) for axiom in _AXIOMS]
     columns = ["holds", "counterexample", "game"]

@@ -184,7 +184,7 @@ class FillImputer(Imputer):
         present = listing(self.row.columns[coalition]) if coalition.any() else "nothing"
         raise ValueError(
             f"{self.masker_name}.fill gave two answers to the same question, with "
-            f"{present} present, so the values would be a matter of luck. Make it "
+            f"{present} present, so the values would be left to chance. Make it "
             "repeat: inside fill, draw from a new np.random.default_rng(0), or "
             "pass random_state=0, and return enough rows for a steady mean."
         )

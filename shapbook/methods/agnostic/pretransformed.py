@@ -115,7 +115,7 @@ class PretransformedJob(MarginalJob):
 
     def __init__(self, problem: Problem, dispatcher: Dispatcher) -> None:
         super().__init__(problem, dispatcher)
-        self.note = "Steps that a trial finds to be column-wise may be run only once."
+        self.note = "Steps that probing finds to be column-wise may be run only once."
         # The steps that may run before masking. A failed probe drops the last for good.
         self._early_steps: Steps = tuple(problem.predictor.steps)
         # Their probe, once it has passed. It is kept for later runs.

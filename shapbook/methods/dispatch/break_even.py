@@ -39,7 +39,7 @@ def require_cheap_probing(
     model_rows = dispatcher.default_model_rows(len(problem.players), n_background)
     if probed_rows > PROBED_ROWS_PER_MODEL_ROW * model_rows:
         raise FastPathDeclined(
-            f"trying {culprit} on every pair of rows would be slower"
+            f"probing {culprit} on every pair of rows would be slower"
         )
 
 
@@ -114,7 +114,7 @@ def require_saving_per_row(
 ) -> None:
     """Decline steps whose probe, at `probed_rows` a row, would eat up the saving."""
     if _MIN_SAVING_FACTOR * probed_rows > _saved_rows(budget, n_players, n_background):
-        raise FastPathDeclined("trying every pair of rows would save too little")
+        raise FastPathDeclined("probing every pair of rows would save too little")
 
 
 def require_room_for_transformed(n_background: int, n_columns: int) -> None:

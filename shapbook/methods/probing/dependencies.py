@@ -141,7 +141,9 @@ def try_transform(transform: Transform, table: Native, culprit: str) -> Matrix:
     except (UnsupportedModel, MemoryError):
         raise
     except Exception as error:
-        raise FastPathDeclined(f"{culprit} fails on some mixes ({error})") from error
+        raise FastPathDeclined(
+            f"{culprit} fails on some masked rows ({error})"
+        ) from error
 
 
 class MaskedRows(NamedTuple):

@@ -292,7 +292,7 @@ def require_match(
         return
     row, output = np.argwhere(~is_close)[0]
     if rows is None:
-        where = "a mix of two rows"
+        where = "a masked row"
     else:
         where = f"row {rows[row : row + 1].frame.index[0]}"
     raise UnsupportedModel(

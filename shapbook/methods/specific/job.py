@@ -87,7 +87,9 @@ class ModelSpecificJob(Job):
         self._feature_map = feature_map = FeatureMap(problem, self._reading)
         self._prepare(feature_map.player_sets())
         if feature_map.has_unknown_steps:
-            self.note = f"The players behind {feature_map.culprit} were found by trial."
+            self.note = (
+                f"The players behind {feature_map.culprit} were found by probing."
+            )
         else:
             # Only real masked rows need a row to have the background's dtypes.
             self.serves_any_dtypes = all(len(s) == 1 for s in self._player_sets)

@@ -58,7 +58,7 @@ class LinearReader:
         inputs = convert(table, dtype=np.float64)
         n_inputs = len(self.coefficients)
         if inputs.shape[1:] != (n_inputs,):
-            raise ValueError(f"it has {n_inputs} slopes for shape {inputs.shape}")
+            raise ValueError(f"it has {n_inputs} coefficients for shape {inputs.shape}")
         return inputs
 
     def scores(self, inputs: Matrix) -> Floats:

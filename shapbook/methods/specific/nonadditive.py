@@ -184,7 +184,9 @@ class NonAdditiveSolver(SummandSolver):
             block = Block(block_rows, features[part], joint, values[part], stderr[part])
             self._solve_block(block, threads, report_rows)
         if not np.isfinite(values).all():
-            raise UnsupportedModel("its link gives no finite number for some mixes")
+            raise UnsupportedModel(
+                "its link gives no finite number for some masked rows"
+            )
         return self._for_all_players(values), self._for_all_players(stderr)
 
     def _joint_block_rows(self) -> int:

@@ -51,7 +51,7 @@ def _reader_for(base_model: BaseModel) -> PartReader:
             return LinearReader(base_model)
         except (ValueError, *LAYOUT_ERRORS) as error:
             raise UnsupportedModel(
-                f"its slopes are not as we expect ({error})"
+                f"its coefficients are not as we expect ({error})"
             ) from error
     if not isinstance(base_model, Trees):
         raise UnsupportedModel(base_model.why)
