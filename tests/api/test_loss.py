@@ -1,5 +1,7 @@
 """Explanations of a loss, against their definition and scikit-learn's metrics."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,7 +18,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import shapbook as sb
-from shapbook.methods.specific import nonadditive
+from shapbook.methods.align import tables
+from shapbook.methods.dispatch import targets
+from shapbook.models import predictor
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 4)), RNG.permutation(300), [*"cadb"])
@@ -106,8 +110,8 @@ def test_one_label_does_not_do_for_several_targets():
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("form", ["arrays", "reordered"])
 def test_each_value_sits_on_its_own_column(form, sampled, monkeypatch):
-    for name in ["_MIN_TABLED", "_TABLED_A_TERM"] * sampled:
-        monkeypatch.setattr(nonadditive, name, 0)
+    for name in ["MIN_LOSS_CELLS", "_LOSS_CELLS_PER_TERM"] * sampled:
+        monkeypatch.setattr(targets, name, 0)
     tables, names = (X, ROWS[[*"bdca"]], BACKGROUND[[*"abcd"]]), [*"bdca"]
     if form == "arrays":
         tables, names = [t.to_numpy() for t in (X, ROWS, BACKGROUND)], list(X)
@@ -193,7 +197,7 @@ def test_a_masker_averages_losses_and_not_predictions():
 @pytest.mark.parametrize("budget", [None, 2500])
 @pytest.mark.parametrize(("model", "classes"), [(0, 2), (0, 3), (1, 2), (3, 2)])
 def test_sampled_errors_cover(model, classes, budget, monkeypatch):
-    monkeypatch.setattr(nonadditive, "_MIN_TABLED", 0)
+    monkeypatch.setattr(targets, "MIN_LOSS_CELLS", 0)
     wide = np.random.default_rng(0).normal(size=(500, 11))
     y = pd.qcut(wide[:, 0] * wide[:, 1] + wide.sum(axis=1), classes, labels=False)
     masker = sb.Marginal(wide[-70:], 1 + np.arange(70) % 3)
@@ -285,3 +289,14 @@ def test_a_classifier_may_be_told_that_its_output_is_a_probability(loss):
         model, ROWS, TWO, BACKGROUND, loss=loss, output="probability"
     )
     assert np.array_equal(named.values, usual.values)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
+def test_the_model_is_unwrapped_once_and_the_rows_are_aligned_once(model):
+    model.fit(X, TWO)
+    with (
+        patch.object(predictor, "unwrap", wraps=predictor.unwrap) as unwrapped,
+        patch.object(tables, "order_columns", wraps=tables.order_columns) as aligned,
+    ):
+        sb.explain_loss(model, ROWS, TWO[:6], BACKGROUND)
+    assert (unwrapped.call_count, aligned.call_count) == (1, 1)
