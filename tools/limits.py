@@ -84,7 +84,7 @@ LIMITS: Limits = {
     "link_cells": link_exact.MAX_TABLED,
     "sampled_background": dispatch.MIN_ROWS_TO_SAMPLE,
     "background_batches": background_sampling.MIN_BATCHES,
-    "background_batch_rows": background_sampling.BATCH,
+    "background_batch_rows": background_sampling.BATCH_ROWS,
     "xgboost": oldest("xgboost"),
     "lightgbm": oldest("lightgbm"),
     "catboost": oldest("catboost"),

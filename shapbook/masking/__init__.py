@@ -88,13 +88,13 @@ class Background:
         _, first_occurrences = np.unique(row_codes, return_index=True)
         return self.rows[first_occurrences[has_weight]], merged_weights[has_weight]
 
-    def base_error(self, predictions: Floats) -> Floats:
-        """Return the standard error of the base value, for each output.
+    def base_samples(self, predictions: Floats) -> Floats | None:
+        """Return independent samples of the base value, from which to judge its error.
 
-        `predictions` (rows, outputs) are those for `base_rows`. The error is 0 unless a
-        subclass draws these rows at random.
+        `predictions` (rows, outputs) are those for `base_rows`. The result is None, for
+        no error, unless a subclass draws these rows at random.
         """
-        return np.zeros(predictions.shape[1])
+        return None
 
     def impute_coalition(self, row: pd.DataFrame, present: list[Name]) -> WeightedRows:
         """Impute for one coalition of a user's `row`, which need not be aligned yet.

@@ -127,7 +127,7 @@ class TableNoise:
     """The error of one row's values that comes from averaging over nearest neighbours.
 
     Pass every batch of worths through `with_replicates` on its way to the solver. Then
-    give the solver's result to `stderr`.
+    give the solver's result to `variance`.
 
     Parameters
     ----------
@@ -197,15 +197,15 @@ class TableNoise:
     def _record_deviations(self, worths: Floats, counts: Ints, usable: Bools) -> None:
         """Track how far the `usable` worths lie from the explained row's prediction.
 
-        A self-match hides this deviation, so `stderr` puts its typical size in. The
+        A self-match hides this deviation, so `variance` puts its typical size in. The
         coalitions with the fewest rows are most like a self-match, and weigh most.
         """
         weights = usable / counts**2
         self.squared_deviation_sum += weights @ (worths - self.full_worth) ** 2
         self.deviation_weight_sum += weights.sum()
 
-    def stderr(self, values: Floats, sampling_stderr: Floats) -> Floats:
-        """Add the table's error to the solver's own `sampling_stderr`.
+    def variance(self, values: Floats, sampling_stderr: Floats) -> Floats:
+        """The variance that the table adds to the solver's own `sampling_stderr`.
 
         `values` are the solver's, for the outputs and their replicates. The result and
         `sampling_stderr` have shape (attributions, outputs).
@@ -220,7 +220,5 @@ class TableNoise:
         credit = shifts[:, -1] / self.output_scale * typical_deviation
         table_variance += _self_match_variance(credit, replicates[:, 0])
 
-        sampling_variance = sampling_stderr**2
-        double_counted = _DOUBLE_COUNTED_FRACTION * sampling_variance
-        table_variance = np.maximum(table_variance - double_counted, 0)
-        return np.asarray(np.sqrt(sampling_variance + table_variance))
+        double_counted = _DOUBLE_COUNTED_FRACTION * sampling_stderr**2
+        return np.asarray(np.maximum(table_variance - double_counted, 0))

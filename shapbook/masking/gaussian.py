@@ -263,13 +263,12 @@ class _GaussianBackground(Background):
         table = self.transform.to_table(scores, self.rows.frame)
         return self.rows.holding(table), np.full(n_draws, 1 / n_draws)
 
-    def base_error(self, predictions: Floats) -> Floats:
-        """Return the base value's standard error, from predictions for `base_rows`.
+    def base_samples(self, predictions: Floats) -> Floats:
+        """Return independent samples of the base value, from `base_rows`' predictions.
 
         The two draws of an antithetic pair are dependent, so a pair is one sample.
         """
-        pair_sums = predictions[::2] + predictions[1::2]
-        return np.asarray(pd.DataFrame(pair_sums).sem() / 2)
+        return (predictions[::2] + predictions[1::2]) / 2
 
 # %% ../../nbs/09_gaussian.ipynb #f2e7d68b
 # Eigenvalues of a correlation matrix up to this size are rounding errors of 0.

@@ -118,7 +118,7 @@ def _distance_boosts(weights: Floats, predictions: Floats) -> Floats:
 # %% ../../nbs/inside/solvers/background_sampling.ipynb #f2c2f900
 # The background rows in a batch that is solved exactly. It was tuned by trial: larger
 # batches are stratified more finely, but a row can stop less early.
-BATCH = 31
+BATCH_ROWS = 31
 # The fewest batches whose spread is trusted as a standard error. It was tuned by trial.
 MIN_BATCHES = 8
 
@@ -167,11 +167,11 @@ def sample_background(
     The caller should solve those exactly.
     """
     sampler = BackgroundSampler(
-        weights, predictions, totals, live, BATCH, favour_outliers=True
+        weights, predictions, totals, live, BATCH_ROWS, favour_outliers=True
     )
     values, stderr = np.zeros((2, len(totals), len(live), totals.shape[1]))
     unsettled = np.arange(len(totals))
-    while len(unsettled) and sampler.n_batches * BATCH <= len(weights) / 2:
+    while len(unsettled) and sampler.n_batches * BATCH_ROWS <= len(weights) / 2:
         batch = sampler.draw(rng)
         sampler.add(unsettled, solve(unsettled, batch.background_rows, batch.weights))
         if _is_checkpoint(sampler.n_batches):

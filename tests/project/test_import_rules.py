@@ -120,6 +120,13 @@ def test_solvers_and_kernels_do_not_import_pandas():
     assert [m for m in arithmetic if "pandas" in map(top, imported(m))] == []
 
 
+def test_standard_errors_are_put_together_in_one_package():
+    computing = [m for m in PATHS if top(m) in ("solvers", "methods", "masking")]
+    combining = r"hypot|stdtrit|\.sem\(|sqrt\(\w*variance\b"
+    modules = [m for m in computing if re.search(combining, TEXTS[m])]
+    assert modules == ["solvers.variance.core"]
+
+
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
 def test_one_file_knows_each_booster(library):
     def knows(module):

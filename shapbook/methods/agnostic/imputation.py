@@ -36,6 +36,11 @@ from shapbook.methods.problem import Problem
 from shapbook.models.predictor import Answer
 from shapbook.solvers.dummy_players import relay
 from shapbook.solvers.row_game import Estimate, Request, RowGame, Solving
+from shapbook.solvers.variance.core import (
+    add_variance,
+    combine_independent,
+    stderr_of_mean,
+)
 from shapbook.utils.chunking import STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Bools, Floats, Ints
 
@@ -98,11 +103,19 @@ class _ImputedGame:
             )
 
         if job.background_rows:
-            base_error = job.problem.background.base_error(background_worths)
-            from_base = job.base_error_shares[:, None] * base_error
-            estimate = estimate._replace(stderr=np.hypot(estimate.stderr, from_base))
+            estimate = self._with_base_error(estimate, background_worths)
         positions = self.row.positions
         return job.solved_row(positions, base, estimate, self.prediction, self.counts)
+
+    def _with_base_error(
+        self, estimate: Estimate, background_worths: Floats
+    ) -> Estimate:
+        """Add the error of the base value, if the masker drew the rows behind it."""
+        samples = self.job.problem.background.base_samples(background_worths)
+        if samples is None:
+            return estimate
+        from_base = self.job.base_error_shares[:, None] * stderr_of_mean(samples)
+        return estimate._replace(stderr=combine_independent(estimate.stderr, from_base))
 
     def _solve_with_table_noise(self, game: RowGame, offsets: Floats) -> Task[Estimate]:
         """Solve `game`, and count the table's noise if any match was not exact.
@@ -129,7 +142,7 @@ class _ImputedGame:
 
         stderr = estimate.stderr[:, : game.n_outputs]
         if self.counts["approximate"]:
-            stderr = noise.stderr(estimate.values, stderr)
+            stderr = add_variance(stderr, noise.variance(estimate.values, stderr))
         return estimate._replace(
             values=estimate.values[:, : game.n_outputs], stderr=stderr
         )

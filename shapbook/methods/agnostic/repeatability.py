@@ -36,6 +36,8 @@ from shapbook.models.tolerance import (
     random_jitter,
     rounding_of,
 )
+from shapbook.solvers.variance.core import combine_independent
+from shapbook.solvers.variance.unsampled import jitter_error
 from shapbook.utils.types import Floats, Ints
 
 # %% ../../../nbs/inside/methods/agnostic/repeatability.ipynb #5f75e5fc
@@ -165,22 +167,18 @@ def require_repeatable(
 def with_jitter(solved: SolvedRows, jitter: Repeats, problem: Problem) -> SolvedRows:
     """One `solved` row, with the model's `jitter` counted in its standard errors.
 
-    Jitter that follows the batch does not average out, so the worst case is counted:
-    twice the root mean square of the gaps, or enough for two standard errors to span
-    the largest. The row is then no longer labelled exact.
+    Jitter that follows the batch does not average out, so its worst case is added to
+    every value's error. The row is then no longer labelled exact.
     """
     once = problem.worths(solved.positions, jitter.once)
     again = problem.worths(solved.positions, jitter.again)
-    gaps = np.abs(once - again)
-    typical_gap = np.sqrt((gaps**2).mean(axis=0))
-    jitter_error = np.maximum(2 * typical_gap, gaps.max(axis=0) / 2)
     if solved.stderr is None:
         sampling_error = np.zeros_like(solved.values)
     else:
         sampling_error = solved.stderr
     return solved._replace(
         values=_values_that_add_up(solved, problem),
-        stderr=np.hypot(sampling_error, jitter_error),
+        stderr=combine_independent(sampling_error, jitter_error(once, again)),
         method="sampled" if solved.method == "exact" else solved.method,
     )
 

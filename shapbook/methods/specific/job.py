@@ -42,6 +42,7 @@ from shapbook.methods.specific.reading import Evaluation, ModelReading
 from shapbook.models import UnsupportedModel, base_models, summands
 from shapbook.models.predictor import Answer
 from shapbook.models.snapshot import Snapshot
+from shapbook.solvers.variance.core import combine_independent
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, spans
 from shapbook.utils.types import Floats, Matrix
 
@@ -304,7 +305,7 @@ class ModelSpecificJob(Job):
             if total_stderr is None:
                 total_stderr = stderr
             elif stderr is not None:
-                total_stderr = np.hypot(total_stderr, stderr)
+                total_stderr = combine_independent(total_stderr, stderr)
         assert total_values is not None
         return total_values, total_stderr
 

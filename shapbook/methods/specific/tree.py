@@ -35,7 +35,7 @@ from shapbook.methods.specific.components import (
 )
 from shapbook.models import Trees, UnsupportedModel, weigh
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.solvers.background_sampling import BATCH, sample_background
+from shapbook.solvers.background_sampling import BATCH_ROWS, sample_background
 from shapbook.solvers.estimators import (
     INTERVENTIONAL_TREE_SHAP,
     PATH_DEPENDENT_TREE_SHAP,
@@ -345,7 +345,7 @@ class TreeSolver(SummandSolver):
         """A guess at the deep trees' time, on a sample of the background or on all."""
         assert self._deep
         if sampled:
-            return _USUAL_BATCHES * self._deep.cost(n_rows, BATCH)
+            return _USUAL_BATCHES * self._deep.cost(n_rows, BATCH_ROWS)
         return self._deep.cost(n_rows, len(self._background.rows))
 
     def estimate_seconds(self, n_rows: int) -> float:
