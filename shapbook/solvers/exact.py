@@ -207,6 +207,5 @@ def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> 
         estimate = Estimate(values, stderr, ENUMERATION_OF_DRAWS)
         if tol is None or len(samples) == max_games:
             return estimate
-        # All outputs are judged on one scale here, so they are passed as one column.
-        if meets_tol(values.reshape(-1, 1), stderr.reshape(-1, 1), tol):
+        if meets_tol(values, stderr, tol):
             return estimate

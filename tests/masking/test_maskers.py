@@ -170,3 +170,14 @@ def test_conditional_sees_numbers_in_any_container(dtype):
     e = sb.explain(lambda t: t["b"], row.astype({"a": dtype}), masker)
     np.testing.assert_allclose(e.values, usual)
     assert usual.min() > 20
+
+
+def test_gaussian_draws_until_every_output_meets_tol():
+    table = np.random.default_rng(0).normal(size=(500, 3))
+
+    def large_and_small(rows):
+        return np.c_[1000 * rows[:, 0], np.sin(3 * rows).prod(axis=1) + rows[:, 1] / 5]
+
+    e = sb.explain(large_and_small, np.full((1, 3), 2.0), sb.Gaussian(table), tol=0.007)
+    assert e.details["estimator"] == "enumeration over random imputations"
+    assert (e.stderr.max(axis=1) <= 0.007 * np.abs(e.values).max(axis=1)).all()
