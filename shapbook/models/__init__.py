@@ -17,6 +17,9 @@ __all__ = []
 # The first three are "base models": the leaves of the expression. Every part maps a
 # table to an array of shape (rows, outputs). An `Adapter` builds the structure, and
 # holds all else that depends on the model's library. `adapter_for` finds it.
+#
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction".
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -49,7 +52,10 @@ class FastPathDeclined(UnsupportedModel):
 
 
 class Trees(NamedTuple):
-    """A sum of trees, whose input is what `steps` make of the table."""
+    """A sum of trees, whose input is what `steps` make of the table.
+
+    `read` converts the trees. That is slow, so it waits until a method needs them.
+    """
 
     read: Callable[[], Ensemble]
     steps: Steps = ()
@@ -112,7 +118,10 @@ class MayJump:
 
 # %% ../../nbs/inside/models/index.ipynb #04fae623
 def base_models(part: Part) -> Iterator[BaseModel]:
-    """The base models of a structure, from left to right."""
+    """The base models of a structure, from left to right.
+
+    A model-specific method reads each one's trees or coefficients, in this order.
+    """
     if isinstance(part, Sum):
         for member in part.parts:
             yield from base_models(member)
@@ -123,7 +132,10 @@ def base_models(part: Part) -> Iterator[BaseModel]:
 
 
 def map_base_models(part: Part, replace: Callable[[BaseModel], Part]) -> Part:
-    """A copy of a structure, with `replace(base_model)` in place of each base model."""
+    """A copy of a structure, with `replace(base_model)` in place of each base model.
+
+    It rewrites the leaves, to add pipeline steps say, and keeps the sums and links.
+    """
     if isinstance(part, Sum):
         members = [map_base_models(member, replace) for member in part.parts]
         return part._replace(parts=members)
@@ -155,7 +167,8 @@ def weigh(numbers: Floats, weight: Weight) -> Floats:
 def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
     """Flatten nested sums into pairs of a weight and a part that is not a sum.
 
-    The offsets are left out, since a constant changes no Shapley value.
+    The offsets are left out, since a constant changes no Shapley value. Shapley values
+    add up, so each of these parts can be solved alone and then weighted.
     """
     if not isinstance(part, Sum):
         yield 1.0, part
@@ -178,7 +191,8 @@ class Adapter:
 
     # The pattern of the name that the library gives each column of an array.
     generated_name = "Column_{}"
-    # The dtype in which the model computes its answers.
+    # The dtype in which the model computes its answers. A calibrator that stands behind
+    # the model must get its scores in that dtype.
     precision: Dtype = np.float64
     # For a message: the call that turns the library's Dask model into an ordinary one.
     fetch_from_dask = ""
@@ -189,13 +203,19 @@ class Adapter:
         self.model = model
 
     def is_fitted(self) -> bool:
-        """False only if the model is known not to be fitted."""
+        """False only if the model is known not to be fitted.
+
+        It lets an unfitted model be refused early, with a plain message.
+        """
         if hasattr(self.model, "__sklearn_is_fitted__"):
             return bool(self.model.__sklearn_is_fitted__())
         return True
 
     def scales(self) -> Scales:
-        """The model's output scales, by the name that `output=` takes."""
+        """The model's output scales, by the name that `output=` takes.
+
+        A callable with no `predict` or `predict_proba` is taken for a plain function.
+        """
         model = self.model
         if hasattr(model, "predict") or hasattr(model, "predict_proba"):
             return estimator_scales(model)
@@ -207,11 +227,17 @@ class Adapter:
         return function_scales(model)
 
     def columns(self) -> Iterable[object] | None:
-        """The names of the columns that the model was fitted on, if it knows them."""
+        """The names of the columns that the model was fitted on, if it knows them.
+
+        A table's columns are checked against these, and put in their order.
+        """
         return getattr(self.model, "feature_names_in_", None)
 
     def names_look_generated(self, names: Sequence[object]) -> bool:
-        """Whether the library may have made these column names up, for an array."""
+        """Whether the library may have made these column names up, for an array.
+
+        If so, the user's table need not have those names.
+        """
         return all(
             name == self.generated_name.format(j) for j, name in enumerate(names)
         )
@@ -223,7 +249,9 @@ class Adapter:
     def class_numbers(self) -> dict[object, int] | None:
         """The number of each class label, for a classifier that has no `classes_`.
 
-        A single probability is that of class 1. Several come in the numbers' order.
+        A single probability is that of class 1. Several come in the numbers' order. A
+        loss needs them to match the user's `y` with the outputs. None means that the
+        adapter knows of no such labels.
         """
         return None
 
@@ -231,7 +259,8 @@ class Adapter:
         """The negative and the positive class of a binary classifier, as text.
 
         The model's single output is about the last class in the list. The list is empty
-        for any other model, and a subclass may give the positive class alone.
+        for any other model, and a subclass may give the positive class alone. A result
+        shows them, so that its reader knows which class is explained.
         """
         classes = getattr(self.model, "classes_", ())
         if not isinstance(classes, np.ndarray) or classes.shape != (2,):
@@ -248,7 +277,10 @@ class Adapter:
         return None
 
     def part(self) -> Part:
-        """The structure of the model's raw scale."""
+        """The structure of the model's raw scale.
+
+        It is `Opaque` unless a subclass can read the model's trees or coefficients.
+        """
         return Opaque(name=type(self.model).__name__)
 
     def structure(self, output: str) -> Part:
@@ -286,7 +318,9 @@ def library(model: Model) -> str | None:
     """The package, such as "sklearn", whose code makes this model's output.
 
     That is the nearest of the model's base classes whose package has an adapter. The
-    result is None if there is none, or if an output method is overridden on the way.
+    result is None if there is none, or if an output method is overridden on the way. A
+    user's override may compute anything, so the library's trees or coefficients would
+    no longer explain the output.
     """
     output_methods = OUTPUT_METHODS
     if hasattr(type(model), "forward"):
@@ -304,7 +338,10 @@ def library(model: Model) -> str | None:
 
 
 def adapter_for(model: Model) -> Adapter:
-    """The adapter of the model's `library`, or the base `Adapter` if it has none."""
+    """The adapter of the model's `library`, or the base `Adapter` if it has none.
+
+    An adapter is imported only now, so that unused libraries are never loaded.
+    """
     package = library(model)
     if package is None:
         return Adapter(model)

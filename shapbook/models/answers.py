@@ -119,7 +119,9 @@ def row_positions(answer: object) -> Ints | None:
     """For each row of a pandas answer, the position of the input row that it names.
 
     The tables that a model is sent have the index 0, 1, 2 and so on. The result is None
-    unless the last level of the answer's index is a permutation of those numbers.
+    unless the last level of the answer's index is a permutation of those numbers. It
+    shows whether the model has handed its rows back in another order, as after a
+    `groupby` or a sort, so that they can be put back.
     """
     if not isinstance(answer, pd.Series | pd.DataFrame):
         return None
@@ -132,12 +134,15 @@ def row_positions(answer: object) -> Ints | None:
 
 
 def is_reordered(positions: Ints) -> bool:
-    """Whether the `row_positions` of an answer are in any order but 0, 1, 2, ..."""
+    """Whether the `row_positions` of an answer are in any order but 0, 1, 2, ...
+
+    If so, the answer's rows may not line up with the rows that were sent.
+    """
     return bool((np.diff(positions) < 0).any())
 
 
 def untransposed(answer: object, n_rows: int) -> object:
-    """Turn an answer that has one line, and a column for each row, into a Series.
+    """Turn a DataFrame of one row, with a column for each input row, into a Series.
 
     `groupby(...).apply` answers like that when it meets only one group. Any other
     answer is returned as it is.

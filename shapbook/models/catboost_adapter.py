@@ -14,6 +14,11 @@ __all__ = []
 # "probe" is built: a copy of the model in which each categorical split is a tree of its
 # own, with two leaves. CatBoost says which leaf a row reaches, and that 0 or 1 is an
 # extra feature. So feature j is column j, and the probe's features follow the columns.
+#
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
+# another. The trees become an `Ensemble`, the one format that TreeSHAP reads for every
+# library.
 import json
 from collections.abc import Iterable
 from dataclasses import replace
@@ -75,7 +80,8 @@ def _first_score_weight(model: Model, n_scores: int) -> float | None:
     """Say how a binary classifier with a score for each class gives one log-odds.
 
     The log-odds is the second score plus the returned weight times the first. Any other
-    model gives None.
+    model gives None. A softmax needs the difference, so -1. One-vs-all needs only the
+    second score, so 0.
     """
     loss = _loss_name(model)
     has_two_scores = n_scores == len(model.classes_) == 2
@@ -139,7 +145,10 @@ class _SplitReader:
         return _Split(probe_feature, 0.5, True)
 
     def columns_by_feature(self) -> list[frozenset[int]]:
-        """List the table's columns that each feature depends on."""
+        """List the table's columns that each feature depends on.
+
+        They tell TreeSHAP which player a split belongs to. A counter may have several.
+        """
         columns = [frozenset([j]) for j in range(self.n_columns)]
         for split_index in self.categorical_splits:
             inputs = self.inputs_of_split[split_index]
@@ -179,7 +188,8 @@ def _build_probe(dump: Json, splits: _SplitReader, file: Path) -> Model:
 def _encode(probe: Model, n_columns: int, table: Native, features: Array) -> Array:
     """Give the tested numeric columns in float32, then the probe's 0s and 1s.
 
-    `probe` is None if the model has no categorical splits.
+    `probe` is None if the model has no categorical splits. An `Ensemble` calls this on
+    every table, to get the (rows, features) numbers that its splits test.
     """
     numeric = rounded_columns(table, features[features < n_columns], np.float32)
     if probe is None:
@@ -191,7 +201,8 @@ def _encode(probe: Model, n_columns: int, table: Native, features: Array) -> Arr
 def _complete_tree(depth: int) -> tuple[Array, Array]:
     """Give each node's left child and level, in a complete binary tree of `depth`.
 
-    Nodes are numbered level by level, and a leaf's child is -1.
+    Nodes are numbered level by level, and a leaf's child is -1. All oblivious trees of
+    one depth share these cached arrays, so do not change them.
     """
     levels = np.repeat(np.arange(depth + 1), 1 << np.arange(depth + 1))
     left = np.where(levels < depth, 2 * np.arange(len(levels)) + 1, -1)
@@ -256,7 +267,10 @@ def _read_nested_tree(
 
 
 def _read_trees(dump: Json, splits: _SplitReader, scale: float) -> list[Tree]:
-    """Convert all the trees of a dump, in whichever of the two layouts it has."""
+    """Convert all the trees of a dump, in whichever of the two layouts it has.
+
+    The dump does not state the number of outputs, so the first tree's leaves show it.
+    """
     if "oblivious_trees" in dump:
         trees = dump["oblivious_trees"]
         n_leaves = 2 ** len(trees[0]["splits"] or [])
@@ -347,7 +361,10 @@ class CatBoostAdapter(Adapter):
     generated_name = "{}"  # CatBoost names an array's columns "0", "1", and so on.
 
     def is_fitted(self) -> bool:
-        """Whether the model has been fitted or loaded."""
+        """Whether the model has been fitted or loaded.
+
+        CatBoost has its own method for that, in place of scikit-learn's convention.
+        """
         return bool(self.model.is_fitted())
 
     def scales(self) -> Scales:
@@ -369,16 +386,29 @@ class CatBoostAdapter(Adapter):
         return _classifier_scales(model, loss, raw, probability)
 
     def columns(self) -> Iterable[object] | None:
-        """Return the names of the columns that the model was fitted on."""
+        """Return the names of the columns that the model was fitted on.
+
+        A table's columns are checked against these, and put in their order.
+        """
         return cast(list[str] | None, self.model.feature_names_)
 
     def state(self) -> object:
-        """Return all that the predictions depend on, to detect a change by checksum."""
+        """Return all that the predictions depend on, to detect a change by checksum.
+
+        An explainer checksums the result before each run, and does not use the trees
+        that it read earlier if the checksum differs. The trees are kept outside Python,
+        so they are given as bytes. An unfitted model, or another object of CatBoost's,
+        has none and gives None.
+        """
         fitted = "CatBoost" in lineage(self.model) and self.is_fitted()
         return self.model._object._serialize_model() if fitted else None
 
     def two_classes(self) -> list[str]:
-        """Name the classes of a binary classifier; none for a model of two labels."""
+        """Name the classes of a binary classifier; none for any other model.
+
+        A result shows them, to say which class its single output is about. A multilabel
+        model with two targets also has two `classes_`, but has an output for each.
+        """
         classes = super().two_classes()
         if classes and _loss_name(self.model) not in _MULTILABEL_LOSSES:
             return classes

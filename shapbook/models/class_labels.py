@@ -50,7 +50,11 @@ _MAX_ITEMS = 30  # Of one list or dict, which may be a whole vocabulary.
 
 
 def _contents(holder: object) -> list[object]:
-    """An object's attributes, or the first items of a container."""
+    """An object's attributes, or the first items of a container.
+
+    These are the objects that the search looks at next. Classes and modules are left
+    out, since they lead to code and not to what this wrapper holds.
+    """
     if isinstance(holder, dict):
         return list(islice(holder.values(), _MAX_ITEMS))
     if isinstance(holder, list | tuple):
@@ -77,6 +81,7 @@ def held_labels(wrapper: Model, otherwise: Collection[object] = ()) -> set[objec
     """The labels of the classifiers in a wrapper, or `otherwise` if it shows none.
 
     There are none if a regressor is inside, as that may predict any number.
+    `refuse_labels` later compares the wrapper's answers with them.
     """
     labels: set[object] = set()
     for model in (wrapper, *_held_estimators(wrapper)):

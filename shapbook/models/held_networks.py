@@ -11,6 +11,9 @@ __all__ = []
 # bound method, a wrapper or a step of a Pipeline. So the objects that a model refers to
 # are searched for modules, breadth first, and each call of the model is wrapped in a
 # guard from `network_state` that puts them back as they were.
+#
+# A "scale" is one kind of output, such as the probability, with the function that calls
+# the model for it.
 import inspect
 import sys
 from collections import deque
@@ -40,19 +43,29 @@ _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "torch", "transformers"}
 
 
 def is_network(model: Model) -> bool:
-    """Whether `model` is a PyTorch module. If so, torch has been imported."""
+    """Whether `model` is a PyTorch module. If so, torch has been imported.
+
+    The class is looked up among the loaded modules, since importing PyTorch is slow and
+    it may not be installed.
+    """
     module_class = getattr(sys.modules.get("torch.nn"), "Module", None)
     return module_class is not None and issubclass(type(model), module_class)
 
 
 def _is_user_code(definition: type | FunctionType) -> bool:
-    """Whether a class or function is from outside Python and the known libraries."""
+    """Whether a class or function is from outside Python and the known libraries.
+
+    Only such code can name the user's network, so the search skips all other code.
+    """
     package = str(definition.__module__).partition(".")[0]
     return package not in _LIBRARIES and package not in sys.stdlib_module_names
 
 
 def _names_in(code: CodeType) -> list[str]:
-    """The globals and attributes that code mentions, in its inner functions too."""
+    """The globals and attributes that code mentions, in its inner functions too.
+
+    The search follows only these globals, and not all that the module defines.
+    """
     names = list(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -61,7 +74,10 @@ def _names_in(code: CodeType) -> list[str]:
 
 
 def _used_by(function: FunctionType) -> Iterator[object]:
-    """A function's closure, its defaults, and the globals that it mentions."""
+    """A function's closure, its defaults, and the globals that it mentions.
+
+    These are the ways in which `lambda rows: network(rows)` can reach its network.
+    """
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The variable has no value yet.
             yield cell.cell_contents
@@ -181,7 +197,11 @@ class GuardedCall:
 
 
 def _is_module_or_method(model: Model) -> bool:
-    """Whether `model` is a PyTorch module, or a method of one, compiled or not."""
+    """Whether `model` is a PyTorch module, or a method of one, compiled or not.
+
+    Only such a model is switched to evaluation mode. A function that merely holds a
+    module may have chosen its mode on purpose.
+    """
     inner = inspect.unwrap(model) if isinstance(model, FunctionType) else model
     owner = getattr(inner, "__self__", inner)
     return is_network(owner) or type(model).__name__ == "ScriptMethod"

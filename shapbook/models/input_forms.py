@@ -33,7 +33,10 @@ class FirstAccepted:
         self._accepted: dict[Hashable, int] = {}
 
     def __contains__(self, kind: Hashable) -> bool:
-        """Whether a form has been settled for this kind of batch."""
+        """Whether a form has been settled for this kind of batch.
+
+        If not, a caller may settle it on a safer batch before it sends the real one.
+        """
         return kind in self._accepted
 
     def call(

@@ -43,7 +43,10 @@ def _trial(predictor: Predictor, batch: Native) -> Floats | None:
 
 
 def _convolved(predictor: Predictor, batch: Native) -> Array | None:
-    """Return the first image that the model convolves; None if it refuses `batch`."""
+    """Return the first image that the model convolves; None if it refuses `batch`.
+
+    That image has its channels first, and so shows which axis the model takes for them.
+    """
     answer, image = first_convolved(partial(_trial, predictor, batch))
     return None if answer is None else image
 
@@ -81,7 +84,11 @@ def _shortest_span(text: str, keeps_end: bool, read: Callable[[str], object]) ->
 
 
 def _span_of_pipeline(pipeline: Model, text: str) -> Span:
-    """Find the part of `text` that survives a Hugging Face pipeline's truncation."""
+    """Find the part of `text` that survives a Hugging Face pipeline's truncation.
+
+    If writing the text twice gives other tokens, there was room for more, and so
+    nothing was cut off.
+    """
     tokens = partial(token_ids, pipeline)
     with keeping_settings(pipeline.tokenizer):
         if tokens(f"{text} {text}") != tokens(text):  # The window is not full yet.
@@ -98,7 +105,10 @@ class _Reading(NamedTuple):
 
 
 def _has_embedding(model: Model) -> bool:
-    """Whether `model` holds a PyTorch embedding layer, as a network for text does."""
+    """Whether `model` holds a PyTorch embedding layer, as a network for text does.
+
+    Only then can a trial call show which tokens the model reads.
+    """
     layers = (layer for network in networks_in(model) for layer in network.modules())
     return any("Embedding" in lineage(layer) for layer in layers)
 
@@ -147,7 +157,9 @@ def require_tokens(predictor: Predictor, text: str) -> None:
     """Fail early if the model cannot take `text`, that of the empty coalition.
 
     It is blank if absent segments are deleted. BERT's tokenizer still adds marks of its
-    own, but GPT-2's adds none, and a network has no answer for no tokens.
+    own, but GPT-2's adds none, and a network has no answer for no tokens. Any other
+    network is tried on the blank text, but only if it takes "_", so that an unrelated
+    error is not blamed on the blank.
     """
     model = predictor.model
     if text.strip():

@@ -13,6 +13,8 @@ __all__ = []
 #   {"labels": ["good", "bad"], "scores": [0.9, 0.1]}     zero-shot classification
 #
 # The best label comes first, so the order differs between inputs.
+#
+# Explaining needs a fixed column for each label, so `by_label` lines the scores up.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -14,6 +14,11 @@ __all__ = []
 # A split may treat 0 as a missing value, which a `Tree` cannot express. So each column
 # j gives two features: feature j is the column itself, and feature j + n_columns is a
 # copy with NaN in place of 0. Such a split tests the copy.
+#
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
+# another. The trees become an `Ensemble`, the one format that TreeSHAP reads for every
+# library.
 from collections.abc import Iterable
 from functools import partial
 
@@ -60,7 +65,11 @@ def _with_category_codes(table: pd.DataFrame, booster: Model) -> pd.DataFrame:
 
 
 def _encode(model: Model, table: Native, features: Array) -> Array:
-    """Give the `features` of a table as the numbers that LightGBM would test."""
+    """Give the `features` of a table as the numbers that LightGBM would test.
+
+    An `Ensemble` calls this on every table, so that each row takes the branches that it
+    would take in LightGBM. The result has the shape (rows, features).
+    """
     booster = _booster(model)
     if isinstance(table, pd.DataFrame):
         table = _with_category_codes(table, booster)
@@ -288,11 +297,21 @@ class LightGBMAdapter(Adapter):
         return scales.regressor(model.predict)
 
     def columns(self) -> Iterable[object] | None:
-        """Return the names of the columns that the model was fitted on."""
+        """Return the names of the columns that the model was fitted on.
+
+        A table's columns are checked against these, and put in their order.
+        """
         return list(_booster(self.model).feature_name())
 
     def state(self) -> object:
-        """Return all that the predictions depend on, to detect a change by checksum."""
+        """Return values that change whenever the model is changed in place.
+
+        An explainer checksums the result before each run, and does not use the trees
+        that it read earlier if the checksum differs. A booster keeps its trees outside
+        Python, so it gives values that change when they do. A wrapper gives its
+        attributes, among which the checksum meets the booster in turn. Any other object
+        of LightGBM's gives its attributes too, or None if it has none.
+        """
         model = self.model
         if "Booster" not in scales.lineage(model):
             return getattr(model, "__dict__", None)
@@ -305,7 +324,11 @@ class LightGBMAdapter(Adapter):
         return model._handle, contributions, model.num_trees(), model.pandas_categorical
 
     def offset_name(self) -> str | None:
-        """Return "init_score" if the fit had one, since `predict` leaves it out."""
+        """Return "init_score" if the fit had one, since `predict` leaves it out.
+
+        A loss is then refused, since such predictions cannot be compared with the
+        targets. None also stands for a booster that no longer has the data to tell.
+        """
         # Only `keep_training_booster` keeps the data. `init_model` also sets an
         # `init_score`, but its trees are then part of this booster.
         training_data = getattr(_booster(self.model), "train_set", None)

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/33_errors.ipynb #205f0721
 # To explain a loss, each masked row's prediction is turned into its loss against the
-# explained row's target y. A coalition's worth is the mean of those losses over the
+# explained row's target y. A coalition's value is the mean of those losses over the
 # background. SAGE takes the two steps in the other order: it has the loss of the mean.
 #
 # A loss function takes the targets, and predictions of shape (rows, outputs). It gives
@@ -98,9 +98,9 @@ def _checked_losses(answer: ArrayLike, n_rows: int) -> Floats:
 class Loss(NamedTuple):
     """A loss function, and the target `y` of each explained row."""
 
-    name: str
+    name: str  # As a result shows it.
     function: LossFunction
-    y: Array
+    y: Array  # For a log loss of ours, the number of each row's class.
     is_ours: bool = True  # False for a function that the user wrote.
 
     @property
@@ -108,6 +108,8 @@ class Loss(NamedTuple):
         """Whether a rounding error in a prediction can change the loss by much.
 
         It can in the logarithm of a probability near 0, and in any unknown function.
+        TreeSHAP and the linear formula round otherwise than the model, and must then
+        remove their rounding errors before they take the loss.
         """
         return self.function is log_loss or not self.is_ours
 

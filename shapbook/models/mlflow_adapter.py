@@ -10,6 +10,9 @@ __all__ = []
 # table first. So it has no structure, and only model-agnostic methods apply. The "raw
 # model" inside it, where MLflow shows one, tells what the answers are, and which
 # columns are expected.
+#
+# A "structure" is the trees or coefficients that TreeSHAP or the linear formula would
+# read. A "scale" is one kind of output that the user can explain with `output=`.
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -30,7 +33,10 @@ class MLflowAdapter(Adapter):
             self.raw_model = model.get_raw_model()
 
     def _calls_predict(self) -> bool:
-        """Whether MLflow calls the raw model's `predict`, and not `predict_proba`."""
+        """Whether MLflow calls the raw model's `predict`, and not `predict_proba`.
+
+        Only then can a classifier inside answer with class labels.
+        """
         settings = self.model.metadata.flavors.get("python_function", {})
         return bool(settings.get("predict_fn", "predict") == "predict")
 
@@ -56,7 +62,11 @@ class MLflowAdapter(Adapter):
         return unlabelled_scales(self.model.predict, suspect_labels=labels)
 
     def columns(self) -> Iterable[object] | None:
-        """The raw model's columns, unless a signature lets MLflow pick them by name."""
+        """The raw model's columns, unless a signature lets MLflow pick them by name.
+
+        A table's columns are checked against these, and put in their order. None means
+        that no order is imposed.
+        """
         if self.raw_model is None:
             return None
         schema = self.model.metadata.get_input_schema()
@@ -66,11 +76,20 @@ class MLflowAdapter(Adapter):
         return None if look_generated else names
 
     def class_numbers(self) -> dict[object, int] | None:
-        """The number of each class label, as the raw model's adapter gives it."""
+        """The number of each class label, as the raw model's adapter gives it.
+
+        A loss needs them to match the user's `y` with the outputs, if the raw model has
+        no `classes_`. Otherwise, or without a raw model, the result is None.
+        """
         return adapter_for(self.raw_model).class_numbers()
 
     def offset_name(self) -> str | None:
-        """The offset that the raw model was fitted with, if any."""
+        """The offset that the raw model was fitted with, if any.
+
+        That is the name of an argument, such as "exposure", which `predict` leaves out.
+        A loss is then refused, since such predictions cannot be compared with the
+        targets.
+        """
         return adapter_for(self.raw_model).offset_name()
 
 

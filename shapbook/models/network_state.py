@@ -56,7 +56,10 @@ def _holds_values(tensor: Native) -> bool:
 
 
 def _may_write_weights(module: Model) -> bool:
-    """Whether a call, or a change of mode, is likely to overwrite its weights."""
+    """Whether a call, or a change of mode, is likely to overwrite its weights.
+
+    Of a large network, only such modules have their weights saved.
+    """
     import torch
 
     if getattr(module, "max_norm", None) is not None:  # An embedding that rescales.
@@ -87,7 +90,11 @@ def _tensors_to_copy(modules: Sequence[Model]) -> set[Native]:
 
 # %% ../../nbs/inside/models/network_state.ipynb #e682af7f
 def _user_containers(module: Model) -> list[Native]:
-    """The lists, sets and dicts that a user's own class added to `module`."""
+    """The lists, sets and dicts that a user's own class added to `module`.
+
+    A call may change them in place, so their contents are saved too. An empty
+    `Identity` shows which attributes every module has.
+    """
     import torch
 
     if package_of(module) in ("torch", "transformers"):
@@ -113,7 +120,7 @@ class _Snapshot:
             for module in modules
             for container in _user_containers(module)
         ]
-        # Which tensor each parameter's or buffer's name refers to.
+        # The "slots": which tensor each parameter's or buffer's name refers to.
         self._slots = [
             (slots, dict(slots.items()))
             for module in modules
@@ -122,6 +129,7 @@ class _Snapshot:
         self._values = [
             (tensor, tensor.detach().clone()) for tensor in _tensors_to_copy(modules)
         ]
+        # For each weight, whether it takes a gradient, and the one that it has.
         self.gradients = [
             (weight, weight.requires_grad, weight.grad)
             for module in modules
@@ -189,7 +197,11 @@ class _Snapshot:
         return changed
 
     def _restore_values(self) -> bool:
-        """Give each tensor its old values. True if any had others."""
+        """Give each tensor its old values. True if any had others.
+
+        Writing through `.data` keeps the tensor itself, which an optimiser may hold,
+        and is hidden from autograd.
+        """
         changed = False
         for tensor, saved in self._values:
             if tensor.shape != saved.shape or tensor.dtype != saved.dtype:
@@ -207,7 +219,11 @@ _LOCK = threading.RLock()
 
 @contextmanager
 def evaluating(networks: Sequence[Model]) -> Iterator[None]:
-    """Run a block with PyTorch modules in evaluation mode, then restore their state."""
+    """Run a block with PyTorch modules in evaluation mode, then restore their state.
+
+    A shared module is listed again under each parent, so that its mode is restored
+    after theirs.
+    """
     with _LOCK:
         snapshot = _Snapshot(
             [

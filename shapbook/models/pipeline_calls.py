@@ -57,7 +57,11 @@ def _unpadded_batches(pipeline: Model, inputs: list[Native]) -> list[list[int]]:
 
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #68f36b61
 def _as_pil_images(batch: Native) -> list[Native]:
-    """Convert a batch of uint8 pixels to PIL images, which any image pipeline takes."""
+    """Convert a batch of uint8 pixels to PIL images, which any image pipeline takes.
+
+    It is the fallback for a pipeline that refuses arrays. An axis of at most 4 (RGBA)
+    is taken for the channels.
+    """
     from PIL import Image
 
     pixels = untensored(batch)
@@ -107,7 +111,10 @@ class PipelineCaller:
 
     @cached_property
     def _networks(self) -> list[Model]:
-        """The PyTorch modules inside the pipeline, searched for only once."""
+        """The PyTorch modules inside the pipeline, searched for only once.
+
+        They are put in evaluation mode for each call, and restored after it.
+        """
         return networks_in(self._pipeline)
 
     def __call__(
@@ -117,6 +124,7 @@ class PipelineCaller:
 
         `options` go to the pipeline, and `labels` rename its classes, in order. An
         array of images is sent in the first of three forms that the pipeline accepts.
+        The new labels are distinct, so that two classes of one name can be told apart.
         """
         send = partial(self._send, labels, options)
         if isinstance(batch, list) or getattr(batch, "ndim", 0) < 3:

@@ -14,6 +14,8 @@ __all__ = []
 #
 # The SHAP values do not depend on any of this. So if `predict` fails, or does not give
 # classes, nothing is recorded and the run goes on.
+#
+# A "scale" is the kind of output that is explained, such as log-odds or probability.
 from typing import Any
 
 import numpy as np
@@ -41,7 +43,10 @@ def _is_classifier(predictor: Predictor) -> bool:
 
 
 def _classes_as_text(answer: Any, n_rows: int, model: Model) -> Array | None:
-    """What `predict` returned, as text; None unless it is one class for each row."""
+    """What `predict` returned, as text; None unless it is one class for each row.
+
+    An answer whose index is out of order is not trusted to line up with the rows.
+    """
     labels = np.asarray(answer)
     positions = row_positions(answer)
     if positions is not None and is_reordered(positions):
@@ -93,7 +98,11 @@ _CLASS_SCALES = ("probability", "log-odds", "softmax score")
 
 
 def _predicts_argmax(predictor: Predictor) -> bool:
-    """Whether the model's `predict` picks the highest score on the explained scale."""
+    """Whether the model's `predict` picks the highest score on the explained scale.
+
+    If so, the classes follow from scores that we have already. Only the libraries' own
+    methods are trusted: `library` is None if the user has overridden one.
+    """
     model = predictor.final
     if library(model) is None:
         return False
@@ -158,7 +167,11 @@ class PredictedClasses:
         self._classes: Array | None = None
 
     def add(self, positions: Ints, scores: Floats) -> None:
-        """Note the finished rows at `positions`, given their (rows, outputs) scores."""
+        """Note the finished rows at `positions`, given their (rows, outputs) scores.
+
+        The approach is chosen at the first call, which shows the number of outputs. If
+        `predict` was called for all the rows then, nothing is left to do.
+        """
         n_outputs = scores.shape[1]
         if not self._has_started and _is_classifier(self._model):
             self._choose_approach(n_outputs)
@@ -191,5 +204,9 @@ class PredictedClasses:
             self._predicted = np.empty(len(self._rows), dtype=object)
 
     def of(self, finished: slice | Bools) -> Array | None:
-        """The classes of the `finished` rows, as text; None if they are not known."""
+        """The classes of the `finished` rows, as text; None if they are not known.
+
+        They go into the result, which holds only some of the rows if a run was cut
+        short.
+        """
         return None if self._predicted is None else self._predicted[finished]

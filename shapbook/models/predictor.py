@@ -14,6 +14,10 @@ __all__ = []
 #
 # How many outputs a function has shows only in its answers, and a predictor does not
 # record it. A caller that has seen an answer passes `n_outputs` with the next call.
+#
+# A model's "structure" is the trees or coefficients that it is made of, which TreeSHAP
+# and the linear formula read in place of calling it. `Inputs` are rows in our own
+# wrapper, and a `Native` table is the same rows as the model takes them.
 from collections.abc import Iterable
 from copy import copy
 from operator import is_
@@ -51,7 +55,10 @@ class Answer(NamedTuple):
     outputs: list[str]
 
     def row(self, position: int) -> "Answer":
-        """The answer for one row, which keeps the shape (1, outputs)."""
+        """The answer for one row, which keeps the shape (1, outputs).
+
+        Rows are predicted together, and then each is solved as a game of its own.
+        """
         return Answer(self.numbers[position, None], self.outputs)
 
 
@@ -170,7 +177,10 @@ class Predictor:
         self._index_probe_result: bool | None = None
 
     def with_output(self, output: str) -> "Predictor":
-        """The same model on another scale, without unwrapping it again."""
+        """The same model on another scale, without unwrapping it again.
+
+        A loss may need another scale than the one that the user named.
+        """
         _check_output(output)
         other = object.__new__(Predictor)  # `copy` would go through `__reduce__`.
         vars(other).update(vars(self))
@@ -184,7 +194,10 @@ class Predictor:
     # What is known about the model.
 
     def refitted(self) -> bool:
-        """Whether the model shows signs of a new fit since this predictor was made."""
+        """Whether the model shows signs of a new fit since this predictor was made.
+
+        An explainer that outlives a fit must then drop all that it has prepared.
+        """
         before = self._fitted_objects
         current = fitted_objects(self.model)
         return len(current) != len(before) or not all(map(is_, current, before))
@@ -211,12 +224,20 @@ class Predictor:
         """Whether this scale is just the final model's own trees or coefficients.
 
         That is: no link, no sum of members, and no step folded into the coefficients.
+        Our arithmetic is then the library's own, and must agree with it more closely.
+        And the user expects a fast method, so falling back on a slow one is worth a
+        warning.
         """
         part = self.structure()
         return isinstance(part, Trees | Linear) and len(part.steps) >= len(self.steps)
 
     def label(self, rows: Inputs) -> str:
-        """The scale's label, such as "log-odds", checked on the first of the `rows`."""
+        """The scale's label, such as "log-odds", checked on the first of the `rows`.
+
+        The label goes on results and plots. A custom objective can make it untrue, so a
+        raw scale keeps its label only if the link that it implies gives the model's own
+        answers. A model that answers with class labels is refused here.
+        """
         if not self.is_raw or len(rows) == 0:
             return self.scale.label
         return checked_label(
@@ -242,7 +263,8 @@ class Predictor:
 
         Columns of the table that the model is known to ignore come last. The result is
         None if the model has no names. Names that its library may have generated for an
-        array count only if the table has exactly those.
+        array count only if the table has exactly those. The caller uses the list to
+        check and reorder the user's table.
         """
         labels = list(labels)
         if self.columns is None:
@@ -257,7 +279,11 @@ class Predictor:
     # Calling the model.
 
     def ask(self, rows: Inputs, n_outputs: int | None = None) -> Answer:
-        """The answer for one or more `rows`, in as many calls as memory requires."""
+        """The answer for one or more `rows`, in as many calls as memory requires.
+
+        The first row that the model ever accepts is kept, twice over, in case
+        `_index_names_rows` needs rows to send.
+        """
         earlier_probe = self._duplicated_row
         self._duplicated_row = earlier_probe or rows[np.zeros(2, np.intp)]
         answers: list[Answer] = []
@@ -290,7 +316,12 @@ class Predictor:
     def finish(
         self, transformed: Native, n_rows: int, n_outputs: int | None = None
     ) -> Answer:
-        """Call the final model on what `transform` returned, and check its answer."""
+        """Call the final model on what `transform` returned, and check its answer.
+
+        It stands apart from `transform` for callers that run the steps themselves. A
+        pandas answer whose rows come back in another order, as after a `groupby`, is
+        put back in the order in which they were sent.
+        """
         answer = untransposed(self.scale.function(transformed), n_rows)
         score_table = by_label(answer, self._score_labels)
         if score_table is not None:

@@ -15,6 +15,8 @@ __all__ = []
 # Two names may stand for the very same `Scale` object, which says that no link lies
 # between them. Here a "link" leads from the raw scale to another one: it is what the
 # literature on generalised linear models calls the inverse link.
+#
+# Each library's adapter builds its models' scales from the functions here.
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -77,7 +79,8 @@ def normalised(
 ) -> Floats:
     """Divide each row of one-vs-rest `probabilities` by its sum.
 
-    A row whose sum is at most `zero_tolerance` gets `fill_value` for every class.
+    A row whose sum is at most `zero_tolerance` gets `fill_value` for every class. That
+    is the link of a one-vs-rest classifier, whose classes must add up to 1.
     """
     totals = probabilities.sum(axis=1, keepdims=True)
     result = np.full_like(probabilities, fill_value)
@@ -155,12 +158,18 @@ def classifier(
 
 # %% ../../nbs/inside/models/scales.ipynb #77ee33e1
 def positive_class(predict: ModelFunction) -> ModelFunction:
-    """Wrap a function with a column for each of two classes, to give the second."""
+    """Wrap a function with a column for each of two classes, to give the second.
+
+    A binary classifier is explained by one output, since the other only mirrors it.
+    """
     return lambda X: predict(X)[:, 1]
 
 
 def class_names(model: Model) -> Names:
-    """The classes as text, if the model has one target with more than two classes."""
+    """The classes as text, if the model has one target with more than two classes.
+
+    They name the outputs. Two classes give one output, which needs no such name.
+    """
     classes = getattr(model, "classes_", None)
     # A list stands for several targets, each with its own classes.
     if classes is None or isinstance(classes, list) or len(classes) < 3:
@@ -208,7 +217,9 @@ def checked_label(scales: Scales, make_table: Callable[[], Native]) -> str:
     """The raw scale's label if some rows bear out its link, and otherwise "raw score".
 
     `make_table` returns those rows afresh for each call, since a model may overwrite
-    them. A model whose answers for them are only class labels is refused.
+    them. A model whose answers for them are only class labels is refused. The check is
+    needed since a custom objective can make a label such as "log-odds" untrue, and the
+    label goes on every plot.
     """
     raw = scales["raw"]
     if raw.suspect_labels:

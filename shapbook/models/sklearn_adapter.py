@@ -5,7 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #bf4f142b
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #bffcecd0
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
+# another. A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s
+# and `Link`s (nonlinear functions), so that TreeSHAP or the linear formula can explain
+# it. An `Opaque` part can only be called, and leaves the model to a model-agnostic
+# method.
 from functools import partial
 
 import numpy as np
@@ -46,13 +52,19 @@ _LINEAR_MODELS = {
 
 
 def _has_only_trees(ensemble: Model) -> bool:
-    """Whether every member of an ensemble is one of scikit-learn's decision trees."""
+    """Whether every member of an ensemble is one of scikit-learn's decision trees.
+
+    If so, they can be read as one ensemble, which TreeSHAP solves in one pass.
+    """
     members = ensemble.estimators_
     return all("BaseDecisionTree" in sklearn_lineage(member) for member in members)
 
 
 def _adaboost_structure(model: Model, output: str) -> Part:
-    """An AdaBoostClassifier of trees: its votes, or the probability of those."""
+    """An AdaBoostClassifier of trees: its votes, or the probability of those.
+
+    `output` is "decision" for the votes. The links are those of its `predict_proba`.
+    """
     votes = Trees(partial(read_adaboost, model))
     n_classes = model.n_classes_
     if output == "decision":
@@ -66,9 +78,10 @@ class SklearnAdapter(Adapter):
     """The adapter for an estimator whose output comes from scikit-learn's own code."""
 
     def is_fitted(self) -> bool:
-        """Go by the model's own word, or else by attributes that end in "_".
+        """Whether it is fitted, by `__sklearn_is_fitted__` or attributes ending in "_".
 
-        A subclass from another package need not keep to that convention.
+        A subclass from another package need not keep to that convention. An unfitted
+        model is refused, so a doubtful one counts as fitted.
         """
         is_subclass = not type(self.model).__module__.startswith("sklearn.")
         if is_subclass or hasattr(self.model, "__sklearn_is_fitted__"):
@@ -76,7 +89,10 @@ class SklearnAdapter(Adapter):
         return any(name.endswith("_") for name in vars(self.model))
 
     def scales(self) -> Scales:
-        """The scales of the estimator. One that cannot predict is refused."""
+        """The scales of the estimator. One that cannot predict is refused.
+
+        Unlike the base class, this never takes an estimator for a plain function.
+        """
         return estimator_scales(self.model)
 
     def two_classes(self) -> list[str]:

@@ -12,6 +12,9 @@ __all__ = []
 # The pickler goes into the objects of the libraries whose models we read. Any other
 # object, such as the user's own function or step, is "foreign": its attributes may
 # change as it runs, so it must merely stay the same object.
+#
+# An explainer keeps the trees or coefficients that it has read. It checks a `Snapshot`
+# before each run, so that it never explains a model from a stale copy.
 import pickle
 import zlib
 from operator import is_
@@ -103,12 +106,20 @@ class Snapshot:
         return not all(map(is_, foreign_objects, self._foreign_objects))
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A copy of the model holds other objects, and so needs its own snapshot."""
+        """Pickle as a new snapshot, since a copy of the model holds other objects.
+
+        A change that was made before pickling is carried along as `is_stale`, since the
+        new checksum would hide it.
+        """
         return Snapshot, (self._model, self.has_changed())
 
 
 def checksum_of(matrices: list[Matrix]) -> int:
-    """The CRC-32 of the numbers in some matrices, dense or sparse."""
+    """The CRC-32 of the numbers in some matrices, dense or sparse.
+
+    It is taken of what a foreign step makes of the background. Such a step may depend
+    on anything, so only its output shows that it has changed.
+    """
     checksum = _ChecksumFile()
     for matrix in matrices:
         arrays = [matrix.data, matrix.indices] if is_sparse(matrix) else [matrix]

@@ -14,6 +14,10 @@ __all__ = []
 # The raw scale is the linear predictor, and the prediction is the mean. A formula is a
 # pipeline step that builds the design matrix, so that `a:b` or `C(city)` is credited to
 # the table's own columns.
+#
+# A "scale" is one kind of output that the user can explain with `output=`. A `Linear`
+# part gives the coefficients to the closed form for linear models, and an `Opaque`
+# model can only be called.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -92,7 +96,11 @@ class _GlmLink(NamedTuple):
 
 
 def _link_of(specification: Model) -> _GlmLink:
-    """The link of a specification whose class is in `_WITH_LINK`."""
+    """The link of a specification whose class is in `_WITH_LINK`.
+
+    It names the raw scale, and leads from there to the mean. Count models, Logit and
+    Probit have theirs by their class, and a GLM or GEE by its family.
+    """
     class_name = type(specification).__name__
     if class_name in _COUNTS:
         return _GlmLink("log", np.exp, mean_is_probability=False)
@@ -191,7 +199,10 @@ class StatsmodelsAdapter(Adapter):
         return dict.fromkeys(scales, named_scale)
 
     def _multiclass_scales(self, labels: list[object]) -> Scales:
-        """A multinomial or ordinal model gives its probabilities, on every scale."""
+        """A multinomial or ordinal model gives its probabilities, on every scale.
+
+        No raw score is offered for such a model, so any `output=` explains those.
+        """
         predict = self.model.predict
         if self.is_multiclass_gee:
             predict = partial(gee_probabilities, self.model)
@@ -205,7 +216,12 @@ class StatsmodelsAdapter(Adapter):
         return getattr(getattr(self.specification, "data", None), "orig_exog", None)
 
     def columns(self) -> Iterable[object] | None:
-        """The columns of the fit; None after a formula, which finds its own by name."""
+        """The columns of the fit; None after a formula, which finds its own by name.
+
+        statsmodels reads a table by position, so the user's columns are put in this
+        order first. A fit on an array has no names. If the data were removed, the
+        parameters' names stand in.
+        """
         if self.applies_formula:
             return None
         table = self._fitted_table()
@@ -231,6 +247,7 @@ class StatsmodelsAdapter(Adapter):
         """Whether the names are pandas' default numbers, or statsmodels' "x1", "x2".
 
         If the fitted table is still there, its names are the user's, however plain.
+        Generated names are not required of the table that is explained.
         """
         if not any(isinstance(name, str) for name in names):
             return True
@@ -239,13 +256,20 @@ class StatsmodelsAdapter(Adapter):
         return all(_GENERATED_NAME.fullmatch(str(name)) for name in names)
 
     def two_classes(self) -> list[str]:
-        """The failure and the success of a binomial model; none for another model."""
+        """The failure and the success of a binomial model; none for another model.
+
+        A result shows them, to say which class its single output is about.
+        """
         if is_binomial(self.specification):
             return binomial_classes(self.specification)
         return []
 
     def class_numbers(self) -> dict[object, int] | None:
-        """The number of each class label; None for a model without classes."""
+        """The number of each class label; None for a model without classes.
+
+        A loss needs them to match the user's `y` with the outputs, as there is no
+        `classes_`.
+        """
         labels = multiclass_labels(self.specification)
         if labels is not None:
             return {label: number for number, label in enumerate(labels)}
@@ -254,7 +278,11 @@ class StatsmodelsAdapter(Adapter):
         return None
 
     def offset_name(self) -> str | None:
-        """The name "exposure" or "offset", if the fit had one that mattered."""
+        """The name "exposure" or "offset", if the fit had one that mattered.
+
+        `predict` leaves it out for a new table. A loss is then refused, since such
+        predictions cannot be compared with the targets.
+        """
         # An exposure is kept as its logarithm, so for both only zeros mean none.
         for name in ("exposure", "offset"):
             if np.any(getattr(self.specification, name, None)):

@@ -12,6 +12,9 @@ __all__ = []
 # One case misleads. A formula turns a boolean or text target into two columns, y[False]
 # and y[True]. A binomial GLM takes two columns for successes and failures, and so it
 # predicts the probability of the first: of False.
+#
+# A result uses these classes to name its outputs, and a loss uses them to match the
+# user's `y` with the probabilities.
 import ast
 import re
 from contextlib import suppress
@@ -38,7 +41,11 @@ def is_binomial(specification: Model) -> bool:
 
 
 def target_columns(specification: Model) -> list[str]:
-    """The names of a target's columns, if it has several and the model kept them."""
+    """The names of a target's columns, if it has several and the model kept them.
+
+    They name the outputs of a model with several targets, or the success and the
+    failure of a binomial one.
+    """
     # After `remove_data`, this property may raise AttributeError.
     names = getattr(specification, "endog_names", None)
     return [str(name) for name in names] if isinstance(names, list) else []
@@ -56,7 +63,8 @@ def _formula_levels(specification: Model) -> list[str]:
 def binomial_classes(specification: Model) -> list[str]:
     """A binomial model's failure and success, as text.
 
-    There are none if the target holds proportions, or if it has been removed.
+    There are none if the target holds proportions, or if it has been removed. A result
+    shows them, to say which class its probability is about.
     """
     columns = target_columns(specification)
     if len(columns) == 2:

@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/tokens.ipynb #863ab3d4
+# %% ../../nbs/inside/models/tokens.ipynb #b5c7605f
+# Explaining a text needs to know its tokens: which part of a long text the model reads,
+# whether an empty one has any, and which texts are equally long and so can share a
+# batch without padding. Asking must leave the user's tokenizer as it was.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,7 +41,10 @@ def keeping_settings(tokenizer: Model) -> Iterator[None]:
 
 
 def is_text_pipeline(model: Model) -> bool:
-    """Whether `model` is a pipeline that classifies texts, zero-shot or not."""
+    """Whether `model` is a pipeline that classifies texts, zero-shot or not.
+
+    Such a model can be asked for its tokens with `token_ids`.
+    """
     kinds = {"TextClassificationPipeline", "ZeroShotClassificationPipeline"}
     return bool(lineage(model) & kinds)
 
@@ -55,7 +61,10 @@ def token_ids(pipeline: Model, text: str) -> list[list[int]]:
 
 
 def is_too_long(pipeline: Model, text: str) -> bool:
-    """Whether `text` has more tokens than the pipeline's model has positions."""
+    """Whether `text` has more tokens than the pipeline's model has positions.
+
+    It is asked after a call has failed, to add the likely cause to the error.
+    """
     tokenizer_limit = pipeline.tokenizer.model_max_length
     config = pipeline.model.config
     model_limit = getattr(config, "max_position_embeddings", tokenizer_limit)

@@ -14,6 +14,9 @@ __all__ = []
 #             is measured, by sending one batch twice.
 #
 # Answers are arrays of shape (rows, outputs), and each output has its own allowance.
+#
+# Several checks rest on such a comparison: that a model is repeatable, and that
+# converting or reordering the user's table has not changed its predictions.
 import numpy as np
 
 from shapbook.inputs import Inputs
@@ -30,7 +33,8 @@ _ROUNDING_OF_MAGNITUDE = 5e-7  # Of their magnitude: about four float32 epsilons
 def central_range(answers: Floats) -> Floats:
     """Each output's lowest and highest answer, without the outer tenth at either end.
 
-    The result has the shape (2, outputs).
+    The result has the shape (2, outputs). Tolerances are scaled by it, so that a few
+    extreme answers do not loosen them.
     """
     n_outliers = len(answers) // 10
     return np.sort(answers, axis=0)[[n_outliers, -1 - n_outliers]]
@@ -94,7 +98,8 @@ def answers_differ(model: Predictor, rows: Inputs, other_form: Inputs) -> bool:
     """Whether the model tells `rows` apart from the same rows in another form.
 
     The other form may have other dtypes, say, or another column order. If the model
-    cannot take it at all, there is nothing to compare, and the result is False.
+    cannot take it at all, there is nothing to compare, and the result is False. A
+    difference shows that the conversion between the two would change what is explained.
     """
     try:
         other_answers = model.ask(other_form).numbers

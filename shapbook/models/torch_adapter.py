@@ -10,6 +10,9 @@ __all__ = []
 # "forms", each a dtype and an order of axes, with the user's own first. They are tried
 # in turn on the first batch, and the one that the module accepts is kept. Every call
 # runs in evaluation mode, and leaves the module as it was.
+#
+# A "scale" is one kind of output that the user can explain with `output=`, such as the
+# probability.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -79,7 +82,11 @@ def _most_informative(errors: list[Exception]) -> Exception:
 
 
 def _checks_its_input(module: Model) -> bool:
-    """Whether `forward` tests its input's type, and so may prepare an array itself."""
+    """Whether `forward` tests its input's type, and so may prepare an array itself.
+
+    Such a module is offered the user's unconverted batch first, since a tensor might
+    skip that preparation.
+    """
     code = getattr(module.forward, "__code__", None)
     names_used = set(getattr(code, "co_names", ()))
     return "isinstance" in names_used or "is_tensor" in names_used
@@ -89,6 +96,8 @@ def _call_in_allowed_sizes(module: Model, sizes: range, tensor: Native) -> Nativ
     """Call a module that takes only batches of certain `sizes`, on any number of rows.
 
     A batch that is too short is padded by repeating its rows, whose scores are dropped.
+    One that is too long is split. The limits come from `torch.export`, or from dynamic
+    quantisation, under which each row must be sent alone.
     """
     import torch
 
@@ -186,7 +195,10 @@ class TorchAdapter(Adapter):
     precision = np.float32
 
     def scales(self) -> Scales:
-        """Offer the module's scores as they are: it does not say what they mean."""
+        """Offer the module's scores as they are: it does not say what they mean.
+
+        An object of PyTorch's that is no module is treated as any other function.
+        """
         if not is_network(self.model):
             return super().scales()
         return function_scales(_ModuleScores(self.model))

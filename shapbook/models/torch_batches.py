@@ -76,7 +76,8 @@ def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str
 
     A cast may round a measurement, as the user's own `.float()` would. It must not drop
     a fraction, overflow, or change an integer that the module uses as a code. `send`
-    calls the module, to see how it uses one.
+    calls the module, to see how it uses one. A code is a number that stands for a
+    category, such as an embedding's index.
     """
     import torch
 
@@ -102,7 +103,7 @@ def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str
 
 
 def send_as(dtype: Dtype, tensor: Native, send: ModelFunction) -> Native:
-    """Cast `tensor` to `dtype` and `send` it to the module, unless the cast harms."""
+    """Cast `tensor` to `dtype` and `send` it to the module, or refuse a lossy cast."""
     if tensor.dtype == dtype:
         return send(tensor)
     converted = tensor.to(dtype)
@@ -159,7 +160,9 @@ def is_dynamically_quantised(module: Model) -> bool:
 def batch_sizes(module: Model) -> range:
     """Give the numbers of rows that one call of `module` may have.
 
-    `torch.export` fixes the size of the batch, or a range for it, in the graph.
+    `torch.export` fixes the size of the batch, or a range for it, in the graph. The
+    caller splits or pads its batches to fit. A dynamically quantised module gets one
+    row at a time, so that no row's answer depends on the others.
     """
     if is_dynamically_quantised(module):
         return range(1, 2)

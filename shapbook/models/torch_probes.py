@@ -110,5 +110,8 @@ def needs_exact_values(call: Callable[[], object]) -> bool:
 
 
 def _has_nan(argument: Native) -> bool:
-    """Whether an operation's argument is a tensor that holds a NaN."""
+    """Whether an operation's argument is a tensor that holds a NaN.
+
+    `needs_exact_values` marks cells with NaN, so this shows that they reached it.
+    """
     return is_tensor(argument) and bool(argument.isnan().any())

@@ -10,6 +10,10 @@ __all__ = []
 # only the best. Its raw scale is its logits, as for any other classifier. A zero-shot
 # pipeline scores the labels that it was made with. Pipelines that have no fixed set of
 # scores are refused, and a model that is no pipeline is called as a PyTorch module.
+#
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
+# another.
 import inspect
 from functools import partial
 
@@ -38,7 +42,11 @@ def _is_classifier(model: Model) -> bool:
 
 
 def _function_applied(pipeline: Model) -> str:
-    """What a pipeline does to its logits: "sigmoid", "softmax" or "none"."""
+    """What a pipeline does to its logits: "sigmoid", "softmax" or "none".
+
+    That decides what the logits mean, and so which scales there are. The pipeline does
+    not report it, so this repeats its rule: the user's setting, or else the model's.
+    """
     configured = pipeline._postprocess_params.get("function_to_apply")
     if configured:
         return str(configured.value)
@@ -53,7 +61,11 @@ def _function_applied(pipeline: Model) -> str:
 def _label_scores(
     call: PipelineCaller, labels: list[str], batch: Native, **options: str
 ) -> Floats:
-    """Ask a pipeline for every label's score, as an array of (inputs, labels)."""
+    """Ask a pipeline for every label's score, as an array of (inputs, labels).
+
+    A pipeline gives only its best labels by default, and sorts them by score. Here they
+    are put in the order of `labels`.
+    """
     answers = call(batch, labels, top_k=len(labels), **options)
     return np.asarray(by_label(answers, labels), float)
 
@@ -99,7 +111,10 @@ _UNSCORED = {
 
 
 def _refuse_unscored(pipeline: Model) -> None:
-    """Refuse one of the library's pipelines that scores no fixed set of labels."""
+    """Refuse one of the library's pipelines that scores no fixed set of labels.
+
+    A `postprocess` of the user's own may return anything, and so is let through.
+    """
     if not pipeline.postprocess.__module__.startswith("transformers."):
         return
     # The class that defines `postprocess` decides what the pipeline returns.
@@ -137,7 +152,11 @@ class TransformersAdapter(TorchAdapter):
         return scales.function_scales(PipelineCaller(self.model))
 
     def two_classes(self) -> list[str]:
-        """Name the labels of a two-label softmax classifier; none for any other."""
+        """Name the labels of a two-label softmax classifier; none for any other.
+
+        A result shows them, to say which class its single output is about. Under a
+        sigmoid, each label has an output of its own.
+        """
         if not _is_classifier(self.model) or _function_applied(self.model) != "softmax":
             return []
         labels = self._labels()

@@ -14,6 +14,9 @@ __all__ = []
 # The adapter's encoder computes features from columns just as the library does:
 # rounding them, coding categories, and so on. Most features are simply one column, but
 # an adapter may define more, each from one or several columns.
+#
+# A "kernel" is a loop that Numba compiles. A "raw score" is the trees' sum before any
+# link, such as log-odds.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -221,6 +224,9 @@ def side_by_side(
     output in the result, and `offset` is the constant term of all those outputs. The
     result is only for evaluating rows that are encoded already: its `encoder`,
     `features`, `columns` and `spread` are placeholders.
+
+    A link over several members, such as a vote under a loss, needs all their scores for
+    each masked row. Each member keeps outputs of its own.
     """
     empty = gather([], offset, np.take)
     width = max((ensemble.values.shape[1] for ensemble, _, _ in placed), default=1)
@@ -279,7 +285,8 @@ def contrast(
     """Merge a binary classifier's two scores into one, and return its trees and offset.
 
     The new score is the second plus `first_weight` times the first. A weight of -1
-    turns softmax scores into log-odds, and 0 keeps just the second of one-vs-all.
+    turns softmax scores into log-odds, and 0 keeps just the second of one-vs-all. A
+    binary classifier is always explained by one output, for its second class.
     """
     output_weights = np.array([[first_weight], [1.0]])
     merged = []

@@ -12,6 +12,11 @@ __all__ = []
 # value follows the node's default side. A model is either a bare `Booster` or one of
 # the scikit-learn wrappers around it, and the two differ in places. XGBoost calls the
 # raw score the "margin".
+#
+# A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
+# as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
+# another. The trees become an `Ensemble`, the one format that TreeSHAP reads for every
+# library.
 import json
 from collections.abc import Iterable
 from functools import partial
@@ -79,7 +84,9 @@ def _encode(
     """Give the columns `features` of a table as the numbers that XGBoost would test.
 
     `labels` has the fitted labels of each categorical column, by position. `missing` is
-    the number that the model takes for a missing value, besides NaN.
+    the number that the model takes for a missing value, besides NaN. An `Ensemble`
+    calls this on every table, so that each row takes the branches that it would take in
+    XGBoost.
     """
     if isinstance(table, pd.DataFrame):
         categorical = [
@@ -160,7 +167,8 @@ def _offset(booster: Model, model_params: Json) -> Array:
 
     The dump holds the base score after the link, and the link differs with the
     objective and the release. So one row is predicted twice: as usual, and with a
-    `base_margin` of 0, which replaces the base score.
+    `base_margin` of 0, which replaces the base score. The difference is the constant.
+    The trees cancel out, so one round is enough.
     """
     from xgboost import DMatrix
 
@@ -197,7 +205,10 @@ def _n_trees_to_best_round(booster: Model, learner: Json, forest: Json) -> int:
 
 
 def _labels_by_column(learner: Json, forest: Json) -> dict[int, list[Name]]:
-    """Read each categorical column's labels; an empty list if none are stored."""
+    """Read each categorical column's labels; an empty list if none are stored.
+
+    A new table may number its categories otherwise, and is recoded by these labels.
+    """
     stored = forest.get("cats", {}).get("enc")
     labels = {}
     for j, feature_type in enumerate(learner.get("feature_types", [])):
@@ -263,7 +274,12 @@ class _Caller:
         self.has_several_outputs = self.is_multiclass or n_targets > 1
 
     def _fastest_form(self, X: Native) -> Native:
-        """Convert a short frame of numbers to an array, which XGBoost reads faster."""
+        """Convert a short frame of numbers to an array, which XGBoost reads faster.
+
+        An array has no names or categories for XGBoost to check. So a frame is
+        converted only if it has just the fitted columns, all with NumPy's numeric
+        dtypes. gblinear predicts through a `DMatrix`, which needs the names.
+        """
         if self.is_linear or not isinstance(X, pd.DataFrame):
             return X
         if len(X) > _MAX_ROWS_SENT_AS_ARRAY or list(X.columns) != self.feature_names:
@@ -350,7 +366,11 @@ class XGBoostAdapter(Adapter):
         return scales.regressor(caller.predict)
 
     def columns(self) -> Iterable[object] | None:
-        """Return the names of the columns that the model was fitted on, if any."""
+        """Return the names of the columns that the model was fitted on, if any.
+
+        A table's columns are checked against these, and put in their order. A bare
+        booster keeps them under a name of its own, and a wrapper follows scikit-learn.
+        """
         is_booster = "Booster" in lineage(self.model)
         return self.model.feature_names if is_booster else super().columns()
 
@@ -359,7 +379,14 @@ class XGBoostAdapter(Adapter):
         return ["qid"] if "XGBRanker" in lineage(self.model) else []
 
     def state(self) -> object:
-        """Return all that the predictions depend on, to detect a change by checksum."""
+        """Return all that the predictions depend on, to detect a change by checksum.
+
+        An explainer checksums the result before each run, and does not use the trees
+        that it read earlier if the checksum differs. A booster keeps its trees outside
+        Python, so it gives them as bytes ("ubj" is binary JSON). A wrapper gives its
+        attributes, among which the checksum meets the booster in turn. Any other object
+        of XGBoost's gives its attributes too, or None if it has none.
+        """
         if "Booster" in lineage(self.model):
             return self.model.save_raw("ubj")
         return getattr(self.model, "__dict__", None)
@@ -367,7 +394,8 @@ class XGBoostAdapter(Adapter):
     def two_classes(self) -> list[str]:
         """Name the classes of a binary classifier; none for any other model.
 
-        A multilabel model also reports two classes, and is told by its targets.
+        A result shows them, to say which class its single output is about. A multilabel
+        model also reports two classes, so the number of targets is checked too.
         """
         classes = super().two_classes()
         if not classes:

@@ -12,6 +12,12 @@ __all__ = []
 #
 # The link's function is the fold's own `predict_proba`, on a copy of the fold whose
 # classifier is a stub that echoes its input. Scores go in where a table would.
+#
+# Releases differ in what they feed a calibrator, so their code is called and not
+# copied. A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s
+# and `Link`s (nonlinear functions), so that TreeSHAP or the linear formula can explain
+# it. An `Opaque` part can only be called, and leaves the model to a model-agnostic
+# method.
 from copy import copy
 from functools import partial, wraps
 
@@ -48,7 +54,10 @@ class _EchoClassifier:
     requested_output
         "probability" or "decision": which of the two methods was last called.
     snap_tolerance
-        A probability that is this close to 0 or 1 is rounded to it.
+        A probability that is this close to 0 or 1 is rounded to it. A calibrator may
+        take its logit, which would blow up the rounding error in a sum of leaves.
+    score_dtype
+        The dtype of the real model's scores, in which the calibrators must get them.
     """
 
     def __init__(self, model: Model) -> None:
@@ -106,7 +115,11 @@ _MAGNITUDE_FLOOR = 0.1
 
 
 def _has_vertical_step(isotonic: Model) -> bool:
-    """Whether an isotonic calibrator rises between two scores that are nearly tied."""
+    """Whether an isotonic calibrator rises between two scores that are nearly tied.
+
+    Our scores differ from the model's by rounding, and could land on the wrong side of
+    such a step. So its link is marked `MayJump`, to be checked at the scores it meets.
+    """
     scores = isotonic.X_thresholds_
     rounding = _RELATIVE_ROUNDING[scores.dtype.name] * np.abs(scores[1:])
     is_nearly_tied = np.diff(scores) <= rounding
@@ -119,7 +132,8 @@ def _decline_near_all_zero(calibrators: list[Model], scores: Floats) -> None:
 
     There is an isotonic calibrator for each column of `scores`. Where all of them give
     0, scikit-learn gives every class the same probability. Just beyond, the one class
-    that is above 0 is normalised to 1.
+    that is above 0 is normalised to 1. Our scores could fall on the wrong side of that
+    jump, so the error hands the model to a method that calls it.
     """
     may_all_be_zero = np.ones(len(scores), bool)
     one_may_be_positive = np.zeros(len(scores), bool)
@@ -139,7 +153,11 @@ def _decline_near_all_zero(calibrators: list[Model], scores: Floats) -> None:
 
 # %% ../../../nbs/inside/models/scikit_learn/calibration.ipynb #cd993547
 def has_link(part: Part) -> bool:
-    """Whether a structure is more than a weighted sum of base models."""
+    """Whether a structure is more than a weighted sum of base models.
+
+    Without a link, a probability is a sum of leaves, and one near 0 may be only a
+    rounding error. Behind a link such as the sigmoid, a tiny probability is real.
+    """
     return any(isinstance(summand, Link) for _, summand in summands(part))
 
 
@@ -169,7 +187,11 @@ def _fold_structure(fold: Model) -> Link:
 
 
 def calibrated_structure(model: Model, output: str) -> Part:
-    """The mean of a CalibratedClassifierCV's folds. It has only the one `output`."""
+    """The structure of a CalibratedClassifierCV: the mean of its folds.
+
+    It always gives probabilities. `output` is unused, and is there since the functions
+    for all the meta-estimators are called alike.
+    """
     folds = model.calibrated_classifiers_
     if any(len(fold.estimator.classes_) != len(fold.classes) for fold in folds):
         return Opaque("one of its folds has not seen every class")

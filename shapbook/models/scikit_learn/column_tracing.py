@@ -15,6 +15,10 @@ __all__ = []
 # `trace` finds the sources from the fitted attributes of steps that are known to work
 # column by column. At any other step it asks an `Unknowns` object, which by default
 # raises `UnsupportedModel`.
+#
+# A "step" is a fitted transformer of a pipeline. An "unknown step" is one that is not
+# known here to work column by column. Its sources may still be found by "probing":
+# sending it masked rows, and seeing which outputs change.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -43,7 +47,10 @@ _ONE_TO_ONE = {
 
 
 def is_sklearn_step(step: Model) -> bool:
-    """Whether a step's output comes from scikit-learn's code, and not a subclass's."""
+    """Whether a step's output comes from scikit-learn's code, and not a subclass's.
+
+    Only then do its fitted attributes say what it does to each column.
+    """
     # Several of its steps leave their work to `_transform`, which `library` ignores.
     is_overridden = any(
         "_transform" in vars(base_class)
@@ -54,7 +61,10 @@ def is_sklearn_step(step: Model) -> bool:
 
 
 def _is_elementwise(step: Model) -> bool:
-    """Whether a FunctionTransformer is the identity, or a ufunc of one argument."""
+    """Whether a FunctionTransformer is the identity, or a ufunc of one argument.
+
+    Any other function may mix columns, and so counts as an unknown step.
+    """
     function = step.func
     if function is None:
         return True
@@ -165,12 +175,19 @@ _STEP_LISTS = {
 
 
 def sklearn_lineage(step: Model) -> set[str]:
-    """The names of a step's classes; or none, unless its output is scikit-learn's."""
+    """The names of a step's classes; or none, unless its output is scikit-learn's.
+
+    So a subclass that overrides `transform` or `predict` matches no known class, and is
+    never read as if it were its parent.
+    """
     return lineage(step) if library(step) == "sklearn" else set()
 
 
 def child_steps(step: Model) -> list[Model]:
-    """The steps that one of scikit-learn's composite steps holds; none for another."""
+    """The steps that one of scikit-learn's composite steps holds; none for another.
+
+    It lets a caller walk through nested pipelines without knowing each layout.
+    """
     base_classes = sklearn_lineage(step)
     if "FrozenEstimator" in base_classes:
         return [step.estimator]
@@ -183,7 +200,8 @@ def child_steps(step: Model) -> list[Model]:
 def leaf_steps(steps: Iterable[Model]) -> Iterator[Model]:
     """Every step that holds no other, however deeply it is nested in `steps`.
 
-    Placeholders such as "passthrough" are left out, and so is a `Pick`.
+    Placeholders such as "passthrough" are left out, and so is a `Pick`. What remains
+    are the steps that do the work, for a caller that looks for one kind.
     """
     for step in steps:
         children = child_steps(step)
@@ -203,13 +221,18 @@ class Unknowns(Protocol):
     """
 
     def sources(self, steps: Steps, input_sources: list[Source], /) -> list[Source]:
-        """The source of each output of the last step, given those of its inputs."""
+        """The source of each output of the last step, given those of its inputs.
+
+        The last of `steps` is the unknown one. This default refuses it, and a subclass
+        probes it instead.
+        """
         raise UnsupportedModel(f"its step {type(steps[-1]).__name__} may mix columns")
 
     def names(self, steps: Steps) -> list[Name] | None:
         """The names of the columns that `steps` put out, if their order is in doubt.
 
-        An unknown step may order its columns otherwise than it did during the fit.
+        An unknown step may order its columns otherwise than it did during the fit. A
+        ColumnTransformer after it goes by name. None says that the fitted order holds.
         """
         return None
 
@@ -305,7 +328,11 @@ def _step_name(step: Model) -> str:
 
 
 def untraced_step_names(steps: Sequence[Model]) -> list[str]:
-    """The distinct names of the steps, at any depth, that `trace` does not know."""
+    """The distinct names of the steps, at any depth, that `trace` does not know.
+
+    If there are any, the pipeline has to be probed, and messages name them as the
+    cause.
+    """
     names = []
     for step in leaf_steps(steps):
         try:

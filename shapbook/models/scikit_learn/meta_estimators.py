@@ -13,6 +13,12 @@ __all__ = []
 # A weight in a `Sum` is a number, or a matrix of shape (the member's outputs, the
 # model's outputs). As everywhere, a binary classifier has a single output, for its
 # second class.
+#
+# A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s and
+# `Link`s (nonlinear functions), so that TreeSHAP or the linear formula can explain it.
+# An `Opaque` part can only be called, and leaves the model to a model-agnostic method.
+# `MayJump` marks a link that may be discontinuous, and so has to be checked for the
+# effect of rounding.
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -66,7 +72,9 @@ def _voting_structure(model: Model, output: str) -> Part:
 def _in_all_classes(part: Part, member_classes: Array, n_classes: int) -> Sum:
     """Place a member's probabilities among those of all `n_classes` of its ensemble.
 
-    The member has seen only the classes numbered `member_classes`. The rest get 0.
+    The member has seen only the classes numbered `member_classes`. The rest get 0. That
+    happens when a bootstrap sample misses a class, and the members' outputs must line
+    up before they are averaged.
     """
     # Row i says in which of the ensemble's outputs the member's class i counts.
     placement = np.eye(n_classes)[member_classes.astype(int)]
@@ -133,7 +141,11 @@ _OUTPUT_OF_METHOD = {"predict": "prediction", "predict_proba": "probability"}
 
 
 def _stacking_structure(model: Model, output: str) -> Part:
-    """A stack: its final model, with each linear part as a sum over the members."""
+    """A stack: its final model, with each linear part as a sum over the members.
+
+    Only a linear final model keeps the members' Shapley values additive. Any other
+    makes the stack `Opaque`.
+    """
     if isinstance(getattr(model, "classes_", None), list):
         return Opaque("its stack has several targets")
     methods = [method for method in model.stack_method_ if method != "drop"]
@@ -172,7 +184,10 @@ _CONTINUOUS_INVERSES = np.exp, np.exp2, np.expm1, np.sinh, np.square
 
 
 def _transformed_target_structure(model: Model, output: str) -> Part:
-    """A TransformedTargetRegressor: its regressor, under the inverse transform."""
+    """A TransformedTargetRegressor: its regressor, under the inverse transform.
+
+    A scaler's inverse is affine, so it becomes a `Sum`, which needs no link.
+    """
     regressor = structure_of(model.regressor_, "prediction")
     transformer = model.transformer_
     # A subclass may have an inverse of its own.
@@ -210,7 +225,11 @@ _STRUCTURES: dict[str, Callable[[Model, str], Part]] = {
 
 
 def _output_behind_raw(model: Model) -> str:
-    """Which output a meta-estimator's raw scale stands for, by that scale's label."""
+    """Which output a meta-estimator's raw scale stands for, by that scale's label.
+
+    Its members must be read on that output. Their own "raw" may be another: a soft vote
+    averages probabilities, even of members whose raw scale is log-odds.
+    """
     label = estimator_scales(model)["raw"].label
     if label == "probability":
         return "probability"

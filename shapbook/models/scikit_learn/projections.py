@@ -13,6 +13,10 @@ __all__ = []
 #
 # Coefficients have the shape (inputs, outputs). As everywhere in a structure, they are
 # behind a `read` function, so that nothing is multiplied until a method needs it.
+#
+# The reason is that each component depends on every column, and so belongs to no one
+# player. After folding, the closed form for linear models applies again. A "structure"
+# is a model written as sums of such parts, for that formula or TreeSHAP to read.
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -37,7 +41,8 @@ _SCALERS = {"StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"}
 def scaler_as_affine(step: Model) -> tuple[Floats, Floats] | None:
     """The factors and shifts of a scaler, which gives `factor * x + shift` by column.
 
-    The result is None for any other step, and for a scaler that clips.
+    The result is None for any other step, and for a scaler that clips. In this form a
+    scaler can be folded into coefficients, or undone on a target.
     """
     base_classes = sklearn_lineage(step)
     if not base_classes & _SCALERS or getattr(step, "clip", False):
@@ -109,7 +114,11 @@ def _branches(step: Model) -> Iterator[tuple[str, Steps, slice]]:
 def _read_branch(
     read: _ReadLinear, inputs: slice, weight: float
 ) -> tuple[Array, Array]:
-    """The coefficients of one branch's columns. The first branch has the intercepts."""
+    """The coefficients of one branch's columns. The first branch has the intercepts.
+
+    The branches are added up, so the intercepts must count only once. `weight` is the
+    branch's entry in `transformer_weights`.
+    """
     coefficients, intercepts = read()
     if inputs.start > 0:
         intercepts = np.zeros_like(intercepts)
@@ -117,7 +126,10 @@ def _read_branch(
 
 
 def _split_by_branch(part: Linear) -> Sum:
-    """A linear model whose last step has branches, as a sum of one for each branch."""
+    """A linear model whose last step has branches, as a sum of one for each branch.
+
+    Each branch is then a plain chain of steps, and can be folded on its own.
+    """
     *earlier_steps, last_step = part.steps
     parts = []
     for name, branch_steps, outputs in _branches(last_step):
@@ -140,7 +152,8 @@ def fold_steps(part: BaseModel, always: bool = False) -> Part:
     """Fold a linear model's last steps into it, until no projection is left before it.
 
     Folding also stops at a step that is not affine. With `always`, it stops only there.
-    Any other base model is returned as it is.
+    Any other base model is returned as it is. `always` is for the final model of a
+    stack, whose coefficients must belong directly to the members' outputs.
     """
     if not isinstance(part, Linear) or not part.steps:
         return part

@@ -17,6 +17,9 @@ __all__ = []
 #
 # A target with two classes has one output, for the second (positive) class. A target
 # with more has an output for each. Several targets have their outputs side by side.
+#
+# A "scale" is one kind of output that the user can explain with `output=`. Its "link"
+# is the function that leads to it from the raw scale, such as the sigmoid.
 from functools import partial
 from itertools import combinations
 
@@ -52,7 +55,10 @@ def count_outputs(n_classes: int) -> int:
 
 
 def is_multilabel(model: Model) -> bool:
-    """Whether a classifier predicts several targets, as far as its attributes show."""
+    """Whether a classifier predicts several targets, as far as its attributes show.
+
+    Two columns are then two labels, each on or off, and neither may be dropped.
+    """
     # MLPClassifier and RidgeClassifier record it only in their binarizer.
     binarizer = getattr(model, "_label_binarizer", None)
     if str(getattr(binarizer, "y_type_", "")).startswith("multilabel"):
@@ -101,7 +107,9 @@ def _require_probabilities(model: Model, columns: Floats, of_one_target: bool) -
     """Refuse a `predict_proba` whose `columns` cannot be probabilities.
 
     Columns `of_one_target` are classes that exclude each other, and should add up to 1.
-    That matters most if there are two, since the first is then dropped.
+    That matters most if there are two, since the first is then dropped. scikit-learn's
+    own are trusted, but a wrapper such as skorch's returns whatever its network puts
+    out.
     """
     if type(model).__module__.startswith("sklearn."):
         return
@@ -142,7 +150,11 @@ def _probabilities(model: Model, X: Native) -> object:
 
 
 def _class_indicators(model: Model, X: Native) -> object:
-    """Call `predict`, and give 1 for the predicted class and 0 for the others."""
+    """Call `predict`, and give 1 for the predicted class and 0 for the others.
+
+    It is the last resort, for a classifier that has no scores: a label itself is not a
+    number that can be explained.
+    """
     answer = model.predict(X)
     has_several_targets = np.ndim(model.classes_[0]) > 0
     classes_by_target = model.classes_ if has_several_targets else [model.classes_]
@@ -164,7 +176,11 @@ _LOGISTIC_CLASSIFIERS = {"LogisticRegression", "LinearDiscriminantAnalysis"}
 
 
 def _decision_scale(model: Model, base_classes: set[str]) -> Scale:
-    """The scale of `decision_function`, labelled by the link that follows it."""
+    """The scale of `decision_function`, labelled by the link that follows it.
+
+    The label goes on plots, and says which link a loss may assume. "raw score" promises
+    none. A one-vs-one model has an output for each pair of classes.
+    """
     names = class_names(model)  # None for a binary classifier.
     is_logistic = (
         bool(base_classes & _LOGISTIC_CLASSIFIERS)
@@ -187,7 +203,11 @@ def _modified_huber_link(scores: Floats) -> Floats:
 
 
 def _probability_link(model: Model, base_classes: set[str]) -> LinkFunction:
-    """The function from an additive classifier's scores to its `predict_proba`."""
+    """The function from an additive classifier's scores to its `predict_proba`.
+
+    With it, probabilities can be explained from the trees or coefficients, without
+    calling the model. The branches repeat the rules of scikit-learn's releases.
+    """
     loss = getattr(model, "loss", None)
     multi_class = getattr(model, "multi_class", None)
     n_classes = len(model.classes_)
@@ -262,7 +282,10 @@ def _isolation_forest_scales(model: Model) -> Scales:
 
 # %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #5d55af67
 def _has_log_link(model: Model) -> bool:
-    """Whether a regressor predicts the exponential of a sum, as a Poisson one does."""
+    """Whether a regressor predicts the exponential of a sum, as a Poisson one does.
+
+    If so, its raw scale is the logarithm of the prediction, on which it adds up.
+    """
     # A generalised linear model has the first attribute, and a booster the second.
     loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
     return type(getattr(loss, "link", None)).__name__ == "LogLink"

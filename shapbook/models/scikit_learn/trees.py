@@ -14,6 +14,10 @@ __all__ = []
 # scikit-learn's trees round each input to 32 bits, and then compare it with a 64-bit
 # threshold. The ensemble's encoder does the same, or a timestamp near a threshold would
 # go the wrong way. Only the histogram booster compares in 64 bits.
+#
+# An `Ensemble` is the one format that TreeSHAP reads for every library. The "raw scale"
+# is the output that is explained by default: log-odds for a boosted classifier, say,
+# and the probability for a forest.
 from functools import partial
 
 import numpy as np
@@ -35,7 +39,10 @@ _HASHED_SPLIT = 2
 
 
 def _set_bits(words: Array) -> Array:
-    """The positions of the bits that are set, in a bitset of 32-bit words."""
+    """The positions of the bits that are set, in a bitset of 32-bit words.
+
+    A categorical split stores the codes of the categories that go left in this way.
+    """
     octets = np.ascontiguousarray(words, dtype="<u4").view(np.uint8)
     return np.flatnonzero(np.unpackbits(octets, bitorder="little"))
 
@@ -43,7 +50,8 @@ def _set_bits(words: Array) -> Array:
 def _hashed_left(seed: int, n_categories: int) -> Array:
     """The category codes that a hashed split sends left: those whose hash is odd.
 
-    The shifts and factors are those of the "lowbias32" hash, as in scikit-learn.
+    The shifts and factors are those of the "lowbias32" hash, as in scikit-learn. Such a
+    split stores only a seed, and a `Tree` needs the codes themselves.
     """
     hashes: Array = np.arange(n_categories, dtype=np.uint32) ^ np.uint32(seed)
     hashes = (hashes ^ (hashes >> 16)) * np.uint32(0x7FEB352D)
@@ -88,7 +96,10 @@ def _convert_tree(model: Model, tree: Model, values: Array, output: int = 0) -> 
 
 
 def _on_table_columns(tree: Tree, columns: Array) -> Tree:
-    """Renumber the features of a tree that was fitted on only these `columns`."""
+    """Renumber the features of a tree that was fitted on only these `columns`.
+
+    In an ensemble, all the trees must number their features as the table does.
+    """
     return tree._replace(feature=columns[np.maximum(tree.feature, 0)])  # A leaf has -2.
 
 

@@ -10,6 +10,10 @@ __all__ = []
 # preprocessing. However they nest, the model is a list of "steps" (fitted transformers)
 # followed by one "final" model, which may come from any library. The functions here
 # take any model: one that is not wrapped has no steps, and is its own final model.
+#
+# A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s and
+# `Link`s (nonlinear functions), so that TreeSHAP or the linear formula can explain it.
+# An `Opaque` part can only be called, and leaves the model to a model-agnostic method.
 from collections.abc import Iterator
 
 from shapbook.models import (
@@ -81,7 +85,10 @@ _FORWARDING_META_ESTIMATORS = {
 
 
 def _members_given_the_table(model: Model) -> list[Model]:
-    """The fitted members of a meta-estimator that get the table just as it does."""
+    """The fitted members of a meta-estimator that get the table just as it does.
+
+    Their fitted column names are therefore the meta-estimator's too.
+    """
     if not lineage(model) & _FORWARDING_META_ESTIMATORS:
         return []
     attributes = vars(model)
@@ -95,7 +102,11 @@ def _members_given_the_table(model: Model) -> list[Model]:
 
 
 def owner_of(model: Model) -> Model:
-    """The model behind a bound method such as `model.predict`; or else the argument."""
+    """The model behind a bound method such as `model.predict`; or else the argument.
+
+    A user who passes only the method still gets the checks that need the model, such as
+    those of its column names and of a new fit.
+    """
     if getattr(model, "__name__", None) in OUTPUT_METHODS:
         return getattr(model, "__self__", model)
     return model
@@ -105,7 +116,8 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
     """The names of the columns that a model was fitted on, and if they look generated.
 
     The names are None if unknown. Generated ones, such as "Column_0", are what a
-    library may make up for an array.
+    library may make up for an array. The user's table is checked against real names,
+    and put in their order.
     """
     steps, final = unwrap(owner_of(model))
     first = steps[0] if steps else final
@@ -124,7 +136,10 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
 
 # %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #8b2ef736
 def _estimators_in(model: Model) -> Iterator[Model]:
-    """Every step of a model, and every branch of those, and last the final model."""
+    """Every step of a model, and every branch of those, and last the final model.
+
+    Any one of them may be fitted again alone, so `fitted_objects` must see them all.
+    """
     steps, final = unwrap(model)
     for step in steps:
         yield from _estimators_in(step)
@@ -140,7 +155,8 @@ def _estimators_in(model: Model) -> Iterator[Model]:
 def fitted_objects(model: Model) -> list[object]:
     """The objects in a model that a new fit would replace, or add to.
 
-    A model has been fitted again if two such lists differ, in length or by identity.
+    A model has been fitted again if two such lists differ, in length or by identity. An
+    explainer then drops what it had prepared for the old fit.
     """
     objects = []
     for estimator in _estimators_in(owner_of(model)):
