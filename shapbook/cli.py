@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../nbs/inside/cli.ipynb #21bb4dfc
+# A game file lists a worth for each coalition of players: the value of the game's
+# characteristic function, such as what those people would earn together.
 import argparse
 import io
 import sys
@@ -22,7 +24,10 @@ _HEADINGS = ("player", "Shapley value")
 
 
 def _display_width(text: str) -> int:
-    """The columns that `text` takes in a terminal, where CJK characters take two."""
+    """The columns that `text` takes in a terminal, where CJK characters take two.
+
+    Padding by `len` would leave the table's values out of line after such a name.
+    """
     return sum(
         2 if unicodedata.east_asian_width(character) in "WF" else 1
         for character in text
@@ -30,12 +35,15 @@ def _display_width(text: str) -> int:
 
 
 def _fixed_point(value: float, decimals: int) -> str:
-    """`value` with so many decimals. Adding 0.0 turns a rounded -0.0 into 0.0."""
+    """`value` as text with `decimals` places. Adding 0.0 keeps -0.00 from showing."""
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
 
 
 def _decimals_needed(values: list[float]) -> int:
-    """The fewest decimals that show all `values` in full, but for float rounding."""
+    """The fewest decimals that show all `values` in full, but for float rounding.
+
+    One count serves the entire column, so that its decimal points line up.
+    """
     largest = max(abs(value) for value in values)
     exponent = int(f"{largest:e}".partition("e")[2])
     max_decimals = max(0, _SIGNIFICANT_DIGITS - 1 - exponent)
@@ -44,7 +52,10 @@ def _decimals_needed(values: list[float]) -> int:
 
 
 def _table_lines(rows: list[tuple[str, str]]) -> list[str]:
-    """Lay out (name, value) rows under the headings, with a rule above the last."""
+    """Lay out (name, value) rows under the headings, with a rule above the last.
+
+    The last row is the total. At least two spaces part a name from its value.
+    """
     rows = [_HEADINGS, *rows]
     widest_row = max(_display_width(name) + len(value) for name, value in rows)
     widest_name = max(_display_width(name) for name, _ in rows)
@@ -55,7 +66,11 @@ def _table_lines(rows: list[tuple[str, str]]) -> list[str]:
 
 
 def _shapley_table(path: Path, encoding: str | None) -> str:
-    """Read a game from a file, and write its Shapley values and their total as text."""
+    """Read a game from a file, and write its Shapley values and their total as text.
+
+    This is what `shapbook game` prints. The values share out the worth of all the
+    players minus that of the empty coalition, so a note says if that is not 0.
+    """
     game = shapbook.Game.from_table(path, encoding=encoding)
     values = shapbook.shapley(game)
     empty_worth = game.worth([])
@@ -111,7 +126,10 @@ def _build_parser() -> argparse.ArgumentParser:
 
 # %% ../nbs/inside/cli.ipynb #1b61c7e6
 def _print_error(problem: str, file: object) -> None:
-    """Print one line on standard error, which names the `file` if there is one."""
+    """Print one line on standard error, which names the `file` if there is one.
+
+    A user of the command gets this in place of a traceback.
+    """
     line = f"shapbook: {file}: {problem}" if file else f"shapbook: {problem}"
     print(" ".join(line.split()), file=sys.stderr)
 

@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../nbs/inside/demo.ipynb #b4599233
+# `shapbook demo` runs this, so that a new user sees a whole example, with plots and a
+# report, without writing any code.
 from pathlib import Path
 
 import pandas as pd

@@ -23,9 +23,9 @@ class Details(TypedDict, total=False):
     background_rows: int  # How many rows the background has.
     weighted: bool  # Whether the background rows have unequal weights.
     hierarchy: object  # For Owen values: nested lists of feature names.
-    budget: int | None
-    tol: float | None
-    seed: int
+    budget: int | None  # The user's limit on model rows for each explained row.
+    tol: float | None  # The standard error asked for, relative to the largest value.
+    seed: int  # The seed that was used, also if it was picked at random.
     # The algorithm that ran, such as "interventional TreeSHAP". Several are joined by
     # " + ". Results that were stored by version 0.1 lack it.
     estimator: str
@@ -37,9 +37,9 @@ class Details(TypedDict, total=False):
     image: Array  # The explained image: (height, width, channels).
     regions: Array  # The number of each pixel's segment: (height, width).
 
-    # "model_rows" is how many rows the model was given. Of so many "coalitions", a
-    # conditional masker found too few matching background rows for the "relaxed" ones.
-    # The "approximate" ones are those, and any that used nearest neighbours.
+    # "model_rows" is how many rows the model was given. A conditional masker counts
+    # its "coalitions", and as "relaxed" those with too few matching background rows.
+    # The "approximate" ones are the relaxed ones, and any that used nearest neighbours.
     counts: dict[str, int]
 
 
@@ -48,6 +48,8 @@ def relaxed_percent(details: Details) -> float:
 
     It does so when too few background rows agree with the explained row on the
     features that are present. Other maskers give 0.
+
+    A printed result and a report state it, to warn that the values are approximate.
     """
     counts = details.get("counts", {})
     return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
@@ -60,6 +62,9 @@ def details_of_difference(
 
     Two different models, or outputs, are recorded as "f minus g". The estimators of
     both sides are listed, but none if either side does not name its own.
+
+    It becomes the `details` of `e1 - e2`, which plots and reports take their labels
+    from. So it must claim nothing that holds for only one side.
     """
     # An entry may be an array, for which == gives no single answer.
     details = {

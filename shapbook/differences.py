@@ -19,6 +19,8 @@ def comparable(explanations: Mapping[Name, Explanation]) -> dict[Name, Explanati
 
     They may have different rows, but need the same features, outputs and scale. The
     first one sets the order of the features and outputs.
+
+    Tables, bar plots and reports of cohorts can then match features by position.
     """
     if not isinstance(explanations, Mapping) or not explanations:
         raise TypeError("Give a dict of explanations, such as e.cohorts(by) returns.")

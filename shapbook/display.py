@@ -23,6 +23,8 @@ def headline(e: Any, class_name: str, stderr: Floats) -> str:
     """One line with a result's size, scale and method, and how far to trust it.
 
     `stderr` is that of `e`, or of the interaction values that add up to `e`.
+
+    It stands above the table when a result is printed.
     """
     axes = zip(e.values.shape, ["row", "feature", "output"], strict=False)
     sizes = " × ".join(counted(size, noun) for size, noun in axes)
@@ -38,7 +40,11 @@ def headline(e: Any, class_name: str, stderr: Floats) -> str:
 
 
 def end_name(e: Any) -> str:
-    """What to call the base value plus the values, where a waterfall ends."""
+    """What to call the base value plus the values, where a waterfall ends.
+
+    Plots, tables and reports all take their label from here, so that a loss or a
+    difference of two models is never called a prediction.
+    """
     if e.scale.startswith("difference in "):
         return "Difference"
     if " × -" in e.scale:
@@ -57,6 +63,8 @@ def _largest_features(values: Floats, names: list[Any]) -> list[tuple[str, Float
     """The headings and columns to print for `values`, which is (lines, features).
 
     If there are too many features, the smallest are summed in one last column.
+
+    That keeps the printed table narrow, and each of its lines still adds up.
     """
     n_features = len(names)
     n_shown = n_features if n_features <= _PREVIEW_FEATURES else _PREVIEW_FEATURES - 1
@@ -73,6 +81,8 @@ def preview_table(e: Any) -> pd.DataFrame:
     """The first rows of `e`, each as a sum: base value, SHAP values, prediction.
 
     With several outputs, each pair of a row and an output has its own line.
+
+    This is the table that is shown when an explanation is printed.
     """
     values = np.atleast_3d(e.values[:_PREVIEW_ROWS])[:, :, :_PREVIEW_OUTPUTS]
     n_rows, n_features, n_outputs = values.shape
@@ -112,5 +122,5 @@ def as_html(heading: str, table: pd.DataFrame) -> str:
 
 
 def _format_number(value: float) -> str:
-    """Four significant digits, but "12,346" rather than "1.235e+04"."""
+    """A printed cell: four significant digits, but "12,346" and not "1.235e+04"."""
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"

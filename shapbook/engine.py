@@ -6,6 +6,19 @@
 __all__ = []
 
 # %% ../nbs/inside/engine.ipynb #5772fc23
+# `explain`, `Explainer` and the other entry points all run an `Engine`. It aligns the
+# rows with the background (gives both the same columns and dtypes), finds a job for
+# them, runs it, and checks the result.
+#
+# A question is what the user asked, before any rows are seen: the model, the
+# background, the groups, and the index (Shapley, Owen or interaction values). A problem
+# is a question bound to rows of one form, which means their columns, order and dtypes.
+# A job is an algorithm prepared for one problem. Preparing can be slow, so jobs are
+# kept for later calls.
+#
+# A model-specific method reads the model's trees or coefficients, and raises
+# `UnsupportedModel` if it cannot. A model-agnostic one only calls the model, and so is
+# the fallback. The predictor is our wrapper around the user's model.
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -75,9 +88,9 @@ class _PreparedJob(NamedTuple):
 class Engine:
     """Answers one `question` for any rows. It is for one thread at a time.
 
-    By default the question is the one that the `options` ask. A `batch_size` marks the
-    model as costly. A `reused` engine is kept between calls, while the user may change
-    the model.
+    By default the question is the one that the `options` ask. A `batch_size` above 0 is
+    the most inputs in one call of a slow text or image model. A `reused`
+    engine is kept between calls, while the user may change the model.
     """
 
     def __init__(
@@ -95,7 +108,11 @@ class Engine:
 
     @property
     def background(self) -> Background:
-        """The masker's background, as it was before any rows were aligned with it."""
+        """The masker's background, as it was before any rows were aligned with it.
+
+        `explain_dask` reads the user's own dtypes from it, to restore what Dask
+        changes.
+        """
         return self._question.background
 
     def _ask(self, question: Question) -> None:
@@ -105,7 +122,10 @@ class Engine:
         self._jobs: list[_PreparedJob] = []  # The newest comes first.
 
     def _start_afresh(self) -> None:
-        """Look at the model anew, since it may have changed."""
+        """Forget the predictor and the jobs, since the model may have changed.
+
+        A new predictor has none of what the old one had read from the model.
+        """
         old = self._question.predictor
         self._ask(replace(self._question, predictor=Predictor(old.model, old.output)))
 
@@ -116,7 +136,11 @@ class Engine:
         return align(X, self.background, self._question.predictor)
 
     def _problem(self, aligned: Aligned) -> Problem:
-        """The question for rows of this form, unless a check on the form fails."""
+        """Bind the question to rows of this form, so that a job can be prepared.
+
+        It raises if casting the background to the rows' dtypes changes the model's
+        answers, or if the result would not fit in memory.
+        """
         check_conversion(aligned, "the background", self._question.predictor)
         problem = Problem(self._question, aligned)
         require_room(problem, len(aligned.rows), len(problem.predictor.outputs()))
@@ -145,13 +169,17 @@ class Engine:
             if aligned.rows.is_like(job.problem.background.rows, job.serves_any_dtypes):
                 return prepared
         prepared = self._prepare(self._problem(aligned), self._choice)
-        # With no row at all, the scale's label has not been checked.
+        # The scale's label, such as "log-odds", is checked by calling the model on some
+        # rows. A job that was prepared without any has an unchecked one, so drop it.
         if aligned.rows or aligned.background_rows:
             self._jobs = [prepared, *self._jobs][:MAX_KEPT_JOBS]
         return prepared
 
     def prepare_early(self) -> None:
-        """Read the model now, for rows that look like the background, as most do."""
+        """Read the model now, for rows that look like the background, as most do.
+
+        A new `Explainer` calls this, so that its first call need not wait for that.
+        """
         if self.background.rows and self._choice.method.is_model_specific:
             # Rows of another kind may succeed. If not, the call will raise this again.
             with suppress(ValueError, TypeError):
@@ -160,7 +188,12 @@ class Engine:
     def assign(
         self, aligned: Aligned, prepared: _PreparedJob | None = None
     ) -> Assignment:
-        """Give the `aligned` rows to a job, after every check that needs no solving."""
+        """Give the `aligned` rows to a job, after every check that needs no solving.
+
+        The assignment is ready to run. It is a step of its own so that several texts or
+        images can all be checked first, and then share one run. `prepared` is a job to
+        use in place of the kept one.
+        """
         job, why = prepared or self._job_for(aligned)
         check_rows(aligned, job)
         job.accept(aligned.rows)
@@ -170,7 +203,11 @@ class Engine:
         return Assignment(job, aligned.rows, results, why)
 
     def _run(self, assignment: Assignment) -> Result:
-        """Solve the rows of one `assignment`, and review the result."""
+        """Solve the rows of one `assignment`, and review the result.
+
+        The review checks that the values add up, and that `tol` was met. If the run is
+        interrupted, its exception carries the rows that are finished so far.
+        """
         options = self.options
         finish = partial(reviewed, assignment, options.tol)
         so_far = assignment.results.so_far
@@ -197,11 +234,16 @@ class Engine:
             return self._run(self.assign(aligned, fallback))
 
     def explain(self, X: Native, aligned: Aligned | None = None) -> Explanation:
-        """`solve`, for a question with one value for each player."""
+        """`solve`, typed for a question whose answer is not interaction values."""
         return cast(Explanation, self.solve(X, aligned))
 
     def __getstate__(self) -> dict[str, object]:
-        """Drop stale jobs before pickling, since a cluster's workers could not tell."""
+        """Before pickling, drop the jobs if the model has been fitted again.
+
+        An engine is pickled to go to Dask's workers. A new fit is noticed by the
+        identity of the model's fitted objects, so it must be looked for before they are
+        copied.
+        """
         if self._question.predictor.refitted():
             self._start_afresh()
         return vars(self)

@@ -53,7 +53,10 @@ class Explainer:
 
     @cached_property
     def _engine(self) -> Engine:
-        """What has been prepared. A pickle leaves it out, so it is made on demand."""
+        """The engine, which keeps what has been read from the model between calls.
+
+        A pickle leaves it out, so it is made on first use.
+        """
         return Engine(Options(**self._options), reused=True)
 
     @with_hints
@@ -71,6 +74,7 @@ class Explainer:
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle only the arguments, so that later releases can open the pickle."""
+        # This also merges in the `__slots__` of a user's subclass.
         state = explainer_state(super().__getstate__())
         return {k: v for k, v in state.items() if k not in ("_engine", "_lock")}
 
@@ -87,7 +91,11 @@ class Explainer:
 
 # %% ../nbs/22_explain.ipynb #b02db2d8
 def engine_of(explainer: Explainer) -> Engine:
-    """An engine to send to a cluster, with what `explainer` has prepared so far."""
+    """An engine to send to a cluster, with what `explainer` has prepared so far.
+
+    It is a shallow copy, made under the lock so that no call is halfway through
+    changing it. `explain_dask` can then use it without holding the lock.
+    """
     with explainer._lock:
         return copy(explainer._engine)
 

@@ -195,7 +195,11 @@ class Explanation:
 
 # %% ../nbs/inside/explanation.ipynb #7a6da761
 def floats_of_shape(numbers: object, shape: tuple[int, ...], name: str) -> Floats:
-    """Convert the field `name` to floats, and require `shape`. None gives zeros."""
+    """Convert the field `name` to floats, and require `shape`. None gives zeros.
+
+    Users can build a result by hand, and a wrong shape would otherwise broadcast
+    silently or fail much later. Zeros are the standard errors of exact values.
+    """
     array = np.zeros(shape) if numbers is None else np.asarray(numbers, float)
     if array.shape != shape:
         raise ValueError(f"{name} has the shape {array.shape}, not {shape}.")
@@ -205,7 +209,10 @@ def floats_of_shape(numbers: object, shape: tuple[int, ...], name: str) -> Float
 def _checked_output_names(
     names: list[Any] | None, values_shape: tuple[int, ...]
 ) -> list[Any] | None:
-    """One name for each output, by default "y0", "y1", ...; None for 2-D values."""
+    """One name for each output, by default "y0", "y1", ...; None for 2-D values.
+
+    It checks the names given to a new Explanation, so that they fit its last axis.
+    """
     if len(values_shape) == 2:
         if names is not None:
             raise ValueError("output_names is only for values with three dimensions.")
@@ -225,7 +232,11 @@ def record(e: Explanation) -> Details:
 
 # %% ../nbs/inside/explanation.ipynb #ccf10aef
 def predicted_classes(e: Explanation) -> Array | None:
-    """What the model's own `predict` gave each row, as text; None if not recorded."""
+    """What the model's own `predict` gave each row, as text; None if not recorded.
+
+    Plots and reports state this class. It may differ from the likeliest one, as for a
+    model with its own threshold.
+    """
     return e._predicted_classes
 
 
@@ -261,6 +272,8 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
 
     One integer for `outputs` drops that axis. If `e` has no axis of outputs, the
     argument is ignored.
+
+    This is the work behind `e[...]`, for callers that have positions already.
     """
     output_key: tuple[Any, ...] = ()
     output_names = None
@@ -296,7 +309,10 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
 
 # %% ../nbs/inside/explanation.ipynb #919812f0
 def _checked_factor(number: object) -> float:
-    """The factor or divisor of an explanation as a float, if it is a finite number."""
+    """The factor or divisor of an explanation as a float, if it is a finite number.
+
+    An array is refused, since `scale` can note only one factor.
+    """
     if isinstance(number, bool) or not isinstance(number, Real):
         raise TypeError("An Explanation is scaled by one number. Or use e.values.")
     if not np.isfinite(float(number)):
@@ -308,6 +324,9 @@ def unscaled(scale: str) -> tuple[str, float]:
     """Split a label such as "probability × 100" into "probability" and 100.0.
 
     A label without a factor has the factor 1.
+
+    `e * 100` notes its factor in the label. With the two parts, a plot or report can
+    still recognise the scale, and undo the factor to get a probability.
     """
     match = re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale)
     if match is None:
@@ -328,7 +347,10 @@ def _multiplied_label(scale: str, factor: float) -> str:
 
 # %% ../nbs/inside/explanation.ipynb #5c1e7a90
 def _require_same_names(first: list[Any], second: list[Any], what: str) -> None:
-    """Raise unless two explanations have the same features or outputs, in any order."""
+    """Raise unless two explanations have the same features or outputs, in any order.
+
+    Explanations are compared or subtracted name by name, so each needs its match.
+    """
     unmatched = sorted(set(first) ^ set(second), key=str)
     if unmatched:
         raise ValueError(
@@ -370,6 +392,9 @@ def _errors_may_correlate(first: Explanation, second: Explanation) -> bool:
 
     Runs with one seed draw the same samples, and runs under `Conditional` may rest on
     the same background table.
+
+    If so, the standard errors of a difference must be added, and not combined as those
+    of independent estimates.
     """
     first_run = record(first)
     second_run = record(second)

@@ -152,7 +152,10 @@ def _key_for_each_axis(key: object, n_axes: int) -> tuple[object, ...]:
 
 
 def _require_every_feature(feature_keys: list[object]) -> None:
-    """Raise unless the keys for the two axes of features are both `:`."""
+    """Raise unless the keys for the two axes of features are both `:`.
+
+    A matrix with features left out would no longer add up to the SHAP values.
+    """
     all_full = all(
         isinstance(key, slice) and key == slice(None) for key in feature_keys
     )
@@ -165,7 +168,11 @@ def _require_every_feature(feature_keys: list[object]) -> None:
 
 # %% ../nbs/inside/interactions.ipynb #cd5ccc4b
 def way_to_explanation(argument: object) -> str:
-    """The advice that ends a TypeError, when `argument` should be an Explanation."""
+    """The advice that ends a TypeError, when `argument` should be an Explanation.
+
+    Plots, `reasons` and `to_shap` share it. It covers the usual mistakes: passing
+    interactions, or a dict of cohorts.
+    """
     if isinstance(argument, Interactions):
         return " Pass i.explanation(), or see the pairs with sb.plots.interactions."
     if isinstance(argument, dict):
@@ -178,6 +185,9 @@ def mean_indices(values: Floats) -> Floats:
 
     `values` is (rows, features, features), perhaps with outputs last. Each entry holds
     half of an index, so the (features, features) result is twice their mean size.
+
+    Rankings and plots of pairs use it as the strength of each pair. With no rows it is
+    NaN.
     """
     n_rows, n_features = values.shape[:2]
     n_outputs = int(np.prod(values.shape[3:]))

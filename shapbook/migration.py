@@ -31,7 +31,10 @@ class Placeholder(UserDict[str, object]):
         self.arguments = arguments
 
     def __getattr__(self, name: str) -> object:
-        """Serve the attributes as `data`, where UserDict looks for its entries."""
+        """Serve the attributes as `data`, where UserDict looks for its entries.
+
+        Unpickling skips `UserDict.__init__`, so no real `data` exists.
+        """
         if name == "data":
             return vars(self)
         raise AttributeError(
@@ -45,7 +48,10 @@ class Placeholder(UserDict[str, object]):
 
 
 class _TuplePlaceholder(tuple[object, ...]):
-    """What a retired NamedTuple is unpickled as: an empty tuple."""
+    """What a retired NamedTuple is unpickled as: an empty tuple.
+
+    It is needed only so that the old pickle opens. Nothing reads its fields.
+    """
 
     def __new__(cls, *fields: object) -> Self:
         """Accept any fields, which pickle passes here, and discard them."""

@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../nbs/inside/options.ipynb #1f02c868
+# Every entry point turns its arguments into `Options`, so that a mistake gets the same
+# clear error everywhere. The engine then takes them in two parts: the question, which
+# defines the true values, and the budget, which says how to estimate them.
 import secrets
 from copy import deepcopy
 from dataclasses import dataclass
@@ -29,7 +32,8 @@ from shapbook.utils.types import Model, Native
 def whole_number(value: object, name: str, wanted: str, least: float) -> int:
     """The option `name` as an int of at least `least`. A float such as 1e5 will do.
 
-    `wanted` says in words what it must be, for the error.
+    `wanted` says in words what it must be, for the error. True and False are refused,
+    though Python counts them as numbers.
     """
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be {wanted}, not {value!r}.")
@@ -39,7 +43,11 @@ def whole_number(value: object, name: str, wanted: str, least: float) -> int:
 
 
 def _checked_tol(tol: object) -> float:
-    """The option `tol` as a float, which must be positive and finite."""
+    """The option `tol` as a float, which must be positive and finite.
+
+    It is the standard error at which sampling stops, as a fraction of a row's largest
+    absolute value.
+    """
     if isinstance(tol, bool) or not isinstance(tol, Real):
         raise TypeError(f"tol must be a number such as 0.01, not {tol!r}.")
     if not 0 < float(tol) < np.inf:
@@ -57,7 +65,11 @@ def _checked_n_jobs(n_jobs: object) -> int:
 
 
 def _as_masker(background: Native) -> Masker:
-    """The user's `background` as a masker. A plain table stands for `Marginal`."""
+    """The user's `background` as a masker. A plain table stands for `Marginal`.
+
+    A masker says what absent features are replaced with. `Marginal` takes them from
+    each background row in turn, which is interventional SHAP.
+    """
     if isinstance(background, type):
         name = background.__name__
         raise TypeError(f"background is the class {name}. Call it: {name}(...).")
@@ -71,10 +83,14 @@ _MIN_OWN_BACKGROUND = 20
 
 
 def background_for(X: Native, background: Native) -> Native:
-    """The `background`, or else `X` itself, if it has enough rows to compare with."""
+    """The `background`, or else `X` itself, if it has enough rows to compare with.
+
+    Values are relative to the background. One row compared with itself would get only
+    zeros, and a few rows would get values that mislead.
+    """
     if background is not None:
         return background
-    refuse_texts(X, True)
+    refuse_texts(X, True)  # A list of strings was probably meant for `explain_text`.
     n_rows = count_user_rows(X, "X")
     if n_rows < _MIN_OWN_BACKGROUND:
         raise ValueError(
@@ -102,7 +118,11 @@ class Options:
     progress: bool | None
 
     def __post_init__(self) -> None:
-        """Check the options, pick a seed if need be, and copy what could change."""
+        """Check the options, pick a seed if need be, and copy what could change.
+
+        An Explainer keeps its options, so a later edit of the user's `groups` or
+        `hierarchy` must not reach them.
+        """
         names = tuple(sorted(method.name for method in routes.ROUTES.methods))
         if not isinstance(self.method, str) or self.method not in names:
             raise ValueError(f"method must be one of {names}, not {self.method!r}.")
@@ -130,7 +150,12 @@ class Options:
         return Question(predictor, background, self.groups, index_for(self.hierarchy))
 
     def budget_for(self, problem: Problem, batch_size: int) -> Budget:
-        """The options that set the cost and the error, with what sizes the defaults."""
+        """The limits on cost and error within which a method must solve `problem`.
+
+        Besides the user's options, it holds what the default budget depends on: the
+        kind of values asked for, whether the rows are sparse, and the `batch_size` of a
+        slow model of texts or images (0 for any other).
+        """
         return Budget(
             method=self.method,
             max_rows=self.budget,

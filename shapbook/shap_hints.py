@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../nbs/inside/shap_hints.ipynb #d8101172
+# Many users come from the shap library, and try its names here first. Python's own
+# error would say only that the name is unknown, so these say what to write.
 import inspect
 from collections.abc import Callable
 from functools import wraps

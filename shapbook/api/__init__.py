@@ -18,7 +18,8 @@ from shapbook.utils.types import Model, Native
 def with_defaults(model: Model, background: Native, options: dict[str, Any]) -> Options:
     """Check a user's `**options`, and take the rest from the signature of `explain`.
 
-    So the defaults stand in one place.
+    The entry points for losses, interactions, texts and images take the options of
+    `explain` as keywords. This keeps their defaults the same as its own.
     """
     parameters = inspect.signature(explain).parameters.values()
     defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}

@@ -6,6 +6,16 @@
 __all__ = []
 
 # %% ../../nbs/inside/api/segmented.ipynb #59c672e0
+# A text or an image is cut into segments (words, sentences or regions), which are the
+# players. An absent segment is replaced by a fill, such as "[MASK]" or a blur. The
+# engine sees a table with a boolean column for each segment: the explained row keeps
+# every segment, and the one background row keeps none.
+#
+# Each input has its own players, and so its own job, or prepared algorithm. An
+# assignment is that job with its row and a place for the result. Of a `SegmentedInput`,
+# `differs` has an entry for each segment, `unions` lists the words of each sentence,
+# `unread` counts the segments that the model truncates away, and `record` holds what a
+# plot needs to draw the input.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -44,11 +54,18 @@ class _Fill(Masker):
     """
 
     def fill(self, row: pd.DataFrame, present: list[Any]) -> Native:
-        """Every segment as missing."""
+        """The one background row for `row`, in which every segment is missing.
+
+        Every masker must define this. None marks a segment that is to get its fill.
+        """
         return row.map(lambda segment: None)
 
     def _as_background(self, usual: Background) -> Background:
-        """A plain background, whose one row is bound later, for each text or image."""
+        """Declare that the same background row, of weight 1, serves every coalition.
+
+        `Masker` calls for this hook to learn which algorithms apply. `PlainRows` allows
+        those of interventional SHAP. Its one row is set later, for each text or image.
+        """
         return PlainRows(usual.name, usual.fill, usual.rows, np.ones(1), False)
 
 
@@ -70,6 +87,9 @@ def _hierarchy(segmented: SegmentedInput, options: Options) -> object:
     """The user's hierarchy, or that of the sentences, or None for Shapley values.
 
     Sentences are used for "auto", and by default for a long text. `[]` turns them off.
+
+    A hierarchy gives Owen values, which share credit among sentences first and then
+    among their words. On a long text, that spends a small budget better.
     """
     wish = options.hierarchy
     if wish is None:
@@ -87,7 +107,11 @@ def _hierarchy(segmented: SegmentedInput, options: Options) -> object:
 
 
 def _truncation_note(details: Details, n_unread: int) -> str:
-    """Sentences for `details["why"]` on the part of a text that the model reads."""
+    """Sentences for `details["why"]` on the part of a text that the model reads.
+
+    Without them, the zeros of the unread words would look like words that do not
+    matter.
+    """
     start, end = details["read"]
     text = details["text"]
     if start:
@@ -107,7 +131,10 @@ def _assign(
     question: Question,
     batch_size: int | None,
 ) -> Assignment:
-    """Have the engine prepare one text or image, as a table of one row."""
+    """Have the engine prepare one text or image, as a table of one row.
+
+    Nothing is solved yet, so every input is checked before the long work begins.
+    """
     n_segments = len(segmented.differs)
     row = SegmentedRows(segmented, np.ones((1, n_segments), dtype=bool))
     background_row = SegmentedRows(segmented, np.zeros((1, n_segments), dtype=bool))
@@ -136,7 +163,11 @@ def _assign(
 
 
 def _warn_if_unresolved(explanations: list[Explanation], noun: str) -> None:
-    """Name the texts or images in which some segment has no standard error."""
+    """Warn of the texts or images in which some segment has no standard error.
+
+    That happens when the budget gave too few samples, so the values are not to be
+    trusted either.
+    """
     labels = [e.data.index[0] for e in explanations if np.isnan(e.stderr).any()]
     if labels:
         warn(
@@ -171,14 +202,17 @@ def _explain(
             hint = _LONG_TEXT_NOTE if segmented.unions and _is_long(segmented) else ""
             error.add_note(f"This was for {noun} {number}. {hint}")
             raise
-        # Checking the scale's label takes model calls, so the first input's serves all.
+        # Checking the label of the model's scale, such as "log-odds", takes model
+        # calls. So the label that was found for the first input serves them all.
         question = replace(question, scale=assignments[0].job.problem.scale)
 
     def so_far() -> list[Explanation]:
+        """The finished inputs, which the exception of an interrupted run carries."""
         finished = [a.results.so_far() for a in assignments if a.results.done.all()]
         return cast(list[Explanation], finished)
 
     def finish() -> list[Explanation]:
+        """Every input's explanation, with warnings for any that are imprecise."""
         results = [reviewed(assignment, options.tol) for assignment in assignments]
         explanations = cast(list[Explanation], results)
         _warn_if_unresolved(explanations, noun)
@@ -228,6 +262,7 @@ def explain_text(
     """
 
     def read(predictor: Predictor) -> list[SegmentedInput]:
+        """Cut the texts into segments, and find how much of each the model reads."""
         return read_texts(texts, split, fill, partial(span_read, predictor))
 
     return _explain(model, read, "text", batch_size, options)
@@ -272,6 +307,7 @@ def explain_image(
     """
 
     def read(predictor: Predictor) -> list[SegmentedInput]:
+        """Cut the images into regions. Trial model calls may find the channel axis."""
         return read_images(images, regions, fill, image_probe(predictor))
 
     return _explain(model, read, "image", batch_size, options)

@@ -10,6 +10,10 @@ __all__ = ['explain_dask']
 # wherever Dask puts it. Three things need care: Dask changes the dtypes of text and
 # categories, it runs several tasks in one process, and it must know the result's
 # columns before anything is computed.
+#
+# The engine is the part of an `Explainer` that holds the prepared model and explains
+# rows. A parcel wraps it, so that it is pickled once and unpickled once in each
+# process. A player is a feature, or a group of columns that counts as one.
 import sys
 import threading
 import warnings
@@ -40,6 +44,9 @@ def _missing_marker(background_column: pd.Series, default: Any) -> Any:
 
     It is `default` if the column has none, or has several kinds. If the column holds
     anything but text, Dask has destroyed the rows' values, and this raises.
+
+    Dask turns None and NaN alike into its own marker, but a model's encoder may tell
+    them apart. So the background shows which one to put back.
     """
     if sort_of(background_column) != "text" and background_column.notna().any():
         name = background_column.name
@@ -56,6 +63,9 @@ def _restore_text(
 
     That is the background's own string dtype, if it has one, and otherwise objects.
     `default_missing` marks missing values where the background does not show how.
+
+    Dask converts object columns to its own string dtype, which the model was not fitted
+    on.
     """
     dtype: Any = np.dtype(object)
     if background_column is None:
@@ -75,6 +85,9 @@ def _restore_categories(column: pd.Series, background_dtype: Any) -> pd.Series:
 
     Labels that the background lacks come last, sorted. If it has no categories, the
     column stays as it is, except that an empty one loses Dask's placeholder category.
+
+    Each partition may have categories of its own, and a model that reads the codes
+    would then take one label for another.
     """
     labels = pd.Index(column.dropna().unique().tolist()).sort_values()
     if not isinstance(background_dtype, pd.CategoricalDtype):
@@ -96,6 +109,8 @@ def _restore_dtypes(
 
     `known_categoricals` names the columns whose categories Dask knows to be the same
     in every partition. Those are the user's own, and are left alone.
+
+    Dask changes those dtypes, and the model must get the rows as it would from pandas.
     """
     restored = partition.copy(deep=False)
     for name, dtype in partition.dtypes.items():
@@ -114,6 +129,8 @@ def _flat_table(e: Explanation, with_stderr: bool) -> pd.DataFrame:
 
     The columns are the players, the base value, the prediction, and perhaps the
     standard errors. With several outputs, each is there once for each output.
+
+    It is one partition of what `explain_dask` returns.
     """
     players = [str(name) for name in e.feature_names]
     total_names = ["base_value", "prediction"]
@@ -203,7 +220,11 @@ def _require_none_like_nan(
 def _explain_rows(
     engine: Engine, rows: pd.DataFrame, known_categoricals: list[Name]
 ) -> Explanation:
-    """Explain `rows` that come from Dask, once they have the background's dtypes."""
+    """Explain `rows` that come from Dask, once they have the background's dtypes.
+
+    Where it is unknown whether missing text was None or NaN, we take NaN, and check
+    that the model does not care.
+    """
     background = engine.background.rows.frame
     with_nan = _restore_dtypes(rows, background, known_categoricals, np.nan)
     with_none = _restore_dtypes(rows, background, known_categoricals, None)

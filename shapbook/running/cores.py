@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/cores.ipynb #6274517f
+# There are two ways to use several cores. Our kernels, the compiled loops of the tree
+# and linear methods, run in threads. Methods that call the user's model share the rows
+# among workers, which are joblib's or Dask's processes or threads. Many models start
+# threads of their own, so each worker is held to its share of the cores.
 import os
 import sys
 from collections.abc import Iterator
@@ -24,10 +28,11 @@ def is_worker() -> bool:
 
 @contextmanager
 def core_share(threads: int, own_process: bool) -> Iterator[None]:
-    """Be a worker with so many `threads`, and hold OpenMP and BLAS to that number.
+    """Mark the block as a worker's, and hold OpenMP and BLAS to `threads` in it.
 
-    If it has its `own_process`, joblib's count of the cores is lowered too, since
-    scikit-learn and LightGBM go by that.
+    Otherwise every worker's model would start a thread for each core, and they would
+    slow each other down. If the worker has its `own_process`, joblib's count of the
+    cores is lowered too, since scikit-learn and LightGBM go by that.
     """
     from threadpoolctl import ThreadpoolController
 
@@ -44,7 +49,11 @@ def core_share(threads: int, own_process: bool) -> Iterator[None]:
 
 
 def count_workers(n_jobs: int | None) -> int:
-    """How many joblib workers may call the model."""
+    """How many joblib workers may call the model.
+
+    As in scikit-learn, None means one, unless `joblib.parallel_config` sets a number. A
+    worker starts no workers of its own.
+    """
     # If joblib was never imported, nobody can have configured it.
     if is_worker() or (n_jobs is None and "joblib" not in sys.modules):
         return 1
@@ -54,7 +63,10 @@ def count_workers(n_jobs: int | None) -> int:
 
 
 def kernel_threads(n_jobs: int | None) -> int:
-    """How many threads our own kernels may use. By default that is every core."""
+    """How many threads our own kernels may use. By default that is every core.
+
+    Inside a worker it is that worker's share, whatever `n_jobs` says.
+    """
     from joblib import cpu_count
 
     if share := _worker_threads.get():

@@ -17,12 +17,17 @@ from pathlib import Path
 def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
     """The memory limit in bytes of this process's cgroup, and of each one above it.
 
-    It yields nothing where there are no cgroups. `root` is that of the file system.
+    A container's process is killed at the lowest of these, however much memory the
+    machine has free. So `free_memory` must count them all. It yields nothing where
+    there are no cgroups, as outside Linux.
+
+    `root` is the root of the file system, for which a test can pass a folder.
     """
     memberships = root / "proc/self/cgroup"
     if not memberships.exists():
         return
     for line in memberships.read_text().splitlines():
+        # A line is "id:controllers:path", such as "0::/docker/abc".
         _, controllers, group = line.split(":", 2)
         if not controllers:  # Version 2 has one tree for all resources.
             mount = root / "sys/fs/cgroup"

@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/parcels.ipynb #48fbf40e
+# A job holds the user's model and the background, which may weigh hundreds of
+# megabytes. A run cuts its rows into many chunks, and sends the job along with each to
+# a worker process. A `Parcel` keeps that cheap, and a `Failure` brings the worker's
+# exception back to the user.
 import pickle
 import traceback
 import uuid
@@ -23,7 +27,10 @@ _opened: dict[str, object] = {}
 
 
 def _dumps(content: object) -> bytes:
-    """A pickle in which lambdas, and a notebook's functions, can travel too."""
+    """A pickle in which lambdas, and a notebook's functions, can travel too.
+
+    joblib's wrapper pickles with cloudpickle, and unpickles as the bare content.
+    """
     from joblib import wrap_non_picklable_objects
 
     return pickle.dumps(wrap_non_picklable_objects(content, keep_wrapper=False))
@@ -34,7 +41,8 @@ class Parcel:
 
     def __init__(self, content: object) -> None:
         self.name = f"explainer-{uuid.uuid4().hex}"
-        self._content = content
+        self._content = content  # None after unpickling, until `open` restores it.
+        # The pickle, as an array, which joblib shares through a file if it is large.
         self._bytes: Array | None = None
 
     def pack(self) -> None:
@@ -42,6 +50,8 @@ class Parcel:
         if self._bytes is not None:
             return
         try:
+            # joblib's wrapper treats classes and callables specially. Inside a list,
+            # any content is pickled in the same way.
             self._bytes = np.frombuffer(_dumps([self._content]), dtype=np.uint8)
         except Exception as error:
             raise TypeError(
@@ -55,24 +65,34 @@ class Parcel:
         return self.name
 
     def __getstate__(self) -> dict[str, object]:
-        """Only the bytes travel."""
+        """Pickle the ready bytes in place of the content, so it is pickled once."""
         self.pack()
         return vars(self) | {"_content": None}
 
     def open(self) -> Any:
-        """The content: the object itself at home, and elsewhere this process's copy."""
+        """The content, for a worker that is about to solve a chunk.
+
+        A parcel that was never pickled, as between threads, gives the original object.
+        In another process each chunk brings a new copy of the parcel, so the content is
+        cached by name, and unpickled only for the first. Only the last parcel's content
+        is kept, since a worker outlives the run and would otherwise pile up models.
+        """
         if self._content is None:
             self._content = _opened.get(self.name)
         if self._content is None:
             assert self._bytes is not None
-            _opened.clear()
-            (self._content,) = pickle.loads(self._bytes.data)
+            _opened.clear()  # Free the last model before the next one is loaded.
+            (self._content,) = pickle.loads(self._bytes.data)  # `pack` made it a list.
             _opened[self.name] = self._content
         return self._content
 
 # %% ../../nbs/inside/running/parcels.ipynb #d8b6079c
 def _rebuilt(kind: type[BaseException], args: Any, state: Any) -> BaseException:
-    """Make an exception without `__init__`, whose arguments may not be its `args`."""
+    """Make an exception without `__init__`, whose arguments may not be its `args`.
+
+    Pickle rebuilds an exception as `kind(*args)`, which fails for many with their own
+    `__init__`. A `Failure` unpickles through this function instead.
+    """
     error = kind.__new__(kind)
     error.args = args
     vars(error).update(state)
@@ -80,13 +100,21 @@ def _rebuilt(kind: type[BaseException], args: Any, state: Any) -> BaseException:
 
 
 class Failure:
-    """Holds a worker's exception, and unpickles as that, as nearly as can be."""
+    """Holds a worker's exception, and unpickles as that exception itself.
+
+    The user's own `except` clauses then work as they would without workers.
+    """
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Use the most faithful way that keeps the message through a round trip."""
+        """Tell pickle how to rebuild the exception in the caller's process.
+
+        Pickle drops the traceback, so that is added as a note. We try the exception as
+        it is, and then rebuilt without its `__init__`, and take the first whose message
+        survives a trial round trip. Failing both, only its type, message and notes go.
+        """
         error = self.error
         frames = "".join(traceback.format_tb(error.__traceback__))
         error.add_note(f"In the worker:\n{frames}")

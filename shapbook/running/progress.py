@@ -6,6 +6,12 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/progress.ipynb #ba71435d
+# A run explains the rows of one or more jobs. A job is an algorithm prepared for one
+# model and background: a table has one, and each text or image has its own. A job's
+# meter counts the work that it has `spent`, out of an expected `total`.
+#
+# The bar of a table counts finished rows. One text or image may take minutes, so its
+# job plans a number of model evaluations, and the bar counts those.
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,7 +23,11 @@ from shapbook.methods import Job
 
 # %% ../../nbs/inside/running/progress.ipynb #a8b45a06
 class Progress:
-    """How far the jobs of a run have got with their rows. Other threads watch it."""
+    """How far the jobs of a run have got with their rows. Other threads watch it.
+
+    They draw the bar, and forecast the time left. `work` pairs each job with the rows
+    that it has still to solve.
+    """
 
     def __init__(self, work: Sequence[tuple[Job, Inputs]]) -> None:
         self.jobs = [job for job, _ in work]
@@ -32,15 +42,16 @@ class Progress:
         self.total = sum(self._planned) if self.unit == "evaluation" else self.n_rows
 
     def count(self, job_number: int, n_rows: int) -> None:
-        """Note that so many more rows of one job are finished."""
+        """Note that `n_rows` more rows of one job are finished, as each block ends."""
         self.n_finished += n_rows
         self._rows_left[job_number] -= n_rows
 
     def done(self) -> int:
-        """How much of the `total` is done.
+        """How much of the `total` is done, which is where the bar stands.
 
         A job that is under way is read from its meter. That stands still if the job
-        works in another process, or if its answers come from a cache.
+        works in another process, or if its answers come from a cache. So a finished job
+        counts as all that it planned.
         """
         if self.unit == "row":
             return self.n_finished
@@ -51,7 +62,10 @@ class Progress:
         )
 
     def work(self) -> tuple[float, float]:
-        """The work that is done and its total, in a finer unit than rows."""
+        """The work that is done and its total, in a finer unit than rows.
+
+        The forecast of the time left uses it, since it moves before any row finishes.
+        """
         if self.unit == "evaluation":
             return self.done(), self.total
         meters = [job.meter for job in self.jobs]
@@ -59,7 +73,10 @@ class Progress:
 
 # %% ../../nbs/inside/running/progress.ipynb #c0251f88
 def _watched_stream() -> TextIO | None:
-    """The stream that a person is looking at: a terminal, or an open notebook."""
+    """The stream that a person is looking at: a terminal, or an open notebook.
+
+    It is None if nobody is, as in a scheduled job, whose log a bar would litter.
+    """
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     kernel = getattr(shell, "kernel", None)
     if kernel is not None:
@@ -80,7 +97,11 @@ _REDRAW_SECONDS = 0.25
 
 @contextmanager
 def progress_bar(progress: Progress, wanted: bool | None) -> Iterator[None]:
-    """Show a bar during the block: if `wanted`, or for None if somebody watches."""
+    """Show a bar during the block if `wanted` is True, or None and somebody watches.
+
+    A thread redraws it, since tqdm draws only when it is updated, and a slow model may
+    take a minute over its first row.
+    """
     stream = _watched_stream()
     if wanted:
         stream = stream or sys.stderr
@@ -101,6 +122,7 @@ def progress_bar(progress: Progress, wanted: bool | None) -> Iterator[None]:
     is_over = threading.Event()
 
     def redraw() -> None:
+        """Bring the bar up to date a few times a second, until the block ends."""
         while not is_over.wait(_REDRAW_SECONDS):
             bar.update(progress.done() - bar.n)
 

@@ -6,6 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/results.ipynb #e429c939
+# A job is an algorithm prepared for one problem: a model, a background, and the players
+# (features, or groups of columns). It yields finished rows in blocks, in any order, and
+# with the players in its own order. `Results` puts them in the user's order, and can
+# make an explanation of them at any time, so an interrupted run keeps its work.
+#
+# The answers are the model's own outputs for a row. They are the result's predictions,
+# unless a loss is explained, which has a single output. The problem's index is the kind
+# of values: Shapley, Owen or interactions. Interactions add arrays of their own.
 from collections import Counter
 from math import prod
 
@@ -35,7 +43,10 @@ _SURE_TO_FIT = 2**26
 
 
 def _row_shapes(problem: Problem, n_answers: int) -> dict[str, tuple[int, ...]]:
-    """The shape of one row in each array of a result, if the model has `n_answers`."""
+    """The shape of one row in each array of a result, if the model has `n_answers`.
+
+    The check on memory and the allocation both go by it, so that they agree.
+    """
     n_players = len(problem.players)
     n_outputs = 1 if problem.loss else n_answers
     return {
@@ -48,11 +59,17 @@ def _row_shapes(problem: Problem, n_answers: int) -> dict[str, tuple[int, ...]]:
 
 
 def require_room(problem: Problem, n_rows: int, n_answers: int) -> None:
-    """Refuse a result that is over the limit or the free memory, before the work."""
+    """Refuse a result that is over the limit or the free memory, before the work.
+
+    Otherwise the system might kill the process hours into the run. The fixed limit is
+    only for interactions and for sparse rows, whose results are far larger than the
+    rows that the user passed.
+    """
     sizes = {name: prod(s) for name, s in _row_shapes(problem, n_answers).items()}
     n_players = len(problem.players)
 
     def refusal(row_bytes: int, room: int, why: str) -> ValueError:
+        """The error, with advice on how many rows would fit in `room` bytes."""
         way_out = "join the columns that you care less about with groups="
         if row_bytes <= room:
             way_out = (
@@ -86,7 +103,9 @@ def _data_table(
 ) -> pd.DataFrame:
     """The `done` rows as a result's `data`, with a column for each player.
 
-    With groups, that may be far narrower than the rows, which then pass in blocks.
+    `data` holds the feature values that plots show beside the SHAP values. A group's
+    columns become one, so wide sparse rows are converted a block at a time, and are
+    never all held at full width.
     """
     if isinstance(rows, pd.DataFrame):
         return shown(rows.iloc[done], players)
@@ -119,10 +138,10 @@ class Results:
         is_reordered = (np.diff(numbers) < 0).any()
         self._order: Ints | slice = numbers if is_reordered else slice(len(numbers))
 
-        self._arrays: dict[
-            str, Floats
-        ] = {}  # Made when the first rows show the outputs.
-        self._outputs: list[str] = []
+        # Made when the first rows show how many outputs there are.
+        self._arrays: dict[str, Floats] = {}
+        self._outputs: list[str] = []  # The names of the model's outputs.
+        # What the finished rows report, for the result's `method` and `details`.
         self._methods: set[str] = set()
         self._estimators: set[str] = set()
         self._counts: Counter[str] = Counter()
@@ -131,12 +150,19 @@ class Results:
             self._classes = PredictedClasses(job.problem.predictor, model_rows)
 
     def check_room(self) -> None:
-        """Refuse a result that cannot be held, going by the outputs known so far."""
+        """Refuse a result that cannot be held, going by the outputs known so far.
+
+        A run calls this once the job has begun, since a plain function shows how many
+        outputs it has only when it is called. Arrays that exist have passed already.
+        """
         if not self._arrays:
             require_room(self._job.problem, len(self.done), len(self._job.outputs))
 
     def _allocate(self, n_answers: int) -> dict[str, Floats]:
-        """Zeros for every array of the result, unless they would not fit."""
+        """Zeros for every array of the result, unless they would not fit.
+
+        It waits for the first finished rows, which settle the number of outputs.
+        """
         n_rows = len(self.done)
         require_room(self._job.problem, n_rows, n_answers)
         shapes = _row_shapes(self._job.problem, n_answers)
@@ -153,7 +179,7 @@ class Results:
         flat_rows[positions] = numbers.reshape(len(positions), row_size)
 
     def add(self, solved: SolvedRows) -> None:
-        """Keep finished rows."""
+        """Store a block of finished rows at their positions, as the job yields it."""
         if not self._arrays:
             self._outputs = solved.predictions.outputs
             self._arrays = self._allocate(len(self._outputs))
@@ -178,16 +204,24 @@ class Results:
         self.done[positions] = True
 
     def answers(self) -> Floats:
-        """The model's own answers for the finished rows. There must be some."""
+        """The model's own answers for the finished rows. There must be some.
+
+        A run that resumes compares them with new ones, to see that the model is the
+        same.
+        """
         return self._arrays["answers"][self.done]
 
     def _method(self) -> str:
-        """One label for all the finished rows. It is "exact" only if every row's is."""
+        """One label for all the finished rows. It is "exact" only if every row's is.
+
+        It becomes `e.method`. One job may solve some rows exactly and sample others.
+        With no finished row, the job's own name is used.
+        """
         methods = self._methods or {self._job.name}
         return min(methods - {"exact"}, default="exact")
 
     def _details(self, n_outputs: int) -> Details:
-        """What was asked, and what the finished rows have added to that."""
+        """The result's `details`: what was asked, plus the counts and estimators."""
         details = self.details.copy()
         if n_outputs > 1:
             details["outputs"] = n_outputs
@@ -197,7 +231,11 @@ class Results:
         return details
 
     def so_far(self) -> Result:
-        """The finished rows, in their order. A lone output has no axis."""
+        """An Explanation, or Interactions, of the finished rows in the user's order.
+
+        This makes the final result, and also the partial one of an interrupted run. If
+        there is only one output, the arrays have no axis for it.
+        """
         problem = self._job.problem
         done = slice(None) if self.done.all() else self.done  # A slice saves a copy.
         arrays = self._arrays or self._allocate(len(self._job.outputs))

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/review.ipynb #10dfba58
+# An assignment is a job, which is a prepared algorithm, with its rows and their
+# results. A model-specific job computes values from the model's trees or coefficients,
+# which its readers extract. A reader's `epsilon` is the precision of the model's own
+# arithmetic. If a reader has misunderstood the model, the values will not add up to the
+# model's real predictions, and that is caught here.
 import numpy as np
 
 from shapbook.explanation import Explanation, record
@@ -26,6 +31,9 @@ def warn_if_short_of_tol(e: Explanation, result: Result, tol: float | None) -> N
     """Name the rows with a standard error above `tol` times their largest value.
 
     `e` holds the players' values. `result` is the same, or their interactions.
+
+    The user asked for that precision, and would otherwise assume it. The advice differs
+    for the `Conditional` masker, part of whose error no budget can shrink.
     """
     if tol is None or not result.stderr.any():
         return
@@ -63,7 +71,11 @@ _ROWS_FOR_SIZE = 1000
 
 
 def _efficiency_gap(e: Explanation) -> str:
-    """By how much base value plus values misses a prediction, in words, or ""."""
+    """Describe the largest gap between a prediction and base value plus values.
+
+    The words go into a warning or an error. They are empty if the gap is only rounding,
+    or is too small beside the values to matter.
+    """
     if not len(e):
         return ""
     total = e.base_values + np.einsum("np...->n...", e.values)
@@ -96,7 +108,11 @@ def check_efficiency(e: Explanation, job: ModelSpecificJob) -> None:
 
 
 def reviewed(assignment: Assignment, tol: float | None) -> Result:
-    """The result of a finished `assignment`, after the checks that apply to it."""
+    """The result of a finished `assignment`, after the checks that apply to it.
+
+    Only model-specific jobs are checked for adding up, since only they can misread a
+    model. The engine passes this to a run as its last step.
+    """
     job = assignment.job
     result = assignment.results.so_far()
     explanation = job.problem.index.explanation_in(result)

@@ -6,6 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/run.ipynb #9f757e47
+# A job is an algorithm prepared for one model and background. A table has one job, and
+# each text or image has its own. A model-specific job reads the model's trees or
+# coefficients, and works in our own threaded loops. Any other job calls the model, and
+# its rows may be shared among joblib's workers.
+#
+# A run can take hours. If Ctrl-C or an error stops it, the exception goes on unchanged
+# but for three attributes: `partial`, the result for the finished rows; `remaining`,
+# the positions of the others; and `resume()`, which explains those.
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -37,13 +45,17 @@ class Assignment(NamedTuple):
     why: str = ""
 
     def rows_left(self) -> Inputs:
-        """The rows that are not finished yet."""
+        """The rows that are not finished yet, so that a resumed run repeats no work."""
         done = self.results.done
         return self.rows[np.flatnonzero(~done)] if done.any() else self.rows
 
 
 def _count_workers(work: Sequence[tuple[Job, Inputs]], n_jobs: int | None) -> int:
-    """How many workers to share the rows among. With 1, they stay in this thread."""
+    """How many workers to share the rows among. With 1, they stay in this thread.
+
+    One row cannot be shared, and a model-specific job uses the cores through its own
+    threads.
+    """
     n_rows = sum(len(rows) for _, rows in work)
     if n_rows < 2 or any(job.is_model_specific for job, _ in work):
         return 1
@@ -56,7 +68,10 @@ def _count_workers(work: Sequence[tuple[Job, Inputs]], n_jobs: int | None) -> in
 def _solve_here(
     work: Sequence[tuple[Job, Inputs]], n_jobs: int | None
 ) -> Generator[tuple[int, SolvedRows], None, None]:
-    """Solve each job's rows in this process, and yield them with the job's number."""
+    """Solve each job's rows in this process, and yield them with the job's number.
+
+    It is the counterpart of `solve_in_workers`, for a run without workers.
+    """
     for number, (job, rows) in enumerate(work):
         threads = kernel_threads(n_jobs) if job.is_model_specific else 1
         for solved in job.solve(rows, threads):
@@ -106,7 +121,8 @@ def _require_unchanged(assignment: Assignment) -> None:
     model = job.problem.predictor
     finished_rows = rows[np.flatnonzero(results.done)]
     old_answers = results.answers()
-    # A gap is judged by the spread of the answers, which a few rows may not show.
+    # A change in an answer is judged against the spread of all the answers. A few rows
+    # may not show that spread, so the background's answers are added.
     seen = old_answers
     if background := job.problem.background.rows[:_RESUME_CHECK_ROWS]:
         seen = np.vstack([seen, model.ask(background, seen.shape[1]).numbers])
@@ -128,7 +144,10 @@ def _keep_finished(
     so_far: Callable[[], object],
     resume: Callable[[], object],
 ) -> None:
-    """Hang the finished rows on `error`, and say how to get them."""
+    """Attach the finished rows to `error`, with a note on how to get and resume them.
+
+    The exception keeps its type, so the user's own `except` clauses still work.
+    """
     if isinstance(error, NotRepeatable):  # Then the finished rows are in doubt too.
         return
     # Whatever goes wrong here, the error that stopped the run is the one to see.
@@ -163,6 +182,7 @@ def run(
     """
 
     def resume() -> _Outcome:
+        """Go on with the unfinished rows, unless the model has changed meanwhile."""
         for assignment in assignments:
             _require_unchanged(assignment)
         return run(assignments, so_far, finish, n_jobs, show_bar)

@@ -6,6 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/time_estimate.ipynb #0ae881bc
+# A scheduled job has nobody to watch a progress bar, only a log. So a thread watches
+# every run, measures its rate, and logs a warning once it expects a long one.
+#
+# A run has one or more jobs, each an algorithm prepared for a model and background. A
+# job's meter counts its work in a unit finer than rows. A model-specific job reads the
+# model's trees or coefficients, and any other calls the model, perhaps in workers. A
+# step is one rise in a count between two looks at the run.
 import logging
 import threading
 import time
@@ -22,13 +29,13 @@ from shapbook.utils.messages import counted
 LONG = 60.0
 # The seconds of steady progress from which a rate is trusted.
 _WINDOW = 3.0
-# After so many seconds, a rough forecast is better than none.
+# After this many seconds, a rough forecast is better than none.
 _PATIENCE = 7.0
 # The seconds between two looks at the run.
 _LOOK = 0.25
 # How many of the latest steps give the rate.
 _KEPT_STEPS = 64
-# A step that takes so many times the median is a stall, such as compiling a kernel.
+# A step that takes this many times the median is a stall, such as compiling a kernel.
 _STALL_RATIO = 8
 
 
@@ -39,9 +46,13 @@ class _Pace:
         self._times_and_counts: list[tuple[float, float]] = []
 
     def see(self, now: float, count: float) -> None:
-        """Note the `count` at the time `now`, if it has changed."""
+        """Note the `count` at the time `now`, if it has changed.
+
+        The gaps between such moments give the rate. Only the latest are kept, so that
+        the rate follows a run that changes speed.
+        """
         history = self._times_and_counts
-        if history and count < history[-1][1]:  # Another stage, in another unit.
+        if history and count < history[-1][1]:  # A new stage counts from 0 again.
             history = []
         if not history or count > history[-1][1]:
             self._times_and_counts = [*history[-_KEPT_STEPS:], (now, count)]
@@ -50,6 +61,8 @@ class _Pace:
         """The seconds until the count reaches `total`, or None if too little is known.
 
         It takes three steps and a few seconds to know, or one step if we are `hurried`.
+
+        Stalls are left out of the rate, since they are not expected to recur.
         """
         history = self._times_and_counts
         if len(history) < (2 if hurried else 4):
@@ -67,7 +80,10 @@ _LARGE_BACKGROUND = 200
 
 
 def _in_words(seconds: float) -> str:
-    """A rounded length of time, in the largest unit of which it has two."""
+    """A length of time, rounded, in the largest unit that fits into it twice.
+
+    A forecast is rough, so the log says "8 minutes" and not "497 seconds".
+    """
     for unit, size in [("day", 86_400), ("hour", 3_600), ("minute", 60)]:
         if seconds >= 2 * size:
             return counted(round(seconds / size), unit)
@@ -105,7 +121,11 @@ class _Forecaster:
         self._by_work.see(0, 0)
 
     def look(self, elapsed: float) -> tuple[float | None, str]:
-        """The seconds left, if known, and a template that says how surely."""
+        """The seconds left, if known, and a template that says how surely.
+
+        `elapsed` is the seconds since the run began. The template, such as "about {}"
+        or "more than {}", takes the duration in the log's message.
+        """
         progress = self._progress
         work_done, total_work = progress.work()
         self._by_rows.see(elapsed, progress.n_finished)
@@ -135,6 +155,7 @@ def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
     is_over = threading.Event()
 
     def watch() -> None:
+        """Update the forecast until the run ends, but log none that is nearly over."""
         forecaster = _Forecaster(progress, n_workers)
         threshold = LONG
         while not is_over.wait(_LOOK):

@@ -6,6 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/inside/running/workers.ipynb #b19866fd
+# A job is an algorithm prepared for one model and background. A row's values depend on
+# no other row, so the rows can be cut into chunks and solved in any order. The job
+# travels in a `Parcel`, which is pickled once and unpickled once in each process.
+#
+# Small chunks waste time on travel. Large ones leave workers idle at the end, and lose
+# more to a Ctrl-C. The model's speed is unknown at first, so the first chunks are
+# single rows, later ones take about a second, and the last ones shrink again.
 import os
 import threading
 import time
@@ -26,10 +33,10 @@ _Warning = tuple[str, type[Warning]]
 class _Report(NamedTuple):
     """What a worker sends back about one chunk."""
 
-    job_number: int
-    solved: list[SolvedRows]
-    seconds: float
-    warned: list[_Warning]
+    job_number: int  # The job's position in the run.
+    solved: list[SolvedRows]  # The finished rows, even if an error came after them.
+    seconds: float  # How long the chunk took, to size the next ones by.
+    warned: list[_Warning]  # Each warning's message and category.
     # A `Failure` turns into its exception if it is pickled on the way.
     error: BaseException | Failure | None
 
@@ -45,6 +52,9 @@ def _solve_chunk(
     """In a worker: solve `rows` with the job in `parcel`, and keep what is finished.
 
     Threads cannot be killed, so the caller asks them to end by appending to `stop`.
+
+    An exception is returned and not raised, so that the rows before it are not lost.
+    `threads` is this worker's share of the cores.
     """
     job = parcel.open()
     is_main_thread = threading.current_thread() is threading.main_thread()
@@ -69,7 +79,11 @@ def _solve_chunk(
 
 
 def _raise_again(report: _Report, already_warned: set[_Warning]) -> None:
-    """In the caller: give a worker's new warnings, and raise its exception."""
+    """In the caller: give a worker's new warnings, and raise its exception.
+
+    The user cannot see what happens in another process. Every chunk may give the same
+    warning, so `already_warned` lets each through once.
+    """
     for message, category in report.warned:
         if (message, category) not in already_warned:
             already_warned.add((message, category))
@@ -82,7 +96,7 @@ def _raise_again(report: _Report, already_warned: set[_Warning]) -> None:
 # %% ../../nbs/inside/running/workers.ipynb #49f498f5
 # The most rows in a chunk. By then, their travel costs next to nothing.
 _MAX_CHUNK_ROWS = 4096
-# A chunk is at most so many times the last one timed, which may have been lucky.
+# A chunk is at most this many times the last one timed, which may have been lucky.
 _MAX_GROWTH = 16
 # The chunks for each worker, if the backend lets none be timed before all are cut.
 _CHUNKS_IF_UNTIMED = 8

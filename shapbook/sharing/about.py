@@ -9,6 +9,9 @@ __all__ = []
 # These sentences are for a reader who does not program, and so avoid the field's terms:
 # a SHAP value is a "contribution", a coalition is a "set of features", and a masked
 # feature is "left out". `outcome` is the author's name for what is predicted, or "".
+#
+# `record(e)` is `e.details`. `end_name(e)` says what the values add up to:
+# "Prediction", "Loss", "Difference" (of two explanations) or "Total".
 import numpy as np
 
 from shapbook.details import relaxed_percent
@@ -57,7 +60,10 @@ _MAX_COLUMNS_NAMED = 4  # A larger group is described by its number of columns.
 
 
 def _list_groups(groups: dict[Name, list[Name]]) -> str:
-    """Name the first groups with their columns, as in "place (country, city)"."""
+    """Name the first groups with their columns, as in "place (country, city)".
+
+    The reader meets a group's name in the plots, and must know what it stands for.
+    """
     entries = []
     for name, columns in groups.items():
         if len(columns) <= _MAX_COLUMNS_NAMED:
@@ -140,7 +146,11 @@ def describe_background(e: Explanation) -> str:
 
 # %% ../../nbs/inside/sharing/about.ipynb #d081dc71
 def _methods(e: Explanation) -> set[str]:
-    """The method of `e`; or, for a difference of explanations, those of both sides."""
+    """The method of `e`; or, for a difference of explanations, those of both sides.
+
+    `e1 - e2` joins two different methods with " and ". The report says whether any of
+    them sampled.
+    """
     return set(e.method.split(" and "))
 
 
@@ -162,7 +172,11 @@ def _describe_error_sources(e: Explanation) -> str:
 
 
 def _three_digits(number: float) -> str:
-    """Write a number with the precision that suits its own size."""
+    """Write a number with about three significant digits of its own.
+
+    A standard error may be far smaller than the values, and would show as 0 with their
+    decimals.
+    """
     return number_format(number)(number)
 
 

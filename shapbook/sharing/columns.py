@@ -39,7 +39,10 @@ class ColumnWriter:
         self.members: dict[str, Any] = {}  # Arrays or bytes, by their name in the file.
 
     def _add_member(self, contents: Any, suffix: str = "npy") -> str:
-        """Keep an array, or bytes, and return its name in the file."""
+        """Keep an array, or bytes, and return its name in the file.
+
+        The description refers to it by that name, and `save` writes it to the archive.
+        """
         name = f"columns/{len(self.members)}.{suffix}"
         self.members[name] = contents
         return name
@@ -112,7 +115,10 @@ class ColumnWriter:
 
 # %% ../../nbs/inside/sharing/columns.ipynb #5b6f18bc
 def _to_arrow_stream(array: Any) -> bytes:
-    """Write an Arrow-backed column in Arrow's own stream format."""
+    """Write an Arrow-backed column in Arrow's own stream format.
+
+    That keeps every Arrow type exactly, also those that NumPy has no dtype for.
+    """
     import pyarrow as pa
 
     table = pa.table({"values": pa.array(array)})
@@ -134,7 +140,9 @@ def _from_arrow_stream(contents: bytes) -> Any:
 def _frequency_name(index: pd.Index) -> str | None:
     """The name of an index's `freq`, such as "D"; None if it has none.
 
-    A frequency that its name does not restore, as with custom holidays, is refused.
+    pandas keeps the frequency beside the dates, and uses it to shift and resample. So a
+    loaded index needs it too, and the file stores it by name. If the name does not
+    restore it, as with custom holidays, we refuse rather than load another one.
     """
     if not (isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq):
         return None
@@ -148,6 +156,9 @@ def string_dtype(storage: str, nan: bool) -> Any:
     """The string dtype with this `storage`, in whichever pandas is installed.
 
     Its missing value is NaN if `nan`, and otherwise `pd.NA`.
+
+    A file may be loaded under another pandas than saved it, and versions spell this
+    dtype differently.
     """
     try:
         return pd.StringDtype(storage, na_value=np.nan if nan else pd.NA)
@@ -212,6 +223,7 @@ class ColumnReader:
             codes = [self._read_member(name) for name in description["codes"]]
             return pd.MultiIndex(levels, codes, names=names)
         labels = self.column(description["labels"])
+        # Name the dtype, or pandas would guess, and versions 2 and 3 guess differently.
         index = pd.Index(labels, dtype=labels.dtype, name=names[0], tupleize_cols=False)
         if description["freq"]:
             with suppress(ValueError):  # Another pandas may not know this name.

@@ -10,6 +10,9 @@ __all__ = []
 # and lists. Any other value becomes an object with one key, {tag: contents}, where the
 # tag names its type in `_CODECS`. A value of any other type is refused. This is part of
 # the format of `sb.save`, so whatever is written here must stay readable.
+#
+# The values are a table's cells and labels, and the entries of `e.details`. They must
+# load exactly as they were saved, and without pickle, which could run code.
 import base64
 import datetime as dt
 import decimal
@@ -67,7 +70,10 @@ def decode(stored: Json) -> Any:
 
 # %% ../../nbs/inside/sharing/json_values.ipynb #c055e9a7
 def _dateutil_name(zone: dt.tzinfo) -> str | None:
-    """The name of one of dateutil's zones, which know only the file they came from."""
+    """The name of one of dateutil's zones, which know only the file they came from.
+
+    The name is the end of that file's path. Any other kind of zone gives None.
+    """
     file = str(getattr(zone, "_filename", "")).replace("\\", "/")
     # Where the system has no tz database, as on Windows, the file is the bare name.
     name = file.rpartition("zoneinfo/")[2]
@@ -77,7 +83,10 @@ def _dateutil_name(zone: dt.tzinfo) -> str | None:
 def encode_zone(zone: dt.tzinfo | None) -> Json:
     """A time zone as its name in the tz database, or else as seconds east of UTC.
 
-    The name is prefixed with the zone's library, unless pandas would use that one.
+    Three libraries make zones, and a loaded time should have the kind that was saved.
+    So a name may have the prefix "dateutil/", "pytz/" or "zoneinfo/". The kind that
+    pandas makes from a bare name (pytz in pandas 2, zoneinfo in pandas 3) gets no
+    prefix, and so loads as the usual kind of whichever pandas reads the file.
     """
     if zone is None:
         return None
@@ -87,6 +96,7 @@ def encode_zone(zone: dt.tzinfo | None) -> Json:
     name = getattr(zone, "key", None) or getattr(zone, "zone", "")  # zoneinfo, or pytz.
     if name:
         library = type(zone).__module__.partition(".")[0]
+        # Any zone's name would do here, to see which kind of zone pandas makes.
         pandas_library = type(pd.DatetimeTZDtype(tz="Europe/Paris").tz).__module__
         return name if pandas_library.startswith(library) else f"{library}/{name}"
     offset = zone.utcoffset(None)
@@ -111,7 +121,11 @@ def _decode_zone(stored: Json) -> Any:
 
 
 def from_utc(times: Any, stored_zone: Json) -> Any:
-    """Convert a naive UTC Timestamp or DatetimeIndex to a stored zone, if any."""
+    """Convert a naive UTC Timestamp or DatetimeIndex to a stored zone, if any.
+
+    pandas' times are saved in UTC, so that the instant survives a change in the zone's
+    rules. This puts the zone back when they are loaded.
+    """
     if stored_zone is None:
         return times
     return times.tz_localize("UTC").tz_convert(_decode_zone(stored_zone))
@@ -141,7 +155,10 @@ def _decode_wall_time(time_class: Any, stored: Json) -> Any:
 
 # %% ../../nbs/inside/sharing/json_values.ipynb #aa12de20
 def _encode_numpy(value: Any) -> Json:
-    """A NumPy array or scalar as [dtype, shape, flat list of its items]."""
+    """A NumPy array or scalar as [dtype, shape, flat list of its items].
+
+    The dtype is kept so that a float32, say, does not come back as a Python float.
+    """
     array = np.asarray(value)
     is_long_double = array.dtype.char in "gG"  # Its size depends on the platform.
     if array.dtype.kind not in "biufcmMSUO" or is_long_double:

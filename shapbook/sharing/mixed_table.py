@@ -19,7 +19,11 @@ _EXCEL_INTEGER_LIMIT = 1e15  # Excel keeps only 15 digits of a number.
 
 # %% ../../nbs/inside/sharing/mixed_table.ipynb #2097e7b6
 def _with_one_dtype(column: pd.Series) -> pd.Series:
-    """Cast a column of objects to a dtype that holds each exactly, or else to text."""
+    """Cast a column of objects to a dtype that holds each exactly, or else to text.
+
+    Parquet, Feather and SQL need one type in a column. Booleans with missing cells are
+    not inferred as such, so they get pandas' nullable dtype.
+    """
     is_present = column.notna().to_numpy()
     cells = pd.Series(np.where(is_present, column, np.nan), dtype=object)
     inferred = cells.infer_objects()
@@ -48,7 +52,10 @@ class MixedTable(pd.DataFrame):
         return MixedTable
 
     def _mixed_columns(self) -> list[str]:
-        """The names of those three columns that are still here, and hold objects."""
+        """The names of those three columns that are still here, and hold objects.
+
+        Only they may need converting before a write. The user may have dropped some.
+        """
         names = self.columns.intersection(["output", "feature", "value"])
         return [name for name in names if self[name].dtype == object]
 

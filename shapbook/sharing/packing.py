@@ -10,6 +10,10 @@ __all__ = []
 # float64, each with an entry for every stored row. The other is JSON metadata, which
 # has the texts, and refers to each vector by its position. The keys in the metadata
 # are those that templates/report-*.js read.
+#
+# The report is one HTML file, in which a reader can look up any stored row, see its
+# waterfall, and filter the rows. It must fit in an email, so size matters here. The
+# response scale is that of probabilities or amounts, as opposed to log-odds or logs.
 import base64
 import json
 import zlib
@@ -46,7 +50,10 @@ class _Vectors:
         self._vectors: list[Floats] = []
 
     def add(self, numbers: ArrayLike) -> int:
-        """Keep a vector, or each column of a matrix. Returns the first's position."""
+        """Keep a vector, or each column of a matrix. Returns the first's position.
+
+        The metadata holds that position, by which the page's script finds the numbers.
+        """
         first_position = len(self._vectors)
         array = np.asarray(numbers, "<f8")
         if array.size:
@@ -75,6 +82,8 @@ def _numbers_to_filter_by(column: pd.Series, value_kind: str) -> Floats | None:
     """The floats that the page's filters compare for a column; None if it has none.
 
     `value_kind` is "numbers", "dates", "durations" or something else.
+
+    A reader may type a filter such as "age > 40", which needs the number that they see.
     """
     numbers = as_numbers(column)
     if numbers is None or value_kind == "dates":
@@ -106,7 +115,7 @@ def _pack_column(column: pd.Series, vectors: _Vectors) -> Json:
         *texts, missing_text = category_texts(categories)
         metadata["codes"] = vectors.add(codes)
         metadata["texts"] = texts
-        metadata["gap"] = missing_text
+        metadata["gap"] = missing_text  # What the page shows for a missing value.
     metadata["name"] = brief(column.name)
     metadata["kind"] = {"dates": "date", "durations": "duration"}.get(value_kind)
     return metadata
@@ -125,6 +134,9 @@ def row_labels(index: pd.Index) -> pd.DataFrame:
     """Each row's label as `text`, and what tells rows with the same text apart.
 
     Such a row is shown as "2 of 3": its `occurrence` among the `n_occurrences`.
+
+    A reader looks a row up by typing its label, so the texts are put in one Unicode
+    form.
     """
     texts = pd.Series([_label_text(label) for label in index], dtype=object)
     texts = texts.str.normalize("NFC")
@@ -138,14 +150,14 @@ def row_labels(index: pd.Index) -> pd.DataFrame:
     )
 
 # %% ../../nbs/inside/sharing/packing.ipynb #874cbec4
-_MAX_GROUP_MEMBERS = 50  # The page is told the names of so many columns of a group.
+_MAX_GROUP_MEMBERS = 50  # The page is told at most this many of a group's columns.
 
 
 class ReportRows(NamedTuple):
     """All that a report could store about its rows, before any are left out."""
 
-    outputs: list[ReportOutput]
-    responses: Responses
+    outputs: list[ReportOutput]  # An explanation for each class or target shown.
+    responses: Responses  # The predictions, on the response scale if it is known.
     labels: pd.DataFrame  # From `row_labels`.
     # More columns to filter by, such as the cohort: (heading, texts, each row's code).
     extra_columns: dict[str, tuple[str, list[str], Ints]]
@@ -159,7 +171,10 @@ def _pack_output(
     features: Ints,
     vectors: _Vectors,
 ) -> Json:
-    """Add one output's waterfalls and predictions to `vectors`; return its metadata."""
+    """Add one output's waterfalls and predictions to `vectors`; return its metadata.
+
+    The page's script draws a row's waterfall from them when the reader picks the row.
+    """
     arrays = waterfall_arrays(output, rows, features, report_rows.max_display)
     metadata: Json = {key: vectors.add(array) for key, array in arrays.items()}
 
@@ -178,7 +193,10 @@ def _pack_output(
 
 
 def _pack(report_rows: ReportRows, rows: Ints, features: Ints) -> list[str]:
-    """The metadata and the vectors for these rows and features, each in base64."""
+    """The metadata and the vectors for these rows and features, each in base64.
+
+    Base64 lets the two compressed blobs stand as text inside the HTML file.
+    """
     vectors = _Vectors()
     e = report_rows.outputs[0].e  # The outputs have the same data and groups.
     columns = []
@@ -226,6 +244,8 @@ def _features_to_store(report_rows: ReportRows, rows: Ints) -> Ints:
 
     Of a very wide table these are the most important overall, and every feature that
     the waterfall of one of `rows` shows.
+
+    Storing all of them would leave room for few rows. The rest are stored as one sum.
     """
     n_features = report_rows.outputs[0].e.shape[1]
     if n_features <= MAX_FEATURES:

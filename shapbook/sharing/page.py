@@ -9,6 +9,11 @@ __all__ = []
 # Most functions here return a dict for templates/report.html, whose keys are the names
 # that the template reads. A ranking is a list of bars drawn in HTML, and a plot is a
 # PNG inside the page. `max_display` is the most lines in a ranking or a beeswarm.
+#
+# The report is one HTML file for a reader who does not program. It must fit in an
+# email, so each picture has a limit in bytes. A cohort is a named subset of the rows.
+# The response scale is that of probabilities or amounts, as opposed to log-odds or
+# logs. `fold` ranks the features, and splits them into those shown and the others.
 import base64
 import io
 import math
@@ -52,7 +57,10 @@ _SCATTER_INCHES = (4.8, 3.6)
 
 
 def _png_url(image: Image.Image, n_colours: int) -> str:
-    """An image as a PNG with so many colours, in a data URL."""
+    """An image as a PNG with a palette of `n_colours`, in a data URL.
+
+    A data URL puts the picture inside the page, so that the report is a single file.
+    """
     file = io.BytesIO()
     image.quantize(n_colours, Image.Quantize.MEDIANCUT).save(file, "png")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
@@ -88,7 +96,11 @@ _ROUNDING = 1e-9
 
 
 def _bars(names: list[str], sizes: Floats, longest: float) -> list[Json]:
-    """A line for each name: its size as text, and its bar in percent of `longest`."""
+    """A line for each name: its size as text, and its bar in percent of `longest`.
+
+    The template draws each as one line of a ranking. Bars that share `longest` can be
+    compared by eye.
+    """
     format_number = number_format(longest)
     return [
         {
@@ -125,7 +137,11 @@ def feature_ranking(e: Explanation, max_display: int) -> Json:
 def _pair_ranking(
     interactions: Interactions, max_display: int, n_plots: int, bytes_per_plot: float
 ) -> Json:
-    """The bars of the feature pairs that interact most, and plots of the first few."""
+    """The bars of the feature pairs that interact most, and plots of the first few.
+
+    This is the report's section on interactions. Pairs whose interaction is only
+    rounding are left out, so an additive model lists none.
+    """
     firsts, seconds = np.triu_indices(interactions.shape[1], 1)
     strengths = mean_indices(interactions.values)[firsts, seconds]
     threshold = _ROUNDING * np.abs(interactions.explanation().values).mean()
@@ -172,7 +188,10 @@ def _cohort_bars(
 
 
 def _comparable_responses(cohorts: list[Explanation]) -> list[Responses]:
-    """Each cohort's predictions, on the response scale only if all of them allow it."""
+    """Each cohort's predictions, on the response scale only if all of them allow it.
+
+    Their means stand in one table, which must not mix probabilities with log-odds.
+    """
     responses = [to_responses(cohort) for cohort in cohorts]
     if len({response.kind for response in responses}) == 1:
         return responses
@@ -216,7 +235,10 @@ def cohort_comparison(
 def _dependence_plots(
     e: Explanation, n_plots: int, bytes_per_plot: float
 ) -> list[tuple[str, str]]:
-    """The name and the dependence plot of each of the most important features."""
+    """The name and the dependence plot of each of the most important features.
+
+    Each is coloured by the feature that seems to interact with it most, if any does.
+    """
     largest_first, _ = fold(np.abs(e.values).mean(axis=0), None)
     plots = []
     for feature in largest_first[:n_plots].tolist():

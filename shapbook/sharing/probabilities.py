@@ -12,6 +12,11 @@ __all__ = []
 #
 # `outcome` is the report author's name for what is predicted, such as "arriving late",
 # or "" if none was given.
+#
+# `record(e)` is `e.details`. In it, "outputs" is the model's number of outputs if it
+# has several, "output" names the one class that the values are for, and "other_class"
+# is a binary classifier's other one. `unscaled` splits a scale such as "probability ×
+# 100" into its name and the factor by which the user multiplied `e`.
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,7 +79,10 @@ def to_responses(e: Explanation) -> Responses:
 
 
 def link_name(e: Explanation, responses: Responses) -> str:
-    """The link whose inverse gave `responses`, such as "logit"; "" if unconverted."""
+    """The link whose inverse gave `responses`, such as "logit"; "" if unconverted.
+
+    The page needs it to say how a waterfall's total becomes a probability or an amount.
+    """
     if not responses.kind:
         return ""
     scale, _ = unscaled(e.scale)
@@ -115,7 +123,10 @@ class RowClasses(NamedTuple):
 
 
 def _binary_class_name(label: str, e: Explanation, outcome: str) -> str:
-    """Name one of two classes. Bare numbers become "1 (late)" and "0 (not late)"."""
+    """Name one of two classes. Bare numbers become "1 (late)" and "0 (not late)".
+
+    A reader cannot know what class 1 is, so the author's `outcome` is added.
+    """
     positive_label = record(e).get("output", "")
     if not (outcome and is_numbered(positive_label) and is_numbered(label)):
         return one_line(label)
@@ -124,7 +135,11 @@ def _binary_class_name(label: str, e: Explanation, outcome: str) -> str:
 
 
 def _recorded_classes(e: Explanation, classes: Array, outcome: str) -> RowClasses:
-    """Name the `classes` that the model's own `predict` gave the rows of `e`."""
+    """Name the `classes` that the model's own `predict` gave the rows of `e`.
+
+    These are preferred to the likeliest class, since a model may have its own
+    threshold.
+    """
     codes, labels = pd.factorize(classes, sort=True)
     heading = "Predicted class"
     is_binary = "outputs" not in record(e)
@@ -142,7 +157,10 @@ def _recorded_classes(e: Explanation, classes: Array, outcome: str) -> RowClasse
 def _likeliest_classes(
     heading: str, names: list[str], probabilities: Floats
 ) -> RowClasses:
-    """Each row's likeliest class, or "a tie". `probabilities` is (rows, classes)."""
+    """Each row's likeliest class, or "a tie". `probabilities` is (rows, classes).
+
+    It stands in where the model's own predicted classes were not recorded.
+    """
     is_highest = probabilities == probabilities.max(axis=1, keepdims=True)
     is_tied = is_highest.sum(axis=1) > 1
     codes = np.where(is_tied, len(names), probabilities.argmax(axis=1))
@@ -152,7 +170,10 @@ def _likeliest_classes(
 
 
 def _outputs_are_exclusive(e: Explanation, probabilities: Floats) -> bool:
-    """Whether the several outputs of `e` are classes of which exactly one holds."""
+    """Whether the several outputs of `e` are classes of which exactly one holds.
+
+    Only then does it make sense to call one of them a row's likeliest class.
+    """
     scale, _ = unscaled(e.scale)
     # Such outputs are separate yes-or-no targets, whatever they happen to add up to.
     if scale == "log-odds" or "output" in record(e):
@@ -166,6 +187,8 @@ def row_classes(
     """Each row's predicted class if that was recorded, and else its likeliest.
 
     Returns None if `e` is not of a classifier, or if its classes may hold together.
+
+    The report shows it with each row, and lets the reader filter by it.
     """
     classes = predicted_classes(e)
     if classes is not None:

@@ -6,6 +6,9 @@
 __all__ = ['reasons']
 
 # %% ../../nbs/25_reasons.ipynb #30149770
+# A reason is one of the features that moved a row's prediction most, as in a letter
+# that says why a loan was refused. A strength is a SHAP value in the direction that the
+# user asked about: as it is, negated, or absolute. A line is one output of one row.
 from numbers import Integral
 from typing import Literal, cast
 
@@ -24,6 +27,9 @@ def rank_is_uncertain(strengths: Floats, stderr: Floats) -> Bools:
     Both arrays are (lines, features), with each line sorted by falling strength. A rank
     is uncertain if its interval of two standard errors either way reaches zero, or
     overlaps that of any other feature. An unknown standard error counts as infinite.
+
+    It fills the column `uncertain`, which warns that another seed might give other
+    reasons.
     """
     half_width = 2 * np.where(np.isnan(stderr), np.inf, stderr)
     low = strengths - half_width
@@ -46,6 +52,8 @@ def _feature_values(data: pd.DataFrame, rows: Ints, columns: Ints) -> pd.Series:
     """The cell of `data` at each (row, column) position, with its column's own type.
 
     Going column by column keeps an integer from becoming a float beside other columns.
+
+    These fill the column `value`, which shows a reason's own feature value.
     """
     cells = np.empty(len(rows), dtype=object)
     for column, entries in pd.Series(columns).groupby(columns).indices.items():
@@ -58,6 +66,8 @@ def _line_per_output(array: Floats) -> Floats:
     """Reshape (rows, features) or (rows, features, outputs) to (lines, features).
 
     Each line is one output of one row, and a row's lines are adjacent.
+
+    Each output has its own reasons, and in this shape one sort ranks them all.
     """
     array = np.atleast_3d(array)
     n_rows, n_features, n_outputs = array.shape

@@ -6,6 +6,10 @@
 __all__ = ['report']
 
 # %% ../../nbs/26_report.ipynb #c90c91c8
+# The page has an "About" section, rankings and plots over all rows, perhaps a
+# comparison of cohorts (named subsets of the rows), and a script that draws the
+# waterfall of any stored row. This module gathers those parts, and divides the file's
+# limited size among them. `responses` are the predictions as probabilities or amounts.
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,6 +52,8 @@ def _split_outputs(
     """Split `e` into one explanation for each output, which `titles` names.
 
     Of too many outputs, those with the largest mean absolute values are kept.
+
+    Each gets its own rankings, plots and waterfalls on the page.
     """
     importance = np.abs(np.atleast_3d(e.values)).mean(axis=(0, 1))
     largest_first, _ = fold(importance, None)
@@ -67,7 +73,10 @@ def _split_outputs(
 
 
 def _text_bytes(n_features: int, n_outputs: int, cohort_sections: list[Json]) -> int:
-    """A generous estimate of the page's size without its rows, pictures and notes."""
+    """A generous estimate of the page's size without its rows, pictures and notes.
+
+    It is set aside first, to learn how many bytes the rows and pictures may take.
+    """
     n_ranking_lines = min(n_features, _MAX_RANKING_LINES) * n_outputs
     cohort_bytes = _BYTES_PER_CHARACTER * len(str(cohort_sections))
     return _TEMPLATE_BYTES + _RANKING_LINE_BYTES * n_ranking_lines + cohort_bytes
@@ -95,7 +104,10 @@ def _pack_rows_or_warn(
 def _summarise_outputs(
     outputs: list[ReportOutput], max_display: int, free_bytes: int
 ) -> list[Json]:
-    """The rankings and plots of each output, which divide the free bytes evenly."""
+    """The rankings and plots of each output, which divide the free bytes evenly.
+
+    `free_bytes` is what the text and the stored rows leave of the file's size.
+    """
     bytes_per_output = min(free_bytes, _MAX_PICTURE_BYTES) // len(outputs)
     n_plots = min(
         _MAX_DEPENDENCE_PLOTS_PER_OUTPUT, _MAX_DEPENDENCE_PLOTS // len(outputs)
@@ -107,7 +119,10 @@ def _summarise_outputs(
 
 
 def _describe_stored_rows(n_stored: int, n_rows: int, chosen_by_author: bool) -> str:
-    """The sentence that tells a reader which rows they can look up."""
+    """The sentence that tells a reader which rows they can look up.
+
+    A file that holds only some rows must say so, or counts of them would mislead.
+    """
     if n_stored == n_rows == 1:
         return "This file holds the one row."
     if n_stored == n_rows:
@@ -218,7 +233,11 @@ MAX_NAME = 200  # Characters in `outcome`.
 
 
 def _note_paragraphs(notes: str | Sequence[str] | None) -> list[str]:
-    """Check the author's notes, and split them into paragraphs at blank lines."""
+    """Check the author's notes, and split them into paragraphs at blank lines.
+
+    The page shows them under its title. Their length is limited, since they take bytes
+    from the rows and pictures.
+    """
     if notes is None:
         return []
     if isinstance(notes, str):
@@ -239,7 +258,10 @@ def _note_paragraphs(notes: str | Sequence[str] | None) -> list[str]:
 
 
 def _checked_outcome(outcome: object) -> str:
-    """The author's name for what is predicted, on one line; "" if there is none."""
+    """The author's name for what is predicted, on one line; "" if there is none.
+
+    It goes into headings and sentences all over the page, so it must be short.
+    """
     if not isinstance(outcome, str | None):
         raise TypeError(
             f"outcome must be a name for what is predicted, not {outcome!r:.60}."

@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/sharing/row_selection.ipynb #8f98ba49
+# A report is one HTML file of limited size, in which a reader can look up single rows.
+# Its author may choose those with `rows=`, and otherwise we do. A cohort is a named
+# subset of the rows, such as one region's customers, to compare with the others.
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,7 +49,10 @@ def _positions_or_labels(integers: Ints, index: pd.Index) -> Ints | pd.Index:
 
 
 def rows_asked_for(rows: Any, index: pd.Index) -> Ints:
-    """The positions in `index` that the report's `rows=` picks, each once, in order."""
+    """The positions in `index` that the report's `rows=` picks, each once, in order.
+
+    The order matters: if not all the rows fit in the file, the first are kept.
+    """
     if isinstance(rows, set | frozenset):
         rows = sorted(rows, key=str)
     elif isinstance(rows, tuple) and rows not in index:  # A tuple may be one label.
@@ -110,7 +116,10 @@ def cohorts_asked_for(
 
 
 def _require_few_cohorts(n_cohorts: int) -> None:
-    """Raise if there are more cohorts than a report compares."""
+    """Raise if there are more cohorts than a report compares.
+
+    Each adds a bar for every top feature, so more would make the page unreadable.
+    """
     if n_cohorts > MAX_COHORTS:
         raise ValueError(
             f"A report compares {MAX_COHORTS} cohorts at most, and these are "

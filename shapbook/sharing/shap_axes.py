@@ -14,6 +14,8 @@ __all__ = []
 #
 # Throughout, `x` is a `shap.Explanation`, and an axis is named "rows", "features" or
 # "outputs".
+#
+# `sb.from_shap` needs all this, since our own explanations always have an axis of rows.
 from itertools import takewhile
 from typing import Any
 
@@ -25,7 +27,10 @@ CONVERT_FIRST = (
 
 # %% ../../nbs/inside/sharing/shap_axes.ipynb #305b0d46
 def _key_for_each_axis(selection: tuple[Any, ...], n_axes: int) -> list[Any]:
-    """Expand a selection such as ``[..., 1]``, with full slices for the other axes."""
+    """Expand a selection such as ``[..., 1]``, with full slices for the other axes.
+
+    shap records a key as the user wrote it, and we must know which axis each part hit.
+    """
     before = list(takewhile(lambda key: key is not Ellipsis, selection))
     after = list(selection[len(before) + 1 :])
     return before + [slice(None)] * (n_axes - len(before) - len(after)) + after
@@ -40,6 +45,8 @@ def _keeps_every_feature(key: Any, n_features: int | None) -> bool:
     """Whether `key` picks each feature exactly once, in any order.
 
     `n_features` is None for rows of unequal length, as shap has for text.
+
+    Only then do the values still add up to the prediction, which `from_shap` relies on.
     """
     if n_features is None or np.isscalar(key):
         return _is_full_slice(key)
@@ -53,6 +60,8 @@ def _is_garbled(keys: dict[str, Any], shape: tuple[int, ...]) -> bool:
     """Whether this selection leaves shap's values, base values and names out of step.
 
     `keys` has the key for each axis, by name, and `shape` is that before the selection.
+
+    Such an explanation is refused, since converting it would mislabel its values.
     """
     list_axes = [axis for axis, key in keys.items() if np.ndim(key)]
     unsliced_axes = [axis for axis, key in keys.items() if not isinstance(key, slice)]
@@ -71,7 +80,11 @@ def _is_garbled(keys: dict[str, Any], shape: tuple[int, ...]) -> bool:
 
 # %% ../../nbs/inside/sharing/shap_axes.ipynb #48450fdf
 def original_axes(x: Any) -> list[str]:
-    """The names of the axes that `x` had before any selection."""
+    """The names of the axes that `x` had before any selection.
+
+    They are where the replay of the selections starts. Raises ValueError for
+    interaction values or images, which have further axes.
+    """
     shape = x.op_history[0].prev_shape if x.op_history else x.shape
     has_square_rows = len(shape) == 3 and shape[1] == shape[2]
     if len(shape) > 3 or (has_square_rows and x.output_names is None):

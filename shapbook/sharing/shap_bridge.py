@@ -6,6 +6,8 @@
 __all__ = ['to_shap', 'from_shap']
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #63c5b739
+# `to_shap` lets a user draw our values with shap's plots, and `from_shap` lets them use
+# our plots and reports on shap's values. `e` is our Explanation, and `x` is shap's.
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,10 @@ _Z_95 = 1.96  # A 95% interval reaches this many standard errors either way.
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #217f6487
 def _numeric_column(column: pd.Series) -> Array:
-    """A column as floats, NaN where missing. What is not a number gets a code."""
+    """A column as floats, NaN where missing. What is not a number gets a code.
+
+    shap's plots do arithmetic on `data`, as to colour points, and so need numbers.
+    """
     if column.dtype.kind in "biuf":
         return column.astype("Float64").to_numpy(float, na_value=np.nan)
     if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -105,6 +110,9 @@ def _explained_rows(x: Any, shape: tuple[int, ...]) -> pd.DataFrame:
     """The table behind a shap explanation, whose `shape` is (rows, features).
 
     If shap kept no data, every cell is missing.
+
+    It becomes our `data`. `display_data` is preferred, since it has labels where shap's
+    `data` has codes.
     """
     source = x.data if x.display_data is None else x.display_data
     if isinstance(source, pd.DataFrame):
@@ -129,6 +137,8 @@ def _values_and_base_values(x: Any) -> tuple[Floats, Floats]:
     """The values and base values of a shap explanation, each with an axis of rows.
 
     shap may keep one base value for all rows, which is repeated here.
+
+    Our Explanation needs that axis, which shap drops when one row is picked.
     """
     axes = current_axes(x)
     try:

@@ -44,7 +44,11 @@ _METADATA_FIELDS = ("scale", "method", "output_names", "groups", "details")
 
 # %% ../../nbs/inside/sharing/storage.ipynb #1eab9dab
 def _encode_or_refuse(what: str, encoder: Callable[[Any], Json], value: Any) -> Json:
-    """Call `encoder(value)`. If the value cannot be stored, name it as `what`."""
+    """Call `encoder(value)`. If the value cannot be stored, name it as `what`.
+
+    The encoder knows only the value's type, and the user must learn which column or
+    field to convert.
+    """
     try:
         return encoder(value)
     except Unstorable as error:
@@ -91,7 +95,10 @@ _SAMPLE_ITEMS = 4096  # As many bytes, for an array of float64.
 
 
 def add_member(archive: zipfile.ZipFile, name: str, contents: Array | bytes) -> None:
-    """Write bytes, or an array in the .npy format, into the archive under `name`."""
+    """Write bytes, or an array in the .npy format, into the archive under `name`.
+
+    It is compressed only if a trial on its first bytes shows that this pays.
+    """
     # The date is fixed, so that equal explanations give identical files.
     entry = zipfile.ZipInfo(name, date_time=(1980, 1, 1, 0, 0, 0))
     entry.external_attr = 0o644 << 16  # Unix permissions, for those who unzip it.
@@ -222,7 +229,11 @@ _START_BYTES = _ZIP_HEADER_BYTES + len("format.json")
 
 
 def _starts_like_our_format(start: bytes) -> bool:
-    """Whether a file's first bytes could be from `save`, even if it was cut short."""
+    """Whether a file's first bytes could be from `save`, even if it was cut short.
+
+    A ZIP file that is cut short cannot be opened at all. Its first member's name still
+    shows, and lets `load` call it damaged rather than of another kind.
+    """
     if len(start) < _START_BYTES:
         return _ZIP_SIGNATURE.startswith(start[:4])
     return start[_ZIP_HEADER_BYTES:] == b"format.json"

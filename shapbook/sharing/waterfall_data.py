@@ -10,6 +10,9 @@ __all__ = []
 # every row. To save space they are quantized: each row has its own number of decimal
 # places, and its amounts are stored as integer counts of the last of those places. So
 # with 2 places, 1.2345 is stored as 123. A row's `multiplier` is 10 ** places.
+#
+# A waterfall has at most `max_display` lines. If there are more features, the smallest
+# are folded: summed in one last line, "others".
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +37,10 @@ class ReportOutput(NamedTuple):
 
 
 def decimal_places(sizes: Floats) -> Floats:
-    """The decimal places that show each size with three significant digits."""
+    """The decimal places that show each size with three significant digits.
+
+    That is as much as the report shows, so further digits need not be stored.
+    """
     exponents = np.floor(np.log10(np.where(sizes > 0, sizes, 1)))
     return np.asarray(np.clip(2 - exponents, 0, _MAX_PLACES))
 
@@ -66,6 +72,8 @@ def _strongest_pairs(
     """The feature pairs that interact most in each of `rows`, as (rows, pairs) arrays.
 
     They give each pair's two features, and its quantized index and standard error.
+
+    The page lists them with the row's waterfall. All pairs would not fit in the file.
     """
     n_features = interactions.shape[1]
     all_firsts, all_seconds = np.triu_indices(n_features, 1)
@@ -110,6 +118,8 @@ def _stderr_of_others(stderr: Floats, is_folded: Bools, remainder: Floats) -> Fl
     The values have a fixed total, so that sum has the same error as the sum of the
     shown ones, and we take the smaller bound. That does not hold for a row with a
     `remainder`, from features that the user selected away.
+
+    The page shows it on the line "others".
     """
     folded_bound = stderr.sum(axis=1, where=is_folded)
     shown_bound = np.where(remainder, np.inf, stderr.sum(axis=1, where=~is_folded))
