@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/inside/plots/bar_labels.ipynb #9b4221e5
+# The bar plots of features and of feature pairs draw their own bars and names, and end
+# here so that they look alike. A *whisker* is an error bar at a bar's tip.
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -30,7 +32,9 @@ def finish_bar_plot(
 ) -> Axes:
     """Add whiskers, numbers and the x axis to horizontal bars that are already drawn.
 
-    `y`, `lengths` and `stderr` have an entry for each bar.
+    `y`, `lengths` and `stderr` have an entry for each bar. A bar's number stands beyond
+    its whisker, so the axis is made longer than the bars to hold it. Returns `ax`,
+    which is then a finished plot.
     """
     note = draw_whiskers(ax, lengths, y, stderr, "the mean standard error of a value")
     format_number = number_format(lengths)

@@ -6,6 +6,10 @@
 __all__ = ['bar']
 
 # %% ../../nbs/inside/plots/bar_plot.ipynb #59176f63
+# A *line* is one horizontal slot of the plot, with a feature's name and its bar. The
+# least important features are *folded*: summed into one last line. A *cohort* is a
+# named explanation, usually of a subset of the rows, that is drawn beside others for
+# comparison.
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -41,7 +45,11 @@ def _draw_stacked_bars(ax: Axes, lengths: Floats, output_names: list[str]) -> No
 
 
 def _importance_bars(e: Explanation, max_display: int | None, ax: Axes | None) -> Axes:
-    """The bar plot of one explanation, averaged over its rows and outputs."""
+    """The bar plot of one explanation, averaged over its rows and outputs.
+
+    With several outputs, each bar is divided to show how much each contributes, unless
+    there are more outputs than colours.
+    """
     n_rows, n_features = e.values.shape[:2]
     by_output = np.abs(e.values).mean(axis=0).reshape(n_features, -1).T
     n_outputs = len(by_output)
@@ -73,7 +81,11 @@ def _importance_bars(e: Explanation, max_display: int | None, ax: Axes | None) -
 
 # %% ../../nbs/inside/plots/bar_plot.ipynb #3c5d16dd
 def _checked_cohorts(cohorts: Mapping[Name, Explanation]) -> dict[Name, Explanation]:
-    """`cohorts`, made comparable. Raises if there are more of them than colours."""
+    """Check the user's `cohorts`, and put their features and outputs in one order.
+
+    Their bars share each line, so column j must be the same feature in all. Raises if
+    there are more cohorts than colours to tell them apart.
+    """
     cohorts = {name: checked(e, "bar") for name, e in comparable(cohorts).items()}
     if len(cohorts) > len(style.CATEGORIES):
         raise ValueError(
@@ -84,12 +96,19 @@ def _checked_cohorts(cohorts: Mapping[Name, Explanation]) -> dict[Name, Explanat
 
 
 def _mean_by_feature(array: Floats) -> Floats:
-    """The mean of (rows, features) or (rows, features, outputs) for each feature."""
+    """The mean of (rows, features) or (rows, features, outputs) for each feature.
+
+    It reduces a cohort to one bar length, or one whisker, for each feature.
+    """
     return np.asarray(np.atleast_3d(array).mean(axis=(0, 2)))
 
 
 def _cohort_axis_label(explanations: list[Explanation]) -> str:
-    """The label of the x axis. It names a class only if all cohorts show that class."""
+    """The label of the x axis. It names a class only if all cohorts show that class.
+
+    `details["output"]` records which class was picked from an explanation. If the
+    cohorts differ in it, the first one's class would mislabel the others' bars.
+    """
     example = explanations[0]
     if len({e.details.get("output") for e in explanations}) > 1:
         example = replace(example, details={})
@@ -119,7 +138,7 @@ def _cohort_bars(
         ax.barh(y[cohort], lengths[cohort], 0.9 * spacing, color=colour)
         for cohort, colour in enumerate(style.CATEGORIES[:n_cohorts])
     ]
-    *names, _ = category_texts(cohorts)
+    *names, _ = category_texts(cohorts)  # The last text is for missing values.
     row_counts = [f"({counted(len(e), 'row')})" for e in explanations]
     add_legend(ax, bars, names, notes=row_counts)
 

@@ -10,6 +10,10 @@ __all__ = ['dendrogram']
 # are the columns themselves. Row k of the matrix joins two nodes into node p + k, at
 # the distance 1 - association, closest first. The plot's *leaves* are the nodes that
 # get a name on the y axis: columns, or entire branches if there are too many columns.
+#
+# The *association* of two columns runs from 0 to 1, like an absolute correlation, and
+# is defined for categories too. The plot helps a user to choose the threshold at which
+# associated columns are explained together, as one group.
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -32,7 +36,8 @@ def _children(linkage: Floats, node: int) -> list[int]:
 def _leaves(linkage: Floats, max_leaves: int) -> dict[int, list[int]]:
     """The nodes to name, from top to bottom, each with the columns beneath it.
 
-    The closest columns are merged until at most `max_leaves` nodes are left.
+    The closest columns are merged until at most `max_leaves` nodes are left, so that
+    the names of a wide table stay legible.
     """
     n_columns = len(linkage) + 1
     columns_in = {column: [column] for column in range(n_columns)}
@@ -69,7 +74,9 @@ def _group_roots(
 ) -> dict[int, int]:
     """Map each node within a group of associated columns to the group's topmost node.
 
-    A group is a branch joined at `threshold` or above. A lone column is in none.
+    All lines of a group get one colour, which is looked up by that node. A group is a
+    branch joined at `threshold` or above, give or take rounding error. A lone column is
+    in none. `associations` has an entry for every node of the tree.
     """
     n_columns = len(linkage) + 1
     root_of: dict[int, int] = {}

@@ -48,7 +48,11 @@ def _path_corners(base_values: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 
 def _draw_labelled_paths(ax: Axes, e: Explanation, x: Floats, y: Floats) -> None:
-    """Draw a few paths, each in its own colour, and a legend of their rows' labels."""
+    """Draw a few paths, each in its own colour, and a legend of their rows' labels.
+
+    `x` and `y` are from `_path_corners`. A marker ends each path, so that the rows can
+    be told apart without colour too.
+    """
     handles = []
     for path_x, colour, marker in zip(x, style.CATEGORIES, style.MARKERS, strict=False):
         handles += ax.plot(path_x, y, c=colour, marker=marker, ms=5, markevery=[-1])
@@ -58,7 +62,9 @@ def _draw_labelled_paths(ax: Axes, e: Explanation, x: Floats, y: Floats) -> None
 def _draw_many_paths(ax: Axes, e: Explanation, x: Floats, y: Floats) -> None:
     """Draw up to `_MAX_PATHS` faint paths, coloured by their predictions.
 
-    They are spread evenly over the ranks of the predictions, so both extremes are kept.
+    This is for more rows than a legend has colours. The paths are spread evenly over
+    the ranks of the predictions, so both extremes are kept. The more there are, the
+    fainter each is, so that dense bundles still show.
     """
     ranks = np.linspace(0, len(e) - 1, min(len(e), _MAX_PATHS)).round().astype(int)
     # Shuffled, so that the highest predictions are not always on top.

@@ -9,6 +9,10 @@ __all__ = ['scatter']
 # Each dot is a row. Its x is a feature's value, and its y that feature's SHAP value,
 # or else one of its SHAP interaction values. A second feature, the *partner*, may
 # colour the dots. Features are passed around by their indices.
+#
+# A pair's *interaction index* is its whole interaction effect. The matrix of SHAP
+# interaction values holds half of it in each of the pair's two *cells*. Where a few
+# outliers (a *long tail*) would crowd the other dots, an axis compresses them.
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -41,7 +45,11 @@ _MAX_VECTOR_DOTS = 2000  # With more, a PDF or SVG holds the dots as an image.
 def _width_for_dots(
     ax: Axes, partner: pd.Series | None, entries: list[partner_colours.LegendEntry]
 ) -> float:
-    """The points that the x axis will have, once a legend or colour bar is added."""
+    """Estimate the x axis's width in points, once a legend or colour bar is added.
+
+    The ticks are chosen before either exists, and need the width to know how many
+    labels fit. `entries` are the legend's, and are empty for a colour bar.
+    """
     width = 0.95 * style.axes_width(ax)
     if partner is None:
         return width
@@ -52,7 +60,11 @@ def _width_for_dots(
 
 
 def _draw_grid(ax: Axes) -> None:
-    """Draw faint horizontal lines in place of a y axis, and a stronger one at 0."""
+    """Draw faint horizontal lines in place of a y axis, and a stronger one at 0.
+
+    The line at 0 separates the rows that the feature pushes up from those that it
+    pushes down.
+    """
     ax.grid(axis="y", color=style.GREY, alpha=0.15, lw=0.8)
     ax.axhline(0, color=style.GREY, lw=0.8, zorder=0.8)
     ax.tick_params(axis="y", length=0)
@@ -60,7 +72,11 @@ def _draw_grid(ax: Axes) -> None:
 
 
 def _show_errors(ax: Axes, x: Floats, y: Floats, stderr: Floats) -> str:
-    """Draw whiskers if the values were sampled and are few. Returns the axis's note."""
+    """Show the standard errors of sampled values, and return the note for the axis.
+
+    A few dots get whiskers (error bars), which the note explains. For many, the note
+    gives the largest error instead. It is "" if the values are exact.
+    """
     note = sampling_note(y, stderr)
     if note and len(y) <= _MAX_WHISKERS and np.isfinite(stderr).all():
         ax.vlines(x, y - stderr, y + stderr, style.GREY, lw=0.6, alpha=0.6, zorder=0.9)
@@ -93,7 +109,8 @@ def _draw_dots(
 def _compress_y_tail(ax: Axes, y: Floats) -> None:
     """Compress any long tail of `y`, for a plot whose x axis compresses one.
 
-    Compressing only the x axis would bend a straight effect upwards.
+    Compressing only the x axis would bend a straight effect upwards. So a tail counts
+    as long sooner here than in other plots of SHAP values (a ratio of 4).
     """
     scale = outlier_axis.scale_for_contributions(y, outlier_ratio=4)
     if scale.edges:
@@ -110,8 +127,9 @@ def draw_effect(
 ) -> Axes:
     """Draw the dependence plot of `feature`, for an explanation with one output.
 
-    `quantity` names the y axis. If `partner` has many categories, `max_colours` of them
-    get a colour.
+    `scatter` and the HTML report both draw with this, once they have chosen the
+    features. `quantity` names the y axis. If `partner` has many categories,
+    `max_colours` of them get a colour.
     """
     ax = style.prepare_axes(ax, height=4.2, width=7)
     rows = np.random.default_rng(0).permutation(len(e))  # No rows are always on top.
@@ -142,7 +160,8 @@ def draw_pair(
 ) -> Axes:
     """Draw the interaction index of `feature` and `other`, against `feature`.
 
-    If the two are the same, this is the feature's main effect.
+    If the two are the same, this is the feature's main effect. The indices take the
+    place of the SHAP values in an explanation, so that `draw_effect` can draw them.
     """
     e = one_output(i.explanation(), "scatter")
     n_features = i.shape[1]
@@ -154,7 +173,10 @@ def draw_pair(
         quantity = f"Interaction with {one_line(e.feature_names[other])}"
 
     def as_shap_values(cells: Floats) -> Floats:
-        """The pair's cell of each row, repeated to the shape (rows, features)."""
+        """The pair's cell of each row, repeated to the shape (rows, features).
+
+        Only one column is drawn, but an explanation needs one for each feature.
+        """
         pair_cells = cells[:, feature].reshape(len(e), n_features)[:, [other]]
         return np.repeat(factor * pair_cells, n_features, axis=1)
 
@@ -163,7 +185,11 @@ def draw_pair(
 
 # %% ../../nbs/inside/plots/dependence.ipynb #a2156738
 def _feature_index(e: Explanation, feature: Hashable, argument: str) -> int:
-    """The index of a feature, given by name or position as the user's `argument`."""
+    """The index of a feature, given by name or position as the user's `argument`.
+
+    A selection of several is refused, since an axis shows one. So is an explanation,
+    which is how shap's own `scatter` is told the feature.
+    """
     if is_several(feature) or isinstance(feature, Explanation):
         example = e.feature_names[0]
         raise TypeError(f"{argument} must name one feature, such as {example!r}.")
@@ -171,12 +197,18 @@ def _feature_index(e: Explanation, feature: Hashable, argument: str) -> int:
 
 
 def _is_auto(color: Hashable) -> bool:
-    """Whether `color` is "auto". A plain `==` would not do for an array."""
+    """Whether `color` asks us to choose the partner, by being "auto".
+
+    A user may pass an array by mistake, and `==` would compare each of its elements.
+    """
     return isinstance(color, str) and color == "auto"
 
 
 def _named_features(i: Interactions, pair: Any) -> list[Hashable]:
-    """The none, one or two features that the user's `pair` names."""
+    """The features that the user's `pair` names, as a list of zero, one or two.
+
+    A user may name fewer than two, and leave the rest of the pair to be chosen.
+    """
     if pair is None:
         return []
     # A feature's own name may be a tuple.
@@ -202,6 +234,7 @@ def _resolve_pair(
         partner = _feature_index(e, color, "color")
     chosen = named if partner is None else [*named, partner]
 
+    # With -inf on the diagonal, no feature is its own strongest partner.
     strengths = mean_indices(i.values) - np.diag(np.full(i.shape[1], np.inf))
     feature = chosen[0] if chosen else int(strengths.max(axis=1).argmax())
     other = chosen[1] if len(chosen) > 1 else int(strengths[feature].argmax())

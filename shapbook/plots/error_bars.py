@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/error_bars.ipynb #1e05b9c3
+# %% ../../nbs/inside/plots/error_bars.ipynb #44e57c96
+# A sampled SHAP value is an estimate, and a plot must not pass it off as exact. A
+# standard error of 0 means an exact value, and NaN or infinity an unknown error. A
+# *note* is a line of text under the x axis's label.
 import numpy as np
 from matplotlib.axes import Axes
 

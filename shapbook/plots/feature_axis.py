@@ -9,6 +9,9 @@ __all__ = []
 # The axis is laid out in *positions*, which equal the data's coordinates unless the
 # scale compresses a long tail. *Jitter* is a random number from -1 to 1 for each row,
 # which spreads sideways the dots that would have the same x. Widths are in points.
+#
+# A *long tail* is a few outliers that would crowd all other dots into a sliver. A
+# *strip* is a shaded band at the right end, for rows that have no place on the axis.
 from dataclasses import dataclass
 from functools import partial
 
@@ -34,19 +37,21 @@ class _Layout:
     """Where everything goes on the x axis."""
 
     x: Floats  # For each row. Not finite until the row has a place.
-    ticks: Ticks
+    ticks: Ticks  # Each tick's x, with its label.
     low: float  # The position of the axis's left end.
     high: float  # The position of its right end.
     strip_width: float  # In positions, for a strip of missing or infinite values.
-    scale: outlier_axis.TailScale
-    missing_label: str = "missing"
+    scale: outlier_axis.TailScale  # Converts between x and positions.
+    missing_label: str = "missing"  # Another word if a category is called so.
 
 
 def _notable_categories(codes: Ints, values: Floats, n_categories: int) -> Ints:
-    """The codes of the categories to name: by turns the highest, lowest and commonest.
+    """Choose the categories to name on an axis that has no room for all of them.
 
-    High and low are by mean SHAP value. `codes` counts from the commonest category,
-    and is -1 for a missing value.
+    Returns `n_categories` codes, taking in turn the highest, the lowest and the
+    commonest that is left, so that the plot shows both the strongest effects and the
+    typical rows. High and low are by mean SHAP value (`values`). `codes` holds each
+    row's category, counted from the commonest, or -1 for a missing value.
     """
     means = np.bincount(codes + 1, values)[1:] / np.bincount(codes + 1)[1:]
     lowest_first = np.argsort(means, kind="stable")
@@ -58,7 +63,11 @@ def _notable_categories(codes: Ints, values: Floats, n_categories: int) -> Ints:
 def _category_layout(
     column: pd.Series, values: Floats, jitter: Floats, width: float
 ) -> _Layout:
-    """Lay out as many categories as fit in `width`, one unit apart."""
+    """Lay out as many categories as fit in `width`, one unit apart.
+
+    If not all fit, the last place is kept for all the others together. The SHAP
+    `values` decide which are named, and their order if they have none of their own.
+    """
     max_categories = max(4, int(width / _WIDTH_PER_CATEGORY))
     choose = partial(
         _notable_categories, values=values, n_categories=max_categories - 1
@@ -76,12 +85,17 @@ def _category_layout(
 
 
 def _number_layout(column: pd.Series, numbers: Floats, width: float) -> _Layout:
-    """Lay out a column of numbers, dates or durations, given as `numbers`."""
+    """Lay out a column of numbers, dates or durations, given as `numbers`.
+
+    The axis spans the finite numbers, with a margin so that no dot is cut off. Missing
+    and infinite ones keep their x, until `_add_strips` places them.
+    """
     finite = numbers[np.isfinite(numbers)]
     scale = outlier_axis.TailScale()
     if sort_of(column) == "numbers":  # Time stays linear.
         scale = outlier_axis.scale_for_feature(finite)
     low, high = scale.to_position([finite.min(), finite.max()])
+    # A constant column still needs an axis of some length.
     span = high - low or max(1.0, abs(finite[0]) * 1e-6)
     if scale.edges:
         first, last = scale.to_value([low - 0.02 * span, high + 0.02 * span])
@@ -102,7 +116,8 @@ def _number_layout(column: pd.Series, numbers: Floats, width: float) -> _Layout:
 def _add_strips(ax: Axes, layout: _Layout, jitter: Floats) -> None:
     """Extend the axis to the right by a shaded strip for each kind of non-finite x.
 
-    Moves those rows into their strips, and updates `layout` in place.
+    Rows with a missing or infinite value have SHAP values too, and matplotlib would
+    drop their dots. This moves them into their strips, and updates `layout` in place.
     """
     strips = [
         ("−inf", np.isneginf(layout.x)),
@@ -122,7 +137,11 @@ def _add_strips(ax: Axes, layout: _Layout, jitter: Floats) -> None:
 
 
 def _set_ticks(ax: Axes, layout: _Layout, width: float) -> None:
-    """Set the ticks. Their labels lie flat if they fit, and else slant, shortened."""
+    """Set the ticks, and slant and shorten their labels if they do not fit upright.
+
+    They do not fit if neighbours come within 4 points, or if one takes most of `width`.
+    A slanted label takes height from the plot, so its length is capped.
+    """
     font_size = FONT_SIZE - 1
     labels = list(layout.ticks.values())
     label_widths = np.array([text_width(label, font_size) for label in labels])

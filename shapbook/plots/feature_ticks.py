@@ -8,6 +8,9 @@ __all__ = []
 # %% ../../nbs/inside/plots/feature_ticks.ipynb #b019c9aa
 # Dates and durations are plotted as numbers: days since 1970 in UTC, and days.
 # Categories are plotted at the positions 0, 1, 2 and so on.
+#
+# A dependence plot uses these to label its x axis, and its colour bar or legend, in the
+# column's own terms. A *code* is a category's index, or -1 for a missing value.
 import datetime as dt
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -27,11 +30,15 @@ from shapbook.utils.types import Floats, Ints, Native
 Ticks = dict[float, str]  # Places on an axis, and their labels.
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _SECONDS_PER_DAY = 86_400
-_mpl_dates: Any = untyped_dates
+_mpl_dates: Any = untyped_dates  # So that mypy allows calls to this untyped module.
 
 
 def _date_labels(times: list[dt.datetime]) -> list[str]:
-    """`times` as text. If all start a month, or a year, only that much is written."""
+    """Tick labels for `times`, without a day or a month that is 01 in all of them.
+
+    Monthly ticks then read "2024-03" and yearly ones "2024", which takes less room. A
+    lone tick keeps its full date, since it shows no such rhythm.
+    """
     labels = [value_text(time) for time in times]
     if len(labels) > 1:
         for _ in ("day", "month"):
@@ -41,7 +48,12 @@ def _date_labels(times: list[dt.datetime]) -> list[str]:
 
 
 def _date_ticks(low: float, high: float, max_ticks: int, zone: Any) -> Ticks:
-    """Round times on the clock of `zone`, between two counts of days since 1970."""
+    """Ticks at round dates or times in the time zone `zone`, from `low` to `high`.
+
+    The ends and the ticks are in days since 1970. The axis holds plain numbers, so
+    matplotlib would not label it with dates by itself. A `max_ticks` below 6 counts as
+    6. A time that daylight saving repeats or skips still gets one place.
+    """
     # The locator gets the local clock's readings as if they were UTC, so that its
     # ticks are round on that clock, whatever daylight saving does.
     ends = [
@@ -65,7 +77,12 @@ def _date_ticks(low: float, high: float, max_ticks: int, zone: Any) -> Ticks:
 
 
 def number_ticks(column: pd.Series, low: float, high: float, max_ticks: int) -> Ticks:
-    """Round ticks from `low` to `high` for a column of numbers, dates or durations."""
+    """Round ticks from `low` to `high` for a column of numbers, dates or durations.
+
+    A column of whole numbers gets whole ticks where the range allows, and a constant
+    one a single tick. Ticks more than a small margin outside the range are dropped,
+    since they would stretch the axis.
+    """
     example = column.dropna().iloc[0]
     if isinstance(example, dt.date):
         zone = getattr(example, "tzinfo", None) or dt.UTC
@@ -86,13 +103,18 @@ class CategoryPositions(NamedTuple):
 
     positions: Floats  # For each row. NaN for a missing value.
     labels: list[str]  # For each position.
-    missing_label: str
+    missing_label: str  # "missing", unless a category is called so.
 
 
 def _in_display_order(
     column: pd.Series, codes: Ints, categories: Native, kept: Ints, values: Floats
 ) -> Ints:
-    """Sort the codes `kept` by their categories' own order, or by mean `values`."""
+    """Sort the codes `kept` into the order in which their categories are shown.
+
+    Ordered categories, numbers and booleans keep their own order. Others have none, and
+    are sorted by their rows' mean of `values` so that the plot reads as a trend, with
+    ties broken by name.
+    """
     keys: list[Any]
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         keys = list(column.cat.categories.get_indexer(categories[kept]))

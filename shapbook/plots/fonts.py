@@ -30,13 +30,20 @@ _LAST_ASCII = 126  # Any font is taken to have the code points up to this one.
 
 # %% ../../nbs/inside/plots/fonts.ipynb #9e3102b7
 def _code_points_in(family: str) -> Iterable[int]:
-    """The code points that a font family can draw."""
+    """The code points that a font family can draw.
+
+    They tell which of a label's characters still need a fallback family.
+    """
     path = font_manager.findfont(FontProperties(family=[family]))
     return font_manager.get_font(path).get_charmap()
 
 
 def _preference(family: str) -> int:
-    """The rank of a font family as a fallback. Lower ranks are tried first."""
+    """The rank of a font family as a fallback. Lower ranks are tried first.
+
+    The order favours sans-serif families with many scripts, which look like
+    matplotlib's default font. Every family has a rank, since "" matches all.
+    """
     return next(rank for rank, part in enumerate(_PREFERRED) if part in family)
 
 
@@ -53,7 +60,11 @@ def _registered_families() -> list[str]:
 
 
 def _register_new_fonts() -> None:
-    """Tell matplotlib of the fonts installed since it stored its list of them."""
+    """Tell matplotlib of the fonts installed since it stored its list of them.
+
+    matplotlib caches that list on disk, so a user who installs a font on our advice
+    would otherwise still see boxes. Files that it cannot read are skipped.
+    """
     manager = font_manager.fontManager
     registered = {font.fname for font in manager.ttflist}
     for path in sorted(set(font_manager.findSystemFonts()) - registered):
@@ -70,9 +81,10 @@ def _installed_families() -> Iterator[str]:
 # %% ../../nbs/inside/plots/fonts.ipynb #1a6e6662
 @functools.lru_cache(maxsize=256)
 def _fallback_families(code_points: frozenset[int]) -> tuple[str, ...]:
-    """Installed font families that between them draw `code_points`.
+    """Installed font families that between them draw as many `code_points` as they can.
 
-    Warns if some of the characters are in no installed font.
+    Warns if some characters are in no installed font. The result is cached, since the
+    search opens font files and a label is measured many times.
     """
     families = []
     lacking = code_points
@@ -94,7 +106,11 @@ def _fallback_families(code_points: frozenset[int]) -> tuple[str, ...]:
 
 
 def verbatim(*texts: str) -> ArtistOptions:
-    """Text properties that draw `texts` as written: any script, and never as maths."""
+    """Text properties that draw `texts` as written: any script, and never as maths.
+
+    Every label that holds a user's name or value needs them, or a "$" in it may start a
+    formula, and a character that the font lacks becomes a box.
+    """
     families = list(mpl.rcParams["font.family"])
     lacking = frozenset(
         ord(char) for text in texts for char in text if ord(char) > _LAST_ASCII

@@ -11,6 +11,9 @@ __all__ = ['force']
 # each with its largest step innermost. Labels hang below in a staircase: each runs
 # outwards, beneath the shorter leader lines of its smaller neighbours, so no label
 # crosses a line.
+#
+# A *footprint* is an x with the room that a label needs beside it, as a fraction of the
+# plot's width. The limits of the x axis are chosen last, to hold all of them.
 from collections.abc import Callable
 
 from matplotlib.axes import Axes
@@ -99,6 +102,10 @@ def _draw_captions(
     def mark(
         name: str, x: float, direction: int, colour: str, line_end: float
     ) -> Footprint:
+        """Draw one caption and its line at `x`, and return the caption's footprint.
+
+        The text runs to the right if `direction` is 1, and to the left if it is -1.
+        """
         text = f"{name} {format_number(x)}"
         ax.plot([x, x], [-1.5, line_end], color=colour, lw=1.4)
         style.write_beside(

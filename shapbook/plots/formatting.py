@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/plots/formatting.ipynb #ceaa46f4
+# A feature's value should look as it does in the user's table, while a SHAP value
+# should show only the digits worth reading. An explanation's *scale* is the unit of its
+# values, such as "log-odds". The *report* is the HTML page of an explanation.
 import datetime
 import math
 import re
@@ -26,12 +29,21 @@ _MAX_TYPED_DIGITS = 12
 
 
 def one_line(name: Hashable) -> str:
-    """`name` as text, without line breaks or other control characters."""
+    """`name` as text, without line breaks or other control characters.
+
+    A name comes from the user's table, and these characters would break a label's
+    layout. Lone surrogates go too, since they cannot be saved as UTF-8.
+    """
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", str(name))
 
 
 def _float_text(value: float | np.floating[Any]) -> str:
-    """All the digits of a number that was typed; a few of one that was computed."""
+    """A feature's float as text: all digits if it was typed, a few if it was computed.
+
+    A short number such as 20240131 must stay as the user knows it, while a long one
+    such as 0.30000000000000004 is rounded to about four digits, but never before the
+    decimal point. Very large and very small numbers get four digits and an exponent.
+    """
     magnitude = abs(float(value))
     if not 1e-5 <= magnitude < 1e16:
         return f"{value + 0.0:.4g}"  # Adding 0.0 turns -0.0 into 0.0.
@@ -45,7 +57,11 @@ def _float_text(value: float | np.floating[Any]) -> str:
 
 
 def value_text(value: object) -> str:
-    """A feature's value, as the author of the table would write it."""
+    """A feature's value, as the author of the table would write it.
+
+    It goes into labels such as "age = 31". Blank text is put in quotes, or it would be
+    invisible.
+    """
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "missing"
     if isinstance(value, float | np.floating):
@@ -59,7 +75,11 @@ def value_text(value: object) -> str:
 
 
 def brief(name: Hashable) -> str:
-    """`name` on one line, and cut short if it is longer than anyone would read."""
+    """`name` on one line, and cut short if it is longer than anyone would read.
+
+    The report stores names and categories in its page, and one that holds a whole
+    document would bloat it.
+    """
     text = one_line(name)
     if len(text) > _MAX_NAME_LENGTH:
         return text[:_MAX_NAME_LENGTH] + "…"
@@ -67,7 +87,11 @@ def brief(name: Hashable) -> str:
 
 
 def category_texts(categories: Iterable[object]) -> list[str]:
-    """A label for each category, and a last one for missing values. All differ."""
+    """A label for each category, and a last one for missing values. All differ.
+
+    Two categories may print alike, such as 1 and "1", and an axis or a legend must
+    still tell them apart. The last label is there even if no value is missing.
+    """
     texts = [brief(" ".join(value_text(category).split())) for category in categories]
     return distinct([*texts, gap_name(texts)])
 
@@ -82,6 +106,7 @@ def number_format(numbers: ArrayLike) -> Callable[..., str]:
     decimals = max(0, 2 - math.floor(math.log10(largest)))
 
     def format_number(number: float, signed: bool = False) -> str:
+        """`number` as text, with a true minus sign, and a plus sign too if `signed`."""
         if number == 0 or not math.isfinite(number):
             return f"{abs(number):g}"
         if 1e-4 <= largest < 1e12:
@@ -111,12 +136,16 @@ def error_text(stderr: float, format_number: Callable[..., str]) -> str:
 
 
 def is_numbered(class_name: str) -> bool:
-    """Whether a class is named only by a number or a boolean, as in "1 minus 0"."""
+    """Whether a class is named only by a number or a boolean, as in "1 minus 0".
+
+    Such a name reads as a quantity, so labels put the word "class" before it. "1 minus
+    0" names the difference between two classes' outputs.
+    """
     return bool(re.fullmatch(r"(-?[\d.]+|True|False)( minus .*)?", class_name))
 
 
 def scale_text(e: Explanation, name: str = "") -> str:
-    """What the values measure, such as "probability of Gentoo".
+    """What the values measure, such as "probability of Gentoo", for an axis or caption.
 
     The class or output is named only if `e` has just one. `name` replaces its name.
     """

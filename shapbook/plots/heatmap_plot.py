@@ -40,7 +40,8 @@ _CELLS_PER_OUTLIER = 200
 def _average_neighbours(table: Floats) -> tuple[Floats, Ints]:
     """Average consecutive rows of `table` into at most `_MAX_COLUMNS` bins.
 
-    Returns the means, and the edges of the bins as row numbers.
+    Columns thinner than a pixel would be skipped when drawn, while in a mean every row
+    counts. Returns the means, and the edges of the bins as row numbers.
     """
     n_rows = len(table)
     edges = np.linspace(0, n_rows, min(n_rows, _MAX_COLUMNS) + 1).round().astype(int)
@@ -49,7 +50,11 @@ def _average_neighbours(table: Floats) -> tuple[Floats, Ints]:
 
 
 def _averaging_note(n_rows: int) -> str:
-    """What the axis label adds if rows were averaged; "" if they were not."""
+    """What the axis label adds if rows were averaged; "" if they were not.
+
+    It keeps the reader from taking a column for one row. Just above the limit most bins
+    still hold one row, and "averages about 1" would say nothing.
+    """
     if n_rows <= _MAX_COLUMNS:
         return ""
     if n_rows < 1.5 * _MAX_COLUMNS:
@@ -58,7 +63,12 @@ def _averaging_note(n_rows: int) -> str:
 
 
 def _draw_cells(ax: Axes, cells: Floats, n_rows: int) -> tuple[AxesImage, bool]:
-    """Draw `cells` (lines, bins). Returns the image, and whether any cell saturates."""
+    """Draw `cells` (lines, bins). Returns the image, and whether any cell saturates.
+
+    The colours are symmetric about 0, and end short of the largest cells, which
+    *saturate*: they all get the end colour, and the colour bar must say so. If nearly
+    all cells are 0, the colours end at the largest cell instead.
+    """
     magnitudes = np.sort(np.abs(cells), axis=None)
     n_outliers = len(magnitudes) // _CELLS_PER_OUTLIER
     limit = magnitudes[-1 - n_outliers] or magnitudes[-1] or 1.0

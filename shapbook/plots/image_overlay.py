@@ -9,6 +9,9 @@ __all__ = []
 # The explanation of an image records the `image` (height, width, channels) and its
 # `regions` (height, width), which holds each pixel's region number. The plot is the
 # image in pale grey, multiplied by the colour of each region's SHAP value.
+#
+# A *region* is a patch of pixels that is masked as a whole. It is the feature named
+# "region 7", say, unless the user grouped regions. `record(e)` is `e.details`.
 import math
 
 import numpy as np
@@ -33,7 +36,11 @@ _CONTRAST = 0.32  # How far the darkest pixel is from white. More would hide the
 
 
 def _pale_grey(pixels: Array) -> Floats:
-    """Each pixel's brightness (height, width), stretched from light grey to 1."""
+    """Each pixel's brightness (height, width), stretched from light grey to 1.
+
+    The picture stays recognisable, while its own colours cannot be mistaken for the
+    tints. Pixels that are not finite are drawn darkest.
+    """
     if pixels.shape[2] in (2, 4):  # The last channel is taken for opacity.
         pixels = pixels[..., :-1]
     grey = pixels.mean(axis=2, dtype=float)
@@ -43,7 +50,10 @@ def _pale_grey(pixels: Array) -> Floats:
 
 
 def _tinted_image(e: Explanation, colour_map: ScalarMappable) -> Floats:
-    """The picture to draw, in RGB. A region that `e` has no value for counts as 0."""
+    """The picture to draw, in RGB. A region that `e` has no value for counts as 0.
+
+    That happens if the user selected only some of the features of `e`.
+    """
     stride = math.ceil(max(record(e)["regions"].shape) / _MAX_SIDE)
     pixels = record(e)["image"][::stride, ::stride]
     regions = record(e)["regions"][::stride, ::stride]
@@ -87,7 +97,11 @@ _PANELS_PER_ROW = 3
 
 
 def _draw_panels(outputs: list[Explanation]) -> Axes:
-    """Make a figure with a panel for each output. Returns that of the highest."""
+    """Make a figure with a panel for each output, up to `_MAX_PANELS` of them.
+
+    Every plot returns one Axes, so this returns the panel of the output with the
+    highest prediction. The others can be reached through its figure.
+    """
     import matplotlib.pyplot as plt
 
     ranking = np.argsort([-output.predictions[0] for output in outputs], kind="stable")

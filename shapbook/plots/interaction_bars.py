@@ -22,7 +22,11 @@ from shapbook.utils.messages import counted
 
 # %% ../../nbs/inside/plots/interaction_bars.ipynb #053e9897
 def _pair_label(first: str, second: str, max_width: float) -> str:
-    """The label "a × b", with a line for each name if it is over `max_width` points."""
+    """The label "a × b", with a line for each name if it is over `max_width` points.
+
+    Each name is then shortened by itself, so that a long first name cannot push out the
+    second.
+    """
     label = f"{first} × {second}"
     if text_width(label) <= max_width:
         return label
@@ -56,7 +60,8 @@ def interactions(
     if n_pairs == 0:
         raise ValueError("interactions has nothing to show: one feature has no pairs.")
     strengths = mean_indices(i.values)[firsts, seconds]
-    # Nothing is folded here: the many small pairs would add up to the longest bar.
+    # `fold` only ranks the pairs and checks `max_display`. The rest are not summed into
+    # a last bar, as in other plots: the many small pairs would make it the longest.
     ranking = np.concatenate(fold(strengths, max_display))
     shown = ranking[:max_display]
 

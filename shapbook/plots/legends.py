@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../nbs/inside/plots/legends.ipynb #c51afce9
+# Both stand outside the Axes, where they hide no data. Their text is the user's, so it
+# is wrapped to fit and drawn as written (`verbatim`), in any script.
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +30,11 @@ _BAR_THICKNESS = 7
 def add_colour_bar(
     ax: Axes, colours: ScalarMappable, label: str, **options: Any
 ) -> Colorbar:
-    """Add a slim colour bar to the right of `ax`. `options` go to `Figure.colorbar`."""
+    """Add a slim colour bar to the right of `ax`. `options` go to `Figure.colorbar`.
+
+    matplotlib sizes a bar in proportion to the Axes. Ours has a fixed thickness and a
+    greatest length, so that it looks the same beside a plot of any height.
+    """
     height = axes_height(ax)
     length = min(height, _MAX_BAR_LENGTH)
     options |= {"shrink": length / height, "aspect": length / _BAR_THICKNESS}
@@ -43,8 +49,10 @@ def add_colour_bar(
 def legend_width(ax: Axes, names: Sequence[str]) -> float:
     """The width in points to which a legend wraps `names`.
 
-    It is enough for the longest word, and for each name in two or three lines, unless
-    that takes nearly half of the Axes. Only the start of very long text is measured.
+    A plot also asks this in advance, to know how much width is left for its data. It is
+    enough for the longest word, and for each name in two or three lines, unless that
+    takes nearly half of the Axes. Only the start of very long text is measured, to save
+    time.
     """
     words = " ".join(names)[:3000].split()
     needed = [text_width(word, _LEGEND_FONT_SIZE) for word in words]

@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/margins.ipynb #b8d35959
+# %% ../../nbs/inside/plots/margins.ipynb #8a4b7a26
+# Long labels can leave a plot in two ways. Those around the Axes may run off a figure
+# that the user made, whose layout is not ours to change, so the Axes shrinks. Those
+# among the data may run past the end of the x axis, so its limits widen.
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,9 +51,11 @@ def _free_area(ax: Axes) -> Floats:
 
 
 def shrink_to_fit_labels(ax: Axes) -> Axes:
-    """Shrink `ax` until its labels clear its neighbours and the figure's edge.
+    """Shrink `ax` so that its labels clear its neighbours and the figure's edge.
 
-    Every plot ends with this. It does nothing if matplotlib will lay out `ax` itself.
+    Every plot ends with this, and returns its result, which is `ax`. It does nothing if
+    matplotlib will lay out `ax` itself. Labels that would leave almost no room for the
+    data are left to overflow.
     """
     figure: Any = ax.figure
     root_figure = figure.figure  # Itself, unless it is a subfigure.
@@ -82,14 +87,22 @@ class Footprint(NamedTuple):
 
 
 def label_footprint(x: float, fraction: float, direction: int) -> Footprint:
-    """The footprint of a label that runs from `x` to the right (1) or the left (-1)."""
+    """The footprint of a label that runs from `x` to the right (1) or the left (-1).
+
+    `fraction` is its width over that of the Axes. A plot collects these as it writes
+    its labels, and passes them to `x_limits_for`.
+    """
     if direction < 0:
         return Footprint(x, left=fraction)
     return Footprint(x, right=fraction)
 
 
 def x_limits_for(footprints: list[Footprint]) -> tuple[float, float]:
-    """Limits for the x axis within which all the `footprints` lie."""
+    """Limits for the x axis within which all the `footprints` lie.
+
+    matplotlib's own limits ignore text. A label has a fixed width on the page, so its
+    width in data units depends on the limits, which are found by iteration.
+    """
     x, left, right = np.array(footprints).T
     span = np.ptp(x) or abs(x[0]) or 1.0
     for _ in range(60):  # More span makes labels wider in data units, but converges.

@@ -10,6 +10,8 @@ __all__ = []
 # is linear over the *bulk* of the values. A value at a distance d beyond the edge of
 # the bulk is drawn at the distance w * log(1 + d / w), where w is the `tail_width`.
 # A *position* is a place on the axis: the same as the value, within the bulk.
+#
+# The beeswarm and dependence plots use it. SHAP values are also called *contributions*.
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -33,13 +35,16 @@ class TailScale(NamedTuple):
     By default it is linear everywhere.
     """
 
-    low: float = -np.inf
-    high: float = np.inf
-    tail_width: float = 1.0
+    low: float = -np.inf  # The bulk's lower edge, or -inf if no tail lies below it.
+    high: float = np.inf  # Its upper edge, or inf.
+    tail_width: float = 1.0  # The w of the formula. A smaller one compresses more.
 
     @property
     def edges(self) -> list[float]:
-        """The values at which a compressed tail begins: none, one or two."""
+        """The values at which a compressed tail begins: none, one or two.
+
+        Plots mark each with a dotted line, and take an empty list for a linear axis.
+        """
         return [edge for edge in (self.low, self.high) if np.isfinite(edge)]
 
     def to_position(self, values: ArrayLike) -> Floats:
@@ -53,7 +58,11 @@ class TailScale(NamedTuple):
     def _transform_tails(
         self, numbers: ArrayLike, transform: Callable[[Floats], Floats]
     ) -> Floats:
-        """Apply `transform` to each number's distance beyond the linear range."""
+        """Apply `transform` to each number's distance beyond the linear range.
+
+        Both directions of the scale are this, with `log1p` or its inverse. Infinite and
+        missing values may pass through, so NumPy's warnings are silenced.
+        """
         clipped = np.clip(as_floats(numbers), self.low, self.high)
         with np.errstate(invalid="ignore", over="ignore"):
             excess = (as_floats(numbers) - clipped) / self.tail_width
@@ -94,7 +103,8 @@ def tail_ticks(
 ) -> dict[float, str]:
     """Ticks and their labels from `low` to `high`, for an axis of `length` points.
 
-    A candidate is kept if its label stays clear of those that were kept before it.
+    matplotlib's evenly spaced ticks would pile up in a compressed tail. Here a
+    candidate is kept if its label stays clear of those that were kept before it.
     """
     points_per_unit = length / np.ptp(scale.to_position([low, high]))
     labels: dict[float, str] = {}
@@ -113,7 +123,11 @@ def tail_ticks(
 
 
 def apply_scale(ax: Axes, axis: Literal["x", "y"], scale: TailScale) -> None:
-    """Give an axis this scale, with a dotted line at each edge, if it has any."""
+    """Give an axis this scale, with a dotted line at each edge, if it has any.
+
+    The line warns the reader that distances beyond it are compressed. Since the scale
+    belongs to the Axes, the dots keep their real coordinates.
+    """
     if not scale.edges:
         return
     set_scale = ax.set_xscale if axis == "x" else ax.set_yscale
@@ -128,7 +142,7 @@ def set_up_axis(
 ) -> None:
     """Give an axis of `length` points its scale, ticks and limits, to show `values`.
 
-    The limits always include 0.
+    These are SHAP values, which are read against 0, so the limits always include it.
     """
     apply_scale(ax, axis, scale)
     ends = scale.to_position([min(values.min(), 0), max(values.max(), 0)])
@@ -155,8 +169,9 @@ def _fit_scale(
 ) -> TailScale:
     """A scale whose bulk is the `values` within `bulk_radius` of `centre`.
 
-    It is linear everywhere, unless some value lies beyond `outlier_radius` and the
-    tail is longer than the bulk.
+    An uneven axis is harder to read, so it is linear everywhere unless some value lies
+    beyond `outlier_radius` and the tail is longer than the bulk. The edges lie a
+    twentieth outside the bulk, to keep their dotted lines off its dots.
     """
     distances = np.abs(values - centre)
     bulk = np.append(values[distances <= bulk_radius], centre)
@@ -180,7 +195,11 @@ def _fit_scale(
 
 
 def scale_for_feature(values: Floats) -> TailScale:
-    """The scale for a feature's finite `values`, which compresses any long tail."""
+    """The scale for a feature's finite `values`, which compresses any long tail.
+
+    The bulk is measured by the median and a quantile of the distances from it, which
+    the outliers themselves cannot move.
+    """
     distinct_values, counts = np.unique(values, return_counts=True)
     # One common value, such as 0 or a code like -999, must not decide the bulk.
     max_count = max(len(values) // 20, 1)
@@ -196,8 +215,9 @@ def scale_for_feature(values: Floats) -> TailScale:
 def scale_for_contributions(values: Floats, outlier_ratio: float = 9) -> TailScale:
     """The scale for an array of SHAP values, of which a fiftieth may be outliers.
 
-    It is linear unless some value is `outlier_ratio` times the 98th percentile of the
-    non-zero magnitudes.
+    Their lengths are what a plot is for, so they are compressed reluctantly: only if
+    some value is `outlier_ratio` times the 98th percentile of the magnitudes. Zeros are
+    left out of that, or unused features would shrink the bulk to nothing.
     """
     magnitudes = np.abs(values)
     magnitudes = magnitudes[magnitudes > 1e-9 * magnitudes.max()]
@@ -210,9 +230,13 @@ def scale_for_contributions(values: Floats, outlier_ratio: float = 9) -> TailSca
 
 
 def colour_limits(values: Floats, clipped_fraction: float) -> tuple[float, float]:
-    """The ends of a colour map for a feature's `values`, which outliers do not move.
+    """The values at the two ends of a colour map for a feature's finite `values`.
 
-    Any long tail is left out, and then `clipped_fraction` of the rest at each end.
+    If outliers set the ends, all other dots would have one colour. So any long tail is
+    left out, and then `clipped_fraction` of the rest at each end. If that leaves a
+    single value, as for a rare flag, the clipping is dropped so that the rare values
+    still differ in colour. One of them may then be an outlier that was not found to be
+    a tail. For a constant feature the two ends are equal.
     """
     scale = scale_for_feature(values)
     bulk = values[(scale.low <= values) & (values <= scale.high)]

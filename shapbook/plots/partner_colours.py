@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/plots/partner_colours.ipynb #fdad309d
+# A dependence plot has a dot for each row: one feature's SHAP value against its own
+# value. Colouring by a partner shows whether the two interact. A *quantity* (numbers,
+# dates or durations) gets a colour bar, and categories get a legend.
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -32,7 +35,10 @@ _OTHERS_STYLE: ArtistOptions = {"color": "#B8BDC6", "lw": 0, "zorder": 1.5}
 
 
 def is_continuous(partner: pd.Series) -> bool:
-    """Whether `partner` is a quantity with enough values to need a colour bar."""
+    """Whether `partner` is a quantity with enough values to need a colour bar.
+
+    A flag or a small count reads better as a few distinct colours in a legend.
+    """
     numbers = as_numbers(partner)
     if numbers is None:
         return False
@@ -42,7 +48,12 @@ def is_continuous(partner: pd.Series) -> bool:
 def scatter_with_colour_bar(
     ax: Axes, x: Floats, y: Floats, partner: pd.Series, dot_options: ArtistOptions
 ) -> None:
-    """Draw dots coloured by the quantity `partner`, and crosses where it is missing."""
+    """Draw dots coloured by the quantity `partner`, and crosses where it is missing.
+
+    The colour map ends short of the extreme values, so that outliers do not leave all
+    other dots one colour. Values beyond its ends, infinite ones too, get the end
+    colours. `dot_options` go to `Axes.scatter`.
+    """
     numbers = np.asarray(as_numbers(partner))
     is_missing = partner.isna().to_numpy()
     low, high = colour_limits(numbers[np.isfinite(numbers)], clipped_fraction=0.02)
@@ -70,8 +81,8 @@ class LegendEntry(NamedTuple):
     """One category of the partner: its label, its rows, and how their dots look."""
 
     label: str
-    rows: Bools
-    options: ArtistOptions
+    rows: Bools  # For each dot, whether it is in the category.
+    options: ArtistOptions  # Keywords for `Axes.scatter`: colour, marker and so on.
 
 
 def legend_entries(

@@ -29,8 +29,9 @@ _MIN_CATEGORY_BINS = 8  # However few the rows are, this many categories stay ap
 def _bin_numbers(column: pd.Series, n_bins: int) -> Ints:
     """Each row's bin, from 1 up, or 0 if its value is missing or infinite.
 
-    Numbers are cut at quantiles. The `n_bins` commonest categories get a bin each, and
-    the others one more between them.
+    Rows in one bin count as having about the same value of `column`. Numbers are cut at
+    quantiles. The `n_bins` commonest categories get a bin each, and all the others
+    share one more.
     """
     numbers = as_numbers(column)
     if numbers is None:
@@ -49,7 +50,10 @@ def _bin_numbers(column: pd.Series, n_bins: int) -> Ints:
 
 
 def _less_bin_means(values: Floats, bins: Ints) -> Floats:
-    """`values`, each less the mean of those in its bin."""
+    """Subtract from each of `values` the mean of those in its bin.
+
+    What remains is the variation that the bins do not explain.
+    """
     means = np.bincount(bins, values) / np.maximum(np.bincount(bins), 1)
     return np.asarray(values - means[bins])
 
@@ -83,8 +87,9 @@ def most_explanatory_categories(
 ) -> Ints:
     """The codes of a partner's `n_categories` that explain most of the residuals.
 
-    `codes` holds each row's category, or -1 if it is missing. A category scores when
-    its rows within one of the plotted feature's `bins` lie to the same side.
+    A plot has few colours, and these are the categories that get one. `codes` holds
+    each row's category, or -1 if it is missing. A category scores when its rows within
+    one of the plotted feature's `bins` have residuals of the same sign.
     """
     stride = 64  # More than any bin's number, so that each cell has its own.
     cells, cell_of_row = np.unique(codes * stride + bins, return_inverse=True)
@@ -98,7 +103,11 @@ def most_explanatory_categories(
 
 
 def _colour_classes(partner: pd.Series, residuals: Floats, bins: Ints) -> Ints:
-    """A small number for each row, equal where `partner` would give a like colour."""
+    """Sort the rows into the classes that colouring by `partner` would tell apart.
+
+    Returns each row's class number. A candidate is judged by these classes rather than
+    by its values, so that it wins only by a pattern that the plot can show.
+    """
     if as_numbers(partner) is not None:
         return _bin_numbers(partner, _PARTNER_BINS)
     codes, _ = levels(partner)

@@ -5,8 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/selection.ipynb #6d170e4c
+# %% ../../nbs/inside/plots/selection.ipynb #f20271a0
 # `caller` is always the name of the public function, for its error messages.
+#
+# The plots and the HTML report start here, so that all refuse bad input in the same
+# words. A *segment* is a piece of a text or an image that is masked as a whole: a word,
+# say, or a region. Each is a feature, unless the user grouped several into one.
 import numpy as np
 
 from shapbook.explanation import Explanation, predicted_classes, take, unscaled
@@ -66,7 +70,7 @@ def one_row(e: Explanation, caller: str) -> Explanation:
 
 # %% ../../nbs/inside/plots/selection.ipynb #41b3ca29
 def _leading_class(e: Explanation) -> int | None:
-    """The index of one row's predicted or likeliest class.
+    """The index of one row's predicted or likeliest class, which is the one to show.
 
     Returns None if the outputs are not known to be classes. They are if `e` recorded a
     predicted class, or if they are probabilities that add up to 1, or softmax scores.
@@ -88,7 +92,8 @@ def _leading_class(e: Explanation) -> int | None:
 def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
     """Split the explanation of one text or image into one for each output to show.
 
-    Of a classifier's classes only the leading one is shown. Other outputs all are.
+    Of a classifier's classes, only the predicted or likeliest one is shown. Other
+    outputs, such as the tokens of an answer, are not rivals, so all of them are.
     """
     if not isinstance(e, Explanation):
         checked(e, caller)  # Raises the TypeError.
@@ -107,7 +112,9 @@ def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
 def feature_of_segment(e: Explanation) -> dict[Name, int]:
     """Map each segment of a text or image to the index of its feature in `e`.
 
-    The segments of a group all map to the group. Those sliced away are absent.
+    The plots colour every segment of the original, and find its SHAP value by this. The
+    segments of a group all map to the group. Those that the user left out by selecting
+    features of `e` are absent.
     """
     return {
         segment: feature

@@ -59,16 +59,17 @@ def lines_of(
 class Step:
     """One line on the way from the base value to the prediction."""
 
-    label: str
-    value: float
-    stderr: float = 0.0
+    label: str  # Such as "age = 31" or "12 others".
+    value: float  # A SHAP value, or the sum of several.
+    stderr: float = 0.0  # Its standard error, or for a sum an upper bound on that.
 
 
 def unselected(values: Floats, base_values: Floats, predictions: Floats) -> Floats:
     """The summed SHAP values of features that were sliced away, as in `e[:, ["a"]]`.
 
-    By efficiency, that is what `values` (..., features) lack of the prediction less the
-    base value. A remainder as small as rounding error counts as 0.
+    Plots draw it as one more step, so that they still end at the prediction. By
+    efficiency, it is the prediction minus the base value and the sum of `values` (...,
+    features). A remainder as small as rounding error counts as 0.
     """
     remainder = predictions - base_values - values.sum(axis=-1)
     values_size = np.abs(values).sum(axis=-1)
@@ -78,7 +79,11 @@ def unselected(values: Floats, base_values: Floats, predictions: Floats) -> Floa
 
 
 def _step_label(e: Explanation, row: int, feature: int) -> str:
-    """The label of one feature's step, such as "age = 31" or "notes (40 columns)"."""
+    """The label of one feature's step, such as "age = 31" or "notes (40 columns)".
+
+    A group of columns that was explained as one feature may have a placeholder such as
+    "40 columns" for its value, which would read oddly after an equals sign.
+    """
     name = e.data.columns[feature]
     if e.details.keys() & {"spans", "regions"}:
         return one_line(name)  # A segment of a text or image has no value to add.

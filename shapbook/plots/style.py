@@ -9,6 +9,9 @@ __all__ = []
 # Everything here is applied to one Axes, and never to matplotlib's rcParams. Lengths
 # are in points unless they are said to be in inches. Most plots stack their features
 # in horizontal lines, and draw line k at y = k, counted from the top.
+#
+# An explanation's *scale* is the unit of its values, such as "log-odds". `verbatim`
+# gives the text properties that draw a user's text as written, in any script.
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -55,7 +58,11 @@ def text_colour() -> str:
 
 # %% ../../nbs/inside/plots/style.ipynb #620735c0
 def prepare_axes(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
-    """`ax`, or a new one of this size in inches, with only its bottom edge drawn."""
+    """`ax`, or a new one of this size in inches, with only its bottom edge drawn.
+
+    Every plot starts with this, so that a user's own Axes gets the same look as ours.
+    pyplot is imported only if a figure is needed.
+    """
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -72,19 +79,30 @@ def prepare_axes(ax: Axes | None, height: float, width: float = 7.5) -> Axes:
 
 
 def axes_width(ax: Axes) -> float:
-    """The width of `ax` in points. The final layout takes its labels out of this."""
+    """The width of `ax` in points, to compare with the widths of text.
+
+    Until the figure is laid out, this includes the room that labels will take, so
+    callers count on only a fraction of it.
+    """
     return ax.bbox.width * (72 / ax.figure.dpi)
 
 
 def axes_height(ax: Axes) -> float:
-    """The height of `ax` in points. The final layout takes its labels out of this."""
+    """The height of `ax` in points, to compare with the sizes of text.
+
+    Until the figure is laid out, this includes the room that labels will take.
+    """
     return ax.bbox.height * (72 / ax.figure.dpi)
 
 
 def write_beside(
     ax: Axes, text: str, point: tuple[float, float], offset: int, **options: Any
 ) -> None:
-    """Write `text` `offset` points to the right of `point`; to its left if negative."""
+    """Write `text` `offset` points to the right of `point`; to its left if negative.
+
+    The gap is in points, so that it stays the same when the axis's limits change.
+    `options` go to `Axes.annotate`.
+    """
     options |= {"ha": "left" if offset > 0 else "right", "va": "center"}
     options |= verbatim(text)
     ax.annotate(text, point, (offset, 0), textcoords="offset points", **options)
@@ -95,6 +113,7 @@ _NAME_FRACTION = 0.46  # How much of the width the names of the lines may take.
 
 
 def _label_font_size(ax: Axes) -> float:
+    """The font size for names and axis labels: smaller on a narrow Axes, to fit."""
     return FONT_SIZE if axes_width(ax) > _NARROW_WIDTH else FONT_SIZE - 1.5
 
 
@@ -143,13 +162,27 @@ def label_x_axis(ax: Axes, *lines: str) -> None:
 # %% ../../nbs/inside/plots/style.ipynb #f7d78ee6
 # A pickled figure holds the names of these two classes.
 class InFull(Formatter):
-    """A tick formatter that writes numbers in full, with no offset or factor."""
+    """A tick formatter whose labels can each be read alone.
+
+    matplotlib's own may move an offset or a factor such as "1e6" to the corner of the
+    axis, where it is easily missed. This one writes "1,200,000". Only very large or
+    very small numbers get an exponent, in their own label.
+    """
 
     def __call__(self, x: float, pos: int | None = None) -> str:
+        """One number as text, which matplotlib asks for as the pointer moves, say.
+
+        With no other ticks to set its decimals, 0.00001 comes out as "1e−05". `pos`,
+        the tick's index, is part of matplotlib's signature and is not needed.
+        """
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
-        """The labels of ticks at `values`, with the decimals that their step needs."""
+        """The labels of ticks at `values`, with the decimals that their step needs.
+
+        matplotlib calls this with all of an axis's ticks, so they share their decimals.
+        A lone tick, or extreme numbers, get up to 12 significant digits instead.
+        """
         step = np.abs(np.diff(values)).min() if len(values) > 1 else 0.0
         if step >= 1e-6 and max(map(abs, values)) < 1e12:
             decimals = len(f"{step:.8f}".rstrip("0").partition(".")[2])
@@ -162,7 +195,11 @@ class InFull(Formatter):
 
 
 class Roomy(Locator):
-    """A tick locator for the x axis that leaves space between its labels."""
+    """A tick locator for the x axis that leaves space between its labels.
+
+    matplotlib's own does not look at the labels, and numbers written in full may be
+    wide enough to overlap.
+    """
 
     def __call__(self) -> Sequence[float]:
         """As many round ticks as fit. matplotlib asks at each draw, after layout."""
@@ -175,10 +212,10 @@ class Roomy(Locator):
             spacing = axes_width(axis.axes) * (ticks[1] - ticks[0]) / (high - low)
             if spacing > 6 * n_characters + 16:  # Points for each digit, and a margin.
                 return ticks
-        return ticks[::2]
+        return ticks[::2]  # Even the fewest were too close.
 
 
 def set_x_ticks(ax: Axes) -> None:
-    """Put numbers along the bottom, written in full, that cannot touch."""
+    """Put round numbers along the bottom, written in full and spaced to fit."""
     ax.xaxis.set_major_locator(Roomy())
     ax.xaxis.set_major_formatter(InFull())

@@ -10,6 +10,10 @@ __all__ = ['beeswarm']
 # row, whose x is a feature's SHAP value. Dots are coloured by the feature's own value.
 # Categories have no high or low, so they are all green, and the two with the lowest
 # and the highest mean SHAP value are named instead.
+#
+# The least important features are *folded*: summed into one last line. A `TailScale` is
+# an x axis that may compress a few outliers (a *long tail*), and has `edges` if it
+# does. A *footprint* is the room that a label needs on the x axis.
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -45,8 +49,8 @@ _MIN_WIDTH_FOR_NAMES_BESIDE = 380
 class _Swarm:
     """What there is to draw in one line. The arrays have an entry for each dot."""
 
-    x: Floats
-    y: Floats
+    x: Floats  # The SHAP values.
+    y: Floats  # The line's number, plus each dot's offset in its stack.
     is_missing: Bools  # Whether the feature's value is missing in the dot's row.
     colours: Floats | str  # Places on the colour map from 0 to 1, or one colour.
     named_categories: dict[str, float]  # Two or none, with their mean SHAP values.
@@ -106,7 +110,11 @@ def _draw_swarm(
 
 
 def _add_legends(ax: Axes, swarms: list[_Swarm], colour_map: ScalarMappable) -> None:
-    """Add the colour bar if a swarm uses it, and a legend of any other kinds of dot."""
+    """Add the colour bar if a swarm uses it, and a legend of any other kinds of dot.
+
+    Green dots and grey crosses are not on the colour bar, and would otherwise go
+    unexplained. The bar says only low and high, since each feature has its own range.
+    """
     if any(not isinstance(swarm.colours, str) for swarm in swarms):
         colour_bar = add_colour_bar(ax, colour_map, "Feature's value")
         colour_bar.set_ticks([0, 1], labels=["low", "high"])
@@ -145,7 +153,11 @@ class Beneath(Annotation):
     side: int  # Which of the two this is: 0 or 1.
 
     def draw(self, renderer: Any) -> None:
-        """Centre the name under its mean, as nearly as the other name allows."""
+        """Centre the name under its mean, as nearly as the other name allows.
+
+        matplotlib calls this whenever it renders the figure, so the name follows any
+        change of size or limits.
+        """
         ax = cast(Axes, self.axes)
         texts, lefts = place_pair(ax, self.means, float(self.get_fontsize()))
         self.set(text=texts[self.side], position=(lefts[self.side], 0))
@@ -155,7 +167,11 @@ class Beneath(Annotation):
 def _name_beneath(
     ax: Axes, line: int, means: dict[str, float], font_size: float
 ) -> None:
-    """Write the names of two categories under a swarm, near their mean SHAP values."""
+    """Write the names of two categories under a swarm, near their mean SHAP values.
+
+    This only adds the two artists. Each gets both names, to keep clear of the other
+    when it places itself.
+    """
     for side, text in enumerate(means):
         name = Beneath(
             text,
@@ -178,7 +194,10 @@ def _draw_with_names_beside(
     colour_map: ScalarMappable,
     font_size: float,
 ) -> None:
-    """Draw the swarms of `values` (rows, lines), naming categories at their ends."""
+    """Draw the swarms of `values` (rows, lines), naming categories at their ends.
+
+    This is for a wide, linear axis, which can be extended to make room for the names.
+    """
     footprints = []
     for line, swarm in enumerate(swarms):
         if swarm.named_categories:
@@ -198,7 +217,11 @@ def _draw_with_names_beneath(
     colour_map: ScalarMappable,
     font_size: float,
 ) -> None:
-    """Draw the swarms of `values` (rows, lines), naming categories under them."""
+    """Draw the swarms of `values` (rows, lines), naming categories under them.
+
+    This is for an axis that is too narrow for names at the ends, or that compresses a
+    tail. A swarm with names is flattened and raised to make room for them.
+    """
     for line, swarm in enumerate(swarms):
         if swarm.named_categories:
             _name_beneath(ax, line, swarm.named_categories, 0.85 * font_size)

@@ -17,7 +17,11 @@ from shapbook.utils.types import Array, Floats, Ints
 
 # %% ../../nbs/inside/plots/swarm_layout.ipynb #f14bb757
 def swarm_offsets(x: Floats, n_bins: int = 100) -> Floats:
-    """Vertical offsets from -1 to 1 that stack the dots within each bin of `x`."""
+    """Vertical offsets from -1 to 1 that stack the dots within each bin of `x`.
+
+    The dots would otherwise hide each other. Stacked, they make the swarm thickest
+    where most rows lie.
+    """
     span = np.ptp(x) or 1.0
     bins = np.round((x - x.min()) / span * n_bins).astype(np.intp)
     # A shuffle, so that the order of the table cannot paint a pattern in a stack.
@@ -29,6 +33,7 @@ def swarm_offsets(x: Floats, n_bins: int = 100) -> Floats:
     rank_in_bin[by_bin] = np.arange(len(x)) - bin_starts[bins[by_bin]]
     # A stack's height grows as the root of its count, so that a small one still shows.
     n_others = counts[bins] - 1
+    # The floor keeps a stack of a few dots from spreading over the full height.
     most_others = max(int(counts.max()) - 1, 6)
     divisor = np.sqrt(np.maximum(n_others, 1) * most_others)
     return np.asarray((2 * rank_in_bin - n_others) / divisor)
@@ -43,8 +48,9 @@ _CELLS_PER_OFFSET = 14  # Over half the height of a swarm.
 def visible_dots(x: Floats, offsets: Floats, axis_span: float) -> Ints:
     """The indices of the dots to draw, in random order so that no rows are on top.
 
-    A large swarm is thinned to one dot in each cell of a fine grid. `axis_span` is the
-    range of x over all the plot's swarms.
+    A large swarm is slow to draw, and most of its dots are hidden. So it is thinned to
+    one dot in each cell of a fine grid, which never loses an outlier. `axis_span` is
+    the range of x over all the plot's swarms.
     """
     shuffled = np.random.default_rng(1).permutation(len(x))
     if len(x) <= _MAX_UNTHINNED_DOTS:
@@ -59,7 +65,9 @@ def visible_dots(x: Floats, offsets: Floats, axis_span: float) -> Ints:
 def colour_fractions(column: pd.Series) -> Floats | None:
     """Each value's place on the colour map, from low (0) to high (1); NaN if missing.
 
-    Returns None for categories without an order, which cannot be coloured this way.
+    All swarms share one colour bar, so each feature is scaled to its own range, without
+    its extremes. Returns None for categories without an order, which cannot be coloured
+    this way.
     """
     numbers: Array | None = as_numbers(column)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:

@@ -8,6 +8,10 @@ __all__ = []
 # %% ../../nbs/inside/plots/swarm_names.ipynb #a9cc8028
 # A *swarm* is one feature's line of the beeswarm plot, drawn around y = its line
 # number: a dot for each row, whose x is its SHAP value. Lengths are in points.
+#
+# Categories have no high or low for the dots' colours to show. So the plot names the
+# two whose mean SHAP values are lowest and highest: beside the swarm's ends if there is
+# room, and else beneath it.
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -56,7 +60,8 @@ def name_beside(
 ) -> list[Footprint]:
     """Write two names beyond the left and right ends of the swarm of `values`.
 
-    Returns the space that they need on the x axis.
+    Returns the space that they need on the x axis, so that the caller can widen the
+    axis to hold them.
     """
     width = style.axes_width(ax)
     texts = shorten_all(names, 0.23 * width, font_size)
@@ -81,10 +86,11 @@ def name_beside(
 def place_pair(
     ax: Axes, means: dict[str, float], font_size: float
 ) -> tuple[list[str], Floats]:
-    """Fit two names side by side in `ax`, each as near to its x in `means` as can be.
+    """Fit two names under a swarm, side by side, each near its mean SHAP value.
 
-    Returns the names, shortened if need be, and the distances of their left ends from
-    the left edge of `ax`.
+    `means` maps the names to their x, lower first. It is called as the figure is drawn,
+    when the width of `ax` is final. Returns the names, shortened if need be, and the
+    distances of their left ends from the left edge of `ax`.
     """
     available = style.axes_width(ax) - (_NAME_SPACING + 2 * _EDGE_MARGIN)
     shorter_width = min(text_width(name, font_size) for name in means)

@@ -31,25 +31,34 @@ _WORD = re.compile(r"\([^()]*\)$|\S+\s*")
 
 
 def text_width(text: str, font_size: float = FONT_SIZE) -> float:
-    """The width in points of the longest line of `text`."""
+    """The width in points of the longest line of `text`.
+
+    It is measured from the fonts, with no figure, so a plot can plan its layout before
+    anything is drawn.
+    """
     font = FontProperties(family=verbatim(text)["fontfamily"], size=font_size)
     measure = TextToPath().get_text_width_height_descent
     return max(float(measure(line, font, False)[0]) for line in text.split("\n"))
 
 
 def _without_middle(text: str, n_kept: int) -> str:
-    """`n_kept` characters from the two ends of `text`, around an ellipsis."""
+    """`n_kept` characters (at least 2) from the ends of `text`, around an ellipsis."""
     n_last = n_kept // 2
     return text[: n_kept - n_last] + "…" + text[-n_last:]
 
 
 def shorten(text: str, max_width: float, font_size: float = FONT_SIZE) -> str:
-    """`text`, less as much of its middle as it takes to fit `max_width`."""
+    """Replace the middle of `text` by an ellipsis, if it is wider than `max_width`.
+
+    The first and last characters always stay, so that something is left to read. In a
+    very narrow space the result may therefore still be too wide. Each round guesses how
+    many characters fit from their mean width, which saves measuring every length.
+    """
     n_kept = min(len(text), _MAX_CHARACTERS)
     short = text if len(text) == n_kept else _without_middle(text, n_kept)
     while n_kept > 2:
         width = text_width(short, font_size)
-        if not width > max_width:
+        if not width > max_width:  # Unlike `<=`, this also stops at a NaN limit.
             break
         n_that_fit = int(n_kept * max_width / width)
         n_kept = max(2, min(n_kept - 1, n_that_fit))
@@ -58,7 +67,11 @@ def shorten(text: str, max_width: float, font_size: float = FONT_SIZE) -> str:
 
 
 def fits(text: str, max_width: float, font_size: float) -> bool:
-    """Whether `text` needs no shortening."""
+    """Whether `text` needs no shortening.
+
+    It asks `shorten` rather than measure, so that the two always agree, and a very long
+    text is never measured whole.
+    """
     return shorten(text, max_width, font_size) == text
 
 # %% ../../nbs/inside/plots/text_fitting.ipynb #04c9297d
@@ -67,7 +80,9 @@ def _break_near_middle(
 ) -> str | None:
     """`text` on two lines of about equal length, or None if no break makes it fit.
 
-    With `has_value`, the text is "name = value", and it is broken within the name.
+    The text is first shortened to a little under two lines, and further if none of the
+    three breaks nearest its middle will do. With `has_value`, it is "name = value", and
+    it is broken within the name, to keep the value in one piece.
     """
     for total_lines in (1.9, 1.7, 1.5):  # A break far from the middle needs less text.
         short = shorten(text, total_lines * max_width, font_size)
@@ -86,7 +101,12 @@ def _break_near_middle(
 def _wrap_name_and_value(
     name: str, value: str, max_width: float, font_size: float
 ) -> str:
-    """The label "name = value" on two lines. The value is the part that survives."""
+    """The label "name = value" on two lines, with room kept for the value.
+
+    The value gets the second line if the name fits on the first. A longer name runs on
+    into the second line if it has a place to break, and is else shortened. A long value
+    is shortened too.
+    """
     value_line = shorten("= " + value, max_width, font_size)
     if text_width(name, font_size) <= max_width:
         return f"{name}\n{value_line}"
@@ -96,7 +116,11 @@ def _wrap_name_and_value(
 
 
 def wrap_label(text: str, max_width: float, font_size: float = FONT_SIZE) -> str:
-    """`text` on one line if it fits, or else on two, shortened if need be."""
+    """`text` on one line if it fits, or else on two, shortened if need be.
+
+    It is for the names along an axis, and the axis's own label, which have room for two
+    lines at most. It prefers to break before " = " or a remark in brackets.
+    """
     if fits(text, max_width, font_size):
         return text
     name, equals, value = text.partition(" = ")
@@ -115,9 +139,12 @@ def wrap_words(
 ) -> str:
     """`text` as a paragraph, whose lines end at spaces unless one word is too wide.
 
-    Of more than `max_lines` lines, the first ones and the last are kept.
+    It is for legends and upright labels, which have room for several lines. Of more
+    than `max_lines` lines, the first ones and the last are kept. The "… " that marks
+    the gap is added after fitting, so the last line may be that much too wide.
     """
     lines = [""]
+    # Nine lines' worth is more than is ever kept, and bounds the time spent measuring.
     for word in _WORD.findall(shorten(text, 9 * max_width, font_size)):
         runs = [word]
         if text_width(word.rstrip(), font_size) > max_width:
@@ -137,7 +164,11 @@ _MAX_CONTEXT = 8  # Characters kept on each side of the part in which names diff
 
 
 def _differing_parts(names: list[str], max_width: float, font_size: float) -> list[str]:
-    """`names` without their common start and end, but for as much context as fits."""
+    """Cut `names` down to the part in which they differ, to tell them apart.
+
+    As much of their common start and end is kept around it as fits `max_width`. If the
+    differing part alone is too wide, it is returned as it is.
+    """
     prefix_length = len(commonprefix(names))
     suffix_length = len(commonprefix([name[::-1] for name in names]))
     for context in range(_MAX_CONTEXT, -1, -1):
@@ -186,9 +217,10 @@ def keep_differences(
 
 
 def wrap_all(labels: Sequence[str], max_width: float, font_size: float) -> list[str]:
-    """Each of `labels` as a short paragraph, and no two alike.
+    """Wrap each of a legend's `labels` into a short paragraph, with no two alike.
 
-    Labels that would come out the same drop the words with which they all start.
+    Labels that would come out the same drop the words with which they all start. Any
+    that are still alike are numbered.
     """
     texts = [wrap_words(label, max_width, font_size, max_lines=4) for label in labels]
     for text in set(texts):
@@ -203,6 +235,10 @@ def wrap_all(labels: Sequence[str], max_width: float, font_size: float) -> list[
 
 
 def shorten_all(labels: Sequence[str], max_width: float, font_size: float) -> list[str]:
-    """Each of `labels` on one line within `max_width`, and no two alike."""
+    """Shorten each of `labels` to one line of about `max_width`, with no two alike.
+
+    Labels that stand side by side must be told apart. Any that shortening still makes
+    the same are numbered, which adds a little to their width.
+    """
     labels = keep_differences(labels, max_width, font_size)
     return distinct(shorten(label, max_width, font_size) for label in labels)

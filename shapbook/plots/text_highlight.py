@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/plots/text_highlight.ipynb #2cda5a84
+# This one plot is HTML, because a browser sets every script properly and breaks lines
+# to fit the screen. A *segment* is a piece of the text, such as a word, that is masked
+# as a whole. `record(e)` is `e.details`, which holds the explained `text`, and in
+# `spans` each segment's start and end in it.
 from collections.abc import Callable
 from html import escape
 
@@ -28,18 +32,28 @@ class Html(str):
     """A fragment of a page, which Jupyter shows as such."""
 
     def _repr_html_(self) -> str:
+        """The hook by which Jupyter renders the HTML, rather than print its source."""
         return str(self)
 
 
 def _escaped(content: str) -> str:
-    """`content` as HTML that can be saved as UTF-8, and that a browser leaves as is."""
+    """`content` as HTML that can be saved as UTF-8, and that a browser leaves as is.
+
+    The text is the user's, and may hold anything. Besides markup, UTF-8 cannot hold a
+    lone surrogate, and a browser drops a NUL and turns a carriage return into a line
+    feed.
+    """
     without_surrogates = content.encode(errors="replace").decode()
     without_nulls = without_surrogates.replace("\0", "\ufffd")
     return escape(without_nulls).replace("\r", "&#13;")
 
 
 def _highlighted(content: str, strength: float, tooltip: str) -> str:
-    """A tinted span. `strength` is a SHAP value over the largest, from -1 to 1."""
+    """A tinted span. `strength` is a SHAP value over the largest, from -1 to 1.
+
+    The sign sets its colour and the size its opacity. `tooltip` shows when the pointer
+    rests on it.
+    """
     opacity = round(_MAX_OPACITY * abs(strength))
     tint = f"{style.sign_colour(strength)}{opacity:02x}"
     css = f"background:{tint};border-radius:3px;print-color-adjust:exact"
@@ -76,7 +90,11 @@ def _body_html(
 def _caption_html(
     e: Explanation, largest: float, format_number: Callable[..., str]
 ) -> str:
-    """The line under the text: scale, base value, prediction, colours and error."""
+    """The line under the text: scale, base value, prediction, colours and error.
+
+    It does the work of another plot's axis and colour bar: the tints are relative to
+    `largest`, and say nothing of size without it.
+    """
     items = [
         _escaped(style.scale_label(e)),
         f"Base value {format_number(e.base_values[0])}",

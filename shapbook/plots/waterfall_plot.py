@@ -56,11 +56,16 @@ def _write_numbers(
     prediction: float,
     font_size: float,
 ) -> None:
-    """Write each line's number in a column to the right of the Axes."""
+    """Write each line's number in a column to the right of the Axes.
+
+    There they line up and never cover a bar. The decimals suit the steps, or the
+    prediction if all steps are 0.
+    """
     values = [step.value for step in row_steps]
     format_number = number_format(values if any(values) else prediction)
 
     def write(line: int, text: str, colour: str, weight: str) -> None:
+        """Write `text` just beyond the right edge of the Axes, level with `line`."""
         style.write_beside(
             ax,
             text,

@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/teaching/checks.ipynb #58320e4c
+# %% ../../nbs/inside/teaching/checks.ipynb #afb6b6ec
+# shapbook is also a book, whose *chapters* are notebooks that run as tests. These
+# checks let one assert what its prose claims, and show an error without stopping.
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/teaching/stored.ipynb #babf6ba6
+# %% ../../nbs/inside/teaching/stored.ipynb #395f792a
+# shapbook is also a book, whose chapters must run with no download. So
+# tools/networks.py explains the real networks ahead of time, and the results ship with
+# the package for the chapters on text and images to plot.
 from dataclasses import replace
 from importlib import resources
 
@@ -17,7 +20,11 @@ from shapbook.sharing.storage import load
 
 # %% ../../nbs/inside/teaching/stored.ipynb #f820dc0e
 def photograph() -> Image.Image:
-    """The portrait of Grace Hopper in matplotlib's sample data, at half its size."""
+    """The portrait of Grace Hopper in matplotlib's sample data, at half its size.
+
+    It is the image that the chapter on images explains, and it needs no download. The
+    stored explanation was made at this size.
+    """
     from matplotlib.cbook import get_sample_data
 
     path = str(get_sample_data("grace_hopper.jpg", asfileobj=False))
@@ -28,7 +35,9 @@ def photograph() -> Image.Image:
 def stored(name: str) -> Explanation:
     """Load an explanation that ships with the package, so that no model is needed.
 
-    `name` is "masked", "deleted" or "prompt" for a text, or "photograph" for the image.
+    `name` is "masked" or "deleted" for a review whose absent words were replaced by a
+    mask token or removed, "prompt" for a language model's prompt, or "photograph" for
+    the image.
     """
     resource = resources.files("shapbook") / "data" / f"{name}.shapbook"
     with resources.as_file(resource) as file:

@@ -11,6 +11,11 @@ __all__ = []
 # static table, which is what shows where scripts do not run.
 #
 # Coalitions are listed in binary order: player j is in number i if bit j of i is set.
+#
+# shapbook is also a book, whose chapters each call a toy to let the reader try an idea.
+# A `Game` gives each coalition of players a *worth*, the value function v(S). The toys
+# tell the reader of *teams* (coalitions), *orders* (permutations) and *shares* (Shapley
+# values).
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -33,15 +38,15 @@ from shapbook.utils.types import Name
 # %% ../../nbs/inside/teaching/toys.ipynb #bbd019f2
 TOY_PLAYERS = 5  # The most players that fit on a phone.
 TOY_ROWS = 12  # The most background rows that do.
-Predict = Callable[[pd.DataFrame], ArrayLike]
+Predict = Callable[[pd.DataFrame], ArrayLike]  # A model: a prediction for each row.
 
 
 @dataclass(repr=False)
 class Widget:
     """Shows as its `html` in a notebook, and as its `text` in a terminal."""
 
-    html: str
-    text: str
+    html: str  # The live widget.
+    text: str  # Its stand-in: the static table, or a title.
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
@@ -82,7 +87,10 @@ def _player_names(players: pd.Index) -> list[str]:
 
 
 def _positions(argument: str, names: Iterable[Name], known: pd.Index) -> list[int]:
-    """The position of each of `names` in `known`. An error names the `argument`."""
+    """The position of each of `names` in `known`. An error names the `argument`.
+
+    The script knows players and rows only by position, while a chapter names them.
+    """
     position_of = {name: position for position, name in enumerate(known)}
     for name in names:
         if name not in position_of:
@@ -91,7 +99,11 @@ def _positions(argument: str, names: Iterable[Name], known: pd.Index) -> list[in
 
 # %% ../../nbs/inside/teaching/toys.ipynb #cafde81a
 def profits(game: Game) -> Widget:
-    """A toy in which the reader edits each coalition's worth, and sees the values."""
+    """A toy in which the reader edits each coalition's worth, and sees the values.
+
+    It teaches how the Shapley values depend on the worths. The script recomputes them
+    after each edit.
+    """
     names = _player_names(players_of(game))
     coalitions_by_size = sorted(range(2 ** len(names)), key=int.bit_count)
     return _toy(
@@ -127,13 +139,23 @@ def arrivals(game: Game, order: Sequence[Name]) -> Widget:
 
 
 def _estimates_as_text(contributions: pd.DataFrame) -> list[str]:
-    """Each player's "mean ± standard error", from (permutations, players) samples."""
+    """Each player's "mean ± standard error", from (permutations, players) samples.
+
+    They form one column of the static table of `poll`.
+    """
     estimates = zip(contributions.mean(), contributions.sem(), strict=True)
     return [f"{mean:.3g} ± {stderr:.2g}" for mean, stderr in estimates]
 
 
 def poll(game: Game) -> Widget:
-    """A toy that samples permutations, while error bars close on the exact values."""
+    """A toy that teaches permutation sampling: more permutations, smaller errors.
+
+    Like an opinion poll, it estimates each Shapley value from a random sample. The
+    reader adds permutations, and watches the error bars shrink around the exact values.
+    The script draws its own permutations, from the table of all worths. Those drawn
+    here only fill the static table, and are seeded so that the page does not change
+    from one build to the next.
+    """
     names = _player_names(players_of(game))
     worths = all_worths(game)
     exact = shapley(game)
@@ -141,6 +163,7 @@ def poll(game: Game) -> Widget:
     # The static table shows the estimates after more and more permutations.
     sample_sizes = [10, 100, 1000]
     rng = np.random.default_rng(0)
+    # Each row is a random permutation: the place at which each player arrives.
     arrival_ranks = rng.random((max(sample_sizes), len(names))).argsort(axis=1)
     empty_and_full = worths[[0, -1]]
     contributions = pd.DataFrame(walk_orders(game, arrival_ranks, empty_and_full))
@@ -159,7 +182,11 @@ def poll(game: Game) -> Widget:
 
 # %% ../../nbs/inside/teaching/toys.ipynb #119ecba1
 def _rows_as_text(x: pd.DataFrame, background: pd.DataFrame) -> dict[str, object]:
-    """The explained row `x` and the background as text, under the script's keys."""
+    """The explained row `x` and the background as text, under the script's keys.
+
+    Both toys for a prediction display these rows, and never compute with them. Raises
+    unless they are few enough to show.
+    """
     fits = len(x) == 1 and 0 < len(background) <= TOY_ROWS
     if not fits or set(x) != set(background):
         raise ValueError(
@@ -192,7 +219,9 @@ def switches(
 ) -> Widget:
     """A toy that shows a coalition's masked rows, their predictions and their mean.
 
-    The reader switches the features of the row `x` on and off, starting from `present`.
+    That mean is the coalition's worth in interventional SHAP. The reader switches the
+    features of the row `x` on and off, starting from `present`. A page cannot call the
+    model, so the predictions for every coalition are computed here.
     """
     texts = _rows_as_text(x, background)
     present_positions = _positions("present", present, x.columns)
@@ -245,7 +274,11 @@ def backgrounds(
 
 # %% ../../nbs/inside/teaching/toys.ipynb #51265633
 def framed(path: str | PathLike[str], title: str) -> Widget:
-    """Show an HTML file, such as a report, live in a sandboxed iframe."""
+    """Show an HTML file, such as a report, live in a sandboxed iframe.
+
+    The chapter on reports shows one this way. The frame keeps the report's styles and
+    scripts apart from those of the page around it.
+    """
     page = Path(path).read_text("utf-8")
     # Without a base of its own, a link within the frame leads to the page around it.
     page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)

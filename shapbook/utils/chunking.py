@@ -17,16 +17,23 @@ SCRATCH_CELLS = 2**18  # 2 MB: a temporary array that is passed over many times.
 STEP_CELLS = 2**20  # 8 MB: what the solver for one explained row handles in one step.
 BLOCK_CELLS = 2**21  # 16 MB: the masked rows of one model call, or a block of results.
 LARGE_CELLS = 2**22  # 32 MB: the largest temporary array.
-KERNEL_ROWS = 512  # Rows that a compiled kernel sends down a tree together.
+KERNEL_ROWS = 512  # Rows that the compiled tree code sends down a tree together.
 
 
 def items_that_fit(item_cells: int, max_cells: int) -> int:
-    """How many items of `item_cells` fit in `max_cells`, but at least one."""
+    """How many items of `item_cells` fit in `max_cells`, but at least one.
+
+    Callers size their chunks with it, where an item is a row or a coalition, say. An
+    item over the limit still gets a chunk of its own, so that the work goes on.
+    """
     return max(max_cells // max(item_cells, 1), 1)
 
 
 def slices(count: int, size: int) -> Iterator[slice]:
-    """Split `range(count)` into slices of `size`. The last may be shorter."""
+    """Split `range(count)` into slices of `size`. The last may be shorter.
+
+    A loop over them handles one chunk at a time, and so bounds its memory.
+    """
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 

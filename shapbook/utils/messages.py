@@ -14,7 +14,11 @@ import numpy as np
 
 # %% ../../nbs/inside/utils/messages.ipynb #b2d9f32d
 def listing(names: Iterable[object], max_shown: int = 6) -> str:
-    """List some names for an error message, as in "'a', 'b' and 2 more"."""
+    """List some names for an error message, as in "'a', 'b' and 2 more".
+
+    Only the first `max_shown` are written, so that a wide table cannot bury the
+    message.
+    """
     # The repr of a NumPy scalar would be "np.int64(3)".
     quoted = [
         repr(name.item() if isinstance(name, np.generic) else name) for name in names
@@ -26,7 +30,11 @@ def listing(names: Iterable[object], max_shown: int = 6) -> str:
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Make `names` unique by numbering the repeats: "the", "the (2)", "the (3)"."""
+    """Make `names` unique by numbering the repeats: "the", "the (2)", "the (3)".
+
+    Labels and names are looked up and told apart by their text, and words may repeat or
+    be shortened to the same. The order is kept.
+    """
     last_number: dict[str, int] = {}  # Its keys are the unique names so far, in order.
     for name in names:
         unique_name = name
@@ -38,7 +46,11 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def gap_name(category_names: Container[object]) -> str:
-    """The label for missing values: "missing", unless a real category is called so."""
+    """The label for missing values: "missing", unless a real category is called so.
+
+    Plots and cohorts treat the missing values as one more category, which must not be
+    confused with a real one.
+    """
     return "(no value)" if "missing" in category_names else "missing"
 
 

@@ -30,5 +30,9 @@ TINY = 1e-300
 
 
 def as_floats(numbers: ArrayLike) -> Floats:
-    """`numbers` as a float64 array. One that already is such is not copied."""
+    """`numbers` as a float64 array, without a copy if it already is one.
+
+    The package computes in float64, whatever a model or a user supplies. It also tells
+    mypy the type of a NumPy result that it would take for `Any`.
+    """
     return np.asarray(numbers, dtype=np.float64)
