@@ -6,6 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/index.ipynb #c99a99a5
+# A "job" computes the values for one model and background. A model-specific job reads
+# the model's trees or coefficients, and a model-agnostic one only calls it on masked
+# rows. `dispatch` chooses the job, and `shapbook.running` drives it and gathers its
+# `SolvedRows` into the user's result, `e`.
+#
+# The "index" is what is computed: Shapley values, Owen values or interactions. A "model
+# row" is one row that the model predicts, and is the unit of every budget.
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
@@ -51,20 +58,24 @@ class Job(Protocol):
     problem: Problem
     # The label for `e.method`, if there are no rows to give one.
     name: str
-    # If True, it works in our own threaded kernels, and needs no worker processes.
+    # If True, it runs our compiled loops in threads, and needs no worker processes.
     is_model_specific: bool
     # Whether it also serves rows whose dtypes are not those that it was prepared for.
     serves_any_dtypes: bool = False
-    # What it has to add to the reason why it runs.
+    # A sentence to add to `details["why"]`, which tells the user why this job ran.
     note: str = ""
     # Set by `accept` if one row takes so long that progress should count model calls.
     planned_evaluations: int | None = None
+    # The work done and expected, from which a run's time is forecast.
     meter: WorkMeter
     # The names of the outputs, as far as they are known before any row is solved.
     outputs: list[str]
 
     def accept(self, rows: Inputs) -> None:
-        """Refuse rows that cannot be served, before any job of the run starts."""
+        """Refuse rows that cannot be served, before any job of the run starts.
+
+        By default it refuses none.
+        """
         return None
 
     def begin(self, rows: Inputs) -> None:
@@ -74,5 +85,8 @@ class Job(Protocol):
         """Yield each row once, in any order, as they finish."""
 
     def speed_advice(self, n_rows: int) -> list[str]:
-        """The options that would make so many rows quicker, in words for the user."""
+        """The options that would make `n_rows` rows quicker, in words for the user.
+
+        They go into the message that forecasts a long run. By default there are none.
+        """
         return []

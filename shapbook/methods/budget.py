@@ -6,6 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/budget.ipynb #67359035
+# A "model row" is one row that the model predicts, and is the unit of every budget. The
+# dispatcher asks a `Budget` whether a row can have exact values, and how much a sampler
+# may spend if not.
+#
+# The "index" is what is computed: Shapley values, Owen values or interactions. A
+# "sample" is one draw of its sampler, such as a permutation and its reverse. A "worth"
+# is the value of one coalition. It takes one model row, or `rows_per_worth` under a
+# masker that imputes. A "costly" model is one for texts or images.
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +24,7 @@ from shapbook.indices.shapley import SHAPLEY_VALUES
 # %% ../../nbs/inside/methods/budget.ipynb #84ff81db
 # All of these count model rows for one explained row, unless they say otherwise.
 
-# What "auto" spends on exact values. A booster takes about a second for so many.
+# What "auto" spends on exact values. A booster takes about a second for these.
 AUTO_EXACT_ROWS = 2**19
 # What method="exact" spends at most: some minutes of a booster.
 MAX_EXACT_ROWS = 2**28
@@ -28,7 +36,7 @@ MIN_SAMPLES = 32
 MAX_SAMPLES = 150
 # Each sparse background row has columns of its own, so more of them must be visited.
 MAX_SPARSE_SAMPLES = 500
-# With a `tol`, so many times the default. That buys a quarter of the error.
+# With a `tol`, this many times the default. That buys a quarter of the error.
 TOL_FACTOR = 16
 # The least budget that we suggest to a user whose run is slow.
 _MIN_SUGGESTED_ROWS = 5_000
@@ -94,7 +102,12 @@ class Budget:
         return rows if self.tol is None else TOL_FACTOR * rows
 
     def max_exact_rows(self, n_players: int, *, spent: int = 0) -> int:
-        """The most model rows at which a row is solved exactly, or -1 for never."""
+        """The most model rows at which a row is solved exactly, or -1 for never.
+
+        A row whose exact values take more is sampled, or refused under method="exact".
+        Unless the model is costly, "auto" may pay more for exact values than for a
+        sample, since they have no error.
+        """
         if self.method == "permutation":
             return -1
         if self.max_rows is not None:

@@ -12,6 +12,10 @@ __all__ = []
 #
 # Throughout, `loss` and `output` are the arguments of `explain_loss` as the user gave
 # them, and `output` is None if the user named none.
+#
+# A `Predictor` is the model as a function on one "scale": "probability", "prediction"
+# or "raw". Its `final` model is the last step of a pipeline. An "adapter" holds what we
+# know about a model of one library.
 import numpy as np
 import pandas as pd
 
@@ -35,7 +39,10 @@ from shapbook.utils.types import Ints, Model, Native
 def _is_classifier(
     predictor: Predictor, loss: str | LossFunction, output: str | None
 ) -> bool:
-    """Whether the model's answers are to be taken as probabilities of classes."""
+    """Whether the model's answers are to be taken as probabilities of classes.
+
+    That decides the default loss, and whether y is encoded as classes or as numbers.
+    """
     probability = predictor.scales.get("probability")
     prediction = predictor.scales.get("prediction")
     if prediction is None:
@@ -93,7 +100,10 @@ def _resolve_auto(loss: str | LossFunction, is_classifier: bool) -> str | LossFu
 
 # %% ../../nbs/inside/methods/loss_targets.ipynb #2354c2cf
 def _adapter_of(predictor: Predictor) -> Adapter:
-    """The adapter of the final model, even if the user passed only a method of it."""
+    """The adapter of the final model, even if the user passed only a method of it.
+
+    It knows whether the fit had an offset, and any class labels outside `classes_`.
+    """
     return adapter_for(owner_of(predictor.final))
 
 
@@ -142,7 +152,11 @@ def _match_targets(y: Native, X: Native, aligned: Aligned) -> pd.DataFrame:
 
 
 def _output_names(predictor: Predictor, rows: Inputs) -> list[str]:
-    """The names of the model's outputs, from its answer for two `rows`, if any."""
+    """The names of the model's outputs, from its answer for two `rows`, if any.
+
+    They say how many outputs y must match, and in which order. With no rows to ask
+    about, the names come from the model's own attributes.
+    """
     if rows:
         return predictor.ask(rows[:2]).outputs
     return predictor.with_output("raw").outputs()

@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/methods/pacing.ipynb #52e5c42b
+# A "job" explains the rows of one run. A model-specific one computes from trees or
+# coefficients, a block of rows at a time, and cuts its blocks with `paced`. Every job
+# keeps a `WorkMeter`.
 import time
 from collections.abc import Callable, Iterator
 from math import ceil
@@ -26,7 +29,10 @@ class WorkMeter:
         self.total = total
 
     def add(self, work: float, share: float = 1.0) -> None:
-        """Count a `share` of some `work` as done."""
+        """Count a `share` of some `work` as done.
+
+        `share` lets a partial of this method serve as a callback that gets fractions.
+        """
         self.spent += work * share
 
 # %% ../../nbs/inside/methods/pacing.ipynb #b2ba7403
@@ -36,9 +42,9 @@ BLOCK_ROWS = 2**14
 _BLOCK_SECONDS = 2.0
 # A job with less than this left goes on in full blocks.
 _SHORT_JOB_SECONDS = 10.0
-# A block is wasteful if a row costs so many times what it does in a full block.
+# A block is wasteful if a row costs this many times what it does in a full block.
 _WASTEFUL_RATIO = 1.25
-# A block that costs at most so many times a single row is not worth shrinking.
+# A block that costs at most this many times a single row is not worth shrinking.
 _NEAR_SINGLE_ROW = 1.5
 
 

@@ -8,6 +8,12 @@ __all__ = []
 # %% ../../nbs/inside/methods/problem.ipynb #e8f8cb46
 # Players are numbered by their names, and not by their place in the user's table. So
 # reordering a table's columns changes no value, not even a sampled one.
+#
+# A "job" is the algorithm that explains the rows. It takes from the `Problem` all that
+# does not depend on the algorithm: the players, the games and the random numbers. The
+# "index" is what is computed: Shapley values, Owen values or interactions. The "worth"
+# of a coalition is the value of the game for it: the model's answer, or the loss of
+# that answer if a loss is explained.
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -46,7 +52,10 @@ class Question:
 
 
 def natural_order(names: Collection[Name]) -> list[int]:
-    """The positions of `names` when sorted, with runs of digits read as numbers."""
+    """The positions of `names` when sorted, with runs of digits read as numbers.
+
+    This is the order in which players are numbered, so "x2" comes before "x10".
+    """
     if all(name == f"x{j}" for j, name in enumerate(names)):  # There may be millions.
         return list(range(len(names)))
     sort_keys = []
@@ -99,7 +108,11 @@ class Problem:
         self.scale = question.scale or self.predictor.label(some_rows)
 
     def _cluster_background(self) -> Hierarchy:
-        """A hierarchy that puts the players with related columns together."""
+        """A hierarchy that puts the players with related columns together.
+
+        The index calls it under hierarchy="auto". Columns go in by name, so that their
+        order in the user's table cannot change the result.
+        """
         table = self.background.rows.frame
         if len(table) < 2:
             raise ValueError(
@@ -126,7 +139,11 @@ class Problem:
         return self.loss(positions, answers) if self.loss else answers
 
     def rng(self, rows: Inputs, seed: int) -> list[Rng]:
-        """A random generator for each row, which depends on the row's values alone."""
+        """A random generator for each row, which depends on the row's values alone.
+
+        With the user's `seed`, that makes a row's estimate the same in any batch, chunk
+        or worker.
+        """
         seed_values = rows.seed_values(self._columns_by_name)
         return [row_rng(seed, values) for values in seed_values]
 
@@ -149,6 +166,8 @@ class Problem:
         """The players in the order of a user's `columns`, and each one's number here.
 
         A prepared job may be used again for a table whose columns are in another order.
+
+        The result uses this to put a job's values back in the user's order.
         """
         if columns.equals(self._user_columns):
             return self._user_players, self._player_numbers

@@ -18,7 +18,11 @@ from shapbook.utils.types import Rng
 
 # %% ../../nbs/inside/methods/seeding.ipynb #2da3360f
 def _spelling(value: Any) -> str:
-    """A cell as text to hash, which is the same in any dtype and in any process."""
+    """A cell as text to hash, which is the same in any dtype and in any process.
+
+    So 1, 1.0 and True give one seed, and a cast of the table changes no estimate.
+    Python's own `hash` of a text differs between processes.
+    """
     if isinstance(value, str):
         return value
     if not pd.api.types.is_scalar(value):

@@ -9,6 +9,9 @@ __all__ = []
 # Throughout, `y` has a row for each explained row and a column for each target. A
 # class number is the position of a class among the model's probabilities. A binary
 # model may give one probability only, which is that of class number 1.
+#
+# `explain_loss` uses these to turn the user's y into what its loss function takes. An
+# "adapter" holds what we know about a model of one library.
 from collections.abc import Iterable
 
 import numpy as np
@@ -64,6 +67,8 @@ def _has_one_target(classes: Model, n_outputs: int, is_method: bool) -> bool:
     """Whether a classifier with these `classes_` and outputs predicts a single label.
 
     `is_method` says that the user passed a method, such as `model.predict_proba`.
+
+    The built-in losses take one class for each row, so a multi-label model is refused.
     """
     if classes is None:
         return True

@@ -14,6 +14,9 @@ __all__ = []
 # large errors does not hide a swap of two others. With Gaussian errors, a squared error
 # that is R times smaller, on n rows of m targets, is R ** (n * m / 2) times as likely.
 # That likelihood ratio must outweigh the k ** m ways to pick a cycle among k targets.
+#
+# `explain_loss` makes this check, since a loss against swapped targets would be
+# explained without any sign of the mistake.
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -93,7 +96,11 @@ _MAX_CHECKED_ROWS = 256
 def _loss_is_lower(
     loss: Loss, order: Ints, positions: Ints, predictions: Floats
 ) -> bool:
-    """Whether the mean loss of the rows at `positions` falls with y in `order`."""
+    """Whether the mean loss of the rows at `positions` falls with y in `order`.
+
+    The order was found by squared error. It is held against the user only if the loss
+    that is being explained agrees.
+    """
     current_loss = loss(positions, predictions).mean()
     # A user's loss may be undefined for the reordered targets.
     with suppress(ValueError), np.errstate(all="ignore"):

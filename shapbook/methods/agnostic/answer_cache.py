@@ -8,6 +8,11 @@ __all__ = []
 # %% ../../../nbs/inside/methods/agnostic/answer_cache.ipynb #c178d10e
 # The true answer is the one for an input that is sent by itself. Batches are used only
 # while they agree with single calls. Padding, for one, can make them disagree.
+#
+# The job for a text or an image answers its solver from this cache. A dummy is a player
+# whose masking leaves the input as it is. A "gap" is the distance between two answers
+# for one input. Small gaps are "jitter", which the job adds to the standard errors, and
+# large ones raise `NotRepeatable`.
 import numpy as np
 import pandas as pd
 
@@ -31,7 +36,7 @@ from shapbook.utils.types import Bools, Floats
 _N_CANDIDATES = 8
 # The most single calls that are spent to tell noise from the effect of a batch.
 _MAX_NOISE_CALLS = 2
-# A batch is to blame if it moves an answer so many times as far as the noise does.
+# A batch is to blame if it moves an answer this many times as far as the noise does.
 _BEYOND_NOISE = 20
 
 
@@ -78,7 +83,11 @@ class AnswerCache:
         return len(self._answers)
 
     def __call__(self, present: Bools) -> Floats:
-        """The answers (coalitions, outputs) for the coalitions that are `present`."""
+        """The answers (coalitions, outputs) for the coalitions that are `present`.
+
+        The first request with a partly masked input also tests whether batches are
+        safe.
+        """
         coalitions = present & self._differs  # A dummy's presence changes no input.
         sizes = coalitions.sum(axis=1)
         partly_masked = coalitions[(sizes > 0) & (sizes < self._differs.sum())]
@@ -87,7 +96,10 @@ class AnswerCache:
         return self._look_up(coalitions, self._batch_size)
 
     def all_answers(self) -> Floats:
-        """Every answer so far, in the order in which they came: (inputs, outputs)."""
+        """Every answer so far, in the order in which they came: (inputs, outputs).
+
+        They set the scale on which a gap is judged.
+        """
         return np.array(list(self._answers.values()))
 
     def _send(self, coalitions: Bools, batch_size: int) -> Floats:
@@ -157,10 +169,14 @@ class AnswerCache:
             self._batch_size = 1
 
     def confirm_singly(self, may_start_again: bool) -> bool:
-        """At the end: whether single calls bear out the extreme answers, and others.
+        """Whether single calls, made after solving, give the cached answers again.
 
         False means that the caller must start again without batches. If it may not,
         small gaps are counted as jitter, and large ones are refused.
+
+        The extremes are checked first, and random answers fill the rest of the repeats.
+        The early test saw only one batch, so a later one may still have changed
+        answers.
         """
         seen = self.all_answers()
         extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]

@@ -57,9 +57,12 @@ _SHRINK_TO = 0.4
 
 
 def _next_size(size: int, seconds: float, max_size: int) -> int:
-    """The size for the next step, given that a step of `size` took so many `seconds`.
+    """The size for the next step, given that a step of `size` took `seconds`.
 
     It grows up to `max_size`, or shrinks, so that a step takes well under a second.
+
+    A step is one call of the model, or one round of tasks. Ctrl-C and the progress bar
+    have to wait for its end.
     """
     if seconds < _QUADRUPLE_BELOW:
         return min(4 * size, max_size)

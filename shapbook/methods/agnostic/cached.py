@@ -6,6 +6,14 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/agnostic/cached.ipynb #72291c0a
+# The players are the "segments" of a text or an image, such as words or patches. The
+# background is a single input, the "fill", in which all of them are masked. A "union"
+# is a group of segments in an Owen hierarchy, such as a sentence. The model is slow, so
+# every answer is cached, and the budget counts calls on single inputs.
+#
+# A run calls `accept`, `begin` and then `solve`. `differs` marks the segments that
+# masking changes. "Jitter" is a small difference between two answers for one input, and
+# is added to the standard errors.
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,7 +28,7 @@ from shapbook.solvers.two_level_owen import live_unions
 from shapbook.utils.types import Bools
 
 # %% ../../../nbs/inside/methods/agnostic/cached.ipynb #25964b55
-# The calls that check that the answers repeat: one for so many calls of the budget,
+# The calls that check that the answers repeat: one for this many calls of the budget,
 # within these bounds. Just over half of them form one batch.
 _CALLS_PER_REPEAT = 25
 MIN_REPEATS = 5
@@ -39,7 +47,12 @@ class CachedJob(MarginalJob):
         return int(np.clip(wanted, MIN_REPEATS, MAX_REPEATS))
 
     def _least_calls(self, differs: Bools) -> int:
-        """The least budget for sampling: two calls for each segment, or each union."""
+        """The least budget for sampling: two calls for each segment, or each union.
+
+        That pays for one permutation and its reverse. Under "auto" a game with several
+        unions can be sampled union by union. The game is built only to count them, so
+        its worths are placeholders.
+        """
         no_worths = np.zeros((1, 1))
         game = self.problem.game(self.weights, differs, no_worths, no_worths[0], 0)
         n_unions = len(live_unions(game))
@@ -48,7 +61,12 @@ class CachedJob(MarginalJob):
         return 2 * int(differs.sum())
 
     def accept(self, rows: Inputs) -> None:
-        """Plan the calls for the one row, and refuse a budget that is too small."""
+        """Plan the calls for the one row, and refuse a budget that is too small.
+
+        The progress bar counts up to `planned_evaluations`. `spent` is kept back from
+        the solver, for the two end calls and as many repeats as the budget has room
+        for.
+        """
         (differs,) = self.differences(rows)
         n_segments = int(differs.sum())
         exact_calls = self.problem.index.exact_cost(differs)
@@ -68,14 +86,22 @@ class CachedJob(MarginalJob):
         self.spent = _END_CALLS + min(self._n_repeats, planned - least)
 
     def begin(self, rows: Inputs) -> None:
-        """Start the meter. The background is left to the cache, which must keep it."""
+        """Start the meter from which the time is forecast, and call no model yet.
+
+        The base class would predict the background here. That would waste a call, since
+        the cache asks for the same answer itself.
+        """
         self.n_rows_in_run = 1
         self.meter.start(self.planned_evaluations or 0)
 
     def _solve_through_cache(
         self, row: Inputs, differs: Bools, batch_size: int
     ) -> tuple[SolvedRows, AnswerCache]:
-        """Run the row's task to its end, with a new cache to answer its requests."""
+        """Run the row's task to its end, with a new cache to answer its requests.
+
+        The task is the generator that requests coalitions. The cache is returned too,
+        so that its answers can be checked.
+        """
         cache = AnswerCache(
             self.problem, row, differs[0], batch_size, self._n_repeats, self.meter
         )
@@ -84,7 +110,11 @@ class CachedJob(MarginalJob):
         return drive(task, lambda request: cache(request.present)), cache
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
-        """Solve the one row; and again without batches, if they prove to matter."""
+        """Solve the one row, and again without batches if they change the answers.
+
+        A second attempt doubles the calls, so it is made only if the user set no
+        budget.
+        """
         (differs,) = self.differences(rows)
         solved, cache = self._solve_through_cache(rows, differs, self.budget.batch_size)
         may_start_again = self.budget.max_rows is None
@@ -97,5 +127,5 @@ class CachedJob(MarginalJob):
         yield solved
 
     def speed_advice(self, n_rows: int) -> list[str]:
-        """Fewer calls, or fewer players."""
+        """Advice for the user of a slow run: a smaller budget, or fewer segments."""
         return [*super().speed_advice(n_rows), "cut into fewer segments"]

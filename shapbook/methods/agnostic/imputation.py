@@ -10,6 +10,20 @@ __all__ = []
 # weighted mean prediction over the rows that the masker imputes for it. These are
 # either listed in full, or a few of them are drawn at random, which makes the game
 # "noisy".
+#
+# The "worth" of a coalition is the value of the game for it: the model's answer, or the
+# loss of that answer if a loss is explained. A "model row" is one row that the model
+# predicts, and is the unit of every budget. A "task" is a generator that solves one
+# explained row: it yields requests for masked rows, and is sent the model's answers.
+# The job is the object that a run drives: it calls `accept`, `begin` and then `solve`.
+# The base class's `solve` runs many `tasks` side by side, and has `builder` turn their
+# requests into tables for the model.
+#
+# The row's `imputer` makes the imputed rows: at `most` a known number for each
+# coalition, or only samples if its distribution is `endless`. A conditional masker
+# takes them from the rows of a table that match the present features. If it has
+# `offsets`, the matches may be inexact, and the values then depend on which rows the
+# table happens to hold. That is the "table noise".
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -46,11 +60,11 @@ from shapbook.utils.types import Bools, Floats, Ints
 
 # %% ../../../nbs/inside/methods/agnostic/imputation.ipynb #b92d9fac
 # The most imputed rows that are drawn for one coalition. Fewer are drawn if the budget
-# would not leave so many coalitions for each player. Both trade the masker's noise
-# against the sampler's: see `make bench BENCH=maskers`.
+# would not leave the second number of coalitions for each player. Both trade the
+# masker's noise against the sampler's: see `make bench BENCH=maskers`.
 MAX_DRAWS = 8
 _MIN_COALITIONS_PER_PLAYER = 64
-# Imputed rows are not worth counting if their upper bound is so many times the limit.
+# Imputed rows are not worth counting if their upper bound is this many times the limit.
 _HOPELESS_RATIO = 128
 
 
@@ -129,6 +143,7 @@ class _ImputedGame:
         self.table_noise = noise
 
         def replicated(present: Bools, worth: Floats, by_table_row: Floats) -> Floats:
+            """An end of the game with its replicates, from known worths alone."""
             imputed_rows = self.imputer.listed(present)
             worths = by_table_row[imputed_rows.positions]
             return noise.with_replicates(present, imputed_rows, worths, worth[None])
@@ -148,7 +163,11 @@ class _ImputedGame:
         )
 
     def _draws_if_sampled(self, game: RowGame) -> int:
-        """How many rows to draw for a sampled coalition, or 0 to list them all."""
+        """How many rows to draw for a sampled coalition, or 0 to list them all.
+
+        More draws make a worth less noisy, and leave the budget fewer coalitions. A
+        list that is no longer than the draws is exact at no extra cost.
+        """
         imputer = self.imputer
         max_rows = self.job.budget.max_sampled_rows(
             game.n_players, spent=game.spent, rows_per_worth=MAX_DRAWS
@@ -262,16 +281,28 @@ class ImputationJob(ModelAgnosticJob):
 
     @cached_property
     def distinct_row_of(self) -> Ints:
-        """Where each row of an unweighted table stands among the `background_rows`."""
+        """Where each row of an unweighted table stands among the `background_rows`.
+
+        The model predicted only the distinct rows. This gives every row of the table
+        its answer, for the estimate of the table noise.
+        """
         return self.problem.background.rows.row_codes()
 
     @cached_property
     def base_error_shares(self) -> Floats:
-        """How far each entry of a row moves with an error in the base value."""
+        """The share of an error in the base value that falls on each of a row's values.
+
+        The values add up to the prediction less the base value. So if the masker drew
+        the rows behind the base value, its error is shared out among the standard
+        errors.
+        """
         return self.problem.index.base_error_shares(self.n_players)
 
     def accept(self, rows: Inputs) -> None:
-        """Refuse what method="exact" cannot afford, and what the masker refuses."""
+        """Refuse what method="exact" cannot afford, and what the masker refuses.
+
+        This comes before any row is solved, so that no work is lost to the error.
+        """
         self.dispatcher.require_exact(self.n_coalitions, self.n_players, self.spent)
         self.problem.background.check(rows.frame)
 
@@ -281,9 +312,14 @@ class ImputationJob(ModelAgnosticJob):
             yield _ImputedGame(self, i, rows[i : i + 1], predictions.row(i)).solve()
 
     def builder(self, rows: Inputs) -> RequestBuilder:
-        """Each request brings its own imputed rows, which serve as its background."""
+        """What turns the tasks' requests, with their imputed rows, into tables."""
 
         def build(requests: list[MaskedRowRequest]) -> TableBuilder:
+            """Join the requests' imputed rows into one background, and mask with it.
+
+            The masker's rows may have other dtypes than X, so both are first cast
+            alike.
+            """
             used, row_numbers = np.unique(
                 [r.row for r in requests], return_inverse=True
             )

@@ -10,6 +10,13 @@ __all__ = []
 # and is sent their worths. A "task" wraps the solver of one explained row, and yields
 # requests for masked rows. Many tasks run side by side, so that their requests can be
 # answered by one large call of the model.
+#
+# A job is the object that a run drives: it calls `begin`, and then `solve`. Each
+# subclass supplies the `tasks`, and the `builder` of their masked rows. The "worth" of
+# a coalition is the value of the game for it: the model's answer, or the loss of that
+# answer if a loss is explained. A "model row" is one row that the model predicts, and
+# is the unit of every budget. The `meter` holds the work done and expected, from which
+# the run's time is forecast.
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
@@ -115,7 +122,12 @@ class ModelAgnosticJob(Job):
     def _repeat_check(
         self, block: Inputs, predictions: Answer, caller: BatchedCaller
     ) -> RepeatCheck:
-        """The check for one block. It may ask again about any real row seen so far."""
+        """The check that the model repeats its answers, for one `block` of rows.
+
+        A model that is random, or that depends on its batch, has no SHAP values. So
+        some rows are predicted twice, out of what the solvers leave of the budget. Rows
+        that a masker drew for the base value have used some of that budget already.
+        """
         known_answers = predictions.numbers
         if self.background_rows:
             known_answers = np.vstack([known_answers, self.background_answers])
@@ -128,7 +140,11 @@ class ModelAgnosticJob(Job):
         )
 
     def predict(self, masked_rows: Native, n_outputs: int) -> Answer:
-        """The model's answer for a table from `builder`, which it may overwrite."""
+        """The model's answer for a table from `builder`, which it may overwrite.
+
+        A subclass that masks after a pipeline's first steps overrides it, to run only
+        the rest.
+        """
         return self.problem.predictor(masked_rows, n_outputs, scratch=True)
 
     def _predict_and_count(self, masked_rows: Native, n_outputs: int) -> Answer:
@@ -138,7 +154,10 @@ class ModelAgnosticJob(Job):
         return answer
 
     def speed_advice(self, n_rows: int) -> list[str]:
-        """Fewer model rows are all that can be done here."""
+        """Advice for the user of a slow run: how to ask for fewer model rows.
+
+        A job that only calls the model has no other way to save time.
+        """
         return [self.budget.speed_advice(self.n_players)]
 
     def join_requests(
@@ -162,6 +181,7 @@ class ModelAgnosticJob(Job):
         columns = slice(None) if players_are_columns else player_of  # Saves a copy.
 
         def build(part: slice | Ints) -> Native:
+            """The model's table for a `part` of the joined masked rows."""
             present_columns = present[part][:, columns]
             return build_masked_rows(
                 row_indices[part], background_indices[part], present_columns
@@ -177,7 +197,11 @@ class ModelAgnosticJob(Job):
         prediction: Answer,
         counts: Counts,
     ) -> SolvedRows:
-        """One row's result, labelled by the method that was named or else that ran."""
+        """One row's `estimate` as a result, labelled with the method behind it.
+
+        The label becomes `e.method`, and says "exact" only if every standard error is
+        0.
+        """
         assert estimate.estimator is not None
         method = self.budget.method
         if method == "auto":

@@ -11,6 +11,14 @@ __all__ = []
 # from one background row. Shapley values are linear, so each background row is a game
 # of its own. In that game, a player whose values are the same in both rows is a dummy,
 # and costs no model rows.
+#
+# The "worth" of a coalition is the value of the game for it: the model's answer, or the
+# loss of that answer if a loss is explained. A "model row" is one row that the model
+# predicts, and is the unit of every budget. A "task" is a generator that solves one
+# explained row: it yields requests for masked rows, and is sent the model's answers.
+# The job is the object that a run drives: it calls `accept`, `begin` and then `solve`.
+# The base class's `solve` runs many `tasks` side by side, and has `builder` turn their
+# requests into tables for the model.
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -32,13 +40,20 @@ class MarginalJob(ModelAgnosticJob):
 
     @cached_property
     def _levels(self) -> Array | None:
-        """The background's values in bins. Only a sampler needs them."""
+        """The bin of each player's value in each background row: (rows, players).
+
+        A sampler that cannot visit every background row extrapolates from the rows in
+        the same bin. Exact values need no bins, so they are made on first use.
+        """
         return self.problem.levels(self.background_rows)
 
     def differences(self, rows: Inputs) -> Iterator[Bools]:
         """Where each row differs from each background row: (background, players).
 
         A group differs if any of its columns does.
+
+        The other players are dummies, which the solver skips. Cells are compared by
+        integer codes, which are equal only for identical values, whatever the dtype.
         """
         player_of = self.problem.player_of
         by_player = np.argsort(player_of, kind="stable")
@@ -52,7 +67,11 @@ class MarginalJob(ModelAgnosticJob):
             yield differs
 
     def accept(self, rows: Inputs) -> None:
-        """Under method="exact", refuse now any row that would be too costly."""
+        """Under method="exact", refuse now any row that would be too costly.
+
+        The user then gets the error before any work is done. No row needs a look if
+        even one that differs in every player is affordable.
+        """
         if not self.dispatcher.insists_on_exact:
             return
         exact_cost = self.problem.index.exact_cost
@@ -89,6 +108,7 @@ class MarginalJob(ModelAgnosticJob):
         counts = Counter(model_rows=1)
 
         def ask_model(request: Request) -> Task[Floats]:
+            """Pass a solver's request on to the model, and return the worths."""
             if len(request.background_rows) == 0:
                 return np.zeros((0, game.n_outputs))
             counts["model_rows"] += len(request.background_rows)
@@ -99,6 +119,6 @@ class MarginalJob(ModelAgnosticJob):
         return self.solved_row(position, game.base, estimate, prediction, counts)
 
     def builder(self, rows: Inputs) -> RequestBuilder:
-        """Masked rows come straight from the `rows` and the background."""
+        """What turns the tasks' requests into masked rows of `rows` and background."""
         build_masked_rows = rows.masked_row_builder(self.background_rows)
         return partial(self.join_requests, build_masked_rows, self.problem.player_of)

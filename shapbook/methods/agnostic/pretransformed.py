@@ -13,6 +13,14 @@ __all__ = []
 #
 # That a step keeps the players apart is not taken on trust. It is probed: called on
 # masked rows of every explained row, to see which of its outputs move.
+#
+# An "unknown step" is one whose columns we cannot trace from its fitted attributes,
+# such as a user's own function. A step is "row-wise" if a row's output does not depend
+# on the rest of its batch. `FastPathDeclined` means here that some steps cannot run
+# early.
+#
+# A run calls the job's `begin`. The base class then has `builder` make the tables of
+# masked rows, and sends each through `predict`.
 from functools import partial
 
 import numpy as np
@@ -89,7 +97,11 @@ class _EarlyStepsProbe:
             require_row_wise(self._model, transform, rows, checked_rows, _CULPRIT)
 
     def probed_rows_per_row(self) -> int:
-        """About the most masked rows that the unknown steps take for one row."""
+        """About the most masked rows that the unknown steps take for one row.
+
+        It is the cost of probing them, which is weighed against what running early
+        saves.
+        """
         return self._unknown_steps.cost()
 
     def confirm(self, rows: Inputs, meter: WorkMeter) -> None:
@@ -105,7 +117,11 @@ class _EarlyStepsProbe:
         self._unknown_steps.player_sets()  # It raises if a column has several players.
 
     def player_of_column(self) -> Ints:
-        """The player of each column that the steps put out. A constant one gets 0."""
+        """The player of each column that the steps put out. A constant one gets 0.
+
+        Masking needs it, to take each transformed column from the row or the background
+        row.
+        """
         player_sets = self._all_steps.player_sets
         return np.array([max(players, default=0) for players in player_sets], np.intp)
 
@@ -124,7 +140,11 @@ class PretransformedJob(MarginalJob):
         self._transforms_once = False
 
     def begin(self, rows: Inputs) -> None:
-        """Find the longest run of first steps that keeps these rows' players apart."""
+        """Find the longest run of first steps that keeps these rows' players apart.
+
+        It drops the last step until the probe passes. If none is left, or the run is
+        too short to repay a probe, every masked row goes through the whole pipeline.
+        """
         super().begin(rows)
         self._transforms_once = False
         if not break_even.repays_probing_steps(

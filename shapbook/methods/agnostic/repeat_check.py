@@ -9,6 +9,11 @@ __all__ = []
 # A model that is random, or that depends on the other rows in its batch, has no SHAP
 # values, yet its values would add up and look right. So some rows are sent again, in
 # other company. Large gaps are refused. Small ones ("jitter") go into the errors.
+#
+# The job hands its finished rows through `passed`, and calls `finish` at the end of a
+# block. The first rows are checked at once, so that a bad model fails early. The
+# "allowance" is the number of rows that a check may send, and a "question" is one row
+# that is sent again.
 from collections.abc import Iterator
 from math import ceil
 
@@ -34,7 +39,7 @@ from shapbook.utils.types import Floats
 
 # The model rows that a check may always take, if the user has set no budget.
 _MIN_ALLOWANCE = 512
-# Each kind of question takes one row for so many of the allowance, within these bounds.
+# Each kind of question takes one row per this many of the allowance, within bounds.
 _ALLOWANCE_PER_QUESTION = 16
 _MIN_QUESTIONS = 32
 _MAX_QUESTIONS = 512
@@ -92,13 +97,21 @@ class RepeatCheck:
                 yield with_jitter(solved, self._jitter, self._problem)
 
     def finish(self) -> None:
-        """Refuse if the answers now move by more than the jitter that was counted."""
+        """Refuse if the answers now move by more than the jitter that was counted.
+
+        This last check catches a model that has changed during the run. The earlier
+        rows are handed on already, so their errors can no longer be widened.
+        """
         if self._n_unchecked and self._first_repeats is not None:
             repeats, seen = self._ask_again()
             repeats.require_jitter(seen, self._first_repeats.largest_gap(seen))
 
     def _add_allowance(self, solved: SolvedRows) -> None:
-        """A row leaves the check the rest of its budget, or else as much as it used."""
+        """Add a finished row's share to the rows that the next check may send.
+
+        If the user set a budget, the check gets what the row left of it. Otherwise it
+        may send as many rows as the row used, so that its cost stays in proportion.
+        """
         used = solved.counts["model_rows"]
         self._allowance += used if self._row_budget is None else self._row_budget - used
         self._n_unchecked += 1

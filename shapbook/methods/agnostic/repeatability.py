@@ -128,7 +128,10 @@ class Repeats:
         return float(gaps[beyond_rounding].max(initial=0))
 
     def is_slight(self, typical_answers: Floats) -> bool:
-        """Whether every gap is small enough to count as jitter, whatever its cause."""
+        """Whether every gap is small enough to count as jitter, whatever its cause.
+
+        A caller can then skip the search for that cause.
+        """
         return self.largest_gap(typical_answers) <= _gap_limits(typical_answers).slight
 
     def require_jitter(

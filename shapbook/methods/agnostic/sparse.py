@@ -9,6 +9,15 @@ __all__ = []
 # Two sparse rows differ in few of their many columns, and all other players are dummies
 # in that background row's game. So a solver is given only a few background rows at a
 # time, and only the players who differ from one of those.
+#
+# The "worth" of a coalition is the value of the game for it: the model's answer, or the
+# loss of that answer if a loss is explained. A "model row" is one row that the model
+# predicts, and is the unit of every budget. A "task" is a generator that solves one
+# explained row: it yields requests for masked rows, and is sent the model's answers.
+# The job is the object that a run drives: it calls `accept`, `begin` and then `solve`.
+# The base class's `solve` runs many `tasks` side by side, and has `builder` turn their
+# requests into tables for the model. A player is "live" if it differs from some
+# background row.
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -82,7 +91,12 @@ class _SparseGame:
         return np.asarray(self.differs.sum(axis=0) > 0)
 
     def solve(self) -> Task[SolvedRows]:
-        """Solve exactly if dispatch allows; else as one game, if that fits memory."""
+        """Solve exactly if dispatch allows; else as one game, if that fits memory.
+
+        Otherwise it samples batches of the background. A player whose cells lie only in
+        background rows that were never visited would get 0 with no error, so sampled
+        errors are given a floor.
+        """
         job = self.job
         sizes = self.game_sizes
         (rng,) = job.problem.rng(self.row, job.budget.seed)
@@ -154,7 +168,11 @@ class _SparseGame:
         return Estimate(values, np.zeros_like(values), ENUMERATION)
 
     def _plan_batches(self) -> _BatchPlan:
-        """Cut the budget into batches, or refuse one that pays for too few of them."""
+        """Cut the budget into batches, or refuse one that pays for too few of them.
+
+        The standard errors come from the scatter between batches, so there must be
+        several. Each must pay for at least one permutation and its reverse.
+        """
         job = self.job
         n_players = int(self.game_sizes.max())
         pair_rows = 2 * n_players  # For a permutation and its reverse, at worst.
@@ -232,7 +250,10 @@ class SparseJob(ModelAgnosticJob):
         return cast(Sparse, self.background_rows)
 
     def _by_player(self, cells: Matrix) -> Matrix:
-        """From a sparse matrix by column: which players have a cell that is not 0."""
+        """Merge sparse (background, columns) `cells` into Booleans for each player.
+
+        A player is marked in a background row if any of its columns is not 0 there.
+        """
         from scipy import sparse
 
         background_rows, columns = cells.nonzero()
@@ -242,7 +263,10 @@ class SparseJob(ModelAgnosticJob):
 
     @cached_property
     def stores(self) -> Matrix:
-        """Where a background row stores a cell, as a sparse (background, players)."""
+        """Where a background row stores a cell, as a sparse (background, players).
+
+        It sets the floor on the errors of players whose cells no sample has visited.
+        """
         return self._by_player(self.sparse_background.coded())
 
     def differences(self, row: Sparse) -> Matrix:
@@ -252,7 +276,10 @@ class SparseJob(ModelAgnosticJob):
         return self._by_player(codes[1:] != row_repeated)
 
     def accept(self, rows: Inputs) -> None:
-        """Under method="exact", refuse now any row that would be too costly."""
+        """Under method="exact", refuse now any row that would be too costly.
+
+        The user then gets the error before any work is done.
+        """
         if not self.dispatcher.insists_on_exact:
             return
         for i in range(len(rows)):
@@ -260,7 +287,11 @@ class SparseJob(ModelAgnosticJob):
             self.dispatcher.require_exact(count_worths(sizes), sizes.max(), self.spent)
 
     def begin(self, rows: Inputs) -> None:
-        """Begin as usual, but guess the work from the stored cells, not the columns."""
+        """Predict the background, and guess the run's work from the stored cells.
+
+        The guess is the `meter`'s total, from which the run's time is forecast. The
+        base class counts every column as a player, which is far too many here.
+        """
         super().begin(rows)
         per_row = self.budget.max_sampled_rows(
             self.cells_per_row // 2, spent=self.spent
@@ -278,6 +309,7 @@ class SparseJob(ModelAgnosticJob):
         from scipy import sparse
 
         def build(requests: list[MaskedRowRequest]) -> TableBuilder:
+            """Stack the requests' rows, in the sparse class that the user passed."""
             stacked = sparse.vstack([r.background_rows for r in requests], format="csr")
             masked_rows = Sparse(type(rows.native())(stacked), rows.columns)
             return lambda part: masked_rows[part].native()

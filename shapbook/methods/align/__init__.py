@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/align/index.ipynb #57021a2b
+# A masked row takes cells from X and from the background, so `tables.align` first makes
+# the two tables match. This module holds what the steps of that share. A "layout" is
+# the kind of table that the model is given: pandas, polars, an array or a tensor.
 from dataclasses import dataclass
 
 import pandas as pd
@@ -41,6 +44,9 @@ def model_accepts(model: Predictor, rows: pd.DataFrame, layout: Layout) -> bool:
     """Whether the model can predict `rows` when it gets them in `layout`.
 
     It is tried on the first row, and on the first that has a missing value.
+
+    Alignment uses this to choose between two forms of a table. A model does not say
+    which it takes, so any error counts as a no.
     """
     first_incomplete = int(rows.isna().to_numpy().any(axis=1).argmax())
     trial_rows = rows.iloc[sorted({0, first_incomplete})]

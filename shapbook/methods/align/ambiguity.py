@@ -11,6 +11,9 @@ __all__ = []
 # be explained in a form that the user may not have meant, with no error to show it.
 # So each check here has the model predict some rows in both forms, and raises if its
 # answers differ.
+#
+# A "job" is the algorithm that is about to explain the rows. A "layout" is the kind of
+# table that the model is given: pandas, polars, an array or a tensor.
 
 from typing import cast
 
@@ -56,7 +59,11 @@ SAMPLE_ROWS = 256
 
 
 def _random_rows(table: Inputs, rng: np.random.Generator) -> Table:
-    """Up to `SAMPLE_ROWS` rows of `table`, with the layout of a pandas DataFrame."""
+    """Up to `SAMPLE_ROWS` rows of `table`, with the layout of a pandas DataFrame.
+
+    The layout is fixed so that the masked rows built from them are DataFrames too, and
+    all can be joined into one table.
+    """
     return Table(table[rng.permutation(len(table))[:SAMPLE_ROWS]].frame)
 
 
@@ -163,9 +170,8 @@ def check_rows(aligned: Aligned, job: Job) -> None:
     check_conversion(aligned, "X", model)
     if has_both_tables and aligned.other_order:
         _check_column_order(aligned, job.problem)
-    if (
-        job.serves_any_dtypes
-    ):  # We know all the model's steps: they use only cells, as floats.
+    # Then we know all the model's steps, and they use only the cells, as floats.
+    if job.serves_any_dtypes:
         return
     if has_both_tables and aligned.narrowed:
         _check_overflow(aligned, job.problem)

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/align/columns.ipynb #6a256c7a
+# A masked row takes cells from X and from the background, so `tables.align` first makes
+# the two tables match. These steps change a `TablePair` of the two in place. A "layout"
+# is the kind of table that the model is given: pandas, polars, an array or a tensor.
+# Rows are "untyped" if they came with no dtype for each column, and then take the
+# background's.
 from collections.abc import Sequence
 
 import numpy as np

@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/align/dtypes.ipynb #47698197
+# A masked row takes cells from X and from the background, so `tables.align` first makes
+# the two tables match. These steps change a `TablePair` of the two in place. A "layout"
+# is the kind of table that the model is given: pandas, polars, an array or a tensor. X
+# is "untyped" if its own dtypes mean nothing, and is then cast to the background's.
 import numpy as np
 
 from shapbook.inputs.columns import is_plain, sort_of
@@ -60,7 +64,11 @@ def restore_lost_dtypes(pair: TablePair, model: Predictor) -> None:
 
 # %% ../../../nbs/inside/methods/align/dtypes.ipynb #e0a39305
 def _fit_background_to_tensor(pair: TablePair, model: Predictor) -> None:
-    """If X is a tensor, see that the background's integers reach the model intact."""
+    """If X is a tensor, see that the background's integers reach the model intact.
+
+    The background is sent in the tensor's dtype too, and a narrow float would round a
+    large integer. So the layout gets wider floats, if the model takes them.
+    """
     pair.background_rows = pair.layout.cast_to_tensor_integers(pair.background_rows)
     wider_layout = pair.layout.widened_for(pair.background_rows)
     if wider_layout == pair.layout:

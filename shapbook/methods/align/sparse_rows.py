@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/align/sparse_rows.ipynb #a5b32ddc
+# A masked row takes cells from X and from the background, so `tables.align` first makes
+# the two tables match. This is its branch for sparse tables. A marginal background is a
+# plain table of rows, and a path-dependent one has no rows.
 from typing import cast
 
 import numpy as np
@@ -42,7 +45,11 @@ def _dense_to_sparse(table: Table, name: str, model: Predictor) -> Matrix:
 
 
 def _common_dtype(matrix: Matrix, background_matrix: Matrix) -> Dtype:
-    """The dtype of the explained `matrix`, widened if the background needs that."""
+    """The dtype of the explained `matrix`, widened if the background needs that.
+
+    The dtype of X is kept if it holds every value of the background, so that the model
+    gets the explained rows as the user passed them.
+    """
     values = background_matrix.data
     with np.errstate(all="ignore"):
         if np.array_equal(values.astype(matrix.dtype), values, equal_nan=True):

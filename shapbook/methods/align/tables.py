@@ -12,6 +12,10 @@ __all__ = []
 # column names first, then their order, then the dtypes. No value ever changes. Where
 # it had to choose a form, it records the other, so that `ambiguity` can check that the
 # model's answers do not depend on the choice.
+#
+# A "layout" is the kind of table that the model is given: pandas, polars, an array or a
+# tensor. A table is "untyped" if it came with no dtype for each column, as a dict or a
+# Series does.
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -91,7 +95,10 @@ def _record_conversion(
     before: pd.DataFrame,
     after: Table,
 ) -> None:
-    """Put both forms of a table into `converted`, if its dtypes have changed."""
+    """Put both forms of a table into `converted`, if its dtypes have changed.
+
+    The model is later asked about both, and the cast is refused if its answers differ.
+    """
     if not len(after) or before is after.frame:
         return
     table_before = after.holding(before)

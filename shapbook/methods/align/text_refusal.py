@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/align/text_refusal.ipynb #abe071b2
+# A user may pass texts to `explain`, which takes tables. They would be read as one row,
+# and fail later with a puzzling error. But a list or a Series of strings may really be
+# one row, so it is refused only if the model or the background suggests texts.
+# `lineage` gives the names of an object's classes.
 import pandas as pd
 from pandas.api.types import infer_dtype
 

@@ -8,6 +8,16 @@ __all__ = []
 # %% ../../../nbs/inside/methods/dispatch/index.ipynb #065b5a7e
 # The table itself is in `routes`. It names the jobs, and the jobs need to consult it.
 # So they get it inside a `Dispatcher`, and import only this module and `break_even`.
+#
+# Dispatch chooses on four levels. A "job" explains all the rows, by reading the model
+# or by calling it. A job that reads it gives a solver to each "summand", a term of the
+# sum that the model is. A summand that is not additive, as behind a sigmoid link, tries
+# compiled loops called "kernels" (no relation to Kernel SHAP). And a row's "game" goes
+# to an exact or a sampling solver.
+#
+# A "model row" is one row that the model predicts, and is the unit of every budget.
+# `spent` counts those that go elsewhere than to the solver. A "worth" is the value of
+# one coalition, and a "score" is a raw output before a link.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -56,11 +66,16 @@ class GameCase:
 
     @property
     def budget(self) -> Budget:
+        """The user's limits on cost and error, for the conditions to consult."""
         return self.dispatcher.budget
 
     @cached_property
     def n_players(self) -> int:
-        """How many players the default budgets are reckoned for."""
+        """How many players the default budgets are reckoned for.
+
+        Sparse rows differ in few players, and the rest are dummies that cost nothing.
+        So only the most that differ from any one background row count.
+        """
         if self.budget.few_players_differ:
             return int(self.game.differs.sum(axis=1).max())
         return self.game.n_players
@@ -150,7 +165,7 @@ class Dispatcher:
         return exact_rows <= self.budget.max_exact_rows(n_players, spent=spent)
 
     def require_exact(self, exact_rows: float, n_players: int, spent: int) -> None:
-        """Refuse such a row if method="exact" was asked for, and cannot afford it."""
+        """Under method="exact", raise if the budget cannot pay for `exact_rows`."""
         if self.insists_on_exact and not self.affords_exact(
             exact_rows, n_players, spent
         ):
@@ -162,7 +177,11 @@ class Dispatcher:
         return self.budget.method == "exact"
 
     def default_model_rows(self, n_players: int, n_background: int) -> int:
-        """About how many model rows a model-agnostic job spends on a row by default."""
+        """About how many model rows a model-agnostic job spends on a row by default.
+
+        A model-specific job weighs the cost of its own preparation against this. The
+        user's `budget` is left out, so that a small one does not rule out exact values.
+        """
         default = replace(self, budget=replace(self.budget, max_rows=None))
         exact_rows = n_background << n_players
         if default.affords_exact(exact_rows, n_players, spent=0):
@@ -170,7 +189,11 @@ class Dispatcher:
         return default.budget.max_sampled_rows(n_players, n_background=n_background)
 
     def may_sample_background(self, problem: Problem) -> bool:
-        """Whether a `tol` lets TreeSHAP use a sample of this problem's background."""
+        """Whether a `tol` lets TreeSHAP use a sample of this problem's background.
+
+        Only plain values are sampled, not interactions, and only from a large
+        background.
+        """
         only_values = problem.n_entries == len(problem.players)
         return only_values and len(problem.background.rows) >= MIN_ROWS_TO_SAMPLE
 
@@ -207,5 +230,9 @@ class Dispatcher:
         return StartedSolver(solving, exact_rows if case.affords_exact else None)
 
     def limited_to(self, max_rows: int) -> "Dispatcher":
-        """A dispatcher that spends just `max_rows`, for a game within a larger one."""
+        """A dispatcher that spends just `max_rows`, for a game within a larger one.
+
+        The game among the unions of an Owen hierarchy is one. It gets a share of the
+        row's budget, and no `tol`, which is about the final values.
+        """
         return replace(self, budget=replace(self.budget, max_rows=max_rows, tol=None))

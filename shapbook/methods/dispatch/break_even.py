@@ -12,6 +12,11 @@ __all__ = []
 # depends on. A "joint feature" is an input of the model that depends on several.
 #
 # `FastPathDeclined` makes the caller give up its short cut, and call the model instead.
+#
+# A "model-agnostic job" is that way of explaining. The "non-additive solver" serves a
+# "summand" (a term of the model's sum) that has a link, a loss or joint features. The
+# last four functions are for running a pipeline's first steps once on the real rows, in
+# place of on every masked row.
 from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import Dispatcher
 from shapbook.methods.probing.dependencies import estimate_probe_rows
@@ -88,7 +93,7 @@ def require_cheap_background(
         raise FastPathDeclined("the background is too large to go through row by row")
 
 # %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #3ee12374
-# The masked rows that are saved must be at least so many times those of the probe. A
+# The masked rows that are saved must be at least this many times those of the probe. A
 # smaller factor would risk a probe, which may fail, for a slighter gain.
 _MIN_SAVING_FACTOR = 2
 # The most cells of a transformed background: 64 MB.

@@ -6,6 +6,19 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #32c584eb
+# `routes` pairs each condition with an algorithm, and takes the first that holds. So a
+# condition may assume that those before it have failed. The argument says what is being
+# chosen: a job that calls the model (`JobCase`), the solver for one term of a model
+# that we read (`Summand`), a compiled loop or "kernel" for such a term (`KernelCase`),
+# or the solver for one row's game (`GameCase`). Kernels are the exception: all that
+# apply are tried.
+#
+# The "index" is what is computed: Shapley values, Owen values or interactions. It "is
+# symmetric" if all orders of the players count equally, as they do not for Owen values,
+# whose groups are called "unions". A "costly" model is one for texts or images. A
+# "term" of a kernel is a leaf or a coefficient, and a "score" is a raw output before a
+# link such as the sigmoid. A "model row" is one row that the model predicts, and is the
+# unit of every budget.
 from math import isinf
 
 from shapbook.indices.owen import OwenValues
@@ -26,17 +39,26 @@ def otherwise(case: object) -> bool:
 
 
 def is_costly(case: JobCase) -> bool:
-    """Whether calls are so slow that every answer is worth keeping."""
+    """Whether calls are so slow that every answer is worth keeping.
+
+    The job that caches answers is then chosen.
+    """
     return case.budget.costly
 
 
 def needs_imputation(case: JobCase) -> bool:
-    """Whether the masker makes other rows for each coalition, as `Gaussian` does."""
+    """Whether the masker makes other rows for each coalition, as `Gaussian` does.
+
+    The other jobs assume one fixed table of background rows.
+    """
     return not case.problem.background.is_marginal
 
 
 def can_skip_most_players(case: JobCase) -> bool:
-    """Whether most players are dummies, and the index lets a solver drop them."""
+    """Whether most players are dummies, and the index lets a solver drop them.
+
+    That is so for Shapley values of sparse rows, which then get the sparse job.
+    """
     is_shapley = isinstance(case.problem.index, ShapleyValues)
     return is_shapley and case.budget.few_players_differ
 
@@ -52,17 +74,27 @@ def can_transform_once(case: JobCase) -> bool:
 
 # %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #fcde5895
 def _has_one_player_per_input(summand: Summand) -> bool:
-    """Whether no input of the model depends on several players, as a PCA's do."""
+    """Whether no input of the model depends on several players, as a PCA's do.
+
+    Only the first base model is looked at, since the callers' summands have just one.
+    Linear SHAP and TreeSHAP credit each input to a single player.
+    """
     return all(len(players) < 2 for players in summand.player_sets[0])
 
 
 def is_linear(summand: Summand) -> bool:
-    """Whether the summand adds up one term for each player. Every index then agrees."""
+    """Whether the summand adds up one term for each player. Every index then agrees.
+
+    Linear SHAP then gives exact values in closed form.
+    """
     return isinstance(summand.part, Linear) and _has_one_player_per_input(summand)
 
 
 def suits_tree_shap(summand: Summand) -> bool:
-    """Whether the summand is a plain sum of trees, and all orders count equally."""
+    """Whether the summand is a plain sum of trees, and all orders count equally.
+
+    TreeSHAP needs both, and also that each input of the trees has one player.
+    """
     return (
         isinstance(summand.part, Trees)
         and _has_one_player_per_input(summand)
@@ -95,6 +127,9 @@ def is_quick_loss(case: KernelCase) -> bool:
     """Whether the rows of a loss get a few permutations each, in one compiled loop.
 
     Losses are mostly averaged over many rows, so by default each row may be rough.
+
+    A `budget` or a `tol` asks for more control than that loop has. It is also used only
+    if the scores of one permutation for every background row fit in the cache.
     """
     problem = case.summand.problem
     budget = case.summand.budget
@@ -105,7 +140,10 @@ def is_quick_loss(case: KernelCase) -> bool:
 
 # %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #0a6569d2
 def affords_exact(case: GameCase) -> bool:
-    """Whether the budget allows every coalition, against every background row."""
+    """Whether the budget allows every coalition, against every background row.
+
+    The game is then enumerated, for exact values.
+    """
     return case.affords_exact
 
 
@@ -114,7 +152,10 @@ MIN_DRAW_SETS = 32
 
 
 def rows_per_draw_set(game: RowGame) -> float:
-    """The model rows for all coalitions, under one set of a masker's random draws."""
+    """The model rows for all coalitions, under one set of a masker's random draws.
+
+    It is the unit in which the budget for a masker that draws at random is spent.
+    """
     return max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
 
 
@@ -132,22 +173,34 @@ def affords_all_coalitions_of_draws(case: GameCase) -> bool:
 
 
 def insists_on_exact(case: GameCase) -> bool:
-    """Whether the user has ruled out sampling, with method="exact"."""
+    """Whether the user has ruled out sampling, with method="exact".
+
+    The exact routes come earlier, so a game that gets here is refused as too costly.
+    """
     return case.dispatcher.insists_on_exact
 
 
 def wants_interactions(case: GameCase) -> bool:
-    """Whether the index has entries for pairs of players."""
+    """Whether the index has entries for pairs of players.
+
+    Only the sampler for interactions estimates those.
+    """
     return case.game.n_entries > case.game.n_players
 
 
 def asks_for_permutation(case: GameCase) -> bool:
-    """Whether the user named method="permutation"."""
+    """Whether the user named method="permutation".
+
+    It then overrides the samplers that would be chosen automatically.
+    """
     return case.budget.method == "permutation"
 
 
 def asks_for_kernel(case: GameCase) -> bool:
-    """Whether the user named method="kernel"."""
+    """Whether the user named method="kernel".
+
+    Plain Kernel SHAP then overrides the samplers that would be chosen automatically.
+    """
     return case.budget.method == "kernel"
 
 
@@ -166,25 +219,39 @@ def kernel_would_see_everything(case: GameCase) -> bool:
 
 
 def _count_flat_unions(case: GameCase) -> int:
-    """For a costly model under "auto": its unions, unless they nest. Otherwise 0."""
+    """The unions of a costly game under "auto", if they do not nest. Otherwise 0.
+
+    Only unions with a player that is no dummy count. The count decides whether the
+    two-level Owen solver is used.
+    """
     if case.budget.method == "auto" and case.budget.costly:
         return len(live_unions(case.game))
     return 0
 
 
 def has_two_levels(case: GameCase) -> bool:
-    """Whether a costly game has several unions, such as sentences of words."""
+    """Whether a costly game has several unions, such as sentences of words.
+
+    Each union's total is then found first, and split among its members afterwards.
+    """
     return 1 < _count_flat_unions(case) < case.game.differs.sum()
 
 
 def has_idle_unions(case: GameCase) -> bool:
-    """Whether a costly game has one union or only lone players, to no effect."""
+    """Whether a costly game has just one union, or only unions of one player.
+
+    Its Owen values are then its Shapley values, so the samplers for those can serve.
+    """
     n_unions = _count_flat_unions(case)
     return n_unions > 0 and n_unions in (1, case.game.differs.sum())
 
 
 def repays_gaussian_process(case: GameCase) -> bool:
-    """Whether the Gaussian process can serve, and is worth the time of its fit."""
+    """Whether the Gaussian process can serve, and is worth the time of its fit.
+
+    The fit takes time that grows with the cube of the coalitions. That pays only if the
+    budget is small, or the model slow. It needs each coalition to take one model row.
+    """
     if case.budget.method != "auto" or case.game.rows_per_worth != 1:
         return False
     is_small = case.max_sampled_rows <= 2 * MAX_GP_COALITIONS
@@ -194,5 +261,8 @@ def repays_gaussian_process(case: GameCase) -> bool:
 
 
 def suits_regression(case: GameCase) -> bool:
-    """Whether Kernel SHAP with control variates can serve, within the budget."""
+    """Whether Kernel SHAP with control variates can serve, within the budget.
+
+    It is the usual sampler. A game that it cannot serve gets permutations.
+    """
     return suits_control_variates(case.game, case.max_sampled_rows)

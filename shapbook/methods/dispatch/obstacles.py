@@ -6,6 +6,15 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #12b54926
+# `routes.choose` asks these of each method. Under "auto" it takes the first that gives
+# None, and keeps the reasons for `details["why"]`. For a method that the user named,
+# the reason becomes the error.
+#
+# A question holds the model, the background and the "index": Shapley values, Owen
+# values or interactions. An index "is symmetric" if all orders of the players count
+# equally. A model's "structure" is its sums and links over base models, and an `Opaque`
+# one is a base model that we cannot read. `TreePaths()` is the masker for
+# path-dependent TreeSHAP, which has no background rows.
 from shapbook.methods.problem import Question
 from shapbook.models import Opaque, Part, Trees, base_models, summands
 
@@ -67,7 +76,10 @@ def tree_obstacle(question: Question) -> str | None:
 
 
 def agnostic_obstacle(question: Question) -> str | None:
-    """Why the model cannot just be called on masked rows."""
+    """Why the model cannot just be called on masked rows.
+
+    Only `TreePaths()` prevents it, by having no background rows to mask with.
+    """
     return _TREE_PATHS_NEED_TREES if question.background.is_path_dependent else None
 
 

@@ -6,6 +6,15 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/dispatch/routes.ipynb #f019fbc0
+# The engine calls `choose` for a method, and prepares that method's "job", which
+# explains the rows. The job makes its further choices from `ROUTES`, through a
+# `Dispatcher`. A model-specific method "reads" the model's trees or coefficients. If
+# that fails, the engine calls `fall_back` for one that only calls the model.
+#
+# A "summand" is a term of the sum that a model is, and a "link" is a function such as
+# the sigmoid on top of it. A "kernel" is a compiled loop for a summand that is not
+# additive, and a "game" is that of one explained row. `TreePaths()` is the masker for
+# path-dependent TreeSHAP, which has no background rows.
 from typing import NamedTuple
 
 from shapbook.masking import Background
@@ -103,7 +112,11 @@ def _cannot_serve(name: str, reason: str, background: Background) -> ValueError:
 
 
 def _why_model_specific(question: Question, name: str) -> str:
-    """The reason for the method "tree" or "linear", and whether rows may be sampled."""
+    """The reason for the method "tree" or "linear", and whether rows may be sampled.
+
+    It is shown in `details["why"]`. Behind a link or a loss the values no longer add up
+    over leaves, so the user is told that they may not be exact.
+    """
     parts = summands(question.predictor.structure())
     if not (question.loss or any(isinstance(part, Link) for _, part in parts)):
         return f"This {name} model can be read."
@@ -139,6 +152,9 @@ def fall_back(question: Question, name: str, error: UnsupportedModel) -> Choice:
     """The model-agnostic method, after a model-specific one has failed with `error`.
 
     It raises instead if the user named the method, or if the model cannot be called.
+
+    `FastPathDeclined` gets no warning: it means that calling the model was the better
+    choice, not that the model was unreadable.
     """
     reason = error.args[0]
     if name != "auto" or _AGNOSTIC.obstacle(question):

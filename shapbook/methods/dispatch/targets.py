@@ -6,6 +6,15 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/dispatch/targets.ipynb #5714e8fb
+# `routes` pairs each target with the condition under which it runs. All the targets of
+# one section take the same arguments, so some ignore a few of them. There are targets
+# for a job that calls the model, for the solver of a "summand" (a term of the sum that
+# a model is), for a "kernel" (a compiled loop, no relation to Kernel SHAP), and for one
+# row's game.
+#
+# The last return a `Solving`: a generator that requests coalitions and ends with an
+# estimate. A "costly" model is one for texts or images. A "quick loss" is a loss that
+# is explained with no `budget` or `tol`, and so only roughly for each row.
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -57,7 +66,11 @@ def tree_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
 
 
 def nonadditive(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
-    """The solver for any other summand. It is imported late, as it loads numba."""
+    """The solver for any other summand. It is imported late, as it loads numba.
+
+    That is one behind a link or a loss, with inputs of several players, or under Owen
+    values. For sparse rows it leaves out the players that the model never uses.
+    """
     from shapbook.methods.specific.nonadditive import NonAdditiveSolver
 
     drop_dummies = can_skip_most_players(JobCase(summand.problem, summand.budget))
@@ -71,7 +84,7 @@ LOSS_SAMPLES = 300
 # tiny background is quicker.
 _MIN_LOSS_PERMUTATIONS = 2
 _MAX_LOSS_PERMUTATIONS = LOSS_SAMPLES // 4
-# The table cells that take about as long as those permutations: so many for each leaf
+# The table cells that take about as long as those permutations: this many for each leaf
 # or coefficient that a row meets, and never fewer than the second number.
 _LOSS_CELLS_PER_TERM = 4
 MIN_LOSS_CELLS = 2**17
@@ -88,6 +101,8 @@ def link_tables(case: KernelCase) -> "Kernel":
     """The kernel for exact values behind a link, with a limit on one row's tables.
 
     A cell stands for a masked row, so the user's budget is the limit if there is one.
+
+    For a quick loss the tables may take only about as long as sampling would.
     """
     from shapbook.methods.specific.kernels import LinkTablesKernel
     from shapbook.trees.link_exact import MAX_TABLED
@@ -114,7 +129,11 @@ def enumeration(case: GameCase) -> Solving:
 
 
 def enumeration_of_draws(case: GameCase) -> Solving:
-    """Every coalition, under as many sets of the masker's draws as fit the budget."""
+    """Every coalition, under as many sets of the masker's draws as fit the budget.
+
+    This is for a masker that can only draw at random, as `Gaussian` does. It aims at
+    enough sets for a steady standard error, within the limit for exact values.
+    """
     game = case.game
     one_set = rows_per_draw_set(game)
     case.dispatcher.require_exact(one_set, game.n_players, game.spent)
@@ -165,6 +184,7 @@ def two_level_owen(case: GameCase) -> Solving:
     rng = case.make_rng()
 
     def solve_for_totals(game_of_unions: RowGame, max_rows: int) -> Solving:
+        """Dispatch the game whose players are the unions, within `max_rows`."""
         dispatcher = case.dispatcher.limited_to(max_rows + game_of_unions.spent)
         return dispatcher.solve(game_of_unions, lambda: rng).solving
 
@@ -180,7 +200,11 @@ def as_shapley_values(case: GameCase) -> Solving:
 def _regression_or_permutations(
     game: RowGame, max_rows: int, tol: float | None, rng: Rng
 ) -> Solving:
-    """Sample the Shapley values that go with sampled interactions."""
+    """Sample the Shapley values that go with sampled interactions.
+
+    The regression is preferred, and permutations serve where it does not suit the game
+    or the budget.
+    """
     if suits_control_variates(game, max_rows):
         return solve_control_variates(game, max_rows, tol, rng)
     return solve_permutation(game, max_rows, tol, rng)

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../../nbs/inside/methods/probing/comparison.ipynb #a19187cb
+# To learn which players a pipeline step's outputs depend on, we "probe" it: we send
+# masked rows through it, and see which cells move. A step may put out text, categories,
+# NaN or a sparse matrix, so its output is first turned into comparable floats.
+# `FastPathDeclined` gives up the short cut, so that the whole model is called on masked
+# rows instead.
 from collections.abc import Sequence
 from numbers import Real
 from typing import NamedTuple

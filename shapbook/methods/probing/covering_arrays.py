@@ -138,12 +138,12 @@ def _greedy_array(requirements: Array, n_players: int) -> Bools:
     return np.vstack([coalitions, ~coalitions])
 
 # %% ../../../nbs/inside/methods/probing/covering_arrays.ipynb #79449077
-# The most requirements for the greedy search, which meets so many in half a second.
+# The most requirements for the greedy search, which meets these in half a second.
 _MAX_REQUIREMENTS = 2**19
-# Beyond that, so many random coalitions are drawn for each of the 2**strength patterns.
-# They miss a given pattern with a chance of exp(-21), under one in a billion.
+# Beyond that, this many random coalitions are drawn for each of the 2**strength
+# patterns. They miss a given pattern with a chance of exp(-21), under one in a billion.
 _DRAWS_PER_PATTERN = 21
-# Up to so many players, each number gets its own array. Larger arrays are slow to
+# Up to this many players, each number gets its own array. Larger arrays are slow to
 # build, so one serves several numbers of players, at the price of a few more rows.
 _MAX_UNROUNDED_PLAYERS = 12
 
@@ -167,7 +167,9 @@ def _build_array(n_players: int, n_joined: int, set_size: int) -> Bools:
 def _rounded_up(n_players: int) -> int:
     """The width of the shared array that serves `n_players`.
 
-    Large numbers are rounded up to three binary digits: 14, 16, 20, 24, 28, 32, 40, ...
+    Arrays are slow to build and are cached, so nearby numbers of players share one, and
+    drop its spare columns. Large numbers are rounded up to three significant binary
+    digits: 14, 16, 20, 24, 28, 32, 40, ...
     """
     if n_players <= _MAX_UNROUNDED_PLAYERS:
         return n_players
@@ -180,6 +182,9 @@ def covering_array(n_players: int, n_joined: int = 0, set_size: int = 1) -> Bool
 
     They also give every pattern to any `set_size` of the first `n_joined` players with
     any three others. The result is cached, so do not write to it.
+
+    An array too large to search for is drawn at random, and then misses a given pattern
+    with a chance of under one in a billion.
     """
     width = _rounded_up(n_players)
     if set_size < 2:

@@ -17,6 +17,10 @@ __all__ = []
 # needless player, but it may lack one whose effect no masked row has shown yet.
 #
 # Throughout, `culprit` names the steps for a message, as in "its step PCA".
+#
+# An "unknown step" is one whose columns we cannot trace from its fitted attributes,
+# such as a user's own function. `FastPathDeclined` gives up the short cut, so that the
+# whole model is called on masked rows instead.
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -69,7 +73,10 @@ def disjoint_layers(player_sets: Iterable[PlayerSet]) -> list[list[PlayerSet]]:
 
 
 def _count_splits(layer: list[PlayerSet]) -> int:
-    """The ways to have some, but not all, of a layer's largest set present."""
+    """The ways to have some, but not all, of a layer's largest set present.
+
+    It is the number of masked rows that the layer costs, for each pair of real rows.
+    """
     return (1 << len(layer[0])) - 2
 
 
@@ -78,6 +85,9 @@ def splitting_coalitions(layer: list[PlayerSet], n_players: int) -> Bools:
 
     In row i, the members of each set are present as the binary digits of i + 1 say.
     The patterns "none" and "all" are not needed, since the two real rows have those.
+
+    A solver sends these through the steps, to get every value that an input of several
+    players can take for one pair of real rows.
     """
     patterns = np.arange(1, _count_splits(layer) + 1)[:, None]
     coalitions = np.zeros((len(patterns), n_players), bool)

@@ -15,6 +15,11 @@ __all__ = []
 # in each coalition of a covering array, in which any rule on three players must fire.
 # Among the masked rows of one pair, those that agree on an output's player set must
 # agree on the output. Two that do not are a counterexample, and refine the guess.
+#
+# A covering array is a short list of coalitions in which any few players are present
+# and absent in every way. "Codes" are integers that are equal only for identical cells.
+# `FastPathDeclined` gives up the short cut, so that the whole model is called on masked
+# rows instead.
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -128,7 +133,10 @@ _MAX_BATCH_ROWS = 2**16
 
 
 def _distinct_rows(codes: Array) -> Ints:
-    """The index of the first of each distinct row of `codes`, in ascending order."""
+    """The index of the first of each distinct row of `codes`, in ascending order.
+
+    Equal rows would give the step the same masked rows, so only one is probed.
+    """
     _, first = np.unique(codes, axis=0, return_index=True)
     return np.sort(first)
 
@@ -149,7 +157,10 @@ class ExhaustiveProbe:
         self._background_rows = probe.background_rows[_distinct_rows(codes)]
 
     def _joined_sets(self) -> list[PlayerSet]:
-        """The distinct player sets of the current guess that have several players."""
+        """The distinct player sets of the current guess that have several players.
+
+        Their players need a stronger covering array than the others.
+        """
         return [members for members in set(self.probe.player_sets) if len(members) > 1]
 
     def _masked_rows_per_pair(self) -> int:
@@ -160,7 +171,11 @@ class ExhaustiveProbe:
         return len(covering_array(len(self.upstream_players), n_joined, set_size))
 
     def cost(self) -> int:
-        """About the most masked rows that it takes to probe one explained row."""
+        """About the most masked rows that it takes to probe one explained row.
+
+        The caller weighs it against simply calling the model, and forecasts the time by
+        it.
+        """
         return len(self._background_rows) * self._masked_rows_per_pair()
 
     def confirm(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:

@@ -11,6 +11,10 @@ __all__ = []
 # not depend on the rest of its batch, as they do under `t / t.max()`, centring, ranks
 # or noise. For steps that are not known to be, the same rows are sent in batches of
 # many sizes, and must come out the same.
+#
+# `FastPathDeclined` gives up the short cut, so that the whole model is called on masked
+# rows instead. `NotRepeatable` ends the run, since such a model has no SHAP values.
+# "Jitter" is a difference between two answers that is small beside their spread.
 
 from collections.abc import Iterator
 

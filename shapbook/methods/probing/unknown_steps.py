@@ -17,6 +17,11 @@ __all__ = []
 #   Any other, such as the user's own    Every pair of a row and a background row is.
 #
 # To probe is to send masked rows through the steps, and see which outputs move.
+#
+# A column's "source" is where it comes from: the position of a column in the user's
+# table, a `_ProbedOutput`, or a list of sources. `trace` calls `sources` and `names`. A
+# `Pick` is a pseudo-step of the trace that selects columns. `FastPathDeclined` gives up
+# the short cut, so that the whole model is called on masked rows instead.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -66,7 +71,11 @@ def _columns_in_term(term: str, column_names: list[Name]) -> list[int]:
 
 
 def _is_polynomial(step: Model) -> bool:
-    """Whether a step is scikit-learn's `PolynomialFeatures`, and runs its code."""
+    """Whether a step is scikit-learn's `PolynomialFeatures`, and runs its code.
+
+    Such a step can list the columns behind each output, which spares a probe. A
+    subclass with code of its own might do anything.
+    """
     return is_sklearn_step(step) and "PolynomialFeatures" in lineage(step)
 
 
@@ -169,6 +178,9 @@ class UnknownSteps(Unknowns):
         """The names of the columns that `steps` put out, once an unknown step was met.
 
         Such a step may order its columns otherwise than it did during the fit.
+
+        The trace needs the names for a later step that picks columns by name. None
+        tells it to trust the names from the fit.
         """
         if not self.any_unknown:
             return None
@@ -189,7 +201,10 @@ class UnknownSteps(Unknowns):
         return tuple(sorted(players))
 
     def _has_one_player(self, source: Source) -> bool:
-        """Whether a source is known to depend on at most one player."""
+        """Whether a source is known to depend on at most one player.
+
+        A column-wise step keeps the players apart only if all its inputs are such.
+        """
         if isinstance(source, _ProbedOutput):
             return source.step.is_column_wise
         return len(self._upstream_players([source])) < 2
@@ -294,7 +309,11 @@ class UnknownSteps(Unknowns):
         return player_sets
 
     def cost(self) -> int:
-        """About the most masked rows that the exhaustive probes take for one row."""
+        """About the most masked rows that the exhaustive probes take for one row.
+
+        The caller weighs it against simply calling the model, and forecasts the time by
+        it.
+        """
         return sum(probe.cost() for probe in self._exhaustive_probes.values())
 
     def confirm(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:

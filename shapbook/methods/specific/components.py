@@ -15,6 +15,11 @@ __all__ = []
 # A `PartReader` holds one base model. Shapley values are linear, so each `Summand` at
 # the top of the structure gets a `SummandSolver` of its own. We may have misread the
 # model, so the job also computes answers this way, and compares them with the model's.
+#
+# `UnsupportedModel` makes method="auto" fall back on calling the model on masked rows.
+# "The library" is the one that the model comes from, such as XGBoost. "Our" numbers are
+# those computed from the readers, and "the job" is `ModelSpecificJob`, which drives the
+# solvers.
 
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple, Protocol
@@ -53,7 +58,11 @@ class PartReader(Protocol):
         """How far the library's scores may lie from ours. It broadcasts to `scores`."""
 
     def has_changed(self) -> bool:
-        """Whether the model is no longer what we read, as far as is cheap to see."""
+        """Whether the model is no longer what we read, as far as is cheap to see.
+
+        A prepared job may be used again, and must not explain a model that was refitted
+        since.
+        """
 
 
 # Lies between the machine epsilon of 64 bits, 2e-16, and that of 32 bits, 1e-7.
@@ -61,7 +70,10 @@ _MAX_DOUBLE_EPSILON = 1e-9
 
 
 def works_in_32_bits(reader: PartReader) -> bool:
-    """Whether the base model's own library computes its scores in single precision."""
+    """Whether the base model's own library computes its scores in single precision.
+
+    Our own sums then need be no more precise than that.
+    """
     return reader.epsilon > _MAX_DOUBLE_EPSILON
 
 
@@ -82,6 +94,8 @@ class Summand(NamedTuple):
         """The player of each input of all the readers, if no input has several.
 
         An input with no player is constant and earns nothing, so it goes to player 0.
+
+        Linear SHAP and TreeSHAP use it to credit each input's value to a player.
         """
         player_of_input = [
             max(player_set, default=0)
@@ -159,7 +173,11 @@ class StepOutputs:
         self._output_of: dict[tuple[int, ...], Native] = {(): table}
 
     def __call__(self, steps: Steps) -> Native:
-        """The table after all the `steps`. Each gets a copy, which it may overwrite."""
+        """The table after all the `steps`. Each gets a copy, which it may overwrite.
+
+        The result is the remembered table itself, so a caller must copy it before any
+        change.
+        """
         key = tuple(map(id, steps))
         if key not in self._output_of:
             before_last = self(steps[:-1])
@@ -280,8 +298,9 @@ def require_match(
 ) -> None:
     """Raise `UnsupportedModel` unless our outputs are the model's, within `tolerance`.
 
-    A mismatch means that we misread the model. Both arrays are (rows, outputs). `rows`
-    gives the message a row's label, and is None for masked rows, which have none.
+    `ours` are computed from our copy of the model, and `theirs` by the model itself. A
+    mismatch means that we misread it. Both are (rows, outputs). `rows` gives the
+    message a row's label, and is None for masked rows, which have none.
     """
     if ours.shape != theirs.shape:
         raise UnsupportedModel(

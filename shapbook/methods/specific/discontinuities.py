@@ -15,6 +15,10 @@ __all__ = []
 # This module says when either may happen, and then nudges each score both ways by its
 # rounding error. If an answer jumps, only the model knows the right one: we raise
 # `FastPathDeclined`, and a model-agnostic method takes over.
+#
+# A "score" is the raw output of trees or a linear model. A model's "structure" is a
+# tree of `Sum`s and `Link`s over those. `MayJump` wraps a link that is not known to be
+# continuous.
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -63,7 +67,10 @@ def _round_to_votes(n_trees: int, probabilities: Floats) -> Floats:
 
 
 def _count_voting_trees(ensemble: Ensemble) -> int:
-    """The number of trees, if every leaf casts a whole vote or none; or else 0."""
+    """The number of trees, if every leaf casts a whole vote or none; or else 0.
+
+    The probabilities of such a forest can be restored exactly from our rounded sums.
+    """
     n_trees = len(ensemble.roots)
     votes = np.append(ensemble.values, ensemble.offset) * n_trees
     are_whole = np.allclose(votes, np.rint(votes), rtol=0, atol=_VOTE_TOLERANCE)
@@ -98,7 +105,10 @@ _COARSE_ROUNDING = 0.01
 
 
 def may_jump(part: Part) -> bool:
-    """Whether a model's structure has a link that is not known to be continuous."""
+    """Whether a model's structure has a link that is not known to be continuous.
+
+    Its answers must then go through `apply_checking_jumps`.
+    """
     for function in _link_functions(part):
         if isinstance(function, MayJump):
             return True
@@ -119,9 +129,9 @@ def is_coarse(part: Part, rounding: Floats, problem: Problem) -> bool:
     return (has_link or has_log_loss) and bool(rounding.max() > _COARSE_ROUNDING)
 
 # %% ../../../nbs/inside/methods/specific/discontinuities.ipynb #f3cb062c
-# The large nudge over the small one. A smooth function moves so many times as far.
+# The large nudge over the small one. A smooth function moves this many times as far.
 _LARGE_NUDGE = 64
-# A function jumps if it moves less than so many times as far. This lies between the 1
+# A function jumps if it moves less than this many times as far. This lies between the 1
 # of a pure jump and the 64 of a smooth function, and leaves room for curves and kinks.
 _MIN_SMOOTH_RATIO = 16
 # A move of less than this fraction of the mean absolute answer is ignored.
@@ -153,7 +163,7 @@ def _largest_move(
 def apply_checking_jumps(
     function: ScoreFunction, scores: Floats, rounding: Floats
 ) -> Floats:
-    """`function(scores)`, after checking that it jumps within `rounding` of none.
+    """`function(scores)`, after checking that no score is within `rounding` of a jump.
 
     `rounding` has an error for each column of `scores`. A smooth function moves in
     proportion to a nudge, and a jump moves it as far for a small nudge as for a large

@@ -12,6 +12,11 @@ __all__ = []
 # know. Any other step is probed: it is called on masked rows, to see which outputs
 # move. A probe's result holds only for the rows that it has seen, so the job shows the
 # map each block of explained rows before solving it.
+#
+# A "reading" is our copy of the model, with a "reader" for each tree ensemble or linear
+# model in it. An "unknown step" is one that must be probed. A column's "source" says
+# which of the user's columns, or which output of an unknown step, it comes from.
+# `UnsupportedModel` makes method="auto" fall back on calling the model on masked rows.
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -126,11 +131,19 @@ class FeatureMap:
         require_row_wise(predictor, all_inputs, rows, checked_rows, self.culprit)
 
     def player_sets(self) -> list[PlayerSet]:
-        """The player set of each input, as far as the rows seen so far show."""
+        """The player set of each input, as far as the rows seen so far show.
+
+        The job builds its solvers on these, and builds them again if a probe enlarges
+        one.
+        """
         return self._unknown_steps.player_sets()
 
     def probed_rows_per_row(self) -> int:
-        """About the most masked rows that `probe` takes for one explained row."""
+        """About the most masked rows that `probe` takes for one explained row.
+
+        The job weighs it against simply calling the model, and forecasts the time by
+        it.
+        """
         return self._unknown_steps.cost()
 
     def probe(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:
@@ -175,14 +188,21 @@ class SinglePlayerCheck:
         )
 
     def _select(self, inputs: list[Matrix]) -> Matrix:
-        """The inputs that have one player, as one matrix. All are left uncopied."""
+        """The readers' inputs that have at most one player, side by side.
+
+        If every input has one player, the selection is skipped to save a copy.
+        """
         stacked = stack_inputs(inputs)
         if stacked.shape[1] == len(self._single_inputs):
             return stacked
         return stacked[:, self._single_inputs]
 
     def _inputs_of_masked_rows(self, masked_rows: Native, n_rows: int) -> Matrix:
-        """Those inputs for `masked_rows`, once our answers for them are the model's."""
+        """The single-player inputs that the pipeline makes of `masked_rows`.
+
+        This is the test's callback, and has no use for `n_rows`. It also raises unless
+        our reading gives the model's answers for these rows.
+        """
         evaluation = self._reading.evaluate(masked_rows)
         self._reading.require_agreement(evaluation, rows=None)
         return self._select(evaluation.inputs)

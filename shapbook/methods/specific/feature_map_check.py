@@ -14,6 +14,8 @@ __all__ = []
 # input gets a "witness": a row in which that input differs from the fixed row's. Masked
 # rows of the two go through the pipeline, and every input must then equal that of the
 # row from which its player was taken.
+#
+# `UnsupportedModel` makes method="auto" fall back on calling the model on masked rows.
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -50,10 +52,10 @@ def _separating_coalitions(players: Ints, n_players: int) -> Bools:
 # Gives the model's inputs (rows, inputs), from a table and its number of rows.
 ComputeInputs = Callable[[Native, int], Matrix]
 
-# Witnesses are first sought among so many rows. Most inputs vary within those, and the
-# rest of the block is then compared only on the few inputs that are left.
+# Witnesses are first sought among this many rows. Most inputs vary within those, and
+# the rest of the block is then compared only on the few inputs that are left.
 _FIRST_ROWS = 64
-# Where the witnesses are limited to one block of rows, at least so many are allowed.
+# Where the witnesses are limited to one block of rows, at least this many are allowed.
 _MIN_WITNESSES = 4
 
 

@@ -15,6 +15,12 @@ __all__ = []
 # is also called on every real row, and the base value plus a row's values must give its
 # answer. A failed check raises `UnsupportedModel`, and the engine then falls back on a
 # model-agnostic job.
+#
+# The reading has a "reader" for each tree ensemble or linear model, whose "inputs" are
+# the columns after the pipeline's steps. An "unknown step" is one through which we
+# cannot trace the columns, such as a user's own function. It is "probed": called on
+# masked rows, to find the "player set" that each input depends on. A run calls `begin`
+# and then `solve`, and forecasts its time from the `meter`.
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -224,7 +230,11 @@ class ModelSpecificJob(Job):
     # Solving.
 
     def begin(self, rows: Inputs) -> None:
-        """Raise `UnsupportedModel` if the model has changed since it was read."""
+        """Raise `UnsupportedModel` if the model has changed since it was read.
+
+        A prepared job is kept for later runs, and the user may have refitted the model
+        since.
+        """
         if (
             self._snapshot.has_changed()
             or any(reader.has_changed() for reader in self.readers)
@@ -332,7 +342,11 @@ class ModelSpecificJob(Job):
     # The forecast of a run's time.
 
     def _probing_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time to probe the unknown steps on `n_rows`."""
+        """A rough guess at the time to probe the unknown steps on `n_rows`.
+
+        Probing can take longer than solving, so it counts in the size of a block and in
+        the forecast. It is 0 if no step needs probing on every pair of rows.
+        """
         n_masked_rows = n_rows * self._feature_map.probed_rows_per_row()
         return _SECONDS_PER_PROBED_CELL * n_masked_rows * len(self.problem.player_of)
 

@@ -10,6 +10,12 @@ __all__ = []
 # loops are in `shapbook.trees`, and each class here adapts one for the non-additive
 # solver. All start from the leaves that the masked rows of one explained row and one
 # background row can reach, and build no masked row.
+#
+# That solver serves a "summand" (a term of the sum that a model is) which plain
+# TreeSHAP cannot, as behind a sigmoid link. "Scores" are the raw outputs of its trees
+# and linear models, and a coalition's "worth" is what the links and any loss make of
+# them. A feature of several players has a "version" for each way to mask some of them.
+# A row's "entries" are a value for each player, and then any for pairs of players.
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -63,7 +69,7 @@ class Block(NamedTuple):
 class Kernel(Protocol):
     """An algorithm that the non-additive solver tries on each row."""
 
-    estimator: Estimator
+    estimator: Estimator  # Names the algorithm in the result.
     solves_every_row: bool  # If not, it leaves those that would cost too much.
 
     def solve(self, packed: PackedSummand, block: Block, indices: Ints) -> Ints:

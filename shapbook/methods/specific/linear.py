@@ -13,6 +13,17 @@ __all__ = []
 #
 # Source: Lundberg and Lee, 2017, "A Unified Approach to Interpreting Model
 # Predictions".
+#
+# A "summand" is one term of a model that is a weighted sum, such as a member of an
+# ensemble, or else the whole model. A "reader" is our copy of one base model (a tree
+# ensemble or a linear model). Its "inputs" are the columns that it gets after the
+# pipeline's steps, and its "scores" are its raw outputs, before any link such as the
+# sigmoid. "The library" is the one that the model comes from.
+#
+# The job gives a solver the background with `add_background` and `finish_background`,
+# and then asks for `values` block by block. It checks the background's scores against
+# the model, and sizes its blocks by `estimate_seconds`. A row's "entries" are a value
+# for each player, and then any for pairs of players.
 import numpy as np
 
 from shapbook.inputs import Inputs
@@ -51,7 +62,11 @@ class LinearReader:
         self.columns = [frozenset([j]) for j in range(n_inputs)]
 
     def inputs(self, table: Native) -> Matrix:
-        """The table as 64-bit numbers (rows, inputs). One that is sparse stays so."""
+        """The table as 64-bit numbers (rows, inputs). One that is sparse stays so.
+
+        A wrong width means that we misread the model or its steps. The caller turns
+        that error into a fallback on calling the model.
+        """
         from scipy import sparse
 
         convert = sparse.csr_array if sparse.issparse(table) else np.asarray
@@ -69,13 +84,18 @@ class LinearReader:
         """How far the library's scores may lie from ours: (rows, scores).
 
         A sum rounds by the size of its terms, even where they cancel.
+
+        The job allows this much when it compares our scores with the model's.
         """
         size = abs(inputs) @ np.abs(self.coefficients) + np.abs(self.offset)
         n_epsilons = _MIN_EPSILONS + np.sqrt(inputs.shape[1])
         return np.asarray(n_epsilons * self.epsilon * size + _MIN_ROUNDING)
 
     def has_changed(self) -> bool:
-        """Whether the model's coefficients are no longer those that we copied."""
+        """Whether the model's coefficients are no longer those that we copied.
+
+        The job asks before each run, since the user may have refitted the model.
+        """
         coefficients, _ = self._part.read()
         return not np.array_equal(coefficients, self.coefficients)
 

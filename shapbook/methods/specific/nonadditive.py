@@ -18,6 +18,16 @@ __all__ = []
 #
 # It builds on the search for reachable leaves of Lundberg and others, 2020, "From local
 # explanations to global understanding with explainable AI for trees".
+#
+# A "summand" is one term of a model that is a weighted sum, such as a member of an
+# ensemble, or else the whole model. Its "scores" are the raw outputs of its trees and
+# linear models, and a coalition's "worth" is what the links and any loss make of them.
+# A joint feature has a "version" for each way to mask some of its players. A row's
+# "entries" are a value for each player, and then any for pairs of players.
+#
+# The job gives a solver the background with `add_background` and `finish_background`,
+# and then asks for `values` block by block. It checks the background's scores against
+# the model, and sizes its blocks by `estimate_seconds`.
 from functools import cached_property, partial
 from itertools import chain
 
@@ -190,7 +200,10 @@ class NonAdditiveSolver(SummandSolver):
         return self._for_all_players(values), self._for_all_players(stderr)
 
     def _joint_block_rows(self) -> int:
-        """For how many rows the joint features' versions may be computed at once."""
+        """For how many rows the joint features' versions may be computed at once.
+
+        The limit is memory, since each row has versions for every background row.
+        """
         masked_cells = len(self._joint.coalitions) * _CELLS_PER_MASKED_ROW
         cells_per_pair = max(self._joint.n_versions, masked_cells)
         return items_that_fit(len(self._weights) * cells_per_pair, LARGE_CELLS)
@@ -287,6 +300,8 @@ class NonAdditiveSolver(SummandSolver):
         """The generator for a `row` in this summand, independent of other summands'.
 
         The first summand has the row's own, as a model-agnostic job would.
+
+        The errors of the summands are added as independent ones.
         """
         (rng,) = self._problem.rng(row, self._summand.budget.seed)
         number = self._summand.number
@@ -294,7 +309,11 @@ class NonAdditiveSolver(SummandSolver):
 
     @cached_property
     def _levels(self) -> Array | None:
-        """The background's values in bins. Only a sampler needs them."""
+        """The bin of each player's value in each background row: (rows, players).
+
+        A sampler that cannot visit every background row extrapolates from the rows in
+        the same bin. Exact values need no bins, so they are made on first use.
+        """
         return self._problem.levels(self._problem.background.rows)
 
     # The forecast of a run's time.

@@ -12,6 +12,10 @@ __all__ = []
 # wrong without a sign. So the job sends each real row both through the reading and
 # through the model. If they differ by more than rounding, `UnsupportedModel` is raised,
 # and the engine turns to a model-agnostic method.
+#
+# A base model is one tree ensemble or linear model. Its reader's "inputs" are the
+# columns that it gets after the pipeline's steps, and its "scores" are its raw outputs.
+# A "margin" is how far rounding may put our numbers from the model's own.
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +99,10 @@ class ModelReading:
         self.is_bare = predictor.is_bare()
 
     def inputs(self, table: Native) -> list[Matrix]:
-        """Each reader's inputs (rows, inputs), without calling the final model."""
+        """Each reader's inputs (rows, inputs), without calling the final model.
+
+        It serves the checks of the pipeline's steps, which need no answers.
+        """
         return StepOutputs(table).inputs(self.readers)
 
     def evaluate(self, table: Native) -> Evaluation:
@@ -141,7 +148,12 @@ class ModelReading:
         return margin
 
     def extra_margin(self, answers: Floats) -> Floats:
-        """How much further a sum of values may miss the `answers`: 0 if it is bare."""
+        """The further margin for a model that is not bare, or zeros for one that is.
+
+        The job adds this to the margin when it checks that the base value plus a row's
+        values gives the model's answer. Sums and links add roundings that a bare model
+        does not have.
+        """
         fraction = 0 if self.is_bare else _COMPOSITE_RELATIVE_MARGIN
         return fraction * np.abs(answers)
 

@@ -14,6 +14,13 @@ __all__ = []
 # players is a "joint feature", such as a ratio. For one row and one background row it
 # has 2**k "versions", by which of its players are present. Two are those of the real
 # rows. The others come only from sending masked rows through the pipeline.
+#
+# A "summand" is one term of a model that is a weighted sum, such as a member of an
+# ensemble, or else the whole model. A "reader" is our copy of one base model (a tree
+# ensemble or a linear model). Its "inputs" are the columns that it gets after the
+# pipeline's steps, and its "scores" are its raw outputs, before any link such as the
+# sigmoid. The non-additive solver serves those that plain TreeSHAP cannot, and its
+# "kernels" are compiled loops.
 from itertools import chain
 
 import numpy as np
@@ -99,6 +106,9 @@ class SummandFeatures:
 
         Returns the old number of each player that is left. Player 0 always is, so that
         no game is empty. Each feature must have just one player.
+
+        Sparse tables have very many columns, of which trees use few, and the kernels'
+        work grows with the players.
         """
         used = np.union1d(list(chain(*self.player_sets)), [0]).astype(np.intp)
         new_number = {player: i for i, player in enumerate(used.tolist())}

@@ -12,6 +12,12 @@ __all__ = []
 #
 # Our scores differ from the model's own by rounding. Where a link could blow that up,
 # by a jump or beside huge leaves, each worth is checked as it is computed.
+#
+# A "summand" is one term of a model that is a weighted sum, such as a member of an
+# ensemble, or else the whole model. Each of its base models (a tree ensemble or a
+# linear model) has a "reader", our copy of it, whose "inputs" are the columns after the
+# pipeline's steps. A link is a function such as the sigmoid. `FastPathDeclined` gives
+# up the short cut, so that the whole model is called on masked rows instead.
 from collections.abc import Callable
 
 import numpy as np
@@ -48,7 +54,10 @@ class SummandWorths:
         return [reader.scores(matrix) for reader, matrix in pairs]
 
     def _max_rounding(self, inputs: list[Matrix]) -> Floats:
-        """Each score's largest rounding error, over the rows with these `inputs`."""
+        """Each score's largest rounding error, over the rows with these `inputs`.
+
+        It is how far a score is nudged, in the check for a jump.
+        """
         pairs = zip(self._summand.readers, inputs, strict=True)
         errors = [np.atleast_2d(reader.rounding(matrix)) for reader, matrix in pairs]
         return np.hstack([error.max(axis=0) for error in errors])
@@ -60,7 +69,11 @@ class SummandWorths:
         return weigh(outputs, self._summand.weight)
 
     def add_background(self, inputs: list[Matrix]) -> list[Floats]:
-        """Note a block of background rows, and give each reader's scores for them."""
+        """Note a block of background rows, and give each reader's scores for them.
+
+        The solver needs their scores for the empty coalition, and the job checks them
+        against the model. Their largest rounding error is kept for `begin_block`.
+        """
         scores = self._scores(inputs)
         self._score_blocks.append(np.hstack(scores))
         rounding = self._max_rounding(inputs)

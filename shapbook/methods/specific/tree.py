@@ -19,6 +19,18 @@ __all__ = []
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles". Lundberg and others, 2020, "From local explanations to global
 # understanding with explainable AI for trees".
+#
+# A "summand" is one term of a model that is a weighted sum, such as a member of an
+# ensemble, or else the whole model. A "kernel" is a loop compiled by numba, "scores"
+# are the trees' raw outputs, and "the library" is the one that fitted them. `steps` of
+# a traversal are the nodes of the trees in depth-first order, and are not a pipeline's
+# steps. A row's "entries" are a value for each player, and then any for pairs of
+# players.
+#
+# The job gives a solver the background with `add_background` and `finish_background`,
+# and then asks for `values` block by block. It checks the background's scores against
+# the model, and sizes its blocks by `estimate_seconds`. `UnsupportedModel` makes
+# method="auto" fall back on calling the model on masked rows.
 from collections.abc import Iterator
 
 import numpy as np
@@ -87,6 +99,8 @@ def _rounding_bound(model: Ensemble) -> Floats:
     The library may round after every tree. Such errors mostly cancel, and so grow with
     the root of their number. But beside a large offset all may lean the same way, by
     half an epsilon each.
+
+    `model.spread` bounds the size of the trees' sum.
     """
     n_trees = len(model.roots) / len(np.unique(model.outputs))  # For each score.
     offset = np.abs(model.offset)
@@ -111,7 +125,11 @@ class TreeReader:
         self._rounding = _rounding_bound(self.model)
 
     def inputs(self, table: Native) -> Matrix:
-        """The table's tested features, encoded as the library does: (rows, inputs)."""
+        """The table's tested features, encoded as the library does: (rows, inputs).
+
+        The encoder gives (features, rows), as the kernels want. The transpose is only a
+        view, which the solver turns back.
+        """
         return self.model.encode(table).T
 
     def scores(self, inputs: Matrix) -> Floats:
@@ -119,11 +137,21 @@ class TreeReader:
         return predict(self.model, inputs.T)
 
     def rounding(self, inputs: Matrix) -> Floats:
-        """How far the library's scores may lie from ours: the same for any row."""
+        """How far the library's scores may lie from ours: (scores,).
+
+        The job allows this much when it compares our scores with the model's. The bound
+        comes from the largest leaves, and so holds for any row. `inputs` is unused, and
+        is there because a linear model's reader needs it.
+        """
         return self._rounding
 
     def has_changed(self) -> bool:
-        """Always False: reading again would be slow, and the job keeps a snapshot."""
+        """Always False, since a change to the trees is detected elsewhere.
+
+        The job asks every reader before a run, to catch a refitted model. Reading the
+        trees again would be slow, so that is left to the job's own snapshot of the
+        model.
+        """
         return False
 
 # %% ../../../nbs/inside/methods/specific/tree.ipynb #aeff23b1
@@ -150,6 +178,9 @@ def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
     """The trees' mean scores over their training rows, from the traversal's `steps`.
 
     Raises `UnsupportedModel` if the model has not stored how many rows reached a node.
+
+    That is the base value of path-dependent TreeSHAP. A model without counts has a
+    cover of 0 at every root.
     """
     is_first_step = (steps["depth"] == 1) & (steps["left"] == 1)
     root_splits = steps[is_first_step]["split"]
@@ -187,7 +218,7 @@ class TreeSolver(SummandSolver):
         self._background_scores: list[Floats] = []
 
     def _make_kernels(self, steps: Array) -> None:
-        """Give the shallow trees to one kernel, and the deep ones to another.
+        """Give the shallow trees to a kernel with tables, and the deep ones to another.
 
         `steps` lists a traversal of all the trees. A kernel with no trees is None. This
         also guesses a row's time, for the case that no tree needs the background again.
@@ -246,7 +277,10 @@ class TreeSolver(SummandSolver):
             self._shallow.fill(threads)
 
     def _encode(self, rows: Inputs) -> Array:
-        """The trees' features (features, rows), after `rows` pass the pipeline."""
+        """The trees' features (features, rows), after `rows` pass the pipeline.
+
+        It is for background rows whose encoding was not kept.
+        """
         (inputs,) = StepOutputs(rows.native()).inputs(self._summand.readers)
         return np.asarray(inputs.T)
 
