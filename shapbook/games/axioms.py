@@ -9,8 +9,9 @@ __all__ = ['banzhaf', 'check_axioms']
 # A *rule* gives each player of a game a payoff. Only the Shapley value satisfies all of
 # efficiency, dummy, symmetry and additivity. To test a rule against an axiom, we change
 # the user's game so that the axiom applies, say by making one player a dummy, and look
-# at the payoffs. A game is held as its 2**n worths in binary order: the coalition at
-# index i, its *bitmask*, holds player j if bit j of i is set.
+# at the payoffs. A coalition's *worth* is what its members make together. A game is
+# held as its 2**n worths in binary order: the coalition at index i, its *bitmask*,
+# holds player j if bit j of i is set.
 #
 # Source: Shapley, 1953, "A Value for n-Person Games".
 from collections.abc import Callable, Iterator, Mapping
@@ -169,6 +170,8 @@ def _verdict(
     """Whether an axiom holds, and if not, the first fault found and its game.
 
     `starting_games` holds the worths to start from, by the words that describe them.
+
+    The result is one row of the table that `check_axioms` returns.
     """
     for description, worths in starting_games.items():
         for fault, faulty_worths in _AXIOMS[axiom](tester, worths):

@@ -9,8 +9,8 @@ __all__ = ['shapley']
 # Among n players, a player's Shapley value is the weighted sum of their marginal
 # contributions v(S + player) - v(S), over all coalitions S of the others. The weight of
 # S is |S|! (n - |S| - 1)! / n!: the fraction of all permutations in which exactly the
-# members of S come before the player. Worths are in binary order: the coalition at
-# index i holds player j if bit j of i is set.
+# members of S come before the player. The *worths* v(S) are in binary order: the
+# coalition at index i holds player j if bit j of i is set.
 #
 # Source: Shapley, 1953, "A Value for n-Person Games".
 from math import comb, lcm
@@ -38,7 +38,10 @@ def shapley_weights(n_players: int, scale: float = 1) -> Floats:
 
 # %% ../../nbs/03_exact.ipynb #bbdb564b
 def _coalition_sizes(n_players: int) -> Array:
-    """The number of players in each of the 2**n_players coalitions, in binary order."""
+    """The number of players in each of the 2**n_players coalitions, in binary order.
+
+    A coalition's Shapley weight depends only on its size, and is looked up by it.
+    """
     sizes = np.zeros(1, dtype=np.uint8)
     for _ in range(n_players):  # A new player repeats the list, with one member more.
         sizes = np.concatenate([sizes, sizes + np.uint8(1)])

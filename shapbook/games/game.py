@@ -32,7 +32,10 @@ Coalition = frozenset[Any]
 
 # %% ../../nbs/01_games.ipynb #0bcf7aa4
 def all_coalitions(n_players: int) -> Bools:
-    """Every coalition in binary order, as an array (2**n_players, n_players)."""
+    """Every coalition in binary order, as an array (2**n_players, n_players).
+
+    It is the order in which the exact formulas expect a game's worths.
+    """
     present = np.zeros((2**n_players, n_players), dtype=bool)
     for player in range(n_players):
         # A player is out for a run of 2**player rows, in for the next, and so on.
@@ -47,6 +50,7 @@ def _checked_players(players: Iterable[Player]) -> tuple[Player, ...]:
         raise TypeError(f"players must be a list of names or a range, not {players!r}.")
     if isinstance(players, set | frozenset):
         players = sorted(players, key=repr)  # A set's order changes from run to run.
+    # NumPy's strings become plain ones, so that messages show them as 'Alice'.
     names = tuple(
         player.item() if isinstance(player, np.str_) else player for player in players
     )
@@ -232,7 +236,11 @@ _PLAYERS_PER_BLOCK = 14
 
 
 def players_of(game: Game) -> pd.Index:
-    """The index of a result with an entry for each player. Raises if it is no Game."""
+    """The index of a result with an entry for each player. Raises if it is no Game.
+
+    Functions of a game call it early, so a wrong argument gets a clear error. A player
+    named by a tuple stays one label, and makes no MultiIndex.
+    """
     if not isinstance(game, Game):
         raise TypeError(
             f"game must be a Game, not a {type(game).__name__}. "
@@ -267,6 +275,8 @@ def gains(worths: Floats, player: int) -> Floats:
 
     `worths` is (2**n, ...) and the result (2**(n - 1), ...), both in binary order. Any
     further axes hold separate games.
+
+    The Shapley value, the Banzhaf value and interactions are all means of these.
     """
     n_contributions = len(worths) // 2
     game_axes = worths.shape[1:]

@@ -9,7 +9,8 @@ __all__ = ['sample_shapley']
 # A Shapley value is a player's mean marginal contribution over all permutations, so the
 # mean over random ones estimates it. Each is paired with its reverse. The errors of
 # an *antithetic pair* tend to cancel, and its mean counts as one sample. A permutation
-# is held as the players' *ranks*: 0 for the first to arrive, 1 for the next.
+# is held as the players' *ranks*: 0 for the first to arrive, 1 for the next. A
+# coalition's *worth* is what the game says that its members make together.
 #
 # Source: Castro, Gómez and Tejada, 2009, "Polynomial calculation of the Shapley value
 # based on sampling". For antithetic pairs: Mitchell, Cooper, Frank and Holmes, 2022,
@@ -71,8 +72,8 @@ def _mean_and_stderr(batches: Iterator[Floats]) -> tuple[Floats, Floats]:
     """Each player's mean and standard error, from batches (samples, players).
 
     Only running sums are kept. A player whose samples all agree may still matter in a
-    rare permutation. So their error is how far one unusual sample would move the mean,
-    as unusual as any that was seen for another player.
+    rare permutation. So their error is how far the mean would move if one sample were
+    off by the largest gap seen for any player.
     """
     n_samples = 0
     for batch in batches:

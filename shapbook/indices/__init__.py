@@ -6,8 +6,14 @@
 __all__ = []
 
 # %% ../../nbs/inside/indices/index.ipynb #c3e52f62
-# Solvers and kernels fill one array of shape (entries, outputs) for each explained row.
-# Its first entries are always the players' values. An index may add more after them.
+# An "index" is what the user asks of a game. The code that plans, solves and collects
+# an explanation asks an `Index` whatever depends on that, and so needs no branch for
+# each kind. A "worth" is the model's output for one coalition, and a "formula" writes
+# the index as a weighted sum of worths. A "budget" counts the rows sent to the model.
+#
+# Solvers and the compiled tree algorithms fill one array of shape (entries, outputs)
+# for each explained row. Its first entries are always the players' values. An index may
+# add more after them.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -57,14 +63,24 @@ class Index(ABC):
 
     @abstractmethod
     def exact_cost(self, differs: Bools) -> float:
-        """How many worths all the games need, besides the empty and the full one."""
+        """How many worths all the games need, besides the empty and the full one.
+
+        It is compared with the budget, to choose between exact values and sampling.
+        """
 
     @abstractmethod
     def formulas(self, differs: Bools) -> Iterator[GamesOfOneShape]:
-        """Sort the games by their formula. Those with only dummies are left out."""
+        """Sort the games by their formula. Those with only dummies are left out.
+
+        The exact solver then evaluates each formula once for all the games that share
+        it.
+        """
 
     def n_entries(self, n_players: int) -> int:
-        """How many numbers one game has for each output."""
+        """How many numbers one game has for each output.
+
+        Solvers size their arrays by it.
+        """
         return n_players
 
     def with_extra_entries(
@@ -74,19 +90,33 @@ class Index(ABC):
 
         `players` (games, d) and `coefficients` (coalitions, d) each get one more column
         for each further entry. `present` (coalitions, d) holds the coalitions.
+
+        The exact solver thus gets interactions from the same worths as the values. By
+        default there are no further entries.
         """
         return players, coefficients
 
     def fill_derived_entries(self, entries: Floats, n_players: int) -> None:
-        """Fill in the `entries` (games, entries, outputs) that follow from others."""
+        """Fill in the `entries` (games, entries, outputs) that follow from others.
+
+        The exact solver calls it last. Only interactions have any: the main effects.
+        """
         return None
 
     def pair_entries(self, n_players: int) -> Ints | None:
-        """For tree kernels: the entry of each pair of players, if pairs have any."""
+        """Where TreeSHAP writes each pair of players: entries, as (players, players).
+
+        None tells the tree algorithms to skip interactions.
+        """
         return None
 
     def base_error_shares(self, n_players: int) -> Floats:
-        """How far each entry moves when the empty coalition's worth is off by 1."""
+        """How far each entry moves when the empty coalition's worth is off by 1.
+
+        If the masker draws at random, the base value is an estimate, and these factors
+        carry its error into each entry's. Only their sizes matter. For a player's value
+        the factor is the full coalition's coefficient.
+        """
         (games,) = self.formulas(np.ones((1, n_players), dtype=bool))
         shares = np.zeros(n_players)
         shares[games.players[0]] = games.formula.full_coefficients
@@ -102,11 +132,17 @@ class Index(ABC):
         """
 
     def n_unknowns(self, n_players: Ints) -> Ints:
-        """How many coefficients a regression must fit, for games of these sizes."""
+        """How many coefficients a regression must fit, for games of these sizes.
+
+        The regression samplers draw coalitions in proportion to it.
+        """
         return n_players
 
     def rows_per_sample(self, n_players: int, rows_per_worth: int) -> int:
-        """The model rows of one sample: here, a permutation and its reverse."""
+        """The model rows of one sample: here, a permutation and its reverse.
+
+        The default budget is a multiple of it.
+        """
         return 2 * (n_players + 1) * rows_per_worth
 
     def small_budget(self, n_players: int) -> int:
@@ -116,13 +152,20 @@ class Index(ABC):
     # The result.
 
     def details(self, players: Sequence[Name]) -> Details:
-        """What an explanation's `details` should record of this index."""
+        """What an explanation's `details` should record of this index.
+
+        By default nothing. Owen values record their hierarchy.
+        """
         return Details()
 
     def extra_shapes(
         self, n_players: int, n_outputs: int
     ) -> dict[str, tuple[int, ...]]:
-        """A result's arrays beyond an `Explanation`'s, and one row's shape in each."""
+        """A result's arrays beyond an `Explanation`'s, and one row's shape in each.
+
+        They are used to check that a result fits in memory, and to allocate it. Only
+        interactions have any.
+        """
         return {}
 
     def extra_arrays(
@@ -135,14 +178,24 @@ class Index(ABC):
         """Turn some rows' `entries` into those arrays, with the players in `order`.
 
         It yields an array's name, a slice of the rows, and the array's values for them.
+
+        The caller writes them into the result as rows are solved. By default there are
+        none.
         """
         return iter(())
 
     def result(self, explanation: Explanation, arrays: Mapping[str, Floats]) -> Result:
-        """What the user gets, from the players' values and the extra `arrays`."""
+        """What the user gets, from the players' values and the extra `arrays`.
+
+        By default the explanation is all of it. Interactions wrap it with their
+        matrices.
+        """
         return explanation
 
     def explanation_in(self, result: Result) -> Explanation:
-        """The players' values in a `result`."""
+        """The players' values in a `result`.
+
+        The final checks, such as that the values add up, can then read any result.
+        """
         assert isinstance(result, Explanation)
         return result

@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/inside/indices/formulas.ipynb #6cf3ff1c
+# A "worth" is the model's output for one coalition. Each background row has a game of
+# its own, and the exact solver applies one formula to all the games of the same shape.
+# A `Hierarchy` is nested tuples of players: the "unions" whose members arrive together.
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -49,6 +52,8 @@ def owen_formula(hierarchy: Hierarchy) -> Formula:
 
     A hierarchy with no nesting gives the Shapley values. A small formula holds its
     terms as one batch. A large one generates them anew for each use.
+
+    It is cached, since the same few shapes recur for every explained row.
     """
     n_players = len(leaves(hierarchy))
     full_coefficients = shares(hierarchy, n_players)

@@ -14,6 +14,10 @@ __all__ = []
 # One row's entries are the p Shapley values, then the p (p - 1) / 2 pairs, and then the
 # p main effects.
 #
+# The methods override those of `Index`, through which the solvers and the code that
+# builds a result learn what to compute. A "worth" is the model's output for one
+# coalition, and a "budget" counts the rows sent to the model.
+#
 # Source: Lundberg, Erion and Lee (2018), "Consistent Individualized Feature Attribution
 # for Tree Ensembles".
 from collections.abc import Iterator, Mapping
@@ -32,9 +36,10 @@ from shapbook.utils.types import Bools, Floats, Ints
 # %% ../../nbs/inside/indices/interactions.ipynb #c749e4ca
 @lru_cache(maxsize=4)
 def pair_entries(n_players: int) -> Ints:
-    """The entry that holds each place of the matrix: (players, players).
+    """Which entry holds each place of the matrix: (players, players).
 
-    The array is cached, so never write to it.
+    Indexing a row's flat entries with it gives that row's matrix. The array is cached,
+    so never write to it.
     """
     entries = np.empty((n_players, n_players), np.intp)
     first, second = np.triu_indices(n_players, 1)
@@ -49,6 +54,9 @@ def _with_main_effects(matrices: Floats, values: Floats) -> Floats:
     """Set the diagonal of `matrices`, so that their lines add up to the `values`.
 
     The shapes are (rows, players, players, outputs) and (rows, players, outputs).
+
+    It works in place. Whichever solver filled the entries, the user's matrices then add
+    up exactly.
     """
     players = np.arange(values.shape[1])
     matrices[:, players, players] = 0
@@ -62,6 +70,8 @@ def _pair_coefficients(present: Bools) -> Floats:
     A coalition counts positively if it has both of a pair or neither, and negatively if
     it has one. Its weight is the Shapley weight of its other members, in a game where
     the pair is one player.
+
+    With these, the exact solver gets the pairs from the worths that it already has.
     """
     n_players = present.shape[1]
     # By a coalition's size, and by how many of the pair it has.
@@ -81,33 +91,45 @@ class InteractionValues(SymmetricIndex):
     name = "interactions"
     grouping_options = "groups="
     result_outgrows_rows = True
-    # A booster takes about a second for this many rows.
+    # A gradient-boosted model takes about a second for this many rows.
     max_default_rows = 2**19
 
     def n_entries(self, n_players: int) -> int:
-        """The Shapley values, the pairs and the main effects."""
+        """The length of a solver's result: Shapley values, pairs and main effects."""
         return n_players * (n_players + 3) // 2
 
     def with_extra_entries(
         self, n_players: int, players: Ints, present: Bools, coefficients: Floats
     ) -> tuple[Ints, Floats]:
-        """Append a column for each pair: its entry, and its coefficients."""
+        """Append a column for each pair: its entry, and its coefficients.
+
+        The exact solver's formula for Shapley values then gives the pairs too.
+        `players` is (games, d), and `present` and `coefficients` are (coalitions, d).
+        """
         first, second = np.triu_indices(present.shape[1], 1)
         pairs = pair_entries(n_players)[players[:, first], players[:, second]]
         all_coefficients = np.hstack([coefficients, _pair_coefficients(present)])
         return np.hstack([players, pairs]), all_coefficients
 
     def fill_derived_entries(self, entries: Floats, n_players: int) -> None:
-        """Set the main effects, which are still 0, to what the pairs leave over."""
+        """Set the main effects, which are still 0, to what the pairs leave over.
+
+        The exact solver calls it last, as its formula gives only the values and pairs.
+        """
         matrices = entries[:, pair_entries(n_players)]
         entries[:, -n_players:] = entries[:, :n_players] - matrices.sum(axis=2)
 
     def pair_entries(self, n_players: int) -> Ints:
-        """The entry that holds each place of the matrix: (players, players)."""
+        """Where TreeSHAP writes each pair: its entry, as (players, players)."""
         return pair_entries(n_players)
 
     def base_error_shares(self, n_players: int) -> Floats:
-        """The empty coalition counts in the pairs and the main effects too."""
+        """How far each entry moves when the empty coalition's worth is off by 1.
+
+        If the base value is only estimated, these factors carry its error into each
+        entry's. The empty coalition has the weight 1 / (2 (p - 1)) in a pair, and a
+        main effect has that of its value and of its p - 1 pairs.
+        """
         in_values = super().base_error_shares(n_players)
         n_pairs = n_players * (n_players - 1) // 2
         in_pairs = np.full(n_pairs, 0.5 / max(n_players - 1, 1))
@@ -115,21 +137,35 @@ class InteractionValues(SymmetricIndex):
         return np.concatenate([in_values, in_pairs, in_main_effects])
 
     def n_unknowns(self, n_players: Ints) -> Ints:
-        """The regression has a coefficient for each pair."""
+        """The regression has a coefficient for each pair.
+
+        The sampler draws coalitions in proportion to that number.
+        """
         return n_players * (n_players - 1) // 2
 
     def rows_per_sample(self, n_players: int, rows_per_worth: int) -> int:
-        """One regression: about three coalitions for each pair of players."""
+        """The model rows of one sample, which here is one regression.
+
+        That is about three coalitions for each pair of players. The default budget is a
+        multiple of it.
+        """
         return 3 * n_players * (n_players + 1) * rows_per_worth // 2
 
     def small_budget(self, n_players: int) -> int:
-        """Eight times the least budget, which is p (p + 1)."""
+        """A budget for a rough estimate, to suggest to the user of a slow run.
+
+        It is eight times the least that can work, which is p (p + 1).
+        """
         return 8 * n_players * (n_players + 1)
 
     def extra_shapes(
         self, n_players: int, n_outputs: int
     ) -> dict[str, tuple[int, ...]]:
-        """A matrix for each row, and one of standard errors."""
+        """A matrix for each row, and one of standard errors.
+
+        These shapes are used to check that the result fits in memory, and to allocate
+        it.
+        """
         matrix = (n_players, n_players, n_outputs)
         return {"matrices": matrix, "matrix_stderr": matrix}
 
@@ -140,7 +176,11 @@ class InteractionValues(SymmetricIndex):
         n_players: int,
         order: Ints | slice,
     ) -> Iterator[tuple[str, slice, Floats]]:
-        """Unfold the entries into matrices, a few rows at a time to stay in cache."""
+        """Unfold the entries into matrices, a few rows at a time to stay in cache.
+
+        It yields the name of a result's array, a slice of the rows, and the numbers to
+        write there, with the players in `order`.
+        """
         places = pair_entries(n_players)[order][:, order]
         rows_at_once = items_that_fit(places.size * entries.shape[2], CACHE_CELLS)
         for rows in slices(len(entries), rows_at_once):
@@ -151,11 +191,11 @@ class InteractionValues(SymmetricIndex):
                 yield "matrix_stderr", rows, stderr[rows].take(places, axis=1)
 
     def result(self, explanation: Explanation, arrays: Mapping[str, Floats]) -> Result:
-        """The matrices, with the Shapley values that they split."""
+        """What the user gets: the matrices, with the Shapley values that they split."""
         return Interactions(arrays["matrices"], explanation, arrays["matrix_stderr"])
 
     def explanation_in(self, result: Result) -> Explanation:
-        """The Shapley values that the matrices split."""
+        """The Shapley values that the matrices split, for a run's final checks."""
         assert isinstance(result, Interactions)
         return result.explanation()
 

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/indices/owen.ipynb #80e5220b
+# A "union" is a group of players who always arrive together. A `Hierarchy` is nested
+# tuples of the players' positions. Each background row has a game of its own, in which
+# a player who does not differ from the explained row is a dummy: `differs` has the
+# shape (background rows, players). The methods override those of `Index`, through which
+# the solvers learn what to compute.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
@@ -42,7 +47,10 @@ def _without_dummies(
 
 
 def _renumbered(union: Hierarchy, numbers: Iterator[int]) -> Hierarchy:
-    """`union` with its players replaced by the next `numbers`, from left to right."""
+    """`union` with its players replaced by the next `numbers`, from left to right.
+
+    Hierarchies of one shape then compare equal, and so share a formula.
+    """
     return tuple(
         _renumbered(member, numbers) if isinstance(member, tuple) else next(numbers)
         for member in union
@@ -50,7 +58,10 @@ def _renumbered(union: Hierarchy, numbers: Iterator[int]) -> Hierarchy:
 
 
 def _with_names(union: "int | Hierarchy", players: Sequence[Name]) -> object:
-    """`union` as nested lists of the players' names, as a user would write it."""
+    """`union` as nested lists of the players' names, as a user would write it.
+
+    The result's `details` show it.
+    """
     if isinstance(union, tuple):
         return [_with_names(member, players) for member in union]
     return str(players[union])
@@ -73,7 +84,11 @@ class OwenValues(Index):
     def bound(
         self, players: Sequence[Name], cluster: Callable[[], Hierarchy]
     ) -> "OwenValues":
-        """These Owen values, with a hierarchy of the positions of `players`."""
+        """These Owen values, with a hierarchy of the positions of `players`.
+
+        The user's names can be checked only once the players are known. For "auto",
+        `cluster` finds the hierarchy from the background.
+        """
         if isinstance(self.unions, str) and self.unions == "auto":
             hierarchy = read_hierarchy([cluster()], range(len(players)), "hierarchy")
         else:
@@ -81,11 +96,19 @@ class OwenValues(Index):
         return OwenValues(self.unions, hierarchy)
 
     def exact_cost(self, differs: Bools) -> float:
-        """The coalitions that split at most one union at each level, over all games."""
+        """The coalitions that split at most one union at each level, over all games.
+
+        Their number is compared with the budget, to choose between exact values and
+        sampling.
+        """
         return float(count_coalitions(self.hierarchy, differs).sum())
 
     def formulas(self, differs: Bools) -> Iterator[GamesOfOneShape]:
-        """Games share a formula if the hierarchy has one shape without dummies."""
+        """Group the games whose hierarchies have one shape, once the dummies have left.
+
+        A formula writes the values as a weighted sum over coalitions. The exact solver
+        applies each to all its games at once.
+        """
         rows_by_pattern = defaultdict(list)
         for background_row in np.flatnonzero(differs.any(axis=1)).tolist():
             rows_by_pattern[differs[background_row].tobytes()].append(background_row)
@@ -104,7 +127,10 @@ class OwenValues(Index):
             yield GamesOfOneShape(owen_formula(shape), table[:, 0], table[:, 1:])
 
     def random_permutations(self, n_players: int, count: int, rng: Rng) -> Ints:
-        """Random orders that keep each union's members together: (count, players)."""
+        """Random orders that keep each union's members together: (count, players).
+
+        With these, permutation sampling estimates Owen values and not Shapley values.
+        """
         return random_orders(self.hierarchy, count, rng)
 
     def details(self, players: Sequence[Name]) -> Details:

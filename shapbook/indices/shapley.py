@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/indices/shapley.ipynb #79ce163c
+# Each background row has a game of its own, in which a player who does not differ from
+# the explained row is a dummy: `differs` has the shape (background rows, players). A
+# "worth" is the model's output for one coalition. The methods override those of
+# `Index`, through which the solvers learn what to compute.
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,9 +25,11 @@ _MAX_COUNTED_PLAYERS = 200
 
 
 def count_worths(game_sizes: Ints) -> float:
-    """How many worths exact Shapley values need, for games of so many players.
+    """How many worths exact Shapley values need, for games of these sizes in all.
 
     The empty and the full coalition are not counted, since their worths are known.
+
+    The count is compared with the budget, to choose between exact values and sampling.
     """
     return float((2.0 ** game_sizes.clip(1, _MAX_COUNTED_PLAYERS) - 2).sum())
 
@@ -34,11 +40,19 @@ class SymmetricIndex(Index):
     is_symmetric = True
 
     def exact_cost(self, differs: Bools) -> float:
-        """Every coalition of the players who differ, for each background row."""
+        """Every coalition of the players who differ, for each background row.
+
+        Their number decides whether exact values fit the budget.
+        """
         return count_worths(differs.sum(axis=1))
 
     def formulas(self, differs: Bools) -> Iterator[GamesOfOneShape]:
-        """Games with the same number of players who differ share one formula."""
+        """Games with the same number of players who differ share one formula.
+
+        A formula writes the values as a weighted sum of worths. The exact solver
+        applies each to all its games at once. That of Owen values serves, since without
+        nesting they are the Shapley values.
+        """
         game_sizes = differs.sum(axis=1)
         for size in sorted({*game_sizes.tolist()} - {0}):
             (background_rows,) = (game_sizes == size).nonzero()
@@ -47,7 +61,10 @@ class SymmetricIndex(Index):
             yield GamesOfOneShape(formula, background_rows, players)
 
     def random_permutations(self, n_players: int, count: int, rng: Rng) -> Ints:
-        """Uniformly random orders of the players: (count, players)."""
+        """Uniformly random orders of the players: (count, players).
+
+        Permutation sampling averages the marginal contributions along them.
+        """
         return rng.permuted(np.tile(np.arange(n_players), (count, 1)), axis=1)
 
 

@@ -11,6 +11,11 @@ __all__ = []
 # stratified sampling. If not, rows are drawn without replacement, by systematic
 # sampling with probability proportional to weight. A drawn row then counts by its
 # Horvitz-Thompson weight. Either way the budget is a hard limit.
+#
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. `game.empty` holds the background rows' predictions,
+# `game.base` their mean, and `game.spent` the model rows of the budget that went to
+# other work.
 from typing import NamedTuple
 
 import numpy as np
@@ -70,11 +75,12 @@ def _apportion(wishes: Floats, costs: Ints, max_worths: int, rng: Rng) -> Ints:
 
 # %% ../../nbs/inside/solvers/allocation.ipynb #5437c438
 # The next three were tuned by trial. They trade the error of the values against how
-# well that error is known. We want so many background rows to have a second sample,
+# well that error is known. We want this many background rows to have a second sample,
 _REPEATED_ROWS = 40
 # and at least this fraction of them.
 _MIN_REPEATED_FRACTION = 0.1
-# Among so few background rows, leaving one out costs more than second samples tell.
+# With this many background rows or fewer, leaving one out costs more than second
+# samples tell.
 _FEW_BACKGROUND_ROWS = 32
 # Every row wishes for this much more, so that a leftover budget is always spent.
 _MIN_WISH = 1e-9
@@ -137,8 +143,9 @@ def allocate(
     return Allocation(drawn, 1 + n_extra, probabilities[drawn])
 
 # %% ../../nbs/inside/solvers/allocation.ipynb #2a53472b
-# A background row is boosted if its prediction is more than so many standard deviations
-# from the mean. It was tuned by trial. The boosts take at most a seventh of a sample.
+# A background row is boosted if its prediction is more than this many standard
+# deviations from the mean. It was tuned by trial. The boosts take at most a seventh of
+# a sample.
 _OUTLIER_DEVIATIONS = 2.5
 
 

@@ -14,6 +14,9 @@ __all__ = []
 # range. The spread between batches gives the standard error. Deep trees solve each
 # batch exactly, through `sample_background`. Sparse rows sample permutations against
 # each, and drive a `BackgroundSampler` themselves, since they must wait for the model.
+#
+# An explained row's "total" is its prediction less the base value. `tol` is the largest
+# standard error that the user accepts, as a fraction of the row's largest value.
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -14,6 +14,10 @@ __all__ = []
 # depends only on their sizes and on how many members they share. Starting from a random
 # design, we swap one member of a coalition for an outsider wherever it lowers that sum.
 # Sizes stay the same, so the design can still be calibrated, and stays unbiased.
+#
+# A "design" is a fixed list of pairs, each a coalition and its complement, with its
+# regression solved in advance. `present` (pairs, players) holds the smaller half of
+# each. A "worth" is the model's output for one coalition.
 import numpy as np
 
 from shapbook.solvers import one_thread
@@ -35,6 +39,8 @@ def _error_covariances(present: Bools) -> Floats:
     The axes are one's size less 1, the other's size less 1, and their shared members
     plus 1. Presence is written as a sign, +1 or -1, and the game is taken to be the
     product of three random players' signs.
+
+    The search for swaps looks its criterion up in this table.
     """
     n_players = present.shape[1]
     sizes = np.arange(1, n_players // 2 + 1)
@@ -70,7 +76,8 @@ def _error_covariances(present: Bools) -> Floats:
 
 # %% ../../nbs/inside/solvers/balanced_designs.ipynb #bcaa67b4
 # A sweep offers each coalition one swap. More sweeps balance better, and take longer.
-# There are at most so many, and each goes in so many parts. Both were tuned by trial.
+# These are the most sweeps, and the parts in which each is made. Both were tuned by
+# trial.
 _MAX_SWEEPS = 24
 _PARTS_PER_SWEEP = 8
 # A sweep costs the square of the pairs, so a design with more than this gets fewer.
@@ -110,7 +117,11 @@ def _swap(members: Floats, rows: Ints, leavers: Ints, covariances: Floats) -> No
 
 
 def balance(present: Bools, rng: Rng) -> Bools:
-    """Coalitions of the same sizes as those `present`, whose errors cancel better."""
+    """Coalitions of the same sizes as those `present`, whose errors cancel better.
+
+    This is the exchange algorithm, which `make_design` runs before it fixes the
+    weights.
+    """
     members = present.astype(float)
     covariances = _error_covariances(present)
     affordable_sweeps = _MAX_SWEEPS * _MAX_PAIRS_FOR_ALL_SWEEPS**2 // len(members) ** 2

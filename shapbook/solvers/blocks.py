@@ -11,6 +11,14 @@ __all__ = []
 # advance. A "block" is one design, evaluated against one background row, with the
 # players who differ from that row assigned to its columns at random. That assignment is
 # all that is random in a block. A design's "width" is its number of columns.
+#
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. The "odd part" of a pair is half of a coalition's worth less
+# its complement's, and the "even part" is their mean. A player is "live" for a
+# background row if it differs from the explained row there, and otherwise is a dummy. A
+# row's "total" is what its values must add up to. A function that returns `Asking` or
+# `Solving` is a generator: it yields requests for coalitions, and is sent their worths.
+# A game is "noisy" if its masker draws at random.
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -30,6 +38,8 @@ def assign_columns(game: RowGame, background_rows: Ints, width: int, rng: Rng) -
 
     There is one block for each of `background_rows`. The players who differ from it get
     columns, and dummies fill any that are left. The others get `width`, for no column.
+
+    A fixed design gives an unbiased estimate only over this random assignment.
     """
     live_first = np.argsort(~game.differs[background_rows], axis=1, kind="stable")
     player_in_column = rng.permuted(live_first[:, :width], axis=1)
@@ -39,7 +49,10 @@ def assign_columns(game: RowGame, background_rows: Ints, width: int, rng: Rng) -
 
 
 def by_player(by_column: Floats, column_of: Ints) -> Floats:
-    """Rearrange (blocks, columns, outputs) by player. One without a column gets 0."""
+    """Rearrange (blocks, columns, outputs) by player. One without a column gets 0.
+
+    This undoes the random assignment `column_of`, so that blocks can be averaged.
+    """
     padded = np.concatenate([by_column, np.zeros_like(by_column[:, :1])], axis=1)
     return padded[np.arange(len(column_of))[:, None], column_of]
 
@@ -81,9 +94,10 @@ def make_efficient(game: RowGame, background_rows: Ints, values: Floats) -> Floa
     return np.asarray(is_live * (values + equal_share[:, None]))
 
 # %% ../../nbs/inside/solvers/blocks.ipynb #74f15928
-# A design of at most so many cells can be good or bad by chance, which its residuals
-# would not show. So one of so many variants is drawn. Both were tuned by trial: more
-# variants average that chance out better, but each has to be calibrated.
+# A design of at most this many cells (pairs times columns) can be good or bad by
+# chance, which its residuals would not show. So one of several variants is drawn. Both
+# were tuned by trial: more variants average that chance out better, but each has to be
+# calibrated.
 _SMALL_DESIGN_CELLS = 2**12
 _N_VARIANTS = 8
 
@@ -124,8 +138,8 @@ def fit_blocks(
 # A block may grow by this factor, if it then holds every pair and so is exact. It was
 # tuned by trial: a larger factor takes more of the budget from the other rows' blocks.
 _MAX_GROWTH_TO_EXACT = 1.5
-# Designs are costly to make, so their shapes are kept few. Widths are rounded up to so
-# many binary digits, and the number of pairs doubles in so many steps.
+# Designs are costly to make, so their shapes are kept few. Widths are rounded up to a
+# few significant binary digits, and the number of pairs takes a few steps to double.
 _WIDTH_DIGITS = 4
 _STEPS_PER_DOUBLING = 4
 _N_STEPS = 100  # That is far beyond any budget.
@@ -136,18 +150,26 @@ _MAX_COUNTED_PLAYERS = 60
 class BlockSizes(NamedTuple):
     """The shape of a block for each of some background rows."""
 
+    # The columns of each row's design, and its pairs of coalitions.
     widths: Ints
     n_pairs: Ints
     # True where a block holds every pair of a game without noise.
     is_exact: Bools
 
     def of_rows(self, rows: Ints) -> "BlockSizes":
-        """The shapes for only these `rows`."""
+        """The shapes for only these `rows`.
+
+        It keeps the shapes in step with the background rows that were drawn.
+        """
         return BlockSizes(self.widths[rows], self.n_pairs[rows], self.is_exact[rows])
 
 
 def _block_widths(game_sizes: Ints) -> Ints:
-    """Round the games' sizes up to a few widths, but not past the largest."""
+    """Round the games' sizes up to a few widths, but not past the largest.
+
+    Each width needs a design of its own, which is costly to make. Dummies fill the
+    spare columns.
+    """
     n_digits = np.frexp(game_sizes)[1]
     step = 2 ** np.maximum(n_digits - _WIDTH_DIGITS, 0)
     rounded_up = (game_sizes + step - 1) // step * step

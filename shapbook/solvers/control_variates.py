@@ -18,6 +18,12 @@ __all__ = []
 #
 # The constants were tuned by trial: see `make bench BENCH="sampling coverage"`.
 #
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. Only the players who differ from a background row play in its
+# game, and a block's "width" is its number of columns. A function that returns `Asking`
+# or `Solving` is a generator: it yields requests for coalitions, and is sent their
+# worths.
+#
 # Source of the surrogate's form: Fumagalli and others (2026), "An Odd Estimator for
 # Shapley Values".
 from functools import partial
@@ -76,8 +82,9 @@ def _cross_fit(
     return make_efficient(game, block_rows, values)
 
 # %% ../../nbs/inside/solvers/control_variates.ipynb #1297b733
-# A player's variance borrows so many degrees of freedom from each of at most so many
-# other players. Borrowing more gives steadier errors, which fit each player less well.
+# The degrees of freedom that a player's variance borrows from each other player, and
+# the most players who lend. Borrowing more gives steadier errors, which fit each player
+# less well.
 _DOF_PER_LENDER = 0.75
 _MAX_LENDERS = 16
 
@@ -113,18 +120,20 @@ _MIN_PAIRS_PER_PLAYER = 1.5
 # The most pairs in a block of the widest game. Larger ones are slow to balance.
 _MAX_PAIRS = 512
 # One background row gets a single plain regression if the budget is within this factor
-# of every coalition, and there are over so many. Two blocks would repeat many pairs.
+# of the cost of every coalition, since two blocks would repeat many pairs.
 _NEARLY_ALL_FACTOR = 1.6
+# That rule applies only to games with more coalitions than this.
 _MIN_WORTHS_FOR_ONE_BLOCK = 4096
-# Beyond so many differing players, balancing a design takes seconds.
+# Beyond this many differing players, balancing a design takes seconds.
 _MAX_PLAYERS = 256
 
 
 def _prefers_one_block(game: RowGame, max_worths: int, cost_of_two: int) -> bool:
     """Whether a game with one background row is better served by plain Kernel SHAP.
 
-    That is so if one block fits `max_worths` and two do not, or if one could hold most
-    of the pairs that exist.
+    One block must fit in `max_worths`. It is then preferred if two, which take
+    `cost_of_two` worths, do not fit. It is also preferred if the game has more than
+    4,096 coalitions and one block could hold most of them, as two would repeat many.
     """
     if len(game.weights) > 1:
         return False

@@ -15,6 +15,9 @@ __all__ = []
 # this holds in the sample too. That makes the estimate unbiased, if the players are
 # assigned to the design's columns at random. A design depends on no model, and is kept.
 #
+# A "worth" is the model's output for one coalition. A "stratum" is all the pairs whose
+# smaller half has one size. A game's "total" is what its values must add up to.
+#
 # Sources: Musco and Witter (2025), "Provably Accurate Shapley Value Estimation via
 # Leverage Score Sampling"; Covert and Lee (2021), "Improving KernelSHAP: Practical
 # Shapley Value Estimation Using Linear Regression".
@@ -34,8 +37,8 @@ from shapbook.utils.types import Bools, Floats, Ints, Rng
 _MAX_COUNTED_PAIRS = 2**40
 # Any larger size has more coalitions than that, so their number need not be worked out.
 _MAX_COUNTED_SIZE = 64
-# Coalitions are listed and shuffled, unless there are over so many times more than we
-# want. Then random ones seldom repeat, and drawing them is quicker.
+# Coalitions are listed and shuffled, unless their number is more than this multiple of
+# the number that we want. Then random ones seldom repeat, and drawing them is quicker.
 _MAX_LISTING_RATIO = 4
 
 
@@ -50,7 +53,11 @@ class Strata(NamedTuple):
 
 @lru_cache(maxsize=256)
 def strata(n_players: int) -> Strata:
-    """The strata for so many players. The arrays are cached, so never write to them."""
+    """The strata of a game of `n_players`.
+
+    A design is spread over them, and can take no more pairs from one than it holds. The
+    arrays are cached, so never write to them.
+    """
     sizes = range(1, n_players // 2 + 1)
     n_sizes = np.array([1 if 2 * size == n_players else 2 for size in sizes])
     n_coalitions = np.array(
@@ -63,7 +70,10 @@ def strata(n_players: int) -> Strata:
 
 
 def _draw_distinct(n_players: int, size: int, count: int, rng: Rng) -> Bools:
-    """Draw `count` coalitions of one `size`, from different pairs: (count, players)."""
+    """Draw `count` coalitions of one `size`, from different pairs: (count, players).
+
+    A repeated pair would cost model calls and tell the regression nothing.
+    """
     # Of two equal halves, take the one with player 0, so that no pair comes twice.
     n_fixed = int(2 * size == n_players)
     n_free = n_players - n_fixed
@@ -82,7 +92,11 @@ def _draw_distinct(n_players: int, size: int, count: int, rng: Rng) -> Bools:
 
 
 def _pairs_per_stratum(n_players: int, n_pairs: int) -> Ints:
-    """Spread `n_pairs` evenly over the sizes. A full stratum passes its share on."""
+    """Spread `n_pairs` evenly over the sizes. A full stratum passes its share on.
+
+    The result has a count for each stratum. Every size has the same total leverage, and
+    so deserves as many samples.
+    """
     n_sizes, capacities = strata(n_players)
     counts = np.zeros_like(capacities)
     while counts.sum() < n_pairs:
@@ -98,7 +112,10 @@ def _pairs_per_stratum(n_players: int, n_pairs: int) -> Ints:
 
 
 def draw_pairs(n_players: int, n_pairs: int, rng: Rng) -> Bools:
-    """Draw the smaller halves (pairs, players) of distinct pairs, sorted by size."""
+    """Draw the smaller halves (pairs, players) of distinct pairs, sorted by size.
+
+    They are the raw material of a design, whose weights are calibrated next.
+    """
     counts = _pairs_per_stratum(n_players, n_pairs)
     by_size = [
         _draw_distinct(n_players, size, count, rng)
@@ -107,15 +124,15 @@ def draw_pairs(n_players: int, n_pairs: int, rng: Rng) -> Bools:
     return np.vstack(by_size)
 
 # %% ../../nbs/inside/solvers/designs.ipynb #7624f5c9
-# Calibration gives up after so many steps, or if a size's leverage falls below this.
+# Calibration gives up after this many steps, or if a size's leverage gets this low.
 _MAX_CALIBRATION_STEPS = 500
 _MIN_LEVERAGE = 1e-6
-# Up to so many players, calibration always runs to its end. Steps are dear in a wider
-# game, whose leverages start close to right. There it stops after so many
-# multiplications, which take about a second.
+# Up to this many players, calibration always runs to its end. Steps are slow in a wider
+# game, whose leverages start close to right. There it stops after a number of
+# multiplications that takes about a second.
 _MAX_FULLY_CALIBRATED_PLAYERS = 256
 _MAX_CALIBRATION_WORK = 2**33
-# A draw of coalitions that cannot be calibrated is replaced, up to so many times.
+# A draw of coalitions that cannot be calibrated is replaced, up to this many times.
 _MAX_DRAWS = 100
 
 
@@ -130,7 +147,11 @@ class Design(NamedTuple):
 
 
 def kernel_weights(present: Bools) -> Floats:
-    """Each pair's weight: the Shapley kernel's total for its size, shared equally."""
+    """Each pair's weight: the Shapley kernel's total for its size, shared equally.
+
+    These are Kernel SHAP's regression weights, from which calibration starts. The pairs
+    of a size in the sample stand for all those of that size.
+    """
     n_players = present.shape[1]
     sizes = present.sum(axis=1)
     sizes_per_pair = strata(n_players).n_sizes / np.bincount(sizes - 1)
@@ -143,7 +164,11 @@ def _centred(present: Bools) -> Floats:
 
 
 def _leverages(centred: Floats, solution: Floats) -> Floats:
-    """How far each pair's odd part moves its own fitted value."""
+    """How far each pair's odd part moves its own fitted value.
+
+    Calibration evens these out over the sizes, and the variances use them to correct
+    the residuals.
+    """
     return np.asarray(np.einsum("ij,ji->i", centred, solution))
 
 

@@ -9,6 +9,11 @@ __all__ = []
 # A solver's work and memory grow with the number of players, dummies included. So where
 # most players are dummies, or several move as one, it is given a smaller game. These
 # functions translate its requests and its result back into the original players.
+#
+# A solver is a generator: it yields requests for coalitions, is sent their "worths",
+# which are the model's outputs for them, and returns an estimate. A player is a dummy
+# if it has the same value in the explained row and in the background. The others are
+# "live".
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
@@ -73,7 +78,10 @@ def live_players(differing: Ints, players: Ints) -> tuple[Ints, Ints]:
 
 
 def with_dummies(estimate: Estimate, live: Ints, n_players: int) -> Estimate:
-    """Extend an `estimate` for the `live` players to all, with 0 for the others."""
+    """Extend an `estimate` for the `live` players to all, with 0 for the others.
+
+    A dummy's value is exactly 0, and so is its standard error.
+    """
     values, stderr = np.zeros((2, n_players, estimate.values.shape[1]))
     values[live] = estimate.values
     stderr[live] = estimate.stderr
@@ -90,13 +98,20 @@ class LiveGame(NamedTuple):
     player_of: Ints
 
     def in_original_terms(self, solving: Solving) -> Solving:
-        """A solver of `game`, with the original players in its requests and result."""
+        """A solver of `game`, with the original players in its requests and result.
+
+        The caller can then answer it as if no player had been dropped.
+        """
         estimate = yield from with_expanded_requests(solving, self.player_of)
         return with_dummies(estimate, self.live, len(self.player_of))
 
 
 def without_dummies(game: RowGame) -> LiveGame:
-    """Drop the players who never differ. The others' Shapley values stay the same."""
+    """Drop the players who never differ. The others' Shapley values stay the same.
+
+    It serves a wide table of which a model uses few columns. The background's bins,
+    `levels`, are dropped too, since they are numbered by the original players.
+    """
     differing = np.flatnonzero(game.is_live)
     live, player_of = live_players(differing, np.arange(game.n_players))
     small_game = replace(game, differs=game.differs[:, live], levels=None)

@@ -13,6 +13,13 @@ __all__ = []
 # and so the same code gives Shapley values, Owen values and interactions. Games of one
 # shape share that formula and are solved together. Large games are cut into chunks and
 # small ones bundled, so that requests are large and memory stays bounded.
+#
+# A "worth" is the model's output for one coalition, and the unit in which costs are
+# counted. The "index" is what the user asked for. "Entries" are the numbers computed
+# for one output: a value for each player, and then any interactions. A game is "noisy"
+# if its masker draws at random. A request then holds a random "key", which seeds the
+# draws, in place of a background row. A function that returns `Asking` or `Solving` is
+# a generator: it yields requests for coalitions, and is sent their worths.
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -45,7 +52,10 @@ class _Chunk(NamedTuple):
 
     @property
     def n_worths(self) -> int:
-        """How many worths it needs: one for each coalition in each game."""
+        """How many worths it needs: one for each coalition in each game.
+
+        It sizes the requests, and finds the chunk's part of their answer.
+        """
         return len(self.present) * len(self.background_rows)
 
     def request(self, n_players: int) -> Request:
@@ -65,7 +75,11 @@ class _Chunk(NamedTuple):
 def _chunks(
     shapes: Iterable[GamesOfOneShape], cells_per_worth: int
 ) -> Iterator[_Chunk]:
-    """Cut the games of all the `shapes` into chunks of at most `STEP_CELLS` each."""
+    """Cut the games of all the `shapes` into chunks of at most `STEP_CELLS` each.
+
+    A game has up to 2^d coalitions, which may not fit in memory at once.
+    `cells_per_worth` is the memory that one of them takes.
+    """
     max_worths = items_that_fit(cells_per_worth, STEP_CELLS)
     for formula, background_rows, players in shapes:
         for present, coefficients in formula.terms():
@@ -95,7 +109,8 @@ def _bundles(chunks: Iterable[_Chunk], cells_per_worth: int) -> Iterator[list[_C
         yield bundle
 
 # %% ../../nbs/inside/solvers/exact.ipynb #77c3761e
-# A value within so many rounding errors of 0, beside the largest gain, is taken for 0.
+# A value within this many rounding errors of 0, beside the largest gain, is taken for
+# 0.
 _ROUNDING_ERRORS = 8
 
 
@@ -120,6 +135,9 @@ def _values_by_group(game: RowGame, group_of: Ints, keys: Ints) -> Asking[Floats
 
     For each background row, `group_of` numbers its group, and `keys` holds what stands
     for it in a request. The result has the shape (groups, entries, outputs).
+
+    One group gives the mean over the background. A group for each game keeps the games
+    apart, as samples of a noisy one.
     """
     values = np.zeros((group_of.max() + 1, game.n_entries, game.n_outputs))
     shapes = list(game.index.formulas(game.differs))
@@ -164,7 +182,7 @@ def solve_exact(game: RowGame) -> Solving:
     return Estimate(values, np.zeros_like(values), ENUMERATION)
 
 # %% ../../nbs/inside/solvers/exact.ipynb #f53792a5
-# With a `tol`, the first round solves so many games, so that its errors are steady
+# With a `tol`, the first round solves this many games, so that its errors are steady
 # enough to stop on. Each later round doubles the number.
 _FIRST_ROUND_GAMES = 64
 # With fewer games than this, the standard errors are NaN.
@@ -172,7 +190,11 @@ _MIN_GAMES_FOR_STDERR = 8
 
 
 def _solve_random_games(game: RowGame, n_games: int, rng: Rng) -> Asking[Floats]:
-    """Exact values (games, entries, outputs) of a noisy game under fresh keys."""
+    """Exact values (games, entries, outputs) of a noisy game under fresh keys.
+
+    Each game is one sample for the mean. They are posed as copies of the one background
+    row, so that they are solved together and share requests.
+    """
     keys = game.request_keys(np.zeros(n_games, np.intp), rng)
     copies = replace(
         game,

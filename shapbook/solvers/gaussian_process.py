@@ -16,6 +16,12 @@ __all__ = []
 # was seen. Their posterior variance is only right if the prior is, so leave-one-out
 # residuals are used to widen it, and to take away most of the estimate's bias.
 #
+# A "worth" is the model's output for one coalition, and the unit in which costs are
+# counted. A "pair" is a coalition and its complement, and a "design" is a fixed list of
+# pairs. `signs` writes a coalition as +1 for a member and -1 for any other. The
+# "slopes" are the additive part of the fit. A function that returns `Asking` or
+# `Solving` is a generator: it yields requests for coalitions, and is sent their worths.
+#
 # Source on the odd part: Fumagalli and others (2026), "An Odd Estimator for Shapley
 # Values".
 from functools import partial
@@ -97,7 +103,11 @@ class _LeaveOneOut(NamedTuple):
 
 
 def _leave_one_out(signs: Floats, odd: Floats, kriging: Kriging) -> _LeaveOneOut:
-    """Cross-validate the fit to the `odd` parts, in closed form."""
+    """Cross-validate the fit to the `odd` parts, in closed form.
+
+    The residuals show how far the prior is wrong. They serve to widen the standard
+    errors and to correct the bias.
+    """
     n_coalitions, n_players = signs.shape
     # The slopes cancel anyway, but large ones would round the rest away.
     detrended = odd - signs @ (kriging.to_slopes @ odd)
@@ -230,7 +240,12 @@ def min_gaussian_process_worths(n_players: int) -> int:
 
 
 def suits_gaussian_process(game: RowGame, budget: int) -> bool:
-    """Whether this is one game without noise, and `budget` is enough to learn from."""
+    """Whether this is one game without noise, and `budget` is enough to learn from.
+
+    Only plain Shapley values against one background row qualify, with a masker that
+    draws nothing at random, and at most 512 differing players. It is asked before this
+    solver is chosen.
+    """
     if len(game.weights) != 1 or game.noisy:
         return False
     if not isinstance(game.index, ShapleyValues):
@@ -270,7 +285,11 @@ def _sample_odd_parts(
 
 
 def _run_round(game: RowGame, max_worths: int, unbias: bool, rng: Rng) -> Solving:
-    """One estimate from `max_worths`: a single fit, or else the mean of several."""
+    """One estimate from `max_worths`: a single fit, or else the mean of several.
+
+    One fit's time grows with the cube of its pairs, so a large budget is split. With a
+    `tol`, several such rounds are run and merged.
+    """
     live = np.flatnonzero(game.differs[0])
     n_fits = ceil(max_worths / (2 * MAX_GP_COALITIONS + 1))
     design = _distinct_pairs(len(live), max_worths // 2 // n_fits)

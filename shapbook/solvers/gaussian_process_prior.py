@@ -20,6 +20,9 @@ __all__ = []
 # proportional to sinh(sum of b_j s_j t_j) between the coalitions s and t. The strengths
 # and the last two variances maximise the restricted likelihood (REML) of the worths,
 # under log-normal hyperpriors. Each output has an overall scale of its own.
+#
+# A "worth" is the model's output for one coalition. The solver uses this prior to
+# predict the coalitions that it did not evaluate, and so estimates Shapley values.
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +35,7 @@ class Hyperparameters(NamedTuple):
 
     # (players,): how much each player interacts.
     strengths: Floats
+    # The variances of the independent noise, and of the effect of a coalition's size.
     noise_variance: float
     size_variance: float
 
@@ -52,7 +56,11 @@ class Kriging(NamedTuple):
 
 
 def _invert(covariance: Floats) -> tuple[Floats, float]:
-    """The inverse of a `covariance` matrix, and the logarithm of its determinant."""
+    """The inverse of a `covariance` matrix, and the logarithm of its determinant.
+
+    The likelihood needs both, and one Cholesky factorisation gives them. LAPACK fills
+    only the lower triangle of the inverse, so that is mirrored.
+    """
     from scipy.linalg import cholesky, lapack
 
     # The transpose is the same matrix, in the memory order that LAPACK needs.
@@ -76,7 +84,11 @@ def _size_indicators(signs: Floats) -> Floats:
 
 
 def krige(signs: Floats, hyperparameters: Hyperparameters) -> Kriging:
-    """Evaluate the prior at the coalitions `signs`, and solve for the free slopes."""
+    """Evaluate the prior at the coalitions `signs`, and solve for the free slopes.
+
+    The result serves both the likelihood of the hyperparameters and the final estimate
+    of the values.
+    """
     strengths, noise_variance, size_variance = hyperparameters
     # The linear term of sinh belongs to the slopes, so it is left out of the scale.
     interaction_variance = np.sinh(strengths.sum()) - strengths.sum()
@@ -135,7 +147,11 @@ class _Posterior(NamedTuple):
     size_indicators: Floats
 
     def hyperparameters(self, z: Floats) -> Hyperparameters:
-        """The hyperparameters that `z` stands for."""
+        """The hyperparameters that `z` stands for.
+
+        The exponentials keep them positive wherever the search goes, and the strengths
+        level off at `_MAX_STRENGTH`.
+        """
         log_factors = _PLAYER_LOG_STD * z[:-3] + _COMMON_LOG_STD * z[-3]
         unbounded = self.initial_strengths * np.exp(log_factors)
         strengths = unbounded / (1 + unbounded / _MAX_STRENGTH)
@@ -164,7 +180,11 @@ class _Posterior(NamedTuple):
     def _chain_rule(
         self, by_covariance: Floats, hyperparameters: Hyperparameters, kriging: Kriging
     ) -> Floats:
-        """Turn a gradient by the covariance matrix into the gradient by `z`."""
+        """Turn a gradient by the covariance matrix into the gradient by `z`.
+
+        The optimiser then needs no finite differences, which would cost a matrix
+        inversion for each player.
+        """
         signs = self.signs
         indicators = self.size_indicators
         strengths, noise_variance, size_variance = hyperparameters
@@ -190,10 +210,10 @@ class _Posterior(NamedTuple):
 
 # %% ../../nbs/inside/solvers/gaussian_process_prior.ipynb #44e026b8
 # These trade the time of the search against its precision, and were tuned with the
-# hyperpriors. It takes so many steps, and looks at so many of the outputs.
+# hyperpriors. They are its most steps, and the most outputs that it looks at.
 _MAX_SEARCH_STEPS = 12
 _MAX_STUDIED_OUTPUTS = 16
-# It looks at so many coalitions for each player, within these bounds. But it always
+# It looks at this many coalitions for each player, within these bounds. But it always
 # takes twice the players, so that something is left beyond the slopes.
 _STUDIED_PER_PLAYER = 8
 _MIN_STUDIED_COALITIONS = 320
@@ -206,7 +226,10 @@ _ROUNDING = 1e-9
 
 
 def _initial_strengths(slopes: Floats) -> Floats:
-    """Guess that players with large `slopes` (players, outputs) interact the most."""
+    """Guess that players with large `slopes` (players, outputs) interact the most.
+
+    The guess is where the search starts, and the centre of the hyperpriors.
+    """
     squares = slopes**2
     relative = np.mean(squares / (squares.mean(axis=0) + TINY), axis=1)
     strengths = (relative + _SLOPE_FLOOR) ** _SLOPE_EXPONENT

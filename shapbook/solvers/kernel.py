@@ -13,6 +13,11 @@ __all__ = []
 # its complement, and with every size equally often. A background row's sample is called
 # a "block". `designs` chooses the coalitions and their weights, and `blocks` runs them.
 #
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. A game is "noisy" if its masker draws at random. A function
+# that returns `Asking` or `Solving` is a generator: it yields requests for coalitions,
+# and is sent their worths.
+#
 # Sources: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
 # Predictions"; Musco and Witter (2025), "Provably Accurate Shapley Value Estimation via
 # Leverage Score Sampling".
@@ -31,15 +36,19 @@ from shapbook.utils.chunking import BLOCK_CELLS
 from shapbook.utils.types import Rng
 
 # %% ../../nbs/15_kernel.ipynb #9abdff43
-# A block has at least so many complementary pairs for each player. One would only fix
+# A block has at least this many complementary pairs for each player. One would only fix
 # the values. The second leaves residuals, from which their errors are estimated.
 _MIN_PAIRS_PER_PLAYER = 2
-# A game of up to five players is always enumerated, which takes at most so many worths.
+# A game of up to five players is always enumerated, which takes at most this many
+# worths.
 _WORTHS_OF_FIVE_PLAYERS = 30
 
 
 def min_regression_worths(n_players: int) -> int:
-    """The worths that always pay for one block, in a game of so many players."""
+    """The worths that always pay for one block, in a game of `n_players`.
+
+    It tells whether a regression is affordable, and which budget to suggest if not.
+    """
     smallest_block = max(2 * _MIN_PAIRS_PER_PLAYER * n_players, _WORTHS_OF_FIVE_PLAYERS)
     return int(min(smallest_block, 2**n_players - 2))
 

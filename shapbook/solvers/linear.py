@@ -22,6 +22,9 @@ def slopes_by_player(slopes: Floats, players: Ints, p: int) -> Matrix:
 
     Input i belongs to `players[i]`, one of `p` players. The result is a sparse matrix
     (inputs, players * outputs), which has each input's slopes in its player's columns.
+
+    It is made once for a model, and `linear_values` then needs one product for any
+    rows.
     """
     from scipy import sparse
 

@@ -11,6 +11,11 @@ __all__ = []
 # (v(S) + v(not S)) / 2. Shapley values depend only on the odd part. Interactions
 # between two players are even, so they cancel there and cause no sampling error.
 #
+# A "worth", v(S), is the model's output for a coalition. `ask_pairs` is a generator: it
+# yields requests for coalitions, and is sent their worths. A game is "noisy" if its
+# masker draws at random. A request then holds a random "key", which seeds the draws, in
+# place of a background row.
+#
 # Sources: Covert and Lee (2021), "Improving KernelSHAP: Practical Shapley Value
 # Estimation Using Linear Regression"; Fumagalli and others (2026), "An Odd Estimator
 # for Shapley Values".

@@ -14,6 +14,13 @@ __all__ = []
 # unless three or more players interact. The reverse passes through the complements of
 # the permutation's coalitions, so the worths are asked for in complementary pairs.
 #
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. A pair's "odd part" is half of a coalition's worth less its
+# complement's, and its "even part" is their mean. An "event" is a sample in which the
+# order mattered to a player. A game is "noisy" if its masker draws at random. A
+# function that returns `Asking` or `Solving` is a generator: it yields requests for
+# coalitions, and is sent their worths.
+#
 # Sources: Castro, Gomez and Tejada (2009), "Polynomial calculation of the Shapley value
 # based on sampling"; Mitchell and others (2022), "Sampling Permutations for Shapley
 # Value Estimation".
@@ -78,12 +85,19 @@ def _sample_pairs(
     narrow_lengths = length_of.astype(narrow_type)
 
     def prefixes(part: slice) -> Bools:
-        """A slice of those coalitions, as (players, coalitions)."""
+        """A slice of those coalitions, as (players, coalitions).
+
+        `ask_pairs` calls it piece by piece, since all of them may not fit in memory.
+        """
         arrivals = positions_by_player.take(permutation_of[part], axis=1)
         return arrivals < narrow_lengths[part]
 
     def increments(at_empty: Floats, at_prefixes: Floats, at_full: Floats) -> Floats:
-        """How much a function of the prefixes rises as each player arrives."""
+        """How much a function of the prefixes rises as each player arrives.
+
+        Those of the odd part are the contributions, and those of the even part the
+        order effects. The result is (pairs, players, outputs).
+        """
         path = np.repeat(at_full[:, None], len(lengths), axis=1)
         path[:, 0] = at_empty
         path[permutation_of, length_of] = at_prefixes

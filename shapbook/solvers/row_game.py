@@ -17,6 +17,10 @@ __all__ = []
 # A solver never calls the model. It is a generator that yields a `Request` for some
 # coalitions, is sent their worths, and at last returns an `Estimate`. So a job can put
 # the requests of many explained rows into one call of the model.
+#
+# A "worth" is the prediction for one coalition. A "job" is the code that masks rows and
+# calls the model. The "index" is what the user asked for, and its "entries" are a value
+# for each player, followed by any interactions.
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
@@ -72,18 +76,24 @@ class RowGame:
 
     @property
     def n_entries(self) -> int:
-        """How many numbers the index has for each output."""
+        """The length of a solver's result: the players' values and any pairs."""
         return self.index.n_entries(self.n_players)
 
     @property
     def game_sizes(self) -> Ints:
-        """How many players are live in each background row's game."""
+        """How many players are live in each background row's game.
+
+        The cost of solving or sampling each game follows from it.
+        """
         sizes: Ints = self.differs.sum(axis=1)
         return sizes
 
     @property
     def is_live(self) -> Bools:
-        """Which players are live in any background row's game: (players,)."""
+        """Which players are live in any background row's game: (players,).
+
+        The others have a value of exactly 0, with no standard error.
+        """
         return np.asarray(self.differs.any(axis=0))
 
     @property
@@ -92,7 +102,10 @@ class RowGame:
         return self.weights @ self.empty
 
     def totals(self, background_rows: Ints) -> Floats:
-        """What the values in each of these rows' games add up to: (rows, outputs)."""
+        """What the values in each of these rows' games add up to: (rows, outputs).
+
+        Solvers use it to make their estimates efficient, at no cost in model calls.
+        """
         return self.full - self.empty[background_rows]
 
     def request_keys(self, background_rows: Ints, rng: Rng) -> Ints:
@@ -140,7 +153,10 @@ def drive(
     solving: Generator[_RequestT, Floats, ResultT],
     answer: Callable[[_RequestT], Floats],
 ) -> ResultT:
-    """Run a solver to its end and return its result. `answer` gives it its worths."""
+    """Run a solver to its end and return its result. `answer` gives it its worths.
+
+    It is for callers that can answer at once, with no need to batch several rows.
+    """
     try:
         request = next(solving)
         while True:

@@ -18,6 +18,11 @@ __all__ = []
 #
 # The constants were tuned by trial: see `make bench BENCH=sampling`.
 #
+# A "worth" is the model's output for one coalition. A "design" is a fixed list of
+# pairs, each a coalition and its complement, and its "width" is its number of columns.
+# A pair's "odd part" is half the difference of its two worths. The error that a block
+# makes on a surrogate is known exactly, and is subtracted from its estimate.
+#
 # Source: Fumagalli and others (2026), "An Odd Estimator for Shapley Values", which fits
 # such terms to a single game.
 from functools import lru_cache
@@ -51,6 +56,9 @@ def _signs(design: Design, column_of: Ints) -> Signs:
     """Some players' signs in each coalition of each block: (blocks, players, pairs).
 
     `column_of` (blocks, players) has their columns. One without a column gets 0.
+
+    Their products are the worths of triples. A player without a column is a dummy in
+    that block, and the 0 switches off every triple that it is in.
     """
     signs = np.where(design.present.T, np.int8(1), np.int8(-1))
     return np.vstack([signs, np.zeros_like(signs[0])])[column_of]
@@ -60,6 +68,8 @@ def _products(signs: Signs, groups: Ints) -> Floats32:
     """Multiply the `signs` of each of the `groups` (groups, members) of players.
 
     The result has the shape (blocks, groups, pairs).
+
+    For a triple, that is its worth at each of the design's coalitions.
     """
     product = signs.take(groups[:, 0], axis=1)
     for members in groups.T[1:]:
@@ -87,14 +97,14 @@ def regression_error(design: Design, column_of: Ints, surrogate: Surrogate) -> F
     return np.asarray(estimate - 2 / 3 * is_member @ coefficients)
 
 # %% ../../nbs/inside/solvers/surrogates.ipynb #3426c86d
-# The players among whom triples are sought: one for every so many pairs of a block,
-# within these bounds. The search grows with the cube of their number.
+# The players among whom triples are sought: a block's pairs divided by the first
+# number, kept within the other two. The search grows with the cube of their number.
 _PAIRS_PER_CANDIDATE = 5
 _MIN_CANDIDATES = 8
 _MAX_CANDIDATES = 12
-# The triples that are kept: one for every so many pairs of a block, and at most so
-# many. More would follow the game more closely, but each coefficient is fitted with
-# noise.
+# The triples that are kept: a block's pairs divided by the first number, and at most
+# the second. More would follow the game more closely, but each coefficient is fitted
+# with noise.
 _PAIRS_PER_TRIPLE = 3
 _MAX_TRIPLES = 32
 # Chance alone gives a triple a score of up to the median score times the first of
@@ -145,20 +155,28 @@ def _find_triples(signs: Signs, residuals: Floats32) -> tuple[Ints, Floats]:
 # %% ../../nbs/inside/solvers/surrogates.ipynb #69f16004
 # The ridge penalty on a triple's coefficient is this, divided by its strength.
 _RIDGE = 0.3
-# To save time, the search looks at only so many pairs, but at least so many blocks.
+# To save time, the search stops at this many pairs, if it has enough blocks by then.
 _SEARCHED_PAIRS = 2**12
 _MIN_SEARCHED_BLOCKS = 16
 
 
 @lru_cache(maxsize=64)
 def _additive_basis(width: int, n_pairs: int) -> Floats:
-    """An orthonormal basis (pairs, width) of additive games, in a balanced design."""
+    """An orthonormal basis (pairs, width) of additive games, in a balanced design.
+
+    Projecting it out leaves only what interactions cause. It is cached, since every
+    explained row uses the same few designs.
+    """
     centred = balanced_design(width, n_pairs).present - 0.5
     return np.asarray(np.linalg.qr(centred)[0], float)
 
 
 def _without_additive_part(odd: Floats, basis: Floats) -> Floats:
-    """What no additive game can explain of the `odd` parts (blocks, pairs, outputs)."""
+    """What no additive game can explain of the `odd` parts (blocks, pairs, outputs).
+
+    The regression gets an additive game exactly right, so only this rest causes error,
+    and the triples are fitted to it.
+    """
     n_blocks, n_pairs, n_outputs = odd.shape
     lines = odd.swapaxes(1, 2).reshape(-1, n_pairs)
     residuals = lines - lines @ basis @ basis.T

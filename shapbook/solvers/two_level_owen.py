@@ -15,6 +15,12 @@ __all__ = []
 # a random set of the other unions present. The unions with the largest totals get the
 # most samples, so little is spent on those that do not matter.
 #
+# A "worth" is the model's output for one coalition, and the unit in which costs are
+# counted. The game has one background row, such as a text with every word masked. The
+# "odd part" is half of a coalition's worth less its complement's, and the "even part"
+# is their mean. A function that returns `Asking` or `Solving` is a generator: it yields
+# requests for coalitions, and is sent their worths.
+#
 # Source of the values: Owen (1977), "Values of Games with a Priori Unions".
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,6 +46,9 @@ def live_unions(game: RowGame) -> list[Ints]:
 
     A union with none is left out. The list is empty if the game has no hierarchy, or if
     its unions nest, since only two levels can be solved here.
+
+    They are the players of the upper game. Callers also count them, to tell whether
+    this solver applies and what it needs at least.
     """
     unions = []
     for union in game.index.hierarchy or ():
@@ -54,15 +63,16 @@ def live_unions(game: RowGame) -> list[Ints]:
 def _worths_for_totals(n_unions: int, max_worths: int, splitting_cost: int) -> int:
     """How many of `max_worths` go to the game between the unions.
 
-    It aims for a third of them, or six for each union if that is more. It gives way to
-    the `splitting_cost` of one sample in every union, down to a floor: an error in a
-    total goes into all its members' values.
+    It aims for a third of them, or about six for each union if that is more. It takes
+    less if the rest could not pay the `splitting_cost` of one sample in every union.
+    But it keeps a floor, since an error in a total goes into all its members' values.
+    It never takes more than exact totals need.
     """
     for_a_fit = min_gaussian_process_worths(n_unions)
     for_one_pair = 2 * n_unions - 2
     ample = 6 * n_unions + 16
-    # A fit gives standard errors and one antithetic pair does not, so a fit may take up
-    # to three quarters of the budget.
+    # A Gaussian process fit gives standard errors and one antithetic pair does not, so
+    # a fit may take up to three quarters of the budget.
     for_an_estimate = for_a_fit if 4 * for_a_fit <= 3 * max_worths else for_one_pair
     floor = max(for_an_estimate, min(ample, max_worths // 2))
     wanted = min(max(max_worths // 3, ample), max_worths - splitting_cost)
@@ -71,7 +81,11 @@ def _worths_for_totals(n_unions: int, max_worths: int, splitting_cost: int) -> i
 
 
 def _one_sample_each(importance: Floats, costs: Ints, max_worths: int) -> Ints:
-    """1 for the unions that `max_worths` pay a sample for, the most important first."""
+    """1 for the unions that `max_worths` pay a sample for, the most important first.
+
+    The others get 0. It serves for the first samples, so that a small budget goes where
+    it matters, and again to spend what rounding leaves over.
+    """
     n_samples = np.zeros(len(costs), np.intp)
     for union in np.argsort(-importance, kind="stable"):
         if 0 < costs[union] <= max_worths:

@@ -32,7 +32,10 @@ class Row(NamedTuple):
     cells: list[Any]
 
     def cell(self, column: int) -> Any:
-        """The cell in `column`, or "" if the row ends before it."""
+        """The cell in `column`, or "" if the row ends before it.
+
+        Rows lose their trailing blanks when they are read, so they differ in length.
+        """
         return self.cells[column] if column < len(self.cells) else ""
 
 

@@ -6,6 +6,9 @@
 __all__ = []
 
 # %% ../../../nbs/inside/games/cells.ipynb #455be542
+# This is the first step in reading a cooperative game from a user's file. Its table has
+# a row for each coalition, with a number: the coalition's *worth*. A *place* says where
+# a row stands, such as "line 3", for error messages.
 import csv
 import io
 import re
@@ -35,7 +38,11 @@ def clean_cell(cell: Any) -> Any:
 
 
 def clean_rows(raw_rows: Iterable[tuple[str, Iterable[Any]]]) -> list[Row]:
-    """Clean (place, cells) pairs, and drop blank rows and the blanks that end a row."""
+    """Clean (place, cells) pairs, and drop blank rows and the blanks that end a row.
+
+    Later steps then see the same rows from CSV, xlsx or a DataFrame. It raises as soon
+    as there are more rows than a game can have.
+    """
     rows = []
     for place, raw_cells in raw_rows:
         cells = [clean_cell(cell) for cell in raw_cells]
@@ -58,7 +65,10 @@ _MIN_SCORE_FRACTION = 0.9
 
 
 def _split(text: str, separator: str, max_rows: int | None = None) -> list[Row]:
-    """Parse `text` as CSV with this separator, into cleaned rows."""
+    """Parse `text` as CSV with this separator, into cleaned rows.
+
+    Each row keeps its line number, and the parser's errors become advice for the user.
+    """
     lines = io.StringIO(text, newline=None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
@@ -73,7 +83,10 @@ def _split(text: str, separator: str, max_rows: int | None = None) -> list[Row]:
 
 
 def _count_rows_with_number(rows: list[Row]) -> int:
-    """How many rows hold a number. Each row of a game's table does: its worth."""
+    """How many rows hold a number. Each row of a game's table does: its worth.
+
+    So the count shows which separator, or which sheet, most likely gives the table.
+    """
     return sum(any(map(is_number, row.cells)) for row in rows)
 
 
@@ -105,7 +118,10 @@ _OLD_EXCEL_SIGNATURE = b"\xd0\xcf\x11\xe0"  # Also that of an xlsx with a passwo
 
 
 def _load_sheets(data: bytes) -> list[Sheet]:
-    """The sheets of an xlsx file in their own order. Formulas give saved results."""
+    """The sheets of an xlsx file in their own order. Formulas give saved results.
+
+    A row's place names its sheet only if there are several.
+    """
     from openpyxl import load_workbook
 
     workbook = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -122,7 +138,11 @@ def _load_sheets(data: bytes) -> list[Sheet]:
 
 
 def workbook_sheets(data: bytes) -> list[Sheet]:
-    """The sheets of an xlsx file, those with the most numbers first."""
+    """The sheets of an xlsx file, those with the most numbers first.
+
+    The caller tries them in turn, and reports the first one's error if none holds a
+    game. So the likeliest goes first.
+    """
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked_bytes = sum(member.file_size for member in archive.infolist())
@@ -145,7 +165,10 @@ def workbook_sheets(data: bytes) -> list[Sheet]:
 
 
 def file_bytes(path: str | PathLike[str]) -> bytes:
-    """The content of a file. Raises if it is too large, or in Excel's old format."""
+    """The content of a file. Raises if it is too large, or in Excel's old format.
+
+    It reads just one byte past the limit, so a huge file is never held in memory.
+    """
     with open(path, "rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:

@@ -6,9 +6,10 @@
 __all__ = []
 
 # %% ../../../nbs/inside/games/coalitions.ipynb #04c73f00
-# A game of n players is stored as 2**n worths in *binary order*: the coalition at index
-# i holds player j if bit j of i is set. That index is the coalition's *bitmask*. A
-# *place* says where a row stands in the user's table, such as "line 3".
+# A coalition's *worth* is the number that the table gives it. A game of n players is
+# stored as 2**n worths in *binary order*: the coalition at index i holds player j if
+# bit j of i is set. That index is the coalition's *bitmask*. A *place* says where a row
+# stands in the user's table, such as "line 3".
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -38,7 +39,11 @@ _BRACKETED = re.compile(r"(?:(?:frozen)?set)?\((.*)\)|\[(.*)\]|\{(.*)\}")
 
 
 def _names_in_text(text: str) -> list[Hashable]:
-    """Split a text such as "Alice + Bob" or "('Alice', 'Bob')" into names."""
+    """Split a text such as "Alice + Bob" or "('Alice', 'Bob')" into names.
+
+    People type coalitions in many ways, and programs print them in others. A word such
+    as "none" is the empty coalition.
+    """
     while brackets := _BRACKETED.fullmatch(text):  # "frozenset({...})" has two pairs.
         text = "".join(brackets.groups("")).strip()
     if text.casefold() in _NOBODY:
@@ -52,7 +57,11 @@ def _names_in_text(text: str) -> list[Hashable]:
 
 
 def players_in(cell: object) -> list[Hashable]:
-    """The players of the coalition that a cell or a dict's key names."""
+    """The players of the coalition that a cell or a dict's key names.
+
+    A set is sorted, since its own order changes from run to run. Anything that is
+    neither text nor a collection is a single player.
+    """
     if isinstance(cell, str):
         return _names_in_text(cell)
     if isinstance(cell, set | frozenset):
@@ -70,7 +79,10 @@ def players_in(cell: object) -> list[Hashable]:
 
 # %% ../../../nbs/inside/games/coalitions.ipynb #49c52d76
 def coalition_name(members: Iterable[Hashable]) -> str:
-    """A coalition as people write it: "Alice, Bob", or "(none)"."""
+    """A coalition as people write it: "Alice, Bob", or "(none)".
+
+    Error messages and a game's display use it.
+    """
     return ", ".join(map(str, members)) or "(none)"
 
 

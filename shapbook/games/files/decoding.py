@@ -30,14 +30,21 @@ _MAX_CONTROLS = 20
 
 
 def _is_text(decoded: str) -> bool:
-    """Whether control characters are rare, as they are not in a binary file."""
+    """Whether control characters are rare, as they are not in a binary file.
+
+    A one-byte encoding decodes almost any bytes without an error, so this check is what
+    rules out the wrong ones.
+    """
     start = decoded[:_SAMPLE_CHARACTERS]
     n_controls = len(re.findall(r"[\x00-\x08\x0e-\x19]", start))
     return n_controls <= min(_MAX_CONTROLS, len(start) / 10)
 
 
 def _decode_each(data: bytes, encodings: list[str]) -> dict[str, str]:
-    """`data` decoded in each of `encodings`, but for those in which it is not text."""
+    """`data` decoded in each of `encodings` in which it is valid text.
+
+    A byte order mark is dropped, so that it does not become a part of the first cell.
+    """
     texts = {}
     for encoding in encodings:
         with suppress(UnicodeError):
@@ -49,6 +56,10 @@ def _is_plain_latin(data: bytes) -> bool:
     """Whether the bytes are clearly text on which all Latin Windows encodings agree.
 
     That is so if charset-normalizer finds one cleanest text, and all four give it.
+
+    Only those four are then tried. Otherwise any accented name would have a second
+    reading, in Cyrillic say, and the file would be refused as ambiguous. "Chaos" is
+    charset-normalizer's measure of how garbled a text looks.
     """
     from charset_normalizer import from_bytes
 

@@ -8,9 +8,10 @@ __all__ = []
 # %% ../../../nbs/inside/games/layout.ipynb #fa107a06
 # A table names its coalitions in one of two ways: in a *names column*, whose cells are
 # like "Alice, Bob", or in a *flag column* for each player, whose cells say in or out
-# (1 and 0, yes and no, x and blank). Another column holds the worths. Headings come in
-# any language, so columns are recognised by what they hold. The *body* is the table's
-# rows without its header, and without any titles above it or notes below.
+# (1 and 0, yes and no, x and blank). Another column holds the *worths*: a number for
+# each coalition. Headings come in any language, so columns are recognised by what they
+# hold. The *body* is the table's rows without its header, and without any titles above
+# it or notes below.
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -65,7 +66,11 @@ class _NamesEvidence(NamedTuple):
 
 
 def _is_flag_column(cells: list[Any]) -> bool:
-    """Whether at least two thirds of `cells` are flags, and some of them say "in"."""
+    """Whether at least two thirds of `cells` are flags, and some of them say "in".
+
+    The margin lets a heading or a mistyped cell pass. A mistyped cell is reported
+    later, with its place.
+    """
     flags = [parse_flag(cell) for cell in cells]
     if True not in flags or flags.count(None) > len(flags) / 3:
         return False
@@ -125,6 +130,7 @@ def find_coalition_columns(rows: list[Row]) -> tuple[int | None, list[int]]:
     if not candidates:
         return None, flag_columns
     names_column = max(candidates, key=candidates.__getitem__)
+    # A real names column has several more coalitions than names.
     if len(flag_columns) > 1 and candidates[names_column].n_combinations < 2:
         return None, flag_columns  # It is only a column of notes, beside the flags.
     return names_column, flag_columns
@@ -211,7 +217,7 @@ def split_flag_table(
 
 # %% ../../../nbs/inside/games/layout.ipynb #667331d1
 def rejoin_unquoted_names(rows: list[Row]) -> list[Row]:
-    """Mend a CSV whose lists of names lack quotes, so that `Alice, Bob,24` has 3 cells.
+    """Mend a CSV whose lists of names lack quotes, as in the row `Alice, Bob,24`.
 
     Such rows become two cells, names and worth. That is done only if it is safe: the
     rows differ in length, and all cells before the worths are a few recurring names.

@@ -8,7 +8,9 @@ __all__ = []
 # %% ../../../nbs/inside/games/number_parsing.ipynb #46e426d8
 # "1.234" is a little over one or a little over a thousand, by who saved it. So a cell
 # is parsed twice, once for each *decimal mark*, "." and ",". Its *readings* are the
-# results that make sense, by mark. The column as a whole then settles the mark.
+# results that make sense, by mark. The column as a whole then settles the mark. The
+# numbers are the *worths* of a game's coalitions, and a *place* says where a cell
+# stands, such as "line 3".
 import math
 import re
 from collections.abc import Sequence
@@ -31,7 +33,11 @@ _TO_ASCII = str.maketrans("−–’，．", "--',.")
 
 
 def _number_pattern(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
-    """A number whose digits may be grouped: in threes, or the Indian way in twos."""
+    """A number whose digits may be grouped: in threes, or the Indian way in twos.
+
+    There is a pattern for each decimal mark, and those that match give a cell's
+    readings. A space or an apostrophe may group digits too.
+    """
     separator = f"[{group_mark} ']"
     grouped = rf"[1-9]\d{{0,2}}({separator}\d{{2,3}})*{separator}\d{{3}}"
     return re.compile(rf"[+-]?(\d*|{grouped})([{decimal_mark}]\d*)?([eE][+-]?\d+)?")
@@ -41,7 +47,11 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def _is_finite_real(cell: object) -> bool:
-    """Whether a cell that is not text holds a number that a float can hold."""
+    """Whether a cell that is not text holds a number that a float can hold.
+
+    Such cells come from xlsx files, DataFrames and dicts. A huge integer is caught
+    first, since `math.isfinite` would raise on it.
+    """
     if not isinstance(cell, Real | Decimal | np.bool_):
         return False
     if isinstance(cell, int) and abs(cell) > 10**308:
@@ -50,7 +60,11 @@ def _is_finite_real(cell: object) -> bool:
 
 
 def _parse_text(cell: str) -> tuple[Readings, str]:
-    """The readings of a text such as "(1.234,50 €)", and its unit."""
+    """The readings of a text such as "(1.234,50 €)", and its unit.
+
+    The unit is returned so that a column with mixed units can be refused. A text with
+    two units, or one between digits, is no number.
+    """
     text = cell.translate(_TO_ASCII)
     units = re.findall(_UNIT, text)
     if len(units) > 1 or re.search(rf"\d ?({_UNIT}) ?\d", text):
@@ -83,13 +97,20 @@ def parse_cell(cell: Any) -> tuple[Readings, str]:
 
 
 def is_number(cell: object) -> bool:
-    """Whether a cell holds a finite number, with either decimal mark."""
+    """Whether a cell holds a finite number, with either decimal mark.
+
+    It serves to find a table's rows and columns, before the mark is settled.
+    """
     readings, _ = parse_cell(cell)
     return bool(readings)
 
 # %% ../../../nbs/inside/games/number_parsing.ipynb #bb028c38
 def _refuse_disagreement(examples: dict[str, str], subject: str) -> None:
-    """Raise if a column has several units or marks. `examples` has a cell for each."""
+    """Raise if a column has several units or marks. `examples` has a cell for each.
+
+    Numbers in mixed units cannot be compared, and mixed marks could be misread a
+    thousandfold. `subject` is "unit" or "decimal mark".
+    """
     if len(examples) > 1:
         first, second, *_ = examples.values()
         raise ValueError(
@@ -100,7 +121,11 @@ def _refuse_disagreement(examples: dict[str, str], subject: str) -> None:
 def _refuse_ambiguous(
     place: str, cell: Any, readings: Readings, decimal_point: bool
 ) -> None:
-    """Raise if a cell's two readings differ, in a column that settles no mark."""
+    """Raise if a cell's two readings differ, in a column that settles no mark.
+
+    A guess could be wrong a thousandfold. But if `decimal_point` says that the source
+    writes decimals with a point, a plain "1.234" is safe.
+    """
     if readings["."] == readings[","]:
         return
     if decimal_point and re.fullmatch(r"[+-]?\d+\.\d+", str(cell)):

@@ -9,6 +9,9 @@ __all__ = []
 # A file does not say which encoding or separator it has, or which sheet holds the game.
 # So each possibility is tried. A table must list every coalition, so a wrong guess
 # almost never gives a game. If two possibilities give different games, we refuse.
+#
+# A coalition's *worth* is the number that the table gives it. A *place* says where a
+# row stands, such as "line 3", for error messages.
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
@@ -64,7 +67,10 @@ _ZIP_SIGNATURE = b"PK\x03\x04"  # An xlsx file is a zip archive.
 
 
 def _require_same_game(games: dict[str, ListedGame]) -> None:
-    """Refuse a file whose `games`, by encoding, differ. The error shows their names."""
+    """Refuse a file whose `games`, by encoding, differ. The error shows their names.
+
+    To pick one could garble the players' names silently, so the user must choose.
+    """
     first = next(iter(games.values()))
     if all(
         game.players == first.players and np.array_equal(game.worths, first.worths)
@@ -110,7 +116,11 @@ def _game_from_file(path: str | PathLike[str], encoding: str | None) -> ListedGa
 
 # %% ../../../nbs/inside/games/reading.ipynb #ad898ab5
 def _game_from_frame(frame: pd.DataFrame) -> ListedGame:
-    """The game in a DataFrame, whose index counts as a column unless it is numbers."""
+    """The game in a DataFrame. Its index is a column too, unless unnamed integers.
+
+    The index may hold the coalitions, as after `set_index`. The cells then go the same
+    way as a file's, with missing values as blanks.
+    """
     places = [f"row {label!r}" for label in frame.index.tolist()]
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
@@ -126,7 +136,10 @@ def _game_from_frame(frame: pd.DataFrame) -> ListedGame:
 
 
 def _game_from_mapping(worth_of: Mapping[Any, Any] | pd.Series) -> ListedGame:
-    """The game of a dict or Series, whose keys name the coalitions."""
+    """The game of a dict or Series, whose keys name the coalitions.
+
+    There is no layout to find, but names and numbers are parsed as in a file.
+    """
     name_cells = []
     worth_cells = []
     for key, worth in worth_of.items():

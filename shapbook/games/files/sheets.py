@@ -8,7 +8,9 @@ __all__ = []
 # %% ../../../nbs/inside/games/sheets.ipynb #f69d6a80
 # A table names its coalitions in a *names column*, whose cells are like "Alice, Bob",
 # or in a *flag column* for each player, whose cells say in or out. The *body* is its
-# rows below the header. The result lists the worths of all coalitions.
+# rows below the header. The result lists the *worths*, a number for each coalition. A
+# *place* says where a row stands, such as "line 3". `decimal_point` says whether
+# "1.234" is sure to be a little over one.
 from collections.abc import Hashable
 from itertools import compress
 from typing import Any
@@ -42,6 +44,7 @@ def _flags_that_may_be_worths(
     candidates = []
     for bit, column in enumerate(flag_columns):
         n_distinct_without = len(np.unique(bitmasks & ~(1 << bit)))
+        # With one player there are two rows, which either column would tell apart.
         is_redundant = n_distinct_without == n_distinct_rows and len(body) > 2
         if is_redundant or layout.WORTH_HEADING.fullmatch(headings[column]):
             candidates.append(column)
@@ -66,7 +69,11 @@ def _flagged_players(
 def _game_from_flag_columns(
     header: Row, body: list[Row], flag_columns: list[int], decimal_point: bool
 ) -> ListedGame:
-    """The game of a table with a flag column for each player."""
+    """The game of a table with a flag column for each player.
+
+    The header names the players. The worths are found first, since a column of 0s and
+    1s may hold them and be no player's.
+    """
     headings = _headings(header, body)
     flag_columns = [column for column in flag_columns if column < len(headings)]
     if len(flag_columns) > MAX_LISTED + 1:  # One of them may hold the worths.
@@ -92,7 +99,10 @@ def _game_from_flag_columns(
 
 # %% ../../../nbs/inside/games/sheets.ipynb #4e3f46a6
 def _headings(header: Row | None, body: list[Row]) -> list[str]:
-    """A heading for each column of `body`, which is "" where there is none."""
+    """A heading for each column of `body`, which is "" where there is none.
+
+    The headings help to find the column of worths, and name columns in errors.
+    """
     n_columns = max(len(row.cells) for row in body)
     if header is None:
         return [""] * n_columns

@@ -14,6 +14,13 @@ __all__ = []
 # either direction, and all four coalitions are unbroken arcs. So the d (d - 1) arcs
 # give an unbiased, antithetic sample for every pair. It is exact unless four or more
 # players interact.
+#
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. A result's "entries" are the Shapley values, then the pairs,
+# then the main effects. A game is "noisy" if its masker draws at random. A request then
+# holds a random "key", which seeds the draws, in place of a background row. A function
+# that returns `Asking` or `Solving` is a generator: it yields requests for coalitions,
+# and is sent their worths.
 from dataclasses import replace
 
 import numpy as np
@@ -67,8 +74,8 @@ def _sample_circles(
 # Second samples show the noise within a background row. They are not asked for if the
 # budget reaches less than this part of the rows: the spread between rows then shows it.
 _MIN_REACH_FOR_REPEATS = 1 / 4
-# If every row is reached and so many second samples fit too, that is enough, and no row
-# is left out to pay for more. It was tuned by trial.
+# If every row is reached and this many second samples fit too, that is enough, and no
+# row is left out to pay for more. It was tuned by trial.
 _ENOUGH_REPEATS = 8
 # About how many arrays of all the entries `_sample_circles` holds for each sample.
 _ARRAYS_PER_SAMPLE = 4
@@ -80,6 +87,10 @@ def _allocate_circles(
     """Decide which background rows get how many cyclic permutations.
 
     `game` may be a part of a larger one, so that its weights sum to less than 1.
+
+    Repeats show the noise within a row, but may leave other rows out. So they are asked
+    for if every row can have two, or if the budget is near one for each, where neither
+    the spread between rows nor spare samples would show that noise.
     """
     sizes = game.game_sizes
     costs = sizes * (sizes - 1)

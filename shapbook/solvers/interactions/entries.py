@@ -21,6 +21,8 @@ def by_player_pair(by_column_pair: Floats, column_of: Ints, width: int) -> Float
 
     `column_of` (blocks, players) has each player's column, or `width` if it has none.
     The pairs of such a player get 0.
+
+    This undoes each block's random assignment, so that blocks can be averaged.
     """
     n_column_pairs = by_column_pair.shape[1]
     padded = np.pad(by_column_pair, [(0, 0), (0, 1), (0, 0)])  # One more pair, of 0.

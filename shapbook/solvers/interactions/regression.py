@@ -18,6 +18,12 @@ __all__ = []
 #
 # Here a "pair" is two players, and a "coalition" stands for itself and its complement.
 # A "block" is one design, run against one background row.
+#
+# A "worth" is the model's output for one coalition, and the unit in which costs are
+# counted. A "design" is a fixed list of coalitions, and a result's "entries" are the
+# Shapley values, then the pairs, then the main effects. A function that returns
+# `Asking` or `Solving` is a generator: it yields requests for coalitions, and is sent
+# their worths.
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -55,7 +61,10 @@ class _Prior(NamedTuple):
 
 
 def _prior(present: Bools) -> _Prior:
-    """Sum the prior over all even sets of players, for the coalitions `present`."""
+    """Sum the prior over all even sets of players, for the coalitions `present`.
+
+    These covariances are all that kriging needs to find its weights.
+    """
     n_players = present.shape[1]
     rho = _TOTAL_RHO / n_players
     members = present.astype(float)
@@ -154,7 +163,11 @@ class _SolvedDesign(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _solve_design(n_players: int, n_coalitions: int) -> _SolvedDesign:
-    """Find a design that tells all the pairs apart, and the weights of its estimate."""
+    """Find a design that tells all the pairs apart, and the weights of its estimate.
+
+    That is slow and depends on no model, so the result is cached for all blocks and
+    explained rows.
+    """
     first, second = np.triu_indices(n_players, 1)
     for variant in count():
         design = make_design(n_players, n_coalitions, None, variant)

@@ -12,6 +12,12 @@ __all__ = []
 # `cyclic_permutations` serves, and another solver gives the Shapley values.
 #
 # A result's entries are the Shapley values, then the pairs, then the main effects.
+#
+# A "worth" is the model's output for one coalition against one background row. Costs
+# are counted in worths. A "block" is one regression against one background row. A
+# game's "width" is the most players who differ from any one background row. A game is
+# "noisy" if its masker draws at random. A function that returns `Asking` or `Solving`
+# is a generator: it yields requests for coalitions, and is sent their worths.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -49,6 +55,9 @@ def _solve_part(
     """Run a `solver` on the part of a game that is due to some `background_rows`.
 
     They keep their weights, so the results for all the parts add up to the whole.
+
+    So small games can be enumerated while others are sampled, and a large background
+    can be taken in parts that fit in memory.
     """
     part = replace(
         game,
@@ -109,10 +118,11 @@ def _by_regression(
     return Estimate(values, stderr_from_variance(variance, dof), INTERACTION_REGRESSION)
 
 # %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #5883b54e
-# Beside cyclic permutations, the Shapley values get one part in so many of the budget.
+# Beside cyclic permutations, the Shapley values get the budget divided by this.
 # It was tuned by trial: what they gain, the pairs lose.
 _BUDGET_PARTS = 8
-# A part of the background has at least so many rows and samples, for a standard error.
+# A part of the background has at least this many rows and samples, for a standard
+# error.
 _MIN_SAMPLES_PER_PART = 8
 
 
@@ -132,7 +142,11 @@ def _count_parts(game: RowGame, max_worths: int) -> int:
 
 
 def _as_entries(shapley: Estimate, n_entries: int) -> Estimate:
-    """Put estimated Shapley values into their entries, and into the main effects."""
+    """Put estimated Shapley values into their entries, and into the main effects.
+
+    A main effect is the Shapley value less the player's pairs. The estimate of the
+    pairs has only the second term, and adding this one completes it.
+    """
     n_players, n_outputs = shapley.values.shape
     values, stderr = np.zeros((2, n_entries, n_outputs))
     for entries in (slice(n_players), slice(-n_players, None)):
@@ -171,17 +185,21 @@ def _by_cyclic_permutations(
     return sum_independent(estimates)._replace(estimator=CYCLIC_PERMUTATIONS)
 
 # %% ../../../nbs/inside/solvers/interactions/sampling.ipynb #d5d5307d
-# The regression needs so many complementary pairs of coalitions for each pair of
+# The regression needs this many complementary pairs of coalitions for each pair of
 # players to beat cyclic permutations. It was tuned by trial.
 _MIN_REGRESSION_RATE = 1.25
-# Beyond so many differing players, solving the regression's design takes many seconds.
+# Beyond this many differing players, solving the regression's design takes many
+# seconds.
 _MAX_REGRESSION_PLAYERS = 40
 # The most differing players at all. One cyclic permutation then takes 90,000 worths.
 _MAX_PLAYERS = 300
 
 
 def _worths_per_sample(n_players: int) -> int:
-    """The worths of one cyclic permutation, and one antithetic pair for the values."""
+    """The worths of one cyclic permutation, and one antithetic pair for the values.
+
+    That is the least budget that works, and it sizes the first round under a `tol`.
+    """
     return n_players * (n_players + 1)
 
 

@@ -10,6 +10,10 @@ __all__ = []
 # number of permutations, and each permutation is also used in reverse. A compiled
 # kernel finds the worths along them, for the loss of a tree model. This module turns
 # those into values and standard errors, for many explained rows at once.
+#
+# A "worth" is the loss for one coalition. An "order effect" is half the gap between
+# what a player adds in a permutation and in its reverse. `Events` uses those to widen
+# the errors for rare effects that the sample may have missed.
 import numpy as np
 
 from shapbook.solvers.variance.core import effective_dof, stderr_from_variance
@@ -18,7 +22,11 @@ from shapbook.utils.types import Bools, Floats, Ints
 
 # %% ../../../nbs/inside/solvers/variance/balanced_permutations.ipynb #efedb93a
 def _sum_over_samples(terms: Floats) -> Floats:
-    """Sum (rows, background rows, permutations, players) to (rows, players)."""
+    """Sum (rows, background rows, permutations, players) to (rows, players).
+
+    The terms are already weighted, so this gives each explained row's estimate, or a
+    sum for its variance.
+    """
     return np.asarray(terms.reshape(len(terms), -1, terms.shape[-1]).sum(axis=1))
 
 

@@ -43,7 +43,11 @@ class BatchMeans:
         self.sums, self.squares, self.products = np.zeros((3, *first_values.shape))
 
     def add(self, rows: Ints, values: Floats) -> None:
-        """Count one batch's `values` (rows, players, outputs) for some `rows`."""
+        """Count one batch's `values` (rows, players, outputs) for some `rows`.
+
+        Only running sums are kept, so that memory does not grow with the batches. Rows
+        whose estimates are good enough are no longer among the `rows`.
+        """
         offsets = values - self.origins[rows]
         self.sums[rows] += offsets
         self.squares[rows] += offsets**2

@@ -30,6 +30,8 @@ def effective_dof(variances: Floats, dof: Floats | float) -> float:
     This is the Welch-Satterthwaite approximation. Equal variances add up their degrees
     of freedom, and one that dwarfs the rest leaves only its own. Only the variances'
     proportions matter. The result is 0 if they are all 0.
+
+    It says how far Student's t must widen the standard error of such a sum.
     """
     relative = variances / max(variances.max(initial=0), TINY)  # Squares stay in range.
     return float(relative.sum() ** 2 / max(np.sum(relative**2 / dof), TINY))
@@ -55,6 +57,8 @@ def stderr_of_mean(samples: Floats) -> Floats:
     """The standard error of the mean of independent `samples`, along their first axis.
 
     It is not widened, so it suits many samples. With only one it is NaN.
+
+    It serves where a masker draws at random, and each set of draws gives one sample.
     """
     if len(samples) < 2:
         return np.full(samples.shape[1:], np.nan)
@@ -62,17 +66,26 @@ def stderr_of_mean(samples: Floats) -> Floats:
 
 # %% ../../../nbs/inside/solvers/variance/core.ipynb #247f59cc
 def combine_independent(first: Floats, second: Floats) -> Floats:
-    """The standard error of a sum of two independent errors, from those of each."""
+    """The standard error of a sum of two independent errors, from those of each.
+
+    It joins errors from separate sources, such as sampling and a model's jitter.
+    """
     return as_floats(np.hypot(first, second))
 
 
 def add_variance(stderr: Floats, variance: Floats) -> Floats:
-    """`stderr`, after adding an independent error that is given as a `variance`."""
+    """`stderr`, after adding an independent error that is given as a `variance`.
+
+    It serves where a solver's result has one more source of noise than it knew of.
+    """
     return stderr_from_variance(stderr**2 + variance)
 
 
 def sum_independent(estimates: Iterable[Estimate]) -> Estimate:
-    """The sum of one or more independent `estimates`. It names no estimator."""
+    """The sum of one or more independent `estimates`. It names no estimator.
+
+    It joins the parts of a game that were sampled separately. Their variances add up.
+    """
     first, *others = estimates
     values = first.values
     variance = first.stderr**2
@@ -86,6 +99,8 @@ def mean_player_variance(variance: Floats, is_live: Bools) -> Floats:
     """Average a `variance` (..., players, outputs) over the players, keeping the axis.
 
     Players who are not marked in `is_live` are known dummies, and do not count.
+
+    It stands in for a player's own variance where that rests on too few samples.
     """
     return as_floats(variance.sum(axis=-2, keepdims=True) / max(is_live.sum(), 1))
 

@@ -15,6 +15,10 @@ __all__ = []
 # whole background, plus the Horvitz-Thompson estimate of the residuals: each sampled
 # row's residual, times its weight over its probability of being drawn. The rows are
 # split in two folds, each predicted from the other, so that the residuals are honest.
+#
+# `game.levels` holds the bin of each background cell. A player is a dummy for a
+# background row that has the explained row's value, and otherwise is "live". A
+# background row's "total" is what the values against it add up to, which is known.
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +33,7 @@ from shapbook.utils.types import TINY, Floats, Ints, Rng
 N_BINS = 12
 # Each player has one more bin, for the rows in which it is a dummy. That predicts 0.
 _BINS_PER_PLAYER = N_BINS + 1
-# A bin's mean is shrunk towards its player's overall mean, as if it had so many more
+# A bin's mean is shrunk towards its player's overall mean, as if it had this many more
 # rows. That also gives an empty bin a prediction. It was tuned by trial.
 _SHRINKAGE_ROWS = 0.5
 
@@ -49,6 +53,8 @@ def _bin_means(game: RowGame, bins: Ints, values: Floats, weights: Floats) -> Fl
 
     For each sampled row, `bins` (rows, players) numbers the bin of each player, and
     `values` (rows, players, outputs) holds the estimates against it.
+
+    These means are the bin model's predictions.
     """
     means = np.zeros((game.n_players, _BINS_PER_PLAYER, game.n_outputs))
     n_bins = game.n_players * _BINS_PER_PLAYER
@@ -94,6 +100,9 @@ def _predicted_sum(
 
     It is made to add up to the weighted sum of the rows' `totals` (rows, outputs), the
     known sums of their values. `bins` has the shape (rows, players).
+
+    This is the first term of the difference estimator, which covers the rows that were
+    never sampled too.
     """
     n_players, n_outputs = model.shares.shape
     bin_weights = np.bincount(

@@ -12,6 +12,10 @@ __all__ = []
 #
 # The entries of a result are the players' Shapley values, then the pairs, then the
 # players' main effects. The Shapley values are 0 here, as another solver gives them.
+#
+# An "event" is a term of the noise that is not 0. An entry with few of them may have
+# missed others, so its variance gets an extra "charge". "dof" stands for degrees of
+# freedom.
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +52,8 @@ def _live_entries(game: RowGame) -> Bools:
 
     They are the pairs that both differ from some one background row, and the main
     effects of their members.
+
+    The others are known exactly, so they get no standard error and no charge.
     """
     differs = game.differs.astype(np.float32)
     can_interact = np.triu(differs.T @ differs, 1) > 0

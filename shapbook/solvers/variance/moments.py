@@ -9,6 +9,10 @@ __all__ = []
 # A sampler estimates the small game of each background row from a few samples, such as
 # antithetic pairs of permutations. It adds them up here as they come, so that they need
 # not be stored. `pooling` then joins the background rows into one estimate.
+#
+# "Entries" are the numbers computed for one output: a value for each player, and then
+# any interactions. An "order effect" is half the gap between what a player adds in a
+# permutation and in its reverse.
 import numpy as np
 
 from shapbook.solvers.row_game import RowGame
@@ -47,11 +51,18 @@ class SampleMoments:
         self.squares[rows] += np.add.reduceat(offsets**2, starts)
 
     def means(self) -> Floats:
-        """The mean of each row's samples."""
+        """The mean of each row's samples.
+
+        It is the estimate against that background row.
+        """
         return self.origins + self.sums / self.counts[:, None, None]
 
     def mean_squares(self) -> Floats:
-        """The mean of the squares of each row's samples, taken about 0."""
+        """The mean of the squares of each row's samples, taken about 0.
+
+        For samples that are squared order effects, this gives the fourth powers that
+        show whether a few large ones carry all the noise.
+        """
         beyond_origin = self.squares + 2 * self.origins * self.sums
         return self.origins**2 + beyond_origin / self.counts[:, None, None]
 

@@ -17,6 +17,10 @@ __all__ = []
 #
 # "dof" stands for degrees of freedom. `make bench BENCH=coverage` measures how often
 # the resulting intervals hold the truth.
+#
+# The "difference estimator" predicts the values against every background row from the
+# drawn ones, and a "residual" is what it misses. A "charge" is variance added for what
+# a sample may have missed, and `Events` counts the terms of the noise that are not 0.
 import numpy as np
 
 from shapbook.solvers.allocation import Allocation
@@ -40,7 +44,7 @@ from shapbook.utils.types import Floats, Rng
 _UNSEEN_SAMPLES = 0.25
 # An error below this fraction of the predictions is only rounding.
 _ROUNDING = 1e-14
-# If no sample differed from another, it takes so many degrees of freedom to believe
+# If no sample differed from another, it takes this many degrees of freedom to believe
 # that there is no noise.
 _MIN_DOF_IF_CONSTANT = 6
 

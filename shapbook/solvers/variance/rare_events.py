@@ -16,6 +16,8 @@ __all__ = []
 #
 # The constants were chosen on the forests and rules of `bench/workloads.py`. After
 # changing one, run `make bench BENCH=coverage`.
+#
+# A "charge" is the variance that is added to a player's for what it may have missed.
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ from shapbook.utils.types import TINY, Floats, Ints
 # The variance per squared order effect that is assumed before any has been seen. It is
 # about that of a rule on three features.
 _PRIOR_RATIO = 0.2
-# That prior has faded away once so many order effects have been seen.
+# That prior has faded away once this many order effects have been seen.
 _EFFECTS_TO_FORGET_PRIOR = 32
 # The ratio of all the players together is at most this, however few effects were seen.
 _MAX_JOINT_RATIO = 4
@@ -36,6 +38,9 @@ def _typical_nonzero(squares: Floats, axis: int | tuple[int, ...]) -> Floats:
     """The typical size of those `squares` that are not 0, along `axis`.
 
     It is their mean weighted by themselves, on which zeros have no influence.
+
+    It is the size of one order effect when there is one, which a plain mean over mostly
+    zeros would understate.
     """
     return np.asarray((squares**2).sum(axis) / (squares.sum(axis) + TINY))
 
@@ -70,15 +75,16 @@ def borrow_by_order_effects(
     return np.asarray(lone_squared_effects * numerator / denominator)
 
 # %% ../../../nbs/inside/solvers/variance/rare_events.ipynb #c904e80c
-# A default run that met too few events starts again, with so many times the model rows.
+# A default run that met too few events starts again, with this multiple of its budget.
 RESTART_FACTOR = 4
-# It has met too few if there is less than one event in so many samples,
+# It has met too few if there is less than one event in this many samples,
 _SAMPLES_PER_EVENT = 8
-# or in so many, if some player has met only one.
+# or in this many, if some player has met only one.
 _SAMPLES_PER_EVENT_IF_ISOLATED = 2
 # A player with few events is charged for this part of one more.
 _MISSED_EVENTS = 0.5
-# The charge has halved once a player has so many events, or one in so many samples.
+# The charge has halved once a player has this many events. In a small sample, one event
+# in this many samples is enough.
 _ENOUGH_EVENTS = 8
 # A player counts as having met an event if its squares reach this part of a typical
 # one.
@@ -109,6 +115,8 @@ class Events(NamedTuple):
         """Add up the background rows' mean powers (rows, players, outputs).
 
         Each row has `n_samples`, and each of those has the row's `squared_weights`.
+
+        Samplers keep only running moments, and not the events themselves.
         """
         return Events(
             np.tensordot(n_samples * squared_weights, mean_squares, 1),
@@ -117,7 +125,11 @@ class Events(NamedTuple):
         )
 
     def joined(self, other: "Events") -> "Events":
-        """These events and the `other` kind, which arose in the same samples."""
+        """These events and the `other` kind, which arose in the same samples.
+
+        Order effects and residuals are joined so that a player is charged only once.
+        The samples are the same ones, so their numbers are not added.
+        """
         return Events(
             self.squares + other.squares,
             self.fourth_powers + other.fourth_powers,
@@ -125,7 +137,11 @@ class Events(NamedTuple):
         )
 
     def effective_counts(self) -> Floats:
-        """How many events each player met: n if n are alike, 1 if one dwarfs all."""
+        """How many events each player met: n if n are alike, 1 if one dwarfs all.
+
+        This is Kish's effective sample size. A small count means that the player's
+        variance cannot be trusted.
+        """
         is_real = self.squares > _ROUNDING * self.squares.max(axis=0)
         return np.asarray(is_real * self.squares**2 / (self.fourth_powers + TINY))
 
@@ -152,6 +168,8 @@ class Events(NamedTuple):
         If the order never mattered, the values that are not 0 are counted instead, in
         the background rows' `means` (rows, players, outputs). An output in which
         nothing moved is ignored, unless nothing moved in any.
+
+        If so, a run on the default budget starts again with a larger one.
         """
         counts = self.effective_counts()
         if not counts.any():

@@ -10,6 +10,10 @@ __all__ = []
 # largest value, for each output. A sampler then runs in independent rounds of growing
 # size, which are merged by inverse-variance weighting, until that holds or its budget
 # is spent. Few, large rounds keep it from stopping on an error that is small by chance.
+#
+# A "worth" is the model's output for one coalition, and the unit in which costs are
+# counted. A "sampler" is a generator that yields requests for coalitions, is sent their
+# worths, and returns an `Estimate`.
 from collections.abc import Callable
 
 import numpy as np
@@ -33,6 +37,8 @@ def _shortfall(estimate: Estimate, tol: float) -> float:
     """How many times larger the worst standard error is than `tol` allows.
 
     Where that is unknown or infinite it counts as 2, so that sampling goes on.
+
+    Below 1, sampling stops. Otherwise it sets the size of the next round.
     """
     allowed = tol * np.abs(estimate.values).max(axis=0)
     worst = estimate.stderr.max(axis=0)
@@ -66,7 +72,7 @@ def merge_rounds(old: Estimate, new: Estimate) -> Estimate:
 # The samples in the first round. It was tuned by trial: fewer would stop easy rows
 # sooner, but on standard errors that are too unsteady to trust.
 _FIRST_ROUND_SAMPLES = 64
-# A round aims for at most so many times all the work so far, in case the errors that
+# A round aims for at most this multiple of all the work so far, in case the errors that
 # call for it are too large by chance.
 _MAX_GROWTH = 3
 

@@ -14,7 +14,7 @@ import numpy as np
 from shapbook.utils.types import Bools, Floats, Ints, Matrix
 
 # %% ../../../nbs/inside/solvers/variance/unsampled.ipynb #107b7c9c
-# So many standard errors span the whole excess of the background rows that lie out of
+# This many standard errors span the whole excess of the background rows that lie out of
 # range. It was tuned by trial: a smaller number gives safer and wider intervals.
 _STDERRS_PER_EXCESS = 1.5
 
@@ -33,7 +33,7 @@ def out_of_range_error(predictions: Floats, weights: Floats, sampled: Ints) -> F
     return np.asarray(weights @ np.abs(excess) / _STDERRS_PER_EXCESS)
 
 # %% ../../../nbs/inside/solvers/variance/unsampled.ipynb #b3f34f8a
-# An outlier lies so many median distances from the median: three standard deviations.
+# An outlier lies this many median distances from the median: three standard deviations.
 _OUTLIER_DISTANCES = 4.5
 
 
