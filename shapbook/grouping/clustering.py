@@ -33,7 +33,7 @@ from shapbook.utils.types import Array, Bools, Floats, Ints, Native
 # %% ../../nbs/11_clustering.ipynb #b70b88d4
 # To bound the memory, a table keeps about this many categories, the commonest ones.
 _MAX_CATEGORIES_PER_TABLE = 3000
-# A column's equal part of those is kept between these two.
+# Those are shared equally among the categorical columns, within these limits for each.
 _MIN_CATEGORIES_PER_COLUMN = 3
 _MAX_CATEGORIES_PER_COLUMN = 500
 # A column is taken for an identifier if under this fraction of its known rows have a
@@ -50,7 +50,10 @@ class _EncodedColumn(NamedTuple):
 
 
 def _uninformative(codes: Ints) -> _EncodedColumn:
-    """Encode a constant column or an identifier, which is associated with nothing."""
+    """Encode a constant column or an identifier, which is associated with nothing.
+
+    It gets one direction of zeros, so that it keeps its place in the matrix products.
+    """
     return _EncodedColumn(np.zeros((len(codes), 1)), codes >= 0, 0)
 
 
@@ -59,6 +62,8 @@ def _encode_ranks(codes: Ints) -> _EncodedColumn:
 
     `codes` number the distinct values in order, with -1 for a missing value. Ties share
     their middle rank.
+
+    The dot product of two such columns is their Spearman correlation.
     """
     known = codes >= 0
     counts = np.bincount(codes[known])
@@ -70,10 +75,13 @@ def _encode_ranks(codes: Ints) -> _EncodedColumn:
 
 
 def _encode_categories(codes: Ints, max_categories: int) -> _EncodedColumn:
-    """Encode a categorical column as centred indicators, each over its count's root.
+    """Encode a categorical column as a centred, scaled indicator for each category.
 
     `codes` number the categories, with -1 for a missing value. A category counts as
     missing too if it occurs once, or is not among the `max_categories` commonest.
+
+    Dividing by the root of a category's count makes the squared dot products of two
+    such columns sum to chi-squared over the number of rows, as Cramér's V needs.
     """
     known = codes >= 0
     counts = np.bincount(codes[known])
@@ -106,7 +114,7 @@ def _encode_columns(frame: pd.DataFrame) -> list[_EncodedColumn]:
     return encoded
 
 # %% ../../nbs/11_clustering.ipynb #e1458cfb
-# Directions are multiplied with all the others so many at a time, to bound the memory.
+# How many directions are multiplied with all the others at once. It bounds the memory.
 _DIRECTIONS_PER_BATCH = 256
 
 
@@ -123,6 +131,8 @@ def _pair_sums(frame: pd.DataFrame) -> _PairSums:
     """Multiply the directions of every pair of columns, by a few matrix products.
 
     Each pair has its own set of known rows, so a direction is centred again on them.
+
+    `association` makes the squared cosines out of these sums.
     """
     encoded = _encode_columns(frame)
     n_dimensions = [column.n_dimensions for column in encoded]
@@ -194,6 +204,9 @@ def join(associations: Floats) -> Floats:
 
     Returns SciPy's linkage matrix. Its row i merges two clusters into the new cluster
     number (items + i), and holds their two numbers, their distance, and the new size.
+
+    Complete linkage makes every two members of a cluster at least as associated as its
+    merge says, which is what a threshold for groups promises.
     """
     from scipy.cluster.hierarchy import linkage
 
@@ -207,6 +220,8 @@ def checked_table(table: Native, threshold: float | None) -> pd.DataFrame:
     """Return a user's `table` as a DataFrame, or refuse it or the `threshold`.
 
     A `threshold` of None is not checked: a dendrogram may be drawn without one.
+
+    `correlated_groups` and the dendrogram plot share these checks.
     """
     frame = as_frame(table, "table")
     if len(frame) < 3:
@@ -266,6 +281,7 @@ def correlated_groups(table: Native, threshold: float = 0.7) -> dict[str, list[A
     for members in _clusters_at(linkage, frame.shape[1], threshold):
         columns = frame.columns[members].tolist()
         name = _group_name(columns)
+        # A group must not have the name of another group, or of a column.
         while name in groups or name in frame.columns.tolist():
             name += " (group)"
         groups[name] = columns
@@ -284,7 +300,11 @@ class _Subtree(NamedTuple):
 
 
 def _balanced_tree(subtrees: list[_Subtree]) -> _Subtree:
-    """Join `subtrees`, in their order, into a binary tree of about the least cost."""
+    """Join `subtrees`, in their order, into a binary tree of about the least cost.
+
+    The cost is that of exact Owen values, which doubles for a player with each level
+    above it. The data does not say how these subtrees nest, so cost may decide.
+    """
     if len(subtrees) == 1:
         return subtrees[0]
     # A balanced tree of n players costs n ** 2. So the root of a subtree's cost is the
@@ -302,6 +322,9 @@ def _rebalanced(linkage: Floats, margin: float) -> Any:
 
     A cluster is dissolved into its parent unless its association is higher by more than
     `margin`, on the scale of Fisher's z. The parent's parts are then joined evenly.
+
+    Clustering finds structure even in noise, often as a deep chain, which would make
+    Owen values dear for nothing.
     """
     n_players = len(linkage) + 1
     fisher_z = np.arctanh(np.minimum(1 - linkage[:, 2], _MAX_ASSOCIATION))

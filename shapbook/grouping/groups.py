@@ -80,10 +80,12 @@ def _format_value(value: Any) -> str:
 
 
 def _group_labels(group_table: pd.DataFrame, group_name: Name) -> Any:
-    """Summarise each row of a group's columns as one value that a reader would say.
+    """Summarise each row of a group's columns as one short label.
 
-    A one-hot row shows its category: the name of the column that holds the 1, less the
-    group's name. Otherwise a small group lists its values, and a large one its size.
+    A result needs one feature value beside each SHAP value, and a group has several. A
+    one-hot row shows its category: the name of the column that holds the 1, without the
+    group's name in front. Otherwise a small group lists its values, and a large one
+    shows its size, or "all 0". A group of one column keeps its values.
     """
     n_rows, n_columns = group_table.shape
     if n_columns == 1:

@@ -11,7 +11,8 @@ __all__ = ['owen']
 # shap library calls the Partition method.
 #
 # A hierarchy is nested tuples of the players' positions, such as ((0, 1), (2, 3), 4).
-# The "members" of a union are its direct children, be they players or unions.
+# The "members" of a union are its direct children, be they players or unions. The
+# "worth" of a coalition is its value v(S).
 #
 # The value is linear in the worths, and few coalitions have a coefficient other than 0.
 # Each of those belongs to one union: it holds some but not all of that union's members,
@@ -94,6 +95,9 @@ def count_coalitions(hierarchy: Hierarchy, playing: Bools) -> Floats:
 
     `playing` (games, players) marks who takes part in each of several games, since
     known dummy players can be left out. The result has a count for each game.
+
+    This prices the exact values before any is computed, so that too large a game can be
+    sampled or refused.
     """
     lone_players = [member for member in hierarchy if not isinstance(member, tuple)]
     inner_unions = [member for member in hierarchy if isinstance(member, tuple)]
@@ -128,7 +132,10 @@ def shares(union: "int | Hierarchy", n_players: int) -> Floats:
 
 
 def _binary_digits(start: int, stop: int, n_bits: int) -> Bools:
-    """Write each number from `start` up to `stop` as a row of bits, lowest first."""
+    """Write each number from `start` up to `stop` as a row of bits, lowest first.
+
+    Each row is a subset, so counting enumerates coalitions a batch at a time.
+    """
     as_bytes = np.arange(start, stop, dtype="<u8").view(np.uint8).reshape(-1, 8)
     return np.unpackbits(as_bytes, axis=1, count=n_bits, bitorder="little").view(bool)
 
@@ -194,6 +201,9 @@ def terms(hierarchy: Hierarchy) -> Iterator[tuple[Bools, Floats]]:
     Both arrays have shape (coalitions, players). The coefficients multiply a worth less
     that of the empty coalition. The full coalition is not among these: its coefficients
     are `shares(hierarchy, n_players)`.
+
+    Exact Owen values are the sum of these terms. They come in batches, to bound the
+    memory.
     """
     n_players = len(leaves(hierarchy))
     return _union_terms(hierarchy, np.zeros(n_players, dtype=np.intp), [])
@@ -241,6 +251,9 @@ def random_orders(hierarchy: Hierarchy, count: int, rng: np.random.Generator) ->
 
     The members of each union are shuffled within the span that the union has been
     given. Each row of the result lists the players in their order of arrival.
+
+    The mean marginal contribution over these estimates the Owen values, where the exact
+    ones would cost too much.
     """
     permutations = np.empty((count, len(leaves(hierarchy))), dtype=np.intp)
     rows = np.arange(count)[:, None]

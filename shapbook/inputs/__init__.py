@@ -5,7 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/index.ipynb #6821ba0e
+# %% ../../nbs/inside/inputs/index.ipynb #dab5fbc2
+# SHAP calls the model on masked rows, which take their present columns from an
+# explained row and their absent columns from a background row. The algorithms hold both
+# kinds of row as `Inputs`, and so need not know what kind of data they explain. The
+# subclasses are for dense tables, sparse matrices, and texts or images.
+#
+# A dummy player is a feature that has the same value in both rows. Masking it changes
+# nothing, so the algorithms skip it.
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Self
@@ -44,14 +52,15 @@ class Inputs(ABC):
     """
 
     positions: Ints  # Where each row stood among those that the user passed.
-    columns: pd.Index
+    columns: pd.Index  # The columns' names.
 
     # Whether any two rows agree in most columns. Work is then sized by the columns
     # that differ, since the rest are dummy players.
     few_columns_differ: ClassVar[bool] = False
     # Why no model-specific method can explain such rows, if none can.
     why_not_model_specific: ClassVar[str | None] = None
-    # Why a pipeline's steps cannot be run on all masked versions of such rows.
+    # Why a pipeline cannot be probed with such rows, if it cannot. Probing runs its
+    # steps on masked rows, to learn which columns each step mixes.
     why_not_probed: ClassVar[str | None] = None
     # Whether a result is so much larger than its rows that its size must be limited.
     result_outgrows_rows: ClassVar[bool] = False
@@ -79,22 +88,37 @@ class Inputs(ABC):
 
     @abstractmethod
     def holding(self, frame: pd.DataFrame) -> Self:
-        """Other rows, of the same kind."""
+        """The rows of `frame`, as inputs of the same kind as these.
+
+        This wraps rows that were drawn, cast or reordered as a DataFrame, so that the
+        model gets them in the same form as these.
+        """
 
     @abstractmethod
     def is_like(self, other: Self, any_types: bool) -> bool:
-        """Whether both reach the model in one form, but for types if `any_types`."""
+        """Whether both reach the model as one kind of table, with the same dtypes.
+
+        With `any_types`, a subclass may let the dtypes differ. This tells whether work
+        that was prepared for one set of rows can be reused for the other.
+        """
 
     @abstractmethod
     def codes(self) -> Array:
-        """An integer for each cell, equal within a column only for identical values."""
+        """An integer for each cell, equal within a column only for identical values.
+
+        The shape is (rows, columns). Comparing codes finds the dummy players, whatever
+        the dtypes.
+        """
 
     @abstractmethod
     def masked_row_builder(self, background_rows: Self) -> MaskedRowBuilder:
         """What builds masked rows from these rows and `background_rows` like them."""
 
     def row_codes(self) -> Ints:
-        """Number the distinct rows in order of appearance. Equal rows share a code."""
+        """Number the distinct rows in order of appearance. Equal rows share a code.
+
+        Identical background rows can then be merged, which saves model calls.
+        """
         n_rows = len(self)
         row_codes = np.zeros(n_rows, dtype=np.intp)
         for column in self.codes().T:
@@ -105,22 +129,39 @@ class Inputs(ABC):
         return row_codes
 
     def cells_per_row(self, n_columns: int) -> int:
-        """The memory that one row counts for in a batch, if it has `n_columns`."""
+        """The memory that one row counts for in a batch, if it has `n_columns`.
+
+        Batches for the model are sized by this. A dense row counts one cell for each
+        column, and sparse rows override this to count for less.
+        """
         return n_columns
 
     def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
-        """For each row, the values from which its random numbers are seeded."""
+        """For each row, the values from which its random numbers are seeded.
+
+        A row thus gets the same estimate whichever rows are explained with it.
+        `column_order` sorts the columns by name, so that their order does not matter
+        either.
+        """
         return [*self.frame.to_numpy(dtype=object)[:, column_order]]
 
     def binned(self, columns: Ints, n_bins: int) -> Array | None:
-        """The bin of each value in `columns`: (rows, columns). None if of no use."""
+        """The bin of each value in `columns`, with shape (rows, columns).
+
+        A sampler that cannot visit every background row extrapolates from the rows in
+        the same bin. A subclass whose values are no guide to that returns None.
+        """
         bins = np.zeros((len(self), len(columns)), np.uint8)
         for j, (_, column) in enumerate(self.frame.iloc[:, columns].items()):
             bins[:, j] = bin_codes(column, n_bins)
         return bins
 
     def unusual_rows(self) -> UnusualRows:
-        """A few rows with missing values, and those with each column's extremes."""
+        """A few rows with missing values, and those with each column's extremes.
+
+        The checks that a model treats each row by itself, and answers alike each time,
+        make sure to try these.
+        """
         frame = self.frame
         is_missing = frame.isna().to_numpy()
         first_missing = is_missing.argmax(axis=0)[is_missing.any(axis=0)]
@@ -132,8 +173,9 @@ class Inputs(ABC):
         return UnusualRows(pd.unique(first_missing), pd.unique(extremes))
 
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
-        """The rows as a result shows them.
+        """The rows as DataFrames, for the feature values that a result shows.
 
-        If `in_blocks` is allowed, they may come as several frames, to save memory.
+        If `in_blocks`, a subclass may yield a few rows at a time, so that wide sparse
+        rows are never all dense at once. A dense table is always one frame.
         """
         yield self.frame

@@ -9,6 +9,9 @@ __all__ = []
 # An array of the shape (13, 64, 48) may be 13 bands of 64 by 48 pixels, or 13 by 64
 # pixels in 48 bands. With the wrong axis, regions would cut across the bands, and no
 # error would show it. The channel axis is 0 (channels first) or 2 (channels last).
+#
+# Regions are the patches of pixels that are an image's players. A probe is a way to
+# make trial calls to the model, for when the shape alone does not tell.
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -75,7 +78,10 @@ def _axis_from_model(image: Native, probe: ImageProbe) -> int | None:
 def _axis_from_regions(
     shape: tuple[int, ...], regions_shape: tuple[int, ...]
 ) -> int | None:
-    """The channel axis, if the user's array of regions fits one reading only."""
+    """The channel axis, if the user's array of regions fits one reading only.
+
+    That array has the shape (height, width), so the axis left over is the channels'.
+    """
     fits_channels_first = shape[1:] == regions_shape
     fits_channels_last = shape[:2] == regions_shape
     if fits_channels_first == fits_channels_last:
@@ -102,6 +108,7 @@ def _likely_axis(shape: tuple[int, ...], usual_axis: int) -> int | None:
     # Follow the convention, if the shape bears it out or cannot tell at all.
     n_channels = shape[usual_axis]
     shortest_side = min(middle, shape[2 - usual_axis])
+    # Many channels are believed only if both sides are at least twice as long.
     is_plausible = n_channels <= _MAX_USUAL_CHANNELS or 2 * n_channels <= shortest_side
     return usual_axis if is_plausible or first == middle == last else None
 
@@ -134,7 +141,9 @@ def channel_axis(
 def is_one_image(images: Native, probe: ImageProbe) -> bool:
     """Whether an array with three axes is one image, and not a batch of grey ones.
 
-    Raises if it could well be either.
+    The user may pass either, and both have three axes. Where the shape does not tell,
+    the model is tried on both readings, since it seldom accepts both. Raises if it
+    could still be either.
     """
     shape = tuple(images.shape)
     if _obvious_axis(shape) == 2:

@@ -5,7 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/columns.ipynb #1cb1f3f2
+# %% ../../nbs/inside/inputs/columns.ipynb #61f7a05d
+# Several parts of the library must know what a column holds, whatever its dtype: the
+# matching of X to the background, the conditional maskers, the samplers, the clustering
+# of columns and the plots. They all ask here, so that they agree.
+
 import datetime
 from typing import Any, cast
 
@@ -36,6 +40,9 @@ def sort_of(column: pd.Series) -> str | None:
 
     One of "numbers", "text", "dates", "dates with a time zone" and "durations". None if
     all its values are missing, or are of several kinds, or of any other.
+
+    This tells whether two columns of different dtypes can be matched at all: integers
+    and floats can, but numbers and text cannot.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(column.cat.categories)
@@ -52,12 +59,18 @@ def sort_of(column: pd.Series) -> str | None:
 
 
 def is_plain(dtype: object) -> bool:
-    """Whether `dtype` is one of NumPy's own for booleans, integers or floats."""
+    """Whether `dtype` is one of NumPy's own for booleans, integers or floats.
+
+    Such data can go straight to NumPy's arithmetic, unlike pandas' nullable dtypes.
+    """
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def is_ordered(column: pd.Series) -> bool:
-    """Whether a column holds numbers, times or ordered categories: values that rank."""
+    """Whether a column holds numbers, times or ordered categories: values that rank.
+
+    Such a column is binned and correlated by its ranks, and any other by its labels.
+    """
     if is_plain(column.dtype) or getattr(column.dtype, "ordered", False):
         return True
     return infer_dtype(column) in _ORDERED_TYPES
@@ -76,7 +89,12 @@ def _in_days(value: Any) -> float:
 
 
 def _objects_as_numbers(column: pd.Series) -> Floats | None:
-    """What `as_numbers` gives for a column of Python objects."""
+    """What `as_numbers` gives for a column of Python objects.
+
+    The dtype says nothing here, so the values are inspected. None, NA and NaT first
+    become NaN, which converts to a float. "integer-na" is pandas' name for integers
+    among NaN.
+    """
     column = column.where(column.notna(), np.nan)
     inferred_type = infer_dtype(column)
     if inferred_type == "boolean":
@@ -91,16 +109,22 @@ def _objects_as_numbers(column: pd.Series) -> Floats | None:
 def as_numbers(column: pd.Series) -> Floats | None:
     """A column of numbers, dates or durations as a new array of floats; else None.
 
-    Missing values become NaN. Dates and durations are counted in days. Booleans and
-    categories are labels rather than quantities, and give None.
+    Plots need floats to place or colour values, and conditional SHAP to measure the
+    distance between rows. Missing values become NaN. Durations are counted in days, and
+    dates in days since 1970, which is Matplotlib's unit and does not depend on the
+    column's resolution. Booleans and categories are labels rather than quantities, and
+    give None.
     """
     if column.dtype == object:
         return _objects_as_numbers(column)
     dtype = column.dtype
     if dtype.kind in "mM":
+        # An Arrow dtype has no `base`, so its times are converted one by one.
         if isinstance(dtype, pd.ArrowDtype):
             return _objects_as_numbers(column.astype(object))
-        times: Array = column.to_numpy(cast(Dtype, dtype).base)  # In UTC.
+        # `base` is NumPy's dtype, without any time zone. It gives the times in UTC,
+        # where a column with a zone would otherwise give Python objects.
+        times: Array = column.to_numpy(cast(Dtype, dtype).base)
         origin = np.zeros((), times.dtype)
         return np.asarray((times - origin) / np.timedelta64(1, "D"))
     if dtype.kind not in "iuf":
@@ -116,12 +140,20 @@ def _for_factorize(column: pd.Series) -> Native:
 
 
 def label_codes(column: pd.Series) -> Ints:
-    """An integer for each value, shared by equal values; -1 for a missing value."""
+    """An integer for each value, shared by equal values; -1 for a missing value.
+
+    This is the everyday meaning of equal, by which a masker finds the background rows
+    that agree with an explained row. `value_codes` is stricter.
+    """
     return np.asarray(pd.factorize(_for_factorize(column))[0])
 
 
 def _identity_key(value: object) -> object:
-    """A hashable key that tells apart even equal values, such as 1, 1.0 and True."""
+    """A hashable key that tells apart even equal values, such as 1, 1.0 and True.
+
+    A model may treat those differently. A list or another object is the same only as
+    itself, which errs on the safe side: it is then not skipped as a dummy player.
+    """
     if isinstance(value, str):
         return value
     if pd.api.types.is_scalar(value) or value is None:
@@ -150,6 +182,8 @@ def levels(column: pd.Series, ordered: bool = False) -> tuple[Ints, Native]:
 
     The values come commonest first, or sorted if `ordered`. A missing value has the
     code -1. Values that cannot be hashed or sorted, such as lists, are taken as text.
+
+    Plots, cohorts, bins and the clustering use this to treat a column as categories.
     """
     try:
         codes, values = pd.factorize(_for_factorize(column), sort=ordered)
@@ -170,6 +204,9 @@ def bin_codes(column: pd.Series, n_bins: int) -> Ints:
 
     An ordered column with enough distinct values is cut at quantiles. In any other, the
     commonest values get a bin each, and the rest share one.
+
+    A sampler that cannot visit every background row extrapolates from the rows in the
+    same bin.
     """
     ordered = is_ordered(column)
     codes, values = levels(column, ordered)

@@ -24,7 +24,10 @@ from shapbook.utils.types import Native
 
 # %% ../../nbs/inside/inputs/frames.ipynb #985c47e8
 def package_of(table: Native) -> str:
-    """The top-level package that an object's class comes from, such as "polars"."""
+    """The top-level package that an object's class comes from, such as "polars".
+
+    This recognises a table of an optional package without importing the package.
+    """
     return type(table).__module__.partition(".")[0]
 
 
@@ -39,7 +42,10 @@ def is_tensor(table: Native) -> bool:
 
 
 def untensored(table: Native) -> Native:
-    """A tensor as a NumPy array, which may share its memory; anything else as it is."""
+    """A tensor as a NumPy array, which may share its memory; anything else as it is.
+
+    Every reader of a user's data calls this first, and then needs no case for PyTorch.
+    """
     if not is_tensor(table):
         return table
     if not str(table.layout).endswith("strided"):
@@ -55,7 +61,10 @@ def count_rows(table: Native) -> int:
 
 
 def is_records(table: Native) -> bool:
-    """Whether `table` is a dict, or a list of them: rows as JSON gives them."""
+    """Whether `table` is a dict, or a list of them: rows as JSON gives them.
+
+    Unlike other lists, these name their columns, and so are read as a DataFrame is.
+    """
     if isinstance(table, list | tuple) and len(table) > 0:
         return isinstance(table[0], Mapping)
     return isinstance(table, Mapping)
@@ -96,7 +105,11 @@ def _from_array(table: Native, name: str) -> pd.DataFrame:
 
 
 def _from_row(row: Native, name: str) -> pd.DataFrame:
-    """A Series or a dict as a one-row DataFrame. A Series' name labels the row."""
+    """A Series or a dict as a one-row DataFrame. A Series' name labels the row.
+
+    This is how a user passes a single row, such as `X.iloc[0]` or a parsed request. A
+    dict of whole columns is refused, with advice.
+    """
     label = getattr(row, "name", None)
     index = pd.Index([0 if label is None else label])
     if isinstance(row, pd.Series) and row.dtype == "float64":  # The quick, usual case.
@@ -186,7 +199,10 @@ def _not_a_table_error(table: Native, name: str) -> TypeError:
 
 
 def _check_columns(frame: pd.DataFrame, name: str) -> None:
-    """Raise unless `frame` has columns, all dense and all with different names."""
+    """Raise unless `frame` has columns, all dense and all with different names.
+
+    Features are matched and reported by name, so a name must mean one column.
+    """
     if frame.shape[1] == 0:
         raise ValueError(f"{name} is empty: it has no columns.")
     if not frame.columns.is_unique:
@@ -222,7 +238,11 @@ def as_frame(table: Native, name: str) -> pd.DataFrame:
 
 # %% ../../nbs/inside/inputs/frames.ipynb #05601360
 def snapshot(table: Native, name: str) -> pd.DataFrame:
-    """`table` as a pandas DataFrame that later edits to `table` do not reach."""
+    """`table` as a pandas DataFrame that later edits to `table` do not reach.
+
+    Maskers and results outlive the call that made them, and must not change when the
+    user goes on to edit the table.
+    """
     # From version 3, pandas copies a DataFrame's data by itself if an edit comes.
     has_copy_on_write = not pd.__version__.startswith("2.")
     shallow_is_safe = has_copy_on_write and isinstance(table, pd.DataFrame)

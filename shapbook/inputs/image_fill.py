@@ -5,7 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/image_fill.ipynb #ddd34503
+# %% ../../nbs/inside/inputs/image_fill.ipynb #8c51b768
+# An image's players are regions of pixels. The model cannot be given an image with a
+# region left out, so an absent region shows the same pixels of a baseline image. The
+# user's `fill` says what that is: "blur", "mean", a number, a colour or an image.
+#
+# Pixels have the shape (height, width, channels). A channel axis is where the user's
+# own array has its channels: 0 or 2. A `probe` makes trial calls to the model.
+
 from functools import partial
 
 import numpy as np
@@ -19,13 +26,20 @@ from shapbook.utils.types import Array, Native
 
 # %% ../../nbs/inside/inputs/image_fill.ipynb #d14b5618
 def _allowed_fill_shapes(pixels: Array) -> list[tuple[int, ...]]:
-    """The shapes of a number, a colour (in two forms), a grey image and a full one."""
+    """The shapes of a number, a colour (in two forms), a grey image and a full one.
+
+    These are the shapes that a fill may have. Each broadcasts to that of `pixels`.
+    """
     height, width, n_channels = pixels.shape
     return [(), (n_channels,), (1, 1, n_channels), (height, width, 1), pixels.shape]
 
 
 def _channel_axis_of_fill(image: ImageArray, fill: Native) -> int:
-    """Where a `fill` with three axes has its channels: as `image` has, if that fits."""
+    """Where a `fill` with three axes has its channels: as `image` has, if that fits.
+
+    Otherwise they are taken to be at the other end, so that a channels-last fill can
+    serve a channels-first image. The caller checks the resulting shape.
+    """
     first, middle, last = fill.shape
     if image.channel_axis == 2:
         shape_as_pixels = (first, middle, last)
@@ -37,7 +51,7 @@ def _channel_axis_of_fill(image: ImageArray, fill: Native) -> int:
 
 
 def _explicit_fill(image: ImageArray, fill: Native) -> Array:
-    """A `fill` that is a number, a colour or an image, in the dtype of `image`.
+    """Check a `fill` that is a number, a colour or an image, and cast it like `image`.
 
     Raises if an image of integers cannot hold its values, as when it is on the scale
     from 0 to 1 and the image on that from 0 to 255.
@@ -67,7 +81,10 @@ def _explicit_fill(image: ImageArray, fill: Native) -> Array:
 
 
 def _computed_fill(pixels: Array, fill: str) -> Array:
-    """The "blur" or the "mean" colour of an image, rounded to its dtype."""
+    """The "blur" or the "mean" colour of an image, rounded to its dtype.
+
+    The model must get masked images in the dtype of the original.
+    """
     if fill not in ("blur", "mean"):
         raise ValueError(
             "fill must be 'blur', 'mean', a number, a colour such as (255, 0, 0), "
@@ -88,7 +105,10 @@ def _computed_fill(pixels: Array, fill: str) -> Array:
 def _needs_rounding(image: ImageArray, baseline: Array, probe: ImageProbe) -> bool:
     """Whether a network refuses the fractions in `baseline`, where `image` has none.
 
-    A Hugging Face pipeline does so for floats from 0 to 255.
+    Blurring or averaging whole numbers gives fractions, and a Hugging Face pipeline
+    refuses those in floats from 0 to 255. So the model is tried on the baseline, and
+    then on a rounded one. Only a model that holds a PyTorch module is tried: for any
+    other, `probe.convolved` is None.
     """
     pixels = image.pixels
     if probe.convolved is None or pixels.dtype.kind != "f":

@@ -6,6 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/images.ipynb #ad08aad1
+# An image's players are its regions: the cells of a grid, or the user's own map of the
+# pixels. An absent region shows the same pixels of a baseline image, which is made from
+# the user's `fill`, such as a blurred copy. A `probe` makes trial calls to the model,
+# where an array's shape could be read in more than one way.
+
 from functools import partial
 from numbers import Integral
 
@@ -35,7 +40,11 @@ def _list_of_images(images: Native, probe: ImageProbe) -> list[Native]:
 
 
 def _regions_by_image(regions: Native, n_images: int) -> list[Native]:
-    """The user's `regions` for each image, whether one for all or one each."""
+    """The user's `regions` argument as a list, with an entry for each image.
+
+    A count or a single map serves every image. A list or a stack of maps must have one
+    for each.
+    """
     is_list_of_arrays = (
         isinstance(regions, list | tuple) and regions and np.ndim(regions[0]) == 2
     )
@@ -49,7 +58,7 @@ def _regions_by_image(regions: Native, n_images: int) -> list[Native]:
 def _region_map(regions: Native, height: int, width: int) -> Array:
     """The id of each pixel's region, as integers of the shape (height, width).
 
-    `regions` is either about how many cells a grid should have, or such an array.
+    `regions` is either such an array already, or the rough number of cells for a grid.
     """
     if isinstance(regions, Integral) and not isinstance(regions, bool):
         if not 1 <= int(regions) <= MAX_SEGMENTS:
@@ -81,7 +90,12 @@ def _masked_images(
 def _segment_image(
     user_image: Native, position: int, regions: Native, fill: Native, probe: ImageProbe
 ) -> SegmentedInput:
-    """Cut one image into regions. `position` is its index in the user's list."""
+    """Cut one image into regions. `position` is its index in the user's list.
+
+    The result holds all that is needed to explain it: a function that builds masked
+    images, the regions that differ from the baseline (the others are dummy players),
+    and what to show and plot.
+    """
     name = f"Image {position}"
     regions_shape = np.shape(untensored(regions))
     find_channel_axis = partial(

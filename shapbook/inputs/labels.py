@@ -5,7 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/labels.ipynb #79ed8ceb
+# %% ../../nbs/inside/inputs/labels.ipynb #b49d506f
+# A user may give each explained row a label: a target for explaining a loss, or a
+# cohort, which is a set of rows that is summarised by itself. Labels with an index are
+# matched by it. After a shuffle or a split, positions would put them on the wrong rows,
+# and nothing would look amiss.
+
 from typing import Any
 
 import numpy as np
@@ -119,7 +124,11 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
 
 # %% ../../nbs/inside/inputs/labels.ipynb #a329582a
 def _same_values(first: pd.Series, second: pd.Series) -> bool:
-    """Whether two columns have equal values and missing values, whatever the dtypes."""
+    """Whether two columns have equal values and missing values, whatever the dtypes.
+
+    An equal index does not prove that two tables hold the same rows, so their values
+    are compared too. `Series.equals` alone would tell 1 from 1.0.
+    """
     if first.equals(second):
         return True
     if not first.isna().equals(second.isna()):

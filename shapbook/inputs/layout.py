@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/layout.ipynb #2a3b3e81
+# The library works on pandas DataFrames, whatever the user passed. But a model may
+# accept only the kind of table that it was trained on. A `Layout` remembers that kind,
+# and converts rows back to it before each model call. "Native" means in that kind.
+
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -48,12 +52,17 @@ class Layout:
         import torch
 
         dtype, device = self.tensor
+        # PyTorch refuses negative strides, and warns of a read-only array.
         tensor = torch.from_numpy(np.require(cells, requirements=["C", "W"]))
         # No cast to integers: it would truncate any fractions of the background.
         return tensor.to(device, dtype if dtype.is_floating_point else None)
 
     def _to_polars(self, column: pd.Series) -> Native:
-        """`column` as a polars Series, in the user's dtype if that changes no value."""
+        """`column` as a polars Series, in the user's dtype if that changes no value.
+
+        The trip through pandas may have changed the dtype, and the model may depend on
+        it. A cast there and back shows whether restoring it is lossless.
+        """
         import polars as pl
 
         try:

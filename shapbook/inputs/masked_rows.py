@@ -30,7 +30,10 @@ from shapbook.utils.types import Array, Bools, Dtype, Ints, Native
 
 # %% ../../nbs/inside/inputs/masked_rows.ipynb #b72115b6
 def _fits_unsigned_integer(dtype: Dtype) -> bool:
-    """Whether `dtype` is a real number whose bits NumPy can view as one integer."""
+    """Whether `dtype` is a real number whose bits NumPy can view as one integer.
+
+    `_branchless_where` needs that. Objects and long doubles do not fit.
+    """
     return is_plain(dtype) and dtype.itemsize <= 8
 
 
@@ -82,7 +85,11 @@ def _branchless_where(
 
 # %% ../../nbs/inside/inputs/masked_rows.ipynb #3bc5d3e8
 class _SingleDtypeBuilder:
-    """Builds masked rows as one array, for a table whose columns share a dtype."""
+    """Builds masked rows as one array, for a table whose columns share a dtype.
+
+    That is quicker than going column by column. It also serves any model that takes an
+    array or a tensor, since those have one dtype anyway.
+    """
 
     def __init__(self, pool: pd.DataFrame, n_explained: int, layout: Layout) -> None:
         cells = np.ascontiguousarray(pool.to_numpy())
@@ -122,7 +129,11 @@ def _pool_indices(
 
 
 def _take_keeping_dtype(column: pd.Series, indices: Ints) -> object:
-    """The values at `indices`, in a form for which pandas will infer no new dtype."""
+    """The values at `indices`, in a form for which pandas will infer no new dtype.
+
+    The model must get the user's dtypes. From a bare array of objects, pandas would
+    infer strings or dates, so that is wrapped in a Series.
+    """
     if column.dtype == object:
         return pd.Series(column.to_numpy().take(indices), dtype=object, copy=False)
     if isinstance(column.dtype, np.dtype):

@@ -129,7 +129,11 @@ def _cast_with_missing(column: pd.Series, is_missing: Bools, dtype: Dtype) -> pd
 
 
 def _lossless_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
-    """`column` as `dtype`, or None if that fails or would change a value."""
+    """`column` as `dtype`, or None if that fails or would change a value.
+
+    Each cast is checked against the original, since pandas and NumPy round, wrap or
+    drop values without an error.
+    """
     is_categorical = isinstance(dtype, pd.CategoricalDtype)
     if column.dtype == dtype:
         # Unordered categories compare as equal in any order, but their codes differ.
@@ -172,7 +176,12 @@ def _merged_categories(categorical: pd.Series, other: pd.Series) -> Dtype:
 
 
 def _candidate_dtypes(column: pd.Series, other: pd.Series) -> list[Dtype]:
-    """The dtypes that might hold both columns, best first. That of `column` leads."""
+    """The dtypes that might hold both columns, best first. That of `column` leads.
+
+    The caller takes the first to which both cast losslessly. Floats hold integers
+    beside fractions or missing values, Int64 holds integers too large for floats, and
+    objects hold anything.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return [_merged_categories(column, other)]
     if sort_of(column) != "numbers" or column.dtype == bool:
@@ -216,7 +225,11 @@ def _cast_to_common_dtype(
 
 
 def same_dtype(first: object, second: object) -> bool:
-    """Whether two dtypes are the same, down to the order of their categories."""
+    """Whether two dtypes are the same, down to the order of their categories.
+
+    pandas ignores that order for unordered categories. But it sets their codes, which
+    some models read.
+    """
     categorical = pd.CategoricalDtype
     if isinstance(first, categorical) and isinstance(second, categorical):
         return bool(first == second and first.categories.equals(second.categories))
@@ -227,6 +240,9 @@ def _adopt_dtype(untyped: pd.Series, typed: pd.Series) -> pd.Series:
     """An `untyped` column in the dtype of `typed`, or in the nearest that holds it.
 
     If none does, it is returned as it is.
+
+    A row that came as a dict has only the dtypes that pandas guessed, such as text for
+    a category. The background's are more likely to be those that the model takes.
     """
     converted = _lossless_cast(untyped, typed.dtype)
     if converted is not None:
@@ -242,7 +258,8 @@ def _adopt_dtype(untyped: pd.Series, typed: pd.Series) -> pd.Series:
 def has_lost_dtypes(rows: pd.DataFrame, other: pd.DataFrame) -> bool:
     """Whether `rows` lack a categorical dtype of `other`, or have objects for numbers.
 
-    That happens to rows that have been through a CSV file or JSON.
+    That happens to rows that have been through a CSV file or JSON. If the model then
+    refuses them, the caller tries them as untyped rows, in the background's dtypes.
     """
     dtype_pairs = zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
     for dtype, other_dtype in dtype_pairs:

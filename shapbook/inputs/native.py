@@ -5,7 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/native.ipynb #1c76771e
+# %% ../../nbs/inside/inputs/native.ipynb #12fd9677
+# A native table is one in the user's or the model's own form: pandas, polars, an array,
+# a tensor or a sparse matrix. Most of the library first aligns it, which gives X and
+# the background the same columns and dtypes. These functions serve where that has not
+# happened yet, or is not needed.
+
 from functools import partial
 
 from shapbook.inputs import MaskedRowBuilder
@@ -17,16 +22,23 @@ from shapbook.utils.types import Native
 
 # %% ../../nbs/inside/inputs/native.ipynb #8f9c8227
 def count_user_rows(table: Native, name: str) -> int:
-    """The rows in what a user passed as `name`, where a dict or a Series is one row."""
+    """The rows in what a user passed as `name`, where a dict or a Series is one row.
+
+    `len` would count a dict's keys, and fails on a sparse matrix. The count decides
+    whether X has enough rows to be its own background.
+    """
     if not is_sparse(table):
         table = as_frame(table, name)
     return int(table.shape[0])
 
 
 def masked_row_builder_for(table: Native, n_explained: int) -> MaskedRowBuilder:
-    """What builds masked rows from one `table`, such as a pipeline's steps put out.
+    """Make the function that builds batches of masked rows from one stacked `table`.
 
-    Its first `n_explained` rows are the explained ones, and the rest the background.
+    The first `n_explained` rows of `table` are explained, and the rest are background.
+    A masked row takes its present columns from one of the former, and the others from
+    one of the latter. This lets a pipeline's early steps run once, on the real rows:
+    their output is `table`, and is masked in place of their input.
     """
     if is_sparse(table):
         return partial(sparse_masked_rows, table.tocsr(), n_explained)

@@ -5,7 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/pixels.ipynb #e229ec3e
+# %% ../../nbs/inside/inputs/pixels.ipynb #12c57b7c
+# Images are masked as arrays of the shape (height, width, channels), whatever the user
+# passed. Each remembers how to become the user's kind again, so that the model gets
+# masked images in the form that it expects. A `probe` makes trial calls to the model:
+# its `answer` is None if the model refuses a batch. A `Layout` makes an array into a
+# tensor again, if the user's image was one.
+
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -39,7 +45,10 @@ def is_pil(image: Native) -> bool:
 
 
 def _to_pil_batch(template: Native, batch: Array) -> list[Native]:
-    """A batch of pixels as PIL images with the mode and size of `template`."""
+    """A batch of pixels as PIL images with the mode and size of `template`.
+
+    This is the way back for a user who passed a PIL image, which is `template`.
+    """
     images = [template.copy() for _ in batch]  # A copy keeps the EXIF orientation.
     for image, pixels in zip(images, batch, strict=True):
         image.frombytes(pixels.tobytes())
@@ -61,8 +70,9 @@ def _to_array_batch(layout: Layout, channel_axis: int | None, batch: Array) -> N
 def _in_blendable_mode(image: Native, name: str, probe: ImageProbe) -> Native:
     """A PIL image with a palette, or of single bits, in a mode that can be blurred.
 
-    Raises if the model takes the image as it is, and answers differently once it is
-    converted.
+    A palette image's pixels are only indices of colours, so a blur or a mean of them
+    would be nonsense. Raises if the model takes the image as it is, and answers
+    differently once it is converted: another prediction would then be explained.
     """
     colour_mode = "RGBA" if image.has_transparency_data else "RGB"
     converted = image.convert("L" if image.mode == "1" else colour_mode)

@@ -5,7 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/36_images.ipynb #079628c3
+# %% ../../nbs/36_images.ipynb #ff5ffa75
+# Pixels are too many to be players, so an image is cut into regions, by default the
+# cells of a grid. An absent region is replaced by the same part of a fill, by default a
+# blurred copy of the image, which hides shapes and keeps the local colour.
+
 from math import log
 
 import numpy as np

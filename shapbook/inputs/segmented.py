@@ -12,6 +12,10 @@ __all__ = []
 # To the methods, this looks like a table with a boolean column for each segment, which
 # says whether it is kept. The explained row keeps every segment, and the one background
 # row keeps none. Real texts or images are built from such rows only for the model.
+#
+# `SegmentedRows` is that table. It implements `Inputs`, the interface through which the
+# algorithms slice, compare and mask rows of any kind. A dummy player is a segment whose
+# masking changes nothing, and which the algorithms therefore skip.
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -48,7 +52,8 @@ class SegmentedInput(NamedTuple):
     record: dict[str, object]
     # How many numbers or characters the model gets for it, to size the batches by.
     size: int
-    # The names of the segments that belong together, such as a sentence's words.
+    # The names of the segments that belong together, such as a sentence's words. They
+    # are the default hierarchy for the Owen values of a long text.
     unions: Sequence[Sequence[str]] = ()
     # How many segments lie outside the part that the model reads.
     unread: int = 0
@@ -60,6 +65,7 @@ class SegmentedRows(Inputs):
     `kept` has the shape (versions, segments), and is False where the fill stands.
     """
 
+    # The reason that users are given for why only model-agnostic methods apply.
     why_not_model_specific = "a model of texts or images is not read"
 
     def __init__(self, segmented: SegmentedInput, kept: Bools) -> None:
@@ -86,17 +92,27 @@ class SegmentedRows(Inputs):
 
     @property
     def frame(self) -> pd.DataFrame:
-        """A row for each version, with each kept segment as shown, and else None."""
+        """A row for each version, with each kept segment as shown, and else None.
+
+        This is the view for code that expects any rows to be a DataFrame.
+        """
         segments = self.segmented.shown.to_numpy(object)
         cells = np.where(self.kept, segments, np.array(None))
         return pd.DataFrame(cells, columns=self.columns, dtype=object)
 
     def holding(self, frame: pd.DataFrame) -> "SegmentedRows":
-        """The versions that keep the segments that are not missing in `frame`."""
+        """The versions that keep the segments that are not missing in `frame`.
+
+        This is the inverse of `frame`.
+        """
         return SegmentedRows(self.segmented, frame.notna().to_numpy())
 
     def is_like(self, other: "SegmentedRows", any_types: bool) -> bool:
-        """Whether both are versions of the very same text or image."""
+        """Whether both are versions of the very same text or image.
+
+        Only then can work that was prepared for one be reused for the other. There are
+        no dtypes here, so `any_types` is ignored.
+        """
         return self.segmented is other.segmented
 
     def codes(self) -> Array:
@@ -110,7 +126,11 @@ class SegmentedRows(Inputs):
         """No bins: they serve to sample background rows, and there is only one."""
 
     def unusual_rows(self) -> UnusualRows:
-        """No rows: a segment is kept or filled, and never missing or an outlier."""
+        """No rows: a segment is kept or filled, and never missing or an outlier.
+
+        For a table, these are the rows on which the model is checked for depending on
+        the rest of its batch.
+        """
         return NO_UNUSUAL_ROWS
 
     def masked_row_builder(self, background_rows: "SegmentedRows") -> MaskedRowBuilder:

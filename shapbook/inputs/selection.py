@@ -23,12 +23,19 @@ from shapbook.utils.types import Ints
 
 # %% ../../nbs/inside/inputs/selection.ipynb #7f162120
 def is_several(key: object) -> bool:
-    """Whether `key` asks for a collection. A tuple is one label, as in pandas."""
+    """Whether `key` asks for a collection. A tuple is one label, as in pandas.
+
+    Callers use this to tell whether indexing keeps an axis, or picks one item of it.
+    """
     return isinstance(key, slice | list | range | np.ndarray | pd.Series | pd.Index)
 
 
 def _positions_of_label(label: Any, labels: pd.Index, axis: str) -> Ints:
-    """Every position that has `label`. A label may also be given as its text."""
+    """Every position that has `label`. A label may also be given as its text.
+
+    Text is how a user names a feature or an output whose label is an integer, where the
+    integer itself could be taken for a position.
+    """
     if label in labels:
         # `get_loc` gives a position, a slice or a mask.
         return np.array(np.arange(len(labels))[labels.get_loc(label)], ndmin=1)

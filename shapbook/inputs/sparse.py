@@ -10,6 +10,11 @@ __all__ = []
 # differs from a stored 0. So nothing here decides what such a cell means. A masked row
 # stores a cell exactly where the row that it takes that column from stores one, and
 # the model always gets sparse rows.
+#
+# `Sparse` implements `Inputs`, the interface through which the algorithms slice,
+# compare and mask rows of any kind. It overrides the defaults that would make the rows
+# dense. A masked row takes its present columns from an explained row, and its absent
+# columns from a background row.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -30,6 +35,9 @@ def as_csr(table: Native, name: str) -> Matrix:
 
     One of SciPy's sparse arrays stays an array, and all else becomes a `csr_matrix`,
     since `*` means different things for the two. Errors call the table `name`.
+
+    The rest of this module compares rows by their stored cells, and so relies on that
+    form.
     """
     from scipy import sparse
 
@@ -47,7 +55,10 @@ def as_csr(table: Native, name: str) -> Matrix:
 
 
 def _with_32_bit_indices(matrix: Matrix) -> Matrix:
-    """`matrix`, changed in place to 32-bit indices if they fit, as trees need."""
+    """`matrix`, changed in place to 32-bit indices if they fit.
+
+    scikit-learn's trees refuse a matrix with 64-bit indices.
+    """
     if max(matrix.nnz, *matrix.shape) <= np.iinfo(np.int32).max:
         matrix.indices = matrix.indices.astype(np.int32, copy=False)
         matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
@@ -114,8 +125,11 @@ _MAX_CHARGED_CELLS = 2**13
 class Sparse(Inputs):
     """Rows of a CSR matrix. Its columns are named x0, x1 and so on."""
 
+    # Two rows agree in most columns, so work is sized by the columns that differ.
     few_columns_differ = True
+    # Why a pipeline's steps are not run on masked rows, to see which columns they mix.
     why_not_probed = "the rows are sparse"
+    # The SHAP values are dense, so their number must be limited.
     result_outgrows_rows = True
 
     def __init__(self, matrix: Matrix, columns: pd.Index | None = None) -> None:
@@ -151,7 +165,11 @@ class Sparse(Inputs):
         return Sparse(type(self.matrix)(frame.to_numpy()), self.columns)
 
     def is_like(self, other: "Sparse", any_types: bool) -> bool:
-        """Whether both reach the model with the same class, width and dtype."""
+        """Whether both reach the model with the same class, width and dtype.
+
+        Only then can work that was prepared for one be reused for the other. A matrix
+        has one dtype, which must match even with `any_types`.
+        """
         if not isinstance(other, Sparse) or len(self.columns) != len(other.columns):
             return False
         same_class = type(self.matrix) is type(other.matrix)
@@ -187,6 +205,9 @@ class Sparse(Inputs):
         """The matrix with a code in each stored cell, equal only for identical values.
 
         Codes start at 1, so that a stored 0 differs from a cell that is not stored.
+
+        Comparing codes finds the columns in which two rows agree. Masking those changes
+        nothing, so the algorithms skip them.
         """
         matrix = self.matrix
         bits = matrix.data.view(f"u{matrix.data.itemsize}")
@@ -194,12 +215,19 @@ class Sparse(Inputs):
         return type(matrix)((codes, matrix.indices, matrix.indptr), shape=matrix.shape)
 
     def codes(self) -> Array:
-        """A dense array of codes, equal only for identical values; 0 if not stored."""
+        """A dense array of codes, equal only for identical values; 0 if not stored.
+
+        This is `coded` for the algorithms that need every cell. Raises if too large.
+        """
         self._require_small()
         return _to_dense(self.coded())
 
     def row_codes(self) -> Ints:
-        """Number the distinct rows in order of appearance. Equal rows share a code."""
+        """Number the distinct rows in order of appearance. Equal rows share a code.
+
+        Identical background rows can then be merged, which saves model calls. Only
+        stored cells are read, so this works at any width.
+        """
         indices = self.matrix.indices
         values = self.matrix.data
         code_of: dict[bytes, int] = {}
@@ -215,25 +243,46 @@ class Sparse(Inputs):
         return partial(sparse_masked_rows, pool, len(self))
 
     def cells_per_row(self, n_columns: int) -> int:
-        """The memory that one row counts for in a batch, in dense cells."""
+        """The memory that one row counts for in a batch, in dense cells.
+
+        Batches for the model are sized by this. The constants above say how it is
+        charged.
+        """
         for_values = _CELLS_PER_STORED_VALUE * self.matrix.nnz // max(len(self), 1)
         for_width = min(n_columns // _COLUMNS_PER_CHARGED_CELL, _MAX_CHARGED_CELLS)
         return max(for_values, for_width)
 
     def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
-        """For each row, the seeds of its rng: its stored columns and values."""
+        """For each row, what seeds its random numbers: its stored columns and values.
+
+        A row thus gets the same estimate whichever rows are explained with it.
+        `column_order` is ignored: it undoes a reordering of named columns, and a
+        matrix's columns are known only by position.
+        """
         rows = (self.matrix[i : i + 1] for i in range(len(self)))
         return ([*row.indices, *row.data] for row in rows)
 
     def binned(self, columns: Ints, n_bins: int) -> None:
-        """No bins: where a sparse row stores cells says more than their values do."""
+        """No bins: where a sparse row stores cells says more than their values do.
+
+        For a dense table, a sampler uses bins of values to extrapolate to the
+        background rows that it has not visited.
+        """
 
     def unusual_rows(self) -> UnusualRows:
-        """No rows: with so many columns, nearly every row holds some extreme."""
+        """No rows: with so many columns, nearly every row holds some extreme.
+
+        For a dense table, the rows with extreme or missing values are those on which
+        the model is checked for depending on the rest of its batch.
+        """
         return NO_UNUSUAL_ROWS
 
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
-        """The rows as a result shows them; if `in_blocks`, only so many at a time."""
+        """The rows as dense DataFrames, for the feature values that a result shows.
+
+        With `in_blocks`, they come a block of rows at a time. The caller reduces each
+        block to one column for each group, so the rows are never all dense at once.
+        """
         block_rows = items_that_fit(len(self.columns), LARGE_CELLS)
         if not in_blocks or len(self) <= block_rows:
             yield self.table()

@@ -6,6 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/inside/inputs/tables.ipynb #5bc3a818
+# `Table` implements `Inputs`, the interface through which the algorithms slice, compare
+# and mask rows of any kind. A masked row takes its present columns from an explained
+# row, and its absent columns from a background row.
+
 import numpy as np
 import pandas as pd
 
@@ -63,12 +67,16 @@ class Table(Inputs):
         return self.layout.native(frame)
 
     def holding(self, frame: pd.DataFrame) -> "Table":
-        """The rows of `frame`, to be sent to the model as the same kind of table."""
+        """The rows of `frame`, to be sent to the model as the same kind of table.
+
+        This wraps rows that were selected, drawn or cast as a DataFrame.
+        """
         return Table(frame, self.layout)
 
     def is_like(self, other: "Table", any_types: bool) -> bool:
         """Whether both reach the model with the same layout, columns and dtypes.
 
+        This tells whether work that was prepared for one can be reused for the other.
         With `any_types`, the dtypes of DataFrames may differ. An array's may not.
         """
         if not isinstance(other, Table) or self.layout != other.layout:
@@ -80,7 +88,11 @@ class Table(Inputs):
         return all(map(same_dtype, self.frame.dtypes, other.frame.dtypes))
 
     def codes(self) -> Array:
-        """An integer for each cell, equal within a column only for identical values."""
+        """An integer for each cell, equal within a column only for identical values.
+
+        Comparing codes finds the features in which an explained row and a background
+        row agree. Masking those changes nothing, so the algorithms skip them.
+        """
         if set(self.frame.dtypes) == {np.dtype(float)}:
             return self.frame.to_numpy().view(np.int64)  # The bits serve as they are.
         codes = np.empty(self.frame.shape, dtype=np.int32, order="F")

@@ -12,6 +12,10 @@ __all__ = []
 # A model may truncate a long text. The span that it reads is the "window". Masked texts
 # are made of the window alone: otherwise, deleting words would pull others into view.
 # Segments outside the window are then dummy players.
+#
+# The segments, such as words, are a text's players. An absent one is replaced by the
+# user's `fill`, such as "[MASK]". A union is a list of segments that stay together in
+# the permutations of Owen values, which makes a long text cheaper to explain.
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -43,6 +47,7 @@ def _checked_spans(text: str, split: Split, name: str) -> list[Span]:
     unchecked_spans = split(text)
     requirement = "split must give (start, end) pairs"
     try:
+        # One more than the limit is enough to refuse, even if `split` never ends.
         first_spans = islice(unchecked_spans, MAX_SEGMENTS + 1)
         spans = sorted((index(start), index(end)) for start, end in first_spans)
     except (TypeError, ValueError) as error:
@@ -80,7 +85,10 @@ def _sentence_unions(text: str, names: list[str], spans: list[Span]) -> list[lis
 
 # %% ../../nbs/inside/inputs/texts.ipynb #b2af2c4f
 def _full_span(text: str) -> Span:
-    """The window of a model that reads all of a text."""
+    """The window of a model that reads all of a text.
+
+    This is the default, for when the model is not known to truncate.
+    """
     return 0, len(text)
 
 
@@ -108,7 +116,11 @@ def _masked_texts(
 def _segment_text(
     label: Name, text: object, split: Split, fill: str, window: Callable[[str], Span]
 ) -> SegmentedInput:
-    """Cut one text into segments. `label` is its place in the user's list or index."""
+    """Cut one text into segments. `label` is its place in the user's list or index.
+
+    The result holds all that is needed to explain it: a function that builds masked
+    texts, the segments that can matter, their unions, and what to show and plot.
+    """
     if not isinstance(text, str):
         raise TypeError(
             f"Text {label!r} is {text!r:.40}, and no string. Leave it out, or make it "

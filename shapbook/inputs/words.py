@@ -5,7 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/35_text.ipynb #a012b7f8
+# %% ../../nbs/35_text.ipynb #a1eaef04
+# A text's players are its words or its sentences, each given by its span. To mask a
+# text, the spans of the absent players are replaced by a fill, such as "[MASK]" or
+# nothing. What lies between the spans always stays. The `regex` package is used since
+# `re` knows neither Unicode's word boundaries nor its classes of characters.
+
 from collections.abc import Iterable, Iterator
 
 # %% ../../nbs/35_text.ipynb #51a0c556

@@ -13,6 +13,11 @@ __all__ = []
 #
 # Maskers are public and are pickled, so they hold only plain data. Backgrounds are
 # internal, and are made anew for each call.
+#
+# To impute is to choose values for the absent features. A masker's `fill` does so for
+# one coalition, and an `Imputer` for many at once. The base value is the mean
+# prediction with every feature absent. To align the background is to give it the
+# explained rows' column order and dtypes.
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -43,6 +48,7 @@ class Background:
 
     # The masker's class name, for messages.
     name: str
+    # The masker's own method, which gives the imputed rows of one coalition.
     fill: Fill
     # The background rows. Empty if the masker holds no table.
     rows: Inputs
@@ -68,7 +74,8 @@ class Background:
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
         """Make the imputer for one explained row.
 
-        `player_of[j]` is the player that column j belongs to.
+        `player_of[j]` is the player that column j belongs to. This default calls `fill`
+        once for each coalition. The conditional maskers have faster imputers.
         """
         return FillImputer(self.fill, self.name, row, player_of)
 
@@ -77,6 +84,8 @@ class Background:
 
         To save model calls, identical rows are merged and rows of no weight dropped.
         `budget` and `seed` are for subclasses that draw the rows at random.
+
+        Without `has_base_rows` there are none, and the result is empty.
         """
         if not self.has_base_rows:
             return self.rows[:0], np.ones(0)

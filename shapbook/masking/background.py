@@ -13,7 +13,11 @@ __all__ = ['Masker', 'Marginal', 'Baseline', 'TreePaths']
 # The conditional maskers have their own modules.
 #
 # Users pickle maskers, so their attributes are plain data and keep their names. The
-# algorithms work with the `Background` that `background_of` makes of a masker.
+# algorithms work with the `Background` that `background_of` makes of a masker: its
+# rows, their weights, and flags that say which algorithms apply. A "generic" background
+# only calls the masker's `fill`, one coalition at a time. That suits any masker, but is
+# slow, so each built-in masker has a special one. A coalition's "worth" is its value
+# v(S).
 #
 # Source: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
 # Predictions"; Janzing, Minorics and Blöbaum (2020), "Feature relevance quantification
@@ -62,15 +66,20 @@ class Masker(ABC):
         """
 
     def _generic_background(self) -> Background:
-        """Make a `Background` that assumes nothing about what `fill` does."""
+        """Make a `Background` that assumes nothing about what `fill` does.
+
+        It has no rows, since a masker that a user writes need not hold a table.
+        """
         no_rows = Table(pd.DataFrame())
         name = type(self).__name__
         return Background(name, self.fill, no_rows, np.ones(0), is_untyped=False)
 
     def _as_background(self, generic: Background) -> Background:
-        """Turn the `generic` background into one that allows faster algorithms.
+        """Return the `generic` background unchanged, unless a subclass knows better.
 
-        The built-in maskers override this. By default there is nothing to add.
+        This is a hook for `background_of`. A built-in masker overrides it to return a
+        special background that allows faster algorithms. Of any other masker only
+        `fill` is known, so the generic background is the only safe one.
         """
         return generic
 
@@ -120,7 +129,10 @@ class TableMasker(Masker):
         return background.impute_coalition(row, present)
 
     def _generic_background(self) -> Background:
-        """Make a `Background` that holds the table, and assumes nothing of `fill`."""
+        """Make a `Background` that holds the table, and assumes nothing of `fill`.
+
+        The subclasses build their special backgrounds from its fields.
+        """
         name = type(self).__name__
         rows = Table(self._table, Layout(**self._layout))
         return Background(name, self.fill, rows, self._weights, self._loose)
@@ -165,7 +177,11 @@ class Marginal(TableMasker):
         return Background(name, self.fill, rows, self._weights, is_untyped=False)
 
     def _as_background(self, generic: Background) -> Background:
-        """Tell the algorithms that the same rows serve every coalition."""
+        """Tell the algorithms that the same rows serve every coalition.
+
+        `PlainRows` has the same fields as `generic`, and is flagged as interventional.
+        The algorithms then read its rows directly, and never call `fill`.
+        """
         return PlainRows(**vars(generic))
 
 # %% ../../nbs/06_background.ipynb #dbfddca1
@@ -199,7 +215,10 @@ class TreePaths(Masker):
         raise TypeError("TreePaths has no rows to offer. It serves only method='tree'.")
 
     def _as_background(self, generic: Background) -> Background:
-        """Tell the algorithms to use the trees' own training counts."""
+        """Tell the algorithms to use the trees' own training counts.
+
+        `TreeCounts` has the same fields as `generic`, and is flagged as path-dependent.
+        """
         return TreeCounts(**vars(generic))
 
     def __repr__(self) -> str:

@@ -16,6 +16,11 @@ __all__ = ['Conditional']
 # 3. If too few rows agree, those with the lowest penalty are taken, and the coalition
 #    is counted as "relaxed".
 #
+# An imputer gives the chosen rows, which supply the absent values, for one explained
+# row. Its `present` is a boolean array of shape (coalitions, columns), and its `most`
+# is the most rows that a coalition can get. The algorithms see the masker as a
+# `Background`, which holds the table and makes the imputers.
+#
 # Source: the rules are this library's own. For conditional SHAP, see Aas, Jullum and
 # Løland (2021), "Explaining individual predictions when features are dependent".
 from collections.abc import Iterator, Sequence
@@ -51,7 +56,11 @@ _MAX_DISCRETE_VALUES = 10
 
 
 def _finite_numbers(column: pd.Series) -> Floats:
-    """Convert a column to floats, with NaN for labels, missing values and infinity."""
+    """Convert a column to floats, with NaN for labels, missing values and infinity.
+
+    Distances are measured on these. A value that comes out as NaN has no distance, and
+    can only be equal to another or not.
+    """
     if column.dtype == object and sort_of(column) == "numbers":
         column = pd.to_numeric(column)
     if column.dtype.kind in "mM" and column.notna().any():
@@ -101,7 +110,11 @@ class _ColumnComparison(NamedTuple):
 
 
 def _compare_column(column: pd.Series, kind: str) -> _ColumnComparison:
-    """Compare a column's first value, the explained row's, with the background's."""
+    """Compare a column's first value, the explained row's, with the background's.
+
+    The penalties serve rules 1 and 3, and the offsets rule 2. The two tables come
+    stacked in `column`, so that equal labels get equal codes.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype) and kind != _CATEGORICAL:
         column = column.astype(object)
     codes = label_codes(column)
@@ -136,7 +149,11 @@ _TIE_FACTOR = 1 + 1e-9
 
 
 def _kth_smallest(matrix: Floats, k: int) -> Floats:
-    """Return the k-th smallest entry of each row, counting from 1."""
+    """Return the k-th smallest entry of each row, counting from 1.
+
+    This is the cutoff that admits a coalition's k best background rows, and any that
+    tie with them. It needs no full sort.
+    """
     if k == 1:
         return np.asarray(matrix.min(axis=1))
     return np.asarray(np.partition(matrix, k - 1)[:, k - 1])
@@ -176,7 +193,9 @@ class _NeighbourImputer(Imputer):
             [column.uses_neighbours for column in comparisons]
         )
 
-        # If all the columns together are matched exactly, so is every coalition.
+        # Setting `offsets` makes the standard errors count the error of inexact
+        # matches. If all the columns together are matched exactly, so is every
+        # coalition.
         all_present = np.ones((1, len(offsets)), dtype=bool)
         if self._match(all_present).is_approximate.any():
             self.offsets = np.ascontiguousarray(offsets.T)
@@ -210,7 +229,10 @@ class _NeighbourImputer(Imputer):
         return slices(n_coalitions, items_that_fit(self.most, SCRATCH_CELLS))
 
     def counts(self, present: Bools) -> Ints:
-        """Count the background rows that each coalition takes."""
+        """Count the background rows that each coalition takes.
+
+        This prices the exact values, in model rows, before any row is built.
+        """
         counts = [
             self._match(present[batch]).chosen.sum(axis=1)
             for batch in self._batches(len(present))
@@ -218,12 +240,21 @@ class _NeighbourImputer(Imputer):
         return np.hstack(counts)
 
     def listed(self, present: Bools) -> ImputedRows:
-        """Return all the background rows that each coalition takes."""
+        """Return all the background rows that each coalition takes.
+
+        Exact values need them all. Drawing as many as the table has leaves none out, so
+        no random key is used.
+        """
         unused_keys = np.zeros(len(present), dtype=np.intp)
         return self.drawn(present, unused_keys, draws=self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        """Sample up to `draws` of each coalition's rows, without replacement."""
+        """Sample up to `draws` of each coalition's rows, without replacement.
+
+        This serves when all of them would cost too many model calls. `keys` holds a
+        seed for each coalition. Those with one key shuffle alike, so that much of their
+        noise cancels in a marginal contribution.
+        """
         index_batches = []
         count_batches = []
         n_relaxed = 0
@@ -252,14 +283,18 @@ class _NeighbourImputer(Imputer):
 class _ConditionalBackground(Background):
     """The background of `Conditional`: its table, and its settings for matching."""
 
-    has_base_rows = True
+    has_base_rows = True  # The base value is the mean prediction over the table.
 
-    column_kinds: list[str]
-    min_rows: int
-    n_neighbours: int
+    column_kinds: list[str]  # For each column: categorical, discrete or continuous.
+    min_rows: int  # The fewest rows that a coalition is averaged over.
+    n_neighbours: int  # How many rows count as near, under rule 2.
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`.
+
+        `rows` is the table in the explained rows' column order and dtypes. The kinds
+        are kept by position, so they must be reordered with it.
+        """
         column_kinds = [self.column_kinds[j] for j in order]
         return replace(self, rows=rows, column_kinds=column_kinds)
 

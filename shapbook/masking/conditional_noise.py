@@ -24,6 +24,10 @@ __all__ = []
 # The imputed rows of a batch of coalitions are stacked, and `counts` holds the number
 # that each coalition has. An "attribution" is one value that the solver returns: that
 # of a player, or of a feature pair.
+#
+# A coalition's "worth" is its value v(S): the mean prediction over its imputed rows,
+# which are the background rows that `Conditional` chose for it. The "solver" is
+# whichever algorithm turns worths into Shapley values.
 from functools import lru_cache
 
 import numpy as np
@@ -58,6 +62,9 @@ def _bucket_influences(
     A row's influence on a mean of n rows is its residual over sqrt(n (n - 1)), so that
     the squared influences sum to the mean's variance. `residuals` has shape
     (imputed rows, outputs), and the result (coalitions, buckets, outputs).
+
+    These shifts give the sampling noise. Buckets keep their number small, where a
+    replicate for each background row would cost too much.
     """
     n_coalitions = len(counts)
     buckets, signs = _buckets_and_signs(n_background_rows)

@@ -13,6 +13,9 @@ __all__ = []
 # A `fill` that draws fresh random rows on each call would give values with an error
 # that `stderr` does not show, and that no seed repeats. So a sample of the coalitions
 # is asked for twice, and the masker is refused if its two answers differ.
+#
+# Imputed rows hold the values to try for a coalition's absent columns. `present` and
+# `coalition` are boolean masks over the columns, except that `fill` itself takes names.
 from collections.abc import Callable
 from math import comb
 
@@ -95,7 +98,11 @@ def _same_column(first: pd.Series, second: pd.Series) -> bool:
 
 
 def _weight_by_distinct_row(columns: list[pd.Series], weights: Floats) -> pd.Series:
-    """Sum the weights of equal rows. The result does not depend on the rows' order."""
+    """Sum the weights of equal rows. The result does not depend on the rows' order.
+
+    Two answers that are shuffles of each other thus compare as equal. Rows are keyed by
+    their `repr`, which also works for NaN and for cells that cannot be hashed.
+    """
     row_texts = [repr(row) for row in zip(*columns, strict=True)]
     return pd.Series(weights).groupby(row_texts).sum()
 
@@ -143,7 +150,7 @@ class FillImputer(Imputer):
     `player_of[j]` is the player that column j belongs to.
     """
 
-    can_draw = False
+    can_draw = False  # `fill` gives whole lists, and cannot be asked for a sample.
 
     def __init__(
         self, fill: Fill, masker_name: str, row: pd.DataFrame, player_of: Ints
@@ -156,7 +163,11 @@ class FillImputer(Imputer):
         self.most = self._estimate_max_rows(player_of)
 
     def _estimate_max_rows(self, player_of: Ints) -> int:
-        """Guess how many rows `fill` returns at most, by trying a few coalitions."""
+        """Guess how many rows `fill` returns at most, by trying a few coalitions.
+
+        The algorithms use this to size batches and to price the exact values. It tries
+        the empty coalition, the first player alone, and all but the first.
+        """
         probes = [np.zeros(len(player_of), dtype=bool)]
         first_player = player_of == 0
         if not first_player.all():
@@ -165,7 +176,11 @@ class FillImputer(Imputer):
         return int(self.listed(np.array(probes)).counts.max())
 
     def listed(self, present: Bools) -> ImputedRows:
-        """Call `fill` for each coalition, and stack its answers."""
+        """Call `fill` for each coalition, and stack its answers.
+
+        The algorithms ask for this, and average the predictions over each coalition's
+        rows.
+        """
         answers = [self._impute_and_check(coalition) for coalition in present]
         tables, weights = zip(*answers, strict=True)
         counts = np.array([len(table) for table in tables])

@@ -19,6 +19,10 @@ __all__ = ['Gaussian']
 # so no conditional covariance is ever factorised, and all coalitions can use the same
 # z. Draws come in antithetic pairs, z and -z.
 #
+# The algorithms see the masker as a `Background`, which holds the fitted normal and
+# makes an imputer for each explained row. That supplies the absent values of a batch of
+# coalitions, given as `present`: a boolean array of shape (coalitions, columns).
+#
 # Source: Aas, Jullum and Løland (2021), "Explaining individual predictions when
 # features are dependent: More accurate approximations to Shapley values".
 from dataclasses import dataclass, replace
@@ -82,20 +86,30 @@ _LISTED_DRAWS = 1024
 class _GaussianImputer(Imputer):
     """Draws the absent features of one explained row from the conditional normal."""
 
-    most = _LISTED_DRAWS
-    endless = True
+    most = _LISTED_DRAWS  # The rows that `listed` gives a coalition.
+    endless = True  # Even those are a sample, so no value is ever exact.
 
     def __init__(self, background: "_GaussianBackground", row: pd.DataFrame) -> None:
         self.background = background
         self.x = background.transform.to_scores(row.to_numpy(float))[0]
 
     def listed(self, present: Bools) -> ImputedRows:
-        """Return a large, fixed sample, since a normal has no finite list of rows."""
+        """Return a large, fixed sample, since a normal has no finite list of rows.
+
+        Every imputer must be able to list a coalition's rows, as for the masker's
+        `fill`. The seed is fixed, so that the same question always gets the same
+        answer.
+        """
         keys = np.zeros(len(present), dtype=np.intp)
         return self.drawn(present, keys, self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        """Draw `draws` rows for each coalition, given its present features."""
+        """Draw `draws` rows for each coalition, given its present features.
+
+        The mean prediction over them estimates the coalition's value. `keys` holds a
+        seed for each coalition. Those with one key share their z, so that much of their
+        noise cancels in a marginal contribution.
+        """
         background = self.background
         z = background.unconditional_draws(keys, draws)
         scores = _condition_draws(background.correlation, self.x, present, z)
@@ -131,18 +145,25 @@ class _Standardisation(NamedTuple):
     spread: Floats  # The standard deviation. It is 0 for a constant column.
 
     def reordered(self, order: Ints) -> "_Standardisation":
-        """Return the transform for a table whose column j was column `order[j]`."""
+        """Return the transform for a table whose column j was column `order[j]`.
+
+        This is needed when X has its columns in another order than the background.
+        """
         return _Standardisation(self.mean[order], self.spread[order])
 
     def to_scores(self, numbers: Floats) -> Floats:
-        """Standardise `numbers`, of shape (rows, columns)."""
+        """Standardise `numbers`, of shape (rows, columns).
+
+        A constant column is divided by 1, to avoid dividing by 0.
+        """
         divisors = np.where(self.spread, self.spread, 1)
         return np.asarray((numbers - self.mean) / divisors)
 
     def to_table(self, scores: Floats, background: pd.DataFrame) -> pd.DataFrame:
         """Map scores back to a table with the background's columns.
 
-        Float columns keep their dtypes. Integer columns become float64.
+        The model gets these rows, so float columns keep their dtypes. Integer columns
+        become float64, since the draws have fractions.
         """
         numbers = self.mean + self.spread * scores
         table = pd.DataFrame(numbers, columns=background.columns)
@@ -163,7 +184,10 @@ class _RankTransform(NamedTuple):
     sorted: Floats  # The background, with each column sorted.
 
     def reordered(self, order: Ints) -> "_RankTransform":
-        """Return the transform for a table whose column j was column `order[j]`."""
+        """Return the transform for a table whose column j was column `order[j]`.
+
+        This is needed when X has its columns in another order than the background.
+        """
         return _RankTransform(self.order[:, order], self.sorted[:, order])
 
     def to_scores(self, numbers: Floats) -> Floats:
@@ -211,15 +235,19 @@ _BUDGET_PER_BASE_DRAW = 8
 class _GaussianBackground(Background):
     """The background of `Gaussian`: the normal that was fitted to its table."""
 
-    has_base_rows = True
+    has_base_rows = True  # One base value serves all explained rows.
 
-    transform: _Standardisation | _RankTransform
-    correlation: Floats
+    transform: _Standardisation | _RankTransform  # From values to scores, and back.
+    correlation: Floats  # C, with shape (columns, columns).
     # The symmetric square root of `correlation`, which correlates independent draws.
     correlation_root: Floats
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`.
+
+        `rows` is the table in the explained rows' column order and dtypes. The fitted
+        normal is kept by position, so it must be reordered with it.
+        """
         return replace(
             self,
             rows=rows,
@@ -243,7 +271,10 @@ class _GaussianBackground(Background):
         return pairs.reshape(len(keys), -1, n_columns)[:, :draws]
 
     def check(self, rows: pd.DataFrame) -> None:
-        """Refuse explained rows that are not all finite numbers."""
+        """Refuse explained rows that are not all finite numbers.
+
+        It is called before any work starts. A normal cannot be conditioned on NaN.
+        """
         _require_finite_numbers(rows, "X")
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
@@ -267,6 +298,9 @@ class _GaussianBackground(Background):
         """Return independent samples of the base value, from `base_rows`' predictions.
 
         The two draws of an antithetic pair are dependent, so a pair is one sample.
+
+        The base value is itself an estimate here. The samples' spread gives its
+        standard error, which is added to those of the SHAP values.
         """
         return (predictions[::2] + predictions[1::2]) / 2
 
@@ -335,7 +369,11 @@ class Gaussian(TableMasker):
         self._root = _symmetric_root(self._correlation)
 
     def _score_transform(self) -> _Standardisation | _RankTransform:
-        """Rebuild the map between values and scores from its stored fields."""
+        """Rebuild the map between values and scores from its stored fields.
+
+        The fields are stored as a dict, so that a pickled masker names no private
+        class. Only the copula's have an "order".
+        """
         if "order" in self._scale:
             return _RankTransform(**self._scale)
         return _Standardisation(**self._scale)

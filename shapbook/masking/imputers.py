@@ -31,7 +31,8 @@ class ImputedRows(NamedTuple):
     weights: Floats
     # The number of rows of each coalition.
     counts: Ints
-    # How many of the coalitions found too few background rows that agree with them.
+    # How many of the coalitions were "relaxed": too few background rows agreed with
+    # them, so others were taken. The result reports this count and the next.
     relaxed: int = 0
     # How many of the coalitions were relaxed, or took nearest neighbours.
     approximate: int = 0
@@ -40,7 +41,11 @@ class ImputedRows(NamedTuple):
 
 
 def equally_weighted(table: pd.DataFrame, counts: Ints) -> ImputedRows:
-    """Wrap `table` as imputed rows that weigh the same within each coalition."""
+    """Wrap `table` as imputed rows that weigh the same within each coalition.
+
+    `counts` has the number of rows of each coalition. This suits any random sample,
+    whose plain mean estimates the worth.
+    """
     weights = np.repeat(1 / counts, counts)
     return ImputedRows(table, weights, counts)
 
@@ -48,7 +53,8 @@ def equally_weighted(table: pd.DataFrame, counts: Ints) -> ImputedRows:
 class Imputer(ABC):
     """Imputes the absent features of one explained row, for a batch of coalitions."""
 
-    # An upper bound on the number of imputed rows that `listed` gives a coalition.
+    # The most imputed rows that `listed` gives a coalition, by which batches are sized.
+    # For a masker that a user wrote, it is only an estimate.
     most: int
     # Whether `drawn` can sample. If not, it gives the full lists.
     can_draw = True
@@ -61,10 +67,18 @@ class Imputer(ABC):
 
     @abstractmethod
     def listed(self, present: Bools) -> ImputedRows:
-        """Return every imputed row of each coalition."""
+        """Return every imputed row of each coalition.
+
+        Exact values are computed from these.
+        """
 
     def counts(self, present: Bools) -> Ints:
-        """Count each coalition's imputed rows, or bound them, without building them."""
+        """Count each coalition's imputed rows, or bound them, without building them.
+
+        This prices the exact values, in model rows, to see whether they fit the budget.
+        The default is `most` for every coalition, and an imputer that knows better
+        overrides it.
+        """
         return np.full(len(present), self.most)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:

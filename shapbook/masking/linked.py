@@ -15,6 +15,11 @@ __all__ = ['Linked']
 # 0 supplies the unlinked columns, and the sets that have nothing present. Source i
 # supplies the i-th linked set, counting from 1. The sources are independent, so a
 # coalition's imputed rows are the Cartesian product of their candidates.
+#
+# A source's "candidates" are the background rows that it may be, for one coalition. An
+# imputer gives the imputed rows for one explained row. Its `present` is a boolean array
+# of shape (coalitions, columns), and a `coalition` is one row of that. The algorithms
+# see the masker as a `Background`, which holds the table and makes the imputers.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -49,21 +54,29 @@ def _joint_codes(rows: pd.DataFrame, table: pd.DataFrame, columns: list[int]) ->
     """Code `columns` of both tables as integers, equal where the values are equal.
 
     The result has the codes of `rows` first, and those of `table` below them.
+
+    Coding them together lets combinations of any dtypes be compared as integers.
     """
     stacked = pd.concat([rows.iloc[:, columns], table.iloc[:, columns]])
     return np.column_stack([label_codes(column) for _, column in stacked.items()])
 
 
 class _LinkedSet:
-    """The combinations of values that one linked set has in the background `table`.
+    """Finds the background rows from which one linked set may be imputed.
 
-    Rows with the same combination would impute the same values. So only the first is
-    ever used, weighted by how common the combination is.
+    The imputer has one of these for each linked set, made once for its explained `row`,
+    and asks it for the set's candidates under each coalition. `columns` holds the set's
+    positions in `table`.
+
+    Rows with the same combination of values in the set would impute the same values. So
+    only the first is ever used, weighted by how common the combination is, which saves
+    model calls.
     """
 
     def __init__(self, row: pd.DataFrame, table: pd.DataFrame, columns: list[int]):
         self.columns = columns
         codes = _joint_codes(row, table, columns)
+        # For each distinct combination: its first background row, and how many have it.
         combinations, self.first_rows, self.frequencies = np.unique(
             codes[1:], axis=0, return_index=True, return_counts=True
         )
@@ -80,6 +93,8 @@ class _LinkedSet:
         key = present.tobytes()
         if key not in self._cache:
             agreeing = np.flatnonzero(self.agrees[:, present].all(axis=1))
+            # In the table's order, since that of the codes depends on the explained
+            # row.
             agreeing = agreeing[np.argsort(self.first_rows[agreeing])]
             frequencies = self.frequencies[agreeing]
             probabilities = frequencies / frequencies.sum()
@@ -99,6 +114,7 @@ class _LinkedImputer(Imputer):
         self.every_row = _Candidates(np.arange(n_rows), np.full(n_rows, 1 / n_rows))
         self.first_row = _Candidates(np.zeros(1, dtype=np.intp), np.ones(1))
 
+        # An upper bound on a coalition's imputed rows, by which batches are sized.
         self.most = n_rows
         self.source_of_column = np.zeros(row.shape[1], dtype=np.intp)
         for source, linked_set in enumerate(self.linked_sets, start=1):
@@ -139,7 +155,10 @@ class _LinkedImputer(Imputer):
         return table.set_axis(self.table.columns, axis=1)
 
     def counts(self, present: Bools) -> Ints:
-        """Count each coalition's imputed rows: the product of its sources' sizes."""
+        """Count each coalition's imputed rows: the product of its sources' sizes.
+
+        This prices the exact values, in model rows, before any row is built.
+        """
         counts = []
         for coalition in present:
             by_source = self._candidates_by_source(coalition)
@@ -147,7 +166,10 @@ class _LinkedImputer(Imputer):
         return np.array(counts)
 
     def listed(self, present: Bools) -> ImputedRows:
-        """List every choice of one candidate for each source, with its probability."""
+        """List every choice of one candidate for each source, with its probability.
+
+        Exact values average the predictions over these rows.
+        """
         choices = []
         weights = []
         for coalition in present:
@@ -160,7 +182,12 @@ class _LinkedImputer(Imputer):
         return ImputedRows(self._assemble(choices), np.hstack(weights), counts)
 
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
-        """Sample `draws` rows for each coalition, drawing every source by itself."""
+        """Sample `draws` rows for each coalition, drawing every source by itself.
+
+        This serves when the full product would cost too many model calls. `keys` holds
+        a seed for each coalition. Those with one key share their random numbers, so
+        that much of their noise cancels in a marginal contribution.
+        """
         n_sources = len(self.linked_sets) + 1
         all_uniforms = common_random_numbers(keys, "random", (n_sources, draws))
         choices = []
@@ -182,13 +209,17 @@ class _LinkedImputer(Imputer):
 class _LinkedBackground(Background):
     """The background of `Linked`: its table, and which columns are linked."""
 
-    has_base_rows = True
+    has_base_rows = True  # The base value is the mean prediction over the table.
 
     # The column positions of each linked set.
     links: list[list[int]]
 
     def bound(self, rows: Inputs, order: Ints) -> Self:
-        """Return a copy for the aligned `rows`, whose column j was `order[j]`."""
+        """Return a copy for the aligned `rows`, whose column j was `order[j]`.
+
+        `rows` is the table in the explained rows' column order and dtypes. The links
+        are positions, so they must follow their columns.
+        """
         new_positions = np.argsort(order)
         links = [new_positions[link].tolist() for link in self.links]
         return replace(self, rows=rows, links=links)
