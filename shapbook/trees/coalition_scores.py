@@ -14,6 +14,12 @@ __all__ = []
 # A background row's coalitions are packed into blocks of WORD_BITS, one to a lane. A
 # block has an integer for each player, whose bit in a lane says whether that coalition
 # holds the player. The lanes in which a term counts are then the AND of a few integers.
+#
+# A lane is thus one bit of a block, and one place among the block's scores. `x` is the
+# explained row. A word is an integer whose bits stand for up to WORD_BITS background
+# rows. A term's `background_mask` says which rows of the word have it. The kernels are
+# compiled by numba. Indices are cast to unsigned types to spare numba's test for a
+# negative one.
 import numpy as np
 
 from shapbook.trees.jit import WORD_BITS, inline, kernel, lowest_bit
@@ -49,6 +55,9 @@ def _pack_coalitions(
 
     `blocks` is (blocks, players + 1), and its last column marks the lanes in use.
     `positions` gets the place where each coalition's score will be found.
+
+    Packing lets a term be tested on a whole block at once. `next_free` has each
+    background row's next lane, counted over all blocks, and is moved on.
     """
     for request, background_index in enumerate(background_indices):
         block_index, lane = divmod(next_free[background_index], WORD_BITS)
@@ -63,7 +72,10 @@ def _pack_coalitions(
 
 @inline
 def _add_term(value: float, literals: Array, block: Array, scores: Array) -> None:
-    """Add `value` to the `scores` of the block's coalitions that satisfy `literals`."""
+    """Add `value` to the `scores` of the block's coalitions that satisfy `literals`.
+
+    The three loops give the same result, and differ only in speed.
+    """
     satisfied = block[-1]
     for i in range(len(literals)):
         flip = (literals[i] & 1) - 1  # Every bit for an absent player, and else none.
@@ -100,6 +112,8 @@ def _add_terms(
 
     Background row i has the blocks from `block_starts[i]` to `block_starts[i + 1]`.
     The background rows are searched WORD_BITS at a time, less those with no block.
+
+    Each term is found once, and serves all the coalitions of its background rows.
     """
     n_background = len(block_starts) - 1
     for word in range((n_background + WORD_BITS - 1) // WORD_BITS):
@@ -140,6 +154,9 @@ def score_coalitions(
     background row `background_indices[i]`. `joint` holds the values of features that
     depend on several players. With `allow_float32`, leaves are added in 32 bits, twice
     as many at once. Linear features never are, since large ones may cancel.
+
+    It answers a solver's requests in place of the model, and leaves the link to the
+    caller.
     """
     n_requests = np.bincount(background_indices, minlength=model.Z.shape[1])
     n_blocks = -(-n_requests // WORD_BITS)
@@ -163,7 +180,11 @@ def score_coalitions(
 # %% ../../nbs/inside/trees/coalition_scores.ipynb #8cbd8ef8
 @kernel
 def _mark_relevant_players(model: PackedModel, pairs: RowPairs, differs: Array) -> None:
-    """Set `differs[player, background row]` where the player changes some feature."""
+    """Set `differs[player, background row]` where the player changes some feature.
+
+    A feature of one player is simply compared between the two rows, with two NaNs
+    counting as equal. A feature of several must be tried with each subset of them.
+    """
     for feature, player_set in enumerate(model.player_sets):
         x = pairs.x[feature]
         z = model.Z[feature]
@@ -184,6 +205,8 @@ def relevant_players(model: PackedModel, x: Floats, joint: Floats) -> Bools:
     """Which players can change the model's features: shape (background rows, players).
 
     Where it is False, the player is a dummy in the game of `x` and that background row.
+
+    The solver leaves such players out of that game, and so has fewer coalitions to try.
     """
     differs = np.zeros((model.n_players, model.Z.shape[1]), bool)
     _mark_relevant_players(model, RowPairs(x, joint, 0, 0), differs)

@@ -24,6 +24,8 @@ from shapbook.trees import Int, ProgressCallback
 # %% ../../nbs/inside/trees/jit.ipynb #3b351628
 Function = TypeVar("Function", bound=Callable[..., object])
 
+# Threads may run kernels side by side. Division by zero raises no error, as in NumPy.
+# No wrapper is compiled for calls from C, since there are none.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Kernels never allocate, so they need not count references to arrays. Counting is
 # slow when two threads share an array.
@@ -37,6 +39,8 @@ def _source_checksum() -> int:
 
     numba's disk cache notices when a kernel's own file changes. It does not notice a
     change in a function or a global from another file, such as the Shapley weights.
+
+    So `kernel` puts this checksum in the cached name, and stale code is never loaded.
     """
     files = sorted(Path(trees.__file__).parent.rglob("*.py"))
     files.append(Path(exact.__file__))
@@ -48,6 +52,9 @@ def kernel(function: Function) -> Function:
 
     The package's own kernels are cached on disk, under a name that changes with the
     source. A kernel cannot allocate an array, so its caller passes scratch space.
+
+    A function from elsewhere, such as a notebook's cell, may have no file to cache it
+    by.
     """
     if function.__module__.startswith("shapbook."):
         function.__qualname__ += f"_{_source_checksum():08x}"
@@ -59,7 +66,11 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a function into each kernel that calls it. Python cannot call it."""
+    """Compile a function into each kernel that calls it. Python cannot call it.
+
+    It is for the small steps of a kernel, which can then have names without the cost of
+    a call in an inner loop.
+    """
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))
 
@@ -70,7 +81,11 @@ WORD_BITS = 62
 
 
 def _count_bits(typing_context: Any, integer_type: Any) -> Any:
-    """Define `count_bits(x)`, the number of bits set in x, as one LLVM instruction."""
+    """Define `count_bits(x)`, the number of bits set in x, as one LLVM instruction.
+
+    The kernels keep sets as bit masks, so this is a set's size. numba's `intrinsic`
+    calls this function while it compiles, and wants a signature and a code generator.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         """Emit the instruction that counts the set bits."""
@@ -101,7 +116,10 @@ Task = TypeVar("Task")
 
 
 def ignore_progress(fraction: float) -> None:
-    """The progress callback of a caller that shows none."""
+    """The progress callback of a caller that shows none.
+
+    As a default argument, it spares every report a test for None.
+    """
 
 
 def in_threads(
@@ -114,6 +132,9 @@ def in_threads(
 
     The pool lives for one call, so nothing is left behind to upset a forked process.
     After an error or Ctrl-C, the tasks that have not begun are dropped.
+
+    Threads are enough, because the work is done in kernels that release the GIL.
+    `progress` is called on the caller's thread, with each task's share of the whole.
     """
     task_list = list(tasks)
     n_tasks = len(task_list)

@@ -19,6 +19,11 @@ __all__ = []
 #
 # A SHAP interaction value is half of the index.
 #
+# A coalition's worth is the share of the leaf's value that it gets. DENOMINATOR is a
+# whole number that makes all the weights whole, so that counts of rows add up without
+# rounding. The code is compiled by numba. Indices are cast to unsigned types to spare
+# numba's test for a negative one.
+#
 # Source, for SHAP interaction values: Lundberg, Erion and Lee, 2018, "Consistent
 # Individualized Feature Attribution for Tree Ensembles".
 import numpy as np
@@ -38,6 +43,8 @@ def tabulate_interaction_totals(worths: Array, n_slots: Int, totals: Array) -> N
     """From a leaf's `worths` C(S), fill `totals` with H, T and R, times DENOMINATOR.
 
     The three totals of the set U lie side by side, from `totals[3 * U]` on.
+
+    This is done once for a leaf. Any row's index for a pair is then four lookups.
     """
     for subset in range(1 << n_slots):
         weights = _WEIGHTS[n_slots, count_bits(subset)]
@@ -48,7 +55,11 @@ def tabulate_interaction_totals(worths: Array, n_slots: Int, totals: Array) -> N
 
 @inline
 def slot_interaction(totals: Array, passed: int, slot: int, other_slot: int) -> Number:
-    """Two slots' index, times DENOMINATOR, for a row that passes `passed`."""
+    """Two slots' interaction index, times DENOMINATOR, for one explained row.
+
+    `passed` is the mask U of the formula above, and `totals` comes from
+    `tabulate_interaction_totals`.
+    """
     without_slot = passed & ~(1 << slot)
     without_other = passed & ~(1 << other_slot)
     without_both = without_slot & without_other

@@ -18,6 +18,11 @@ __all__ = []
 # or all after. If the term needs it partly present and partly absent, the player never
 # makes the difference.
 #
+# A score is a raw output, before any link. `phi` holds one explained row's values, with
+# an entry for each player and, for interactions, each pair. A term's `background_mask`
+# says which background rows have it, among the WORD_BITS rows of one word. A kernel is
+# a loop compiled by numba. It cannot allocate, so its caller passes scratch space.
+#
 # Source: Lundberg and others, 2020, "From local explanations to global understanding
 # with explainable AI for trees". Owen, 1977, "Values of Games with a Priori Unions".
 from typing import NamedTuple
@@ -44,11 +49,15 @@ class Orderings(NamedTuple):
     # [member]: the union that holds it, or -1 for the union of all. The members are
     # the players, and then the unions. It is empty if there is no hierarchy.
     parents: Array
-    weights: Array  # [a, b]
+    weights: Array  # [a, b]: the probability that a named others come before, b after.
 
 
 def _parent_unions(hierarchy: Hierarchy, n_players: int) -> list[int]:
-    """Number the unions from `n_players` on, and list each member's parent."""
+    """Number the unions from `n_players` on, and list each member's parent.
+
+    A hierarchy is nested tuples of players, which a kernel cannot take. With this flat
+    list it can climb from a player to the union of all, whose parent is -1.
+    """
     parents = [-1] * (n_players + 1)
     unions = [(hierarchy, n_players)]
     for union, number in unions:  # The list grows as we go, breadth first.
@@ -62,7 +71,11 @@ def _parent_unions(hierarchy: Hierarchy, n_players: int) -> list[int]:
 
 
 def orderings_of(model: PackedModel, hierarchy: Hierarchy | None) -> Orderings:
-    """Flatten the hierarchy, if any, and make weights for the model's longest term."""
+    """Flatten the hierarchy, if any, and make weights for the model's longest term.
+
+    This is done once, for all the explained rows. A term has at most one literal for
+    each player of each feature on a path, and no player twice.
+    """
     parents = _parent_unions(hierarchy, model.n_players) if hierarchy else []
     max_set_size = model.player_sets.shape[1] - FIRST_PLAYER
     max_literals = min(model.n_players, (model.max_depth + 1) * max_set_size)
@@ -81,7 +94,12 @@ _NEED = 0
 def _add_owen_values(
     orderings: Orderings, literals: Array, tally: Array, value: float, phi: Array
 ) -> None:
-    """Add one term's Owen values to `phi`. `tally` begins and ends as zeros."""
+    """Add one term's Owen values to `phi`. `tally` begins and ends as zeros.
+
+    A player's share is the product, over the unions above it, of the probability that
+    the union's other members come in the order that the term needs. `tally` is scratch
+    space. Only the rows that were touched are cleared, which is quicker than all.
+    """
     parents = orderings.parents
     # Pass each literal's need up to the unions above its player.
     for literal in literals:
@@ -117,7 +135,11 @@ def _add_owen_values(
 # %% ../../nbs/inside/trees/leaf_shapley.ipynb #30c59bde
 @inline
 def _total_weight(mask: Int, background_weights: Array) -> Number:
-    """The summed weight of the background rows whose bits are set in `mask`."""
+    """The summed weight of the background rows whose bits are set in `mask`.
+
+    They all have the same term, so it is solved once and multiplied by this.
+    `background_weights` begins at the word's first row.
+    """
     total: Number = 0.0
     while mask:
         total += background_weights[lowest_bit(mask)]
@@ -162,7 +184,13 @@ def _solve_row(
     phi: Array,
     pair_positions: Array | None,
 ) -> None:
-    """Add the values of every term of the row `x` to `phi` (scores, entries)."""
+    """Add the values of every term of the row `x` to `phi` (scores, entries).
+
+    Shapley values are linear, so each term is solved as a game of its own. Under a
+    hierarchy it gets Owen values, and no interactions. Otherwise its present players
+    share a gain and its absent ones a loss. An index of -1 below is harmless, as the
+    term then has no player of that kind.
+    """
     n_background = len(background_weights)
     for word in range((n_background + WORD_BITS - 1) // WORD_BITS):
         pairs = RowPairs(x, joint, word, full_mask(word, n_background))
@@ -202,6 +230,9 @@ def solve_by_terms(
 
     `joint` (rows, versions, background rows) holds the joint features' values. The
     entries are the players, and then the pairs of players at their `pair_positions`.
+
+    It serves what ordinary TreeSHAP cannot: a hierarchy, or a joint feature, which is
+    one that depends on several players and has a version for each subset of them.
     """
     n_entries = model.n_players if pair_positions is None else pair_positions.max() + 1
     values = np.zeros((len(X), len(model.offset), n_entries))

@@ -54,6 +54,9 @@ def sum_over_subsets(table: Array, n_sets: Int, stride: Int) -> None:
     A set is a bit mask below `n_sets`, and has `stride` entries side by side. For one
     bit after another, the table falls into blocks whose first half lacks that bit,
     and the first half is added onto the second.
+
+    For d bits, that takes d passes over the table. Summing each set's subsets apart
+    would take 3**d additions.
     """
     half = np.uint64(stride)
     end = np.uint64(n_sets * stride)
@@ -77,6 +80,8 @@ def tabulate_totals(worths: Array, n_slots: Int, totals: Array) -> None:
     """From a leaf's `worths` C(S), fill `totals` with H and T, times DENOMINATOR.
 
     H(U) is `totals[2 * U]`, and T(U) is the entry after it.
+
+    This is done once for a leaf. Any row's value for a slot is then two lookups.
     """
     for subset in range(1 << n_slots):
         size = count_bits(subset)
@@ -89,6 +94,10 @@ def tabulate_totals(worths: Array, n_slots: Int, totals: Array) -> None:
 
 @inline
 def slot_value(totals: Array, passed: int, slot: int) -> Number:
-    """A slot's Shapley value, times DENOMINATOR, for a row that passes `passed`."""
+    """A slot's Shapley value, times DENOMINATOR, for a row that passes `passed`.
+
+    It is H(U) - T(U without the slot), where U is `passed`, the mask of the slots that
+    the row passes. The unsigned indices spare numba's test for negative ones.
+    """
     without_slot = passed & ~(1 << slot)
     return totals[np.uint64(2 * passed)] - totals[np.uint64(2 * without_slot + 1)]

@@ -18,6 +18,9 @@ __all__ = []
 # Shapley weight of joining s others. `values` is (rows, entries, outputs), where the
 # entries are the players, and then the pairs of players at their `pair_positions`.
 #
+# A score is a raw output of the trees, and a coalition's worth v(S) is its score after
+# the link. A kernel is a loop compiled by numba.
+#
 # It builds on the search for reachable leaves of Lundberg and others, 2020, "From
 # local explanations to global understanding with explainable AI for trees".
 from collections.abc import Callable
@@ -49,6 +52,9 @@ def _fold(table: Array, bit: int) -> float:
 
     The lower half is then a table without that bit, so the sums for all the bits
     together take only two passes' worth of additions.
+
+    Shapley's formula needs such a sum for each player: over the coalitions that hold
+    it.
     """
     without_bit = table[: 1 << bit]
     with_bit = table[1 << bit :]
@@ -63,10 +69,12 @@ def _fold(table: Array, bit: int) -> float:
 def _add_shapley_values(
     worths: Array, layouts: Array, background_weights: Array, values: Array
 ) -> None:
-    """Add each table's Shapley values to its row. `worths` (outputs, cells) is spoilt.
+    """Add each table's Shapley values to its row. This overwrites `worths`.
 
     A player's value is the sum of (w(s - 1) + w(s)) v(S) over the coalitions that hold
-    it, less the sum of w(s) v(S) over all. We count v from the empty coalition's worth.
+    it, minus the sum of w(s) v(S) over all. `worths` is (outputs, cells). We subtract
+    the empty coalition's worth from each, which changes no Shapley value and keeps a
+    large constant from swamping the differences.
     """
     for layout in layouts:
         weights = _VALUE_WEIGHTS[layout.n_players]
@@ -158,6 +166,9 @@ def solve_through_link(
 
     `link` turns scores (cells, scores) into worths (cells, outputs). Its second
     argument is a function that gives each cell's row, which a loss needs for its label.
+
+    Each player that matters doubles a table, so some rows are too dear. The caller
+    solves those another way.
     """
     widest = max(len(model.offset), values.shape[2])
     max_cells = min(max_cells, MAX_TABLED, items_that_fit(widest, _MAX_SCORES))
@@ -170,8 +181,9 @@ def solve_through_link(
         layouts = batch.layouts[:n_tables]
         row_of_cell = partial(np.repeat, layouts["row"], 1 << layouts["n_players"])
         linked = link(batch.scores[:, :n_cells].T, row_of_cell)
+        # The kernels need one memory layout, and an array that they may write to.
         worths = np.require(linked.T, np.float64, ["C", "W"])
-        if pair_positions is not None:
+        if pair_positions is not None:  # First, as the values overwrite `worths`.
             scratch = np.empty(n_cells), np.empty(n_cells), np.empty(MAX_TABLE_PLAYERS)
             _add_interactions(
                 worths, layouts, background_weights, pair_positions, scratch, values

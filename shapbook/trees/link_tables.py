@@ -14,6 +14,13 @@ __all__ = []
 #
 # Background rows are handled a word at a time, as the bits of a mask. The tables of
 # many row pairs are laid end to end, so that one call of the link serves them all.
+#
+# A word is an integer with a bit for each of up to WORD_BITS background rows, its
+# members. The link is a function of the scores, such as the logistic. `link_exact`
+# applies it to these tables, and reads exact Shapley values off the result. A row whose
+# tables would be too large is given up, and left to another method. A kernel is a loop
+# compiled by numba. It cannot allocate, so its caller passes scratch space. Indices are
+# cast to unsigned types to spare numba's test for a negative one.
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +41,13 @@ _BATCH_SCORES = 2**17
 # The most row pairs in one batch, which limits it where the tables are tiny.
 _BATCH_TABLES = 64 * WORD_BITS
 
+# Which row pair a table is for, and how to read it.
 _LAYOUT = np.dtype(
     [
-        ("row", np.int64),
+        ("row", np.int64),  # The explained row.
         ("background_index", np.int64),
         ("start", np.int64),  # The table's first cell.
-        ("n_players", np.int64),
+        ("n_players", np.int64),  # Those that are no dummies: one for each bit.
         ("players", np.int32, MAX_TABLE_PLAYERS),  # The player of each bit.
     ]
 )
@@ -58,7 +66,11 @@ class TableBatch(NamedTuple):
 
 
 def new_table_batch(model: PackedModel, n_rows: int, max_cells: int) -> TableBatch:
-    """An empty batch, for `n_rows` explained rows of at most `max_cells` cells each."""
+    """An empty batch, for `n_rows` explained rows of at most `max_cells` cells each.
+
+    One is filled again and again. A batch that is nearly complete may still take tables
+    of up to `max_cells`, so there is room for both.
+    """
     return TableBatch(
         scores=np.empty((len(model.offset), max_cells + _BATCH_SCORES)),
         layouts=np.empty(_BATCH_TABLES, _LAYOUT),
@@ -75,7 +87,9 @@ def _find_relevant_players(
 ) -> int:
     """Set `masks[player]` to the background rows that have the player in some term.
 
-    Returns the number of bufferfuls that the terms came in.
+    Only those players need a bit in a row pair's table. Returns the number of
+    bufferfuls that the terms came in. If it is 1, they are all still in the buffer,
+    and the caller need not search the trees again.
     """
     for player in range(model.n_players):
         masks[player] = 0
@@ -123,6 +137,9 @@ def _add_dividends(
 
     They lie at its present players together with any subset of its absent ones, with
     a minus sign if that subset is odd. `literals` begins with the term's own.
+
+    A term with b absent players is thus written to only 2**b cells. One sum over
+    subsets later spreads all the terms to every coalition in which they count.
     """
     scores = batch.scores[term.score]
     value = term.value
@@ -145,7 +162,10 @@ def _add_dividends(
 
 @inline
 def _dividends_to_scores(batch: TableBatch, layout: Record, offsets: Array) -> None:
-    """Turn a table of dividends into scores: the sums over each coalition's subsets."""
+    """Turn a table of dividends into scores: the sums over each coalition's subsets.
+
+    The offset is the dividend of the empty coalition, so it reaches every cell.
+    """
     for score, offset in enumerate(offsets):
         table = batch.scores[score][layout.start :]
         table[0] += offset
@@ -165,6 +185,9 @@ def fill_next_batch(
 
     Returns the numbers of tables and of cells. A row of `X` (rows, features) is given
     up when it passes `max_cells`, or sooner if it is on course for twice that.
+
+    Giving up early saves work on a row that would not fit anyway. Its tables from
+    earlier words stay in the batch, so the caller must discard that row's values.
     """
     cursor = batch.cursor[0]
     n_background = model.Z.shape[1]

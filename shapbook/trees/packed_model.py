@@ -17,6 +17,10 @@ __all__ = []
 #
 # A set of background rows is a bit mask. Word w covers WORD_BITS rows from
 # w * WORD_BITS on. `sets` holds the bit masks of the trees' categorical tests.
+#
+# A kernel is a loop compiled by numba, which takes arrays and tuples but no Python
+# objects. Those that read a `PackedModel` find the leaves that masked rows can reach
+# (see `reachable_leaves`), and so explain a model without calling it.
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,18 +42,18 @@ FIRST_PLAYER = 2  # Its players, from here on.
 class PackedModel(NamedTuple):
     """A model's scores as trees and linear features, together with the background."""
 
-    nodes: Array
+    nodes: Array  # Those of all the trees, end to end. A leaf's `left` is -1.
     sets: Array
     values: Array  # [node, leaf output]
-    roots: Array  # [tree]
+    roots: Array  # [tree]: its first node.
     outputs: Array  # [tree]: the first score that it adds to.
     linear_features: Array  # Rows of a feature, and the score that it is added to.
     offset: Array  # [score]
-    player_sets: Array
+    player_sets: Array  # [feature, column]: the players that it depends on.
     Z: Array  # [feature, background row]
     left_masks: Array  # [word, node]: who goes left. Empty if that is too large.
     n_players: int
-    max_depth: int
+    max_depth: int  # Of any leaf. It sizes the search's stack and tables of weights.
 
 
 class RowPairs(NamedTuple):
@@ -57,19 +61,25 @@ class RowPairs(NamedTuple):
 
     x: Array  # [feature]
     joint: Array  # [version, background row]
-    word: int
-    background_mask: int
+    word: int  # The word's number.
+    background_mask: int  # Which of its rows take part.
 
 
 @inline
 def full_mask(word: Int, n_background: Int) -> Int:
-    """The mask of all the background rows in a word. The last word may not be full."""
+    """The mask of all the background rows in a word. The last word may not be full.
+
+    A search of the trees starts from this mask, and drops rows on its way down.
+    """
     return (1 << min(WORD_BITS, n_background - word * WORD_BITS)) - 1
 
 
 @inline
 def mask_going_left(node: Record, sets: Array, z: Array, mask: Int) -> Int:
-    """Those rows of `mask` that go left at a node. `z[bit]` is a row's tested value."""
+    """Those rows of `mask` that go left at a node. `z[bit]` is a row's tested value.
+
+    It lets a word of background rows go down a tree together.
+    """
     going_left = 0
     while mask:
         bit = lowest_bit(mask)
@@ -84,7 +94,10 @@ _MAX_LEFT_MASKS = 2**23
 
 @kernel
 def _fill_left_masks(nodes: Array, sets: Array, Z: Array, left_masks: Array) -> None:
-    """Store, for each word and inner node, the background rows that go left there."""
+    """Store, for each word and inner node, the background rows that go left there.
+
+    That is the same for every explained row, so it is worked out only once.
+    """
     for word in range(len(left_masks)):
         mask = full_mask(word, Z.shape[1])
         for index, node in enumerate(nodes):
@@ -94,7 +107,11 @@ def _fill_left_masks(nodes: Array, sets: Array, Z: Array, left_masks: Array) -> 
 
 
 def _player_set_table(player_sets: Sequence[Sequence[int]]) -> Array:
-    """Lay the features' sets of players out as one array, padded with zeros."""
+    """Lay the features' sets of players out as one array, padded with zeros.
+
+    A kernel cannot take a list of lists. A feature of k players has 2**k - 2 rows in
+    `joint`, since its first and last versions are the two rows' own values.
+    """
     max_size = max(map(len, player_sets), default=1)
     table = np.zeros((len(player_sets), FIRST_PLAYER + max_size), np.int64)
     for row, players in zip(table, player_sets, strict=True):
@@ -106,7 +123,11 @@ def _player_set_table(player_sets: Sequence[Sequence[int]]) -> Array:
 
 
 def _max_depth(model: Ensemble) -> int:
-    """The depth of the deepest leaf, found by going down all trees level by level."""
+    """The depth of the deepest leaf, found by going down all trees level by level.
+
+    A kernel cannot allocate, so its stack and its table of Shapley weights are made
+    beforehand. The depth says how large they must be for the longest path.
+    """
     left = model.nodes["left"]
     right = model.nodes["right"]
     depth = 0
@@ -128,6 +149,9 @@ def pack_model(
     """Pack trees and linear features with the background `Z` (features, rows).
 
     `player_sets` lists, for each feature, the players that it depends on.
+
+    This is done once, and serves all the explained rows. If the masks of who goes left
+    would be too large, none is stored, and the search makes those tests as it goes.
     """
     n_nodes = len(model.nodes)
     n_words = -(-Z.shape[1] // WORD_BITS)
@@ -158,7 +182,10 @@ def feature_version(
     version: Int,
     background_index: Int,
 ) -> float:
-    """A feature's value in a masked row, where `version` says who is present."""
+    """A feature's value in a masked row, where `version` says who is present.
+
+    It spares the callers knowing which of three arrays holds that version.
+    """
     set_size = model.player_sets[feature, SET_SIZE]
     first_version = model.player_sets[feature, FIRST_VERSION]
     if version == 0:
@@ -175,6 +202,8 @@ def players_that_matter(
     """Which of a feature's players can change it, for one background row.
 
     Bit i of the result stands for the feature's player i. Two NaNs count as equal.
+
+    The others are dummies for this feature, so callers need not try their coalitions.
     """
     set_size = model.player_sets[feature, SET_SIZE]
     mattering = 0

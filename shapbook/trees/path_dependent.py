@@ -24,6 +24,12 @@ __all__ = []
 # A step is a node with the test that leads to it (see `traversal`). `earlier` is the
 # last step above it that tested the same player, or else the root, where s = o = 1.
 #
+# A player's `slot` is its number among the players on the path, and a step's
+# `cover_fraction` is its s so far. A rule is a set of quadrature points with their
+# weights. A step's credit is what it adds to its player's value. A leaf holds one or
+# more values, its leaf outputs, which add to consecutive outputs of the model. A kernel
+# is a loop compiled by numba. It cannot allocate, so its caller passes scratch space.
+#
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles", for the game. shapiq 1.7.0 (release notes, 2026) also solves it
 # by quadrature, as QuadratureTreeSHAP.
@@ -52,13 +58,22 @@ class _PathState(NamedTuple):
 
 @inline
 def _passing_ratio(cover_fraction: float, t: float) -> float:
-    """A player's ratio (o - s) / f(t) where o = 1. Where o = 0, it is -1 / (1 - t)."""
+    """A player's ratio (o - s) / f(t) where o = 1. Where o = 0, it is -1 / (1 - t).
+
+    That is the case of a row that passes all the player's tests so far. It is the same
+    for all such rows, so callers work it out outside their loops over rows.
+    """
     return (1 - cover_fraction) / (t + (1 - t) * cover_fraction)
 
 
 @inline
 def _go_down(step: Record, earlier: Record, points: Array, state: _PathState) -> None:
-    """Extend the product by a step: swap its player's earlier factor for the new."""
+    """Extend the product by a step: swap its player's earlier factor for the new.
+
+    A player that is tested twice must still have only one factor. The change depends on
+    whether a row passes, fails here for the first time, or had failed before. Where the
+    earlier fraction is 0, a row that had failed has a product of 0 already.
+    """
     fails_now = state.failed[step.depth]
     failed_before = state.failed[earlier.depth]
     for point in range(len(points)):
@@ -160,6 +175,9 @@ def _add_interactions(
 
     Going up from the step, the first test met of each other player is its latest, and
     so has the s and o that hold here.
+
+    A pair's interaction is the same integral as a value, with both players' ratios in
+    it. `_list_credit_terms` has prepared this step's part.
     """
     step = steps[index]
     for slot in range(step.n_slots):
@@ -198,6 +216,9 @@ def _integrate(
     A row of `trees` holds a root's step, the number of its rule among `rules`, and
     that rule's number of points. We go down one step at a time, and after each leaf
     climb out of every subtree that ends there.
+
+    On the way down we multiply the factors, and on the way up each step is credited for
+    all the leaves beneath it at once.
     """
     for tree in range(len(trees)):
         root = trees[tree, 0]
@@ -239,7 +260,11 @@ def _integrate(
 
 # %% ../../nbs/inside/trees/path_dependent.ipynb #b35e6cb4
 def path_base(model: Ensemble, steps: Array) -> Array:
-    """The base value of each output: the mean of the leaves, weighted by cover."""
+    """The base value of each output: the mean of the leaves, weighted by cover.
+
+    With no background, this is the worth of the empty coalition. A row's SHAP values
+    add up to its prediction minus this.
+    """
     base = model.offset.copy()
     for leaf_output, node_values in enumerate(model.values.T):
         weighted = node_values[steps["node"]] * steps["reach_probability"]
@@ -252,6 +277,9 @@ def _quadrature_rules(point_counts: Array) -> Array:
     """A Gauss-Legendre rule on (0, 1) for each of the ascending `point_counts`.
 
     Entry [rule, 0] holds the points and [rule, 1] the weights, padded with zeros.
+
+    Each tree uses the fewest points that are exact for it. The rules share one array,
+    so that the kernel can pick one by its number.
     """
     rules = np.zeros((len(point_counts), 2, point_counts[-1]))
     for rule, n_points in enumerate(point_counts):
@@ -296,7 +324,11 @@ class PathDependentSolver:
         self.batches = np.split(trees, batch_starts)
 
     def _root_state(self, n_rows: int) -> _PathState:
-        """The state at a root, where no row has failed and every product is 1."""
+        """The state at a root, where no row has failed and every product is 1.
+
+        Each task makes its own, as scratch space for a block of `n_rows`. It serves all
+        the task's trees, since the root's `failed` and `product` are never written to.
+        """
         n_levels = self.n_levels
         n_points = self.rules.shape[2]
         leaf_width = self.model.values.shape[1]
@@ -319,7 +351,8 @@ class PathDependentSolver:
         """Add the trees' SHAP values for the rows `X` (features, rows) to `values`.
 
         `values` is (rows, entries, outputs). The entries are the players, followed by
-        the pairs of players if interactions are wanted.
+        the pairs of players if interactions are wanted. Threads share out the rows and
+        not the trees, so no two write to one value, and the order of sums is fixed.
         """
         model = self.model
         n_rows, n_entries, n_outputs = values.shape

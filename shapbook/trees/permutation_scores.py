@@ -15,6 +15,11 @@ __all__ = []
 #
 # Each permutation is half of an antithetic pair. In the other half all players begin
 # present and leave in the same order, which swaps the roles of present and absent.
+#
+# `x` is the explained row. A word is an integer whose bits stand for up to WORD_BITS
+# background rows. A term's `background_mask` says which rows of the word have it. The
+# kernels are compiled by numba. Indices are cast to unsigned types to spare numba's
+# test for a negative one.
 import numpy as np
 
 from shapbook.trees import Int, Record
@@ -32,6 +37,9 @@ def _arrival_steps(
 
     They are the players of `literals[start:stop]`. `ranks` has each one's place in the
     permutation, and step s is when s players have arrived.
+
+    A term counts from the first step with all its present players to the last with none
+    of its absent ones. With no players, the two results span every step.
     """
     last_with_none = np.uint64(len(ranks))
     first_with_all = np.uint64(0)
@@ -44,7 +52,11 @@ def _arrival_steps(
 
 @inline
 def _note_term(term: Record, literals: Array, ranks: Array, changes: Array) -> None:
-    """Note in `changes` (2, steps) where a term starts and stops, both ways."""
+    """Note in `changes` (2, steps) where a term starts and stops counting.
+
+    Row 0 is for the players arriving, and row 1 for them leaving. A term's literals
+    list its present players first.
+    """
     middle = term.start + term.n_present
     end = term.start + term.n_literals
     no_present, all_present = _arrival_steps(literals, term.start, middle, ranks)
@@ -70,6 +82,9 @@ def _note_changes(
     """Note every term of the row `x`, in each permutation of its background rows.
 
     `changes` is (scores, background rows, permutations, 2, steps).
+
+    The terms come a bufferful at a time. Each is found once, and serves all the
+    permutations.
     """
     n_background = len(ranks)
     for word in range((n_background + WORD_BITS - 1) // WORD_BITS):
@@ -100,6 +115,9 @@ def score_permutations(
     permutation. `joint` holds the values of features that depend on several players.
     The result is (background rows, permutations, 2, players + 1, scores), with the
     players arriving in the first of the two, and leaving in the second.
+
+    The caller turns the scores into losses, which do not add up over leaves, and
+    estimates SHAP values from the differences between steps. The model is never called.
     """
     n_background, n_permutations, _ = ranks.shape
     n_steps = model.n_players + 1

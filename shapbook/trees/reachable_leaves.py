@@ -19,6 +19,13 @@ __all__ = []
 # feature depends on several players, and has a version for each subset of them that
 # is present (see `packed_model`).
 #
+# A score is a raw output of the model, before any link. A linear feature is added to a
+# score as it is, without a tree. A word is an integer whose bits stand for up to
+# WORD_BITS background rows. A `RowPairs` is one explained row with some of those. The
+# search is compiled by numba and cannot allocate, so it keeps its stack in a
+# `TermBuffer`, and hands the terms over in batches. Indices are cast to unsigned types
+# to spare numba's test for a negative one.
+#
 # Source: Lundberg and others, 2020, "From local explanations to global understanding
 # with explainable AI for trees".
 from typing import NamedTuple
@@ -59,18 +66,19 @@ TERM = np.dtype(
 # A part of the search that is left for later.
 _BRANCH = np.dtype(
     [
-        ("node", np.int64),
-        ("background_mask", np.int64),
+        ("node", np.int64),  # Where it goes on.
+        ("background_mask", np.int64),  # The background rows that go there.
         ("path_length", np.int64),  # How much of the current path leads to it.
         ("literal", np.int64),  # One more for the path, or -1.
     ]
 )
+# How far the search has come. It is kept in an array, so that a kernel can change it.
 _CURSOR = np.dtype(
     [
         ("n_begun", np.int64),  # Trees, and after them linear features.
-        ("stack_height", np.int64),
-        ("n_terms", np.int64),
-        ("n_literals", np.int64),
+        ("stack_height", np.int64),  # Branches that are waiting.
+        ("n_terms", np.int64),  # In this batch so far.
+        ("n_literals", np.int64),  # Likewise.
     ]
 )
 
@@ -88,7 +96,10 @@ class TermBuffer(NamedTuple):
 
 
 def new_term_buffer(model: PackedModel) -> TermBuffer:
-    """A buffer in which to list a model's terms. Each thread needs its own."""
+    """A buffer in which to list a model's terms. Each thread needs its own.
+
+    The search checks no bounds, so each array is sized here for the worst case.
+    """
     max_set_size = model.player_sets.shape[1] - FIRST_PLAYER
     n_levels = model.max_depth + 1
     # A batch may run over by the terms of one leaf, or of one linear feature.
@@ -110,7 +121,10 @@ def new_term_buffer(model: PackedModel) -> TermBuffer:
 
 @inline
 def n_listed(buffer: TermBuffer) -> Int:
-    """How many terms the last call of `list_terms` left in the buffer."""
+    """How many terms the last call of `list_terms` left in the buffer.
+
+    Callers read only that many, since the rest of `buffer.terms` is left from before.
+    """
     return buffer.cursor[0].n_terms
 
 # %% ../../nbs/inside/trees/reachable_leaves.ipynb #c2a87152
@@ -137,7 +151,12 @@ def _push(
 
 @inline
 def _presence_on_path(buffer: TermBuffer, path_length: Int, player: Int) -> Int:
-    """1 if the path needs the player present, 0 if absent, and otherwise -1."""
+    """1 if the path needs the player present, 0 if absent, and otherwise -1.
+
+    A path that tests a player again must keep to its first choice. `path_position` is
+    never cleared when the search backs up, so its entry counts only if that place is
+    still on the path and still holds this player.
+    """
     position = buffer.path_position[np.uint64(player)]  # It may be out of date.
     literal = buffer.path[np.uint64(position)]
     is_on_path = (position < path_length) & (literal >> 1 == player)
@@ -148,7 +167,11 @@ def _presence_on_path(buffer: TermBuffer, path_length: Int, player: Int) -> Int:
 def _append_term(
     buffer: TermBuffer, path_length: Int, mask: Int, score: Int, value: float
 ) -> None:
-    """Append a term whose literals are those of the path, the present players first."""
+    """Append a term whose literals are those of the path, the present players first.
+
+    With that order, a reader of the term gets its present and its absent players as two
+    slices, divided at `n_present`.
+    """
     cursor = buffer.cursor[0]
     term = buffer.terms[np.uint64(cursor.n_terms)]
     start = cursor.n_literals
@@ -187,6 +210,8 @@ def _branch_on_joint_feature(
     We test each version that the path still allows. Background rows whose versions
     agree go on to a child. The others come back to this node twice, with and without
     a player who makes a difference to them.
+
+    Splitting only on such players keeps dummies out of the terms, and the terms few.
     """
     node: Record = model.nodes[node_index]
     player_set = model.player_sets[node.feature]
@@ -236,6 +261,10 @@ def _list_linear_terms(
     """Append a linear feature's terms: one for each background row and version.
 
     A player who cannot change the feature gets no literal, and so no versions.
+
+    Each term holds the feature's value in that version, so exactly one applies to a
+    coalition. Those of value 0 are left out. As terms, linear features need no code of
+    their own in the callers.
     """
     player_set = model.player_sets[feature]
     mask = pairs.background_mask
@@ -325,6 +354,9 @@ def list_terms(model: PackedModel, pairs: RowPairs, buffer: TermBuffer) -> bool:
 
     Returns True if the batch is the last for these `pairs`. The next call then begins
     again at the first tree.
+
+    Deep trees can have more terms than fit in memory, so callers use up each batch and
+    call again with the same `pairs`, until the last.
     """
     cursor = buffer.cursor[0]
     n_trees = len(model.roots)

@@ -22,6 +22,10 @@ __all__ = []
 # `X` and `Z` are (features, rows). `steps` is the trees' depth-first list of nodes,
 # and the slots of a path are the different players that it tests (see `traversal`).
 #
+# A subtree's table has a column for each of its players (or pairs of players), with an
+# entry for each pattern. An entry has `leaf_width` numbers, since a leaf may add to
+# several outputs.
+#
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles"; Lundberg and others, 2020, "From local explanations to global
 # understanding with explainable AI for trees". Counting patterns comes from Woodelf:
@@ -61,10 +65,14 @@ def shallow_trees(
 
     Those with small tables do, in order, until the memory is spent. `steps` are those
     of all the trees, and `player_of` gives each feature's player.
+
+    The caller gives the other trees to a slower method that stores nothing.
     """
     roots = np.flatnonzero(steps["depth"] == 0)
     max_slots = np.maximum.reduceat(steps["n_slots"], roots)
     n_nodes = steps["end"][roots] - roots
+    # A quick first cut, so that only trees that may fit are partitioned. The limit on
+    # nodes is the size of a full tree of depth MAX_BITS.
     is_shallow = (max_slots <= MAX_BITS) & (n_nodes < (2 << MAX_BITS))
     candidates = np.flatnonzero(is_shallow)
 
@@ -110,13 +118,19 @@ class ShallowTreeSolver:
         self.model = model
         self.pair_positions = pair_positions
         self.partition = partition_trees(model, steps, pair_positions is not None)
+        # A row's pattern is built test by test, and kept at each of this many levels.
         self.n_levels = int(self.partition.tests["level"].max(initial=0)) + 1
         self.counts = np.zeros(0)  # The background's weight in each pattern.
         self.leaf_values: Array = np.zeros(0)  # Each pattern's part in a prediction.
         self.table = np.zeros(0)  # All the subtrees' tables, end to end.
 
     def count(self, Z: Array, weights: Array, threads: int = 1) -> Array:
-        """Count more background rows. Returns the trees' sums (rows, outputs)."""
+        """Count more background rows. Returns the trees' sums (rows, outputs).
+
+        Only the weight of each pattern is kept, so a background of any size can come in
+        blocks. The sums are these trees' predictions for `Z`, without the offset. They
+        come almost free, and the caller needs them for the base value.
+        """
         model = self.model
         tests = self.partition.tests
         if not len(self.counts):
@@ -152,7 +166,12 @@ class ShallowTreeSolver:
         return predictions.T
 
     def fill(self, threads: int = 1) -> None:
-        """Turn the counts into tables of SHAP values, and let the counts go."""
+        """Turn the counts into tables of SHAP values, and let the counts go.
+
+        It also plans the lookups that `add` makes for every row. `targets` records
+        which player or pair each column adds to, and stays -1 for a column that no leaf
+        uses.
+        """
         subtrees = self.partition.subtrees
         leaf_width = self.model.values.shape[1]
         n_entries = (

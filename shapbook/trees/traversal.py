@@ -16,6 +16,11 @@ __all__ = []
 # it fails a test. A node's cover is how much training data reached it.
 #
 # `X` is (features, rows). `sets` holds the bit masks of all categorical tests.
+#
+# A kernel is a loop compiled by numba. It cannot allocate, so its caller passes scratch
+# space. Indices are cast to unsigned types to spare numba's test for a negative one. A
+# leaf holds one or more values, its leaf outputs, which add to consecutive outputs of
+# the model.
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
@@ -40,10 +45,11 @@ STEP = np.dtype(
         ("output", np.int32),  # The first output that the tree adds to.
         # The fraction of the cover that passes this player's tests so far.
         ("cover_fraction", np.float64),
-        # The fraction that passes all the tests so far.
+        # The fraction that passes all the tests so far: a leaf's weight in the mean.
         ("reach_probability", np.float64),
         # An estimate, for a random row and background row, of the probability that
-        # one of their masked rows gets here: that no slot is failed by both.
+        # one of their masked rows gets here: that no slot is failed by both. It serves
+        # only to forecast what a leaf of a deep tree will cost.
         ("pair_probability", np.float64),
     ],
     align=True,
@@ -52,7 +58,11 @@ STEP = np.dtype(
 
 @inline
 def _complete_step(steps: Array, index: int, nodes: Array, player_of: Array) -> None:
-    """Fill in the other fields of a step whose `parent` and `left` are set."""
+    """Fill in the other fields of a step whose `parent` and `left` are set.
+
+    They depend on the tree alone, so working them out here saves doing so for every
+    row. A split that no training data reached gives both children a fraction of 0.
+    """
     step = steps[index]
     parent = steps[step.parent]
     split = nodes[parent.node]
@@ -88,7 +98,11 @@ def _complete_step(steps: Array, index: int, nodes: Array, player_of: Array) -> 
 def _fill_steps(
     nodes: Array, roots: Ints, outputs: Ints, player_of: Ints, steps: Array
 ) -> int:
-    """Write each tree's steps, depth first, into the zeroed `steps`. Count them."""
+    """Write each tree's steps, depth first, into the zeroed `steps`. Count them.
+
+    It needs no stack, since each step knows its parent. A step's `end` is set as we
+    climb out of it.
+    """
     n_steps = 0
     for tree in range(len(roots)):
         current = n_steps
@@ -122,6 +136,8 @@ def list_steps(
     """List the steps of a depth-first traversal of the model's `trees`, end to end.
 
     `player_of` gives the player that each of the model's features belongs to.
+
+    The TreeSHAP kernels loop over the result in place of the trees themselves.
     """
     tree_sizes = np.diff(model.roots, append=len(model.nodes))
     steps = np.zeros(tree_sizes[trees].sum(), STEP)
@@ -141,6 +157,8 @@ def goes_left(node: Record, sets: Array, x: Number) -> bool:
 
     A numeric test is `x <= threshold`. A categorical test looks the code `x` up in a
     bit mask of `set_words` 32-bit words, and a code outside the mask goes right.
+
+    A missing value goes the way that the node names, in either kind of test.
     """
     if node.set_words == 0:
         return bool((x <= node.threshold) | ((x != x) & node.missing_left))
@@ -165,8 +183,8 @@ def _add_leaf_values(
 ) -> None:
     """Add each tree's prediction to `sums` (rows, outputs), for rows from `start` on.
 
-    All the rows go down one level before any goes further, so that none waits for
-    memory. `node_of_row` is scratch space.
+    All the rows go down one level before any goes further, so that the processor can
+    fetch their nodes side by side. `node_of_row` is scratch space.
     """
     for tree in range(len(roots)):
         for row in range(len(node_of_row)):
@@ -191,7 +209,12 @@ def _add_leaf_values(
 def predict(
     model: Ensemble, X: Array, threads: int = 1, only: Array | slice = slice(None)
 ) -> Array:
-    """The model's raw outputs (rows, outputs), from all of its trees or `only` some."""
+    """The model's raw outputs (rows, outputs), from all of its trees or `only` some.
+
+    This runs our copy of the trees, and not the fitted model. Callers need it for the
+    base value, and to check the copy against the model. `only` leaves out trees whose
+    predictions they already have. The offset is always included.
+    """
     sums = np.zeros((X.shape[1], len(model.offset)))
     roots = model.roots[only]
     outputs = model.outputs[only]
@@ -225,6 +248,9 @@ def extend_patterns(
 
     `x` holds each row's value of the feature that `split` tests. A row fails if it
     goes right where `left` is true, or left where it is false.
+
+    This takes many rows one step down a path. A leaf's SHAP values depend on a row only
+    through the pattern with which it arrives.
     """
     flag = np.uint32(1 << bit)
     no_flag = np.uint32(0)

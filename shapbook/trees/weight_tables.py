@@ -12,6 +12,9 @@ __all__ = []
 #
 # `scale` multiplies the weights before they are rounded. A multiple of all their
 # denominators makes them whole numbers.
+#
+# The tree kernels are loops compiled by numba. They look a weight up for every leaf or
+# coalition, which is much quicker than working out factorials.
 import numpy as np
 
 from shapbook.games.exact import shapley_weights
@@ -23,6 +26,8 @@ def weights_by_size(max_players: int, scale: int = 1) -> Floats:
 
     The shift by one gives w(-1) = 0 a place. A coalition of s players counts with
     entry [d, s] for each member, and minus entry [d, s + 1] for each other player.
+
+    It serves the kernels that sum over all the coalitions of a small game.
     """
     table = np.zeros((max_players + 1, max_players + 2))
     for n_players in range(1, max_players + 1):
@@ -35,6 +40,9 @@ def ordering_weights(max_players: int, scale: int = 1) -> Floats:
 
     It is the probability that a random permutation puts `a` named players before a
     player and `b` named players after. The last row and column are zeros.
+
+    That is a player's share of a leaf that needs a others present and b others absent,
+    so the kernels that go leaf by leaf read it directly.
     """
     table = np.zeros((max_players + 1, max_players + 1))
     for n_players in range(1, max_players + 1):
@@ -51,6 +59,9 @@ def interaction_weights(max_players: int, scale: int = 1) -> Floats:
     it holds one, and w(s) if it holds neither. The last axis splits that into three
     terms: one for every coalition, one for each member of the pair that it lacks,
     and one more if it lacks both.
+
+    In that form, every pair's index comes from a few sums over subsets that all the
+    pairs share, and not from a pass over the coalitions for each pair.
     """
     table = np.zeros((max_players + 1, max_players + 1, 3))
     for n_players in range(2, max_players + 1):

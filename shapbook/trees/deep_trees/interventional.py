@@ -19,6 +19,11 @@ __all__ = []
 # `X` and `Z` are (features, rows). Values are (rows, entries, outputs), where the
 # entries are the players, followed by the pairs of players if interactions are wanted.
 #
+# The two kernels are those two ways of solving a leaf, each a loop compiled by numba. A
+# step is a node with the test that leads to it, in a depth-first list. The slots of a
+# path are the different players that it tests, and a row's pattern says which of them
+# it fails. A run is a stretch of consecutive leaves, which one thread solves as a task.
+#
 # Source: Lundberg and others, 2020, "From local explanations to global understanding
 # with explainable AI for trees". Nadel and Wettenstein, 2026, "Woodelf 0.4.8:
 # documentation".
@@ -75,18 +80,27 @@ class DeepTreeSolver:
         self.n_levels = steps["depth"].max() + 1
         self.max_slots = steps["n_slots"].max()
         self.leaf_weights = make_leaf_weights(int(self.max_slots))
+        # `spread` bounds the trees' sum. A power of two as unit scales without error.
         _, range_exponent = np.frexp(model.spread)
         self.unit = 2.0 ** (range_exponent - _RANGE_BITS)  # For each output.
 
     def _costs(
         self, leaves: dict[str, Array], n_rows: int, n_background: int
     ) -> tuple[Floats, Floats]:
-        """Rough nanoseconds for each of `leaves`: by row pairs, and by a table."""
+        """Rough nanoseconds for each of `leaves`: by row pairs, and by a table.
+
+        They decide which kernel gets a leaf, and how the leaves are shared among
+        threads.
+        """
         interactions = self.pair_positions is not None
         return leaf_costs(leaves, n_rows, n_background, interactions)
 
     def cost(self, n_rows: int, n_background: int) -> float:
-        """Forecast the seconds that `add` takes on one thread, from some leaves."""
+        """Forecast the seconds that `add` takes on one thread, from some leaves.
+
+        It goes into the estimate of how long an explanation will take. Evenly spaced
+        leaves stand for the rest, so that the forecast itself is quick.
+        """
         stride = len(self.leaf_steps) // _FORECAST_LEAVES + 1
         sample = {field: column[::stride] for field, column in self.leaves.items()}
         by_pairs, by_table = self._costs(sample, n_rows, n_background)
@@ -95,7 +109,10 @@ class DeepTreeSolver:
     def _choose_kernels(
         self, n_rows: int, n_background: int, equal_weights: bool
     ) -> tuple[Bools, float]:
-        """Say which leaves go by a table, and what fraction of the work they are."""
+        """Say which leaves go by a table, and what fraction of the work they are.
+
+        Each leaf takes the cheaper way. The fraction serves only to report progress.
+        """
         # Only whole counts give the same bits both ways. With unequal weights, or with
         # interactions, the choice must not depend on the number of rows.
         if not equal_weights or self.pair_positions is not None:
@@ -154,7 +171,12 @@ class DeepTreeSolver:
     def _select(
         self, inputs: KernelInputs, selected: Bools, costs: Floats, threads: int
     ) -> tuple[KernelInputs, list[Run]]:
-        """Mark the `selected` leaves in a kernel's inputs, and cut them into runs."""
+        """Mark the `selected` leaves in a kernel's inputs, and cut them into runs.
+
+        The marks are a running count, so a kernel sees from one subtraction whether a
+        branch holds any of its leaves, and skips it if not. `costs` covers all the
+        leaves.
+        """
         leaf_steps = self.leaf_steps[selected]
         n_wanted = _RUNS_PER_THREAD * threads
         runs = split_into_runs(leaf_steps, costs[selected], self.roots, n_wanted)
@@ -174,7 +196,12 @@ class DeepTreeSolver:
         threads: int,
         progress: ProgressCallback,
     ) -> None:
-        """Add the `selected` leaves to `units`: a task for each run and block."""
+        """Add the `selected` leaves to `units`: a task for each run and block.
+
+        `units` is the values in fixed-point units. The rows go in blocks because each
+        needs a bit for every background row at every depth. Each task sums into arrays
+        of its own, so the lock is held only to add those in.
+        """
         n_rows, n_entries, n_outputs = units.shape
         n_background = len(inputs.weights)
         if self.pair_positions is None:
@@ -227,7 +254,11 @@ class DeepTreeSolver:
         threads: int,
         progress: ProgressCallback,
     ) -> None:
-        """Add the `selected` leaves to `units`: a task for each run, on all rows."""
+        """Add the `selected` leaves to `units`: a task for each run, on all rows.
+
+        `units` is the values in fixed-point units. The rows are not cut into blocks,
+        since each block would have to build every leaf's table again.
+        """
         n_rows, n_entries, n_outputs = units.shape
         n_background = len(inputs.weights)
         _, costs = self._costs(self.leaves, n_rows, n_background)

@@ -18,6 +18,14 @@ __all__ = []
 # the gain above, times DENOMINATOR. Results are rounded to whole fixed-point units,
 # so that they add up exactly in any order.
 #
+# A step is a node with the test that leads to it, in a depth-first list where all that
+# lies beneath a step comes before its `end`. A run is the stretch of steps whose
+# selected leaves one task solves. A row pair is an x with a z. Those that reach a leaf
+# are queued as a key, which names x and the first of some background rows, and a bit
+# mask of those rows (see `reaching_pairs`). A leaf holds one or more values, its leaf
+# outputs, which add to consecutive outputs of the model. The code is compiled by numba.
+# Indices are cast to unsigned types to spare numba's test for a negative one.
+#
 # Source: Lundberg and others, 2020, "From local explanations to global understanding
 # with explainable AI for trees".
 import numpy as np
@@ -42,7 +50,11 @@ from shapbook.utils.types import Array, Floats
 
 # %% ../../../nbs/inside/trees/deep_trees/pairwise.ipynb #5144a20e
 def make_leaf_weights(max_slots: int) -> Floats:
-    """Entry [a, b] is DENOMINATOR times (a - 1)! b! / (a + b)!, and 0 where a is 0."""
+    """Entry [a, b] is DENOMINATOR times (a - 1)! b! / (a + b)!, and 0 where a is 0.
+
+    It is the gain of each player that must be present, and entry [b, a] is the loss of
+    each that must be absent. So one table serves both.
+    """
     # A player gains when the other a - 1 come before it. The row of zeros moves to 0.
     return np.roll(ordering_weights(max_slots, DENOMINATOR), 1, axis=0)
 
@@ -51,7 +63,11 @@ def make_leaf_weights(max_slots: int) -> Floats:
 def _add_gain(
     gains: Array, row: Int, first_slot: Int, z_pattern: Int, gain: float
 ) -> None:
-    """Add `gain` to each slot in one part of a background row's pattern."""
+    """Add `gain` to each slot in one part of a background row's pattern.
+
+    Those are the slots that the background row fails. Their players must be present for
+    the explained `row` to reach the leaf, so they get the credit.
+    """
     remaining = np.int64(z_pattern)
     while remaining:
         gains[np.uint64(first_slot + lowest_bit(remaining)), row] += gain
@@ -70,6 +86,9 @@ def _sum_gains_and_losses(
 
     Each round takes one background row from every mask, and keeps the masks that have
     more. A loop over one mask's bits would end unpredictably, and so be slower.
+
+    The slots that gain differ between background rows. Those that lose are always the
+    ones that x fails, so one sum of losses for each x is enough.
     """
     x_patterns = state.x_patterns[leaf.depth]
     z_patterns = state.z_patterns[leaf.depth]
@@ -115,6 +134,9 @@ def _add_leaf_values(
     """Add leaf value x (gains - losses) to `phi`, and clear both for the next leaf.
 
     A row's losses fall on the slots that it fails, so they are multiplied by that bit.
+
+    `active_rows` are the explained rows that reach the leaf with some background row.
+    The others hold zeros, so looping over all the rows gives the same result.
     """
     x_patterns = state.x_patterns[leaf.depth]
     losses = state.losses
@@ -150,7 +172,11 @@ def _add_leaf_values(
 def _list_failed_players(
     patterns: Array, row: Int, state: PairState, n_listed: Int
 ) -> Int:
-    """Append those that a row fails to `state.failed_players`. Return its length."""
+    """Append the players that a row fails to `state.failed_players`. Count them all.
+
+    It writes after the first `n_listed`. Interactions need every two of these players,
+    which is easier to loop over in a list than in the bits of a pattern.
+    """
     for part in range(len(patterns)):
         remaining = np.int64(patterns[part, row])
         while remaining:
@@ -168,6 +194,9 @@ def _add_to_partners(
     """Add `amount` to one player's interaction with each of `players[start:stop]`.
 
     `positions` says where in `total` that player's pair with each other player lies.
+
+    All the partners that must be present get one amount, and all that must be absent
+    another, so each kind takes one call.
     """
     for i in range(np.uint64(start), np.uint64(stop)):
         total[np.uint64(positions[players[i]])] += amount
@@ -238,6 +267,8 @@ def solve_by_pairs(
 
     Given `pair_positions`, the entry that each pair of players has, add their
     `interactions` (rows, outputs, entries) too.
+
+    A branch is skipped if it holds no selected leaf, or if no row pair reaches it.
     """
     root, start, stop = run
     index = next_needed_step(inputs, root, start, stop)

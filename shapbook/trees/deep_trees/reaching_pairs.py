@@ -14,6 +14,10 @@ __all__ = []
 # each slot that it fails. A row pair reaches a node if some masked row made from the
 # two does, which is when no slot is failed by both. For each x, the background rows
 # with which it still does are bit masks, WORD_BITS to a word.
+#
+# A word is one integer of such a mask. `pairwise` calls these functions on its way down
+# a tree, and turns the pairs that reach a leaf into SHAP values. Those marked `inline`
+# are compiled by numba and cannot allocate, so all their memory is in a `PairState`.
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +43,10 @@ class PairState(NamedTuple):
     # background row in its upper 32 bits, and the explained row in its lower 32.
     queued_keys: Array
     queued_masks: Array
-    players: Array  # [slot]
+    players: Array  # [slot]: its player, on the path to the current leaf.
     failed_players: Array  # Those that x fails, and then those that z fails.
     active_rows: Array  # The explained rows that are in the queue, once each.
-    is_active: Array  # [row]
+    is_active: Array  # [row]: whether it is among those.
     gains: Array  # [slot, row]: the summed weights of a slot that must be present.
     losses: Array  # [row]: the summed weights of any slot that must be absent.
 
@@ -50,7 +54,11 @@ class PairState(NamedTuple):
 def root_state(
     n_rows: int, n_background: int, n_levels: int, max_slots: int
 ) -> PairState:
-    """The state at a root, which every row pair reaches."""
+    """The state at a root, which every row pair reaches.
+
+    Each task makes one and uses it for all its trees, since depth 0 is never written
+    to. `n_levels` and `max_slots` are the most nodes and players on any path.
+    """
     n_words = -(-n_background // WORD_BITS)
     n_parts = -(-max_slots // PART_SLOTS)
     word_sizes = np.minimum(n_background - WORD_BITS * np.arange(n_words), WORD_BITS)
@@ -76,7 +84,11 @@ def root_state(
 def _extend_long_patterns(
     inputs: KernelInputs, step: Record, rows: Array, patterns: Array
 ) -> None:
-    """Extend the `patterns` (depth, part, row) of `rows` (features, rows) by a step."""
+    """Extend the `patterns` (depth, part, row) of `rows` (features, rows) by a step.
+
+    Only the part that holds the step's slot can change, and the others are copied. Each
+    depth keeps its own patterns, so the search can come back for the other child.
+    """
     split = inputs.nodes[step.split]
     changed_part = step.slot // PART_SLOTS
     for part in range(patterns.shape[1]):
@@ -93,7 +105,11 @@ def _extend_long_patterns(
 
 @inline
 def take_step(inputs: KernelInputs, step: Record, X: Array, state: PairState) -> bool:
-    """Drop the row pairs in which both fail the step's slot. Say if any is left."""
+    """Drop the row pairs in which both fail the step's slot. Say if any is left.
+
+    Such a pair fails whether the player is present or absent. If none is left, the
+    caller skips everything beneath the step.
+    """
     _extend_long_patterns(inputs, step, X, state.x_patterns)
     _extend_long_patterns(inputs, step, inputs.Z, state.z_patterns)
     x_patterns = state.x_patterns[step.depth, step.slot // PART_SLOTS]
@@ -122,6 +138,9 @@ def queue_pairs(reaching: Array, state: PairState) -> tuple[Int, Int]:
     Returns the lengths of the queue and of `state.active_rows`. Every candidate is
     written, and the length grows only if it counts, since a branch here would often
     be mispredicted.
+
+    Few pairs reach a deep leaf, so the work on it then goes over these short lists
+    alone. The caller clears `state.is_active` before the next leaf.
     """
     keys = state.queued_keys
     queued_masks = state.queued_masks

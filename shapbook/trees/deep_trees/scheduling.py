@@ -14,6 +14,9 @@ __all__ = []
 #
 # `leaves` holds three fields of the leaves' steps: "n_slots", "depth", and
 # "pair_probability", the estimated fraction of row pairs that reach the leaf.
+#
+# Each of the two ways is a kernel, a loop compiled by numba. A step is a node in the
+# trees' depth-first list, and a row's pattern says which slots it fails.
 import numpy as np
 
 from shapbook.trees.deep_trees.selected_leaves import Run
@@ -30,7 +33,11 @@ _MAX_TABLE_DEPTH = 64
 def _value_costs(
     leaves: dict[str, Array], n_rows: int, n_background: int
 ) -> tuple[Floats, Floats]:
-    """Each leaf's nanoseconds for SHAP values alone: by row pairs, and by a table."""
+    """Each leaf's nanoseconds for SHAP values alone: by row pairs, and by a table.
+
+    Each named part is one loop of that kernel. The exponent is capped only to keep the
+    number finite: a leaf with more slots gets no table anyway.
+    """
     d = leaves["n_slots"].astype(np.float64)
 
     pairs_per_row = n_background * leaves["pair_probability"]
@@ -53,8 +60,9 @@ def leaf_costs(
 ) -> tuple[Floats, Floats]:
     """Each leaf's rough cost in nanoseconds: by row pairs, and by a table.
 
-    A leaf that cannot have a table costs infinity that way. Interactions add work for
-    every two slots, and a table of three totals beside the one of two.
+    The caller gives each leaf to the cheaper kernel. A leaf that cannot have a table
+    costs infinity that way. Interactions add work for every two slots. They also make
+    a table hold five sums for each coalition in place of two, hence the factor 2.5.
     """
     by_pairs, by_table = _value_costs(leaves, n_rows, n_background)
     if not interactions:
@@ -77,6 +85,10 @@ def split_into_runs(
 
     `leaf_steps` and `roots` are ascending positions in the list of steps. A run is
     (root, start, stop): the leaves in start:stop, and the root above the first.
+
+    Each run is a task for a thread. There are fewer if the work is tiny, and more if a
+    run would take long. A run needs its root because the rows' patterns are built on
+    the way down from there.
     """
     if not len(leaf_steps):
         return []

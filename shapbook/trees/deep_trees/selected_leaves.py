@@ -5,10 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/deep_trees/selected_leaves.ipynb #e2ee7413
+# %% ../../../nbs/inside/trees/deep_trees/selected_leaves.ipynb #a049910c
+# Interventional TreeSHAP gives each leaf of a deep tree to the cheaper of two kernels
+# (loops compiled by numba). `pairwise` solves a leaf for each pair of an explained row
+# and a background row, and `temporary_tables` for all rows at once. Each traverses the
+# same trees, but visits only the leaves that are selected for it. They add up their
+# results as whole numbers of a tiny fixed-point unit, so that the order cannot matter.
+#
 # A step is a node with the test that leads to it, in a depth-first list where all that
 # lies beneath a step comes before its `end`. The slots of a path are the different
-# players that it tests. See `traversal`.
+# players that it tests, numbered in order of first appearance. A step's `depth` is 0
+# at a root, which has no test. See `traversal`.
 from typing import NamedTuple
 
 from shapbook.trees.jit import inline
@@ -23,8 +30,8 @@ Run = tuple[int, int, int]
 class KernelInputs(NamedTuple):
     """The trees, the background, and the leaves that are selected for one kernel."""
 
-    steps: Array
-    nodes: Array
+    steps: Array  # Those of all the trees, end to end.
+    nodes: Array  # The model's nodes, which the steps point to.
     sets: Array  # The bit masks of the categorical tests.
     values: Array  # [node, leaf output]
     scale: Array  # [output]: turns leaf value x weighted count into fixed-point units.
@@ -38,6 +45,9 @@ def next_needed_step(inputs: KernelInputs, index: int, start: int, stop: int) ->
     """The first step from `index` on that leads to a selected leaf in `start:stop`.
 
     If there is none, the result is at least `stop`.
+
+    A kernel moves on by this, and so jumps over every branch in which it has nothing to
+    do. A branch holds a selected leaf if the running count grows across it.
     """
     n_before = inputs.n_selected_before
     while index < stop:
@@ -50,7 +60,12 @@ def next_needed_step(inputs: KernelInputs, index: int, start: int, stop: int) ->
 
 @inline
 def list_path_players(steps: Array, index: int, players: Array) -> None:
-    """Write to `players` the player of each slot on the path to step `index`."""
+    """Write to `players` the player of each slot on the path to step `index`.
+
+    A kernel works out a leaf's values by slot, and needs this list to add each to the
+    right player. It climbs from the step to the root. `players` has room for the most
+    slots of any path, and entries beyond this path's are left as they were.
+    """
     while steps[index].depth:
         players[steps[index].slot] = steps[index].player
         index = steps[index].parent

@@ -15,6 +15,15 @@ __all__ = []
 # units, so that they add up exactly in any order. `phi` is (entries, outputs, rows).
 # Its entries are the players, and then the pairs of players at their `pair_positions`.
 #
+# A coalition's worth is the weight of the background rows whose masked rows reach the
+# leaf, for an explained row that passes every test. The totals are weighted sums of
+# worths over subsets, and a slot's Shapley value is the difference of two of them. A
+# step is a node with the test that leads to it, in a depth-first list where all that
+# lies beneath a step comes before its `end`. A run is the stretch of steps whose
+# selected leaves one task solves. A leaf holds one or more values, its leaf outputs,
+# which add to consecutive outputs of the model. The code is compiled by numba, and
+# cannot allocate.
+#
 # Source, for counting patterns: Nadel and Wettenstein, 2026, "Woodelf 0.4.8:
 # documentation".
 from typing import NamedTuple
@@ -45,14 +54,18 @@ class TableState(NamedTuple):
     z_patterns: Array  # [depth, background row]
     worths: Array  # [coalition]: the weight of the background that it lets through.
     totals: Array  # Two for each coalition, or three for interactions.
-    players: Array  # [slot]
+    players: Array  # [slot]: its player, on the path to the current leaf.
 
 
 @inline
 def _add_leaf_values(
     inputs: KernelInputs, leaf: Record, state: TableState, phi: Array
 ) -> None:
-    """Work out a leaf's worths from the background, and add each row's SHAP values."""
+    """Work out a leaf's worths from the background, and add each row's SHAP values.
+
+    The background and the explained rows are each passed over apart, so the cost grows
+    with their sum and not with their product.
+    """
     x_patterns = state.x_patterns[leaf.depth]
     z_patterns = state.z_patterns[leaf.depth]
     worths = state.worths
@@ -86,7 +99,11 @@ def _add_leaf_interactions(
     pair_positions: Array,
     phi: Array,
 ) -> None:
-    """Add each row's SHAP interaction values, from the leaf's `state.worths`."""
+    """Add each row's SHAP interaction values, from the leaf's `state.worths`.
+
+    `_add_leaf_values` must have run, as it fills those in. A SHAP interaction value is
+    half of the Shapley interaction index.
+    """
     x_patterns = state.x_patterns[leaf.depth]
     players = state.players
     n_slots = np.int64(leaf.n_slots)
@@ -109,7 +126,11 @@ def _add_leaf_interactions(
 def _extend_by_step(
     inputs: KernelInputs, step: Record, rows: Array, patterns: Array
 ) -> None:
-    """Extend the `patterns` (depth, row) of `rows` (features, rows) by a step."""
+    """Extend the `patterns` (depth, row) of `rows` (features, rows) by a step.
+
+    Each depth keeps its own patterns, so the leaves beneath a step share the tests
+    above it, and nothing needs undoing on the way back up.
+    """
     split = inputs.nodes[step.split]
     x = rows[split.feature]
     before = patterns[step.depth - 1]
@@ -126,7 +147,12 @@ def solve_by_tables(
     phi: Array,
     pair_positions: Array | None,
 ) -> None:
-    """Add the values of one run of selected leaves to `phi`, for the rows `X`."""
+    """Add the values of one run of selected leaves to `phi`, for the rows `X`.
+
+    It starts at the root above the first leaf, to build the patterns on the way down,
+    and skips the branches with no selected leaf. Given `pair_positions`, it adds
+    interactions too.
+    """
     root, start, stop = run
     index = next_needed_step(inputs, root, start, stop)
     while index < stop:

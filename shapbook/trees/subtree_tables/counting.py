@@ -14,6 +14,12 @@ __all__ = []
 # A pattern also says which of the subtree's leaves a row reaches, if any. So the same
 # pass predicts the background for almost nothing. The caller needs that for the base
 # value, and to check our copy of the trees against the model.
+#
+# A step is a node with the test that leads to it, in a depth-first list where all that
+# lies beneath a step comes before its `end`. A subtree's `top` is its first step, and
+# `n_slots` counts the players on the path to a step. A leaf holds one or more values,
+# its leaf outputs, which add to consecutive outputs of the model. A kernel is a loop
+# compiled by numba. It cannot allocate, so its caller passes scratch space.
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
@@ -25,7 +31,11 @@ from shapbook.utils.types import Array
 # %% ../../../nbs/inside/trees/subtree_tables/counting.ipynb #fb03b41b
 @kernel
 def _fill_leaf_values(partition: Partition, values: Array, leaf_values: Array) -> None:
-    """Follow each pattern that reaches its subtree to a leaf, and note the value."""
+    """Follow each pattern that reaches its subtree to a leaf, and note the value.
+
+    Predicting a row then takes one lookup. A pattern that fails a test on the way down
+    never reaches the subtree, and keeps its 0.
+    """
     steps = partition.steps
     for subtree in partition.subtrees:
         stride = 1 << steps[subtree.top].n_slots  # Keeps the path's bits at 0.
@@ -41,7 +51,10 @@ def _fill_leaf_values(partition: Partition, values: Array, leaf_values: Array) -
 
 
 def leaf_values_by_pattern(model: Ensemble, partition: Partition) -> Array:
-    """What each subtree's patterns add to a prediction: (leaf outputs, patterns)."""
+    """What each subtree's patterns add to a prediction: (leaf outputs, patterns).
+
+    `count_patterns` looks these up, to predict the background while it counts.
+    """
     n_patterns = (1 << partition.subtrees["n_bits"]).sum()
     leaf_values = np.zeros((model.values.shape[1], n_patterns))
     _fill_leaf_values(partition, model.values, leaf_values)
@@ -64,6 +77,10 @@ def count_patterns(
 
     Also add their `leaf_values` to `predictions` (outputs, rows). `patterns` (levels,
     rows) is scratch space, whose width is the number of rows that go together.
+
+    The counts are what the tables of SHAP values are later filled from. Each test
+    extends the pattern of the level before, and a subtree's last test completes its
+    pattern.
     """
     block_rows = patterns.shape[1]
     for start in range(0, len(weights), block_rows):

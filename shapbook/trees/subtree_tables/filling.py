@@ -20,6 +20,15 @@ __all__ = []
 # fails it, and then a bit for each test inside, set if the row goes right. A table is
 # (columns, leaf outputs, patterns), and all are laid end to end (see `partition`).
 # `targets` gets the entry of the values that each column adds to: its player or pair.
+#
+# The worth C(S) is what the coalition S gets from a leaf of value 1, if the explained
+# row passes all its tests. Coalitions are bit masks of slots. The totals are weighted
+# sums of worths over subsets, times the whole number DENOMINATOR, and a Shapley value
+# is the difference of two of them. A step is a node with the test that leads to it, in
+# a depth-first list where all that lies beneath a step comes before its `end`. A leaf
+# holds one or more values, its leaf outputs, which add to consecutive outputs of the
+# model. A kernel is a loop compiled by numba. It cannot allocate, so its caller passes
+# scratch space.
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +56,7 @@ class LeafScratch(NamedTuple):
     worths: Array  # [coalition]: C(S).
     totals: Array  # Two for each coalition, or three for interactions.
     columns: Array  # [slot]: its player's column in the subtree's table.
-    cover_fractions: Array  # [slot]
+    cover_fractions: Array  # [slot]: the fraction of the training data that passes.
 
 
 def new_leaf_scratch() -> LeafScratch:
@@ -66,7 +75,11 @@ def new_leaf_scratch() -> LeafScratch:
 def _describe_leaf(
     partition: Partition, top: int, n_bits: int, leaf: int, scratch: LeafScratch
 ) -> None:
-    """Fill in a leaf's `passed`, `columns` and `cover_fractions` from its path."""
+    """Fill in a leaf's `passed`, `columns` and `cover_fractions` from its path.
+
+    A leaf is solved in terms of its own slots, but the table is indexed by the
+    subtree's patterns and columns. These arrays translate between the two.
+    """
     steps = partition.steps
     passed = scratch.passed
     all_slots = (1 << steps[leaf].n_slots) - 1
@@ -96,7 +109,11 @@ def _describe_leaf(
 def _interventional_worths(
     counts: Array, n_bits: int, n_slots: Int, scratch: LeafScratch
 ) -> None:
-    """Fill in a leaf's `worths`, from the background's `counts` of the patterns."""
+    """Fill in a leaf's `worths`, from the background's `counts` of the patterns.
+
+    Each count goes to the set of slots that its rows fail. A row gets through whenever
+    all those slots are present, so a coalition's worth is the sum over its subsets.
+    """
     worths = scratch.worths
     n_coalitions = 1 << n_slots
     for coalition in range(n_coalitions):
@@ -109,7 +126,11 @@ def _interventional_worths(
 
 @inline
 def _path_dependent_worths(n_slots: Int, scratch: LeafScratch) -> None:
-    """Fill in a leaf's `worths`: the product of the absent slots' cover fractions."""
+    """Fill in a leaf's `worths`: the product of the absent slots' cover fractions.
+
+    Each slot doubles the list: the coalitions with it keep their worth, and those
+    without it are multiplied by its fraction.
+    """
     worths = scratch.worths
     worths[0] = 1.0
     for slot in range(n_slots):
@@ -127,7 +148,10 @@ def _add_leaf_values(
     table: Array,
     targets: Array,
 ) -> None:
-    """Add a leaf's SHAP values to its players' columns of the subtree's table."""
+    """Add a leaf's SHAP values to its players' columns of the subtree's table.
+
+    It does so for every pattern, so that explaining a row later takes only lookups.
+    """
     tabulate_totals(scratch.worths, n_slots, scratch.totals)
     for slot in range(n_slots):
         column = scratch.columns[slot]
@@ -154,6 +178,8 @@ def _add_leaf_interactions(
     """Add a leaf's SHAP interaction values to the columns of its pairs of players.
 
     Those columns follow the players', in the order of a lower triangle.
+
+    A SHAP interaction value is half of the Shapley interaction index.
     """
     tabulate_interaction_totals(scratch.worths, n_slots, scratch.totals)
     for slot in range(n_slots):
@@ -189,6 +215,8 @@ def fill_tables(
 
     `values` are the nodes' values. With empty `counts`, the game is path-dependent.
     Given `pair_positions`, the entry of each pair of players, add interactions too.
+
+    Subtrees write to separate stretches of both arrays, so threads can share them out.
     """
     steps = partition.steps
     for subtree in subtrees:

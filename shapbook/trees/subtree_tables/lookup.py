@@ -14,6 +14,11 @@ __all__ = []
 # We find the rows' patterns for a batch of subtrees first, and then go from value to
 # value, four lookups at a time. The running total then stays in the fastest memory,
 # and is read and written only once for every four lookups.
+#
+# The values of a row are flattened from (entries, outputs), where an entry is a player
+# or a pair, and a total is one of those places. A leaf holds one or more values, its
+# leaf outputs, which add to consecutive outputs of the model. A kernel is a loop
+# compiled by numba. It cannot allocate, so its caller passes scratch space.
 import numpy as np
 
 from shapbook.trees import Record
@@ -42,7 +47,12 @@ LOOKUP_GROUP = np.dtype(
 def _list_lookups(
     partition: Partition, targets: Array, leaf_width: int, n_outputs: int
 ) -> tuple[Array, Array, Array]:
-    """A lookup's subtree, start and total, for each used column and leaf output."""
+    """A lookup's subtree, start and total, for each used column and leaf output.
+
+    These are all the additions that a row needs: whose pattern to use, where the column
+    begins in the table, and which value to add to. A column that no leaf wrote to has
+    the target -1, and is left out.
+    """
     subtrees = partition.subtrees
     used_columns = np.flatnonzero(targets >= 0)
     column = used_columns.repeat(leaf_width)
@@ -70,6 +80,9 @@ def group_lookups(
     `targets` has the entry of the values that each column adds to, or -1 if unused.
     A leaf holds `leaf_width` of the model's `n_outputs`. A group is filled up with
     lookups in a stretch of zeros, which begins at `zeros_start` in the table.
+
+    This is done once for a model. Every group then has exactly four, so the loop over
+    the rows needs no branch.
     """
     subtree, start, total = _list_lookups(partition, targets, leaf_width, n_outputs)
     last_subtree = len(partition.subtrees) - 1
@@ -97,7 +110,10 @@ def group_lookups(
 # %% ../../../nbs/inside/trees/subtree_tables/lookup.ipynb #0c91b468
 @inline
 def _add_group(group: Record, table: Array, patterns: Array, total: Array) -> None:
-    """Add a group's four lookups to each row's `total`. `patterns` is the batch's."""
+    """Add a group's four lookups to each row's `total`. `patterns` is the batch's.
+
+    The four are written out, so that one pass over the rows does them all.
+    """
     column_0 = table[group.starts[0] :]
     column_1 = table[group.starts[1] :]
     column_2 = table[group.starts[2] :]
@@ -128,6 +144,9 @@ def look_up(
     """Add to `phi` (totals, rows) the SHAP values of the rows of `X` from `start` on.
 
     `path_patterns` (levels, rows) and `batch_patterns` (subtrees, rows) are scratch.
+
+    Each test extends the rows' patterns from the level before. When the last subtree of
+    a batch has its patterns, the batch's groups are added, and its scratch is reused.
     """
     n_rows = phi.shape[1]
     n_done = 0

@@ -17,6 +17,9 @@ __all__ = []
 #
 # A step is a node with the test that leads to it, in a depth-first list where all that
 # lies beneath a step comes before its `end` (see `traversal`).
+#
+# The functions marked `kernel` or `inline` are compiled by numba and cannot allocate,
+# so they fill arrays that `partition_trees` makes beforehand.
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +40,8 @@ _SMALL_BITS_WITH_PAIRS = 7
 SUBTREE = np.dtype(
     [
         ("top", np.int64),  # The step at its top.
-        ("n_bits", np.int64),
-        ("n_players", np.int64),
+        ("n_bits", np.int64),  # The length of its pattern.
+        ("n_players", np.int64),  # Those tested in it, or on the way down to it.
         ("n_columns", np.int64),  # One for each player, and maybe for each pair.
         # Where it begins among all subtrees' patterns, columns and table entries.
         ("first_pattern", np.int64),
@@ -61,7 +64,7 @@ TEST = np.dtype(
 class Partition(NamedTuple):
     """Trees cut into subtrees, with the tests that give a row's pattern for each."""
 
-    steps: Array
+    steps: Array  # Those of all the trees, end to end.
     subtrees: Array  # Of SUBTREE.
     tests: Array  # Of TEST, in the order in which to apply them.
     bit_of_step: Array  # For a step inside a subtree, the bit that holds its test.
@@ -70,7 +73,11 @@ class Partition(NamedTuple):
 # %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #1deaad4a
 @inline
 def _same_test(nodes: Array, node: int, other_node: int) -> bool:
-    """Whether two nodes ask the same question, and so can share a bit."""
+    """Whether two nodes ask the same question, and so can share a bit.
+
+    Each shared bit halves the table. Categorical tests are compared by where their sets
+    are stored, so two different nodes with such tests never share one.
+    """
     one = nodes[node]
     other = nodes[other_node]
     return bool(
@@ -87,9 +94,12 @@ def _assign_bits(
 ) -> int:
     """Give a bit to each different test beneath the step `top`.
 
-    Returns the length of the pattern, or -1 if a table for it would be too large. It
-    is not if it has at most `small_bits` bits, or no more than the deepest leaf would
-    need alone, or at most two patterns for each node of the subtree.
+    Returns the length of the pattern, or -1 if a table for it would be too large. A
+    pattern never has more than `MAX_BITS`. Within that, a table is accepted if it has
+    at most `small_bits` bits, or no more than the deepest leaf would need alone, or at
+    most two patterns for each node of the subtree. The last case admits trees such as
+    CatBoost's, which ask one question across each level. `split_of_bit` gets a node
+    that holds each bit's test.
     """
     steps = partition.steps
     n_path_bits = n_bits = max_slots = steps[top].n_slots
@@ -112,7 +122,11 @@ def _assign_bits(
 
 @inline
 def _assign_columns(partition: Partition, top: int, players: Array) -> int:
-    """Give a column to each player tested above or beneath `top`, and count them."""
+    """Give a column to each player tested above or beneath `top`, and count them.
+
+    The table then stores values only for the few players that this subtree concerns.
+    `players` gets each column's player, with those on the path first, in slot order.
+    """
     steps = partition.steps
     above = top
     while steps[above].depth:
@@ -137,6 +151,9 @@ def _find_subtrees(
     """Go down each tree, and take the first subtrees that are small enough for a table.
 
     Fills in the partition, and returns its numbers of tests and of subtrees.
+
+    The higher a subtree starts, the more leaves share each lookup. A single leaf is
+    always accepted, so every leaf under a split ends up in exactly one subtree.
     """
     index = int(np.int64(0))  # With a literal, numba would compile the helpers twice.
     n_tests = 0
@@ -172,7 +189,10 @@ def _find_subtrees(
 
 # %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #64606095
 def _starts(lengths: Array) -> Array:
-    """Where each of some stretches begins, if they are laid end to end."""
+    """Where each of some stretches begins, if they are laid end to end.
+
+    All the subtrees share one flat array of each kind, and find their part by this.
+    """
     return np.asarray(np.cumsum(lengths) - lengths)
 
 
@@ -182,6 +202,10 @@ def partition_trees(
     """Cut the trees in `steps` into subtrees, and lay their tables out end to end.
 
     No path may test more than `MAX_BITS` players.
+
+    The result is the plan by which the tables are then counted, filled and looked up.
+    The numbers of tests and subtrees are not known beforehand, so their arrays are
+    trimmed afterwards.
     """
     n_steps = len(steps)
     partition = Partition(
