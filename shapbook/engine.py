@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #5772fc23
+# %% ../nbs/inside/engine.ipynb #fb3e22d6
 # `explain`, `Explainer` and the other entry points all run an `Engine`. It aligns the
 # rows with the background (gives both the same columns and dtypes), finds a job for
 # them, runs it, and checks the result.

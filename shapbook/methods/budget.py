@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/budget.ipynb #67359035
+# %% ../../nbs/inside/methods/budget.ipynb #257615c6
 # A "model row" is one row that the model predicts, and is the unit of every budget. The
 # dispatcher asks a `Budget` whether a row can have exact values, and how much a sampler
 # may spend if not.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/run.ipynb #9f757e47
+# %% ../../nbs/inside/running/run.ipynb #0446f774
 # A job is an algorithm prepared for one model and background. A table has one job, and
 # each text or image has its own. A model-specific job reads the model's trees or
 # coefficients, and works in our own threaded loops. Any other job calls the model, and

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #72291c0a
+# %% ../../../nbs/inside/methods/agnostic/cached.ipynb #880fd306
 # The players are the "segments" of a text or an image, such as words or patches. The
 # background is a single input, the "fill", in which all of them are masked. A "union"
 # is a group of segments in an Owen hierarchy, such as a sentence. The model is slow, so

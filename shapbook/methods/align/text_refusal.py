@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/align/text_refusal.ipynb #abe071b2
+# %% ../../../nbs/inside/methods/align/text_refusal.ipynb #9d6f730e
 # A user may pass texts to `explain`, which takes tables. They would be read as one row,
 # and fail later with a puzzling error. But a list or a Series of strings may really be
 # one row, so it is refused only if the model or the background suggests texts.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #f019fbc0
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #54279925
 # The engine calls `choose` for a method, and prepares that method's "job", which
 # explains the rows. The job makes its further choices from `ROUTES`, through a
 # `Dispatcher`. A model-specific method "reads" the model's trees or coefficients. If
