@@ -208,9 +208,12 @@ def partition_trees(
     trimmed afterwards.
     """
     n_steps = len(steps)
+    # Each leaf may become a subtree. A tree has one more leaf than it has splits.
+    n_trees = np.count_nonzero(steps["depth"] == 0)
+    n_leaves = (n_steps + n_trees) // 2
     partition = Partition(
         steps=steps,
-        subtrees=np.zeros(n_steps // 2 + 1, SUBTREE),
+        subtrees=np.zeros(n_leaves, SUBTREE),
         tests=np.zeros(n_steps, TEST),
         bit_of_step=np.zeros(n_steps, np.int8),
         column_of_step=np.zeros(n_steps, np.int8),
