@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/games/index.ipynb #6a2ba343
-#| exporti
+# %% ../../nbs/inside/games/index.ipynb #14f03e39
+# `game` defines a game. The other modules here solve it, or read it from a file.

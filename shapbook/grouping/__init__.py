@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/grouping/index.ipynb #14d9ff3b
-#| exporti
+# %% ../../nbs/inside/grouping/index.ipynb #a89eb712
+# `groups` makes several columns one player. `owen` keeps them apart, but in unions.

@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/index.ipynb #61690c35
-#| exporti
+# %% ../../nbs/inside/running/index.ipynb #ff21e021
+# `run` is where a run starts. It draws on `workers`, `progress` and `results`.

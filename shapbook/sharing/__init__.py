@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/index.ipynb #f15ba7fa
-#| exporti
+# %% ../../nbs/inside/sharing/index.ipynb #0beefe0a
+# These see only finished results, and never a model or a background.

@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/teaching/index.ipynb #d723e37d
-#| exporti
+# %% ../../nbs/inside/teaching/index.ipynb #d172dcad
+# The chapters import these. A user of the library needs none of them.

@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/utils/index.ipynb #5815c15e
-#| exporti
+# %% ../../nbs/inside/utils/index.ipynb #836b9139
+# These import nothing else from the package, so any module may use them.

@@ -5,5 +5,5 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/agnostic/index.ipynb #7d70c3d1
-#| exporti
+# %% ../../../nbs/inside/methods/agnostic/index.ipynb #1b35152f
+# `job` holds what they share. `marginal` is the plainest, and the place to start.
