@@ -60,7 +60,12 @@ class _RuleTester:
         self.tolerance = 1e-9 * self.scale + 1e-13 * float(np.abs(worths).max())
 
     def game(self, worths: Floats) -> Game:
-        """A Game of the user's players with these (2**n,) worths, for the rule."""
+        """A Game of the user's players with these (2**n,) worths, for the rule.
+
+        The tests work on arrays of worths, but the user's rule takes a Game, and a
+        counterexample is handed back as one. Its value function looks each coalition up
+        in `worths`. A partial, unlike a lambda, lets that Game be pickled.
+        """
         return Game(self.players, partial(listed_worths, worths), vectorized=True)
 
     def payoffs(self, worths: Floats) -> Floats:
@@ -191,7 +196,11 @@ class _Verdicts(pd.DataFrame):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        """The table that Jupyter shows, without the column of Game objects."""
+        """The table that Jupyter shows, without the column of Game objects.
+
+        Jupyter calls this to display the result. pandas' own display would cut the
+        sentences short, and `to_html` does not.
+        """
         return str(self[["holds", "counterexample"]].to_html(border=0))
 
 # %% ../../nbs/02_axioms.ipynb #34ffd955

@@ -32,7 +32,12 @@ def weight_denominators(n_players: int) -> list[int]:
 
 
 def shapley_weights(n_players: int, scale: float = 1) -> Floats:
-    """The Shapley weights of coalitions of 0 to `n_players` - 1, times `scale`."""
+    """The Shapley weights of coalitions of 0 to `n_players` - 1, times `scale`.
+
+    The tree algorithms and the Gaussian process weight their own sums over coalitions
+    with these. `scale` is applied before the division, so that trees, which pass a
+    common multiple of the denominators, get exact whole numbers.
+    """
     denominators = weight_denominators(n_players)
     return np.array([scale / denominator for denominator in denominators])
 

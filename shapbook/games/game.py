@@ -174,7 +174,11 @@ class Game:
         self._vectorized = vectorized
 
     def __call__(self, present: ArrayLike) -> Floats:
-        """The worth of each row of `present`, booleans of shape (coalitions, n)."""
+        """The worth of each row of `present`, booleans of shape (coalitions, n).
+
+        Every worth is computed through this call, so code that solves a game need not
+        know whether its value function is vectorized.
+        """
         coalitions = _checked_coalitions(present, len(self.players))
         if self._vectorized:
             # A copy, since the user's function may write to its argument.
@@ -250,7 +254,13 @@ def players_of(game: Game) -> pd.Index:
 
 
 def all_worths(game: Game) -> Floats:
-    """The worths of all 2**n coalitions, in binary order."""
+    """The worths of all 2**n coalitions, in binary order.
+
+    Exact Shapley values, Banzhaf values, interactions and the tests of the axioms all
+    start from this array, so that each coalition is valued only once. The game is
+    called in blocks, since the booleans of all coalitions would take more memory than
+    the worths.
+    """
     n_players = len(players_of(game))
     if n_players > MAX_PLAYERS:
         raise ValueError(

@@ -154,6 +154,9 @@ def outlier_boosts(game: RowGame) -> Floats:
 
     A small sample would usually miss a rare kind of row, and could not know it. So the
     factor of a row whose prediction lies far out grows with its squared distance.
+
+    Samplers pass the result (background rows,) to `allocate` as its `boosts`. The
+    Horvitz-Thompson weights make up for them, so they cause no bias.
     """
     squared_distances = (game.empty - game.base) ** 2
     variance = np.maximum(game.weights @ squared_distances, TINY)
@@ -168,6 +171,10 @@ def require_budget(
 
     The message suggests `if_all_differ` worths, the cost of a sample when every player
     differs from the background, so that following it cannot fail on the next row.
+
+    A sampler calls this before it asks for any worth, with its name as `method`. One
+    worth takes `game.rows_per_worth` model rows. `game.spent` is added back so that the
+    message speaks of the number that the user passed.
     """
     if budget >= min_worths * game.rows_per_worth:
         return

@@ -168,6 +168,9 @@ def sample_background(
     It returns the values and their standard errors, both (rows, players, outputs), and
     the rows that had not met `tol` when the batches came to half of the background.
     The caller should solve those exactly.
+
+    TreeSHAP calls this for deep trees when the user gives a `tol`, since their time
+    grows with the background. Past half of it, sampling would save little.
     """
     sampler = BackgroundSampler(
         weights, predictions, totals, live, BATCH_ROWS, favour_outliers=True

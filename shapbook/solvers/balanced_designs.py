@@ -135,6 +135,12 @@ def balance(present: Bools, rng: Rng) -> Bools:
 
 
 def balanced_design(n_players: int, n_pairs: int) -> Design:
-    """A design with less error than a random one. It is made once, and then kept."""
+    """A design with less error than a random one. It is made once, and then kept.
+
+    Kernel SHAP with control variates and the Gaussian process evaluate the model at its
+    coalitions. `n_players` is the number who differ from the background row, or a
+    little more, and `n_pairs` is what the budget pays for. `make_design` holds the
+    cache.
+    """
     with one_thread():
         return make_design(n_players, n_pairs, balance)

@@ -112,7 +112,13 @@ class BlockFits(NamedTuple):
 def fit_blocks(
     game: RowGame, background_rows: Ints, width: int, n_pairs: int, rng: Rng
 ) -> Asking[BlockFits]:
-    """Run Kernel SHAP on one block of `n_pairs` for each of `background_rows`."""
+    """Run Kernel SHAP on one block of `n_pairs` for each of `background_rows`.
+
+    The shape, `width` by `n_pairs`, comes from `batches_by_shape`. A background row is
+    listed once for each sample that it gets. The caller averages each row's blocks, and
+    then the rows. The variances come from each regression's own residuals, so that even
+    a single block has a standard error.
+    """
     if n_pairs == 0:  # One player alone has no pairs, and takes the whole total.
         zeros = np.zeros((len(background_rows), game.n_players, game.n_outputs))
         return BlockFits(make_efficient(game, background_rows, zeros), zeros)
@@ -189,6 +195,11 @@ def size_blocks(
     regression. It is at least `min_rate`, even if not every row can then be reached. A
     block that would hold most of the pairs that exist gets them all. Any other that
     would exceed `max_cells` is split evenly, and its row gets several samples.
+
+    An estimator calls this before it shares out its budget, and takes the cost of each
+    row's sample from the result. `blocks_per_sample` is 2 for control variates, which
+    correct each of two blocks by the other. `max_cells` limits a design's pairs times
+    columns. With `max_worths` of 0, the result is the smallest blocks that work.
     """
     row_widths = _block_widths(game.game_sizes)
     # From here on, arrays have an item for each distinct width.
@@ -253,6 +264,9 @@ def batches_by_shape(
     """Group the samples in `allocation` by shape, in batches that stay in cache.
 
     `sizes` has an item for each of the allocation's background rows.
+
+    Blocks of one shape share a design, so the estimators fit a whole batch with one
+    matrix product. A row appears once for each sample that `allocation` gives it.
     """
     for width in np.unique(sizes.widths):
         rows = np.flatnonzero(sizes.widths == width)

@@ -199,6 +199,9 @@ def suits_control_variates(game: RowGame, budget: int) -> bool:
 
     It gives only Shapley values, of a game without noise and of moderate width. The
     budget must pay at least for the permutations that it falls back on.
+
+    The dispatcher asks this for a row that is too costly to enumerate. If the answer is
+    no, the row is sampled by plain permutations instead.
     """
     width = int(game.game_sizes.max())
     if not game.index.is_symmetric or game.noisy or width > _MAX_PLAYERS:
@@ -212,6 +215,11 @@ def solve_control_variates(
     """Shapley values of a game that `suits_control_variates`.
 
     It spends `budget` model rows, or fewer if it meets `tol`.
+
+    The dispatcher starts it for one explained row, and the code that calls the model
+    answers its requests. `tol` is the largest standard error that the user accepts, as
+    a fraction of the largest value. Without one there is a single round. With one,
+    `in_rounds` runs growing rounds, and sizes the first by `cheapest_sample`.
     """
     max_worths = budget // game.rows_per_worth
     cheapest_sample = 2 * int(game.game_sizes.max())

@@ -175,9 +175,14 @@ def _leverages(centred: Floats, solution: Floats) -> Floats:
 def _calibrate(present: Bools) -> Design:
     """Solve the regression, with weights that give each size a total leverage of 1.
 
-    That makes the estimate unbiased over random assignments of players to columns. The
-    weights start as the kernel's, and each step scales a size's by what its leverage
-    lacks. It raises `LinAlgError` if these coalitions allow no such weights.
+    That makes the estimate unbiased over random assignments of players to columns. A
+    stratum's target is thus the number of sizes that it covers, 2 or 1. The weights
+    start as the kernel's, and each step multiplies a stratum's by the ratio of its
+    target to its leverage. It raises `LinAlgError` if that does not converge, and the
+    caller then draws other coalitions.
+
+    Above 256 players, it may return before it has converged, to bound the time. The
+    estimate is then only nearly unbiased.
     """
     n_pairs, n_players = present.shape
     stratum_of = present.sum(axis=1) - 1
@@ -209,8 +214,13 @@ def make_design(
 ) -> Design:
     """Draw and calibrate a design. It depends on the arguments alone, so it is kept.
 
-    `improve` may first turn the drawn coalitions into better ones of the same sizes.
-    Each `variant` is another draw.
+    The regression estimators evaluate the model at the design's coalitions, and pass
+    the odd parts to `regress`. The cache lets all explained rows share one design.
+
+    `improve` may first turn the drawn coalitions into better ones of the same sizes, as
+    `balanced_designs` does. Each `variant` is another draw. Kernel SHAP picks one at
+    random for a small design, which may be poor by chance, and the regression for
+    interactions tries them in turn until one tells all pairs of players apart.
     """
     rng = np.random.default_rng([n_players, n_pairs, variant])
     for _ in range(_MAX_DRAWS):
@@ -226,6 +236,10 @@ def regress(design: Design, odd: Floats, totals: Floats) -> Floats:
     `odd` (games, pairs, outputs) holds their odd parts at its pairs. Each game's values
     add up to its `totals` (games, outputs): they start as an equal split of that, and
     the regression fits corrections to what the split leaves unexplained.
+
+    These are Kernel SHAP's estimates of the Shapley values. Each game is usually the
+    explained row against one background row, and the caller maps the columns back to
+    the players that it put in them.
     """
     n_players = design.present.shape[1]
     odd_of_equal_split = totals[:, None] * (design.present.mean(axis=1) - 0.5)[:, None]
@@ -240,6 +254,8 @@ def regression_variances(design: Design, odd: Floats, values: Floats) -> Floats:
     the values by its residual times its column of the solution. The pairs of each size
     are a sample without replacement, so the variance of those moves is summed by size,
     with a finite population correction. A size that was seen in full adds nothing.
+
+    They give Kernel SHAP its standard errors, with no need to repeat a regression.
     """
     n_pairs, n_players = design.present.shape
     leverages = _leverages(_centred(design.present), design.solution)

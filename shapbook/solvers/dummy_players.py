@@ -111,6 +111,9 @@ def without_dummies(game: RowGame) -> LiveGame:
 
     It serves a wide table of which a model uses few columns. The background's bins,
     `levels`, are dropped too, since they are numbered by the original players.
+
+    The caller starts a solver on the result's `game`, and wraps it in
+    `in_original_terms`.
     """
     differing = np.flatnonzero(game.is_live)
     live, player_of = live_players(differing, np.arange(game.n_players))

@@ -175,7 +175,12 @@ def _values_by_group(game: RowGame, group_of: Ints, keys: Ints) -> Asking[Floats
 
 
 def solve_exact(game: RowGame) -> Solving:
-    """The exact values of the game's index, from every coalition that it needs."""
+    """The exact values of the game's index, from every coalition that it needs.
+
+    The dispatcher starts it for an explained row whose coalitions all fit the budget,
+    and the code that calls the model answers its requests. All the background rows form
+    one group, so the result is their weighted mean, with standard errors of 0.
+    """
     background_rows = np.arange(len(game.weights))
     one_group = np.zeros_like(background_rows)
     (values,) = yield from _values_by_group(game, one_group, background_rows)
@@ -210,6 +215,10 @@ def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> 
 
     Each set of draws defines one game, which is solved exactly. The result is their
     mean, over as many as `budget` model rows and memory allow, or until `tol` is met.
+
+    The dispatcher uses it in place of `solve_exact` when the masker can only draw at
+    random, as `Gaussian` does. The standard errors then come from the draws alone.
+    `tol` is the largest that the user accepts, as a fraction of the largest value.
     """
     rows_per_game = max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
     games_in_memory = LARGE_CELLS // (game.n_entries * game.n_outputs)

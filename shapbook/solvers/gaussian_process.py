@@ -312,6 +312,11 @@ def solve_gaussian_process(
 
     It spends `budget` model rows, or fewer if it meets `tol`. Without `unbias`, the
     error is a little smaller, but some of it would not average out over many rows.
+
+    The dispatcher starts it for one explained row, if the budget is small or the model
+    slow enough to repay the fit. It turns `unbias` off for models of texts and images.
+    `tol` is the largest standard error that the user accepts, as a fraction of the
+    largest value. One worth takes one model row here, so `budget` counts both.
     """
     run_round = partial(_run_round, game, unbias=unbias, rng=rng)
     # The first round is 64 samples, so this gives it some eight worths for each player.

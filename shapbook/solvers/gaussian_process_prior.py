@@ -242,6 +242,9 @@ def fit_hyperparameters(signs: Floats, odd: Floats, rng: Rng) -> Hyperparameters
     `signs` (coalitions, players) are the coalitions, and `odd` is (coalitions,
     outputs). To save time, only some coalitions and the least additive outputs are
     studied.
+
+    The solver calls this once it has evaluated its coalitions, and passes the result to
+    `krige`, so that the prior suits this game. `rng` picks the coalitions to study.
     """
     from scipy.optimize import minimize
 
@@ -296,6 +299,9 @@ def value_covariances(signs: Floats, strengths: Floats) -> tuple[Floats, Floats]
     the integral of u^(t - 1) from -1 to 1, and for even t the integral is 0. So the sum
     over all odd sets is the integral of a product over the other players, which
     Gauss-Legendre quadrature finds.
+
+    The solver needs the covariances to turn the odd parts that it saw into estimates of
+    the values, and the variances for their standard errors.
     """
     n_points = min(len(strengths) // 2 + 1, _MAX_QUADRATURE_POINTS)
     points, weights = np.polynomial.legendre.leggauss(n_points)

@@ -95,6 +95,11 @@ def solve_kernel(game: RowGame, budget: int, tol: float | None, rng: Rng) -> Sol
     """Shapley values by weighted least squares on sampled pairs of coalitions.
 
     It spends `budget` model rows, or fewer if it meets `tol`.
+
+    The dispatcher starts it for one explained row under method="kernel", and the code
+    that calls the model answers its requests. `tol` is the largest standard error that
+    the user accepts, as a fraction of the largest value. Sizing blocks for 0 worths
+    gives the smallest that work, so that too low a budget is refused at once.
     """
     assert game.index.is_symmetric, "a regression gives only Shapley values"
     smallest = size_blocks(game, 0, _MIN_PAIRS_PER_PLAYER, BLOCK_CELLS)

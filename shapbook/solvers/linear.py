@@ -40,6 +40,9 @@ def linear_values(X: Matrix, mean: Floats, to_players: Matrix) -> Floats:
 
     Each is slope times distance from the background's `mean`, added up by player.
     `to_players` comes from `slopes_by_player`.
+
+    The linear method calls this for each block of explained rows, and reshapes the
+    result. `X` holds the model's inputs, after any preprocessing, dense or sparse.
     """
     if isinstance(X, np.ndarray):
         return np.asarray((X - mean) @ to_players)

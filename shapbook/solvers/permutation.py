@@ -197,6 +197,11 @@ def solve_permutation(
     """Shapley values, or Owen values in a hierarchy, by antithetic permutations.
 
     It spends `budget` model rows, or fewer if it meets `tol`.
+
+    The dispatcher starts it for one explained row under method="permutation", or when
+    no better estimator suits the game. The code that calls the model answers its
+    requests. `tol` is the largest standard error that the user accepts, as a fraction
+    of the largest value, and with one the sampling goes in growing rounds.
     """
     # A permutation of d players has d - 1 unknown worths, and so has its reverse.
     worths_per_pair = 2 * max(int(game.game_sizes.max()) - 1, 0)

@@ -71,7 +71,10 @@ class RowGame:
 
     @property
     def n_outputs(self) -> int:
-        """How many numbers one worth holds: one for each output of the model."""
+        """How many numbers one worth holds: one for each output of the model.
+
+        Solvers size the last axis of their arrays by it, and solve all outputs at once.
+        """
         return len(self.full)
 
     @property
@@ -98,7 +101,11 @@ class RowGame:
 
     @property
     def base(self) -> Floats:
-        """The base value (outputs,): the background's weighted mean prediction."""
+        """The base value (outputs,): the background's weighted mean prediction.
+
+        The row's values add up to `full` less this. Samplers also measure from it which
+        background rows are outliers, to draw those more often.
+        """
         return self.weights @ self.empty
 
     def totals(self, background_rows: Ints) -> Floats:
@@ -114,6 +121,10 @@ class RowGame:
         Usually that is the rows themselves. In a noisy game it is a fresh random key
         for each, which seeds the masker: one key always gives the same draws, and
         different keys give independent ones.
+
+        Samplers call this for each new sample, so the same code serves both kinds of
+        game. Coalitions that share a key share their noise, which cancels in their
+        differences.
         """
         if self.noisy:
             return rng.integers(_N_KEYS, size=len(background_rows))

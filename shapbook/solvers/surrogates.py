@@ -82,6 +82,10 @@ def regression_error(design: Design, column_of: Ints, surrogate: Surrogate) -> F
 
     It is the regression's estimate of the surrogate's values, less their exact values.
     No model is called. `column_of` (blocks, players) has the players' columns.
+
+    The caller subtracts it from the block's estimate for the real game, which has much
+    the same error. It passes a surrogate that was fitted to another block of the same
+    background row, so the correction is 0 on average and adds no bias.
     """
     triples, coefficients = surrogate
     involved, renumbered = np.unique(triples, return_inverse=True)
@@ -191,6 +195,10 @@ def fit_surrogate(
     `design` is a balanced one, and `column_of` (blocks, players) has the players'
     columns in it. `odd` (blocks, pairs, outputs) holds the game's odd parts there, and
     `values` (blocks, players, outputs) what the regression made of them.
+
+    Each background row has two blocks. The caller fits a surrogate to one, and passes
+    it to `regression_error` to correct the other. `values` serve only to choose the
+    players among whom triples are sought.
     """
     n_blocks, n_pairs, n_outputs = odd.shape
     width = design.present.shape[1]

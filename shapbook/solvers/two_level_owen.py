@@ -254,6 +254,11 @@ def solve_two_level_owen(
 
     `solve_for_totals(game, max_worths)` must give the Shapley values of a plain game.
     It is called on the game whose players are the unions.
+
+    The dispatcher starts this for one explained row, and passes a function that
+    dispatches again. So the unions' totals are exact if that is affordable, and are
+    otherwise sampled by whichever estimator suits. `tol` is the largest standard error
+    that the user accepts, as a fraction of the largest value.
     """
     run_round = partial(_run_round, game, solve_for_totals=solve_for_totals, rng=rng)
     # The first round is 64 samples, so this gives it some eight worths for each player.

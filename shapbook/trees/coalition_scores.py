@@ -157,6 +157,10 @@ def score_coalitions(
 
     It answers a solver's requests in place of the model, and leaves the link to the
     caller.
+
+    The caller allows 32 bits only if the row is being sampled and the model itself
+    works in 32 bits. `buffer` is scratch space for the terms, which it reuses for each
+    request.
     """
     n_requests = np.bincount(background_indices, minlength=model.Z.shape[1])
     n_blocks = -(-n_requests // WORD_BITS)

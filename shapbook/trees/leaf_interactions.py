@@ -59,6 +59,10 @@ def slot_interaction(totals: Array, passed: int, slot: int, other_slot: int) -> 
 
     `passed` is the mask U of the formula above, and `totals` comes from
     `tabulate_interaction_totals`.
+
+    The tree kernels call this for each two slots of a leaf. They multiply it by half
+    the leaf's value, divide by DENOMINATOR, and add it to that pair's interaction
+    value.
     """
     without_slot = passed & ~(1 << slot)
     without_other = passed & ~(1 << other_slot)

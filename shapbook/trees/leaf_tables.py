@@ -98,6 +98,10 @@ def slot_value(totals: Array, passed: int, slot: int) -> Number:
 
     It is H(U) - T(U without the slot), where U is `passed`, the mask of the slots that
     the row passes. The unsigned indices spare numba's test for negative ones.
+
+    `totals` comes from `tabulate_totals`. The tree kernels multiply the result by the
+    leaf's value, divide by DENOMINATOR, and add it to the SHAP value of the slot's
+    player.
     """
     without_slot = passed & ~(1 << slot)
     return totals[np.uint64(2 * passed)] - totals[np.uint64(2 * without_slot + 1)]

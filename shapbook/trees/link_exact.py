@@ -169,6 +169,9 @@ def solve_through_link(
 
     Each player that matters doubles a table, so some rows are too dear. The caller
     solves those another way.
+
+    The caller takes `max_cells` from the user's budget, as a cell stands for a masked
+    row, or for a loss from the time that sampling would take.
     """
     widest = max(len(model.offset), values.shape[2])
     max_cells = min(max_cells, MAX_TABLED, items_that_fit(widest, _MAX_SCORES))

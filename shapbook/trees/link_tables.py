@@ -109,8 +109,12 @@ def _find_relevant_players(
 def _lay_out_tables(batch: TableBatch, layouts: Record, start: Int) -> Int:
     """Give each relevant player a bit in one word's tables. Returns where they end.
 
-    The first table begins at the cell `start`. A table with too many players is only
-    given a size above every limit, so that its row will be given up.
+    `layouts` has one table for each background row of the word, and the first begins at
+    the cell `start`. A table with over MAX_TABLE_PLAYERS is never filled, and three
+    clamps keep it harmless. The first keeps the write within `layout.players`, and the
+    second keeps the bit within 32 bits. The third counts its size as
+    2**(MAX_TABLE_PLAYERS + 1), so that the sum cannot overflow. `solve_through_link`
+    holds `max_cells` to half of that at most, so `fill_next_batch` gives the row up.
     """
     for layout in layouts:
         layout.n_players = 0
@@ -188,6 +192,10 @@ def fill_next_batch(
 
     Giving up early saves work on a row that would not fit anyway. Its tables from
     earlier words stay in the batch, so the caller must discard that row's values.
+
+    `solve_through_link` calls this until the batch's cursor has passed the last row,
+    and solves each batch before the next overwrites it. `joint` (rows, versions,
+    background rows) holds the values of features that depend on several players.
     """
     cursor = batch.cursor[0]
     n_background = model.Z.shape[1]

@@ -152,6 +152,10 @@ def pack_model(
 
     This is done once, and serves all the explained rows. If the masks of who goes left
     would be too large, none is stored, and the search makes those tests as it goes.
+
+    Its caller explains what plain TreeSHAP cannot, such as a probability behind a link,
+    and calls this when it has seen the whole background. `linear_features` has a row
+    for each: the feature, and the score that it is added to.
     """
     n_nodes = len(model.nodes)
     n_words = -(-Z.shape[1] // WORD_BITS)

@@ -353,6 +353,11 @@ class PathDependentSolver:
         `values` is (rows, entries, outputs). The entries are the players, followed by
         the pairs of players if interactions are wanted. Threads share out the rows and
         not the trees, so no two write to one value, and the order of sums is fixed.
+
+        TreeSHAP without a background calls this for each block of explained rows, for
+        the trees that are too deep for stored tables. It adds in place because the
+        shallow trees add to the same array. `progress` gets each batch's share of the
+        work.
         """
         model = self.model
         n_rows, n_entries, n_outputs = values.shape

@@ -171,6 +171,9 @@ class ShallowTreeSolver:
         It also plans the lookups that `add` makes for every row. `targets` records
         which player or pair each column adds to, and stays -1 for a column that no leaf
         uses.
+
+        The caller runs it once, after the last block of the background and before any
+        row is explained. If nothing was counted, the tables are path-dependent.
         """
         subtrees = self.partition.subtrees
         leaf_width = self.model.values.shape[1]

@@ -52,7 +52,7 @@ def ordering_weights(max_players: int, scale: int = 1) -> Floats:
 
 
 def interaction_weights(max_players: int, scale: int = 1) -> Floats:
-    """The weights of the Shapley interaction index of a pair: shape (d, s, 3).
+    """The weights of the Shapley interaction index of a pair, at [d, s, term].
 
     A pair counts as one player, so here w is the Shapley weight among d - 1. A
     coalition of s has the weight w(s - 2) if it holds both of the pair, -w(s - 1) if
@@ -62,6 +62,10 @@ def interaction_weights(max_players: int, scale: int = 1) -> Floats:
 
     In that form, every pair's index comes from a few sums over subsets that all the
     pairs share, and not from a pass over the coalitions for each pair.
+
+    The shape is (max_players + 1, max_players + 1, 3), for d players and a coalition of
+    s. These are the weights of the whole index. A SHAP interaction value is half of it,
+    and the callers do that halving.
     """
     table = np.zeros((max_players + 1, max_players + 1, 3))
     for n_players in range(2, max_players + 1):

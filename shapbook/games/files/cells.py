@@ -95,6 +95,9 @@ def text_sheets(text: str) -> list[Sheet]:
 
     A separator scores for each line in which it sets a number apart from other cells.
     All that score about as well as the best are returned, for the caller to try.
+
+    The file's reader takes the first sheet that gives a game. If no separator scores,
+    the text is split at commas, so that the reader can still say what the table lacks.
     """
     scores = {}
     for separator in _SEPARATORS:
@@ -168,6 +171,9 @@ def file_bytes(path: str | PathLike[str]) -> bytes:
     """The content of a file. Raises if it is too large, or in Excel's old format.
 
     It reads just one byte past the limit, so a huge file is never held in memory.
+
+    The reader then tells from these bytes whether the file is an xlsx workbook or text,
+    and in which encoding, since a file's name is no sure guide.
     """
     with open(path, "rb") as file:
         data = file.read(MAX_BYTES + 1)

@@ -163,6 +163,10 @@ def game_from_names(
 
     Names in text ignore letter case, and keep their first spelling. Players that come
     as Python objects, as in a tuple, stay as they are, and text can refer to them.
+
+    The cells are a table's column of names, or a dict's keys, and `worths` has the
+    parsed number for each. The players come in order of first appearance, which is the
+    order of every result that the user sees.
     """
     coalitions = [players_in(cell) for _, cell in cells]
     object_players = {
@@ -193,7 +197,9 @@ def game_from_names(
 def listed_worths(worths: Floats, present: Bools) -> Floats:
     """Look up `present` (coalitions, players) in `worths`, which are in binary order.
 
-    This is the value function of a listed game, so a pickled `Game` holds its name.
+    With `worths` bound by `partial`, this is the value function of a `Game` that was
+    read from a table, or made to test an axiom. It is a module-level function so that
+    such a game can be pickled. Saved games refer to it by this name.
     """
     bitmasks = present @ (1 << np.arange(present.shape[1]))
     return worths[bitmasks]

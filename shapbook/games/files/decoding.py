@@ -87,6 +87,9 @@ def possible_texts(data: bytes, encoding: str | None = None) -> dict[str, str]:
     """The texts that a file may hold, by encoding.
 
     There is just one if the file is UTF-8, or if the user gave its `encoding`.
+
+    The caller reads a game from each text. If the games differ, it lists the encodings,
+    which are the keys here, and asks the user to pass one as `encoding`.
     """
     if encoding is None:
         texts = _decode_each(data, ["utf_8"]) or _texts_if_not_utf8(data)

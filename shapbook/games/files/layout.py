@@ -106,6 +106,9 @@ def find_coalition_columns(rows: list[Row]) -> tuple[int | None, list[int]]:
     """The index of the names column, or None if there is none, and the flag columns.
 
     If there is a names column it gives the coalitions, and the flags are not used.
+
+    This is how the reader of a sheet decides which of the two layouts it has. `rows`
+    still include any titles, header and notes, so only rows with a number are judged.
     """
     # A random sample, since any regular one can miss a player in a sorted table.
     sampled = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE_ROWS]
@@ -166,7 +169,12 @@ def _split_header(
 def split_names_table(
     rows: list[Row], names_column: int
 ) -> tuple[Row | None, list[Row]]:
-    """The header, if there is one, and the body of a table with a names column."""
+    """The header, if there is one, and the body of a table with a names column.
+
+    It runs once `find_coalition_columns` has found `names_column`. The reader then
+    makes a coalition of every row of the body, so titles and notes must be left out.
+    The header only helps to find and check the column of worths.
+    """
     # A player is in many rows, and a word of a title or a heading in just one.
     counts = Counter(
         name
@@ -197,7 +205,12 @@ def split_names_table(
 def split_flag_table(
     rows: list[Row], flag_columns: list[int]
 ) -> tuple[Row | None, list[Row]]:
-    """The header, if there is one, and the body of a table with flag columns."""
+    """The header, if there is one, and the body of a table with flag columns.
+
+    It runs once `find_coalition_columns` has found `flag_columns`. The reader then
+    takes the players' names from the header, and refuses the table if it is None. Every
+    row of the body becomes a coalition, so titles and notes must be left out.
+    """
 
     def is_coalition(row: Row) -> bool:
         """Whether all of a row's flag cells are flags, and not all are blank."""
@@ -221,6 +234,9 @@ def rejoin_unquoted_names(rows: list[Row]) -> list[Row]:
 
     Such rows become two cells, names and worth. That is done only if it is safe: the
     rows differ in length, and all cells before the worths are a few recurring names.
+
+    It runs before the columns are identified, since the worths of such a file would
+    otherwise lie in a different column for each size of coalition.
     """
     if len({len(row.cells) for row in rows}) == 1:
         return rows
@@ -244,6 +260,10 @@ def refuse_extra_cells(header: Row, body: list[Row], first_column: int) -> None:
     """Refuse a row longer than the header, if it has a number from `first_column` on.
 
     A separator inside a name or a number, as in `Alice,1,500`, has then split a cell.
+
+    Reading on would silently take 1 for the worth. The reader first passes the column
+    after the header's last. In a table of names it checks again, from the column after
+    the worths. Other extra cells, such as a note in words, are harmless.
     """
     n_expected = max(2, len(header.cells))
     for row in body:
@@ -272,6 +292,10 @@ def find_worth_column(
 
     A column that only numbers the rows is passed over. Of the others we take the one
     whose heading says so, or else the one that holds numbers.
+
+    `candidates` are the columns that the caller has not taken for coalitions, plus any
+    flag column that could be the 0/1 worths of a voting game. `headings` has a text for
+    every column, "" if there is none. The caller parses the chosen column's numbers.
     """
     sample = body[:_SAMPLE_ROWS]
     columns = []

@@ -142,6 +142,10 @@ def parse_worths(cells: Sequence[tuple[str, Any]], decimal_point: bool) -> list[
 
     A cell with just one reading settles the mark. If none does, a cell like "1.234" is
     refused, unless `decimal_point` says that the source writes decimals that way.
+
+    The cells are a table's column of worths, or a dict's values. `decimal_point` is
+    true for a dict, a DataFrame or a comma-separated file. It is false for other
+    separators and for text in a workbook, where decimal commas are common.
     """
     all_readings = []
     example_of_unit = {}

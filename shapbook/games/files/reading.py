@@ -151,7 +151,12 @@ def _game_from_mapping(worth_of: Mapping[Any, Any] | pd.Series) -> ListedGame:
 
 
 def read_game(source: Any, encoding: str | None = None) -> ListedGame:
-    """The players of a dict, DataFrame or file, and the worths of all coalitions."""
+    """The players of a dict, DataFrame or file, and the worths of all coalitions.
+
+    `Game.from_table` passes on its user's arguments, and makes a game that looks its
+    worths up in the result. `encoding` matters only for a text file. A polars frame is
+    recognised by its module's name, so that polars need not be installed.
+    """
     if isinstance(source, str | PathLike):
         return _game_from_file(source, encoding)
     if type(source).__module__.startswith("polars") and hasattr(source, "columns"):

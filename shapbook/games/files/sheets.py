@@ -142,6 +142,10 @@ def game_from_sheet(sheet: Sheet, header: Row | None = None) -> ListedGame:
     """Find the table in a sheet, and read its game.
 
     A DataFrame brings its own `header`, and then all the sheet's rows are the body.
+
+    For a file, `header` is None, and it is looked for among the rows. The file's reader
+    tries this on each sheet or way to split the text, and takes a ValueError to mean
+    that this one holds no game.
     """
     if not sheet.rows:
         raise ValueError("The table is empty.")

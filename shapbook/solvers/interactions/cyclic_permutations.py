@@ -112,6 +112,10 @@ def estimate_by_cyclic_permutations(
     """Estimate the interactions from the cyclic permutations that `max_worths` pay for.
 
     The Shapley values are left at 0, and are still to be added to the main effects.
+
+    It serves when the regression for interactions cannot, as when the budget is too
+    small for it. `game` may hold only a part of the background, whose estimates the
+    caller adds up. The caller also samples the Shapley values, by a cheaper solver.
     """
     # Three players have only one circle, but for its direction.
     is_exact = game.game_sizes <= (1 if game.noisy else 3)

@@ -209,6 +209,11 @@ def fit_interactions(
 
     A block's design has `width` columns. Its even parts give the pairs, and its odd
     parts give the Shapley values, by Kernel SHAP.
+
+    The sampler of interactions calls this when its budget pays for a block against
+    every background row. `n_coalitions` is the length of the design, each with its
+    complement. The sampler takes the weighted mean of the blocks' entries, and gets its
+    standard errors from their variances.
     """
     with one_thread():
         solved = _solve_design(width, n_coalitions)

@@ -235,6 +235,10 @@ def solve_pairs(
 
     With `try_regression`, that estimator is used where it can serve. Otherwise cyclic
     permutations are, and `solve_for_values` gives the Shapley values.
+
+    The dispatcher starts it for a row whose interactions are too costly to enumerate.
+    It binds the first two arguments, which leaves a `Solver`. `try_regression` is false
+    only under method="permutation", and the user's choice sets `solve_for_values` too.
     """
     _require_feasible(game, budget)
     width = int(game.game_sizes.max())

@@ -58,6 +58,10 @@ class BatchMeans:
 
         The values add up to the totals, unless no player's values varied at all.
         Players who are not marked in `is_live` are known dummies, and have no error.
+
+        The sampler of the background calls this between batches, to decide which rows
+        may stop, and reports the last result for each. It counts the batches itself,
+        and needs at least two.
         """
         mean_offsets = self.sums[rows] / n_batches
         means = self.origins[rows] + mean_offsets

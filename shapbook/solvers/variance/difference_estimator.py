@@ -131,6 +131,10 @@ def extrapolate(
 
     `means` (sampled rows, players, outputs) are the values against the background rows
     in `allocation`. The result adds up to the prediction less the base value.
+
+    The samplers' last step calls this if the background rows were drawn at random. It
+    reports the values, and judges from the residuals how much error comes from that
+    draw. `rng` splits the rows into the folds.
     """
     sampled = allocation.background_rows
     sample_weights = allocation.horvitz_thompson_weights(game.weights)

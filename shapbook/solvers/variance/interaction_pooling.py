@@ -150,6 +150,9 @@ def pool_interactions(
 
     `moments` holds the samples of the rows in `allocation`, and `is_exact` marks those
     whose samples have no noise. The errors are NaN if there is too little to go by.
+
+    This is the last step of sampling by cyclic permutations. `allocation` says which
+    background rows were drawn, with what probability, and how many samples each got.
     """
     weights = _normalised_weights(game, allocation)
     means = moments.means()

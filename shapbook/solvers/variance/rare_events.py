@@ -54,6 +54,9 @@ def borrow_by_order_effects(
     order. The ratio of the two is applied to the `lone_squared_effects`. Each player's
     ratio is shrunk towards that of all players, and that one towards a prior. All
     arrays have the shape (rows, players, outputs).
+
+    One pair has no spread to give a variance, but it does have an order effect. The
+    permutation sampler puts the result into its standard errors for those rows.
     """
     variance_by_player = variances.sum(axis=0)
     effects_by_player = squared_effects.sum(axis=0)
@@ -117,6 +120,10 @@ class Events(NamedTuple):
         Each row has `n_samples`, and each of those has the row's `squared_weights`.
 
         Samplers keep only running moments, and not the events themselves.
+
+        The permutation sampler passes the powers of its order effects. Where background
+        rows were drawn at random, their residuals come this way too, as one sample
+        each.
         """
         return Events(
             np.tensordot(n_samples * squared_weights, mean_squares, 1),
@@ -152,6 +159,9 @@ class Events(NamedTuple):
         number. A cap keeps the intervals of use: the players with events together get
         at most the whole variance again, and any other the mean of the `n_live`
         players.
+
+        Samplers add it just before they take standard errors. `n_live` counts the
+        players who are not known to be dummies.
         """
         counts = self.effective_counts()
         typical_square = self.squares.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)

@@ -28,6 +28,9 @@ def meets_tol(values: Floats, stderr: Floats, tol: float) -> Bools:
 
     The arrays have the shape (..., entries, outputs), and the result (...). An unknown
     error, which is NaN, meets no tolerance.
+
+    Samplers that run their own loop, over batches of background rows or over a masker's
+    draws, ask this to decide which explained rows may stop.
     """
     allowed = tol * np.abs(values).max(axis=-2)
     return np.asarray((stderr.max(axis=-2) <= allowed).all(axis=-1))
@@ -88,6 +91,9 @@ def in_rounds(
     `run_round(n)` makes a fresh, independent estimate from at most n worths.
     `worths_per_sample` is about what one of its samples takes, and sizes the first
     round. If the budget ends first, the estimate so far is returned.
+
+    The samplers' entry points hand their work to this, so that each needs to know only
+    how to spend a fixed budget. `tol` is None unless the user gave one.
     """
     if tol is None:
         return (yield from run_round(max_worths))

@@ -50,6 +50,9 @@ def unvisited_cells_error(
     visited.
 
     `stores` is a sparse matrix (rows, players) that says where a row stores a cell.
+
+    `is_unvisited` marks the background rows that the sample never used. The caller
+    raises any smaller standard error to this one, for the players who are no dummies.
     """
     distances = np.abs(predictions - np.median(predictions, axis=0))
     outlier_limit = _OUTLIER_DISTANCES * np.median(distances, axis=0)
@@ -70,6 +73,10 @@ def jitter_error(once: Floats, again: Floats) -> Floats:
     Both have the shape (inputs, outputs). Jitter that follows the batch does not
     average out, so the worst case is counted: twice the root mean square of the gaps,
     or enough for two standard errors to span the largest.
+
+    They are its answers to the same inputs, in the check that a model repeats itself.
+    If they differ, the caller combines this with every value's standard error, and no
+    longer calls the row exact.
     """
     gaps = np.abs(once - again)
     typical_gap = np.sqrt((gaps**2).mean(axis=0))

@@ -89,8 +89,15 @@ class DeepTreeSolver:
     ) -> tuple[Floats, Floats]:
         """Rough nanoseconds for each of `leaves`: by row pairs, and by a table.
 
-        They decide which kernel gets a leaf, and how the leaves are shared among
-        threads.
+        The first array is the cost of visiting each pair of an explained row and a
+        background row that reaches the leaf. The second is that of tabulating the leaf
+        once for all rows. They decide which kernel gets a leaf, and how the leaves are
+        shared among threads.
+
+        `leaves` is `self.leaves` or a sample of it. Its "pair_probability" is the
+        estimated fraction of those row pairs that reach a leaf. `pair_positions`
+        concerns another kind of pair, of players, and only tells here whether
+        interactions add to the work.
         """
         interactions = self.pair_positions is not None
         return leaf_costs(leaves, n_rows, n_background, interactions)

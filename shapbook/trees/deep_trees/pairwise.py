@@ -54,6 +54,10 @@ def make_leaf_weights(max_slots: int) -> Floats:
 
     It is the gain of each player that must be present, and entry [b, a] is the loss of
     each that must be absent. So one table serves both.
+
+    The solver makes it once for a model, and passes it to every `solve_by_pairs`.
+    `max_slots` is the most players on any path. DENOMINATOR makes the weights whole
+    numbers for paths of up to 20 players, so that sums of them have no rounding.
     """
     # A player gains when the other a - 1 come before it. The row of zeros moves to 0.
     return np.roll(ordering_weights(max_slots, DENOMINATOR), 1, axis=0)
@@ -269,6 +273,11 @@ def solve_by_pairs(
     `interactions` (rows, outputs, entries) too.
 
     A branch is skipped if it holds no selected leaf, or if no row pair reaches it.
+
+    The solver of deep trees runs this on a thread, for the leaves that are cheaper this
+    way than by a table, and adds up the tasks' results. `X` (features, rows) is a block
+    of explained rows, `inputs` holds the trees and the background, and `state` is the
+    task's scratch space.
     """
     root, start, stop = run
     index = next_needed_step(inputs, root, start, stop)

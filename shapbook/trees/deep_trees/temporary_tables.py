@@ -152,6 +152,10 @@ def solve_by_tables(
     It starts at the root above the first leaf, to build the patterns on the way down,
     and skips the branches with no selected leaf. Given `pair_positions`, it adds
     interactions too.
+
+    The solver of deep trees runs this on a thread, for the leaves that are cheaper this
+    way than row pair by row pair, and adds up the tasks' results. `X` is (features,
+    rows), `inputs` holds the trees and the background, and `state` is scratch space.
     """
     root, start, stop = run
     index = next_needed_step(inputs, root, start, stop)

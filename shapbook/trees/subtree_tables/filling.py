@@ -60,7 +60,11 @@ class LeafScratch(NamedTuple):
 
 
 def new_leaf_scratch() -> LeafScratch:
-    """Scratch space for any leaf of any subtree. Each thread needs its own."""
+    """Scratch space for any leaf of any subtree. Each thread needs its own.
+
+    `fill_tables` cannot allocate, so its caller makes one of these for each task. It is
+    sized for the longest pattern, MAX_BITS, which also bounds a leaf's slots.
+    """
     max_patterns = 1 << MAX_BITS
     return LeafScratch(
         passed=np.empty(max_patterns, np.uint32),
@@ -79,6 +83,11 @@ def _describe_leaf(
 
     A leaf is solved in terms of its own slots, but the table is indexed by the
     subtree's patterns and columns. These arrays translate between the two.
+
+    `leaf` and `top` are positions among the steps: of the leaf, and of the first node
+    of its subtree. `n_bits` is the length of that subtree's patterns. We climb from the
+    leaf to the root. A step's `cover_fraction` is already the product over all tests of
+    its player down to there, so the first one met for a slot is the one to keep.
     """
     steps = partition.steps
     passed = scratch.passed
@@ -217,6 +226,10 @@ def fill_tables(
     Given `pair_positions`, the entry of each pair of players, add interactions too.
 
     Subtrees write to separate stretches of both arrays, so threads can share them out.
+
+    The solver of shallow trees runs this once for a model, after it has counted the
+    background's weight in each pattern into `counts`. Explaining a row then takes only
+    lookups in `table`.
     """
     steps = partition.steps
     for subtree in subtrees:

@@ -147,6 +147,11 @@ def look_up(
 
     Each test extends the rows' patterns from the level before. When the last subtree of
     a batch has its patterns, the batch's groups are added, and its scratch is reused.
+
+    This is the last pass of TreeSHAP for shallow trees, and the only one that sees the
+    explained rows. Each thread calls it on a block of `X` (features, rows), as long as
+    `phi` is wide. `table` holds the filled tables, and `groups` is from
+    `group_lookups`.
     """
     n_rows = phi.shape[1]
     n_done = 0

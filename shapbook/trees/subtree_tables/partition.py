@@ -206,6 +206,9 @@ def partition_trees(
     The result is the plan by which the tables are then counted, filled and looked up.
     The numbers of tests and subtrees are not known beforehand, so their arrays are
     trimmed afterwards.
+
+    With `interactions`, a table also has a column for each pair of its players, so the
+    subtrees are kept smaller.
     """
     n_steps = len(steps)
     # Each leaf may become a subtree. A tree has one more leaf than it has splits.
