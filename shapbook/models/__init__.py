@@ -113,7 +113,11 @@ class MayJump:
     function: LinkFunction
 
     def __call__(self, scores: Floats, /) -> Floats:
-        """Apply the link, just as if it were not marked."""
+        """Apply the link, just as if it were not marked.
+
+        So code that evaluates a `Link` calls any function alike. Only the check for
+        jumps looks for the mark, with `isinstance`.
+        """
         return as_floats(self.function(scores))
 
 # %% ../../nbs/inside/models/index.ipynb #04fae623
@@ -145,7 +149,12 @@ def map_base_models(part: Part, replace: Callable[[BaseModel], Part]) -> Part:
 
 
 def prepend_steps(steps: Sequence[Model], part: Part) -> Part:
-    """The structure of a pipeline that runs `steps`, and then `part`."""
+    """The structure of a pipeline that runs `steps`, and then `part`.
+
+    An adapter describes only the model that stands behind a pipeline's steps. Each base
+    model must carry those steps itself, so that a method can compute its input from the
+    user's table. An `Opaque` one is never read, and needs none.
+    """
 
     def prepend(base_model: BaseModel) -> BaseModel:
         """Put `steps` in front of one base model's own steps."""
@@ -236,14 +245,21 @@ class Adapter:
     def names_look_generated(self, names: Sequence[object]) -> bool:
         """Whether the library may have made these column names up, for an array.
 
-        If so, the user's table need not have those names.
+        `names` are what `columns` returned. A model that was fitted on an array may
+        report names such as "Column_0", which the user never chose. If this is True, a
+        table with other names is accepted, and its columns are matched by position. If
+        it is False, the table must have these names.
         """
         return all(
             name == self.generated_name.format(j) for j, name in enumerate(names)
         )
 
     def ignored_columns(self) -> list[str]:
-        """Columns that the model drops, so that a table may have them or not."""
+        """Columns that the model drops, so that a table may have them or not.
+
+        When the user's table is checked against `columns`, any other extra column is an
+        error. Most models drop none, but XGBoost's ranker drops its "qid".
+        """
         return []
 
     def class_numbers(self) -> dict[object, int] | None:
@@ -272,7 +288,9 @@ class Adapter:
     def offset_name(self) -> str | None:
         """The argument, such as "exposure", that the fit had and `predict` lacks.
 
-        Predictions without it are not comparable with the targets, as a loss needs.
+        Predictions without it are not comparable with the targets. So if there is such
+        a name, a request to explain the loss is refused, with a message that quotes it.
+        The default is None, since scikit-learn's conventions have no offsets.
         """
         return None
 
@@ -288,6 +306,10 @@ class Adapter:
 
         `output` is the name of a scale, or "decision" for `decision_function`, which is
         how some meta-estimators call their members.
+
+        The result decides whether TreeSHAP or the linear formula can explain that
+        scale, and is what they then read. A scale that we cannot derive from the raw
+        one is `Opaque`, so that the model is called instead.
         """
         raw_part = self.part()
         if output in ("raw", "decision") or isinstance(raw_part, Opaque):
@@ -340,7 +362,9 @@ def library(model: Model) -> str | None:
 def adapter_for(model: Model) -> Adapter:
     """The adapter of the model's `library`, or the base `Adapter` if it has none.
 
-    An adapter is imported only now, so that unused libraries are never loaded.
+    The rest of the package gets a model's scales, columns and structure through this,
+    without knowing its library. An adapter is imported only now, so that unused
+    libraries are never loaded.
     """
     package = library(model)
     if package is None:

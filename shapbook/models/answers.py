@@ -78,7 +78,12 @@ def _require_finite(numbers: Floats) -> None:
 
 
 def checked_numbers(answer: Any, n_rows: int) -> Floats:
-    """A model's answer as a new array of finite numbers, of shape (rows, outputs)."""
+    """A model's answer as a new array of finite numbers, of shape (rows, outputs).
+
+    Every answer passes through here right after the model's call, for which `n_rows`
+    rows were sent. A wrong shape or a NaN is thus reported as the model's, before it
+    can spoil the SHAP values. The array is a copy, since a model may reuse its own.
+    """
     if hasattr(answer, "detach"):  # A tensor, which may track gradients.
         answer = untensored(answer.detach().cpu())
     try:
@@ -106,6 +111,10 @@ def require_width(numbers: Floats, n_outputs: int | None) -> Floats:
     """Return `numbers`, unless their last axis differs from an earlier answer's.
 
     `n_outputs` is the width of that answer, or None if this one is the first.
+
+    The answers of many calls are averaged together, so each output must be the same
+    column in all of them. A model may break that, as when it returns a column only for
+    the classes that occur in a batch.
     """
     if n_outputs not in (None, numbers.shape[-1]):
         raise ValueError(
@@ -136,7 +145,8 @@ def row_positions(answer: object) -> Ints | None:
 def is_reordered(positions: Ints) -> bool:
     """Whether the `row_positions` of an answer are in any order but 0, 1, 2, ...
 
-    If so, the answer's rows may not line up with the rows that were sent.
+    If so, the answer's rows may not line up with the rows that were sent. The caller
+    must then put them back in order, or else not use the answer.
     """
     return bool((np.diff(positions) < 0).any())
 
@@ -144,8 +154,10 @@ def is_reordered(positions: Ints) -> bool:
 def untransposed(answer: object, n_rows: int) -> object:
     """Turn a DataFrame of one row, with a column for each input row, into a Series.
 
-    `groupby(...).apply` answers like that when it meets only one group. Any other
-    answer is returned as it is.
+    `groupby(...).apply` answers like that when it meets only one group. The masked rows
+    of one batch may well all fall in one group, and their answer would then be refused
+    for its shape. So this comes before `checked_numbers`. Any other answer is returned
+    as it is.
     """
     if isinstance(answer, pd.DataFrame) and n_rows > 1 and answer.shape == (1, n_rows):
         only_line = answer.iloc[0]

@@ -415,7 +415,13 @@ class CatBoostAdapter(Adapter):
         return []
 
     def part(self) -> Part:
-        """Say that the raw score is a sum of trees, which are read only if needed."""
+        """Say that the raw score is a sum of trees, which are read only if needed.
+
+        TreeSHAP can then explain the model, where the base class's `Opaque` would leave
+        it to a slower method that calls it. Converting the trees is slow, so `Trees`
+        gets a function that does it, which is called only by a method that wants the
+        trees.
+        """
         return Trees(partial(_read_ensemble, self.model))
 
 

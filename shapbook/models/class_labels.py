@@ -82,6 +82,10 @@ def held_labels(wrapper: Model, otherwise: Collection[object] = ()) -> set[objec
 
     There are none if a regressor is inside, as that may predict any number.
     `refuse_labels` later compares the wrapper's answers with them.
+
+    It is called while the scales are listed, for a model that does not say whether it
+    classifies. `otherwise` is a guess at the labels, such as 0 and 1, for an MLflow
+    model, which may hide what it holds.
     """
     labels: set[object] = set()
     for model in (wrapper, *_held_estimators(wrapper)):
@@ -94,7 +98,12 @@ def held_labels(wrapper: Model, otherwise: Collection[object] = ()) -> set[objec
 
 
 def refuse_labels(answer: object, labels: Collection[object]) -> None:
-    """Refuse an answer that holds only `labels`, unless they may be probabilities."""
+    """Refuse an answer that holds only `labels`, unless they may be probabilities.
+
+    `answer` is what the wrapper's `predict` gave for a few trial rows, before anything
+    is explained, and `labels` come from `held_labels`. A single other value shows that
+    the wrapper gives scores, and lets it pass.
+    """
     values = np.asarray(answer)
     if values.dtype.kind not in "biuf":  # The check for numbers refuses it later.
         return

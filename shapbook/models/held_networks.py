@@ -181,10 +181,12 @@ class GuardedCall:
         return answer
 
     def __call__(self, batch: Native) -> Native:
-        """Call the function, with gradients only if its first call needs them.
+        """Call the function on `batch`, in place of the unguarded one.
 
-        A few modules do, since their output is itself a derivative. The first attempt
-        gets a copy of the batch, as it may write to it before it fails.
+        A module runs without gradients, to save time and memory. But a few need them,
+        since their output is itself a derivative. If the first call fails for that
+        reason, it is repeated with gradients, and they stay on. The first attempt gets
+        a copy of the batch, as it may write to it before it fails.
         """
         if self._no_grad and not self._has_answered:
             try:
@@ -208,7 +210,12 @@ def _is_module_or_method(model: Model) -> bool:
 
 
 def evaluated_scales(scales: Scales, model: Model) -> Scales:
-    """Wrap the function of each scale, so that it leaves `model`'s networks intact."""
+    """Wrap the function of each scale, so that it leaves `model`'s networks intact.
+
+    `scales` come from the model's adapter, and pass through here once, before the model
+    is first called. If `model` holds no network, or its adapter guards its own calls,
+    they are returned unchanged.
+    """
     is_adapted = is_network(model) or "Pipeline" in lineage(model)
     if is_adapted and library(model) in ("torch", "transformers"):
         return scales  # Its adapter sees to that.
@@ -229,7 +236,12 @@ def evaluated_scales(scales: Scales, model: Model) -> Scales:
 
 
 def apply_step(step: Model, table: Native) -> Native:
-    """Call a Pipeline step's `transform`, leaving any network in it as it was."""
+    """Call a Pipeline step's `transform`, leaving any network in it as it was.
+
+    Every table that we send through a pipeline goes step by step through here, since a
+    step, such as an encoder, may hold a network too. A step that is itself a module
+    runs in evaluation mode. One that only holds a module keeps its mode.
+    """
     guard = evaluating if is_network(step) else keeping_statistics
     with guard(networks_in(step)):
         return step.transform(table)

@@ -35,7 +35,9 @@ class FirstAccepted:
     def __contains__(self, kind: Hashable) -> bool:
         """Whether a form has been settled for this kind of batch.
 
-        If not, a caller may settle it on a safer batch before it sends the real one.
+        The PyTorch adapter asks before it sends a single grey image, which a module
+        could accept in a wrong form. If none is settled yet, it first sends a batch of
+        two, so that the right form is the one remembered.
         """
         return kind in self._accepted
 
@@ -48,8 +50,11 @@ class FirstAccepted:
     ) -> Native:
         """Call the model on `batch`, in the first of `forms` that it accepts.
 
-        `kind` is any key that is equal for batches that need the same form. If every
-        form fails, `choose_error` picks the error to raise from theirs.
+        `kind` is any key that is equal for batches that need the same form, such as
+        their dtype and the shape of a row. Only the accepted form's position is kept,
+        so one kind must always come with the same list of `forms`. If every form fails,
+        `choose_error` picks the error to raise from theirs. By default that is the
+        first form's.
         """
         if kind in self._accepted:
             return forms[self._accepted[kind]](batch)

@@ -54,7 +54,11 @@ def _convolved(predictor: Predictor, batch: Native) -> Array | None:
 def image_probe(predictor: Predictor) -> ImageProbe:
     """Make the trial calls by which `read_images` finds an image's channel axis.
 
-    Any model can be asked whether it takes a batch. A PyTorch one can also be watched.
+    An image's shape may not show which axis holds its colours, and a segment must cover
+    all the colours of its pixels. The result holds functions, so that the model is
+    called only if the shape leaves doubt. Any model can be asked whether it takes a
+    batch. One that holds a PyTorch module can also be watched, to see the image that
+    reaches its first convolution.
     """
     answer = partial(_trial, predictor)
     if not networks_in(predictor.model):
@@ -138,7 +142,13 @@ def _span_of_function(predictor: Predictor, text: str) -> Span:
 
 
 def span_read(predictor: Predictor, text: str) -> Span:
-    """Find the part of `text` that a model reads: all, unless it visibly truncates."""
+    """Find the part of `text` that a model reads: all, unless it visibly truncates.
+
+    It is asked once for each text, as the text is cut into segments. The result is a
+    start and a stop, in characters, and only that part is masked and sent to the model.
+    The tokens of a model that is no text pipeline, and has no embedding layer, cannot
+    be seen, so it is taken to read everything.
+    """
     if text.strip() and is_text_pipeline(predictor.model):
         return _span_of_pipeline(predictor.model, text)
     if text.strip() and _has_embedding(predictor.model):

@@ -54,6 +54,11 @@ def by_label(answer: Any, known_labels: Sequence[Any] = ()) -> pd.DataFrame | No
 
     The columns are the `known_labels` of an earlier answer, or else the labels in
     sorted order. The result is None if the answer does not give scores by label.
+
+    A model's answer is offered to this function before it is checked as numbers. On
+    None, the caller goes on with the answer as it was. The caller passes the first
+    table's columns back as `known_labels`, so that a column means the same label in
+    every batch.
     """
     entries = [answer] if isinstance(answer, Mapping) else answer
     if not (isinstance(entries, list) and entries and _scores_of_entry(entries[0])):

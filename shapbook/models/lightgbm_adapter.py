@@ -299,7 +299,9 @@ class LightGBMAdapter(Adapter):
     def columns(self) -> Iterable[object] | None:
         """Return the names of the columns that the model was fitted on.
 
-        A table's columns are checked against these, and put in their order.
+        A table's columns are checked against these, and put in their order. They are
+        read from the booster, since a bare booster lacks the `feature_names_in_` that
+        the base class reads, as do the wrappers of older releases.
         """
         return list(_booster(self.model).feature_name())
 
@@ -337,7 +339,13 @@ class LightGBMAdapter(Adapter):
         return "init_score" if np.any(training_data.init_score) else None
 
     def part(self) -> Part:
-        """Say that the raw score is a sum of trees, which are read only if needed."""
+        """Say that the raw score is a sum of trees, which are read only if needed.
+
+        TreeSHAP can then explain the model, where the base class's `Opaque` would leave
+        it to a slower method that calls it. Converting the trees is slow, so `Trees`
+        gets a function that does it, which is called only by a method that wants the
+        trees.
+        """
         return Trees(partial(_read_ensemble, self.model))
 
 

@@ -64,8 +64,9 @@ _MAX_EXPONENT = 40
 def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
     """The same as `log_loss`, but from log-odds (one column) or softmax scores.
 
-    A probability near 1 has lost the digits that the loss of the other class needs.
-    Its score has not.
+    It takes the place of `log_loss` whenever the model has such scores. A 32-bit
+    probability near 1 has lost the digits that the loss of the other class needs, and
+    its score has not. The loss has the same cap as in `log_loss`.
     """
     if scores.shape[1] == 1:
         sign = 1 - 2 * y  # 1 if the true class is 0, and -1 if it is 1.
@@ -118,6 +119,9 @@ class Loss(NamedTuple):
 
         `positions` picks the targets from `y`: one for each prediction, or a single one
         if all the predictions are for masked rows of the same explained row.
+
+        The methods call this on the model's answers, and go on with the result as if
+        the model had given it. That is why it has the shape of a single output.
         """
         n_rows = len(predictions)
         y = np.broadcast_to(self.y[positions], (n_rows, *self.y.shape[1:]))

@@ -64,8 +64,10 @@ class MLflowAdapter(Adapter):
     def columns(self) -> Iterable[object] | None:
         """The raw model's columns, unless a signature lets MLflow pick them by name.
 
-        A table's columns are checked against these, and put in their order. None means
-        that no order is imposed.
+        The user's table is checked against these names, and put in their order, since
+        MLflow hands it to the raw model as it is. On None the table is sent as the user
+        gave it. That is right if a signature (the input schema saved with the model)
+        names the columns, or if no real names are known.
         """
         if self.raw_model is None:
             return None

@@ -221,8 +221,9 @@ _LOCK = threading.RLock()
 def evaluating(networks: Sequence[Model]) -> Iterator[None]:
     """Run a block with PyTorch modules in evaluation mode, then restore their state.
 
-    A shared module is listed again under each parent, so that its mode is restored
-    after theirs.
+    It goes around each call of a network that is explained, so that dropout and batch
+    statistics do not make its answers vary. A shared module is listed again under each
+    parent, so that its mode is restored after theirs.
     """
     with _LOCK:
         snapshot = _Snapshot(
@@ -258,8 +259,10 @@ def _weight_versions(weights: Sequence[Native]) -> list[object]:
 def keeping_statistics(networks: Sequence[Model]) -> Iterator[None]:
     """Run a block, then restore these modules' running statistics and gradients.
 
-    If the block wrote to the weights, it was setting the network up, as a function does
-    that loads them on first use. Then nothing is undone.
+    It goes around each call of a user's function or pipeline step that holds
+    `networks`, and may have left them in training mode. Batch normalisation would then
+    learn from our masked rows. If the block wrote to the weights, it was setting the
+    network up, as a function does that loads them on first use. Then nothing is undone.
     """
     if not networks:
         yield

@@ -122,9 +122,14 @@ class PipelineCaller:
     ) -> Native:
         """Call the pipeline on a batch of texts or images.
 
-        `options` go to the pipeline, and `labels` rename its classes, in order. An
-        array of images is sent in the first of three forms that the pipeline accepts.
-        The new labels are distinct, so that two classes of one name can be told apart.
+        This is how the Transformers adapter gets the answers for masked inputs. They
+        come back as the pipeline gives them, one for each input. For a classifier, the
+        adapter passes `options` for the pipeline, such as `top_k` to get every score,
+        and distinct `labels` that rename its classes, in order, so that two classes of
+        one name can be told apart.
+
+        Pipelines differ in which images they take, so an array of images is sent in the
+        first of three forms that the pipeline accepts.
         """
         send = partial(self._send, labels, options)
         if isinstance(batch, list) or getattr(batch, "ndim", 0) < 3:

@@ -169,8 +169,11 @@ class PredictedClasses:
     def add(self, positions: Ints, scores: Floats) -> None:
         """Note the finished rows at `positions`, given their (rows, outputs) scores.
 
-        The approach is chosen at the first call, which shows the number of outputs. If
-        `predict` was called for all the rows then, nothing is left to do.
+        The run calls this for each batch of rows whose SHAP values are done, and
+        `scores` are the model's answers for those rows, unmasked. The first call shows
+        the number of outputs, and so whether their argmax gives the class. If it does
+        not, `predict` is called for all the rows at once, and later calls have nothing
+        to do.
         """
         n_outputs = scores.shape[1]
         if not self._has_started and _is_classifier(self._model):

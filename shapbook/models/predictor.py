@@ -179,7 +179,9 @@ class Predictor:
     def with_output(self, output: str) -> "Predictor":
         """The same model on another scale, without unwrapping it again.
 
-        A loss may need another scale than the one that the user named.
+        Explaining a loss uses it, since a log loss needs probabilities or log-odds
+        whichever `output=` the user named. The result is a new predictor, and this one
+        keeps its scale.
         """
         _check_output(output)
         other = object.__new__(Predictor)  # `copy` would go through `__reduce__`.
@@ -188,7 +190,11 @@ class Predictor:
         return other
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Pickle only the arguments, since the scales hold closures."""
+        """Pickle only the arguments, since the scales hold closures.
+
+        A predictor is pickled when an explainer is saved, or sent to a worker process.
+        Closures cannot be pickled, so the other side builds the scales anew.
+        """
         return Predictor, (self.model, self.output)
 
     # What is known about the model.
@@ -196,7 +202,10 @@ class Predictor:
     def refitted(self) -> bool:
         """Whether the model shows signs of a new fit since this predictor was made.
 
-        An explainer that outlives a fit must then drop all that it has prepared.
+        An explainer asks before it explains each table. If so, it makes a new predictor
+        and drops all that it has prepared, which describes the old fit. A fit replaces
+        the model's fitted attributes, so comparing their identities is enough, and is
+        cheap.
         """
         before = self._fitted_objects
         current = fitted_objects(self.model)
@@ -224,9 +233,10 @@ class Predictor:
         """Whether this scale is just the final model's own trees or coefficients.
 
         That is: no link, no sum of members, and no step folded into the coefficients.
-        Our arithmetic is then the library's own, and must agree with it more closely.
-        And the user expects a fast method, so falling back on a slow one is worth a
-        warning.
+        It decides two things. The check that our reading of the model reproduces its
+        predictions allows less rounding for a bare model. And if TreeSHAP or the linear
+        formula cannot read a bare model, the user, who expects them, is warned that a
+        slower method takes over.
         """
         part = self.structure()
         return isinstance(part, Trees | Linear) and len(part.steps) >= len(self.steps)
@@ -281,6 +291,10 @@ class Predictor:
     def ask(self, rows: Inputs, n_outputs: int | None = None) -> Answer:
         """The answer for one or more `rows`, in as many calls as memory requires.
 
+        It is the usual way to predict real rows, such as the explained ones and the
+        background. `n_outputs` is the width of an earlier answer, if there was one, and
+        any other width is refused.
+
         The first row that the model ever accepts is kept, twice over, in case
         `_index_names_rows` needs rows to send.
         """
@@ -302,7 +316,13 @@ class Predictor:
     def __call__(
         self, table: Native, n_outputs: int | None = None, scratch: bool = False
     ) -> Answer:
-        """Call the model once. A `scratch` table is one that it may overwrite."""
+        """Call the model once.
+
+        The model-agnostic methods call this on each batch of masked rows, which is
+        already in the form that the model takes. They pass `scratch=True`, as they have
+        no more use for that table: the model may overwrite it, so no copy is made.
+        `n_outputs` is the width of an earlier answer, and any other width is refused.
+        """
         return self.finish(self.transform(table, scratch), count_rows(table), n_outputs)
 
     def transform(self, table: Native, scratch: bool = False) -> Native:

@@ -79,8 +79,11 @@ def normalised(
 ) -> Floats:
     """Divide each row of one-vs-rest `probabilities` by its sum.
 
-    A row whose sum is at most `zero_tolerance` gets `fill_value` for every class. That
-    is the link of a one-vs-rest classifier, whose classes must add up to 1.
+    That is the link of a one-vs-rest classifier, whose classes must add up to 1. A row
+    whose sum is at most `zero_tolerance` gets `fill_value` for every class. The caller
+    sets that to what the model itself gives there: 0, or equal shares for a linear
+    classifier. It passes a tolerance for sums of tree leaves, where a true 0 may come
+    out as a rounding error.
     """
     totals = probabilities.sum(axis=1, keepdims=True)
     result = np.full_like(probabilities, fill_value)
@@ -107,7 +110,12 @@ def _implied_link(raw_label: str) -> LinkFunction | None:
 
 # %% ../../nbs/inside/models/scales.ipynb #4e99fd4a
 def function_scales(function: ModelFunction) -> Scales:
-    """The scales of a plain function: one answer, under the label the user chooses."""
+    """The scales of a plain function: one answer, under the label the user chooses.
+
+    An adapter uses them for a model that does not say what its numbers mean, such as a
+    lambda or a PyTorch module. Every `output=` then calls the same `function`, and
+    tells us only how to label its answers, and whether they are probabilities.
+    """
     return {
         "raw": Scale("model output", function),
         "probability": Scale("probability", function),
@@ -120,7 +128,10 @@ def unlabelled_scales(
 ) -> Scales:
     """The scales of a model that does not say whether its `predict` gives classes.
 
-    It is taken for a regressor, unless its answers are all among `suspect_labels`.
+    Such a model, a custom wrapper or an MLflow model say, is taken for a regressor.
+    `suspect_labels` are the classes of a classifier that it may hold. If its answers
+    for some trial rows are all among them, `checked_label` refuses it, since SHAP
+    values of a class label mean nothing.
     """
     prediction = Scale("prediction", predict, suspect_labels=suspect_labels)
     return {"raw": prediction, "prediction": prediction}
@@ -131,7 +142,10 @@ def regressor(
 ) -> Scales:
     """The scales of a regressor. Without a `raw` scale, its prediction is that too.
 
-    The `link` from `raw` to the prediction is by default what the raw label implies.
+    An adapter passes `raw` if the model adds up on another scale than it predicts on,
+    as a Poisson model does on the log-mean. The `link` from `raw` to the prediction
+    lets a method explain predictions from the trees or coefficients. It is by default
+    what the raw label implies, and is passed for a label that implies none.
     """
     if link is None and raw is not None:
         link = _implied_link(raw.label)
@@ -187,6 +201,10 @@ def multiclass(
 
     A softmax over two classes is a binary classifier, and so gets a single output. Its
     log-odds are the second score minus the first.
+
+    An adapter passes the two functions, each of which gives (rows, classes) for a
+    table. `model` serves only to name the classes. A bare booster has no names, and its
+    classes are then numbered.
     """
     if n_classes == 2:
 

@@ -91,7 +91,10 @@ class SklearnAdapter(Adapter):
     def scales(self) -> Scales:
         """The scales of the estimator. One that cannot predict is refused.
 
-        Unlike the base class, this never takes an estimator for a plain function.
+        The user's `output=` picks one of them, which holds the function that calls the
+        model. The base class would treat an object with no `predict` or `predict_proba`
+        as a plain function. An estimator is never one: it may have only a
+        `decision_function`, or be a transformer, which gets a message of its own.
         """
         return estimator_scales(self.model)
 

@@ -60,7 +60,10 @@ class _ChecksumPickler(pickle.Pickler):
     def reducer_override(self, item: object) -> Any:
         """Tell pickle what to write for an object that is not of a built-in type.
 
-        `NotImplemented` means that it is pickled in the usual way.
+        pickle calls this hook on each such object that it meets in the model. Only the
+        object's state is written, which is all that a checksum needs. A foreign object
+        is listed and not written, so it need not be picklable. `NotImplemented` means
+        that the object is pickled in the usual way.
         """
         if type(item) is np.ndarray and not item.dtype.hasobject:
             # Straight into the checksum, where pickle would copy it.
@@ -108,7 +111,9 @@ class Snapshot:
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a new snapshot, since a copy of the model holds other objects.
 
-        A change that was made before pickling is carried along as `is_stale`, since the
+        This happens when an explainer is pickled or copied. The copy's foreign objects
+        have other identities, and the old record would report them as a change. A
+        change that was made before pickling is carried along as `is_stale`, since the
         new checksum would hide it.
         """
         return Snapshot, (self._model, self.has_changed())
@@ -117,8 +122,10 @@ class Snapshot:
 def checksum_of(matrices: list[Matrix]) -> int:
     """The CRC-32 of the numbers in some matrices, dense or sparse.
 
-    It is taken of what a foreign step makes of the background. Such a step may depend
-    on anything, so only its output shows that it has changed.
+    It is taken of what a foreign step makes of the background, when an explainer
+    prepares and again before it reuses that work. Such a step may depend on anything,
+    even a global variable, so only its output shows that it has changed. If the two
+    checksums differ, the prepared work is not used.
     """
     checksum = _ChecksumFile()
     for matrix in matrices:

@@ -153,7 +153,12 @@ class DesignMatrix(NamedTuple):
     results: Model
 
     def transform(self, table: Native) -> Native:
-        """The design matrix of `table`, built just as `results.predict` builds it."""
+        """The design matrix of `table`, built just as `results.predict` builds it.
+
+        The coefficients belong to the design matrix's columns, and not to the table's.
+        So the closed form for linear models calls this first, as it would any pipeline
+        step, and then multiplies by them.
+        """
         design_matrix, _ = self.results._transform_predict_exog(table)
         return design_matrix
 
@@ -175,7 +180,11 @@ class StatsmodelsAdapter(Adapter):
         )
 
     def is_fitted(self) -> bool:
-        """False for a specification that was passed in place of its results."""
+        """False for a specification that was passed in place of its results.
+
+        That is `OLS(y, X)` where `OLS(y, X).fit()` was meant: it has a `fit` and no
+        `params`. The caller then refuses it, and tells the user to call `fit`.
+        """
         return hasattr(self.model, "params") or not hasattr(self.model, "fit")
 
     def scales(self) -> Scales:
@@ -244,10 +253,15 @@ class StatsmodelsAdapter(Adapter):
         return names[: len(names) - n_trailing]
 
     def names_look_generated(self, names: Sequence[object]) -> bool:
-        """Whether the names are pandas' default numbers, or statsmodels' "x1", "x2".
+        """Whether the fit's column `names`, from `columns`, were made up for it.
 
-        If the fitted table is still there, its names are the user's, however plain.
-        Generated names are not required of the table that is explained.
+        If so, the user may explain a table with other names, whose columns are then
+        matched by position. If not, the table must have these names.
+
+        If no name is a string, they are taken for pandas' default 0, 1, 2. Otherwise,
+        names from a fitted table that is still there are the user's, however plain.
+        After `remove_data` only their spelling can tell: statsmodels calls an array's
+        columns "const", "x1", "x2" and so on, and a hurdle model adds "zm_x1".
         """
         if not any(isinstance(name, str) for name in names):
             return True

@@ -31,7 +31,11 @@ _LEVEL_NAME = re.compile(r"[^\[]+(?:\[[^\[\]]*\][^\[]*)*\[(.*)\]", re.DOTALL)
 
 
 def is_binomial(specification: Model) -> bool:
-    """Whether a model predicts a single probability: that of a success."""
+    """Whether a model predicts a single probability: that of a success.
+
+    The adapter then treats it as a binary classifier with one output, and asks
+    `binomial_classes` and `binomial_class_numbers` which class is the success.
+    """
     base_classes = lineage(specification)
     # These have several classes, despite a binomial family or a binary base class.
     if base_classes & {"MNLogit", "OrdinalGEE", "NominalGEE"}:
@@ -80,8 +84,10 @@ def binomial_classes(specification: Model) -> list[str]:
 def binomial_class_numbers(specification: Model) -> dict[object, int]:
     """Map each way to write a binomial model's classes to 1 (success) or 0 (failure).
 
-    statsmodels keeps a class only as text. The user's `y` may hold that text, or the
-    value that it spells, such as True or 2.
+    To explain a loss, each value of the user's `y` is looked up here, to learn whether
+    the model's probability is for that row's class. statsmodels keeps a class only as
+    text. The user's `y` may hold that text, or the value that it spells, such as True
+    or 2.
     """
     numbers: dict[object, int] = {}
     # Unless a formula chose the success for the user, they may write it as 1.
@@ -95,7 +101,12 @@ def binomial_class_numbers(specification: Model) -> dict[object, int]:
 
 # %% ../../nbs/inside/models/statsmodels_classes.ipynb #110bbf73
 def multiclass_labels(specification: Model) -> list[object] | None:
-    """The label of each output of a multinomial or ordinal model; None for others."""
+    """The label of each output of a multinomial or ordinal model; None for others.
+
+    The labels are in the order of the predicted probabilities. The adapter names the
+    outputs after them, and a loss looks the user's `y` up among them. Each class of
+    model keeps them in another attribute.
+    """
     base_classes = lineage(specification)
     if "MNLogit" in base_classes:
         labels = list(specification._ynames_map.values())
@@ -114,8 +125,9 @@ def multiclass_labels(specification: Model) -> list[object] | None:
 def gee_probabilities(results: Model, table: Native) -> Floats:
     """The (rows, classes) probabilities of a `NominalGEE` or an `OrdinalGEE`.
 
-    Their own `predict` cannot take a table, so these come from the parameters. The
-    `table` must be the design matrix, even if the fit had a formula.
+    Their own `predict` cannot take a table, so the adapter calls this in its place, and
+    it computes them from the parameters. The `table` must be the design matrix, even if
+    the fit had a formula.
     """
     specification = results.model
     design_matrix = as_floats(table)

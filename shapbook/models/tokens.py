@@ -20,7 +20,9 @@ from shapbook.utils.types import Model
 def keeping_settings(tokenizer: Model) -> Iterator[None]:
     """Run a block, then restore a tokenizer's pad token, truncation and padding.
 
-    A pipeline's call overwrites them. `tokenizer` is None for an image pipeline.
+    It goes around every call of a pipeline, and of `token_ids`. Both overwrite those
+    settings in the user's own tokenizer, which would then treat the user's later texts
+    differently. `tokenizer` is None for an image pipeline.
     """
     pad_token = getattr(tokenizer, "pad_token", "")
     backend = getattr(tokenizer, "backend_tokenizer", None)
@@ -43,7 +45,9 @@ def keeping_settings(tokenizer: Model) -> Iterator[None]:
 def is_text_pipeline(model: Model) -> bool:
     """Whether `model` is a pipeline that classifies texts, zero-shot or not.
 
-    Such a model can be asked for its tokens with `token_ids`.
+    Such a model can be asked for its tokens with `token_ids`. So whether it truncates a
+    text, or can take an empty one, is found from its tokenizer. Any other model has to
+    be tried out with calls.
     """
     kinds = {"TextClassificationPipeline", "ZeroShotClassificationPipeline"}
     return bool(lineage(model) & kinds)

@@ -97,9 +97,12 @@ def differ_beyond_jitter(
 def answers_differ(model: Predictor, rows: Inputs, other_form: Inputs) -> bool:
     """Whether the model tells `rows` apart from the same rows in another form.
 
-    The other form may have other dtypes, say, or another column order. If the model
-    cannot take it at all, there is nothing to compare, and the result is False. A
-    difference shows that the conversion between the two would change what is explained.
+    It is asked before explaining, when matching X with the background has changed a
+    table's dtypes, column order or sparseness. `rows` are in the form that would be
+    explained, and `other_form` is the alternative, such as the table before the change.
+    On True the caller raises an error, since our choice of form would decide the
+    result. If the model cannot take `other_form` at all, there is no such choice, and
+    the result is False.
     """
     try:
         other_answers = model.ask(other_form).numbers

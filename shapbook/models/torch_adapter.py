@@ -127,7 +127,12 @@ class _ModuleScores:
         self._accepted = FirstAccepted()
 
     def __call__(self, batch: Native) -> Native:
-        """Return the scores for a table, an array, a tensor or a list of texts."""
+        """Return the scores for a table, an array, a tensor or a list of texts.
+
+        This stands in for the module wherever a method calls the model, on real and on
+        masked inputs. Texts cannot become a tensor, and go to the module as they are.
+        Numbers go in a form that it accepts.
+        """
         if isinstance(batch, list) and isinstance(batch[0], str):
             answer = self._call_on_texts(batch)
         else:

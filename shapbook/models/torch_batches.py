@@ -27,7 +27,12 @@ class CannotConvert(TypeError):
 
 
 def as_tensor(batch: Native) -> Native:
-    """Copy a table or an array to a tensor of its dtype. A tensor is kept as it is."""
+    """Copy a table or an array to a tensor of its dtype. A tensor is kept as it is.
+
+    It is the first step in sending a batch to a module. The dtype is kept, since
+    `send_as` chooses and checks any cast later. On `CannotConvert` the adapter offers
+    the module the unconverted batch, and shows this message only if that fails too.
+    """
     import torch
 
     if is_tensor(batch):
@@ -53,8 +58,10 @@ def as_tensor(batch: Native) -> Native:
 def dtypes_to_try(module: Model, input_dtype: Dtype) -> list[Dtype]:
     """List the dtypes in which to offer `module` a tensor, in the order to try them.
 
-    The tensor's own comes first, since it can carry a meaning: torchvision rescales
-    uint8 pixels, and leaves floats alone. The floats go from widest to narrowest.
+    The adapter calls the module with each in turn, and keeps the first that raises no
+    error. `long` is there for embeddings, which take indices. The tensor's own comes
+    first, since it can carry a meaning: torchvision rescales uint8 pixels, and leaves
+    floats alone. The floats go from widest to narrowest.
     """
     import torch
 
@@ -103,7 +110,12 @@ def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str
 
 
 def send_as(dtype: Dtype, tensor: Native, send: ModelFunction) -> Native:
-    """Cast `tensor` to `dtype` and `send` it to the module, or refuse a lossy cast."""
+    """Cast `tensor` to `dtype` and `send` it to the module, or refuse a lossy cast.
+
+    The adapter sends each batch through here, with one of the `dtypes_to_try`. `send`
+    calls the module on a tensor, and its answer is returned. A lossy cast is refused
+    since the SHAP values would be those of other inputs than the user's.
+    """
     if tensor.dtype == dtype:
         return send(tensor)
     converted = tensor.to(dtype)
@@ -128,6 +140,9 @@ def arrangements_to_try(module: Model, shape: tuple[int, ...]) -> list[Arrange]:
 
     Conv2d wants channels first, and an image usually has them last, or has none. So if
     the module has a convolution for that many channels, they may be moved or added.
+
+    Each item is a function that rearranges a batch. The adapter tries them in turn, and
+    applies the one that the module accepts to all later batches of this kind.
     """
     arrangements: list[Arrange] = [lambda batch: batch]
     if len(shape) < 3:

@@ -50,6 +50,10 @@ def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
 
     The image has shape (channels, height, width), whatever order the model was given,
     and so shows which axis it takes for the channels. It is None if there was none.
+
+    `call` sends the model a trial batch, when an image's shape leaves its channel axis
+    in doubt. That axis must be known to cut the image into segments. The call's result
+    is returned too, so that the caller sees whether the model took the batch.
     """
     images: list[Array] = []
 
@@ -67,7 +71,10 @@ def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
 def embedded_ids(call: Callable[[], Any]) -> tuple[Any, list[int]]:
     """Run `call`, and return its result and all the ids that it embeds.
 
-    These are the tokens that the model really reads, after any truncation.
+    These are the tokens that the model really reads, after any truncation. `call` sends
+    it one text. The caller compares the ids and the result with those for longer and
+    shorter texts, to find which part of a long text is read, and explains only that
+    part.
     """
     ids: list[int] = []
 
@@ -92,6 +99,10 @@ def needs_exact_values(call: Callable[[], object]) -> bool:
 
     `call` runs the model with NaN in those cells. They count as codes if a NaN is cast
     to an integer, is compared for equality, or makes the call fail.
+
+    It is asked when a cast to the module's dtype, such as float32, would change some
+    large integers. If they are codes, such as an embedding's indices, the cast is
+    refused. If they are only measurements, they may be rounded.
     """
 
     def observe(name: str, args: Sequence[Any], result: Any) -> None:

@@ -114,7 +114,13 @@ class Ensemble:
     advice: str = ""
 
     def encode(self, table: Native) -> Array:
-        """Compute the tested features of a table, with shape (features, rows)."""
+        """Compute the tested features of a table, with shape (features, rows).
+
+        The kernels cannot read a table, so the explained rows and the background pass
+        through here first. The library's own rounding has been applied by then, and
+        widening to float64 changes no value. The encoders do not know polars, so such a
+        table becomes a pandas one.
+        """
         if package_of(table) == "polars":
             table = as_frame(table, "X")
         numbers = self.encoder(table, self.features)
@@ -263,8 +269,10 @@ def rounded_columns(
 ) -> Array:
     """Take some columns of a table as a dense array of the dtype `precision`.
 
-    A value beside a threshold takes the library's branch only if it is rounded as the
-    library rounds it. `absent` is the value of a sparse matrix's unstored entries.
+    The adapters' encoders use this for their numeric features. A value beside a
+    threshold takes the library's branch only if it is rounded as the library rounds it.
+    `absent` is the value of a sparse matrix's unstored entries: NaN for XGBoost, which
+    takes them as missing, and 0 for the others.
     """
     with np.errstate(over="ignore"):
         if isinstance(table, pd.DataFrame):
@@ -284,9 +292,11 @@ def contrast(
 ) -> tuple[list[Tree], Array]:
     """Merge a binary classifier's two scores into one, and return its trees and offset.
 
-    The new score is the second plus `first_weight` times the first. A weight of -1
-    turns softmax scores into log-odds, and 0 keeps just the second of one-vs-all. A
-    binary classifier is always explained by one output, for its second class.
+    An adapter calls this before `gather`, if the library keeps a score for each of the
+    two classes. The new score is the second plus `first_weight` times the first. A
+    weight of -1 turns softmax scores into log-odds, and 0 keeps just the second of
+    one-vs-all. A binary classifier is always explained by one output, for its second
+    class.
     """
     output_weights = np.array([[first_weight], [1.0]])
     merged = []

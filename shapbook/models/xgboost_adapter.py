@@ -375,7 +375,12 @@ class XGBoostAdapter(Adapter):
         return self.model.feature_names if is_booster else super().columns()
 
     def ignored_columns(self) -> list[str]:
-        """List the columns that a table may have or not: a ranker drops its `qid`."""
+        """List the columns that a table may have or not: a ranker drops its `qid`.
+
+        An XGBRanker may be fitted on a DataFrame whose "qid" column holds the query of
+        each row. That is no feature, and is not among `columns`. Listing it here keeps
+        the user's table from being refused for having an extra column.
+        """
         return ["qid"] if "XGBRanker" in lineage(self.model) else []
 
     def state(self) -> object:
@@ -405,7 +410,13 @@ class XGBoostAdapter(Adapter):
         return classes if n_targets == 1 else []
 
     def part(self) -> Part:
-        """Say that the margin is a sum of trees, which are read only if needed."""
+        """Say that the margin is a sum of trees, which are read only if needed.
+
+        TreeSHAP can then explain the model, where the base class's `Opaque` would leave
+        it to a slower method that calls it. Converting the trees is slow, so `Trees`
+        gets a function that does it, which is called only by a method that wants the
+        trees.
+        """
         if getattr(self.model, "booster", None) == "gblinear":
             return Opaque("a gblinear booster has no trees")
         return Trees(partial(_read_ensemble, self.model))

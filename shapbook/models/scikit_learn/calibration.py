@@ -75,8 +75,10 @@ class _EchoClassifier:
     def __getattr__(self, name: str) -> object:
         """Give the real model's attribute, or an echo in place of a scoring method.
 
-        So the stub has just those methods that the model has. scikit-learn goes by a
-        method's `__name__`, which `wraps` can set on a `partial`.
+        scikit-learn's calibration code looks for `decision_function`, and failing that
+        for `predict_proba`. The stub has just those that the model has, so the same one
+        is chosen as for the real model. scikit-learn also goes by a method's
+        `__name__`, which `wraps` can set on a `partial`.
         """
         # `self.model` would come back here for ever while the stub is being unpickled.
         attribute = getattr(object.__getattribute__(self, "model"), name)
@@ -191,6 +193,10 @@ def calibrated_structure(model: Model, output: str) -> Part:
 
     It always gives probabilities. `output` is unused, and is there since the functions
     for all the meta-estimators are called alike.
+
+    It is what lets a calibrated model be explained from the trees or coefficients of
+    its classifiers. A fold that missed a class has fewer scores than the link expects,
+    so such a model is `Opaque`, and is called instead.
     """
     folds = model.calibrated_classifiers_
     if any(len(fold.estimator.classes_) != len(fold.classes) for fold in folds):

@@ -138,7 +138,10 @@ _COLUMN_WISE_PREFIXES = tuple(
 def is_column_wise(step: Model) -> bool:
     """Whether a step of another library makes each output from one cell of its row.
 
-    Which cell that is remains to be found by probing, but a few rows then suffice.
+    It is asked of an unknown step that is about to be probed. Which cell feeds which
+    output must still be found, but if this is True a few rows suffice, and the test
+    that the step treats each row by itself is skipped. A step that holds a function, or
+    is set to join columns, is not trusted, whatever its module.
     """
     if not f"{type(step).__module__}.".startswith(_COLUMN_WISE_PREFIXES):
         return False
@@ -158,7 +161,12 @@ class Pick(NamedTuple):
     as_array: bool = False
 
     def transform(self, table: Native) -> Native:
-        """The selected columns of `table`."""
+        """The selected columns of `table`.
+
+        A `Pick` stands in a chain of fitted steps, and is called like any of them. It
+        gives the next step just the columns that it was fitted on. scikit-learn's own
+        indexing serves for DataFrames, arrays and sparse matrices alike.
+        """
         from sklearn.utils import _safe_indexing  # Public, despite the underscore.
 
         if self.as_array and not is_sparse(table):
@@ -330,8 +338,9 @@ def _step_name(step: Model) -> str:
 def untraced_step_names(steps: Sequence[Model]) -> list[str]:
     """The distinct names of the steps, at any depth, that `trace` does not know.
 
-    If there are any, the pipeline has to be probed, and messages name them as the
-    cause.
+    It is asked before a model-specific method traces a pipeline. If there are any, they
+    will have to be probed. Should that fail, the user is told these names as the reason
+    why the fast method cannot be used.
     """
     names = []
     for step in leaf_steps(steps):

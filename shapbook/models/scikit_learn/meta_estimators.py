@@ -239,7 +239,12 @@ def _output_behind_raw(model: Model) -> str:
 
 
 def meta_estimator_structure(model: Model, output: str) -> Part | None:
-    """The structure of one of scikit-learn's meta-estimators; None for other models."""
+    """The structure of one of scikit-learn's meta-estimators; None for other models.
+
+    The scikit-learn adapter tries this first, and on None reads the model as a single
+    estimator. `output` may also be "raw", the scale that is explained by default. It is
+    then replaced by the output that it stands for, on which all the members are read.
+    """
     known_classes = lineage(model) & _STRUCTURES.keys()
     if not known_classes:
         return None

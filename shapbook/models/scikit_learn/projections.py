@@ -116,8 +116,10 @@ def _read_branch(
 ) -> tuple[Array, Array]:
     """The coefficients of one branch's columns. The first branch has the intercepts.
 
-    The branches are added up, so the intercepts must count only once. `weight` is the
-    branch's entry in `transformer_weights`.
+    `read` gives the coefficients of the whole linear model, with a row for each of its
+    inputs. `inputs` is the slice of those that this branch of the step before it puts
+    out. The branches are added up, so the intercepts must count only once. `weight` is
+    the branch's entry in `transformer_weights`.
     """
     coefficients, intercepts = read()
     if inputs.start > 0:

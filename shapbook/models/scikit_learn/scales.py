@@ -50,7 +50,12 @@ def classes_with_outputs(n_classes: int) -> slice:
 
 
 def count_outputs(n_classes: int) -> int:
-    """How many outputs a target has: one for each class, but only one for two."""
+    """How many outputs a target has: one for each class, but only one for two.
+
+    Of two classes only the second is explained, since the first merely mirrors it. Code
+    that lays out a classifier's leaf values or scores gets their width from here, so
+    that they match the answers of the scales below.
+    """
     return 1 if n_classes == 2 else n_classes
 
 
@@ -292,7 +297,13 @@ def _has_log_link(model: Model) -> bool:
 
 
 def estimator_scales(model: Model) -> Scales:
-    """The scales of any model that follows scikit-learn's conventions."""
+    """The scales of any model that follows scikit-learn's conventions.
+
+    They are keyed by the names that `output=` takes, and each holds the function by
+    which the model is called for it. They serve scikit-learn's own estimators, and any
+    model with a `predict` or `predict_proba` whose library has no adapter. So the kind
+    of model is judged from its base classes and attributes.
+    """
     base_classes = lineage(model)
     if "IsolationForest" in base_classes:
         return _isolation_forest_scales(model)

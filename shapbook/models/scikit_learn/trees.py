@@ -18,6 +18,10 @@ __all__ = []
 # An `Ensemble` is the one format that TreeSHAP reads for every library. The "raw scale"
 # is the output that is explained by default: log-odds for a boosted classifier, say,
 # and the probability for a forest.
+#
+# The scikit-learn adapter picks a `read_*` function by the model's class. It is called
+# with the fitted model, and only once a method needs the trees. If it raises
+# `UnsupportedModel`, TreeSHAP cannot be used, and the model has to be called instead.
 from functools import partial
 
 import numpy as np
@@ -135,7 +139,12 @@ def read_forest(model: Model) -> Ensemble:
 
 
 def read_bagging(model: Model) -> Ensemble:
-    """Bagged trees: a forest whose trees may have missed some columns and classes."""
+    """Bagged trees: a forest whose trees may have missed some columns and classes.
+
+    It is used if every member is a decision tree, so that TreeSHAP solves them as one
+    ensemble. Each tree is renumbered to the table's columns, and gives 0 to a class
+    that its sample lacked.
+    """
     n_classes = getattr(model, "n_classes_", 1)  # A regressor counts as having one.
     members = model.estimators_
     trees = []
@@ -154,7 +163,8 @@ def read_isolation_forest(model: Model) -> Ensemble:
     """An isolation forest, as the mean length of a row's paths.
 
     A leaf's value is its depth, plus the further depth that isolating one of its
-    training rows would have taken on average.
+    training rows would have taken on average. The path length is the raw scale, since
+    it is a mean of trees, and the anomaly score is a nonlinear function of it.
     """
     members = model.estimators_
     trees = []
@@ -185,7 +195,12 @@ def _adaboost_votes(model: Model, class_fractions: Floats, weight: float) -> Flo
 
 
 def read_adaboost(model: Model) -> Ensemble:
-    """The `decision_function` of an AdaBoostClassifier: a weighted mean of votes."""
+    """The `decision_function` of an AdaBoostClassifier: a weighted mean of votes.
+
+    It is used if every member is a decision tree. The votes are read, and not the
+    probabilities, since only they are a sum of trees. The adapter puts the sigmoid or
+    the softmax on top.
+    """
     weights = model.estimator_weights_
     trees = []
     # A fit that stopped early has fewer trees than weights.
@@ -199,7 +214,12 @@ def read_adaboost(model: Model) -> Ensemble:
 
 
 def read_gradient_boosting(model: Model) -> Ensemble:
-    """Gradient boosting: a constant, and in each round a tree for each output."""
+    """Gradient boosting: a constant, and in each round a tree for each output.
+
+    The sum is the score before any link, such as log-odds. An `init` model whose answer
+    varies from row to row is no constant, and is refused. Otherwise the starting score
+    is the same for every row, so a row of zeros shows it.
+    """
     # `init_` is the string "zero", or an estimator. A stratified dummy is random.
     is_dummy = lineage(model.init_) & {"str", "DummyRegressor", "DummyClassifier"}
     if not is_dummy or getattr(model.init_, "strategy", "") == "stratified":

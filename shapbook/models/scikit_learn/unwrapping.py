@@ -62,6 +62,10 @@ def structure_of(model: Model, output: str) -> Part:
 
     A projection in front of a linear model is folded into its coefficients. A model
     whose private attributes differ from those of the known releases is `Opaque`.
+
+    It is asked of the user's model, to see whether TreeSHAP or the linear formula can
+    explain it, and of each member of a meta-estimator. `output` names the scale: "raw",
+    "probability", "prediction", or "decision" for `decision_function`.
     """
     steps, final = unwrap(model)
     try:
