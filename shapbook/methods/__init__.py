@@ -74,15 +74,26 @@ class Job(Protocol):
     def accept(self, rows: Inputs) -> None:
         """Refuse rows that cannot be served, before any job of the run starts.
 
-        By default it refuses none.
+        The engine calls it with all the rows that it assigns to this job, so that an
+        error, such as a budget that is too small, costs no finished work. By default it
+        refuses none.
         """
         return None
 
     def begin(self, rows: Inputs) -> None:
-        """Do the work that all the rows share, such as predicting the background."""
+        """Do the work that all the rows share, such as predicting the background.
+
+        A run calls it once, with all the `rows` that are left to solve. Workers get
+        their copies of the job afterwards, and so need not repeat it.
+        """
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
-        """Yield each row once, in any order, as they finish."""
+        """Yield each row once, in any order, as they finish.
+
+        It is a generator so that the run can store each result at once, show progress,
+        and keep the finished rows after an interrupt. `rows` are those of `begin`, or a
+        worker's chunk of them. `threads` is how many the compiled loops may use.
+        """
 
     def speed_advice(self, n_rows: int) -> list[str]:
         """The options that would make `n_rows` rows quicker, in words for the user.

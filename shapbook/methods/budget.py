@@ -107,6 +107,9 @@ class Budget:
         A row whose exact values take more is sampled, or refused under method="exact".
         Unless the model is costly, "auto" may pay more for exact values than for a
         sample, since they have no error.
+
+        The result is -1 under method="permutation", so that even a row that costs
+        nothing goes to the sampler that the user named.
         """
         if self.method == "permutation":
             return -1
@@ -125,7 +128,12 @@ class Budget:
         return COSTLY_MAX_EXACT_ROWS if self.costly else MAX_EXACT_ROWS
 
     def too_costly(self, needed_rows: float, n_players: int) -> ValueError:
-        """The error for a row that method="exact" cannot afford."""
+        """The error for a row that method="exact" cannot afford.
+
+        The dispatcher raises it when a row's exact values take `needed_rows` model
+        rows, which is over `max_exact_rows`. It is built here because the message names
+        the limit that applied: the user's budget, or else our own.
+        """
         if self.max_rows is None:
             limit = f"the limit of {self._exact_method_limit:,}"
         else:
@@ -139,7 +147,12 @@ class Budget:
         )
 
     def speed_advice(self, n_players: int) -> str:
-        """How to ask for less work, in words for the user of a slow run."""
+        """How to ask for less work, in words for the user of a slow run.
+
+        A job puts this phrase into the message that forecasts a long run. It suggests a
+        number, sized for `n_players`, only where the usual default budget is in force,
+        since that number might be no saving otherwise.
+        """
         if self.max_rows is not None or self.costly or self.few_players_differ:
             smaller = "a smaller budget"
         else:

@@ -125,6 +125,9 @@ def predictor_for_loss(
     """The model as a function on the scale that `loss` needs.
 
     This makes every check that needs no rows, and does not call the model.
+    `explain_loss` calls it first, with the user's `model`, so that a wrong argument
+    fails at once. The result is used to align X with the background, and then goes to
+    `bind_loss`.
     """
     loss_names = ["auto", *LOSSES]
     if not (callable(loss) or (isinstance(loss, str) and loss in loss_names)):
@@ -209,6 +212,10 @@ def bind_loss(
 
     `predictor` comes from `predictor_for_loss`. The one returned is the same, or for
     log loss the same model on its raw scale.
+
+    `explain_loss` then explains that predictor, with each answer replaced by its loss
+    against the row's target. `X` and `y` are as the user passed them. `X` is needed
+    only to tell whether its rows have labels, to which `y` is matched.
     """
     targets = _match_targets(y, X, aligned)
     n_targets = targets.shape[1]

@@ -29,9 +29,12 @@ class WorkMeter:
         self.total = total
 
     def add(self, work: float, share: float = 1.0) -> None:
-        """Count a `share` of some `work` as done.
+        """Count a `share` of some `work` as done, which moves the forecast on.
 
-        `share` lets a partial of this method serve as a callback that gets fractions.
+        A job that counts model rows passes just their number. A model-specific job
+        binds `work` to the expected cost of a block, and gives that partial to a solver
+        as its progress callback. The solver then calls it with each further `share`
+        that it has finished.
         """
         self.spent += work * share
 
@@ -56,6 +59,10 @@ def paced(
     Large blocks are efficient, but an interrupt loses the block in hand. So a long job
     starts with blocks of a few seconds, and doubles them while they are wasteful.
     `cost(n)` guesses the seconds for a block of n rows, and is the unit of the `meter`.
+
+    The job loops over the slices, and solves each before it asks for the next. So this
+    is a generator: the time between two yields is the time of a block. `max_block` is
+    the most rows that fit in the job's memory.
     """
     n_full_blocks = max(round(n_rows / BLOCK_ROWS), ceil(n_rows / max_block), 1)
     full_block = max(ceil(n_rows / n_full_blocks), 1)

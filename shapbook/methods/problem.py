@@ -128,13 +128,24 @@ class Problem:
     def game(
         self, weights: Floats, differs: Bools, empty: Floats, full: Floats, spent: int
     ) -> RowGame:
-        """One row's game, for this problem's index. See `RowGame` for the arguments."""
+        """One row's game, as a solver takes it, with this problem's index filled in.
+
+        A job calls it for each explained row, and passes the result to the dispatcher.
+        `weights` are the background rows'. `differs` (background rows, players) is
+        False where a player has the same values in both rows, and so is a dummy.
+        `empty` (background rows, outputs) and `full` (outputs,) are the worths of the
+        empty and the full coalition. `spent` is the part of the row's budget that the
+        solver does not get.
+        """
         return RowGame(weights, differs, empty, full, index=self.index, spent=spent)
 
     def worths(self, positions: Ints, answers: Floats) -> Floats:
         """The worths of coalitions: the model's `answers`, or else their losses.
 
-        A loss needs the explained row: `positions` has one, or one for each answer.
+        Every job passes the answers (masked rows, outputs) through this before a solver
+        sees them, so that no solver needs to know about losses. A loss needs the
+        explained row's target. So `positions` has that row's place in the user's X: one
+        for all the answers, or one for each.
         """
         return self.loss(positions, answers) if self.loss else answers
 
@@ -143,6 +154,9 @@ class Problem:
 
         With the user's `seed`, that makes a row's estimate the same in any batch, chunk
         or worker.
+
+        A job asks for these when it has to sample some explained `rows`, and its
+        sampler draws the coalitions from them.
         """
         seed_values = rows.seed_values(self._columns_by_name)
         return [row_rng(seed, values) for values in seed_values]

@@ -38,6 +38,9 @@ def row_rng(seed: int, values: Iterable[object]) -> Rng:
     """A random generator that depends on `seed` and a row's `values` alone.
 
     So the row's estimate does not depend on the other rows, or on chunks and workers.
+    It is made for each explained row that must be sampled, and the sampler draws its
+    coalitions from it. `seed` is the user's option. `values` are the row's cells, in
+    the order of their columns' names, or a sparse row's stored positions and values.
     """
     text = "\0".join(map(_spelling, values)).encode(errors="replace")
     digest = hashlib.blake2b(text, digest_size=16).digest()

@@ -50,6 +50,10 @@ def class_numbers_from_adapter(
 
     None if the adapter knows no labels. If `y` holds other values than those, that is
     an error when classes are `required`, and else gives None: `y` may hold proportions.
+
+    The caller tries this first, and passes `required=True` if it takes the model for a
+    classifier. On None it goes on to `class_numbers` for a classifier, and else to
+    `regression_targets`.
     """
     number_of = adapter.class_numbers()
     if number_of is None or y.shape[1] != 1:
@@ -125,7 +129,13 @@ def _is_finite_numbers(column: pd.Series) -> bool:
 
 
 def regression_targets(y: pd.DataFrame, n_outputs: int) -> Floats:
-    """`y` as floats of shape (rows, outputs), checked to be finite."""
+    """`y` as floats of shape (rows, outputs), checked to be finite.
+
+    A built-in loss, such as the squared error, compares these with the predictions of a
+    model that is not taken for a classifier. `n_outputs` is how many numbers the model
+    gives for a row. The errors mention log loss because the likely cause is a function
+    that gives probabilities, and was taken for a regressor.
+    """
     if y.shape[1] != n_outputs:
         raise ValueError(
             f"y has {counted(y.shape[1], 'column')}, and the model "

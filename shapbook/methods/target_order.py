@@ -112,7 +112,13 @@ def _loss_is_lower(
 def refuse_wrong_order(
     loss: Loss, target_names: pd.Index, predictor: Predictor, rows: Inputs
 ) -> None:
-    """Raise if the targets in `loss.y` fit the model far better in another order."""
+    """Raise if the targets in `loss.y` fit the model far better in another order.
+
+    It is called before any row is explained, if y has one column for each of several
+    outputs, and names could not match them up. The `predictor` is asked about some of
+    the explained `rows`, evenly spaced. `target_names` are the columns of y, for the
+    message. A y that is not numbers is not checked.
+    """
     n_rows = len(rows)
     if not n_rows or loss.y.dtype.kind not in "biuf":
         return

@@ -85,8 +85,9 @@ class AnswerCache:
     def __call__(self, present: Bools) -> Floats:
         """The answers (coalitions, outputs) for the coalitions that are `present`.
 
-        The first request with a partly masked input also tests whether batches are
-        safe.
+        The job passes each request of its solver here. `present` is (coalitions,
+        players), and True where a player is left unmasked. The first request with a
+        partly masked input also tests whether batches are safe.
         """
         coalitions = present & self._differs  # A dummy's presence changes no input.
         sizes = coalitions.sum(axis=1)
@@ -177,6 +178,9 @@ class AnswerCache:
         The extremes are checked first, and random answers fill the rest of the repeats.
         The early test saw only one batch, so a later one may still have changed
         answers.
+
+        The job passes `may_start_again=False` if the user set a budget, which solving
+        twice would exceed, or if this is already the second attempt.
         """
         seen = self.all_answers()
         extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]

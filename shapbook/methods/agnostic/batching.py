@@ -32,7 +32,8 @@ class MaskedRowRequest(NamedTuple):
 
     row: int  # The explained row's index in its block.
     present: Bools  # The coalitions: (masked rows, players).
-    # Indices into the background; or, from a masker, a table of imputed rows.
+    # Indices into the background; or, from a masker, a table of imputed rows. For
+    # sparse rows it holds the finished masked rows, which need only be stacked.
     background_rows: Ints | Native
 
 
@@ -125,6 +126,10 @@ def run_together(
     In each round, new tasks are started until the waiting requests have `batch_rows`
     masked rows, and then all are answered. After each round this yields the results of
     the tasks that have ended in it, which may be none.
+
+    A job calls it for each block of explained rows, with one task for each row and a
+    `BatchedCaller` as `predict`. It is a generator so that the job can hand on finished
+    rows while the others are still being solved.
     """
     unstarted = iter(tasks)
     pool: _TaskPool[_Result] = _TaskPool()
@@ -187,7 +192,11 @@ class BatchedCaller:
         self._largest_call: _PastCall | None = None
 
     def __call__(self, requests: list[MaskedRowRequest]) -> Floats:
-        """The predictions (masked rows, outputs) for all the `requests`, in order."""
+        """The predictions (masked rows, outputs) for all the `requests`, in order.
+
+        `run_together` calls it once in each round, with the requests of all the waiting
+        tasks. Their masked rows are pooled, and cut into calls of about `_call_rows`.
+        """
         build_table = self._builder(requests)
         n_rows = sum(len(request.present) for request in requests)
         predictions = []
@@ -218,7 +227,9 @@ class BatchedCaller:
     def largest_call_answers(self) -> list[Floats]:
         """The largest call's predictions, in a list that is empty before any call.
 
-        They show how widely the model's answers spread, at no further cost.
+        The check that a model repeats its answers judges a difference by how widely the
+        answers spread. If there are too few real rows to show that, it stacks this list
+        under their answers, which takes no further call of the model.
         """
         if self._largest_call is None:
             return []
@@ -230,6 +241,10 @@ class BatchedCaller:
         Returns their earlier and their new predictions, or None if there are no rows
         to send. The lowest and the highest prediction come first, then random ones.
         At most half the call is sent, so that its rows meet a different batch.
+
+        The job's check for a random or batch-dependent model compares the two, and
+        refuses the model if they are far apart. `max_rows` is what that check can spare
+        of its budget.
         """
         if self._largest_call is None:
             return None

@@ -63,9 +63,11 @@ class CachedJob(MarginalJob):
     def accept(self, rows: Inputs) -> None:
         """Plan the calls for the one row, and refuse a budget that is too small.
 
-        The progress bar counts up to `planned_evaluations`. `spent` is kept back from
-        the solver, for the two end calls and as many repeats as the budget has room
-        for.
+        `rows` holds the one text or image, and no model has been called on its masked
+        versions yet. This sets `planned_evaluations`, up to which the progress bar
+        counts. If the row must be sampled, it also sets `spent`, the calls that the
+        solver does not get: those for the untouched and the fully masked input, and as
+        many checks that the answers repeat as the budget has room for.
         """
         (differs,) = self.differences(rows)
         n_segments = int(differs.sum())
@@ -114,6 +116,10 @@ class CachedJob(MarginalJob):
 
         A second attempt doubles the calls, so it is made only if the user set no
         budget.
+
+        This replaces the base class's loop, which pools the requests of many rows, so
+        that every request goes through the cache. It yields the one result. `threads`
+        is unused: only the jobs that run compiled loops need it.
         """
         (differs,) = self.differences(rows)
         solved, cache = self._solve_through_cache(rows, differs, self.budget.batch_size)

@@ -299,20 +299,34 @@ class ImputationJob(ModelAgnosticJob):
         return self.problem.index.base_error_shares(self.n_players)
 
     def accept(self, rows: Inputs) -> None:
-        """Refuse what method="exact" cannot afford, and what the masker refuses.
+        """Refuse what method="exact" cannot afford, and `rows` that the masker refuses.
 
-        This comes before any row is solved, so that no work is lost to the error.
+        `rows` are all those to be explained, and the masker checks that it can impute
+        for them. This comes before any row is solved, so that no work is lost to the
+        error.
         """
         self.dispatcher.require_exact(self.n_coalitions, self.n_players, self.spent)
         self.problem.background.check(rows.frame)
 
     def tasks(self, rows: Inputs, predictions: Answer) -> Iterator[Task[SolvedRows]]:
-        """A task for each of the `rows`, made only when it is about to start."""
+        """A task for each of the `rows`, made only when it is about to start.
+
+        The base class's `solve` passes a block of explained `rows`, and the model's
+        `predictions` for them. Each task holds an imputer, so making them all at once
+        would waste memory.
+        """
         for i in range(len(rows)):
             yield _ImputedGame(self, i, rows[i : i + 1], predictions.row(i)).solve()
 
     def builder(self, rows: Inputs) -> RequestBuilder:
-        """What turns the tasks' requests, with their imputed rows, into tables."""
+        """A function that turns the tasks' requests into tables for the model.
+
+        The base class's `solve` calls this once for each block of explained `rows`, and
+        the function once for each round of requests. There is no fixed background here:
+        a request's `background_rows` field holds the table that the masker imputed for
+        it. The function returns another, which builds any part of the masked rows, so
+        that each call of the model gets only as many as it should.
+        """
 
         def build(requests: list[MaskedRowRequest]) -> TableBuilder:
             """Join the requests' imputed rows into one background, and mask with it.

@@ -94,7 +94,12 @@ class ModelAgnosticJob(Job):
         """What turns the requests of those tasks into tables for the model."""
 
     def begin(self, rows: Inputs) -> None:
-        """Predict the background, and start the meter, which counts model rows."""
+        """Predict the background, and start the meter, which counts model rows.
+
+        A run calls it once, with all the `rows` that it will solve. The background's
+        answers are the worths of the empty coalition in every row's game, so they are
+        found here, before the job is copied to any workers.
+        """
         self.n_rows_in_run = len(rows)
         per_row = self.budget.max_sampled_rows(self.n_players, spent=self.spent)
         self.meter.start(len(rows) * per_row)
@@ -105,7 +110,12 @@ class ModelAgnosticJob(Job):
             self.meter.add(len(self.background_rows))
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
-        """Run the rows' tasks side by side, in blocks that fit in memory."""
+        """Run the rows' tasks side by side, in blocks that fit in memory.
+
+        Each row is yielded as it finishes, so that the run can store it and show
+        progress. Meanwhile a check refuses a model that does not repeat its answers.
+        `threads` is unused: only the jobs that run compiled loops need it.
+        """
         n_outputs = self.background_answers.shape[1] or None
         for part in slices(len(rows), items_that_fit(self.cells_per_row, STEP_CELLS)):
             block = rows[part]
@@ -170,6 +180,12 @@ class ModelAgnosticJob(Job):
 
         Building is left for later, since all the rows together may not fit in memory.
         Column j of a masked row is present if player `player_of[j]` is.
+
+        A subclass's `builder` uses it for each round of requests, and the result is
+        asked for one part for each call of the model. `build_masked_rows` mixes the
+        explained and background rows that the requests point to. `player_of` is an
+        argument because a subclass may mask the columns that a pipeline's steps put
+        out, in place of the user's.
         """
         sizes = [len(request.present) for request in requests]
         row_indices = np.repeat([request.row for request in requests], sizes)
@@ -199,8 +215,10 @@ class ModelAgnosticJob(Job):
     ) -> SolvedRows:
         """One row's `estimate` as a result, labelled with the method behind it.
 
-        The label becomes `e.method`, and says "exact" only if every standard error is
-        0.
+        Each subclass's task ends by returning this. `positions` holds the row's place
+        in the user's X, `base` is its base value, and `counts` has the model rows that
+        it used. The label is shown to the user as the explanation's `method`, and says
+        "exact" only if every standard error is 0.
         """
         assert estimate.estimator is not None
         method = self.budget.method

@@ -85,7 +85,12 @@ class MarginalJob(ModelAgnosticJob):
             )
 
     def tasks(self, rows: Inputs, predictions: Answer) -> Iterator[Task[SolvedRows]]:
-        """A task for each of the `rows`, made only when it is about to start."""
+        """A task for each of the `rows`, made only when it is about to start.
+
+        The base class's `solve` passes a block of explained `rows`, and the model's
+        `predictions` for them. Each task holds a (background, players) array of
+        differences, so making them all at once would waste memory.
+        """
         for i, differs in enumerate(self.differences(rows)):
             yield self.task(rows, i, differs, predictions.row(i))
 
@@ -119,6 +124,13 @@ class MarginalJob(ModelAgnosticJob):
         return self.solved_row(position, game.base, estimate, prediction, counts)
 
     def builder(self, rows: Inputs) -> RequestBuilder:
-        """What turns the tasks' requests into masked rows of `rows` and background."""
+        """A function that turns the tasks' requests into tables for the model.
+
+        The base class's `solve` calls this once for each block of explained `rows`, so
+        that they and the background are prepared for masking only once. It calls the
+        function on each round of requests, which hold indices into those two tables.
+        That returns another function, which builds any part of the masked rows, since
+        all of them together may not fit in memory.
+        """
         build_masked_rows = rows.masked_row_builder(self.background_rows)
         return partial(self.join_requests, build_masked_rows, self.problem.player_of)

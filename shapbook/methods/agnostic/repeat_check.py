@@ -78,7 +78,13 @@ class RepeatCheck:
         self._allowance = 0
 
     def passed(self, finished: list[SolvedRows]) -> Iterator[SolvedRows]:
-        """Hand on the `finished` rows, with jitter counted. The first are checked."""
+        """Yield the `finished` rows, with any jitter added to their standard errors.
+
+        The job calls it after each round of model calls, with the rows that were
+        finished in that round, which may be none. The first time that there are any, it
+        runs the check, and raises if the model does not repeat its answers. The jitter
+        found then is applied to those rows and to all later ones.
+        """
         for solved in finished:
             self._add_allowance(solved)
         if finished and self._first_repeats is None:

@@ -109,7 +109,11 @@ class Repeats:
         return cls(answers[:0], answers[:0])
 
     def __add__(self, other: "Repeats") -> "Repeats":
-        """These inputs, and then the `other` ones."""
+        """The pairs of answers of both, these first.
+
+        A check sends several batches, and adds up their `Repeats` to judge all the gaps
+        at once.
+        """
         once = np.vstack([self.once, other.once])
         again = np.vstack([self.again, other.again])
         return Repeats(once, again)
@@ -159,6 +163,10 @@ def require_repeatable(
     A moderate gap that comes from the batch may be far larger on other rows. To tell it
     from noise, one batch of `rows` is sent twice: only noise shows then. PyTorch is
     excused, since a module in 16 bits rounds differently in batches of another size.
+
+    It is the verdict on the first check of a block of rows, and on the check before an
+    interrupted run is resumed. `repeats` holds the old and new answers that the check
+    gathered, and `rows` are real rows that the `model` takes.
     """
     repeats.require_jitter(typical_answers)
     if repeats.is_slight(typical_answers) or library(model.final) == "torch":
@@ -172,6 +180,10 @@ def with_jitter(solved: SolvedRows, jitter: Repeats, problem: Problem) -> Solved
 
     Jitter that follows the batch does not average out, so its worst case is added to
     every value's error. The row is then no longer labelled exact.
+
+    A job passes each finished row through this, once its check has found gaps that are
+    beyond rounding but too small to refuse. `jitter` holds that check's pairs of
+    answers. `problem` turns them into losses, if a loss is explained.
     """
     once = problem.worths(solved.positions, jitter.once)
     again = problem.worths(solved.positions, jitter.again)
@@ -229,6 +241,10 @@ def ask_again(
     At most `max_rows` rows are sent in all. Most go shuffled, in two batches of unequal
     size. But large batches have much the same mean and categories, so up to `max_alone`
     rows also go by themselves, where a dependence on the batch shows in full.
+
+    The caller judges the returned pairs of answers, with `require_repeatable` or
+    `require_jitter`. A job that is solving asks for lone rows. The check before a run
+    is resumed looks only for a changed model, and leaves `max_alone` at 0.
     """
     repeats = Repeats.empty(answers)
     # The lone rows may take half of what is allowed.
@@ -268,6 +284,10 @@ def ask_among_copies(
     This catches a model that fills or clips by its batch's median or quantile. Those
     hardly move between ordinary batches, but here the copies are a majority, as the
     explained row's values are among masked rows. At most `max_rows` rows are sent.
+
+    A job's first check passes real `rows` and their earlier `answers`, and gives the
+    returned pairs of old and new answers to `require_repeatable`. There are no pairs if
+    no row is unusual, or if `max_rows` is too small.
     """
     repeats = Repeats.empty(answers)
     max_unusual = (max_rows // _COPIED_ROWS - 1) // 2

@@ -299,13 +299,29 @@ class SparseJob(ModelAgnosticJob):
         self.meter.total = len(rows) * per_row
 
     def tasks(self, rows: Inputs, predictions: Answer) -> Iterator[Task[SolvedRows]]:
-        """A task for each of the `rows`, made only when it is about to start."""
+        """A task for each of the `rows`, made only when it is about to start.
+
+        The base class's `solve` passes a block of explained `rows`, and the model's
+        `predictions` for them. Each task holds its row's differences from the whole
+        background, so making them all at once would waste memory.
+        """
         for i in range(len(rows)):
             row = cast(Sparse, rows[i : i + 1])
             yield _SparseGame(self, row, predictions.row(i)).solve()
 
     def builder(self, rows: Inputs) -> RequestBuilder:
-        """Each request brings its masked rows ready made, so they are only stacked."""
+        """A function that stacks the tasks' masked rows into tables for the model.
+
+        In other jobs a request holds indices, and is masked here. But a sparse
+        request's coalitions cover only the players of its own small game, whose
+        numbering only the task knows. So `_SparseGame._against` masks the rows itself,
+        and sends them in the request's `background_rows` field. The block of explained
+        `rows` gives only the columns and the sparse class.
+
+        The base class's `solve` calls the function on each round of requests. That
+        returns a function of `part`, a slice or indices, because the stacked rows are
+        then cut into several calls of the model, and a few are sent again as a check.
+        """
         from scipy import sparse
 
         def build(requests: list[MaskedRowRequest]) -> TableBuilder:

@@ -47,6 +47,10 @@ def model_accepts(model: Predictor, rows: pd.DataFrame, layout: Layout) -> bool:
 
     Alignment uses this to choose between two forms of a table. A model does not say
     which it takes, so any error counts as a no.
+
+    For example, a pipeline that fails on an array is then given a DataFrame with its
+    own column names. The incomplete row is tried because a missing value may fail in
+    one dtype and not in another.
     """
     first_incomplete = int(rows.isna().to_numpy().any(axis=1).argmax())
     trial_rows = rows.iloc[sorted({0, first_incomplete})]

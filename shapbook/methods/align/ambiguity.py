@@ -163,7 +163,10 @@ def check_index(model: Predictor, rows: Inputs, predictions: Floats) -> None:
 def check_rows(aligned: Aligned, job: Job) -> None:
     """Raise if the form in which `job` will send X changes the model's answers.
 
-    This runs the checks of dtypes, column order, overflow and index that apply.
+    This runs the checks of dtypes, column order, overflow and index that apply. The
+    engine calls it for each X, once the job is prepared and before any row is solved.
+    `aligned` holds the two matched tables, and records the other forms that alignment
+    could have picked.
     """
     model = job.problem.predictor
     has_both_tables = bool(aligned.rows and aligned.background_rows)

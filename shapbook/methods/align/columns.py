@@ -53,6 +53,11 @@ def share_column_names(pair: TablePair, model: Predictor) -> None:
 
     This serves a user who passes an array as X and a DataFrame as the background, or
     the other way round.
+
+    It is the first step of `align`, since the later ones match columns by name. An X
+    that borrows names is also marked untyped, as an array has one dtype for all its
+    columns. If the model was fitted on named columns, it will then get the background's
+    kind of table, and not an array.
     """
     if not len(pair.background_rows):
         return
@@ -83,6 +88,10 @@ def name_columns_after_model(pair: TablePair, model: Predictor) -> None:
 
     This serves a user who has only arrays, and a Pipeline that was fitted on a
     DataFrame and picks its columns by name.
+
+    The model is first tried on the array, and nothing changes if that works. Otherwise
+    the tables will reach it as pandas DataFrames, and X is marked untyped. Raises if X
+    has another number of columns than the model was fitted on.
     """
     if pair.has_names or not model.columns:
         return
@@ -115,6 +124,10 @@ def order_columns(
     Returns where each column stood in the background's own table. And, if the tables
     differed in order and the model names no columns to settle it, the background's
     names in their old order; else no names.
+
+    The first result lets a masker put what it has fitted in the new order. The second
+    is kept for a later check, which refuses a model that answers differently in the two
+    orders.
     """
     background_table = pair.background_rows
     model_columns = None

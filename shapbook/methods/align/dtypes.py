@@ -46,6 +46,10 @@ def restore_lost_dtypes(pair: TablePair, model: Predictor) -> None:
 
     This serves a user whose X has been through a CSV file or JSON, and so has text
     where the background has categories, or objects where it has numbers.
+
+    `align` calls it just before it casts the tables, and then casts an untyped X to the
+    background's dtypes. The model also gets the background's kind of table, unless that
+    is an array. If the model takes X as it is, or fails on both forms, X is not marked.
     """
     if pair.is_untyped or not len(pair.rows):
         return
@@ -85,6 +89,10 @@ def use_one_dtype_for_array(pair: TablePair, model: Predictor) -> None:
 
     This serves a user whose X is an array or a tensor of another dtype than the
     background, such as integers beside floats.
+
+    An array has one dtype for all its columns, and a masked row mixes cells of both
+    tables, so the dtype must hold the values of either. `model` is needed only for a
+    tensor, to try whether it takes wider floats.
     """
     if pair.layout.kind != "array":
         return

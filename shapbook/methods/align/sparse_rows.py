@@ -62,7 +62,10 @@ def align_sparse(
 ) -> tuple[Sparse, Sparse]:
     """The explained rows and the background rows, as CSR of one class and dtype.
 
-    At least one of the two came sparse. The other may be a dense array.
+    At least one of the two came sparse. The other may be a dense array. A masked row is
+    put together from the stored cells of both, and must reach the model in the same
+    form as a real row. `X` is as the user passed it. `model` is called only to check
+    that making a dense table sparse does not change its answers.
     """
     if not (background.is_marginal or background.is_path_dependent):
         raise TypeError(

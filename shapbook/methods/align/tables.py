@@ -126,6 +126,9 @@ def align(X: Native, background: Background, model: Predictor) -> Aligned:
     """Give `X` and the background the same columns and dtypes, as `model` takes them.
 
     Raises if the two cannot be matched without a guess, or without changing a value.
+    Every explanation of a table starts here, with `X` as the user passed it. The
+    algorithm is then prepared for the result's `rows` and `background_rows`, and the
+    explanation shows its `user_rows`.
     """
     if is_sparse(X) or isinstance(background.rows, Sparse):
         sparse_rows, sparse_background = align_sparse(X, background, model)

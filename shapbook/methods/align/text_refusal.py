@@ -25,7 +25,13 @@ _TEXT_READERS = {"_VectorizerMixin", "TextClassificationPipeline"}
 
 
 def likely_texts(X: Native, background: Background, model: Predictor) -> bool:
-    """Whether `X`, if it is a list of strings, is texts rather than one row."""
+    """Whether `X`, if it is a list of strings, is texts rather than one row.
+
+    Alignment passes the result to `refuse_texts`, so True makes such an `X` an error,
+    and False lets it be read as one row. A model that starts with a text vectorizer
+    suggests texts. So does a Series with an integer index that does not look like a row
+    of the `background`.
+    """
     first_steps = model.steps[:1]
     first_estimator = next(leaf_steps(first_steps), model.final)
     if lineage(first_estimator) & _TEXT_READERS:
@@ -46,7 +52,13 @@ def likely_texts(X: Native, background: Background, model: Predictor) -> bool:
 
 
 def refuse_texts(X: Native, likely: bool) -> None:
-    """Point to `explain_text` if `X` is a string, or strings and `likely` texts."""
+    """Raise a TypeError that points to `explain_text`, if the user's `X` is text.
+
+    A single string is always refused, and a flat list of strings only if it is `likely`
+    to be texts. Alignment passes the result of `likely_texts` for that. If the user
+    gave no background, the caller passes True, since one row could not be explained
+    without one anyway.
+    """
     is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
     if isinstance(X, str) or (likely and is_flat and infer_dtype([*X]) == "string"):
         raise TypeError(

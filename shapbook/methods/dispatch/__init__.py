@@ -165,7 +165,12 @@ class Dispatcher:
         return exact_rows <= self.budget.max_exact_rows(n_players, spent=spent)
 
     def require_exact(self, exact_rows: float, n_players: int, spent: int) -> None:
-        """Under method="exact", raise if the budget cannot pay for `exact_rows`."""
+        """Under method="exact", raise if the budget cannot pay for `exact_rows`.
+
+        A job calls it for its rows before it solves any, so that the user gets the
+        error at once. `exact_rows` is what one row's exact values would take. Under any
+        other method it does nothing, since a costly row is then sampled.
+        """
         if self.insists_on_exact and not self.affords_exact(
             exact_rows, n_players, spent
         ):
@@ -193,17 +198,31 @@ class Dispatcher:
 
         Only plain values are sampled, not interactions, and only from a large
         background.
+
+        The solver for deep trees asks when it is made. If True, it samples the
+        background when the user has set a `tol`, and may suggest one for a slow run. If
+        False, it always uses every background row.
         """
         only_values = problem.n_entries == len(problem.players)
         return only_values and len(problem.background.rows) >= MIN_ROWS_TO_SAMPLE
 
     def agnostic_job(self, problem: Problem) -> Job:
-        """The job that explains `problem` by calling its model."""
+        """The job that explains `problem` by calling its model.
+
+        The engine gets here for every method that does not read the model, and after
+        reading it has failed. The table picks the job by the masker and the kind of
+        input, such as texts or sparse rows.
+        """
         case = JobCase(problem, self.budget)
         return _first_target(self.routes.agnostic_jobs, case)(problem, self)
 
     def summand_solver(self, summand: Summand) -> SummandSolver:
-        """The solver for one of the parts that a model is the sum of."""
+        """The solver for one of the parts that a model is the sum of.
+
+        A job that reads the model calls it for each summand while it prepares, and
+        later adds up the solvers' values. The table picks linear SHAP, TreeSHAP, or the
+        slower solver for a summand that neither can serve.
+        """
         return _first_target(self.routes.summands, summand)(summand, self)
 
     def kernels(self, case: KernelCase) -> list["Kernel"]:
@@ -220,8 +239,15 @@ class Dispatcher:
     ) -> StartedSolver:
         """Start the solver that suits one row's `game`.
 
-        The two functions are called only if it is sampled. `exact_rows` is for a masker
-        under which a worth takes several model rows. By default, each takes one.
+        A job calls it for each explained row, and then answers the returned solver's
+        requests for the worths of coalitions. `make_rng` gives the row's random
+        generator, and `make_levels` the bins of the background's values, by which a
+        sampler reduces its noise. They are functions because they take time, and only a
+        sampler needs them.
+
+        `exact_rows` is the model rows that exact values would take. A job whose masker
+        imputes several rows for one worth passes its own count. By default, each worth
+        takes one.
         """
         if exact_rows is None:
             exact_rows = game.index.exact_cost(game.differs)

@@ -53,6 +53,9 @@ def require_cheap_joint_features(problem: Problem) -> None:
 
     Such a feature is computed for every pair of a row and a background row, whereas a
     model-agnostic job would skip most of the players.
+
+    The job that reads the model calls it while it prepares, if it has found a joint
+    feature. `few_columns_differ` is true of sparse rows.
     """
     if problem.background.rows.few_columns_differ:
         raise FastPathDeclined("it joins players, and the rows are sparse")
@@ -75,8 +78,11 @@ def require_cheap_background(
 ) -> None:
     """Decline a non-additive summand if its solver would be too slow or too large.
 
-    That solver treats each background row separately. For each, it holds `n_held`
-    numbers, and sends `n_masked_rows` through the pipeline for every explained row.
+    That solver calls this when it is made. It treats each background row separately.
+    For each, it holds `n_held` numbers, and sends `n_masked_rows` through the pipeline
+    for every explained row. `n_linear_features` is how many features the summand's
+    linear models have. It matters only for sparse rows, whose features the solver would
+    hold densely.
     """
     n_background = len(problem.background.weights)
     if problem.background.rows.few_columns_differ and (
@@ -109,7 +115,12 @@ def _saved_rows(budget: Budget, n_players: int, n_background: int) -> int:
 def repays_probing_steps(
     budget: Budget, n_players: int, n_background: int, n_rows: int
 ) -> bool:
-    """Whether a run of `n_rows` is long enough to repay even the cheapest probe."""
+    """Whether a run of `n_rows` is long enough to repay even the cheapest probe.
+
+    The job for pipelines asks at the start of each run. If True, it probes whether the
+    first steps can run before masking. If False, it sends every masked row through the
+    whole pipeline.
+    """
     saved_rows = n_rows * _saved_rows(budget, n_players, n_background)
     return saved_rows > _MIN_SAVING_FACTOR * estimate_probe_rows(n_rows, n_players)
 
@@ -117,12 +128,22 @@ def repays_probing_steps(
 def require_saving_per_row(
     budget: Budget, n_players: int, n_background: int, probed_rows: int
 ) -> None:
-    """Decline steps whose probe, at `probed_rows` a row, would eat up the saving."""
+    """Decline steps whose probe, at `probed_rows` a row, would eat up the saving.
+
+    The job for pipelines calls it before it probes the explained rows. The saving is
+    the masked rows of one explained row that would skip those steps. If declined, the
+    job tries again with one step fewer.
+    """
     if _MIN_SAVING_FACTOR * probed_rows > _saved_rows(budget, n_players, n_background):
         raise FastPathDeclined("probing every pair of rows would save too little")
 
 
 def require_room_for_transformed(n_background: int, n_columns: int) -> None:
-    """Decline steps that put out so many columns that the background is too large."""
+    """Decline steps that put out so many columns that the background is too large.
+
+    To run steps before masking, the job for pipelines must hold their output for the
+    whole background: `n_background` rows of `n_columns`. If declined, it tries again
+    with one step fewer.
+    """
     if n_background * n_columns > _MAX_TRANSFORMED_CELLS:
         raise FastPathDeclined("the background is too large to hold")

@@ -49,7 +49,8 @@ def is_costly(case: JobCase) -> bool:
 def needs_imputation(case: JobCase) -> bool:
     """Whether the masker makes other rows for each coalition, as `Gaussian` does.
 
-    The other jobs assume one fixed table of background rows.
+    The job that asks the masker for those rows is then chosen. The other jobs assume
+    one fixed table of background rows.
     """
     return not case.problem.background.is_marginal
 
@@ -66,7 +67,10 @@ def can_skip_most_players(case: JobCase) -> bool:
 def can_transform_once(case: JobCase) -> bool:
     """Whether a pipeline's first steps may run before masking, and so only once.
 
-    A method that the user names gets the model just as it was given.
+    If True, the job is chosen that tests those steps on masked rows ("probes" them),
+    and runs them early if they keep the players apart. That needs a model with steps,
+    and rows of a kind that can be probed. A method that the user names gets the model
+    just as it was given.
     """
     if case.budget.method != "auto" or case.problem.background.rows.why_not_probed:
         return False
@@ -118,7 +122,10 @@ def has_few_leaves(case: KernelCase) -> bool:
 def may_tabulate_link(case: KernelCase) -> bool:
     """Whether to try a table of every coalition's scores, which a link then goes over.
 
-    That kernel leaves out the rows whose tables would be too large.
+    That kernel leaves out the rows whose tables would be too large. It is tried
+    wherever the quicker kernel that adds up leaves cannot serve, and gives exact
+    values. Its weights are those of Shapley values and interactions, so the index must
+    be symmetric.
     """
     return case.summand.problem.index.is_symmetric and not has_few_leaves(case)
 
@@ -162,7 +169,10 @@ def rows_per_draw_set(game: RowGame) -> float:
 def affords_all_coalitions_of_draws(case: GameCase) -> bool:
     """Whether a masker that only draws, as `Gaussian` does, can have every coalition.
 
-    The draws are then the only source of error.
+    If True, all the coalitions are enumerated under each of several sets of draws, so
+    that the draws are the only source of error. The budget must pay for `MIN_DRAW_SETS`
+    sets, unless method="exact" rules out sampling the coalitions. Such a masker is
+    known by its infinite `exact_rows`.
     """
     if not (case.game.noisy and isinf(case.exact_rows)):
         return False
@@ -205,9 +215,11 @@ def asks_for_kernel(case: GameCase) -> bool:
 
 
 def kernel_would_see_everything(case: GameCase) -> bool:
-    """Whether Kernel SHAP's budget covers every coalition, so that it is exact.
+    """Whether the user named Kernel SHAP, and its budget covers every coalition.
 
-    Its budget grows with the background, and so may pass the limit for exact values.
+    The game is then simply enumerated, which gives the same exact values without a
+    regression. `affords_exact` may have failed all the same, since a sampler's budget
+    grows with the background, and so may pass the limit for exact values.
     """
     game = case.game
     if not asks_for_kernel(case) or game.noisy:

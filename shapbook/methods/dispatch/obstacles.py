@@ -52,7 +52,11 @@ def _model_specific_obstacle(question: Question, method: str) -> str | None:
 
 
 def linear_obstacle(question: Question) -> str | None:
-    """Why the values cannot be computed from a linear model's coefficients."""
+    """Why the values cannot be computed from a linear model's coefficients.
+
+    It is asked first under "auto", and for method="linear". None means that they can,
+    and the linear method is then chosen.
+    """
     if question.background.is_path_dependent:
         return _TREE_PATHS_NEED_TREES
     return _model_specific_obstacle(question, "linear")
@@ -84,7 +88,11 @@ def agnostic_obstacle(question: Question) -> str | None:
 
 
 def kernel_obstacle(question: Question) -> str | None:
-    """Why Kernel SHAP cannot serve. Its regression treats all players alike."""
+    """Why the user's method="kernel" cannot serve, or None if it can.
+
+    Kernel SHAP needs background rows to mask with. And its regression treats all
+    players alike, so it cannot give Owen values.
+    """
     reason = agnostic_obstacle(question)
     if reason or question.index.is_symmetric:
         return reason

@@ -86,7 +86,11 @@ ROUTES = Routes(
 
 
 def dispatcher_for(budget: Budget) -> Dispatcher:
-    """What a job consults, to follow this table within the user's `budget`."""
+    """What a job consults, to follow this table within the user's `budget`.
+
+    The engine makes one for each job that it prepares. The jobs cannot import `ROUTES`
+    themselves, since this module imports them.
+    """
     return Dispatcher(ROUTES, budget)
 
 # %% ../../../nbs/inside/methods/dispatch/routes.ipynb #8c8c613d
@@ -128,7 +132,13 @@ def _why_model_specific(question: Question, name: str) -> str:
 
 
 def choose(question: Question, name: str) -> Choice:
-    """The method that the user named, or for "auto" the first that can serve."""
+    """The method that the user named, or for "auto" the first that can serve.
+
+    `name` is the user's `method` option, and `question` holds the model, the background
+    and what is to be computed. The engine keeps the choice, and prepares that method's
+    job when rows arrive. If no method can serve, this raises a ValueError with the
+    reason.
+    """
     reasons: dict[str, str] = {}
     for method in ROUTES.methods:
         if name not in ("auto", method.name):
@@ -151,10 +161,10 @@ def choose(question: Question, name: str) -> Choice:
 def fall_back(question: Question, name: str, error: UnsupportedModel) -> Choice:
     """The model-agnostic method, after a model-specific one has failed with `error`.
 
-    It raises instead if the user named the method, or if the model cannot be called.
-
-    `FastPathDeclined` gets no warning: it means that calling the model was the better
-    choice, not that the model was unreadable.
+    The engine then prepares that method's job, and solves the rows with it. `name` is
+    the user's `method` option. It raises instead if that is not "auto", or if there is
+    no background to call the model with. `FastPathDeclined` gets no warning: it means
+    that calling the model was the better choice, not that the model was unreadable.
     """
     reason = error.args[0]
     if name != "auto" or _AGNOSTIC.obstacle(question):

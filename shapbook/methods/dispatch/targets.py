@@ -54,7 +54,11 @@ def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
 
 
 def linear_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
-    """The solver for a linear summand. It is always exact, so has nothing to choose."""
+    """The solver for a linear summand, which has exact values in closed form.
+
+    `dispatcher` is unused, since this solver makes no further choices. The other
+    targets for summands need it.
+    """
     return LinearSolver(summand)
 
 
@@ -91,7 +95,11 @@ MIN_LOSS_CELLS = 2**17
 
 
 def reachable_leaves(case: KernelCase) -> "Kernel":
-    """The kernel that adds up exact values leaf by leaf. It needs no limit."""
+    """The kernel that adds up exact values leaf by leaf, for a summand with no link.
+
+    The non-additive solver runs it on every row. `case` is unused: the route's
+    condition has checked that the leaves are few, so there is no limit to work out.
+    """
     from shapbook.methods.specific.kernels import ReachableLeavesKernel
 
     return ReachableLeavesKernel()
@@ -115,7 +123,12 @@ def link_tables(case: KernelCase) -> "Kernel":
 
 
 def loss_permutations(case: KernelCase) -> "Kernel":
-    """The kernel that samples a loss, with its samples shared among background rows."""
+    """The kernel that samples a loss, with its samples shared among background rows.
+
+    It serves a quick loss, for the rows that no exact kernel has solved. Each
+    background row gets an equal share of `LOSS_SAMPLES`, so that a row's time hardly
+    depends on the size of the background.
+    """
     from shapbook.methods.specific.kernels import LossPermutationsKernel
 
     n_background = len(case.summand.problem.background.weights)
@@ -124,7 +137,10 @@ def loss_permutations(case: KernelCase) -> "Kernel":
 
 # %% ../../../nbs/inside/methods/dispatch/targets.ipynb #886be779
 def enumeration(case: GameCase) -> Solving:
-    """Exact values, from every coalition."""
+    """Exact values, from every coalition.
+
+    It is the target for a row whose budget pays for all of them.
+    """
     return solve_exact(case.game)
 
 
@@ -144,7 +160,12 @@ def enumeration_of_draws(case: GameCase) -> Solving:
 
 
 def refusal(case: GameCase) -> Solving:
-    """Raise the error for a row that method="exact" cannot afford."""
+    """Raise the error for a row that method="exact" cannot afford.
+
+    It stands in the table after the exact solvers and before the samplers, so that such
+    a row is never sampled. It has a solver's signature only to fit there, and never
+    returns.
+    """
     raise case.budget.too_costly(case.exact_rows + case.game.spent, case.game.n_players)
 
 
@@ -159,28 +180,52 @@ def _sample(solver: Solver, case: GameCase, rng: Rng | None = None) -> Solving:
 
 
 def permutations(case: GameCase) -> Solving:
-    """Antithetic permutation sampling, which serves any game."""
+    """Antithetic permutation sampling, which serves any game.
+
+    It runs under method="permutation", and as the last resort for a game that suits no
+    other sampler.
+    """
     return _sample(solve_permutation, case)
 
 
 def kernel_shap(case: GameCase) -> Solving:
-    """Kernel SHAP, with one regression for each background row."""
+    """Kernel SHAP, with one regression for each background row.
+
+    It runs only if the user named method="kernel", and the budget does not cover every
+    coalition.
+    """
     return _sample(solve_kernel, case)
 
 
 def control_variates(case: GameCase) -> Solving:
-    """Kernel SHAP, corrected by cross-fitted surrogates of the game."""
+    """Kernel SHAP, corrected by cross-fitted surrogates of the game.
+
+    It is the usual sampler under "auto", for a row whose exact values cost too much.
+    The surrogates are cheap fitted models of the game, which take out much of the
+    noise.
+    """
     return _sample(solve_control_variates, case)
 
 
 def gaussian_process(case: GameCase) -> Solving:
-    """A Gaussian process. For a costly model, it takes some bias for less noise."""
+    """Estimate the values from a Gaussian process that is fitted to sampled worths.
+
+    "auto" picks it if the budget is small or the model costly, since its slow fit gets
+    more out of few coalitions. For a costly model the correction of its bias is left
+    out, as that would add noise.
+    """
     solver = partial(solve_gaussian_process, unbias=not case.budget.costly)
     return _sample(solver, case)
 
 
 def two_level_owen(case: GameCase) -> Solving:
-    """Owen values: first each union's total, and then its split among the members."""
+    """Owen values: first each union's total, and then its split among the members.
+
+    It is for a text or an image that is too large for exact values, and whose players
+    are grouped in "unions", such as the words of each sentence. The totals come from a
+    smaller game, which goes through the table of routes again, and so may be solved
+    exactly.
+    """
     rng = case.make_rng()
 
     def solve_for_totals(game_of_unions: RowGame, max_rows: int) -> Solving:
@@ -192,7 +237,12 @@ def two_level_owen(case: GameCase) -> Solving:
 
 
 def as_shapley_values(case: GameCase) -> Solving:
-    """Dispatch again, for a game whose Owen values are just its Shapley values."""
+    """Dispatch again, for a game whose Owen values are just its Shapley values.
+
+    That is a text or an image whose hierarchy has one group, or only groups of one
+    player. With the index changed, it can reach the better samplers that serve only
+    Shapley values.
+    """
     game = replace(case.game, index=SHAPLEY_VALUES)
     return case.dispatcher.solve(game, case.make_rng, case.make_levels).solving
 
@@ -211,7 +261,12 @@ def _regression_or_permutations(
 
 
 def interactions(case: GameCase) -> Solving:
-    """Sampled interactions: by regression if it fits, unless the user rules it out."""
+    """Start the sampler for interaction values, for a row too costly to enumerate.
+
+    It uses a regression if that suits the game and the budget. Otherwise it samples the
+    pairs by permutations, and gets the players' own Shapley values from the solver
+    `for_values`. Under method="permutation" no regression is used for either.
+    """
     try_regression = case.budget.method != "permutation"
     for_values = _regression_or_permutations if try_regression else solve_permutation
     return _sample(partial(solve_pairs, for_values, try_regression), case)

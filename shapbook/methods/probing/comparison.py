@@ -65,6 +65,9 @@ def as_comparable(table: Native, columns: list[int] | None = None) -> Matrix:
 
     `columns` lists the positions to keep, by default all. A sparse table stays sparse.
     Raises `FastPathDeclined` if the output is no table, or its cells cannot be hashed.
+
+    A probe passes each output of a step through this before `differing_cells`, and
+    lists as `columns` those that the model uses.
     """
     kept = slice(None) if columns is None else columns
     if is_sparse(table):
@@ -107,7 +110,10 @@ def unequal_cells(first: Matrix, second: Matrix) -> Cells:
 def differing_cells(first: Matrix, second: Matrix) -> Cells:
     """The cells in which two matrices differ by more than rounding.
 
-    A product of matrices may round the same row differently in two batches.
+    The callers pass a step's outputs for two batches, row for row. A cell that is
+    returned is evidence that the output depends on what differed between them: a
+    player, or the rest of the batch. Rounding is ignored because a product of matrices
+    may round the same row differently in two batches.
     """
     rows, columns = unequal_cells(first, second)
     if not len(rows):
@@ -121,7 +127,8 @@ def differing_cells(first: Matrix, second: Matrix) -> Cells:
 def first_in_each_column(cells: Cells) -> Cells:
     """The first of the `cells` in each column that has any, in the order of columns.
 
-    One row in which an output moves is enough to find out what moves it.
+    One row in which an output moves is enough to find out what moves it. So the probes
+    pass the cells that differ, and send only these rows through the pipeline again.
     """
     columns, first = np.unique(cells.columns, return_index=True)
     return Cells(cells.rows[first], columns)

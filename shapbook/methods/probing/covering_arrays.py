@@ -185,6 +185,11 @@ def covering_array(n_players: int, n_joined: int = 0, set_size: int = 1) -> Bool
 
     An array too large to search for is drawn at random, and then misses a given pattern
     with a chance of under one in a billion.
+
+    The probe calls it for each pair of an explained row and a background row, and masks
+    the pair in every coalition. `n_players` is how many players differ between the two,
+    `n_joined` how many of those are joined, and `set_size` the most of them that one
+    output is known to depend on.
     """
     width = _rounded_up(n_players)
     if set_size < 2:

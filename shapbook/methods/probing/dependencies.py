@@ -233,7 +233,10 @@ _OVERHEAD_ROWS = 2**15
 def estimate_probe_rows(n_rows: int, n_players: int) -> int:
     """About the most masked rows that it takes to visit `n_rows` and a background.
 
-    A caller weighs this against the work that the probe's result would save.
+    The job for pipelines asks before it makes a probe, and does without one if the run
+    would save too little to repay this. Each visit takes two coalitions for each binary
+    digit of `n_players`, and the explained rows and the background are each allowed
+    `_MIN_VISITS`.
     """
     n_visits = n_rows + 2 * _MIN_VISITS
     n_coalitions = 2 * n_players.bit_length()
@@ -379,6 +382,9 @@ class DependencyProbe:
 
         Every row takes part, since an output may move only for one rare value. The
         background rows take turns, in a random order.
+
+        The probe's owner calls it first with the background, and then with blocks of
+        explained rows. It reads the result from `player_sets`.
         """
         visits = np.tile(np.arange(len(rows)), -(-_MIN_VISITS // len(rows)))
         rng = np.random.default_rng(0)

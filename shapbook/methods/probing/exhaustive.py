@@ -181,7 +181,10 @@ class ExhaustiveProbe:
     def confirm(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:
         """Refine the guess until it holds for `rows` with every background row.
 
-        `report_progress` gets each further fraction of the pairs that is done.
+        `report_progress` gets each further fraction of the pairs that is done. It is
+        called for each block of explained `rows` before they are solved, since the
+        guess is known to hold only for the rows that it has seen. The result is left in
+        the probe's `player_sets`, from which the values are credited to players.
         """
         probe = self.probe
         codes = (rows + self._background_rows).codes()[:, self._columns]

@@ -258,7 +258,10 @@ class UnknownSteps(Unknowns):
     def start(self, input_sources: list[list[Source]]) -> None:
         """Take the sources of each input of the model, and make a first guess.
 
-        Each step with an output that the model uses is probed on the background.
+        Each step with an output that the model uses is probed on the background. Call
+        it once, after all the traces, since only then is it known which outputs the
+        model uses. `input_sources` has a list for each input of the model, with the
+        sources that `trace` returned for the columns that it is made from.
         """
         self._input_sources = [list(_flatten(sources)) for sources in input_sources]
         for source in chain(*self._input_sources):

@@ -55,13 +55,21 @@ class PartReader(Protocol):
         """Our own computation of the base model's output: (rows, scores)."""
 
     def rounding(self, inputs: Matrix, /) -> Floats:
-        """How far the library's scores may lie from ours. It broadcasts to `scores`."""
+        """How far the library's scores may lie from ours. It broadcasts to `scores`.
+
+        The job allows this much when it compares our scores with the model's, and takes
+        a larger difference for a misreading. `inputs` are those of the rows compared,
+        since a linear model's rounding grows with their size.
+        """
 
     def has_changed(self) -> bool:
         """Whether the model is no longer what we read, as far as is cheap to see.
 
         A prepared job may be used again, and must not explain a model that was refitted
         since.
+
+        So the job asks at the start of each run, and True makes the engine read the
+        model again.
         """
 
 
@@ -72,7 +80,9 @@ _MAX_DOUBLE_EPSILON = 1e-9
 def works_in_32_bits(reader: PartReader) -> bool:
     """Whether the base model's own library computes its scores in single precision.
 
-    Our own sums then need be no more precise than that.
+    If so, our own sums need be no more precise. A sampler may then add up leaves in 32
+    bits, which is quicker. And the job does not fall back on calling the model when
+    huge leaves cost us digits, since the model would have no more of them.
     """
     return reader.epsilon > _MAX_DOUBLE_EPSILON
 
@@ -111,7 +121,12 @@ ValuesAndErrors = tuple[Floats, Floats | None]
 
 
 def scaled_progress(report: ProgressCallback, fraction: float) -> ProgressCallback:
-    """The callback for a piece of work that is a `fraction` of what `report` counts."""
+    """The callback for a piece of work that is a `fraction` of what `report` counts.
+
+    A progress callback gets each further fraction of its work that is done. A solver
+    that splits its work, as by blocks of the background, gives each piece one of these.
+    The piece can then report fractions of itself, without knowing of the whole.
+    """
     return lambda done: report(fraction * done)
 
 
@@ -137,14 +152,26 @@ class SummandSolver(Protocol):
         """
 
     def finish_background(self, threads: int, /) -> None:
-        """Do any preparation that needs the whole background, now that it is in."""
+        """Do any preparation that needs the whole background, now that it is in.
+
+        The job calls it once, after the last `add_background`. TreeSHAP fills its
+        tables here, in up to `threads` threads. By default there is nothing to do.
+        """
         return None
 
     def estimate_seconds(self, n_rows: int, /) -> float:
-        """A rough guess at the seconds that `n_rows` take, to pace the work by."""
+        """A rough guess at the seconds that `n_rows` take, to pace the work by.
+
+        The job adds up its solvers' guesses, to size its blocks so that an interrupt
+        loses little, and to forecast the run's time. It corrects them by the clock.
+        """
 
     def speed_advice(self, n_rows: int, /) -> str | None:
-        """Advice for the user on an option that would make `n_rows` quicker, if any."""
+        """Advice for the user on an option that would make `n_rows` quicker, if any.
+
+        The job puts the phrase into the message that forecasts a long run. `n_rows` is
+        the size of one block. By default a solver has no such option, and gives None.
+        """
         return None
 
     def values(
@@ -155,7 +182,13 @@ class SummandSolver(Protocol):
         report_progress: ProgressCallback,
         /,
     ) -> ValuesAndErrors:
-        """The values for one block of explained `rows`, and their standard errors."""
+        """The values for one block of explained `rows`, and their standard errors.
+
+        The job adds up the results of all the summands. `inputs` are the rows after the
+        pipeline's steps, which is all that most solvers need. `rows` serve one that
+        must mask them, seed a sampler or look up their targets. `report_progress` gets
+        each further fraction of the block that is done.
+        """
 
 # %% ../../../nbs/inside/methods/specific/components.ipynb #b2756bfd
 # What encoding a table or applying a link raises, if it is not what we took it for.
@@ -177,6 +210,10 @@ class StepOutputs:
 
         The result is the remembered table itself, so a caller must copy it before any
         change.
+
+        Callers ask for the steps before each base model, or for a pipeline's first few.
+        It calls itself on all but the last step, so that every shorter chain is
+        remembered too.
         """
         key = tuple(map(id, steps))
         if key not in self._output_of:
@@ -205,7 +242,9 @@ class StepOutputs:
 def stack_inputs(inputs: Sequence[Matrix]) -> Matrix:
     """Several readers' inputs side by side, so that one comparison covers them all.
 
-    If any is sparse, so is the result, and it is then fit only for comparing.
+    If any is sparse, so is the result, and it is then fit only for comparing. The
+    checks of a pipeline use it, to see which inputs move when a row is masked or sent
+    in another batch. `inputs` has a matrix (rows, inputs) for each reader.
     """
     if not all(isinstance(matrix, np.ndarray) for matrix in inputs):
         return stack_as_sparse(inputs)
@@ -301,6 +340,10 @@ def require_match(
     `ours` are computed from our copy of the model, and `theirs` by the model itself. A
     mismatch means that we misread it. Both are (rows, outputs). `rows` gives the
     message a row's label, and is None for masked rows, which have none.
+
+    The job checks in this way both our answers for real rows, and that the base value
+    plus a row's values gives the model's answer. `tolerance` is the rounding error that
+    it allows.
     """
     if ours.shape != theirs.shape:
         raise UnsupportedModel(

@@ -84,6 +84,10 @@ def structure_for_loss(part: Part, problem: Problem) -> Link:
     the link makes them one. It also removes our rounding errors where the loss would
     show them. A user's own loss may jump anywhere, so its link is marked `MayJump`,
     unless the model's answers can be restored exactly.
+
+    The job calls it only if `problem` has a loss to explain, with the whole model's
+    structure as `part`, just before it splits the result into the terms that get a
+    solver each.
     """
     loss = problem.loss
     assert loss
@@ -123,6 +127,10 @@ def is_coarse(part: Part, rounding: Floats, problem: Problem) -> bool:
 
     That happens beside huge leaves. It needs something that is not linear: a log loss,
     or any link but `as_floats`, which changes nothing.
+
+    The solver asks for each block of explained rows, with each score's largest rounding
+    error. If True, it sends that block's scores through `apply_checking_jumps`,
+    although no link is known to jump.
     """
     has_link = any(function is not as_floats for function in _link_functions(part))
     has_log_loss = problem.loss is not None and problem.loss.name == "log loss"
@@ -168,6 +176,9 @@ def apply_checking_jumps(
     `rounding` has an error for each column of `scores`. A smooth function moves in
     proportion to a nudge, and a jump moves it as far for a small nudge as for a large
     one. A jump raises `FastPathDeclined`.
+
+    The solver uses it in place of a plain call for the scores of masked rows, if
+    `may_jump` or `is_coarse` holds. `function` applies the links and any loss.
     """
     answers = function(scores)
     # Each column gets a nudge of another size, or two tied classes would stay tied.
@@ -189,6 +200,9 @@ def require_row_wise_link(link: ScoreFunction, scores: Floats) -> None:
 
     A user's own link may centre or scale its batch, and our batches are not the
     model's. So the extreme `scores` are sent again by themselves, and half backwards.
+
+    The solver calls it before each block of explained rows, if `may_jump` holds.
+    `scores` (rows, scores) are those of the block and the background.
     """
     answers = link(scores)
     lowest = scores[:, 0].argmin()

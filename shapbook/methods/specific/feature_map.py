@@ -147,7 +147,13 @@ class FeatureMap:
         return self._unknown_steps.cost()
 
     def probe(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:
-        """Probe the unknown steps on explained `rows`. A player set may then grow."""
+        """Probe the unknown steps on explained `rows`. A player set may then grow.
+
+        The job calls it before it solves each block, if there are unknown steps, and
+        then reads `player_sets` again. It raises if the steps do not treat each of
+        these rows by itself. `report_progress` gets each further fraction of the
+        probing that is done.
+        """
         self._require_row_wise(rows, checked_rows=next(self._background_blocks()))
         self._unknown_steps.confirm(rows, report_progress)
 
@@ -156,6 +162,9 @@ class FeatureMap:
 
         Such a step may depend on anything, even a global variable. So only its outputs
         can show that it has changed since a job was prepared.
+
+        The job keeps these when it is prepared, and compares them at the start of each
+        run. If they differ, the model is read and probed again.
         """
         if not self.has_unknown_steps:
             return []
@@ -219,11 +228,14 @@ class SinglePlayerCheck:
     def check_background(
         self, rows: Inputs, inputs: list[Matrix], is_first_block: bool
     ) -> None:
-        """`check_rows`, for a block of background rows.
+        """`check_rows`, for a block of background `rows` and each reader's `inputs`.
 
-        A probed map need not hold for a masked row made of two background rows, which
-        no game has. Then the test is shown only the first background row, as the fixed
-        row with which it masks the explained ones.
+        The job calls it for each block while it prepares. The test masks the rows that
+        it is shown with the very first of them, so here it mixes two background rows. A
+        map that was traced must hold for those too. A probed map need not, and no game
+        has such a masked row. So with unknown steps the test is shown only the first
+        row of the block that `is_first_block`, with which it will later mask the
+        explained rows.
         """
         if not self._has_unknown_steps:
             self.check_rows(rows, inputs)

@@ -93,6 +93,10 @@ class FeatureMapCheck:
         `inputs` is what `compute_inputs` gives for `rows`. That function should itself
         raise if the structure that we read does not give the model's answers for a
         table. A wrong map raises `UnsupportedModel`.
+
+        The job that reads the model shows it each block of background rows, and then
+        each block of explained rows. `compute_inputs` runs the pipeline's steps, and is
+        called here on the masked rows of the test.
         """
         if not self.untested.any():
             return

@@ -234,6 +234,10 @@ class ModelSpecificJob(Job):
 
         A prepared job is kept for later runs, and the user may have refitted the model
         since.
+
+        The engine answers the error by reading the model again. Nothing else is left to
+        do at the start of a run, so `rows` is unused: it is there for the jobs that
+        plan their work by it.
         """
         if (
             self._snapshot.has_changed()
@@ -243,7 +247,11 @@ class ModelSpecificJob(Job):
             raise UnsupportedModel("it has changed since we read it")
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:
-        """Solve the `rows` in blocks, sized so that an interrupt loses little work."""
+        """Solve the `rows` in blocks, sized so that an interrupt loses little work.
+
+        Each block is yielded once it has passed its checks, so that the run can store
+        it and show progress. `threads` is how many the solvers' compiled loops may use.
+        """
         max_rows = self._max_block_rows
         for part in paced(len(rows), max_rows, self._estimate_seconds, self.meter):
             yield self._solve_block(rows[part], threads)

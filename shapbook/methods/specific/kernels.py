@@ -75,7 +75,10 @@ class Kernel(Protocol):
     def solve(self, packed: PackedSummand, block: Block, indices: Ints) -> Ints:
         """Write the results of the `block`'s rows at `indices`, and return those done.
 
-        Several threads may call it at once, on different rows.
+        Several threads may call it at once, on different rows. The solver passes the
+        rows that no earlier kernel has solved. It offers those that are not returned to
+        the next kernel, and at last to a general solver, such as a sampler. Results go
+        into `block.values` and `block.stderr`, so that all of them fill one array.
         """
 
 # %% ../../../nbs/inside/methods/specific/kernels.ipynb #9d17b733
@@ -89,7 +92,12 @@ class ReachableLeavesKernel(Kernel):
     solves_every_row = True
 
     def solve(self, packed: PackedSummand, block: Block, indices: Ints) -> Ints:
-        """Write the exact values of all the rows at `indices`, and return those."""
+        """Write the exact values of all the rows at `indices`, and return those.
+
+        The result tells the solver which rows need no other algorithm, and here that is
+        all of them. The values go into `block.values`, weighted from the summand's
+        scores into the whole model's outputs.
+        """
         values = solve_by_terms(
             packed.model,
             block.features[indices],
@@ -117,7 +125,12 @@ class LinkTablesKernel(Kernel):
         self.max_cells = max_cells
 
     def solve(self, packed: PackedSummand, block: Block, indices: Ints) -> Ints:
-        """Write exact values for the rows at `indices` that fit, and return those."""
+        """Write exact values for the rows at `indices` that fit, and return those.
+
+        A row fits if its tables have at most `max_cells`. The solver passes the rows
+        that are not returned to the next kernel, or to a general solver, such as a
+        sampler.
+        """
         positions = block.rows.positions[indices]
 
         def link(scores: Floats, get_row_of_cell: Callable[[], Ints]) -> Floats:
@@ -155,7 +168,12 @@ class LossPermutationsKernel(Kernel):
         self.n_permutations = n_permutations
 
     def solve(self, packed: PackedSummand, block: Block, indices: Ints) -> Ints:
-        """Write estimates for all the rows at `indices`, and return those."""
+        """Write estimates for all the rows at `indices`, and return those.
+
+        The solver passes the rows that no exact kernel has solved, and the result tells
+        it that none is left. They go in batches, since the losses at every step of
+        every order are held at once.
+        """
         n_orders = 2 * self.n_permutations * len(packed.weights)
         cells_per_row = n_orders * packed.model.n_players
         for part in slices(len(indices), items_that_fit(cells_per_row, SCRATCH_CELLS)):

@@ -126,13 +126,23 @@ class LinearSolver(SummandSolver):
     def add_background(
         self, inputs: list[Matrix], weights: Floats, threads: int
     ) -> list[Floats]:
-        """Add some background rows to the weighted mean, and give their scores."""
+        """Add some background rows to the weighted mean, and give their scores.
+
+        The mean is all that linear SHAP needs of the background. `weights` sum to 1
+        over all its blocks. `inputs` and the result are lists with an item for each
+        reader, and this summand has one. The job checks the scores against the model.
+        `threads` is unused, and is there for the solvers of trees.
+        """
         (Z,) = inputs
         self._background_mean += Z.T @ weights
         return [self._reader.scores(Z)]
 
     def estimate_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time for `n_rows`, to pace the work by."""
+        """A rough guess at the time for `n_rows`, to pace the work by.
+
+        The job adds it to the guesses of the other summands' solvers, to size its
+        blocks and to forecast the run's time.
+        """
         return _SECONDS_PER_VALUE * n_rows * self._n_players
 
     def values(

@@ -319,7 +319,13 @@ class NonAdditiveSolver(SummandSolver):
     # The forecast of a run's time.
 
     def estimate_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time for `n_rows`, at worst, to pace the work by."""
+        """A rough guess at the time for `n_rows`, at worst, to pace the work by.
+
+        The job sizes its blocks and forecasts the run's time by it. Unless some kernel
+        solves every row, any row may go to the slow general solver, so all are counted
+        as if they did. Otherwise the time is that of the kernel's terms, and of the
+        masked rows that the joint features send through the pipeline.
+        """
         if not any(kernel.solves_every_row for kernel in self._kernels):
             return n_rows * _SECONDS_PER_GAME
         n_masked_rows = len(self._joint.coalitions) * len(self._weights)

@@ -106,7 +106,12 @@ class ModelReading:
         return StepOutputs(table).inputs(self.readers)
 
     def evaluate(self, table: Native) -> Evaluation:
-        """The readers' inputs and the model's answers, from one run of the steps."""
+        """The readers' inputs and the model's answers, from one run of the steps.
+
+        The job calls it on each block of real rows, and on the masked rows of a check.
+        The solvers work from the inputs, and `require_agreement` compares the two. The
+        pipeline's steps may be slow, which is why both share one run of them.
+        """
         step_outputs = StepOutputs(table)
         transformed = step_outputs(tuple(self.predictor.steps))
         if not self.is_bare:  # It may overwrite the table, which the readers need next.
@@ -122,9 +127,13 @@ class ModelReading:
     ) -> Floats:
         """Raise `UnsupportedModel` unless our reading gives the model's own answers.
 
-        `rows` gives the message a row's label, and is None for masked rows. `scores`
-        has each reader's scores, if they are known already. Returns the rounding error
-        that was allowed, which broadcasts to (rows, outputs).
+        `evaluation` is what `evaluate` gave for a table. `rows` gives the message a
+        row's label, and is None for masked rows. The job passes each reader's `scores`
+        for the background, since its solvers have computed them already.
+
+        Returns the rounding error that was allowed, which broadcasts to (rows,
+        outputs). The job allows it again when it checks that a row's values add up to
+        its answer.
         """
         readers_and_inputs = list(zip(self.readers, evaluation.inputs, strict=True))
         if scores is None:
@@ -163,6 +172,10 @@ class ModelReading:
         The rounding `margin` of trees grows with their largest leaves, even for a row
         that reaches none. Calling a 64-bit model then gives more digits than we can.
         `values` is (rows, entries, outputs), and `answers` is (rows, outputs).
+
+        The job calls it on each solved block, and the error makes it give way to a
+        method that calls the model. Linear and 32-bit models are exempt, since calling
+        them would be no more precise.
         """
         if not self.has_trees or any(map(works_in_32_bits, self.readers)):
             return

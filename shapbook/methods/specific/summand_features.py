@@ -109,6 +109,10 @@ class SummandFeatures:
 
         Sparse tables have very many columns, of which trees use few, and the kernels'
         work grows with the players.
+
+        So the solver calls it for sparse rows, before it builds anything on
+        `player_sets`. It uses the result to put the values back among all the players,
+        with 0 for the rest.
         """
         used = np.union1d(list(chain(*self.player_sets)), [0]).astype(np.intp)
         new_number = {player: i for i, player in enumerate(used.tolist())}
@@ -156,7 +160,14 @@ class JointVersions:
     def compute(
         self, rows: Inputs, summand: Summand, features: SummandFeatures
     ) -> Floats:
-        """The versions for explained `rows`: (rows, versions, background rows)."""
+        """The versions for explained `rows`: (rows, versions, background rows).
+
+        The solver calls it for each block of rows, and its kernels look up a joint
+        feature here whenever a coalition has only some of its players. The masked rows
+        go through the steps of the `summand`'s readers, and `features` turns the result
+        into features. With no joint features there are no versions, and the steps are
+        not run.
+        """
         problem = summand.problem
         n_background = len(problem.background.rows)
         n_coalitions = len(self.coalitions)

@@ -81,7 +81,12 @@ class SummandWorths:
         return scores
 
     def finish_background(self) -> None:
-        """Set `background_scores` (rows, scores), and `n_outputs`: a worth's length."""
+        """Set `background_scores` (rows, scores), and `n_outputs`: a worth's length.
+
+        The solver calls it once, after the last `add_background`. It gets the empty
+        coalition's worths from those scores, and sizes its results by `n_outputs`. A
+        loss is one number, however many outputs the model has.
+        """
         self.background_scores = np.vstack(self._score_blocks)
         self._score_blocks = []
         n_model_outputs = self._outputs(self.background_scores).shape[1]
@@ -93,6 +98,10 @@ class SummandWorths:
         A masked row takes its values from a row and a background row, so it may have
         the rounding of both. A link that is not known to be smooth may be the user's
         own, and must also be shown to treat each row by itself.
+
+        The solver calls it before it asks for any worth of those rows. The decision
+        holds for every `__call__` until the next block, and spares the others the
+        check's cost.
         """
         part = self._summand.part
         rounding = self._max_rounding(inputs) + self._background_rounding
@@ -109,6 +118,10 @@ class SummandWorths:
 
         `get_positions` gives the explained row's position in X: one for all the scores,
         or one for each. It is called only for a loss, which needs that row's target.
+
+        The solver and its compiled loops call it with the `scores` (masked rows,
+        scores) that they have added up. The positions come from a function because
+        listing one for each masked row takes time.
         """
         problem = self._summand.problem
         positions = get_positions() if problem.loss else np.zeros(0, np.intp)

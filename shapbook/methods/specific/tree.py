@@ -259,7 +259,11 @@ class TreeSolver(SummandSolver):
     ) -> list[Floats]:
         """Take in a block of background rows, and give their scores.
 
-        The shallow trees count the rows for their tables, and score them on the way.
+        `inputs` and the result are lists with an item for each reader, and this summand
+        has one. The shallow trees count the rows for their tables, and score them on
+        the way. Deep trees need the rows again for every block of explained rows, so
+        they are kept if the background is small enough. With a `tol`, the scores are
+        kept to guide the sampling.
         """
         Z = inputs[0].T
         scores = predict(self._model, Z, threads, only=self._is_deep)
@@ -272,7 +276,12 @@ class TreeSolver(SummandSolver):
         return [scores]
 
     def finish_background(self, threads: int) -> None:
-        """Turn the shallow trees' counts into their tables of values."""
+        """Turn the shallow trees' counts into their tables of values.
+
+        The job calls it once, after the last `add_background`, since a table depends on
+        the counts of the whole background. An explained row then only looks its values
+        up. Deep trees have no tables, and need nothing here.
+        """
         if self._shallow:
             self._shallow.fill(threads)
 
@@ -383,7 +392,12 @@ class TreeSolver(SummandSolver):
         return self._deep.cost(n_rows, len(self._background.rows))
 
     def estimate_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time for `n_rows`. Deep trees take nearly all of it."""
+        """A rough guess at the time for `n_rows`. Deep trees take nearly all of it.
+
+        The job sizes its blocks and forecasts the run's time by it. So if there are
+        deep trees to solve against a background, only they are counted. Otherwise every
+        row costs the same, as `_make_kernels` has guessed.
+        """
         if self._deep:
             return self._deep_seconds(n_rows, sampled=bool(self._tol))
         return n_rows * self._seconds_per_row
@@ -391,7 +405,10 @@ class TreeSolver(SummandSolver):
     def speed_advice(self, n_rows: int) -> str | None:
         """How another `tol` would make blocks of `n_rows` quicker, if it would.
 
-        Many rows share the work on the whole background, so a sample may be slower.
+        Many rows share the work on the whole background, so a sample may be slower. The
+        job puts the phrase into the message that forecasts a long run. None means that
+        there is nothing to suggest, as when there are no deep trees, or the background
+        is too small to sample.
         """
         if not self._may_sample:
             return None
