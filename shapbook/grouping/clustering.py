@@ -356,6 +356,9 @@ def cluster_players(frame: pd.DataFrame, player_of: Sequence[int] | Array) -> An
     This is `hierarchy="auto"`. `player_of[j]` is the player that column j belongs to.
     Two players are as close as their closest two columns. The cost of Owen values
     doubles with each level, so the tree is balanced wherever the data allows.
+
+    `frame` holds the background rows. The caller computes Owen values under the result,
+    so that related players arrive together.
     """
     by_player = np.argsort(player_of, kind="stable")
     _, starts = np.unique(np.asarray(player_of)[by_player], return_index=True)

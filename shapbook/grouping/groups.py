@@ -36,7 +36,12 @@ class Players(NamedTuple):
 
 
 def read_groups(groups: Groups | None, columns: Sequence[Name]) -> Players:
-    """Check the user's `groups` against a table's `columns`, and list the players."""
+    """Check the user's `groups` against a table's `columns`, and list the players.
+
+    It is called as a problem is set up. The solvers then see only the players, and
+    `player_of` turns a coalition of players into the columns to keep. With no `groups`,
+    each column is a player.
+    """
     if groups is not None and not isinstance(groups, Mapping):
         raise TypeError("groups must be a dict, such as {'place': ['land', 'city']}.")
     members = {}
@@ -115,6 +120,9 @@ def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
     """Reduce `rows` to one column for each player, to show beside the SHAP values.
 
     A column outside any group is kept as it is. A group's columns become one label.
+
+    The result becomes an explanation's `data`, which must have the same columns as its
+    values. `rows` are explained rows, and `players` comes from `read_groups`.
     """
     if not players.groups:
         return rows

@@ -52,9 +52,13 @@ class Index(ABC):
     def bound(
         self, players: Sequence[Name], cluster: Callable[[], Hierarchy]
     ) -> "Index":
-        """This index for numbered `players`, if it was written in terms of their names.
+        """Return this index, ready for a problem whose `players` are now known.
 
-        `cluster` finds a hierarchy from the background, for an index that wants one.
+        It is called once, as the problem is set up, with the players' names in the
+        solvers' order. Owen values then turn the names in the user's hierarchy into
+        positions, or call `cluster` to find a hierarchy from the background. That is a
+        function so that no other index pays for clustering. The default needs neither
+        argument.
         """
         return self
 
@@ -65,7 +69,9 @@ class Index(ABC):
     def exact_cost(self, differs: Bools) -> float:
         """How many worths all the games need, besides the empty and the full one.
 
-        It is compared with the budget, to choose between exact values and sampling.
+        The caller compares this with the budget, and samples if exact values do not
+        fit. The empty and the full coalition are not counted, since their worths are
+        the predictions for the background row and the explained row, which are known.
         """
 
     @abstractmethod
@@ -79,7 +85,8 @@ class Index(ABC):
     def n_entries(self, n_players: int) -> int:
         """How many numbers one game has for each output.
 
-        Solvers size their arrays by it.
+        Solvers allocate their result with this many entries. By default there is one
+        value for each player. Interactions add the pairs and the main effects.
         """
         return n_players
 
@@ -88,25 +95,30 @@ class Index(ABC):
     ) -> tuple[Ints, Floats]:
         """Extend a formula from the players' values to all the entries.
 
-        `players` (games, d) and `coefficients` (coalitions, d) each get one more column
-        for each further entry. `present` (coalitions, d) holds the coalitions.
+        The exact solver calls this for each batch of coalitions, `present` (coalitions,
+        d), of games in which d of the `n_players` are not dummies. It multiplies the
+        worths by `coefficients` (coalitions, d), and adds the sums to the entries that
+        `players` (games, d) names.
 
-        The exact solver thus gets interactions from the same worths as the values. By
-        default there are no further entries.
+        Interactions append a column to both arrays for each pair, and so come from the
+        same worths as the values. The default returns both unchanged.
         """
         return players, coefficients
 
     def fill_derived_entries(self, entries: Floats, n_players: int) -> None:
         """Fill in the `entries` (games, entries, outputs) that follow from others.
 
-        The exact solver calls it last. Only interactions have any: the main effects.
+        The exact solver calls this last, and it writes in place. Only interactions have
+        such entries: a main effect is a player's value less its pairs. So the default
+        does nothing.
         """
         return None
 
     def pair_entries(self, n_players: int) -> Ints | None:
         """Where TreeSHAP writes each pair of players: entries, as (players, players).
 
-        None tells the tree algorithms to skip interactions.
+        The tree methods ask for this table as they prepare, and pass it to their
+        compiled loops. The default is None, which tells them to skip interactions.
         """
         return None
 
@@ -128,25 +140,36 @@ class Index(ABC):
     def random_permutations(self, n_players: int, count: int, rng: Rng) -> Ints:
         """Sample the orders over which the index averages: (count, players).
 
-        Each is also used in reverse, so a reversed order must be just as likely.
+        The permutation sampler averages the marginal contributions along these, so
+        their distribution decides which index it estimates. It also walks each order in
+        reverse, so a reversed order must be just as likely.
         """
 
     def n_unknowns(self, n_players: Ints) -> Ints:
         """How many coefficients a regression must fit, for games of these sizes.
 
-        The regression samplers draw coalitions in proportion to it.
+        A regression sampler, such as Kernel SHAP, calls this as it plans, and gives
+        each game a number of coalitions in proportion to the result. By default there
+        is a coefficient for each player. Interactions have one for each pair.
         """
         return n_players
 
     def rows_per_sample(self, n_players: int, rows_per_worth: int) -> int:
         """The model rows of one sample: here, a permutation and its reverse.
 
-        The default budget is a multiple of it.
+        If the user gives no budget, the default is a number of samples times this. Each
+        of the two permutations passes `n_players` + 1 coalitions, and one worth costs
+        `rows_per_worth` model rows: more than 1 if a masker averages over several
+        draws.
         """
         return 2 * (n_players + 1) * rows_per_worth
 
     def small_budget(self, n_players: int) -> int:
-        """A budget that still gives a rough estimate, to suggest for a slow run."""
+        """A budget that still gives a rough estimate, to suggest for a slow run.
+
+        The warning that a run will take long quotes this as a `budget=` to try. It is
+        enough for about 16 permutations and their reverses.
+        """
         return 32 * n_players
 
     # The result.
@@ -154,7 +177,9 @@ class Index(ABC):
     def details(self, players: Sequence[Name]) -> Details:
         """What an explanation's `details` should record of this index.
 
-        By default nothing. Owen values record their hierarchy.
+        These are merged into the result's `details` when it is built. Owen values
+        record their hierarchy, and need the names in `players` to write it. The default
+        records nothing.
         """
         return Details()
 
@@ -177,10 +202,13 @@ class Index(ABC):
     ) -> Iterator[tuple[str, slice, Floats]]:
         """Turn some rows' `entries` into those arrays, with the players in `order`.
 
-        It yields an array's name, a slice of the rows, and the array's values for them.
+        The code that collects a result calls this whenever some rows are solved.
+        `entries` and their `stderr` (None if exact) are (rows, entries, outputs), and
+        `order` puts the solvers' players in the user's order.
 
-        The caller writes them into the result as rows are solved. By default there are
-        none.
+        Each item is a name from `extra_shapes`, a slice of these rows, and the numbers
+        to write there. It is an iterator so that large arrays can be made a few rows at
+        a time. The default has no extra arrays, and yields nothing.
         """
         return iter(())
 
@@ -195,7 +223,9 @@ class Index(ABC):
     def explanation_in(self, result: Result) -> Explanation:
         """The players' values in a `result`.
 
-        The final checks, such as that the values add up, can then read any result.
+        The checks at the end of a run, such as that the values add up, read only an
+        `Explanation`, and get it from here. By default the result is one already.
+        Interactions take out the one that they wrap.
         """
         assert isinstance(result, Explanation)
         return result

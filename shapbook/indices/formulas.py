@@ -50,10 +50,12 @@ _MAX_CACHED_COEFFICIENTS = 2**13
 def owen_formula(hierarchy: Hierarchy) -> Formula:
     """The formula of the Owen values under a `hierarchy` of the players 0 to d - 1.
 
-    A hierarchy with no nesting gives the Shapley values. A small formula holds its
-    terms as one batch. A large one generates them anew for each use.
+    The Shapley and Owen indices get their formulas here, for the exact solver. A
+    hierarchy with no nesting gives the Shapley values. The result is cached, since the
+    same few shapes recur for every explained row.
 
-    It is cached, since the same few shapes recur for every explained row.
+    A small formula holds its terms as one batch. A large one would take too much memory
+    in the cache, so it generates them anew for each use.
     """
     n_players = len(leaves(hierarchy))
     full_coefficients = shares(hierarchy, n_players)

@@ -95,7 +95,11 @@ class InteractionValues(SymmetricIndex):
     max_default_rows = 2**19
 
     def n_entries(self, n_players: int) -> int:
-        """The length of a solver's result: Shapley values, pairs and main effects."""
+        """The length of a solver's result: Shapley values, pairs and main effects.
+
+        Solvers allocate their arrays by it. It is p + p (p - 1) / 2 + p, where plain
+        Shapley values need only p.
+        """
         return n_players * (n_players + 3) // 2
 
     def with_extra_entries(
@@ -103,8 +107,11 @@ class InteractionValues(SymmetricIndex):
     ) -> tuple[Ints, Floats]:
         """Append a column for each pair: its entry, and its coefficients.
 
-        The exact solver's formula for Shapley values then gives the pairs too.
-        `players` is (games, d), and `present` and `coefficients` are (coalitions, d).
+        The exact solver calls this for each batch of coalitions, `present` (coalitions,
+        d), of games in which d of the `n_players` are not dummies. It multiplies the
+        worths by `coefficients` (coalitions, d), and adds the sums to the entries that
+        `players` (games, d) names. With the new columns, the worths that give the
+        Shapley values give the pairs too.
         """
         first, second = np.triu_indices(present.shape[1], 1)
         pairs = pair_entries(n_players)[players[:, first], players[:, second]]
@@ -115,6 +122,8 @@ class InteractionValues(SymmetricIndex):
         """Set the main effects, which are still 0, to what the pairs leave over.
 
         The exact solver calls it last, as its formula gives only the values and pairs.
+
+        `entries` has the shape (games, entries, outputs), and is changed in place.
         """
         matrices = entries[:, pair_entries(n_players)]
         entries[:, -n_players:] = entries[:, :n_players] - matrices.sum(axis=2)
@@ -137,34 +146,38 @@ class InteractionValues(SymmetricIndex):
         return np.concatenate([in_values, in_pairs, in_main_effects])
 
     def n_unknowns(self, n_players: Ints) -> Ints:
-        """The regression has a coefficient for each pair.
+        """Count the pairs in games of these sizes, as each is a coefficient to fit.
 
-        The sampler draws coalitions in proportion to that number.
+        Sampled interactions come from a regression on the worths. As it plans, the
+        sampler gives each game a number of coalitions in proportion to this count.
         """
         return n_players * (n_players - 1) // 2
 
     def rows_per_sample(self, n_players: int, rows_per_worth: int) -> int:
         """The model rows of one sample, which here is one regression.
 
-        That is about three coalitions for each pair of players. The default budget is a
-        multiple of it.
+        A regression needs about three coalitions for each pair of players, and each
+        coalition costs `rows_per_worth` model rows. If the user gives no budget, the
+        default is a number of samples times this.
         """
         return 3 * n_players * (n_players + 1) * rows_per_worth // 2
 
     def small_budget(self, n_players: int) -> int:
         """A budget for a rough estimate, to suggest to the user of a slow run.
 
-        It is eight times the least that can work, which is p (p + 1).
+        The warning that a run will take long quotes this as a `budget=` to try. It is
+        eight times the least with which the pairs can be fitted, which is p (p + 1).
         """
         return 8 * n_players * (n_players + 1)
 
     def extra_shapes(
         self, n_players: int, n_outputs: int
     ) -> dict[str, tuple[int, ...]]:
-        """A matrix for each row, and one of standard errors.
+        """The name and one row's shape of each array that interactions add to a result.
 
-        These shapes are used to check that the result fits in memory, and to allocate
-        it.
+        Each row has a matrix of interactions, and one of their standard errors. Before
+        a run, the caller checks by these shapes that the result fits in memory, and
+        allocates the arrays. `extra_arrays` then gives their contents.
         """
         matrix = (n_players, n_players, n_outputs)
         return {"matrices": matrix, "matrix_stderr": matrix}
@@ -178,8 +191,11 @@ class InteractionValues(SymmetricIndex):
     ) -> Iterator[tuple[str, slice, Floats]]:
         """Unfold the entries into matrices, a few rows at a time to stay in cache.
 
-        It yields the name of a result's array, a slice of the rows, and the numbers to
-        write there, with the players in `order`.
+        The code that collects a result calls this whenever some rows are solved.
+        `entries` and their `stderr` (None if exact) are (rows, entries, outputs), and
+        `order` puts the solvers' players in the user's order. Each item is a name from
+        `extra_shapes`, a slice of these rows, and the numbers that the caller writes
+        there.
         """
         places = pair_entries(n_players)[order][:, order]
         rows_at_once = items_that_fit(places.size * entries.shape[2], CACHE_CELLS)
@@ -195,7 +211,11 @@ class InteractionValues(SymmetricIndex):
         return Interactions(arrays["matrices"], explanation, arrays["matrix_stderr"])
 
     def explanation_in(self, result: Result) -> Explanation:
-        """The Shapley values that the matrices split, for a run's final checks."""
+        """Return the plain Shapley values that the matrices of `result` split.
+
+        The checks at the end of a run, such as that the values add up to the
+        prediction, read only an `Explanation`, and get it from here.
+        """
         assert isinstance(result, Interactions)
         return result.explanation()
 

@@ -86,8 +86,10 @@ class OwenValues(Index):
     ) -> "OwenValues":
         """These Owen values, with a hierarchy of the positions of `players`.
 
-        The user's names can be checked only once the players are known. For "auto",
-        `cluster` finds the hierarchy from the background.
+        It is called once, as a problem is set up: only then are the players' names
+        known, and can those in the user's hierarchy be checked. For "auto", `cluster`
+        finds the hierarchy from the background. It is a function so that clustering
+        runs only in that case.
         """
         if isinstance(self.unions, str) and self.unions == "auto":
             hierarchy = read_hierarchy([cluster()], range(len(players)), "hierarchy")
@@ -96,10 +98,11 @@ class OwenValues(Index):
         return OwenValues(self.unions, hierarchy)
 
     def exact_cost(self, differs: Bools) -> float:
-        """The coalitions that split at most one union at each level, over all games.
+        """Count the coalitions that exact Owen values need, summed over all games.
 
-        Their number is compared with the budget, to choose between exact values and
-        sampling.
+        Only those that split at most one union at each level matter, which are far
+        fewer than all. The caller compares the count with the budget of model rows, and
+        samples if exact values do not fit.
         """
         return float(count_coalitions(self.hierarchy, differs).sum())
 
@@ -130,14 +133,25 @@ class OwenValues(Index):
         """Random orders that keep each union's members together: (count, players).
 
         With these, permutation sampling estimates Owen values and not Shapley values.
+        `bound` must have been called first, to number the hierarchy. That holds all the
+        players, so `n_players`, which other indices need, is unused.
         """
         return random_orders(self.hierarchy, count, rng)
 
     def details(self, players: Sequence[Name]) -> Details:
-        """The hierarchy by name, since a user who asked for "auto" has not seen it."""
+        """Give the hierarchy with the names in `players`, for the result's `details`.
+
+        Owen values depend on the hierarchy, and a user who asked for "auto" has no
+        other way to see which one was used.
+        """
         return Details(hierarchy=_with_names(self.hierarchy, players))
 
 
 def index_for(hierarchy: object) -> Index:
-    """The index that the option `hierarchy=` asks for."""
+    """The index that the option `hierarchy=` asks for.
+
+    Each entry point calls this with the user's option, and passes the result on to the
+    solvers. No hierarchy means Shapley values. Any other value is stored unchecked,
+    until `OwenValues.bound` can compare it with the players.
+    """
     return SHAPLEY_VALUES if hierarchy is None else OwenValues(hierarchy)

@@ -27,7 +27,10 @@ _MAX_COUNTED_PLAYERS = 200
 def count_worths(game_sizes: Ints) -> float:
     """How many worths exact Shapley values need, for games of these sizes in all.
 
-    The empty and the full coalition are not counted, since their worths are known.
+    A game of d players has 2 ** d coalitions. Two are left out, the empty and the full
+    one, since their worths are the known predictions for the background row and the
+    explained row. Sizes are clipped at 1 so that a game with no players counts as 0,
+    and not as -1.
 
     The count is compared with the budget, to choose between exact values and sampling.
     """
@@ -40,9 +43,11 @@ class SymmetricIndex(Index):
     is_symmetric = True
 
     def exact_cost(self, differs: Bools) -> float:
-        """Every coalition of the players who differ, for each background row.
+        """Count the worths that exact values need, over all background rows' games.
 
-        Their number decides whether exact values fit the budget.
+        A game in which d players differ needs 2 ** d - 2, since the worths of the empty
+        and the full coalition are known already. The caller compares the sum with the
+        budget of model rows, and samples if exact values do not fit.
         """
         return count_worths(differs.sum(axis=1))
 

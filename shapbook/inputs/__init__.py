@@ -76,15 +76,30 @@ class Inputs(ABC):
 
     @abstractmethod
     def __getitem__(self, which: slice | Ints) -> Self:
-        """Some of these rows, by position."""
+        """Some of these rows, by position.
+
+        The algorithms use this to work through rows in batches, and to pick out the
+        rows that a check should try. The result is of the same kind, and so can be
+        masked or sent to the model in turn.
+        """
 
     @abstractmethod
     def __add__(self, other: Self) -> Self:
-        """These rows, and then `other` ones like them."""
+        """Stack these rows on top of `other` rows with the same columns and dtypes.
+
+        This joins explained rows and background rows, to make one pool from which
+        masked rows take their cells, or to run both through a pipeline's steps in one
+        call.
+        """
 
     @abstractmethod
     def native(self) -> Native:
-        """The rows as the model takes them. The two may share memory."""
+        """The rows as the model takes them. The two may share memory.
+
+        It is called just before real, unmasked rows go to the model or to a pipeline's
+        steps. The result is a pandas or polars table, an array, a tensor, a sparse
+        matrix, or a batch of texts or images.
+        """
 
     @abstractmethod
     def holding(self, frame: pd.DataFrame) -> Self:
@@ -98,8 +113,11 @@ class Inputs(ABC):
     def is_like(self, other: Self, any_types: bool) -> bool:
         """Whether both reach the model as one kind of table, with the same dtypes.
 
-        With `any_types`, a subclass may let the dtypes differ. This tells whether work
-        that was prepared for one set of rows can be reused for the other.
+        An explainer asks this of new rows and the background of a job that it has
+        prepared. If they are alike it reuses the job, and otherwise it prepares
+        another. It passes `any_types=True` if that job works whatever the dtypes, and a
+        subclass may then let them differ. Checks that ask whether a cast changed any
+        dtype pass False.
         """
 
     @abstractmethod
@@ -112,7 +130,13 @@ class Inputs(ABC):
 
     @abstractmethod
     def masked_row_builder(self, background_rows: Self) -> MaskedRowBuilder:
-        """What builds masked rows from these rows and `background_rows` like them."""
+        """Make the function that builds masked rows from these and `background_rows`.
+
+        These are the explained rows, and both have the same columns and dtypes. A
+        method calls this once, and then the function for each batch that it sends to
+        the model. So work that all batches share, such as stacking the two tables, is
+        done only once.
+        """
 
     def row_codes(self) -> Ints:
         """Number the distinct rows in order of appearance. Equal rows share a code.
@@ -131,25 +155,30 @@ class Inputs(ABC):
     def cells_per_row(self, n_columns: int) -> int:
         """The memory that one row counts for in a batch, if it has `n_columns`.
 
-        Batches for the model are sized by this. A dense row counts one cell for each
-        column, and sparse rows override this to count for less.
+        Callers divide a limit on cells by this, to get the number of rows in one batch.
+        They pass `n_columns` since a pipeline's steps may make the rows wider than they
+        are here. A dense row counts one cell for each column. Sparse rows override this
+        to count for less.
         """
         return n_columns
 
     def seed_values(self, column_order: Sequence[int]) -> Iterable[Iterable[object]]:
         """For each row, the values from which its random numbers are seeded.
 
-        A row thus gets the same estimate whichever rows are explained with it.
-        `column_order` sorts the columns by name, so that their order does not matter
-        either.
+        The caller hashes them with the user's seed, to make that row's generator. A row
+        thus gets the same estimate whichever rows are explained with it. `column_order`
+        holds the columns' positions sorted by name, so that the order of the user's
+        columns does not matter either.
         """
         return [*self.frame.to_numpy(dtype=object)[:, column_order]]
 
     def binned(self, columns: Ints, n_bins: int) -> Array | None:
         """The bin of each value in `columns`, with shape (rows, columns).
 
-        A sampler that cannot visit every background row extrapolates from the rows in
-        the same bin. A subclass whose values are no guide to that returns None.
+        It is called on the background rows, with the positions of the columns that are
+        players by themselves. A sampler that cannot visit every background row
+        extrapolates from the rows in the same bin. A subclass whose values are no guide
+        to that returns None, and the sampler then does without bins.
         """
         bins = np.zeros((len(self), len(columns)), np.uint8)
         for j, (_, column) in enumerate(self.frame.iloc[:, columns].items()):
@@ -175,7 +204,13 @@ class Inputs(ABC):
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
         """The rows as DataFrames, for the feature values that a result shows.
 
-        If `in_blocks`, a subclass may yield a few rows at a time, so that wide sparse
-        rows are never all dense at once. A dense table is always one frame.
+        The caller passes `in_blocks=True` if the user has grouped columns. It then
+        narrows each frame to one column for each group before it joins the frames, so
+        wide sparse rows that come a block at a time are never all dense at once.
+        Without groups nothing is narrowed, blocks would save nothing, and it passes
+        False.
+
+        This default is for rows that are dense already, so it ignores `in_blocks` and
+        yields one frame.
         """
         yield self.frame

@@ -120,6 +120,9 @@ def channel_axis(
 
     The surest evidence is tried first. `regions_shape` is that of the user's array of
     regions, or () if there is none. Raises, calling the image `name`, if nothing tells.
+
+    It is asked once for each image, which is then held with its channels last, so that
+    regions are cut across its height and width only.
     """
     shape = tuple(image.shape)
     axis = _obvious_axis(shape)
@@ -144,6 +147,9 @@ def is_one_image(images: Native, probe: ImageProbe) -> bool:
     The user may pass either, and both have three axes. Where the shape does not tell,
     the model is tried on both readings, since it seldom accepts both. Raises if it
     could still be either.
+
+    The reader of `explain_image`'s input then explains the array as a whole if True,
+    and each slice along its first axis if False.
     """
     shape = tuple(images.shape)
     if _obvious_axis(shape) == 2:

@@ -205,8 +205,9 @@ def bin_codes(column: pd.Series, n_bins: int) -> Ints:
     An ordered column with enough distinct values is cut at quantiles. In any other, the
     commonest values get a bin each, and the rest share one.
 
-    A sampler that cannot visit every background row extrapolates from the rows in the
-    same bin.
+    It is called on each column of the background. A sampler that cannot visit every
+    background row then extrapolates to the others from the visited rows in the same
+    bin.
     """
     ordered = is_ordered(column)
     codes, values = levels(column, ordered)

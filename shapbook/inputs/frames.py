@@ -56,7 +56,11 @@ def untensored(table: Native) -> Native:
 
 
 def count_rows(table: Native) -> int:
-    """The number of rows in any kind of batch. A sparse matrix has no `len`."""
+    """The number of rows in any kind of batch. A sparse matrix has no `len`.
+
+    Callers count the rows that they send to the model, to check or shape its answer,
+    which must have one prediction for each.
+    """
     return int(table.shape[0]) if is_sparse(table) else len(table)
 
 

@@ -124,7 +124,9 @@ def _needs_rounding(image: ImageArray, baseline: Array, probe: ImageProbe) -> bo
 def baseline_image(image: ImageArray, fill: Native, probe: ImageProbe) -> Array:
     """The image with every region replaced by `fill`, in its pixels' shape and dtype.
 
-    The result may be a read-only view.
+    It is made once for each explained image. A masked image then takes the pixels of
+    its absent regions from it. The result may be a read-only view, since a single
+    colour is broadcast and not copied.
     """
     shape = image.pixels.shape
     if not isinstance(fill, str):

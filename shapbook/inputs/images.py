@@ -137,7 +137,10 @@ def read_images(
 ) -> list[SegmentedInput]:
     """Check the arguments of `explain_image`, and cut each image into regions.
 
-    `probe` asks the model, where an image could be read in more than one way.
+    `explain_image` calls this first, so that a bad image is refused before any is
+    explained. It then explains each item of the result as a game of its own. `probe`
+    asks the model, where an image could be read in more than one way. With the default,
+    no model is asked, and shapes alone decide.
     """
     image_list = _list_of_images(images, probe)
     regions_by_image = _regions_by_image(regions, len(image_list))

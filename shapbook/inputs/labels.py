@@ -97,6 +97,9 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
 
     `by` is the name of a column, or a label for each row. The labels come sorted. Rows
     whose label is missing form a last cohort, so that none is lost.
+
+    `data` holds an explanation's feature values. The caller indexes the explanation
+    with each array of positions, to summarise or show the cohorts separately.
     """
     if pd.api.types.is_scalar(by) or isinstance(by, tuple):
         if by not in data.columns:
@@ -151,7 +154,12 @@ def _how_rows_differ(first: pd.DataFrame, second: pd.DataFrame) -> str | None:
 
 
 def require_same_rows(first: pd.DataFrame, second: pd.DataFrame) -> None:
-    """Raise unless two explanations' data are the same rows, as subtracting needs."""
+    """Raise unless two explanations' data are the same rows, as subtracting needs.
+
+    `a - b` calls this with the feature values of both explanations, in the same
+    columns. It then subtracts their SHAP values row by row, which would be meaningless
+    for different rows.
+    """
     difference = _how_rows_differ(first, second)
     if difference:
         raise ValueError(

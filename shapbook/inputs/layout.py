@@ -36,7 +36,11 @@ class Layout:
     tensor: tuple[Dtype, str] | None = None
 
     def native(self, frame: pd.DataFrame) -> Native:
-        """`frame` as the model's kind of table. The two may share memory."""
+        """`frame` as the model's kind of table. The two may share memory.
+
+        The library holds rows in pandas, and calls this on their way to the model,
+        which may refuse any other kind than the user's.
+        """
         if self.kind == "pandas":
             return frame
         if self.kind == "array":
@@ -82,8 +86,9 @@ class Layout:
     def cast_to_tensor_integers(self, background: pd.DataFrame) -> pd.DataFrame:
         """`background` in the dtype of an integer tensor, if that changes no value.
 
-        A model of token ids needs integers, even if the background came as floats.
-        For any other layout, `background` is returned as it is.
+        It is called as the background is matched to an X that came as a tensor. A model
+        of token ids needs integers, even if the background came as floats. For any
+        other layout, `background` is returned as it is.
         """
         if self.tensor is None or self.tensor[0].is_floating_point:
             return background
@@ -100,8 +105,10 @@ class Layout:
     def widened_for(self, background: pd.DataFrame) -> "Layout":
         """This layout, with floats wide enough for the integers in `background`.
 
-        Those may be codes of categories, and a float16 tensor would round 2049 to 2048.
-        Only the layout of a float tensor ever changes.
+        It is called as the background is matched to an X that came as a tensor, since
+        masked rows are sent in that tensor's dtype. The integers may be codes of
+        categories, and float16 would round 2049 to 2048. The caller adopts the wider
+        layout if the model takes it. Only the layout of a float tensor ever changes.
         """
         if self.tensor is None or not self.tensor[0].is_floating_point:
             return self
@@ -122,7 +129,11 @@ PANDAS = Layout("pandas")
 
 
 def layout_of(table: Native) -> Layout:
-    """The layout of a table as the user passed it. Dicts and Series count as pandas."""
+    """The layout of a table as the user passed it. Dicts and Series count as pandas.
+
+    It is recorded when X or the background is first read, before that becomes a
+    DataFrame, so that the model can later be given rows of the user's own kind.
+    """
     if package_of(table) == "polars":
         return Layout("polars", dict(table.schema))
     if is_tensor(table):

@@ -101,7 +101,12 @@ class _SingleDtypeBuilder:
     def __call__(
         self, row_indices: Ints, background_indices: Ints, present: Bools
     ) -> Native:
-        """The masked rows, as an array, a tensor or a pandas DataFrame."""
+        """The masked rows, as an array, a tensor or a pandas DataFrame.
+
+        A method calls this for each batch that it sends to the model. The top of the
+        module describes the arguments. Plain numbers are chosen by bit operations,
+        which are quicker, and anything else, such as objects, by `np.where`.
+        """
         rows = self._rows
         background_rows = self._background_rows
         if _fits_unsigned_integer(rows.dtype):
@@ -151,7 +156,12 @@ class _PandasBuilder:
     def __call__(
         self, row_indices: Ints, background_indices: Ints, present: Bools
     ) -> pd.DataFrame:
-        """The masked rows, with the columns and dtypes of the pool."""
+        """The masked rows, with the columns and dtypes of the pool.
+
+        A method calls this for each batch that it sends to the model. The top of the
+        module describes the arguments. Each column is taken by itself so that it keeps
+        its dtype, which one array for all would lose.
+        """
         indices_by_column = _pool_indices(
             row_indices, background_indices, present, self._n_explained
         )
@@ -174,7 +184,12 @@ class _PolarsBuilder:
     def __call__(
         self, row_indices: Ints, background_indices: Ints, present: Bools
     ) -> Native:
-        """The masked rows, as a polars DataFrame with the schema of the pool."""
+        """The masked rows, as a polars DataFrame with the schema of the pool.
+
+        A method calls this for each batch that it sends to the model. The top of the
+        module describes the arguments. The class is taken from the pool, so that this
+        module need not import polars, which is optional.
+        """
         indices_by_column = _pool_indices(
             row_indices, background_indices, present, self._n_explained
         )
@@ -188,6 +203,9 @@ def table_row_builder(
     """The quickest builder of masked rows for this `pool` and this `layout`.
 
     The first `n_explained` rows of `pool` are explained, and the rest are background.
+
+    A dense table calls this once, and a method then calls the builder for each batch
+    that it sends to the model. `layout` says which kind of table the model takes.
     """
     if layout.kind == "polars":
         return _PolarsBuilder(pool, n_explained, layout)

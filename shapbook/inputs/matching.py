@@ -35,6 +35,9 @@ def in_order(
 
     A column on one side only is an error, which calls the two sides `frame_name` and
     `columns_owner`, such as "X" and "the model".
+
+    X and the background are put in one order this way, the model's if it is known,
+    since all later code pairs their columns by position.
     """
     current: list[Name] = list(frame.columns.tolist())
     wanted = columns.tolist() if isinstance(columns, pd.Index) else list(columns)
@@ -65,8 +68,13 @@ def read_columns(
 ) -> list[Name]:
     """The columns that a user's `argument` lists, such as the members of a group.
 
-    It may be one name or a collection of names. Raises, calling it `name`, if it has
-    fewer than `least`, or one twice, or one that is not among `columns`.
+    The options that name columns (groups, linked sets, `discrete`) are all read here.
+    `argument` may be one name or a collection of names. Raises, calling it `name`, if
+    it has fewer than `least`, or one twice, or one that is not among `columns`. `least`
+    is 0 for an option that may be empty.
+
+    The result keeps the user's order. A set has none, so its members come in the order
+    of `columns`.
     """
     # A name may be equal to a column's and yet differ from it, as 1.0 does from 1.
     spelling_of = {column: column for column in columns}
@@ -279,6 +287,10 @@ def harmonise(
 
     Both have the same columns, in one order. The dtypes of `rows` are preferred, unless
     they are `untyped`. If nothing needs a cast, the very same two frames come back.
+
+    It is called before masked rows are built from the two, since a masked column mixes
+    cells of both. `other` is the background or a masker's imputed rows, and errors call
+    it `other_name`.
     """
     dtype_pairs = zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
     # Two columns of objects may still hold different kinds of value.

@@ -99,7 +99,12 @@ def read_pixels(
 ) -> ImageArray:
     """The pixels of a PIL image, an array or a tensor. Errors call it `name`.
 
-    `find_channel_axis` is asked about an array or a tensor that has three axes.
+    Each explained image is read here, and so is a fill that is an image.
+    `find_channel_axis` is asked about an array or a tensor that has three axes, and
+    returns 0 or 2. The caller supplies it because the evidence differs: an explained
+    image goes by its shape and the model, and a fill by the image that it must fit.
+    `probe` serves only to check that converting a palette or one-bit image leaves the
+    model's answer unchanged.
     """
     if is_pil(image):
         if image.mode in ("1", "P", "PA"):

@@ -25,6 +25,10 @@ def grid(height: int, width: int, n_cells: int) -> Ints:
     """Cut an image into about `n_cells` nearly square cells, numbered row by row.
 
     Returns the number of each pixel's cell, in the shape (height, width).
+
+    `explain_image` uses this when its `regions` is a number, as by default, and each
+    cell becomes a player. The count is approximate, since exactly 13 cells, say, could
+    only be thin strips.
     """
 
     def misfit(shape: tuple[int, int]) -> float:
@@ -54,6 +58,9 @@ def blurred(pixels: Array) -> Floats:
 
     Three running means in a row come close to a Gaussian blur, at a cost that does not
     grow with the window.
+
+    This is `fill="blur"`: `explain_image` makes it once for each image, and shows it in
+    the absent regions.
     """
     from scipy.ndimage import uniform_filter
 

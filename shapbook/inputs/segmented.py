@@ -32,7 +32,11 @@ MAX_SEGMENTS = 10_000
 
 
 def require_few_segments(n_segments: int, name: str) -> None:
-    """Raise if the text or image called `name` has too many segments to explain."""
+    """Raise if the text or image called `name` has too many segments to explain.
+
+    The readers of texts and of images call this as soon as they have cut one up, so
+    that the user gets an error at once, and not a run that would hardly end.
+    """
     if n_segments > MAX_SEGMENTS:
         raise ValueError(
             f"{name} has more than {MAX_SEGMENTS:,} segments. Cut it into larger ones."
@@ -79,15 +83,26 @@ class SegmentedRows(Inputs):
         return len(self.kept)
 
     def __getitem__(self, which: slice | Ints) -> "SegmentedRows":
-        """Some of the versions."""
+        """Select some of the versions by position, as one selects a table's rows.
+
+        The algorithms send rows to the model in batches, and take each batch this way.
+        """
         return SegmentedRows(self.segmented, self.kept[which])
 
     def __add__(self, other: "SegmentedRows") -> "SegmentedRows":
-        """These versions, and then `other` versions of the same text or image."""
+        """These versions, and then `other` versions of the same text or image.
+
+        `Inputs` requires this, for code that stacks the explained rows on the
+        background rows. Only the flags are stacked, and no text or image is built.
+        """
         return SegmentedRows(self.segmented, np.vstack([self.kept, other.kept]))
 
     def native(self) -> Native:
-        """The versions as the model takes them: a batch of real texts or images."""
+        """The versions as the model takes them: a batch of real texts or images.
+
+        It is called just before a model call, as for the prediction of the whole input,
+        or for the base value, which is that of the version with no segment kept.
+        """
         return self.segmented.build(self.kept)
 
     @property
@@ -103,27 +118,39 @@ class SegmentedRows(Inputs):
     def holding(self, frame: pd.DataFrame) -> "SegmentedRows":
         """The versions that keep the segments that are not missing in `frame`.
 
-        This is the inverse of `frame`.
+        This is the inverse of the property `frame`. `Inputs` requires it, so that code
+        which edits rows as a DataFrame can turn them back into rows that the model
+        takes.
         """
         return SegmentedRows(self.segmented, frame.notna().to_numpy())
 
     def is_like(self, other: "SegmentedRows", any_types: bool) -> bool:
         """Whether both are versions of the very same text or image.
 
-        Only then can work that was prepared for one be reused for the other. There are
-        no dtypes here, so `any_types` is ignored.
+        The engine asks this before it reuses a prepared job for other rows. Each text
+        or image has its own players and background, so no job can serve two.
+        `any_types` lets the dtypes of two tables differ, and is ignored, as there are
+        none here.
         """
         return self.segmented is other.segmented
 
     def codes(self) -> Array:
         """A code for each segment of each version, equal where the model sees the same.
 
-        A segment that equals its fill has one code, kept or not, and so is a dummy.
+        The algorithms compare the explained row's codes with the background row's, and
+        skip as dummies the segments where they are equal. The code is True only for a
+        kept segment that differs from its fill, so one that equals its fill is False in
+        both.
         """
         return self.kept & self.segmented.differs
 
     def binned(self, columns: Ints, n_bins: int) -> None:
-        """No bins: they serve to sample background rows, and there is only one."""
+        """Return None, which tells the sampler to do without bins.
+
+        For a table, a sampler sorts the values in `columns` into `n_bins` bins, to
+        extrapolate to the background rows that it has not visited. Here there is only
+        one background row, so both arguments are unused.
+        """
 
     def unusual_rows(self) -> UnusualRows:
         """No rows: a segment is kept or filled, and never missing or an outlier.
@@ -134,7 +161,13 @@ class SegmentedRows(Inputs):
         return NO_UNUSUAL_ROWS
 
     def masked_row_builder(self, background_rows: "SegmentedRows") -> MaskedRowBuilder:
-        """What builds a batch of masked texts or images for the model."""
+        """What builds a batch of masked texts or images for the model.
+
+        A method calls this once on the explained row, with the one background row that
+        keeps nothing. It then calls the resulting function for each batch of
+        coalitions. For each masked item, that takes the index of an explained row and
+        of a background row, and a row of `present` (items, segments).
+        """
 
         def build_masked_rows(
             row_indices: Ints, background_indices: Ints, present: Bools

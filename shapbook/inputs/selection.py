@@ -72,9 +72,12 @@ def _positions_of_mask(mask: Any, labels: pd.Index, axis: str) -> Ints:
 
 
 def positions(key: Any, labels: pd.Index, axis: str) -> Ints:
-    """The positions among `labels` that `key` selects. They may count from the end.
+    """The positions among `labels` that `key` selects. Some may be negative.
 
-    `key` is a label, a position, a list of those, a slice or a boolean mask.
+    Indexing an explanation calls this once for each axis, and then indexes its arrays
+    with the result, where a negative position counts from the end. `key` is a label, a
+    position, a list of those, a slice or a boolean mask. Even a single key gives an
+    array: `is_several` tells the caller whether to keep the axis.
     """
     all_positions: Ints = np.arange(len(labels))
     if isinstance(key, slice):

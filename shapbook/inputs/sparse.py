@@ -33,11 +33,12 @@ from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
 def as_csr(table: Native, name: str) -> Matrix:
     """A CSR copy of a sparse matrix or a dense array, with each cell stored once.
 
-    One of SciPy's sparse arrays stays an array, and all else becomes a `csr_matrix`,
-    since `*` means different things for the two. Errors call the table `name`.
+    A sparse X or background passes through here when it is first read, and so does a
+    dense array that is paired with one. `Sparse` compares rows by their stored cells,
+    and so relies on this form. Errors call the table `name`.
 
-    The rest of this module compares rows by their stored cells, and so relies on that
-    form.
+    One of SciPy's sparse arrays stays an array, and all else becomes a `csr_matrix`,
+    since `*` means different things for the two, and the model may use it.
     """
     from scipy import sparse
 
@@ -144,31 +145,52 @@ class Sparse(Inputs):
         return len(self.positions)
 
     def __getitem__(self, which: slice | Ints) -> "Sparse":
-        """Some of the rows, which remember their positions in the user's X."""
+        """Some of the rows, which remember their positions in the user's X.
+
+        The algorithms take batches of rows this way. The positions label the rows in a
+        result, since a matrix has no index.
+        """
         selected = Sparse(self.matrix[which], self.columns)
         selected.positions = self.positions[which]
         return selected
 
     def __add__(self, other: "Sparse") -> "Sparse":
-        """These rows, and below them the `other` rows."""
+        """These rows, and below them the `other` rows.
+
+        This joins explained rows and background rows into one pool, from which masked
+        rows take their cells. The result keeps this matrix's class, which SciPy's
+        `vstack` may not.
+        """
         from scipy import sparse
 
         stacked = sparse.vstack([self.matrix, other.matrix], format="csr")
         return Sparse(type(self.matrix)(stacked), self.columns)
 
     def native(self) -> Native:
-        """The rows as the model takes them: the matrix itself."""
+        """The rows as the model takes them: the matrix itself.
+
+        It is called just before unmasked rows go to the model. A dense table must be
+        converted back to the user's kind here, but sparse rows are held in the model's
+        form already.
+        """
         return self.matrix
 
     def holding(self, frame: pd.DataFrame) -> "Sparse":
-        """The rows of a dense `frame` as such a matrix. Its zeros are not stored."""
+        """The rows of a dense `frame` as such a matrix. Its zeros are not stored.
+
+        Code that serves any kind of rows edits them as a DataFrame, to cast or reorder
+        them, say. It then calls this, so that the model gets them in the same form as
+        these.
+        """
         return Sparse(type(self.matrix)(frame.to_numpy()), self.columns)
 
     def is_like(self, other: "Sparse", any_types: bool) -> bool:
         """Whether both reach the model with the same class, width and dtype.
 
-        Only then can work that was prepared for one be reused for the other. A matrix
-        has one dtype, which must match even with `any_types`.
+        An explainer asks this of new rows and the background of a job that it has
+        prepared, and reuses the job only if they are alike. `any_types` says that the
+        job would accept other dtypes in a DataFrame's columns. It is ignored here: a
+        matrix has one dtype, which must always match.
         """
         if not isinstance(other, Sparse) or len(self.columns) != len(other.columns):
             return False
@@ -238,15 +260,23 @@ class Sparse(Inputs):
         return np.array(row_codes, np.intp)
 
     def masked_row_builder(self, background_rows: "Sparse") -> MaskedRowBuilder:
-        """What builds sparse masked rows from these rows and `background_rows`."""
+        """What builds sparse masked rows from these rows and `background_rows`.
+
+        These are the explained rows. A method calls this once, and then the resulting
+        function for each batch that it sends to the model, so the two matrices are
+        stacked only once. `sparse_masked_rows` describes that function's three
+        arguments.
+        """
         pool = (self + background_rows).matrix
         return partial(sparse_masked_rows, pool, len(self))
 
     def cells_per_row(self, n_columns: int) -> int:
         """The memory that one row counts for in a batch, in dense cells.
 
-        Batches for the model are sized by this. The constants above say how it is
-        charged.
+        Callers divide a limit on cells by this, to get the number of rows in one batch.
+        Counting all `n_columns`, as a dense table does, would give tiny batches. So a
+        row is charged for the mean number of stored values, or for a small share of the
+        width if that is more.
         """
         for_values = _CELLS_PER_STORED_VALUE * self.matrix.nnz // max(len(self), 1)
         for_width = min(n_columns // _COLUMNS_PER_CHARGED_CELL, _MAX_CHARGED_CELLS)
@@ -263,10 +293,11 @@ class Sparse(Inputs):
         return ([*row.indices, *row.data] for row in rows)
 
     def binned(self, columns: Ints, n_bins: int) -> None:
-        """No bins: where a sparse row stores cells says more than their values do.
+        """Return None, which tells the sampler to do without bins.
 
-        For a dense table, a sampler uses bins of values to extrapolate to the
-        background rows that it has not visited.
+        For a dense table, a sampler sorts the values in `columns` into `n_bins` bins,
+        to extrapolate to the background rows that it has not visited. Where a sparse
+        row stores cells says more than their values do, so both arguments are unused.
         """
 
     def unusual_rows(self) -> UnusualRows:
@@ -280,8 +311,10 @@ class Sparse(Inputs):
     def display_frames(self, in_blocks: bool) -> Iterator[pd.DataFrame]:
         """The rows as dense DataFrames, for the feature values that a result shows.
 
-        With `in_blocks`, they come a block of rows at a time. The caller reduces each
-        block to one column for each group, so the rows are never all dense at once.
+        The caller passes `in_blocks=True` if the user has grouped columns. It narrows
+        each block to one column for each group before it joins them, so the rows are
+        never all dense at once. Without groups the result shows every column anyway, so
+        it passes False and gets one frame.
         """
         block_rows = items_that_fit(len(self.columns), LARGE_CELLS)
         if not in_blocks or len(self) <= block_rows:

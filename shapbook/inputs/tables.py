@@ -43,7 +43,11 @@ class Table(Inputs):
         return len(self.positions)
 
     def __getitem__(self, which: slice | Ints) -> "Table":
-        """Some of the rows, which remember their positions in the user's X."""
+        """Some of the rows, which remember their positions in the user's X.
+
+        The algorithms take batches of rows this way. The positions let them find what
+        else belongs to a row, such as its target when a loss is explained.
+        """
         if isinstance(which, slice) and range(len(self))[which] == range(len(self)):
             return self  # All the rows. `iloc` is slow beside a one-row explanation.
         selected = self.holding(self.frame.iloc[which])
@@ -51,7 +55,12 @@ class Table(Inputs):
         return selected
 
     def __add__(self, other: "Table") -> "Table":
-        """These rows, and below them `other` rows with the same columns and dtypes."""
+        """These rows, and below them `other` rows with the same columns and dtypes.
+
+        This joins explained rows and background rows, to make the pool from which
+        masked rows take their cells, or to run both through a pipeline's steps at once.
+        `other` is empty if the masker holds no table.
+        """
         if not other:
             return self
         return self.holding(pd.concat([self.frame, other.frame], ignore_index=True))
@@ -76,8 +85,11 @@ class Table(Inputs):
     def is_like(self, other: "Table", any_types: bool) -> bool:
         """Whether both reach the model with the same layout, columns and dtypes.
 
-        This tells whether work that was prepared for one can be reused for the other.
-        With `any_types`, the dtypes of DataFrames may differ. An array's may not.
+        An explainer asks this of new rows and the background of a job that it has
+        prepared. If they are alike it reuses the job, and otherwise it prepares
+        another. It passes `any_types=True` if that job works whatever the dtypes. Those
+        of DataFrames may then differ, but an array's must still match. Checks that ask
+        whether a cast changed any dtype pass False.
         """
         if not isinstance(other, Table) or self.layout != other.layout:
             return False
@@ -101,6 +113,11 @@ class Table(Inputs):
         return codes
 
     def masked_row_builder(self, background_rows: "Table") -> MaskedRowBuilder:
-        """What builds masked rows from these and `background_rows` like them."""
+        """Make the function that builds masked rows from these and `background_rows`.
+
+        These are the explained rows, and both have the same columns and dtypes. A
+        method calls this once, and then the function for each batch that it sends to
+        the model, so the two tables are stacked only once.
+        """
         pool = (self + background_rows).frame
         return table_row_builder(pool, len(self), self.layout)

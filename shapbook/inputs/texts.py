@@ -195,7 +195,10 @@ def read_texts(
 ) -> list[SegmentedInput]:
     """Check the arguments of `explain_text`, and cut each text into segments.
 
-    `window` gives the span of a text that the model reads.
+    `explain_text` calls this first, so that a bad text is refused before any is
+    explained. It then explains each item of the result as a game of its own. `window`
+    gives the span of a text that the model reads: the caller passes a function that
+    knows where the model truncates, and the default is the whole text.
     """
     if not isinstance(fill, str):
         raise TypeError(f"fill must be a string, such as '' or '[MASK]', not {fill!r}.")

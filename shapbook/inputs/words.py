@@ -23,7 +23,11 @@ _WORD_CHARACTER = r"[^\p{P}\p{Z}\p{Cc}\p{Cf}]"
 
 
 def word_spans(text: str) -> Iterator[Span]:
-    """The span of each word, by Unicode's rules. Spaces and punctuation are in none."""
+    """The span of each word, by Unicode's rules. Spaces and punctuation are in none.
+
+    This is `split="words"` in `explain_text`, where each span becomes a player. It
+    yields them one by one, so that the caller can stop at its limit on players.
+    """
     import regex
 
     for match in regex.finditer(_UP_TO_BOUNDARY, text):
@@ -32,7 +36,11 @@ def word_spans(text: str) -> Iterator[Span]:
 
 
 def with_fill(text: str, absent: Iterable[Span], fill: str) -> str:
-    """`text` with `fill` in place of the `absent` spans, which are in order."""
+    """`text` with `fill` in place of the `absent` spans, which are in order.
+
+    This makes the masked text that the model gets for one coalition. `absent` holds the
+    spans of the players outside that coalition.
+    """
     parts = []
     kept_from = 0
     for start, end in absent:
@@ -52,7 +60,11 @@ _SENTENCE_END = r"""(?xV1)
 
 
 def sentence_spans(text: str) -> Iterator[Span]:
-    """The span of each sentence or line, without the spaces round it."""
+    """The span of each sentence or line, without the spaces round it.
+
+    This is `split="sentences"` in `explain_text`, where each span becomes a player. It
+    also tells which words of a long text belong together, for Owen values.
+    """
     import regex
 
     previous_end = 0

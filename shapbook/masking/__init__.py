@@ -82,10 +82,15 @@ class Background:
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
         """Return the rows and weights whose mean prediction is the base value.
 
-        To save model calls, identical rows are merged and rows of no weight dropped.
-        `budget` and `seed` are for subclasses that draw the rows at random.
+        A model-agnostic method calls this once, as it prepares, and predicts these rows
+        for all explained rows to share. To save model calls, identical rows are merged
+        and rows of no weight dropped. The user's `budget` of model rows and `seed` are
+        unused here: `Gaussian` draws its rows at random, and sizes and seeds the draw
+        by them.
 
-        Without `has_base_rows` there are none, and the result is empty.
+        Without `has_base_rows`, as for a masker that a user wrote, the result is empty.
+        The base value then comes from imputing for each explained row's empty
+        coalition.
         """
         if not self.has_base_rows:
             return self.rows[:0], np.ones(0)
@@ -100,8 +105,10 @@ class Background:
     def base_samples(self, predictions: Floats) -> Floats | None:
         """Return independent samples of the base value, from which to judge its error.
 
-        `predictions` (rows, outputs) are those for `base_rows`. The result is None, for
-        no error, unless a subclass draws these rows at random.
+        `predictions` (rows, outputs) are those for `base_rows`. `Gaussian` draws these
+        rows at random, and the caller adds the standard error of its samples' mean to
+        that of each SHAP value. This default returns None, and nothing is added, since
+        a mean over a fixed table is exact.
         """
         return None
 
@@ -110,6 +117,10 @@ class Background:
 
         This is the public `fill` of the built-in maskers, so that it goes through the
         same imputer as an explanation does.
+
+        `present` names the columns that keep their values. The result is the imputed
+        rows and their weights. `fill` knows no groups, so each column is its own
+        player.
         """
         row = in_order(as_frame(row, "row"), self.rows.columns, "row", "the table")
         row, table = harmonise(row, self.rows.frame, "the table")

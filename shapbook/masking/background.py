@@ -232,6 +232,9 @@ def background_of(masker: Masker) -> Background:
     A built-in masker's fast background never calls `fill`. So if a subclass or the
     instance has overridden `fill` since `_as_background` was defined, the fast
     background would ignore the override, and the generic one is used.
+
+    It is called once, as an explanation is set up. The loop goes from the instance up
+    through its classes, to see which of the two methods was defined last.
     """
     generic = masker._generic_background()
     for namespace in map(vars, (masker, *type(masker).__mro__)):

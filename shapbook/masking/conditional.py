@@ -292,14 +292,20 @@ class _ConditionalBackground(Background):
     def bound(self, rows: Inputs, order: Ints) -> Self:
         """Return a copy for the aligned `rows`, whose column j was `order[j]`.
 
-        `rows` is the table in the explained rows' column order and dtypes. The kinds
-        are kept by position, so they must be reordered with it.
+        It is called once, as a problem is set up. `rows` is the table in the explained
+        rows' column order and dtypes. `column_kinds` is kept by position, so it must be
+        reordered too, which the base class would not do.
         """
         column_kinds = [self.column_kinds[j] for j in order]
         return replace(self, rows=rows, column_kinds=column_kinds)
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        """Make the imputer that finds the background rows that agree with `row`."""
+        """Make the imputer that finds the background rows that agree with `row`.
+
+        It is called once for each explained row. `player_of`, the player of each
+        column, is unused: only the default imputer needs it, and this one goes by
+        columns.
+        """
         return _NeighbourImputer(self, row)
 
 # %% ../../nbs/07_dependent.ipynb #b2bd1153
@@ -360,7 +366,12 @@ class Conditional(TableMasker):
         ]
 
     def _as_background(self, generic: Background) -> Background:
-        """Add the settings for matching, so that coalitions are matched in batches."""
+        """Make the `Background` through which the algorithms use this masker.
+
+        It is called as an explanation is set up, and by `fill`. `generic` holds the
+        table and its weights, but could only call `fill` for one coalition at a time.
+        The result adds the settings for matching, and matches many coalitions at once.
+        """
         return _ConditionalBackground(
             **vars(generic),
             column_kinds=self._natures,

@@ -172,6 +172,10 @@ class TableNoise:
 
         The worths are the means of `predictions` (imputed rows, outputs). `present` has
         shape (coalitions, columns).
+
+        It is called on each batch of coalitions once the model has answered, and the
+        solver gets the result, (coalitions, `self.outputs`), in place of `worths`. It
+        also records the worths' deviations, which `variance` needs later.
         """
         background_indices = imputed_rows.positions
         assert background_indices is not None, "imputed rows must be background rows"
@@ -216,6 +220,9 @@ class TableNoise:
 
         `values` are the solver's, for the outputs and their replicates. The result and
         `sampling_stderr` have shape (attributions, outputs).
+
+        It is called once, when the row is solved. The caller adds the result to the
+        square of `sampling_stderr`, and reports the root as the row's standard error.
         """
         replicates = values.reshape(len(values), -1, len(self.full_worth))
         shifts = (replicates[:, 1:] - replicates[:, :1]) / _STEP

@@ -245,8 +245,9 @@ class _GaussianBackground(Background):
     def bound(self, rows: Inputs, order: Ints) -> Self:
         """Return a copy for the aligned `rows`, whose column j was `order[j]`.
 
-        `rows` is the table in the explained rows' column order and dtypes. The fitted
-        normal is kept by position, so it must be reordered with it.
+        It is called once, as a problem is set up. `rows` is the table in the explained
+        rows' column order and dtypes. The fitted normal is kept by position, so it must
+        be reordered too, which the base class would not do.
         """
         return replace(
             self,
@@ -278,13 +279,21 @@ class _GaussianBackground(Background):
         _require_finite_numbers(rows, "X")
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        """Make the imputer that draws from the normal, given parts of `row`."""
+        """Make the imputer that draws from the normal, given parts of `row`.
+
+        It is called once for each explained row. `player_of`, the player of each
+        column, is unused: only the default imputer needs it, and this one goes by
+        columns.
+        """
         return _GaussianImputer(self, row)
 
     def base_rows(self, budget: int | None, seed: int) -> tuple[Inputs, Floats]:
         """Draw equally weighted rows, whose mean prediction is the base value.
 
-        The table's own rows would not do: the game is that of the fitted normal.
+        They are drawn and predicted once, for all explained rows. The default, the
+        table's own rows, would not do: the other coalitions are averaged over the
+        fitted normal, so the empty one must be too. `budget` is the user's limit on
+        model rows, if any, and `seed` is the user's seed.
         """
         n_draws = min(_MAX_BASE_DRAWS, LARGE_CELLS // len(self.correlation_root))
         if budget is not None:
@@ -379,7 +388,12 @@ class Gaussian(TableMasker):
         return _Standardisation(**self._scale)
 
     def _as_background(self, generic: Background) -> Background:
-        """Add the fitted normal, so that coalitions are imputed in batches."""
+        """Make the `Background` through which the algorithms use this masker.
+
+        It is called as an explanation is set up, and by `fill`. `generic` holds the
+        table and its weights, but could only call `fill` for one coalition at a time.
+        The result adds the fitted normal, and draws for many coalitions at once.
+        """
         return _GaussianBackground(
             **vars(generic),
             transform=self._score_transform(),

@@ -43,8 +43,9 @@ class ImputedRows(NamedTuple):
 def equally_weighted(table: pd.DataFrame, counts: Ints) -> ImputedRows:
     """Wrap `table` as imputed rows that weigh the same within each coalition.
 
-    `counts` has the number of rows of each coalition. This suits any random sample,
-    whose plain mean estimates the worth.
+    The built-in imputers return their rows through this. `table` stacks the rows of all
+    coalitions, and `counts` has the number of rows of each. Equal weights suit any
+    random sample, whose plain mean estimates the worth.
     """
     weights = np.repeat(1 / counts, counts)
     return ImputedRows(table, weights, counts)
@@ -84,8 +85,11 @@ class Imputer(ABC):
     def drawn(self, present: Bools, keys: Ints, draws: int) -> ImputedRows:
         """Sample at most `draws` imputed rows for each coalition, without bias.
 
-        `keys` holds a random seed for each coalition. An imputer that cannot sample
-        keeps this default, which returns the full lists.
+        A method calls this in place of `listed` when the full lists would cost more
+        model calls than its budget allows. `keys` holds a random seed for each
+        coalition. The solver gives one key to coalitions whose worths it will subtract,
+        so that much of their noise cancels. An imputer that cannot sample keeps this
+        default, which ignores `keys` and `draws`, and returns the full lists.
         """
         return self.listed(present)
 

@@ -217,21 +217,28 @@ class _LinkedBackground(Background):
     def bound(self, rows: Inputs, order: Ints) -> Self:
         """Return a copy for the aligned `rows`, whose column j was `order[j]`.
 
-        `rows` is the table in the explained rows' column order and dtypes. The links
-        are positions, so they must follow their columns.
+        It is called once, as a problem is set up. `rows` is the table in the explained
+        rows' column order and dtypes. The links are positions, so they must follow
+        their columns, which the base class would not see to.
         """
         new_positions = np.argsort(order)
         links = [new_positions[link].tolist() for link in self.links]
         return replace(self, rows=rows, links=links)
 
     def imputer(self, row: pd.DataFrame, player_of: Ints) -> Imputer:
-        """Make the imputer that keeps the linked sets of `row` consistent."""
+        """Make the imputer that keeps the linked sets of `row` consistent.
+
+        It is called once for each explained row. `player_of`, the player of each
+        column, is unused: only the default imputer needs it, and this one goes by
+        columns.
+        """
         return _LinkedImputer(self, row)
 
     def check(self, rows: pd.DataFrame) -> None:
         """Refuse explained rows with a combination that no background row has.
 
-        The coalition that holds that linked set would have nothing to impute from.
+        It is called on the explained `rows` before any of them is solved. A coalition
+        that holds such a linked set would have no candidates to impute from.
         """
         n_explained = len(rows)
         for link in self.links:
@@ -280,5 +287,10 @@ class Linked(TableMasker):
         self._links = [[columns.index(column) for column in link] for link in sets]
 
     def _as_background(self, generic: Background) -> Background:
-        """Add the linked sets, so that coalitions are imputed in batches."""
+        """Make the `Background` through which the algorithms use this masker.
+
+        It is called as an explanation is set up, and by `fill`. `generic` holds the
+        table and its weights, but could only call `fill` for one coalition at a time.
+        The result adds the linked sets, and imputes for many coalitions at once.
+        """
         return _LinkedBackground(**vars(generic), links=self._links)
