@@ -135,7 +135,12 @@ def _print_error(problem: str, file: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the `shapbook` command, and return its exit status."""
+    """Run the `shapbook` command, and return its exit status.
+
+    The installed command and `python -m shapbook` both start here. They pass no `argv`,
+    so the command line is read. A bad file or value is the user's mistake, and gets a
+    one-line message in place of a traceback.
+    """
     arguments = _build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Escape a name that the terminal cannot show, rather than lose the result.

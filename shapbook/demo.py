@@ -53,7 +53,11 @@ def _print_summary(e: Explanation) -> None:
 
 
 def run_demo(out: Path) -> None:
-    """Explain a model of the penguins, and write the results into the folder `out`."""
+    """Explain a model of the penguins, and write the results into the folder `out`.
+
+    The command `shapbook demo` runs this, so that a new user sees a summary, two plots
+    and a report without writing any code.
+    """
     from matplotlib.figure import Figure
 
     out.mkdir(parents=True, exist_ok=True)

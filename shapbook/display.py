@@ -22,9 +22,10 @@ from shapbook.utils.types import Floats
 def headline(e: Any, class_name: str, stderr: Floats) -> str:
     """One line with a result's size, scale and method, and how far to trust it.
 
-    `stderr` is that of `e`, or of the interaction values that add up to `e`.
-
-    It stands above the table when a result is printed.
+    It stands above the table when a result is printed. An Explanation passes itself as
+    `e`, with its own `stderr`. An Interactions passes the Explanation that its values
+    add up to, but its own `class_name` and `stderr`, which is why those two are not
+    read from `e`.
     """
     axes = zip(e.values.shape, ["row", "feature", "output"], strict=False)
     sizes = " × ".join(counted(size, noun) for size, noun in axes)
@@ -111,12 +112,20 @@ NO_MATHS = "tex2jax_ignore mathjax_ignore"
 
 
 def as_text(heading: str, table: pd.DataFrame) -> str:
-    """A heading above a table, for a terminal."""
+    """Join a result's `headline` and its small table into plain text.
+
+    Explanation and Interactions return this from `__repr__`, so it is what `print` and
+    a terminal show.
+    """
     return f"{heading}\n{table.to_string(float_format=_format_number)}"
 
 
 def as_html(heading: str, table: pd.DataFrame) -> str:
-    """A heading above a table, for a notebook. Names and values are escaped."""
+    """Join a result's `headline` and its small table into HTML.
+
+    Explanation and Interactions return this from `_repr_html_`, so it is what a
+    notebook shows. Names and values are the user's own text, so they are escaped.
+    """
     table_html = table.to_html(float_format=_format_number, border=0)
     return f'<div class="{NO_MATHS}"><p>{escape(heading)}</p>{table_html}</div>'
 

@@ -176,9 +176,14 @@ class Engine:
         return prepared
 
     def prepare_early(self) -> None:
-        """Read the model now, for rows that look like the background, as most do.
+        """Read the model's trees or coefficients now, before there are rows to explain.
 
-        A new `Explainer` calls this, so that its first call need not wait for that.
+        A new `Explainer` calls this, so that its first call need not wait for that. A
+        job is prepared for one form of rows, so the background's first row stands in
+        for the rows to come, which mostly look like it. The job is kept for them.
+
+        It does nothing for a model-agnostic method, which only calls the model and has
+        nothing to read from it, or if the background has no row to stand in.
         """
         if self.background.rows and self._choice.method.is_model_specific:
             # Rows of another kind may succeed. If not, the call will raise this again.
@@ -234,7 +239,13 @@ class Engine:
             return self._run(self.assign(aligned, fallback))
 
     def explain(self, X: Native, aligned: Aligned | None = None) -> Explanation:
-        """`solve`, typed for a question whose answer is not interaction values."""
+        """Call `solve`, and tell mypy that the result is an Explanation.
+
+        `solve` may also return Interactions. Callers that asked for plain SHAP values,
+        such as `explain` and `Explainer`, use this so that they need no cast. Only
+        `explain_loss` passes `aligned`: it has already matched the columns of `X` to
+        the background, to set up its loss, and that need not be done twice.
+        """
         return cast(Explanation, self.solve(X, aligned))
 
     def __getstate__(self) -> dict[str, object]:

@@ -79,7 +79,11 @@ class Explainer:
         return {k: v for k, v in state.items() if k not in ("_engine", "_lock")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """Restore the arguments from a pickle of this or any earlier release."""
+        """Restore the arguments from a pickle of this or any earlier release.
+
+        A lock cannot be pickled, so a new one is made. Nor does the pickle hold the
+        engine, which is built from the arguments at the first call.
+        """
         self._lock = threading.RLock()
         for name, value in explainer_state(state).items():
             object.__setattr__(self, name, value)

@@ -33,7 +33,9 @@ class Explanation:
     their axes, so `e[0]` has one row; only picking one output drops an axis.
 
     `e1 - e2` explains the difference of two models on the same rows, and `e * 100`
-    changes the unit. Both keep `stderr` and `scale` true. `np.asarray(e)` is `values`.
+    changes the unit. Both update `stderr` and `scale`. If the sampling errors of the
+    two may be correlated, as with one seed, the `stderr` of their difference is an
+    upper bound. `np.asarray(e)` is `values`.
 
     Attributes
     ----------
@@ -74,7 +76,12 @@ class Explanation:
     _predicted_classes = None
 
     def __post_init__(self) -> None:
-        """Convert the fields to arrays and a DataFrame, and check their shapes."""
+        """Convert the fields to arrays and a DataFrame, and check their shapes.
+
+        The dataclass calls this for every new Explanation. One that a user builds may
+        be given lists, so this is what lets all other code rely on float arrays that
+        fit together.
+        """
         values = np.asarray(self.values, dtype=float)
         data = self.data
         # A text without words has no features, which `as_frame` would refuse.

@@ -172,6 +172,9 @@ def way_to_explanation(argument: object) -> str:
 
     Plots, `reasons` and `to_shap` share it. It covers the usual mistakes: passing
     interactions, or a dict of cohorts.
+
+    Each calls it once it has found that the user's `argument` is not an Explanation.
+    The text starts with a space, since it is appended to the caller's own sentence.
     """
     if isinstance(argument, Interactions):
         return " Pass i.explanation(), or see the pairs with sb.plots.interactions."

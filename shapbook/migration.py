@@ -94,6 +94,9 @@ def register_retired_names() -> None:
 
     A module that is gone is replaced by an empty one. Call this once the rest of the
     package is imported, so that real modules and real classes keep their names.
+
+    An old pickle names each class by the module that held it then, and would not open
+    if that name were gone. The package's `__init__` calls this as it is imported.
     """
     for dotted_name, substitute in _RETIRED.items():
         path, _, name = dotted_name.rpartition(".")
@@ -134,6 +137,9 @@ def explainer_state(pickled_state: Any) -> dict[str, Any]:
 
     The result has the Explainer's arguments under `_options`. Attributes that a
     user's subclass added are kept.
+
+    `Explainer.__setstate__` sets the result as its attributes. `__getstate__` calls
+    this too, to merge a subclass's slots into one dict before pickling.
     """
     state: dict[str, Any] = pickled_state
     if isinstance(pickled_state, tuple):  # The state of a subclass with `__slots__`.

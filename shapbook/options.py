@@ -87,6 +87,9 @@ def background_for(X: Native, background: Native) -> Native:
 
     Values are relative to the background. One row compared with itself would get only
     zeros, and a few rows would get values that mislead.
+
+    `explain` and its relatives call this with the user's two arguments, since their
+    `background` is optional and None by default.
     """
     if background is not None:
         return background
@@ -144,7 +147,12 @@ class Options:
         self.hierarchy = deepcopy(self.hierarchy)
 
     def question(self) -> Question:
-        """The options that define the answer, in the form that the engine takes."""
+        """The options that define the answer, in the form that the engine takes.
+
+        These are the model and its output, the background, the groups and the
+        hierarchy. The engine chooses a method from the result. The other options only
+        limit the cost and the error or say how to run, and are not part of it.
+        """
         background = background_of(self.background)
         predictor = Predictor(self.model, self.output)
         return Question(predictor, background, self.groups, index_for(self.hierarchy))
@@ -155,6 +163,9 @@ class Options:
         Besides the user's options, it holds what the default budget depends on: the
         kind of values asked for, whether the rows are sparse, and the `batch_size` of a
         slow model of texts or images (0 for any other).
+
+        The engine calls this as it prepares a job. The result decides which estimator
+        the job uses, and when its sampling stops.
         """
         return Budget(
             method=self.method,

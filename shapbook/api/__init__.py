@@ -20,6 +20,9 @@ def with_defaults(model: Model, background: Native, options: dict[str, Any]) -> 
 
     The entry points for losses, interactions, texts and images take the options of
     `explain` as keywords. This keeps their defaults the same as its own.
+
+    `options` holds the keywords that the user passed. The caller builds its `Engine`
+    from the result.
     """
     parameters = inspect.signature(explain).parameters.values()
     defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}

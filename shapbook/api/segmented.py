@@ -61,10 +61,13 @@ class _Fill(Masker):
         return row.map(lambda segment: None)
 
     def _as_background(self, usual: Background) -> Background:
-        """Declare that the same background row, of weight 1, serves every coalition.
+        """Tell the engine that this masker has one fixed background row, of weight 1.
 
-        `Masker` calls for this hook to learn which algorithms apply. `PlainRows` allows
-        those of interventional SHAP. Its one row is set later, for each text or image.
+        Before an algorithm is chosen, `background_of` calls this hook of `Masker` with
+        `usual`, a generic background that assumes nothing about `fill`. Returning
+        `PlainRows` in its place says that the same row serves every coalition, which
+        allows the algorithms of interventional SHAP. The row itself is set later, for
+        each text or image.
         """
         return PlainRows(usual.name, usual.fill, usual.rows, np.ones(1), False)
 

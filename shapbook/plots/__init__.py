@@ -27,6 +27,10 @@ _all_ = [
 
 # %% ../../nbs/inside/plots/index.ipynb #707defff
 def __getattr__(name: str) -> object:
-    """Refuse an unknown name, with a hint if it is that of one of shap's plots."""
+    """Refuse an unknown name, with a hint if it is that of one of shap's plots.
+
+    Python calls this only for a name that the module lacks. Someone who comes from shap
+    is then told what to write here, and any other name gets the usual error.
+    """
     _refuse_attribute("plots", name)
     raise AttributeError(f"module 'shapbook.plots' has no attribute {name!r}")

@@ -35,6 +35,10 @@ def finish_bar_plot(
     `y`, `lengths` and `stderr` have an entry for each bar. A bar's number stands beyond
     its whisker, so the axis is made longer than the bars to hold it. Returns `ax`,
     which is then a finished plot.
+
+    The bar plots of importances, of cohorts and of interactions all end with this, so
+    that they look alike. `font_size` is that of the names beside the bars. If it is too
+    small to read, the bars get no numbers.
     """
     note = draw_whiskers(ax, lengths, y, stderr, "the mean standard error of a value")
     format_number = number_format(lengths)

@@ -25,6 +25,10 @@ def draw_whiskers(
     """Draw horizontal error bars, and return a note for the axis that explains them.
 
     Only known, positive errors are drawn. The note is "" if all values are exact.
+
+    The waterfall and the bar plots call this to show how uncertain sampled values are,
+    and put the note under their x axis. Each whisker is centred on a bar's end, (`x`,
+    `y`). Bar plots pass their own `meaning`, since their `stderr` is a mean over rows.
     """
     drawn = np.isfinite(stderr) & (stderr > 0)
     if not drawn.any():
@@ -39,6 +43,10 @@ def sampling_note(values: Floats, stderr: Floats) -> str:
     """The largest standard error in words, for a plot too crowded for whiskers.
 
     The note is "" if the values are exact, up to rounding.
+
+    The beeswarm, the heatmap and others put it in their axis label or caption, so that
+    estimates are not taken for exact values. The SHAP `values` serve only to judge
+    whether `stderr` is as small as rounding.
     """
     if not np.isfinite(stderr).all():
         return _UNKNOWN_NOTE

@@ -163,6 +163,11 @@ def set_up_feature_axis(
 
     Its SHAP `values` decide the order of categories. Returns each row's x, and whether
     the axis compresses a long tail.
+
+    The dependence plot then draws its dots at those x. If a tail is compressed, it says
+    so under the axis, and compresses any tail of its y axis too. The random jitter
+    spreads out dots that would share one x, and is seeded so that a plot always looks
+    the same.
     """
     jitter = np.zeros(len(column))
     if len(column) > 1:

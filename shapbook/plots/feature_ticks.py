@@ -82,6 +82,10 @@ def number_ticks(column: pd.Series, low: float, high: float, max_ticks: int) -> 
     A column of whole numbers gets whole ticks where the range allows, and a constant
     one a single tick. Ticks more than a small margin outside the range are dropped,
     since they would stretch the axis.
+
+    The result maps each tick's position to its label. A dependence plot uses it for its
+    x axis and for its colour bar. Both are drawn in plain floats (`as_numbers`), as
+    `low` and `high` are, so `column` is needed to label them as dates or days again.
     """
     example = column.dropna().iloc[0]
     if isinstance(example, dt.date):
@@ -136,6 +140,11 @@ def position_categories(
     Categories without an order are sorted by their rows' mean of `values`. If there
     are more than `max_categories`, `choose` gets each row's code and returns the codes
     to keep. All others get one last position, labelled like "12 others".
+
+    A dependence plot uses the result to place each row on a categorical x axis, or to
+    give it a legend's colour. The two want different categories kept, so each passes
+    its own `choose`. The axis passes SHAP `values`, and the legend zeros, so that it is
+    sorted by name.
     """
     codes, categories = levels(column)
     n_categories = len(categories)

@@ -101,6 +101,9 @@ def number_format(numbers: ArrayLike) -> Callable[..., str]:
 
     It always uses the same decimals, so that a column of them lines up: enough to give
     the largest of `numbers` three digits. Very large or small ones get an exponent.
+
+    A plot or a report's table calls this once with the numbers that it will show, and
+    then writes each label with the function, so that all have the same precision.
     """
     largest = float(np.max(np.abs(numbers), initial=0.0)) or 1.0
     decimals = max(0, 2 - math.floor(math.log10(largest)))
@@ -124,6 +127,9 @@ def error_text(stderr: float, format_number: Callable[..., str]) -> str:
     """The " ± 0.12" that follows an estimated value, or "" for an exact one.
 
     A standard error never rounds to 0, which would pass the value off as exact.
+
+    Plots and reports append it to a value's label. They pass the `format_number` that
+    wrote the value, from `number_format`, so that both have the same decimals.
     """
     if stderr == 0:
         return ""
@@ -148,6 +154,9 @@ def scale_text(e: Explanation, name: str = "") -> str:
     """What the values measure, such as "probability of Gentoo", for an axis or caption.
 
     The class or output is named only if `e` has just one. `name` replaces its name.
+
+    A report passes as `name` the title that it gives that output elsewhere on the page.
+    Plots pass none, and get the name that `e` recorded.
     """
     name = name or str(record(e).get("output", ""))
     if not name or e.output_names is not None:

@@ -34,6 +34,9 @@ def add_colour_bar(
 
     matplotlib sizes a bar in proportion to the Axes. Ours has a fixed thickness and a
     greatest length, so that it looks the same beside a plot of any height.
+
+    A plot that colours by a quantity passes the `colours` that it drew with. The bar is
+    returned so that the plot can set its own ticks on it.
     """
     height = axes_height(ax)
     length = min(height, _MAX_BAR_LENGTH)
@@ -71,6 +74,10 @@ def add_legend(
     """Add a legend to the right of `ax`, with a name for each artist in `handles`.
 
     Names are wrapped to fit. Each of `notes` follows its name, and is never shortened.
+
+    Plots call this in place of `Axes.legend`, since the names are the user's own
+    classes, cohorts or categories, and may be long or in any script. Only the bar plot
+    of cohorts passes `notes`: each cohort's count of rows.
     """
     max_width = legend_width(ax, [title, *names])
     labels = wrap_all(names, max_width, _LEGEND_FONT_SIZE)

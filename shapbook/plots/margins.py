@@ -102,6 +102,9 @@ def x_limits_for(footprints: list[Footprint]) -> tuple[float, float]:
 
     matplotlib's own limits ignore text. A label has a fixed width on the page, so its
     width in data units depends on the limits, which are found by iteration.
+
+    The force plot and the beeswarm write labels beside their data. They then set these
+    limits, so that no label runs past the end of the axis.
     """
     x, left, right = np.array(footprints).T
     span = np.ptp(x) or abs(x[0]) or 1.0

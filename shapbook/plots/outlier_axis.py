@@ -143,6 +143,10 @@ def set_up_axis(
     """Give an axis of `length` points its scale, ticks and limits, to show `values`.
 
     These are SHAP values, which are read against 0, so the limits always include it.
+
+    A plot calls this when the `scale` from `scale_for_contributions` compresses a tail:
+    the beeswarm for its x axis, and the dependence plot for its y axis. `length`
+    decides how many ticks fit.
     """
     apply_scale(ax, axis, scale)
     ends = scale.to_position([min(values.min(), 0), max(values.max(), 0)])
@@ -218,6 +222,10 @@ def scale_for_contributions(values: Floats, outlier_ratio: float = 9) -> TailSca
     Their lengths are what a plot is for, so they are compressed reluctantly: only if
     some value is `outlier_ratio` times the 98th percentile of the magnitudes. Zeros are
     left out of that, or unused features would shrink the bulk to nothing.
+
+    The beeswarm uses the default ratio for its x axis. A dependence plot whose x axis
+    is already compressed passes a lower one for its y axis, since compressing only one
+    axis would bend a straight effect. If there is no such tail the scale is linear.
     """
     magnitudes = np.abs(values)
     magnitudes = magnitudes[magnitudes > 1e-9 * magnitudes.max()]

@@ -38,6 +38,9 @@ def is_continuous(partner: pd.Series) -> bool:
     """Whether `partner` is a quantity with enough values to need a colour bar.
 
     A flag or a small count reads better as a few distinct colours in a legend.
+
+    The dependence plot asks this before it draws. If True it calls
+    `scatter_with_colour_bar`, and otherwise `legend_entries` and `scatter_with_legend`.
     """
     numbers = as_numbers(partner)
     if numbers is None:
@@ -53,6 +56,9 @@ def scatter_with_colour_bar(
     The colour map ends short of the extreme values, so that outliers do not leave all
     other dots one colour. Values beyond its ends, infinite ones too, get the end
     colours. `dot_options` go to `Axes.scatter`.
+
+    The dependence plot draws its dots with this if `is_continuous(partner)`. Each row's
+    `x` is its place on the feature's axis, and its `y` is its SHAP value.
     """
     numbers = np.asarray(as_numbers(partner))
     is_missing = partner.isna().to_numpy()
@@ -93,6 +99,10 @@ def legend_entries(
     If there are too many, only the `max_colours` that best explain the vertical spread
     in the plot of SHAP `values` against `column` get one. The others form one grey
     entry, unless there is just one of them. Missing values come last.
+
+    The dependence plot calls this for a partner that is not continuous. It is a step
+    apart from `scatter_with_legend`, which draws the entries, because the plot must
+    know the legend's width before it lays out its x axis.
     """
     residuals, bins = residuals_and_bins(column, values)
     choose = partial(
@@ -128,7 +138,13 @@ def scatter_with_legend(
     title: str,
     dot_options: ArtistOptions,
 ) -> None:
-    """Draw each entry's dots in its own style, and a legend of them."""
+    """Draw each entry's dots in its own style, and a legend of them.
+
+    The dependence plot draws its dots with this if the partner is not continuous.
+    `entries` come from `legend_entries`, and `title` is the partner's name.
+    `dot_options` hold what all dots share, such as their size, and go to
+    `Axes.scatter`.
+    """
     handles = []
     for entry in entries:
         # The rarer a category, the higher it lies, so that none is buried.

@@ -151,7 +151,13 @@ _MIN_FRACTION_OF_VARIANCE = 0.01
 def strongest_partner(e: Explanation, feature: int) -> int | None:
     """The index of the feature that seems to interact most with `feature`.
 
-    Returns None if none explains enough of the spread to be worth a colour.
+    A dependence plot colours its dots by this partner, when the user has named none.
+    Rows with the same value of `feature` differ in its SHAP value because of
+    interactions, so we pick the feature that explains most of that vertical spread. For
+    speed, only a sample of the rows and the most important features are tried.
+
+    Returns None if none explains enough, or if `feature` has too many categories to
+    tell. The dots then all get one colour.
     """
     rows = np.random.default_rng(0).permutation(len(e.values))[:_MAX_ROWS]
     values = e.values[rows, feature]

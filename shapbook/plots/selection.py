@@ -59,7 +59,12 @@ def one_output(
 
 
 def one_row(e: Explanation, caller: str) -> Explanation:
-    """`e` with a single row and output, or an error that says how to pick them."""
+    """Check that `e` has just one row and one output, or raise and say how to pick.
+
+    It never chooses a row for the user. Plots of a single prediction, such as the
+    waterfall, call it first, with their own name as `caller` for the message. The
+    result is `e`, without its output axis if it had one of length 1.
+    """
     e = one_output(e, caller)
     if len(e.values) > 1:
         raise ValueError(
@@ -94,6 +99,9 @@ def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
 
     Of a classifier's classes, only the predicted or likeliest one is shown. Other
     outputs, such as the tokens of an answer, are not rivals, so all of them are.
+
+    The text and image plots draw one panel for each item of the result. They pass their
+    own name as `caller`, for the error if `e` is not of a single row.
     """
     if not isinstance(e, Explanation):
         checked(e, caller)  # Raises the TypeError.

@@ -45,6 +45,11 @@ def lines_of(
 
     Returns the indices of the features shown, the labels of the lines, and a table
     with a column for each line. If features are folded, the last line is their sum.
+
+    The bar, beeswarm, heatmap and decision plots give one line to each of the features
+    with the largest `importances`, and fold the rest so as to keep to the user's
+    `max_display`. `table` holds what they draw: SHAP values with a row for each
+    explained row, or mean sizes with a row for each output or cohort.
     """
     shown, folded = fold(importances, max_display)
     labels = [one_line(e.feature_names[feature]) for feature in shown]
@@ -97,6 +102,10 @@ def steps(e: Explanation, max_display: int | None, row: int = 0) -> list[Step]:
     """The steps of one row of an explanation with one output, largest first.
 
     Last come a step for any folded features, and one for any that were sliced away.
+
+    The waterfall and the force plot draw a bar for each step. Those last two steps are
+    there so that the bars still lead from the base value to the prediction, when
+    `max_display` hides features or the user has selected only some, as in `e[0, :3]`.
     """
     values = e.values[row]
     stderr = e.stderr[row]

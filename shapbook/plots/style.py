@@ -44,7 +44,11 @@ DOWN_TO_UP = LinearSegmentedColormap.from_list("down to up", [DOWN, "#F7F7F7", U
 
 
 def sign_colour(value: float) -> str:
-    """The colour of a SHAP value, by its sign."""
+    """The colour of a SHAP value, by its sign.
+
+    The waterfall, force and text plots all colour by this, so that one colour always
+    means that a feature raises the prediction, and the other that it lowers it.
+    """
     if value > 0:
         return UP
     if value < 0:
@@ -53,7 +57,11 @@ def sign_colour(value: float) -> str:
 
 
 def text_colour() -> str:
-    """The colour of text in the user's matplotlib style, light in a dark one."""
+    """The colour of text in the user's matplotlib style, light in a dark one.
+
+    Plots use it in place of black for markers, whiskers and numbers, which would vanish
+    on a dark background. It is read at each call, since the style may change.
+    """
     return cast(str, mpl.rcParams["text.color"])
 
 # %% ../../nbs/inside/plots/style.ipynb #620735c0
@@ -122,6 +130,10 @@ def label_lines(ax: Axes, names: Sequence[str], stripes: bool = True) -> float:
 
     A long name is wrapped if the lines are far enough apart, and else shortened. With
     `stripes`, every other line is shaded, to lead the eye across.
+
+    Plots with a line for each feature call this before they write their numbers, and
+    size those by the result. Bar plots and the heatmap turn `stripes` off, since their
+    bars and cells already run across from the names.
     """
     line_height = axes_height(ax) / len(names)
     font_size = min(_label_font_size(ax), 0.7 * line_height)
@@ -145,7 +157,12 @@ def label_lines(ax: Axes, names: Sequence[str], stripes: bool = True) -> float:
 
 
 def scale_label(e: Explanation, quantity: str = "") -> str:
-    """An axis label: "Contribution (log-odds)", or with no `quantity` "Log-odds"."""
+    """An axis label: "Contribution (log-odds)", or with no `quantity` "Log-odds".
+
+    Every plot states the unit of its values with this. One whose axis shows
+    contributions, or their mean size, names that as `quantity`. The waterfall's axis
+    shows the prediction itself, so it passes none.
+    """
     scale = scale_text(e)
     if quantity:
         return f"{quantity} ({scale})"
@@ -153,7 +170,11 @@ def scale_label(e: Explanation, quantity: str = "") -> str:
 
 
 def label_x_axis(ax: Axes, *lines: str) -> None:
-    """Say what the x axis measures, with notes beneath. Empty lines are left out."""
+    """Say what the x axis measures, with notes beneath. Empty lines are left out.
+
+    Plots pass the label first, and then notes such as that on standard errors. A note
+    that does not apply is "", so callers need not test for it.
+    """
     max_width = 0.85 * axes_width(ax)
     font_size = _label_font_size(ax)
     text = "\n".join(wrap_label(line, max_width, font_size) for line in lines if line)
@@ -216,6 +237,11 @@ class Roomy(Locator):
 
 
 def set_x_ticks(ax: Axes) -> None:
-    """Put round numbers along the bottom, written in full and spaced to fit."""
+    """Put round numbers along the bottom, written in full and spaced to fit.
+
+    Plots call this for a linear axis of SHAP values or predictions. matplotlib's own
+    ticks may move a factor or an offset to the corner, where it is easily missed, and
+    long ones may overlap.
+    """
     ax.xaxis.set_major_locator(Roomy())
     ax.xaxis.set_major_formatter(InFull())

@@ -21,6 +21,10 @@ def swarm_offsets(x: Floats, n_bins: int = 100) -> Floats:
 
     The dots would otherwise hide each other. Stacked, they make the swarm thickest
     where most rows lie.
+
+    The beeswarm calls this for each feature, with `x` the places of its SHAP values on
+    the axis, and moves each dot off the feature's line by its offset. It passes fewer
+    `n_bins` for a narrower swarm, so that bins are about equally wide on every line.
     """
     span = np.ptp(x) or 1.0
     bins = np.round((x - x.min()) / span * n_bins).astype(np.intp)
@@ -51,6 +55,10 @@ def visible_dots(x: Floats, offsets: Floats, axis_span: float) -> Ints:
     A large swarm is slow to draw, and most of its dots are hidden. So it is thinned to
     one dot in each cell of a fine grid, which never loses an outlier. `axis_span` is
     the range of x over all the plot's swarms.
+
+    `x` holds the places on the axis of one feature's dots, and `offsets` their heights
+    from `swarm_offsets`. Those are found from all the rows first, so thinning keeps the
+    swarm's shape.
     """
     shuffled = np.random.default_rng(1).permutation(len(x))
     if len(x) <= _MAX_UNTHINNED_DOTS:
@@ -68,6 +76,9 @@ def colour_fractions(column: pd.Series) -> Floats | None:
     All swarms share one colour bar, so each feature is scaled to its own range, without
     its extremes. Returns None for categories without an order, which cannot be coloured
     this way.
+
+    The beeswarm colours a feature's dots by the result. Given None, it draws them in
+    one colour, and names the categories at the two extremes instead.
     """
     numbers: Array | None = as_numbers(column)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:

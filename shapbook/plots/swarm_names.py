@@ -36,6 +36,11 @@ def extreme_categories(values: Floats, column: pd.Series) -> dict[str, float]:
     """The common categories of `column` with the lowest and highest mean SHAP value.
 
     Returns their names and means, lowest first, or nothing if they would say little.
+
+    The beeswarm cannot colour categories without an order from low to high. So it
+    writes these two names by the feature's swarm, to show which category lowers the
+    prediction most and which raises it. `values` are that feature's SHAP values, one
+    for each row.
     """
     codes, categories = levels(column)
     codes = codes % (len(categories) + 1)  # Missing values (-1) become a last category.
@@ -62,6 +67,10 @@ def name_beside(
 
     Returns the space that they need on the x axis, so that the caller can widen the
     axis to hold them.
+
+    The beeswarm uses this when its axis is wide and linear, and otherwise puts the
+    names beneath with `place_pair`. `names` are from `extreme_categories`, lowest
+    first, and `line` is the swarm's y.
     """
     width = style.axes_width(ax)
     texts = shorten_all(names, 0.23 * width, font_size)

@@ -33,6 +33,11 @@ def core_share(threads: int, own_process: bool) -> Iterator[None]:
     Otherwise every worker's model would start a thread for each core, and they would
     slow each other down. If the worker has its `own_process`, joblib's count of the
     cores is lowered too, since scikit-learn and LightGBM go by that.
+
+    joblib's and Dask's workers enter this around their solving, with `threads` as their
+    share of the cores. The mark makes `kernel_threads` return that share and
+    `count_workers` return 1, so that nothing inside takes more. Workers that are
+    threads pass `own_process=False`, since the environment is then the user's too.
     """
     from threadpoolctl import ThreadpoolController
 
@@ -53,6 +58,9 @@ def count_workers(n_jobs: int | None) -> int:
 
     As in scikit-learn, None means one, unless `joblib.parallel_config` sets a number. A
     worker starts no workers of its own.
+
+    A run asks this with the user's `n_jobs` before it starts. If the answer is over 1
+    it shares its rows among that many workers, and otherwise solves them itself.
     """
     # If joblib was never imported, nobody can have configured it.
     if is_worker() or (n_jobs is None and "joblib" not in sys.modules):
@@ -66,6 +74,11 @@ def kernel_threads(n_jobs: int | None) -> int:
     """How many threads our own kernels may use. By default that is every core.
 
     Inside a worker it is that worker's share, whatever `n_jobs` says.
+
+    The kernels are the compiled loops that solve trees and the like without calling the
+    model. The engine and the run pass the user's `n_jobs`, and give the result to such
+    a model-specific job. A Dask worker passes None, to learn the most that it could
+    use.
     """
     from joblib import cpu_count
 

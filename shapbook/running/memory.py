@@ -52,6 +52,9 @@ def free_memory() -> int:
 
     It is the least of the machine's free memory and swap, of what each cgroup's limit
     leaves, and of what the limit on the address space leaves.
+
+    `require_room` compares it with the size of a large result before any row is solved.
+    It can then refuse with advice, where the system would kill the process midway.
     """
     import psutil
 

@@ -61,11 +61,20 @@ class Parcel:
             ) from error
 
     def __dask_tokenize__(self) -> str:
-        """Give Dask a name, so that it does not hash the content."""
+        """Give Dask the parcel's unique name, by which to identify it in a task graph.
+
+        Dask calls this hook when `explain_dask` builds its tasks. Without it Dask would
+        hash the content, a whole model, which is slow and may fail.
+        """
         return self.name
 
     def __getstate__(self) -> dict[str, object]:
-        """Pickle the ready bytes in place of the content, so it is pickled once."""
+        """Pickle the ready bytes in place of the content, so it is pickled only once.
+
+        joblib pickles the parcel again with every chunk of rows that it sends to a
+        worker. Copying bytes is cheap beside pickling a model each time. `open`
+        restores the content in the worker.
+        """
         self.pack()
         return vars(self) | {"_content": None}
 

@@ -42,7 +42,11 @@ class Progress:
         self.total = sum(self._planned) if self.unit == "evaluation" else self.n_rows
 
     def count(self, job_number: int, n_rows: int) -> None:
-        """Note that `n_rows` more rows of one job are finished, as each block ends."""
+        """Note that `n_rows` more rows of one job are finished.
+
+        The run calls this as it stores each block of solved rows, and the bar and the
+        forecast read the new counts. `job_number` is the job's position in `work`.
+        """
         self.n_finished += n_rows
         self._rows_left[job_number] -= n_rows
 
@@ -101,6 +105,10 @@ def progress_bar(progress: Progress, wanted: bool | None) -> Iterator[None]:
 
     A thread redraws it, since tqdm draws only when it is updated, and a slow model may
     take a minute over its first row.
+
+    A run solves its rows inside this block. `wanted` is the user's option `progress`,
+    or False inside a worker. With None the bar appears only after a delay, so that a
+    quick run shows none.
     """
     stream = _watched_stream()
     if wanted:

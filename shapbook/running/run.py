@@ -134,7 +134,13 @@ class _Resume(partial[object]):
     """Explain the remaining rows, and return the Explanation of all of them."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as None, so that an exception travels without the model and rows."""
+        """Pickle as None, so that an exception travels without the model and rows.
+
+        `_keep_finished` puts this function on the exception as `.resume`. If the user's
+        own process pool then pickles the exception, the function would drag the whole
+        run along, or fail to pickle and hide the real error. Calling `type(None)()`
+        gives None.
+        """
         return type(None), ()
 
 

@@ -150,7 +150,13 @@ class _Forecaster:
 
 @contextmanager
 def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
-    """Watch a run from a thread. Log if it will be long, and again if that triples."""
+    """Watch a run from a thread. Log if it will be long, and again if that triples.
+
+    A run solves its rows inside this block, so that the user hears early of a long wait
+    and can stop it. `why` is the sentence on why this method was chosen, which the
+    message repeats. `n_workers` is the number of workers that share the rows: with just
+    one, the message may suggest `n_jobs`.
+    """
     began = time.monotonic()
     is_over = threading.Event()
 

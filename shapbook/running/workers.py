@@ -115,6 +115,11 @@ def solve_in_workers(
     """Solve each job's rows, and yield them as they finish, with the job's number.
 
     The jobs must have begun. If the caller closes this generator, the workers stop.
+
+    A run calls this when `n_jobs` gives it several workers. `work` pairs each job with
+    its unsolved rows, and a job's number is its position there. It is a generator so
+    that the run can store each block at once, which moves the progress bar and keeps
+    finished rows through a Ctrl-C.
     """
     from joblib import Parallel, cpu_count, delayed
     from joblib.parallel import get_active_backend

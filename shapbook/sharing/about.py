@@ -205,7 +205,12 @@ def describe_precision(e: Explanation) -> str:
 
 
 def opening_answers(e: Explanation, outcome: str = "") -> dict[str, str]:
-    """The five questions that a reader needs answered first, each with its answer."""
+    """The five questions that a reader needs answered first, each with its answer.
+
+    The report shows them in this order, as its "About" section. `outcome` is the
+    argument of `report` that says in the author's words what the model predicts, and is
+    used to state the units.
+    """
     precision = describe_precision(e)
     estimator = record(e).get("estimator")
     if estimator:  # Older results, and those converted from shap's, name none.

@@ -19,6 +19,10 @@ def writable_path(path: str | os.PathLike[str]) -> Path:
     """Resolve `~` and links in `path`, and raise unless a file may be written there.
 
     Call it before any long work, so that a mistake in the path shows at once.
+
+    `save` and `report` pass the user's `path`, and later give the result to
+    `open_atomically`. That replaces the file, so a link is followed here, or the link
+    itself would be replaced.
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a file name, not {type(path).__name__}.")
@@ -35,7 +39,12 @@ def writable_path(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def open_atomically(target: Path) -> Iterator[BinaryIO]:
-    """Open a temporary file, which replaces `target` only if the block finishes."""
+    """Open a temporary file, which replaces `target` only if the block finishes.
+
+    `save` and `report` write through this, with a `target` from `writable_path`, so
+    that an error or Ctrl-C never leaves half a file. The temporary file is in the same
+    folder, since a rename is atomic only within one file system.
+    """
     temporary = target.with_name(f".shapbook-{secrets.token_hex(6)}.tmp")
     try:
         with temporary.open("xb") as file:

@@ -48,7 +48,12 @@ class MixedTable(pd.DataFrame):
 
     @property
     def _constructor(self) -> type["MixedTable"]:
-        """Tell pandas to keep this class for selections, joins and the like."""
+        """Tell pandas to keep this class for selections, joins and the like.
+
+        pandas reads this property whenever it derives a new frame. By default that is a
+        plain DataFrame, so a table that the user had filtered or sorted would lose the
+        conversions on writing.
+        """
         return MixedTable
 
     def _mixed_columns(self) -> list[str]:

@@ -137,6 +137,9 @@ def row_labels(index: pd.Index) -> pd.DataFrame:
 
     A reader looks a row up by typing its label, so the texts are put in one Unicode
     form.
+
+    The report calls this with the index of all explained rows, before any are left out,
+    so the counts do not depend on which rows are stored.
     """
     texts = pd.Series([_label_text(label) for label in index], dtype=object)
     texts = texts.str.normalize("NFC")
@@ -268,6 +271,10 @@ def pack_rows_that_fit(
 
     Returns their number and the two blobs, which are None if no row is stored. The
     compressed size cannot be foreseen, so we pack, measure, and try again with fewer.
+
+    The report passes row positions with the most wanted first, and the bytes that its
+    text and plots can spare. It embeds the blobs (metadata and numbers, as base64) for
+    the page's script, and warns if the number is less than it asked for.
     """
     # A cell has its feature value, and for each output a SHAP value and maybe an error.
     numbers_per_cell = 1 + sum(

@@ -203,7 +203,12 @@ def _comparable_responses(cohorts: list[Explanation]) -> list[Responses]:
 def cohort_comparison(
     named_cohorts: Mapping[Name, Explanation], output: ReportOutput, max_display: int
 ) -> Json:
-    """The section that compares cohorts on one output: mean predictions, and bars."""
+    """The section that compares cohorts on one output: mean predictions, and bars.
+
+    The report calls this for each output, if the user passed `cohorts=`.
+    `named_cohorts` holds each cohort's explanation, and `max_display` limits the
+    features that get bars. The HTML template reads the result by its keys.
+    """
     names = category_texts(named_cohorts)[:-1]  # The last is for missing values.
     cohorts = list(named_cohorts.values())
     responses = _comparable_responses(cohorts)
@@ -255,6 +260,10 @@ def output_summary(
 
     The plots divide `max_bytes` among them. The beeswarm is drawn twice, for wide
     screens and for phones, and each gets as much as two other plots.
+
+    The report calls this for each output that it shows, with that output's share of the
+    file's size and of the dependence plots. The HTML template reads the result by its
+    keys.
     """
     e = output.e
     n_pair_plots = 0 if output.interactions is None else n_dependence_plots // 3

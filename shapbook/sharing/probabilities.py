@@ -60,6 +60,10 @@ def to_responses(e: Explanation) -> Responses:
     """Convert the predictions of `e` to probabilities or amounts, if its scale allows.
 
     Losses, differences and unknown scales stay as they are.
+
+    A report's readers understand "83%" better than a log-odds of 1.6. So the report
+    lists its rows and compares its cohorts by the result, while the SHAP values stay on
+    the scale of `e`. An empty `kind` tells it that nothing was converted.
     """
     from scipy.special import expit, softmax
 
@@ -189,6 +193,10 @@ def row_classes(
     Returns None if `e` is not of a classifier, or if its classes may hold together.
 
     The report shows it with each row, and lets the reader filter by it.
+
+    `responses` is from `to_responses`. `outcome` is the report's argument that says
+    what the model predicts, and only words the heading and the names. Given None, the
+    report has no such column.
     """
     classes = predicted_classes(e)
     if classes is not None:

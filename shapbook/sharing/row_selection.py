@@ -74,6 +74,9 @@ def rows_by_priority(predictions: Floats) -> Ints:
 
     Readers ask first about the extremes, but those alone misrepresent the usual case.
     So we take by turns a highest prediction, a lowest, and two rows at random.
+
+    The report uses this order when the user passed no `rows=`, and stores rows from its
+    start until the file is full. `predictions` is (rows,) or (rows, outputs).
     """
     n_rows = len(predictions)
     ascending = np.argsort(predictions.reshape(n_rows, -1), axis=0, kind="stable")
@@ -96,6 +99,9 @@ def cohorts_asked_for(
     The argument is None, a feature's name, a label for each row of `e`, or a dict of
     explanations. The second result is each row's cohort, as a position in the first.
     A dict gives None there, since its explanations may be of other rows.
+
+    The report compares the explanations side by side. It uses the second result to let
+    the reader filter the rows by cohort, and offers no such filter if that is None.
     """
     if cohorts is None:
         return {}, None

@@ -106,6 +106,10 @@ def current_axes(x: Any) -> list[str]:
 
     Raises ValueError if it has been through arithmetic, has lost features, or was
     selected in a way that shap garbles.
+
+    `from_shap` calls this on the user's `shap.Explanation`, whose shape alone cannot
+    tell many rows from one row with many outputs. The names are among "rows",
+    "features" and "outputs". If "rows" is missing, the caller adds that axis back.
     """
     for step in x.op_history:
         if step.name != "__getitem__":

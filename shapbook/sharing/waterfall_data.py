@@ -133,6 +133,10 @@ def waterfall_arrays(
 
     Only `features` are stored one by one. Every array has a first axis of rows, and
     its key is the name by which the page's script reads it.
+
+    The report calls this as it packs the `rows` and `features` (both positions) that
+    fit in its file. Values are rounded to the digits shown, since they then compress
+    far better. `max_display` decides which features a waterfall folds into "others".
     """
     e = output.e
     n_features = e.shape[1]

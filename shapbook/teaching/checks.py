@@ -30,7 +30,11 @@ def close(actual: ArrayLike, expected: ArrayLike, within: float = 1e-9) -> bool:
 # %% ../../nbs/inside/teaching/checks.ipynb #947ccdad
 @contextmanager
 def refused(error_type: type[Exception] = ValueError) -> Iterator[None]:
-    """Expect the block to raise `error_type`, and print its message for the reader."""
+    """Expect the block to raise `error_type`, and print its message for the reader.
+
+    Chapters use it to show a mistake and the error that it brings. The notebook runs on
+    past the error, but fails as a test if the mistake is ever accepted.
+    """
     try:
         yield
     except error_type as error:

@@ -49,7 +49,7 @@ class Widget:
     text: str  # Its stand-in: the static table, or a title.
 
     def _repr_html_(self) -> str:
-        """What a notebook shows."""
+        """The hook by which Jupyter shows the live widget that a cell ends with."""
         return self.html
 
     def __repr__(self) -> str:

@@ -42,6 +42,10 @@ def spans(count: int, max_size: int, threads: int = 1) -> list[tuple[int, int]]:
 
     None is longer than `max_size`. Their number is a multiple of `threads` if there
     are enough items, so that every thread gets the same amount of work.
+
+    The tree algorithms hand these to their threads as tasks, with `max_size` to bound
+    the work or memory of one. `slices` would leave a short last chunk, and so idle
+    threads.
     """
     items_per_round = max(max_size, 1) * threads
     n_rounds = (count + items_per_round - 1) // items_per_round  # Rounded up.

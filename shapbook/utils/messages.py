@@ -55,7 +55,11 @@ def gap_name(category_names: Container[object]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """A count with its noun: "1 row", "1,200 rows"."""
+    """A count with its noun: "1 row", "1,200 rows".
+
+    Messages and plot labels use it so that they never say "1 rows". `noun` must be one
+    whose plural just adds an "s".
+    """
     ending = "" if count == 1 else "s"
     return f"{count:,} {noun}{ending}"
 
