@@ -61,7 +61,9 @@ def root_state(
     """
     n_words = -(-n_background // WORD_BITS)
     n_parts = -(-max_slots // PART_SLOTS)
-    word_sizes = np.minimum(n_background - WORD_BITS * np.arange(n_words), WORD_BITS)
+    # The masks need 64 bits, and the default of NumPy 1 on Windows has 32.
+    word_starts = WORD_BITS * np.arange(n_words, dtype=np.int64)
+    word_sizes = np.minimum(n_background - word_starts, WORD_BITS)
     reaching = np.empty((n_levels, n_words, n_rows), np.int64)
     reaching[0] = (1 << word_sizes)[:, None] - 1
     # Lists have a spare entry, as `queue_pairs` writes one past their end.

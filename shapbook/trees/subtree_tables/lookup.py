@@ -57,7 +57,9 @@ def _list_lookups(
     used_columns = np.flatnonzero(targets >= 0)
     column = used_columns.repeat(leaf_width)
     leaf_output = np.tile(np.arange(leaf_width), len(used_columns))
-    subtree = np.repeat(np.arange(len(subtrees)), subtrees["n_columns"])[column]
+    # The sort key made from these needs 64 bits, and NumPy 1 on Windows would use 32.
+    subtree_numbers = np.arange(len(subtrees), dtype=np.int64)
+    subtree = np.repeat(subtree_numbers, subtrees["n_columns"])[column]
 
     column_in_subtree = column - subtrees["first_column"][subtree]
     offset = (column_in_subtree * leaf_width + leaf_output) << subtrees["n_bits"][
