@@ -55,7 +55,7 @@ def _data_for_shap(table: pd.DataFrame) -> tuple[Array, Array | None]:
         return table.to_numpy(copy=True), None
     data = np.column_stack([_numeric_column(column) for _, column in table.items()])
     cells = table.astype(object).to_numpy()
-    return data, np.frompyfunc(_display_cell, 1, 1)(cells)
+    return data, np.asarray(np.frompyfunc(_display_cell, 1, 1)(cells))
 
 # %% ../../nbs/inside/sharing/shap_bridge.ipynb #cc105b64
 def to_shap(e: Explanation) -> Any:

@@ -152,7 +152,8 @@ def _split_union(
     `union_of` numbers each player's union. The values need not add up to any total yet.
     """
     n_members = len(members)
-    unions_present, weights = _draw_other_unions(n_samples, union_of.max() + 1, rng)
+    n_unions = int(union_of.max()) + 1
+    unions_present, weights = _draw_other_unions(n_samples, n_unions, rng)
     positions = rng.permuted(np.tile(np.arange(n_members), (n_samples, 1)), axis=1)
     # A sample has a coalition for each number of members who have arrived, from none
     # on.

@@ -246,7 +246,7 @@ def has_two_levels(case: GameCase) -> bool:
 
     Each union's total is then found first, and split among its members afterwards.
     """
-    return 1 < _count_flat_unions(case) < case.game.differs.sum()
+    return 1 < _count_flat_unions(case) < int(case.game.differs.sum())
 
 
 def has_idle_unions(case: GameCase) -> bool:

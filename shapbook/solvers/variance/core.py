@@ -102,7 +102,7 @@ def mean_player_variance(variance: Floats, is_live: Bools) -> Floats:
 
     It stands in for a player's own variance where that rests on too few samples.
     """
-    return as_floats(variance.sum(axis=-2, keepdims=True) / max(is_live.sum(), 1))
+    return as_floats(variance.sum(axis=-2, keepdims=True) / max(int(is_live.sum()), 1))
 
 
 def with_unseen_variance(
