@@ -45,6 +45,7 @@ def _decimals_needed(values: list[float]) -> int:
     One count serves the entire column, so that its decimal points line up.
     """
     largest = max(abs(value) for value in values)
+    # The power of ten, read from text since 0 has no logarithm.
     exponent = int(f"{largest:e}".partition("e")[2])
     max_decimals = max(0, _SIGNIFICANT_DIGITS - 1 - exponent)
     fractions = [_fixed_point(v, max_decimals).partition(".")[2] for v in values]

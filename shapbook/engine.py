@@ -55,7 +55,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
         why=why,
         budget=options.budget,
         tol=options.tol,
-        seed=options.seed or 0,
+        seed=options.seed or 0,  # `Options` has replaced None. This is for mypy.
     )
     if background.rows:
         details["background_rows"] = len(background.rows)
@@ -68,6 +68,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
     classes = adapter_for(problem.predictor.final).two_classes()
     if classes and not problem.loss:
         details["output"] = classes[-1]
+        # A classifier with its own threshold names only its positive class.
         if len(classes) == 2:
             details["other_class"] = classes[0]
     return details

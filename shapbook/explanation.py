@@ -386,6 +386,7 @@ def aligned(e: Explanation, like: Explanation) -> Explanation:
                 f"{name!r} stands for other columns in each. Use the same groups=."
             )
     columns = e.data.columns.get_indexer(like.data.columns)
+    # This is empty if there is no axis of outputs, and `take` then ignores it.
     outputs = np.array([output_names.index(name) for name in target_output_names])
     return take(e, np.arange(len(e)), columns, outputs)
 

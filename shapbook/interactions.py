@@ -159,6 +159,7 @@ def _require_every_feature(feature_keys: list[object]) -> None:
     all_full = all(
         isinstance(key, slice) and key == slice(None) for key in feature_keys
     )
+    # Any other count means that the user gave more keys than there are axes.
     if len(feature_keys) != 2 or not all_full:
         raise ValueError(
             "Interactions select rows, and an output as in i[..., name]. With "

@@ -171,7 +171,7 @@ class Options:
             method=self.method,
             max_rows=self.budget,
             tol=self.tol,
-            seed=self.seed or 0,
+            seed=self.seed or 0,  # `__post_init__` has replaced None. This is for mypy.
             index=problem.index,
             batch_size=batch_size,
             few_players_differ=problem.background.rows.few_columns_differ,

@@ -96,6 +96,7 @@ def _hierarchy(segmented: SegmentedInput, options: Options) -> object:
     """
     wish = options.hierarchy
     if wish is None:
+        # With groups, the players are no longer the segments that sentences list.
         if options.groups or not _is_long(segmented):
             return None
     elif isinstance(wish, list | tuple) and not wish:
@@ -117,7 +118,7 @@ def _truncation_note(details: Details, n_unread: int) -> str:
     """
     start, end = details["read"]
     text = details["text"]
-    if start:
+    if start:  # The model cuts off the beginning, and not the end.
         edge = f"starts at {text[start : start + 30]!r}"
     else:
         edge = f"stops after {text[:end][-30:]!r}"
@@ -141,6 +142,7 @@ def _assign(
     n_segments = len(segmented.differs)
     row = SegmentedRows(segmented, np.ones((1, n_segments), dtype=bool))
     background_row = SegmentedRows(segmented, np.zeros((1, n_segments), dtype=bool))
+    # Raise now if the model cannot take the text with every segment absent.
     if "text" in segmented.record:
         require_tokens(question.predictor, background_row.native()[0])
     order = np.arange(n_segments)

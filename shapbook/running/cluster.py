@@ -42,8 +42,8 @@ _KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False
 def _missing_marker(background_column: pd.Series, default: Any) -> Any:
     """How an object column of the background writes a missing value, such as None.
 
-    It is `default` if the column has none, or has several kinds. If the column holds
-    anything but text, Dask has destroyed the rows' values, and this raises.
+    Returns `default` if the column has no missing value, or several kinds. Raises if
+    it holds anything but text, since Dask has then turned the rows' values into text.
 
     Dask turns None and NaN alike into its own marker, but a model's encoder may tell
     them apart. So the background shows which one to put back.
@@ -52,6 +52,7 @@ def _missing_marker(background_column: pd.Series, default: Any) -> Any:
         name = background_column.name
         raise TypeError(f"Dask turned column {name!r} into text. {_KEEP_TEXT}")
     missing = background_column[background_column.isna()]
+    # Tell markers apart by type, since NaN does not equal NaN.
     markers = list({type(marker): marker for marker in missing}.values())
     return markers[0] if len(markers) == 1 else default
 
@@ -114,6 +115,7 @@ def _restore_dtypes(
     """
     restored = partition.copy(deep=False)
     for name, dtype in partition.dtypes.items():
+        # None if the background has no column of this name.
         background_column = background.get(name)
         background_dtype = getattr(background_column, "dtype", np.dtype(object))
         if isinstance(dtype, pd.StringDtype) and dtype != background_dtype:
@@ -134,6 +136,7 @@ def _flat_table(e: Explanation, with_stderr: bool) -> pd.DataFrame:
     """
     players = [str(name) for name in e.feature_names]
     total_names = ["base_value", "prediction"]
+    # Add "_" until no player has either name.
     while set(total_names) & set(players):
         total_names = [f"{name}_" for name in total_names]
     suffixes = [""]
@@ -258,7 +261,9 @@ def _empty_result(
     """
     no_rows = frame._meta
     e = _explain_rows(engine, no_rows, known_categoricals)
-    if not engine.background.has_base_rows:  # Only a real row can count the outputs.
+    # A masker with no rows for a base value has given the model nothing to predict.
+    # Then only a real row can show how many outputs there are.
+    if not engine.background.has_base_rows:
         partitions = (partition.compute() for partition in frame.partitions)
         first_row = next(filter(len, partitions), no_rows).iloc[:1]
         e = _explain_rows(engine, first_row, known_categoricals)

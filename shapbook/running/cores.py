@@ -44,9 +44,12 @@ def core_share(threads: int, own_process: bool) -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(_worker_threads.reset, _worker_threads.set(threads))
         pools = ThreadpoolController()
+        # A library that cannot report its threads gives None, and is left alone.
         sizes = {pool["filepath"]: pool["num_threads"] or 0 for pool in pools.info()}
+        # Limit only these, since the limit would also raise a smaller pool.
         too_large = [path for path, size in sizes.items() if size > threads]
         stack.enter_context(pools.select(filepath=too_large).limit(limits=threads))
+        # If the variable is already set, that choice stands.
         if own_process and "LOKY_MAX_CPU_COUNT" not in os.environ:
             os.environ["LOKY_MAX_CPU_COUNT"] = str(threads)
             stack.callback(os.environ.pop, "LOKY_MAX_CPU_COUNT", None)

@@ -66,4 +66,4 @@ def free_memory() -> int:
         address_space, _ = process.rlimit(psutil.RLIMIT_AS)  # As `ulimit -v` sets.
         if address_space != psutil.RLIM_INFINITY:
             bounds.append(address_space - held.vms)
-    return max(int(min(bounds)), 0)
+    return max(int(min(bounds)), 0)  # What is held may already exceed a limit.

@@ -127,6 +127,7 @@ class Failure:
         error = self.error
         frames = "".join(traceback.format_tb(error.__traceback__))
         error.add_note(f"In the worker:\n{frames}")
+        # `__reduce__` must return a call. This one just hands back the pickled error.
         as_it_is = (getitem, ([error], 0))
         without_init = (_rebuilt, (type(error), error.args, vars(error)))
         for recipe in (as_it_is, without_init):

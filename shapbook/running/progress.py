@@ -37,6 +37,7 @@ class Progress:
         for job in self.jobs:
             job.meter.start(0)  # A prepared job may have been in an earlier run.
 
+        # Only the jobs of texts and images plan evaluations. Others count as 0.
         self._planned = [job.planned_evaluations or 0 for job in self.jobs]
         self.unit = "evaluation" if all(self._planned) else "row"
         self.total = sum(self._planned) if self.unit == "evaluation" else self.n_rows
@@ -59,6 +60,7 @@ class Progress:
         """
         if self.unit == "row":
             return self.n_finished
+        # The cap keeps a job that overspends from pushing the bar past its total.
         jobs = zip(self.jobs, self._planned, self._rows_left, strict=True)
         return sum(
             min(int(job.meter.spent), planned) if rows_left else planned

@@ -71,6 +71,7 @@ def require_room(problem: Problem, n_rows: int, n_answers: int) -> None:
     def refusal(row_bytes: int, room: int, why: str) -> ValueError:
         """The error, with advice on how many rows would fit in `room` bytes."""
         way_out = "join the columns that you care less about with groups="
+        # If not even one row fits, fewer rows would not help.
         if row_bytes <= room:
             way_out = (
                 f"explain at most {room // row_bytes:,} rows at a time, or {way_out}"
@@ -83,6 +84,7 @@ def require_room(problem: Problem, n_rows: int, n_answers: int) -> None:
 
     rows = problem.background.rows
     has_limit = problem.index.result_outgrows_rows or rows.result_outgrows_rows
+    # The fixed limit is on the largest single array of values.
     largest = max(size for name, size in sizes.items() if name != "answers")
     if has_limit and n_rows * largest > MAX_VALUES:
         limit = _FLOAT_BYTES * MAX_VALUES
@@ -238,9 +240,11 @@ class Results:
         """
         problem = self._job.problem
         done = slice(None) if self.done.all() else self.done  # A slice saves a copy.
+        # With no finished row, the arrays and output names come from the job's outputs.
         arrays = self._arrays or self._allocate(len(self._job.outputs))
         arrays = {name: array[done] for name, array in arrays.items()}
         positions = np.flatnonzero(self.done)
+        # These are the answers themselves, or their losses if a loss is explained.
         arrays["predictions"] = problem.worths(positions, arrays["answers"])
         n_outputs = arrays["base"].shape[1]
         if n_outputs == 1:

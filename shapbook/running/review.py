@@ -37,6 +37,7 @@ def warn_if_short_of_tol(e: Explanation, result: Result, tol: float | None) -> N
     """
     if tol is None or not result.stderr.any():
         return
+    # That is 1 for SHAP values, and 2 for interactions.
     n_player_axes = 1 + result.values.ndim - e.values.ndim
     player_axes = tuple(range(1, 1 + n_player_axes))
     worst_error = np.maximum(e.stderr.max(axis=1), result.stderr.max(axis=player_axes))
@@ -47,6 +48,7 @@ def warn_if_short_of_tol(e: Explanation, result: Result, tol: float | None) -> N
 
     labels = e.data.index[~meets_tol]
     rows = f"for {len(labels):,} of {len(e):,} rows: {listing(labels, 20)}"
+    # This counts the coalitions that a conditional masker could not match exactly.
     if not record(e).get("counts", {}).get("approximate"):
         warn(
             f"The budget ran out before tol={tol:g} was met, {rows}. Raise budget, or "
@@ -84,6 +86,7 @@ def _efficiency_gap(e: Explanation) -> str:
     if gap <= _ROUNDING_SHARE * scale:
         return ""
     size = _largest(e.values[:: len(e) // _ROWS_FOR_SIZE + 1], 1).mean()
+    # If the values are all 0, there is no size to judge the gap by.
     if not gap > _NOTICEABLE_SHARE * size > 0:
         return ""
     return f"a prediction by {gap:.2g}, where a row's largest value is about {size:.2g}"

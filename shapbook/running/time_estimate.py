@@ -118,6 +118,7 @@ class _Forecaster:
         self._n_workers = n_workers
         self._by_rows = _Pace()
         self._by_work = _Pace()
+        # Count from the start, so that the first rise already makes a step.
         self._by_work.see(0, 0)
 
     def look(self, elapsed: float) -> tuple[float | None, str]:
@@ -135,13 +136,13 @@ class _Forecaster:
 
         hurried = elapsed > _PATIENCE
         left = self._by_rows.seconds_until(progress.n_rows, hurried)
-        if (
-            left is None and hurried and self._n_workers == 1
-        ):  # We see no worker's meter.
+        # The meters help only without workers, whose own we cannot see.
+        if left is None and hurried and self._n_workers == 1:
             left = self._by_work.seconds_until(total_work, hurried)
         if left is not None or not hurried:
             return left, "about {}"
-        # Not even one row is finished, so each takes at least the time so far.
+        # Not even one row is finished, so each takes at least the time so far. The
+        # "- 1" takes off the time that has already passed.
         at_least = elapsed * (progress.n_rows / self._n_workers - 1)
         if self._n_workers > 1:
             return at_least, "more than {}, unless its workers are only slow to start"

@@ -88,7 +88,7 @@ def _raise_again(report: _Report, already_warned: set[_Warning]) -> None:
         if (message, category) not in already_warned:
             already_warned.add((message, category))
             warnings.warn(message, category, stacklevel=2)
-    if isinstance(report.error, Failure):
+    if isinstance(report.error, Failure):  # From a thread, so it was never pickled.
         raise report.error.error
     if report.error is not None:
         raise report.error
@@ -105,6 +105,7 @@ _CHUNKS_IF_UNTIMED = 8
 def _next_chunk_size(report: _Report) -> int:
     """The rows that should take about a second, going by a finished chunk."""
     n_rows = sum(len(solved.positions) for solved in report.solved)
+    # The floor on the time avoids a division by 0.
     rows_per_second = int(n_rows / max(report.seconds, 1e-3))
     return max(min(rows_per_second, _MAX_GROWTH * n_rows, _MAX_CHUNK_ROWS), 1)
 
@@ -125,8 +126,10 @@ def solve_in_workers(
     from joblib.parallel import get_active_backend
 
     backend = get_active_backend()[0]
+    # A limit from the user's `joblib.parallel_config` wins over an even share.
     threads = backend.inner_max_num_threads or max(cpu_count() // n_workers, 1)
     shares_memory = getattr(backend, "supports_sharedmem", False)
+    # The "multiprocessing" backend returns no result until all chunks are done.
     streams = backend.supports_return_generator
     n_rows = sum(len(rows) for _, rows in work)
     chunk_size = 1 if streams else max(n_rows // (_CHUNKS_IF_UNTIMED * n_workers), 1)
@@ -139,6 +142,7 @@ def solve_in_workers(
             parcel = Parcel(job) if number else first_parcel
             start = 0
             while start < len(rows):
+                # At most half a worker's share of the rest, so that all end together.
                 fair_share = (len(rows) - start) // (2 * n_workers)
                 end = start + max(min(chunk_size, fair_share), 1)
                 yield delayed(_solve_chunk)(
@@ -147,6 +151,8 @@ def solve_in_workers(
                 start = end
 
     with ExitStack() as stack:
+        # Threads share this process's BLAS pools, so limit those for the whole run.
+        # For processes, pickle now, so that a failure is raised before any starts.
         if shares_memory:
             stack.enter_context(core_share(threads, own_process=False))
         else:

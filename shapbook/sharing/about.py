@@ -81,6 +81,7 @@ def describe_subject(e: Explanation) -> str:
     """Answer "What was explained": the model, rows, features, outputs and groups."""
     details = record(e)
     n_rows, n_features = e.data.shape
+    # A lambda has no name worth showing, so an unrecorded model is treated as one.
     model_name = details.get("model", "<lambda>")
     model = "a model" if model_name == "<lambda>" else f"a model ({model_name})"
     quantity = end_name(e).lower()
@@ -132,7 +133,8 @@ def describe_background(e: Explanation) -> str:
     if end_name(e) == "Difference":
         text += " The two sides may each have had their own."
     elif e.output_names is None and np.ptp(e.base_values) == 0:
-        # Write the base value with the decimals of the contributions, if there are any.
+        # All rows share one base value, so it can be stated. It gets the decimals of
+        # the contributions, or its own if they are all 0.
         format_number = number_format(np.abs(e.values).max() or e.base_values)
         base = format_number(e.base_values[0])
         text += f" With every feature left out, the model gives the base value, {base}."

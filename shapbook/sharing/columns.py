@@ -61,10 +61,12 @@ class ColumnWriter:
             return {
                 "kind": "string",
                 "values": array.to_numpy(object, na_value=None).tolist(),
+                # pandas 2.2 says "pyarrow_numpy" for Arrow strings that use NaN.
                 "storage": dtype.storage.removesuffix("_numpy"),
                 "nan": dtype.na_value is not pd.NA,
             }
         if isinstance(array, _NULLABLE):
+            # Any number will do where a value is missing, since the mask is saved too.
             zero = dtype.numpy_dtype.type(0)
             values = array.to_numpy(dtype.numpy_dtype, na_value=zero)
             return {

@@ -77,6 +77,7 @@ def _dateutil_name(zone: dt.tzinfo) -> str | None:
     file = str(getattr(zone, "_filename", "")).replace("\\", "/")
     # Where the system has no tz database, as on Windows, the file is the bare name.
     name = file.rpartition("zoneinfo/")[2]
+    # Keep only what looks like "Europe/Paris", and not a path outside the database.
     return name if re.fullmatch(r"[\w+-]+(/[\w+-]+)*", name) else None
 
 
@@ -99,6 +100,7 @@ def encode_zone(zone: dt.tzinfo | None) -> Json:
         # Any zone's name would do here, to see which kind of zone pandas makes.
         pandas_library = type(pd.DatetimeTZDtype(tz="Europe/Paris").tz).__module__
         return name if pandas_library.startswith(library) else f"{library}/{name}"
+    # Without a date, only a zone with a fixed offset gives one.
     offset = zone.utcoffset(None)
     if offset is None:
         raise Unstorable(f"the time zone {zone!r}, which has no name")
@@ -138,6 +140,7 @@ def _encode_wall_time(time: dt.datetime | dt.time) -> Json:
     """
     zone = encode_zone(time.tzinfo)
     is_pytz = hasattr(time.tzinfo, "localize")
+    # Always prefix this kind, or pandas 2 would load it as a pytz zone.
     if isinstance(time.tzinfo, zoneinfo.ZoneInfo):
         zone = f"zoneinfo/{time.tzinfo.key}"
     elif isinstance(zone, str) and is_pytz:

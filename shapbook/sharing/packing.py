@@ -86,6 +86,7 @@ def _numbers_to_filter_by(column: pd.Series, value_kind: str) -> Floats | None:
     A reader may type a filter such as "age > 40", which needs the number that they see.
     """
     numbers = as_numbers(column)
+    # The page compares dates by their text, such as "2024-01-31".
     if numbers is None or value_kind == "dates":
         return None
     if value_kind == "numbers" and column.dtype.kind == "f":
@@ -184,11 +185,14 @@ def _pack_output(
     # The keys that start with "plain" are on the response scale.
     predictions = report_rows.responses.predictions[:, output.position]
     metadata["plainEnd"] = vectors.add(predictions[rows])
-    scale, factor = unscaled(output.e.scale)
-    # Only on this scale is the base value itself a mean probability.
+    scale, factor = unscaled(output.e.scale)  # The factor is 100 after `e * 100`.
+    # The page also writes the base value as a chance, if it is a mean probability. A
+    # mean of log-odds does not convert to one. `kind` is "" if the predictions could
+    # not be taken as probabilities, as when they lie outside 0 to 1.
     if report_rows.responses.kind and scale == "probability":
         metadata["plainBase"] = vectors.add(output.e.base_values[rows] / factor)
-    # The decimal places of the predictions in the page's list of rows.
+    # The decimal places of the predictions in the page's list of rows. They suit
+    # the predictions' range, or their one value if all are equal.
     spread = np.ptp(predictions) or predictions[0]
     metadata["listed"] = float(decimal_places(np.abs(spread)))
     metadata["name"] = output.name
@@ -285,6 +289,7 @@ def pack_rows_that_fit(
         rows = np.sort(wanted_rows[:n_rows])
         features = _features_to_store(report_rows, rows)
         size_over_limit = n_rows * len(features) * numbers_per_cell / _MAX_NUMBERS
+        # There are two limits: the browser's memory, and then the file's bytes.
         if size_over_limit <= 1:
             blobs = _pack(report_rows, rows, features)
             size_over_limit = sum(map(len, blobs)) / max_bytes

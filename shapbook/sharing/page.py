@@ -84,6 +84,7 @@ def picture(
     if len(url) > max_bytes:
         url = _png_url(image, _FEW_COLOURS)
     while len(url) > max_bytes:
+        # The bytes go roughly with the area, so each side shrinks by the square root.
         factor = _SHRINK_MARGIN * math.sqrt(max_bytes / len(url))
         image = image.resize((int(image.width * factor), int(image.height * factor)))
         url = _png_url(image, _FEW_COLOURS)
@@ -99,7 +100,7 @@ def _bars(names: list[str], sizes: Floats, longest: float) -> list[Json]:
     """A line for each name: its size as text, and its bar in percent of `longest`.
 
     The template draws each as one line of a ranking. Bars that share `longest` can be
-    compared by eye.
+    compared by eye. If it is 0, all sizes are, and the bars are empty.
     """
     format_number = number_format(longest)
     return [
@@ -266,12 +267,12 @@ def output_summary(
     keys.
     """
     e = output.e
+    # With interactions, there is one plot of a pair for every three of a feature.
     n_pair_plots = 0 if output.interactions is None else n_dependence_plots // 3
     bytes_per_plot = max_bytes / (n_dependence_plots + n_pair_plots + 4)
     draw_beeswarm = partial(beeswarm, e, max_display=max_display)
-    height = 1.3 + 0.4 * min(
-        max_display, e.shape[1]
-    )  # Inches: the axis, and each line.
+    # In inches: the axis, and each line.
+    height = 1.3 + 0.4 * min(max_display, e.shape[1])
     summary = {
         "name": output.name,
         "scale": scale_text(e, output.name),

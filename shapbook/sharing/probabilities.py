@@ -69,6 +69,7 @@ def to_responses(e: Explanation) -> Responses:
 
     predictions = e.predictions.reshape(len(e), -1)
     scale, factor = unscaled(e.scale)
+    # After `e * 0` the factor is 0, and the predictions cannot be recovered.
     if end_name(e) == "Prediction" and factor:
         scores = predictions / factor
         if scale == "probability" and np.abs(scores - 0.5).max() < _MAX_FROM_HALF:
@@ -90,6 +91,7 @@ def link_name(e: Explanation, responses: Responses) -> str:
     if not responses.kind:
         return ""
     scale, _ = unscaled(e.scale)
+    # The other scales that convert are "log-mean" and "log-time".
     return _LINKS.get(scale, "log")
 
 # %% ../../nbs/inside/sharing/probabilities.ipynb #402035de
@@ -107,6 +109,7 @@ def output_titles(e: Explanation, responses: Responses, outcome: str) -> list[st
         or "other_class" in record(e)
         or e.scale == "softmax score"
     )
+    # With several outputs, `outcome` is not the name of any one of them.
     if len(names) > 1 or not outcome:
         return [
             f"class {name}" if are_classes and is_numbered(name) else name
@@ -179,7 +182,8 @@ def _outputs_are_exclusive(e: Explanation, probabilities: Floats) -> bool:
     Only then does it make sense to call one of them a row's likeliest class.
     """
     scale, _ = unscaled(e.scale)
-    # Such outputs are separate yes-or-no targets, whatever they happen to add up to.
+    # Outputs that each have their own log-odds, or are each for one named class, are
+    # separate yes-or-no targets, whatever they happen to add up to.
     if scale == "log-odds" or "output" in record(e):
         return False
     return np.allclose(probabilities.sum(axis=1), 1, atol=_SUM_TOLERANCE)
@@ -213,6 +217,8 @@ def row_classes(
         return _likeliest_classes(heading, titles, probabilities)
 
     details = record(e)
+    # One output is left. Its two sides are named by a binary classifier's own
+    # classes, or else by its title.
     if "other_class" in details and "outputs" not in details:
         labels = [details["other_class"], details.get("output", "")]
         names = [_binary_class_name(label, e, outcome) for label in labels]

@@ -177,6 +177,7 @@ def _page_contents(
     extra_columns = {}
     named_cohorts, cohort_codes = row_selection.cohorts_asked_for(cohorts, e)
     if cohort_codes is not None:
+        # The last text is for missing values.
         cohort_names = category_texts(named_cohorts)[:-1]
         extra_columns["cohort"] = ("Cohort", cohort_names, cohort_codes)
     classes = probabilities.row_classes(e, responses, outcome)
@@ -323,6 +324,7 @@ def report(
     if max_display not in range(1, 31):
         raise ValueError(f"max_display must be from 1 to 30, not {max_display!r}.")
     outcome = _checked_outcome(outcome)
+    # The default title would be wrong for a loss or a difference.
     if title == _DEFAULT_TITLES["Prediction"]:
         title = _DEFAULT_TITLES.get(end_name(e), title)
 

@@ -33,6 +33,7 @@ def _positions_or_labels(integers: Ints, index: pd.Index) -> Ints | pd.Index:
     """
     is_label = pd.Index(integers).isin(index.to_flat_index())
     out_of_range = integers[(integers >= len(index)) | (integers < -len(index))]
+    # If any is out of range, they cannot be positions.
     if len(out_of_range):
         if is_label.any():
             return pd.Index(integers)
@@ -54,6 +55,7 @@ def rows_asked_for(rows: Any, index: pd.Index) -> Ints:
     The order matters: if not all the rows fit in the file, the first are kept.
     """
     if isinstance(rows, set | frozenset):
+        # A set has no order of its own, so give it a repeatable one.
         rows = sorted(rows, key=str)
     elif isinstance(rows, tuple) and rows not in index:  # A tuple may be one label.
         rows = list(rows)
@@ -84,6 +86,7 @@ def rows_by_priority(predictions: Floats) -> Ints:
     highest = ascending[::-1].ravel()[:n_rows]
     lowest = ascending.ravel()[:n_rows]
     shuffled = np.random.default_rng(0).permutation(n_rows)
+    # `resize` repeats the shuffled rows, and `unique` keeps the first turn of each.
     random_pairs = np.resize(shuffled, (n_rows, 2))
     return pd.unique(np.column_stack([highest, lowest, random_pairs]).ravel())
 

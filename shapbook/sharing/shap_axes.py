@@ -48,6 +48,7 @@ def _keeps_every_feature(key: Any, n_features: int | None) -> bool:
 
     Only then do the values still add up to the prediction, which `from_shap` relies on.
     """
+    # With no count to check, only `:` is sure to keep all. A scalar never passes.
     if n_features is None or np.isscalar(key):
         return _is_full_slice(key)
     picked = key  # A list of names, unless it is a slice, a mask or positions.
@@ -86,6 +87,8 @@ def original_axes(x: Any) -> list[str]:
     interaction values or images, which have further axes.
     """
     shape = x.op_history[0].prev_shape if x.op_history else x.shape
+    # Interactions are (rows, features, features). Only named outputs tell that from
+    # a model with as many outputs as features.
     has_square_rows = len(shape) == 3 and shape[1] == shape[2]
     if len(shape) > 3 or (has_square_rows and x.output_names is None):
         raise ValueError("Interaction values and images cannot be converted.")

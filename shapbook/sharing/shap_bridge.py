@@ -51,6 +51,7 @@ def _data_for_shap(table: pd.DataFrame) -> tuple[Array, Array | None]:
 
     shap's plots do arithmetic on `data`, and take their labels from `display_data`.
     """
+    # A table of NumPy integers and floats serves for both.
     if all(is_plain(dtype) and dtype.kind != "b" for dtype in table.dtypes):
         return table.to_numpy(copy=True), None
     data = np.column_stack([_numeric_column(column) for _, column in table.items()])
@@ -154,6 +155,7 @@ def _values_and_base_values(x: Any) -> tuple[Floats, Floats]:
 
     shape = values.shape[:1] + values.shape[2:]  # (rows,) or (rows, outputs).
     one_per_output = base_values.shape == shape[1:] and np.ndim(x.output_names) == 1
+    # Accept one base value for each row or for all rows, and likewise for each output.
     if values.ndim == 2 and base_values.size in (1, len(values)):
         base_values = base_values.ravel()
     elif values.ndim != 3 or not (base_values.shape == shape or one_per_output):
@@ -205,6 +207,7 @@ def from_shap(
 
     output_names = None if x.output_names is None else np.ravel(x.output_names).tolist()
     details: dict[str, Any] = {}
+    # shap keeps the name of a single selected output, which we record in the details.
     if values.ndim == 2 and output_names and len(output_names) == 1:
         details["output"] = str(output_names[0])
     if x.op_history and original_axes(x)[-1] == "outputs":

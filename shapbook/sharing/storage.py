@@ -108,6 +108,7 @@ def add_member(archive: zipfile.ZipFile, name: str, contents: Array | bytes) -> 
         sample = contents[:_SAMPLE_BYTES]
     if len(zlib.compress(sample)) < _WORTH_COMPRESSING * len(sample):
         entry.compress_type = zipfile.ZIP_DEFLATED
+    # zipfile does not know the size yet, and without ZIP64 would fail past 2 GB.
     with archive.open(entry, "w", force_zip64=True) as member:
         if isinstance(contents, np.ndarray):
             np.save(member, contents, allow_pickle=False)
@@ -166,10 +167,12 @@ def _read_array(contents: bytes) -> Any:
     more than is there is refused first, or a damaged file could exhaust the memory.
     """
     stream = io.BytesIO(contents)
+    # NumPy writes version 1.0 of its format, unless the header does not fit in that.
     if np.lib.format.read_magic(stream) == (1, 0):
         shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
     else:
         shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
+    # An item counts as one byte at least, or empty items could claim any shape.
     if math.prod(shape) * max(dtype.itemsize, 1) > len(contents):
         raise ValueError(f"an array of shape {shape} in {len(contents)} bytes")
     return np.load(io.BytesIO(contents), allow_pickle=False)
@@ -177,7 +180,8 @@ def _read_array(contents: bytes) -> Any:
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> Any:
     """A member of the archive: an array for a .npy file, and bytes for any other."""
-    contents = archive.read(name)  # zipfile verifies the checksum only at the end.
+    # Read it whole, since zipfile verifies the checksum only at a member's end.
+    contents = archive.read(name)
     return _read_array(contents) if name.endswith(".npy") else contents
 
 
@@ -234,6 +238,7 @@ def _starts_like_our_format(start: bytes) -> bool:
     A ZIP file that is cut short cannot be opened at all. Its first member's name still
     shows, and lets `load` call it damaged rather than of another kind.
     """
+    # Cut before the name ends, it can be judged only by the ZIP signature.
     if len(start) < _START_BYTES:
         return _ZIP_SIGNATURE.startswith(start[:4])
     return start[_ZIP_HEADER_BYTES:] == b"format.json"

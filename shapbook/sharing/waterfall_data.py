@@ -41,6 +41,7 @@ def decimal_places(sizes: Floats) -> Floats:
 
     That is as much as the report shows, so further digits need not be stored.
     """
+    # A size of 0 has no logarithm, and is treated as 1.
     exponents = np.floor(np.log10(np.where(sizes > 0, sizes, 1)))
     return np.asarray(np.clip(2 - exponents, 0, _MAX_PLACES))
 
@@ -105,6 +106,7 @@ def _folded_features(
     `quantized` holds the values of the stored `features`. The page's script ranks by
     those very numbers, so we must too, or a tie could fall the other way.
     """
+    # If any are folded, "others" takes one of the lines.
     n_shown = len(features) if n_features <= max_display else max_display - 1
     ranking = np.argsort(-np.abs(quantized), axis=1, kind="stable")
     is_folded = np.ones((len(quantized), n_features), bool)
@@ -115,9 +117,10 @@ def _folded_features(
 def _stderr_of_others(stderr: Floats, is_folded: Bools, remainder: Floats) -> Floats:
     """An upper bound on the standard error of each row's sum of folded values.
 
-    The values have a fixed total, so that sum has the same error as the sum of the
-    shown ones, and we take the smaller bound. That does not hold for a row with a
-    `remainder`, from features that the user selected away.
+    Adding standard errors bounds that of a sum. A row's values have a fixed total, so
+    the folded sum and the shown sum have the same error, and the smaller bound serves.
+    The total is not fixed in a row with a `remainder`, from features that the user
+    selected away.
 
     The page shows it on the line "others".
     """
@@ -146,6 +149,7 @@ def waterfall_arrays(
     predictions = e.predictions[rows]
 
     largest = np.abs(values).max(axis=1)
+    # A row whose values are all 0 takes its decimals from its prediction.
     places = decimal_places(np.where(largest > 0, largest, np.abs(predictions)))
     multiplier = 10.0**places
     quantized = _quantize(values[:, features], multiplier)
