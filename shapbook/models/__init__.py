@@ -184,6 +184,7 @@ def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
         return
     for outer_weight, member in zip(part.weights, part.parts, strict=True):
         for inner_weight, summand in summands(member):
+            # Two matrices in a row combine by their matrix product.
             if isinstance(inner_weight, np.ndarray):
                 yield weigh(inner_weight, outer_weight), summand
             else:
@@ -319,6 +320,7 @@ class Adapter:
         if output not in scales:
             return Opaque(f"its member {name} gives no {output} of its own")
         scale = scales[output]
+        # Two names share one `Scale` if no link lies between them.
         if scale is scales["raw"]:
             return raw_part
         if scale.link:

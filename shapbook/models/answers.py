@@ -134,6 +134,7 @@ def row_positions(answer: object) -> Ints | None:
     """
     if not isinstance(answer, pd.Series | pd.DataFrame):
         return None
+    # A `groupby` puts its keys in front of the rows' own labels.
     labels = answer.index.get_level_values(-1)
     if labels.dtype.kind not in "iu" or labels.hasnans:
         return None

@@ -60,8 +60,8 @@ def _metadata(model: Model, key: str) -> Json:
 def _loss_name(model: Model) -> str:
     """Return the name of the loss that the model was fitted with, or "" if unknown.
 
-    A sum of models has no training parameters. Its own note of a loss is used only if
-    it is a classifier.
+    A sum of models has no training parameters. If it is a classifier, the metadata's
+    separate "loss_function" entry is read instead.
     """
     loss = _metadata(model, "params").get("loss_function", {})
     if not loss and "CatBoostClassifier" in lineage(model):
@@ -132,6 +132,7 @@ class _SplitReader:
         """Convert one split. A categorical one tests its 0 or 1 from the probe."""
         if split["split_type"] == "FloatFeature":
             feature = self.float_features[split["float_feature_index"]]
+            # CatBoost tests `x > border`, and a row goes right if that is true.
             missing_left = feature["nan_value_treatment"] != "AsTrue"
             border = float(np.float32(split["border"]))
             return _Split(feature["flat_feature_index"], border, missing_left)
@@ -214,7 +215,8 @@ def _read_oblivious_tree(
 ) -> Tree:
     """Expand an oblivious tree, which has one split for each level, node by node.
 
-    The dump lists the root's split last. The leaves are multiplied by `scale`.
+    The dump lists the root's split last, and has None for the splits of a tree that is
+    a single leaf. The leaves are multiplied by `scale`.
     """
     split_by_level = [splits.read(split) for split in reversed(tree["splits"] or [])]
     left, levels = _complete_tree(depth=len(split_by_level))
@@ -273,6 +275,7 @@ def _read_trees(dump: Json, splits: _SplitReader, scale: float) -> list[Tree]:
     """
     if "oblivious_trees" in dump:
         trees = dump["oblivious_trees"]
+        # The splits are None if the tree is a single leaf.
         n_leaves = 2 ** len(trees[0]["splits"] or [])
         n_outputs = len(trees[0]["leaf_values"]) // n_leaves
         return [_read_oblivious_tree(tree, splits, n_outputs, scale) for tree in trees]
@@ -317,7 +320,7 @@ def _read_ensemble(model: Model) -> Ensemble:
     encoder = partial(_encode, probe, splits.n_columns)
     columns = splits.columns_by_feature()
     ensemble = gather(trees, offset, encoder, lambda feature: columns[feature])
-    # That setting keeps a counter to one column.
+    # With max_ctr_complexity=1, no counter combines several columns.
     return replace(ensemble, advice=", or fit with max_ctr_complexity=1")
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #1247f7c0
@@ -330,6 +333,7 @@ def _classifier_scales(
     have an objective of the user's own.
     """
     names = scales.class_names(model)  # None for two classes.
+    # The bias has an entry for each score.
     n_scores = np.size(model.get_scale_and_bias()[1])
     if loss in _MULTILABEL_LOSSES:
         return scales.classifier("log-odds", raw, probability, names)
@@ -378,6 +382,7 @@ class CatBoostAdapter(Adapter):
         loss = _loss_name(model)
         if loss in ("Poisson", "Tweedie"):
             return scales.regressor(model.predict, Scale("log-mean", raw))
+        # Its second score is a log standard deviation, and `predict` gives a variance.
         if loss == "RMSEWithUncertainty":
             return scales.regressor(model.predict, Scale("raw score", raw))
         if not _is_classifier(model, loss):

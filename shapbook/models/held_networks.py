@@ -116,6 +116,7 @@ def _referred_to(holder: Model) -> Iterator[object]:
             if _is_user_code(type(module)):
                 yield from (*vars(module).values(), type(module))
     elif (package_of(holder), kind.__name__) == ("torch", "ScriptMethod"):
+        # A compiled method's owner is a C++ object. Wrap it as a Python module.
         yield sys.modules["torch"].jit._recursive.wrap_cpp_module(holder.owner)
     elif package_of(holder) not in ("numpy", "pandas") and not is_tensor(holder):
         yield from getattr(holder, "__dict__", {}).values()
@@ -139,6 +140,7 @@ def networks_in(model: Model) -> list[Model]:
         if is_network(holder):
             networks.append(holder)
             seen |= {id(module): module for module in holder.modules()}
+        # Look no further, but still collect the networks that are in the queue.
         if len(seen) > _MAX_OBJECTS:
             continue
         with suppress(Exception):  # A proxy, say, may refuse to be looked into.
@@ -218,12 +220,13 @@ def evaluated_scales(scales: Scales, model: Model) -> Scales:
     """
     is_adapted = is_network(model) or "Pipeline" in lineage(model)
     if is_adapted and library(model) in ("torch", "transformers"):
-        return scales  # Its adapter sees to that.
+        return scales  # Its adapter guards each call.
     networks = networks_in(model)
     if not networks:
         return scales
-    # Callers compare scales and their functions, so those that were one stay one.
     is_module = _is_module_or_method(model)
+    # Callers compare scales, and their functions, by identity. So an object that is
+    # shared between several names must still be shared once it is wrapped.
     functions = {
         id(scale.function): GuardedCall(scale.function, networks, is_module)
         for scale in scales.values()

@@ -67,7 +67,7 @@ def image_probe(predictor: Predictor) -> ImageProbe:
 
 # %% ../../nbs/inside/models/input_probes.ipynb #f8fc05bf
 def _shortest_span(text: str, keeps_end: bool, read: Callable[[str], object]) -> Span:
-    """Bisect for the shortest prefix of `text` that the model reads as it reads all.
+    """Bisect for the shortest prefix that the model cannot tell from all of `text`.
 
     `read` gives what the model makes of a text, such as its tokens. If `keeps_end`, the
     model truncates on the left, and a suffix is found instead.
@@ -136,6 +136,7 @@ def _span_of_function(predictor: Predictor, text: str) -> Span:
     window_is_full = len(appended.token_ids) == len(prepended.token_ids) == n_tokens > 0
     keeps_start = appended == original
     keeps_end = prepended == original
+    # Truncation ignores exactly one end. Without that evidence, all counts as read.
     if original.prediction is None or not window_is_full or keeps_start == keeps_end:
         return 0, len(text)
     return _shortest_span(text, keeps_end, read)
@@ -178,6 +179,7 @@ def require_tokens(predictor: Predictor, text: str) -> None:
         is_zero_shot = "ZeroShotClassificationPipeline" in lineage(model)
         if text or not is_zero_shot:  # A zero-shot pipeline refuses an empty string.
             with keeping_settings(model.tokenizer):
+                # Every sequence that the model would get has at least one token.
                 if all(token_ids(model, text)):
                     return
         mark = model.tokenizer.mask_token or model.tokenizer.unk_token or "_"

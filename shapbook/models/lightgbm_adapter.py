@@ -58,7 +58,7 @@ def _with_category_codes(table: pd.DataFrame, booster: Model) -> pd.DataFrame:
         table = table.copy(deep=False)
     for i, j in enumerate(categorical):
         column = table.iloc[:, j].cat
-        if booster.pandas_categorical:
+        if booster.pandas_categorical:  # Without stored labels, its own codes count.
             column = column.set_categories(booster.pandas_categorical[i]).cat
         table.isetitem(j, np.where(column.codes < 0, np.nan, column.codes))
     return table
@@ -73,7 +73,7 @@ def _encode(model: Model, table: Native, features: Array) -> Array:
     booster = _booster(model)
     if isinstance(table, pd.DataFrame):
         table = _with_category_codes(table, booster)
-        is_float64 = True
+        is_float64 = True  # LightGBM takes a float as wide as the columns need.
     else:
         # A booster rounds any other array to float32, even one of integers. But a
         # wrapper first converts an array of objects to float64.
@@ -218,7 +218,7 @@ def _raw_function(model: Model, header: dict[str, str]) -> ModelFunction:
     n_averaged = 1
     if "average_output" in header:
         booster = _booster(model)
-        best_round = booster.best_iteration
+        best_round = booster.best_iteration  # 0 or -1 without early stopping.
         n_averaged = best_round if best_round > 0 else booster.current_iteration()
 
     def raw(X: Native) -> Floats:
@@ -237,13 +237,14 @@ def _sigmoid_scales(
     score first. The score is the log-odds only if that factor is 1.
     """
     names = scales.class_names(model)
-    if n_scores > 2 and names is None:
+    if n_scores > 2 and names is None:  # A bare booster has no class names.
         names = [str(label) for label in range(n_scores)]
 
     # Of two classes, only the second is explained.
     probability = getattr(model, "predict_proba", model.predict)
     if n_scores == 2:
         raw = scales.positive_class(raw)
+    # From one score, `predict_proba` makes two columns, and `predict` only one.
     if n_scores == 2 or (n_scores == 1 and hasattr(model, "predict_proba")):
         probability = scales.positive_class(probability)
 
@@ -260,7 +261,8 @@ def _sigmoid_scales(
     is_log_odds = objective == "cross_entropy" or "sigmoid:1" in options
     label = "log-odds" if is_log_odds else "raw score"
     available = scales.classifier(label, raw, probability, names, link)
-    if not hasattr(model, "classes_"):  # A booster or a regressor predicts just that.
+    # The `predict` of a bare booster, or of a regressor, gives the probability.
+    if not hasattr(model, "classes_"):
         available["prediction"] = available["probability"]
     return available
 
@@ -274,6 +276,7 @@ class LightGBMAdapter(Adapter):
     def scales(self) -> Scales:
         """List the scales that can be explained. The objective says what they mean."""
         model = self.model
+        # Only the header is needed, so just one round is written out.
         header = _read_fields(_booster(model).model_to_string(num_iteration=1))
         objective, *options = header.get("objective", "custom").split()
         n_scores = int(header["num_class"])

@@ -80,7 +80,7 @@ def log_loss_of_scores(y: Ints, scores: Floats) -> Floats:
 
 # %% ../../nbs/33_errors.ipynb #07c033b7
 def _checked_losses(answer: ArrayLike, n_rows: int) -> Floats:
-    """What a loss function returned, as (rows, 1), if it is a finite number a row."""
+    """A loss function's answer as (rows, 1). Refuse all but a finite number a row."""
     losses = np.asarray(answer, dtype=float)
     if losses.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

@@ -43,10 +43,10 @@ class MLflowAdapter(Adapter):
     def scales(self) -> Scales:
         """The one scale of `predict`, which is refused if it gives class labels.
 
-        A raw model that declares itself a classifier is refused here. For any other,
-        the scale lists the labels that would give it away, once it has answered.
+        A raw model that declares itself a classifier is refused here. Any other model
+        is refused later, if its trial answers are all among the `suspect_labels`.
         """
-        n_classes = 2
+        n_classes = 2  # A guess, so that answers of only 0 and 1 are suspect.
         if self.raw_model is not None and self._calls_predict():
             _, final = unwrap(self.raw_model)
             if estimator_type(final) in ("classifier", "outlier_detector"):

@@ -134,7 +134,7 @@ class _Snapshot:
             (weight, weight.requires_grad, weight.grad)
             for module in modules
             for weight in module.parameters(recurse=False)
-            if weight.is_leaf
+            if weight.is_leaf  # A tensor computed from others keeps no gradient.
         ]
 
     def restore(self) -> None:

@@ -31,13 +31,13 @@ from shapbook.utils.types import Model, Native
 # %% ../../nbs/inside/models/pipeline_calls.ipynb #86204cd5
 def _can_batch(pipeline: Model) -> bool:
     """Whether inputs of one size get the same answers in a batch as alone."""
-    if is_dynamically_quantised(pipeline.model):
+    if is_dynamically_quantised(pipeline.model):  # It scales by the whole batch.
         return False
     if "ImageClassificationPipeline" in lineage(pipeline):
         return True
     if "TextClassificationPipeline" not in lineage(pipeline):
         return False
-    # Without a pad token in both places, a batch is refused even if it needs none.
+    # Tokenizer and model both need a pad token, even for a batch with no padding.
     text_config = pipeline.model.config.get_text_config()
     model_pad_id = getattr(text_config, "pad_token_id", None)
     return pipeline.tokenizer.pad_token_id is not None and model_pad_id is not None
@@ -45,7 +45,7 @@ def _can_batch(pipeline: Model) -> bool:
 
 def _unpadded_batches(pipeline: Model, inputs: list[Native]) -> list[list[int]]:
     """Split the inputs' positions into batches that need no padding."""
-    if not isinstance(inputs[0], str):
+    if not isinstance(inputs[0], str):  # Masked images all have one size.
         return [list(range(len(inputs)))]
     by_length = defaultdict(list)
     for position, text in enumerate(inputs):

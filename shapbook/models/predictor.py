@@ -239,6 +239,7 @@ class Predictor:
         slower method takes over.
         """
         part = self.structure()
+        # Folding takes steps away, while a statsmodels formula adds one.
         return isinstance(part, Trees | Linear) and len(part.steps) >= len(self.steps)
 
     def label(self, rows: Inputs) -> str:
@@ -263,6 +264,7 @@ class Predictor:
         those do not give `n_outputs` distinct names, they are y0, y1 and so on.
         """
         names = self.scale.names or [str(column) for column in answer_columns]
+        # Without a given width, go by the names, or else assume a single output.
         n_outputs = n_outputs or len(names) or 1
         if len(set(names)) == n_outputs:
             return names
@@ -283,6 +285,7 @@ class Predictor:
             return None
         label_of = _labels_by_fitted_name(labels)
         expected = [label_of.get(name, name) for name in self.columns]
+        # Behind steps, the final model never sees the table's own columns.
         ignored = [] if self.steps else adapter_for(self.final).ignored_columns()
         return expected + [name for name in ignored if name in labels]
 

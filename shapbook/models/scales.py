@@ -245,7 +245,7 @@ def checked_label(scales: Scales, make_table: Callable[[], Native]) -> str:
     if raw.label not in _LINKS:
         return raw.label
     link, linked_output = _LINKS[raw.label]
-    if linked_output not in scales:
+    if linked_output not in scales:  # There is nothing to check the link against.
         return raw.label
 
     scores = as_floats(raw.function(make_table()))

@@ -69,6 +69,7 @@ class _ChecksumPickler(pickle.Pickler):
             # Straight into the checksum, where pickle would copy it.
             self.checksum.write(item.ravel("K").view(np.uint8).data)
             return _reduced_to(item.shape)
+        # `int` is the stand-in class of `_reduced_to`, so reducing it would never end.
         if item is int or isinstance(item, np.ndarray | np.generic | np.dtype):
             return NotImplemented
 

@@ -90,7 +90,7 @@ def binomial_class_numbers(specification: Model) -> dict[object, int]:
     or 2.
     """
     numbers: dict[object, int] = {}
-    # Unless a formula chose the success for the user, they may write it as 1.
+    # 1 means success, unless a formula split the target and chose its first level.
     if not _formula_levels(specification):
         numbers = {0: 0, 1: 1}
     for number, text in enumerate(binomial_classes(specification)):
@@ -144,4 +144,5 @@ def gee_probabilities(results: Model, table: Native) -> Floats:
     coefficients = params[n_classes - 1 :]
     scores = intercepts + (design_matrix @ coefficients)[:, None]
     probability_above_cut = specification.family.link.inverse(scores)
+    # A class's probability is the drop from the cut below it to the cut above it.
     return as_floats(-np.diff(probability_above_cut, axis=1, prepend=1, append=0))

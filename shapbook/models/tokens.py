@@ -24,6 +24,7 @@ def keeping_settings(tokenizer: Model) -> Iterator[None]:
     settings in the user's own tokenizer, which would then treat the user's later texts
     differently. `tokenizer` is None for an image pipeline.
     """
+    # The default is not None, since None below means "unset the pad token again".
     pad_token = getattr(tokenizer, "pad_token", "")
     backend = getattr(tokenizer, "backend_tokenizer", None)
     truncation = getattr(backend, "truncation", None)

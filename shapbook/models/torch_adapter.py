@@ -190,6 +190,7 @@ class _ModuleScores:
         """Send `batch` in one form: its axes arranged, as `dtype`, on the device."""
         tensor = arrange(as_tensor(batch))
         module_tensors = chain(self._module.parameters(), self._module.buffers())
+        # A module with no tensors of its own gets the batch wherever that is.
         device = next(module_tensors, tensor).device
         return send_as(dtype, tensor, lambda cast: self._send_tensor(cast.to(device)))
 

@@ -100,7 +100,8 @@ def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str
     changed_integers = converted.to(tensor.dtype) != tensor
     if tensor.is_floating_point():
         changed_integers &= tensor == tensor.round()
-    # One row, with NaN in each column where an integer changed.
+    # One row, with NaN in each column where an integer changed. The trial call follows
+    # the NaNs through the module, to see whether those columns are used as codes.
     marked_row = converted[:1].masked_fill(changed_integers.any(dim=0), np.nan)
     if changed_integers.any() and needs_exact_values(partial(send, marked_row)):
         old = int(tensor[changed_integers][0])
@@ -110,11 +111,12 @@ def _harm_of_cast(tensor: Native, converted: Native, send: ModelFunction) -> str
 
 
 def send_as(dtype: Dtype, tensor: Native, send: ModelFunction) -> Native:
-    """Cast `tensor` to `dtype` and `send` it to the module, or refuse a lossy cast.
+    """Cast `tensor` to `dtype` and `send` it to the module, or refuse a harmful cast.
 
     The adapter sends each batch through here, with one of the `dtypes_to_try`. `send`
-    calls the module on a tensor, and its answer is returned. A lossy cast is refused
-    since the SHAP values would be those of other inputs than the user's.
+    calls the module on a tensor, and its answer is returned. Mere rounding is allowed.
+    A cast that drops fractions, overflows or changes a code raises `ValueError`, since
+    the SHAP values would be those of other inputs than the user's.
     """
     if tensor.dtype == dtype:
         return send(tensor)
@@ -122,7 +124,8 @@ def send_as(dtype: Dtype, tensor: Native, send: ModelFunction) -> Native:
     harm = _harm_of_cast(tensor, converted, send)
     if not harm:
         return send(converted)
-    # If the module refuses this dtype anyway, its own error is the one to raise.
+    # If the module refuses this dtype anyway, its own error is the one to raise. Zeros
+    # test the dtype alone, where the damaged values could cause an error themselves.
     send(converted.zero_())
     raise ValueError(
         f"The module refuses {tensor.dtype}, and as {dtype} {harm}. Pass a function "
@@ -145,7 +148,7 @@ def arrangements_to_try(module: Model, shape: tuple[int, ...]) -> list[Arrange]:
     applies the one that the module accepts to all later batches of this kind.
     """
     arrangements: list[Arrange] = [lambda batch: batch]
-    if len(shape) < 3:
+    if len(shape) < 3:  # A table, and no images.
         return arrangements
     channel_counts = {
         getattr(layer, "in_channels", None)

@@ -81,7 +81,7 @@ def _classifier_scales(pipeline: Model, labels: list[str]) -> Scales:
         return {"raw": scale, "prediction": scale}
     if function == "sigmoid":
         return scales.classifier("log-odds", logits, scores, labels)
-    if len(labels) == 2:
+    if len(labels) == 2:  # One output: the log-odds of the second label.
         return scales.multiclass(logits, scores, 2, pipeline)
     return scales.classifier("softmax score", logits, scores, labels)
 

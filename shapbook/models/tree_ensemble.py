@@ -185,6 +185,7 @@ def gather(
     machine epsilon of the library's arithmetic, by default that of float64.
     """
     offset = np.array(offset, dtype=np.float64, ndmin=1)
+    # A model with no trees gets one leaf of 0, so that the arrays are never empty.
     trees = trees or [Tree.leaf(np.zeros((1, 1)))]
     sizes = [len(tree.values) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
@@ -198,6 +199,7 @@ def gather(
     values = np.concatenate([tree.values for tree in trees], dtype=np.float64)
     lowest = np.minimum.reduceat(np.where(is_leaf[:, None], values, np.inf), roots)
     highest = np.maximum.reduceat(np.where(is_leaf[:, None], values, -np.inf), roots)
+    # The point of the leaves' range that is nearest to 0: just 0 if their signs differ.
     common = np.clip(0.0, lowest, highest)
     values = np.where(is_leaf[:, None], values - np.repeat(common, sizes, axis=0), 0.0)
 
@@ -234,6 +236,8 @@ def side_by_side(
     A link over several members, such as a vote under a loss, needs all their scores for
     each masked row. Each member keeps outputs of its own.
     """
+    # A single leaf of 0 comes first. It supplies the placeholders, even if nothing is
+    # placed.
     empty = gather([], offset, np.take)
     width = max((ensemble.values.shape[1] for ensemble, _, _ in placed), default=1)
     nodes = [empty.nodes]
@@ -274,6 +278,7 @@ def rounded_columns(
     `absent` is the value of a sparse matrix's unstored entries: NaN for XGBoost, which
     takes them as missing, and 0 for the others.
     """
+    # A number that is too large for `precision` becomes infinite, without a warning.
     with np.errstate(over="ignore"):
         if isinstance(table, pd.DataFrame):
             if not np.array_equal(columns, np.arange(table.shape[1])):

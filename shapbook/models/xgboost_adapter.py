@@ -139,6 +139,7 @@ def _read_tree(tree: Json, output: int, weight: float) -> Tree:
         tree["categories_sizes"],
         strict=True,
     ):
+        # A listed node that is a leaf has no children to swap.
         if left[node] >= 0:
             # XGBoost sends the listed categories right, and a `Tree` sends them left.
             sets[node] = tree["categories"][start : start + size]
@@ -172,8 +173,10 @@ def _offset(booster: Model, model_params: Json) -> Array:
     """
     from xgboost import DMatrix
 
+    # `num_class` is 0 unless the model is multiclass.
     n_outputs = max(int(model_params["num_class"]), int(model_params["num_target"]))
     row = np.full((1, int(model_params["num_feature"])), np.nan)
+    # A booster may have no rounds at all.
     first_round = (0, min(booster.num_boosted_rounds(), 1))
 
     def margin(base_margin: Array | None) -> Array:
@@ -192,15 +195,18 @@ def _offset(booster: Model, model_params: Json) -> Array:
 def _n_trees_to_best_round(booster: Model, learner: Json, forest: Json) -> int:
     """Count the trees up to the best round, where a wrapper's `predict` stops.
 
-    Early stopping keeps the later trees in the model, and a bare booster uses them.
+    Early stopping keeps the later trees in the model, and a bare booster uses them. A
+    round may add several trees: one for each class, say, or `num_parallel_tree`.
     """
     n_trees = len(forest["trees"])
     if "best_iteration" not in learner["attributes"]:
         return n_trees
     n_rounds = int(learner["attributes"]["best_iteration"]) + 1
+    # Entry k is the number of trees in the first k rounds, so entry 0 is 0.
     round_ends = forest.get("iteration_indptr")
     if round_ends:
         return int(round_ends[n_rounds])
+    # Releases before 2.0 write no such list. Every round has equally many trees.
     return int(n_trees * n_rounds // booster.num_boosted_rounds())
 
 
@@ -334,6 +340,7 @@ def _logistic_scales(caller: _Caller) -> Scales:
     available = scales.classifier("log-odds", caller.raw, caller.probability)
     if caller.objective == "reg:logistic" or caller.is_regressor:
         predicts_margin = caller.objective == "binary:logitraw"
+        # `np.asarray` serves as the identity link.
         link = np.asarray if predicts_margin else scales.sigmoid
         available["prediction"] = Scale("prediction", caller.predict, link=link)
     return available
@@ -355,6 +362,7 @@ class XGBoostAdapter(Adapter):
             )
         if objective in _LOGISTIC_OBJECTIVES:
             return _logistic_scales(caller)
+        # A classifier with no known link from its margin to a probability.
         if objective == "binary:hinge" or caller.is_classifier:
             return {"raw": Scale("raw score", caller.raw)}
         if objective in _LOG_LINK_LABELS:

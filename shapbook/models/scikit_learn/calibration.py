@@ -66,6 +66,7 @@ class _EchoClassifier:
         self.snap_tolerance = 0.0
         _, final = unwrap(model)
         coefficients = getattr(final, "coef_", None)
+        # A linear model scores in the dtype of its coefficients.
         self.score_dtype = getattr(coefficients, "dtype", adapter_for(final).precision)
 
     def __sklearn_tags__(self) -> object:
@@ -101,7 +102,7 @@ class _EchoClassifier:
         if self.snap_tolerance:
             is_at_an_end = np.abs(scores - 0.5) > 0.5 - self.snap_tolerance
             scores = np.where(is_at_an_end, scores.round(), scores)
-        scores = scores.clip(0, 1)
+        scores = scores.clip(0, 1)  # Rounding may leave a sum just outside.
         if scores.shape[1] == 1:
             scores = np.c_[1 - scores, scores]
         return np.asarray(scores, self.score_dtype)
@@ -173,7 +174,7 @@ def _fold_structure(fold: Model) -> Link:
 
     def calibrate(scores: Floats) -> Floats:
         """The fold's probabilities, from its classifier's (rows, outputs) scores."""
-        if len(isotonic_calibrators) > 1:
+        if len(isotonic_calibrators) > 1:  # Only several classes are normalised.
             _decline_near_all_zero(isotonic_calibrators, scores)
         probabilities = as_floats(calibration.predict_proba(scores))
         return probabilities[:, classes_with_outputs(n_classes)]

@@ -312,6 +312,7 @@ def _trace_column_transformer(
         if input_names:
             fitted_names = step.feature_names_in_[positions]
             positions = [position_of[name] for name in fitted_names]
+        # A branch that names one column, and not a list of them, gets it as 1-D.
         pick = Pick(positions[0] if np.isscalar(selection) else positions)
         branch_sources = [sources[j] for j in positions]
         output_sources += _trace_steps(

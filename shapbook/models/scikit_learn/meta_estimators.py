@@ -126,6 +126,7 @@ def _one_vs_rest_structure(model: Model, output: str) -> Part:
     """
     members = _member_structures(model, output)
     scores = _side_by_side(members, [1] * len(members))
+    # Several labels may hold at once, and two classes have just one member.
     if output != "probability" or model.multilabel_ or len(members) == 1:
         return scores
     if all(isinstance(member, Link) for member in members):

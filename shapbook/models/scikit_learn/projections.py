@@ -85,9 +85,11 @@ def _read_folded(step: Model, read: _ReadLinear) -> tuple[Array, Array]:
         offset = np.zeros(n_outputs)
     else:  # A projection gives (x - mean_) @ components_.T.
         if "_BasePCA" in base_classes and step.whiten:
+            # The floor is scikit-learn's own, for a component with no variance.
             deviations = np.sqrt(step.explained_variance_).clip(np.finfo(dtype).eps)
             coefficients = coefficients / deviations[:, None]
         folded = step.components_.T @ coefficients
+        # One that does not centre, such as TruncatedSVD, has no `mean_`.
         offset = -getattr(step, "mean_", np.zeros(len(folded))) @ folded
     return folded.astype(dtype), intercepts + offset
 
@@ -98,9 +100,10 @@ def _branches(step: Model) -> Iterator[tuple[str, Steps, slice]]:
     The steps lead from the whole input to the branch's output. The slice says where
     that output stands among the columns that `step` puts out.
     """
-    if getattr(step, "transformers_", None):
+    if getattr(step, "transformers_", None):  # A ColumnTransformer.
         for name, transformer, selection in step.transformers_:
             positions = step._transformer_to_input_indices[name]
+            # A branch that names one column, and not a list of them, gets it as 1-D.
             pick = Pick(positions[0] if np.isscalar(selection) else positions)
             yield name, (pick, transformer), step.output_indices_[name]
         return
@@ -135,7 +138,7 @@ def _split_by_branch(part: Linear) -> Sum:
     *earlier_steps, last_step = part.steps
     parts = []
     for name, branch_steps, outputs in _branches(last_step):
-        if outputs.stop <= outputs.start:
+        if outputs.stop <= outputs.start:  # It is dropped, or has no columns.
             continue
         weight = (last_step.transformer_weights or {}).get(name, 1)
         read = partial(_read_branch, part.read, outputs, weight)

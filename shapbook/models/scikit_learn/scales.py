@@ -82,6 +82,7 @@ def _output_names(model: Model) -> Names:
     "y1=dog" and so on.
     """
     targets = getattr(model, "classes_", None)
+    # Several targets show as a list that holds an array of classes for each.
     if not isinstance(targets, list) or len(targets) < 2 or np.ndim(targets[0]) == 0:
         return class_names(model)
     names = []
@@ -138,7 +139,7 @@ def _require_probabilities(model: Model, columns: Floats, of_one_target: bool) -
 def _probabilities(model: Model, X: Native) -> object:
     """Call `predict_proba`, and drop the first column of each binary target."""
     answer = model.predict_proba(X)
-    if isinstance(answer, list) and np.ndim(answer[0]) > 1:
+    if isinstance(answer, list) and np.ndim(answer[0]) > 1:  # One for each target.
         targets = [as_floats(columns) for columns in answer]
     else:
         columns = as_floats(answer)
@@ -262,6 +263,7 @@ def average_path_length(n_rows: ArrayLike) -> Floats:
     This is c(n) = 2 H(n - 1) - 2 (n - 1) / n, with the harmonic number H(i) taken as
     ln(i) plus Euler's constant. Source: Liu, Ting and Zhou, 2008, "Isolation Forest".
     """
+    # c(0) = c(1) = 0 and c(2) = 1. The floors keep the formula finite for those.
     n = np.maximum(as_floats(n_rows), 1.0)
     harmonic_number = np.log(np.maximum(n - 1, 1)) + np.euler_gamma
     return np.where(n > 2, 2 * harmonic_number - 2 * (n - 1) / n, n - 1)

@@ -73,6 +73,7 @@ def _left_categories(model: Model, tree: Model) -> dict[int, Array]:
         if split_kinds[node] == _BITSET_SPLIT:
             codes_by_node[node] = _set_bits(words)
         elif split_kinds[node] == _HASHED_SPLIT:
+            # A code's hash is the same in any column, so the largest count serves all.
             n_categories = max(map(len, model._categorical_encoder.categories_))
             codes_by_node[node] = _hashed_left(words[0], n_categories)
         else:
