@@ -42,6 +42,7 @@ def finish_bar_plot(
     """
     note = draw_whiskers(ax, lengths, y, stderr, "the mean standard error of a value")
     format_number = number_format(lengths)
+    # An unknown error (NaN or infinity) has no whisker, and so adds nothing.
     tips = lengths + np.nan_to_num(stderr, posinf=0)
     if font_size >= _MIN_FONT_SIZE:
         for bar_y, length, tip in zip(y, lengths, tips, strict=True):
@@ -50,6 +51,7 @@ def finish_bar_plot(
     # The longest bar's number must fit, even if names take over half of the width.
     number_width = text_width(format_number(lengths.max()), font_size)
     number_fraction = min(number_width / (0.45 * style.axes_width(ax)), 0.5)
+    # The cap leaves the bars about half the axis. The 1.0 is for bars that are all 0.
     ax.set_xlim(0, (tips.max() or 1.0) / (0.97 - number_fraction))
     style.label_x_axis(ax, axis_label, note)
     style.set_x_ticks(ax)

@@ -54,6 +54,7 @@ def _importance_bars(e: Explanation, max_display: int | None, ax: Axes | None) -
     by_output = np.abs(e.values).mean(axis=0).reshape(n_features, -1).T
     n_outputs = len(by_output)
     importances = by_output.mean(axis=0)
+    # The division makes the stacked parts of a bar add up to the mean over outputs.
     shown, labels, parts = lines_of(e, by_output / n_outputs, importances, max_display)
     lengths = parts.sum(axis=0)
     y = np.arange(len(labels))
@@ -142,6 +143,7 @@ def _cohort_bars(
     row_counts = [f"({counted(len(e), 'row')})" for e in explanations]
     add_legend(ax, bars, names, notes=row_counts)
 
+    # A bar's number must be no taller than the thin bar's own share of the line.
     font_size = min(font_size - 1, 0.8 * spacing * style.axes_height(ax) / len(labels))
     axis_label = _cohort_axis_label(explanations)
     return finish_bar_plot(

@@ -99,6 +99,7 @@ def _tree_lines(
     x = np.concatenate([np.ones(n_columns), 1 - linkage[:, 2]])
     y = {leaf: float(line) for line, leaf in enumerate(leaves)}
     paths = {leaf: [(_LEFT_EDGE, y[leaf]), (x[leaf], y[leaf])] for leaf in leaves}
+    # The joins above the leaves. The earlier ones are merged within a leaf.
     for node in range(2 * n_columns - len(leaves), 2 * n_columns - 1):
         first, second = _children(linkage, node)
         y[node] = (y[first] + y[second]) / 2

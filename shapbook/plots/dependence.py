@@ -177,6 +177,7 @@ def draw_pair(
 
         Only one column is drawn, but an explanation needs one for each feature.
         """
+        # The reshape drops any output axis, which can only have length 1 here.
         pair_cells = cells[:, feature].reshape(len(e), n_features)[:, [other]]
         return np.repeat(factor * pair_cells, n_features, axis=1)
 
@@ -281,4 +282,5 @@ def scatter(
     if _is_auto(color):
         return draw_effect(e, index, strongest_partner(e, index), ax)
     partner = None if color is None else _feature_index(e, color, "color")
+    # One of the styles is kept for the legend's entry of all other categories.
     return draw_effect(e, index, partner, ax, max_colours=len(style.CATEGORIES) - 1)

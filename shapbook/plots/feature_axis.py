@@ -53,6 +53,7 @@ def _notable_categories(codes: Ints, values: Floats, n_categories: int) -> Ints:
     typical rows. High and low are by mean SHAP value (`values`). `codes` holds each
     row's category, counted from the commonest, or -1 for a missing value.
     """
+    # The shift by 1 puts missing values first, where they are dropped.
     means = np.bincount(codes + 1, values)[1:] / np.bincount(codes + 1)[1:]
     lowest_first = np.argsort(means, kind="stable")
     commonest_first = np.arange(len(means))
@@ -170,9 +171,10 @@ def set_up_feature_axis(
     the same.
     """
     jitter = np.zeros(len(column))
-    if len(column) > 1:
+    if len(column) > 1:  # A lone dot hides no other, and stays on its tick.
         jitter = np.random.default_rng(0).uniform(-1, 1, len(column))
     numbers = as_numbers(column)
+    # Numbers of which none is finite span no range, so they count as categories.
     if numbers is None or not np.isfinite(numbers).any():
         layout = _category_layout(column, values, jitter, width)
     else:

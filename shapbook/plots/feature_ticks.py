@@ -60,8 +60,10 @@ def _date_ticks(low: float, high: float, max_ticks: int, zone: Any) -> Ticks:
         (_EPOCH + dt.timedelta(days)).astimezone(zone).replace(tzinfo=dt.UTC)
         for days in (low, high)
     ]
+    # A constant column gets one tick.
     times = ends[:1]
     if high > low:
+        # Allowed too few ticks, the locator may find no interval that fits, and warn.
         locator = _mpl_dates.AutoDateLocator(
             dt.UTC, minticks=2, maxticks=max(max_ticks, 6)
         )
@@ -92,12 +94,14 @@ def number_ticks(column: pd.Series, low: float, high: float, max_ticks: int) -> 
         zone = getattr(example, "tzinfo", None) or dt.UTC
         ticks = _date_ticks(low, high, max_ticks, zone)
     else:
+        # Missing and infinite values become whole numbers, so they do not count.
         numbers = np.nan_to_num(np.asarray(as_numbers(column)))
         integers_only = high - low >= 1 and bool((numbers % 1 == 0).all())
         locator = MaxNLocator(max_ticks, steps=[1, 2, 5, 10], integer=integers_only)
         unit = " days" if isinstance(example, dt.timedelta) else ""
         places = locator.tick_values(low, high) if high > low else [low]
         ticks = {x: value_text(float(f"{x:.12g}")) + unit for x in places}
+    # A constant has no range, but its tick must survive having been rounded.
     margin = 0.04 * (high - low) or 1e-6
     return {x: text for x, text in ticks.items() if low - margin <= x <= high + margin}
 

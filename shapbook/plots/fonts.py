@@ -116,6 +116,7 @@ def verbatim(*texts: str) -> ArtistOptions:
         ord(char) for text in texts for char in text if ord(char) > _LAST_ASCII
     )
     if lacking:
+        # Only characters beyond ASCII are worth opening the user's font files for.
         for family in families:
             lacking = lacking.difference(_code_points_in(family))
     if lacking:

@@ -85,6 +85,7 @@ def _draw_side(
             ax, label, (middle, label_y), 3 * outwards, size=font_size, linespacing=1.1
         )
         start -= step.value
+        # Under half, or no limits could hold a label on each side of the axis.
         fraction = min(0.45, (text_width(label, font_size) + 4) / style.axes_width(ax))
         footprints += [label_footprint(middle, fraction, outwards), Footprint(start)]
     return footprints
@@ -112,6 +113,7 @@ def _draw_captions(
             ax, text, (x, -1.15), 4 * direction, size=font_size, weight="bold", c=colour
         )
         bold_width = 1.2 * text_width(text, font_size)
+        # Under half, or no limits could hold both captions.
         fraction = min(0.44, (bold_width + 4) / style.axes_width(ax))
         return label_footprint(x, fraction, direction)
 
@@ -148,12 +150,14 @@ def force(
     negative = [step for step in row_steps if step.value < 0]
     n_label_lines = max(len(positive), len(negative))
     values = [step.value for step in row_steps]
+    # Steps that are all 0 cannot set the decimals, so the prediction does.
     format_number = number_format(values if n_label_lines else prediction)
 
     n_lines = n_label_lines + 3  # With the bar and the captions.
     ax = style.prepare_axes(ax, height=0.7 + 0.35 * n_lines, width=8.5)
     width = style.axes_width(ax)
     height = style.axes_height(ax)
+    # The font shrinks if the Axes is narrow, or too low for labels of two lines.
     font_size = min(FONT_SIZE - 1, 0.39 * height / n_lines, max(6.5, width / 45))
 
     footprints = []

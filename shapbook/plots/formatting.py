@@ -105,6 +105,7 @@ def number_format(numbers: ArrayLike) -> Callable[..., str]:
     A plot or a report's table calls this once with the numbers that it will show, and
     then writes each label with the function, so that all have the same precision.
     """
+    # If all are 0, which has no logarithm, 1 sets the decimals.
     largest = float(np.max(np.abs(numbers), initial=0.0)) or 1.0
     decimals = max(0, 2 - math.floor(math.log10(largest)))
 
@@ -115,6 +116,7 @@ def number_format(numbers: ArrayLike) -> Callable[..., str]:
         if 1e-4 <= largest < 1e12:
             spec = f",.{decimals}f"
         else:
+            # A number above `largest`, such as a base value, keeps the same last place.
             extra_digits = max(0, math.ceil(math.log10(abs(number) / largest)))
             spec = f".{3 + extra_digits}g"
         sign = "+" if signed else ""
@@ -126,16 +128,17 @@ def number_format(numbers: ArrayLike) -> Callable[..., str]:
 def error_text(stderr: float, format_number: Callable[..., str]) -> str:
     """The " ± 0.12" that follows an estimated value, or "" for an exact one.
 
-    A standard error never rounds to 0, which would pass the value off as exact.
-
-    Plots and reports append it to a value's label. They pass the `format_number` that
-    wrote the value, from `number_format`, so that both have the same decimals.
+    Plots and reports append this text to a value's label. They pass the `format_number`
+    that wrote the value, so that the value and its error have the same decimals.
     """
     if stderr == 0:
         return ""
+    # NaN or infinity marks an estimate whose error could not be measured.
     if not math.isfinite(stderr):
         return " ± unknown"
     text = format_number(stderr)
+    # A small error that rounds to "0.00" would pass the value off as exact, so it is
+    # rounded up to "0.01" instead.
     if not text.strip("0."):
         text = text[:-1] + "1"
     return f" ± {text}"
@@ -159,6 +162,7 @@ def scale_text(e: Explanation, name: str = "") -> str:
     Plots pass none, and get the name that `e` recorded.
     """
     name = name or str(record(e).get("output", ""))
+    # `output_names` is None unless `e` still has an axis of outputs.
     if not name or e.output_names is not None:
         return one_line(e.scale)
     preposition = " of " if e.scale in ("probability", "log-odds") else " for "

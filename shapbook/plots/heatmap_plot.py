@@ -71,6 +71,7 @@ def _draw_cells(ax: Axes, cells: Floats, n_rows: int) -> tuple[AxesImage, bool]:
     """
     magnitudes = np.sort(np.abs(cells), axis=None)
     n_outliers = len(magnitudes) // _CELLS_PER_OUTLIER
+    # If every cell is 0, the colours still need a range, with 0 in its middle.
     limit = magnitudes[-1 - n_outliers] or magnitudes[-1] or 1.0
     image = ax.imshow(
         cells,
@@ -90,6 +91,7 @@ def _draw_predictions(ax: Axes, predictions: Floats, edges: Ints) -> str:
     The curve has no axis of its own, so this returns its range as text for a label.
     """
     span = np.ptp(predictions)
+    # The decimals suit the range, so that its two ends do not print alike.
     format_number = number_format(span or predictions)
     if span:
         fractions = (predictions - predictions.min()) / span

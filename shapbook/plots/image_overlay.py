@@ -46,6 +46,7 @@ def _pale_grey(pixels: Array) -> Floats:
     grey = pixels.mean(axis=2, dtype=float)
     is_finite = np.isfinite(grey)
     grey = np.where(is_finite, grey, np.min(grey[is_finite], initial=0))
+    # An image of one shade has no range to divide by, and comes out white.
     return np.asarray(1 - _CONTRAST * (grey.max() - grey) / (np.ptp(grey) or 1))
 
 
@@ -59,7 +60,7 @@ def _tinted_image(e: Explanation, colour_map: ScalarMappable) -> Floats:
     regions = record(e)["regions"][::stride, ::stride]
     region_numbers, region_of_pixel = np.unique(regions, return_inverse=True)
     features = feature_of_segment(e)
-    values_or_zero = np.append(e.values[0], 0)
+    values_or_zero = np.append(e.values[0], 0)  # The index -1 picks this 0.
     region_values = values_or_zero[
         [features.get(f"region {number}", -1) for number in region_numbers.tolist()]
     ]
@@ -71,6 +72,7 @@ def _tinted_image(e: Explanation, colour_map: ScalarMappable) -> Floats:
 def _draw_output(e: Explanation, ax: Axes | None) -> Axes:
     """Draw the tinted image, with its colour bar, for one row and one output."""
     height, width = record(e)["regions"].shape
+    # If all values are 0, the colours still need a range, with 0 in its middle.
     largest = np.abs(e.values[0]).max(initial=0) or 1.0
     colour_map = ScalarMappable(Normalize(-largest, largest), style.DOWN_TO_UP)
     tinted = _tinted_image(e, colour_map)

@@ -59,6 +59,7 @@ def interactions(
     n_pairs = len(firsts)
     if n_pairs == 0:
         raise ValueError("interactions has nothing to show: one feature has no pairs.")
+    # A pair's strength is the mean magnitude of its interaction index.
     strengths = mean_indices(i.values)[firsts, seconds]
     # `fold` only ranks the pairs and checks `max_display`. The rest are not summed into
     # a last bar, as in other plots: the many small pairs would make it the longest.

@@ -42,6 +42,7 @@ def add_colour_bar(
     length = min(height, _MAX_BAR_LENGTH)
     options |= {"shrink": length / height, "aspect": length / _BAR_THICKNESS}
     bar = ax.figure.colorbar(colours, ax=ax, pad=0.02, **options)
+    # The label runs along the bar, but may overhang a short one to stay readable.
     label = wrap_words(label, max(length, 110), _LEGEND_FONT_SIZE)
     bar.set_label(label, size=_LEGEND_FONT_SIZE, **verbatim(label))
     bar.ax.tick_params(length=0, labelsize=_LEGEND_FONT_SIZE)

@@ -35,12 +35,13 @@ def _free_area(ax: Axes) -> Floats:
     box: Any = ax.bbox.frozen()
     area: Floats = figure.bbox.padded(-_EDGE_MARGIN).get_points().copy()
     for other in figure.axes:
+        # Along x and along y. Axes that only touch, to within a pixel, do not overlap.
         overlaps = (other.bbox.min < box.max - 1) & (other.bbox.max > box.min + 1)
         in_same_column, in_same_row = overlaps
         if in_same_column == in_same_row:  # Itself, or not in line with it.
             continue
         occupied = other.get_tightbbox()
-        if occupied is None:
+        if occupied is None:  # An invisible Axes.
             continue
         axis = 0 if in_same_row else 1
         if other.bbox.min[axis] < box.min[axis]:
@@ -61,6 +62,7 @@ def shrink_to_fit_labels(ax: Axes) -> Axes:
     root_figure = figure.figure  # Itself, unless it is a subfigure.
     engine = root_figure.get_layout_engine()
     has_layout = isinstance(engine, ConstrainedLayoutEngine | TightLayoutEngine)
+    # An Axes with a locator, such as an inset, is placed by that at each draw.
     if has_layout or ax.get_axes_locator() is not None:
         return ax
     box: Any = ax.bbox.frozen()
@@ -107,6 +109,7 @@ def x_limits_for(footprints: list[Footprint]) -> tuple[float, float]:
     limits, so that no label runs past the end of the axis.
     """
     x, left, right = np.array(footprints).T
+    # If all share one x, the axis still needs a length: their size, or else 1.
     span = np.ptp(x) or abs(x[0]) or 1.0
     for _ in range(60):  # More span makes labels wider in data units, but converges.
         low = (x - left * span).min()

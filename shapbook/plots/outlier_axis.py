@@ -84,6 +84,7 @@ def _candidate_ticks(
     evenly_spaced = locator.tick_values(bulk_low, bulk_high)
     in_bulk = [tick for tick in evenly_spaced if bulk_low <= tick <= bulk_high]
 
+    # The powers of ten run from beyond the axis's far end down to the bulk's step.
     first_exponent = np.floor(np.log10(evenly_spaced[1] - evenly_spaced[0]))
     powers = 10.0 ** np.arange(first_exponent, np.log10(max(-low, high)) + 1)[::-1]
     multiples = [
@@ -180,6 +181,7 @@ def _fit_scale(
     distances = np.abs(values - centre)
     bulk = np.append(values[distances <= bulk_radius], centre)
     bulk_span = float(np.ptp(bulk))
+    # A bulk of one value has no length against which to size a tail.
     if distances.max() <= outlier_radius or not bulk_span:
         return TailScale()
     low = bulk.min() - bulk_span / 20
@@ -220,14 +222,15 @@ def scale_for_contributions(values: Floats, outlier_ratio: float = 9) -> TailSca
     """The scale for an array of SHAP values, of which a fiftieth may be outliers.
 
     Their lengths are what a plot is for, so they are compressed reluctantly: only if
-    some value is `outlier_ratio` times the 98th percentile of the magnitudes. Zeros are
-    left out of that, or unused features would shrink the bulk to nothing.
+    some value is `outlier_ratio` times the 98th percentile of the magnitudes. The
+    percentile leaves out zeros, or unused features would shrink the bulk to nothing.
 
     The beeswarm uses the default ratio for its x axis. A dependence plot whose x axis
     is already compressed passes a lower one for its y axis, since compressing only one
     axis would bend a straight effect. If there is no such tail the scale is linear.
     """
     magnitudes = np.abs(values)
+    # Values as small as rounding error count as zeros.
     magnitudes = magnitudes[magnitudes > 1e-9 * magnitudes.max()]
     if len(magnitudes) < _MIN_CONTRIBUTIONS:
         return TailScale()

@@ -78,6 +78,7 @@ def scatter_with_colour_bar(
         ax.scatter(x[is_missing], y[is_missing], **_MISSING_STYLE, **dot_options)
         label += " (×: missing)"
     ticks = number_ticks(partner, low, high, max_ticks=5)
+    # `number_ticks` allows a margin beyond the range, which a colour bar lacks.
     ticks = {tick: text for tick, text in ticks.items() if low <= tick <= high}
     colour_bar = add_colour_bar(ax, colour_map, label)
     colour_bar.set_ticks(list(ticks), labels=list(ticks.values()))
@@ -120,7 +121,7 @@ def legend_entries(
         for colour, marker in zip(style.CATEGORIES, style.MARKERS, strict=True)
     ]
     _, categories = levels(partner)
-    if len(categories) > len(labels):
+    if len(categories) > len(labels):  # The last label is then like "12 others".
         styles[len(labels) - 1] = _OTHERS_STYLE
     entries = [
         LegendEntry(label, positions == position, styles[position])

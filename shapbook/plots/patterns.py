@@ -54,6 +54,7 @@ def _less_bin_means(values: Floats, bins: Ints) -> Floats:
 
     What remains is the variation that the bins do not explain.
     """
+    # The floor of 1 spares an empty bin a division by 0.
     means = np.bincount(bins, values) / np.maximum(np.bincount(bins), 1)
     return np.asarray(values - means[bins])
 
@@ -72,6 +73,7 @@ def residuals_and_bins(column: pd.Series, values: Floats) -> tuple[Floats, Ints]
         # Take out the slope in each bin, or a mere correlate would get the credit.
         x = _less_bin_means(np.where(np.isfinite(numbers), numbers, 0.0), bins)
         squares = np.bincount(bins, x * x)
+        # In a bin of equal numbers `squares` is 0, and the slope is taken as 0.
         slopes = np.bincount(bins, x * residuals) / np.where(squares, squares, 1)
         residuals -= x * slopes[bins]
     return residuals, bins
@@ -98,6 +100,7 @@ def most_explanatory_categories(
     counts = np.bincount(cell_of_row)
     # The products of different rows' residuals, so that a row alone scores nothing.
     agreement = (sums**2 - squares) / counts
+    # Sum the cells by category. The shift by 1 drops the missing values, code -1.
     scores = np.bincount(cells // stride + 1, agreement)[1:]
     return np.sort(np.argsort(-scores, kind="stable")[:n_categories])
 

@@ -38,7 +38,7 @@ def checked(e: Explanation, caller: str) -> Explanation:
 def one_output(
     e: Explanation, caller: str, example: str = "e[:, :, {}]"
 ) -> Explanation:
-    """`e` without an output axis, or an error if it has several outputs.
+    """Return `e` without an output axis. Raises if it has several outputs.
 
     The error shows how to pick one: `example`, with an output's name in its braces.
     """
@@ -85,6 +85,7 @@ def _leading_class(e: Explanation) -> int | None:
     if predicted is not None and predicted[0] in names:
         return names.index(predicted[0])
     scale, factor = unscaled(e.scale)  # The user may have multiplied `e`, as by 100.
+    # Undo that factor, unless it is 0.
     outputs = np.vstack([e.base_values, e.predictions]) / (factor or 1)
     are_probabilities = outputs.min() >= 0 and np.allclose(
         outputs.sum(axis=1), 1, atol=1e-4
@@ -106,6 +107,8 @@ def outputs_to_show(e: Explanation, caller: str) -> list[Explanation]:
     if not isinstance(e, Explanation):
         checked(e, caller)  # Raises the TypeError.
     parts = [e]
+    # `output_names` is None if there is no axis of outputs to split. Several rows are
+    # left whole, for `one_row` to refuse.
     if len(e) == 1 and e.output_names is not None:
         leading = _leading_class(e)
         outputs = range(len(e.output_names)) if leading is None else [leading]

@@ -138,7 +138,7 @@ def label_lines(ax: Axes, names: Sequence[str], stripes: bool = True) -> float:
     line_height = axes_height(ax) / len(names)
     font_size = min(_label_font_size(ax), 0.7 * line_height)
     max_width = _NAME_FRACTION * axes_width(ax)
-    if line_height >= 2.1 * font_size:
+    if line_height >= 2.1 * font_size:  # There is room for two lines of text.
         names = keep_differences(names, max_width * 1.5, font_size)
         labels = distinct(wrap_label(name, max_width, font_size) for name in names)
     else:

@@ -269,6 +269,7 @@ def beeswarm(
     ax.axvline(0, color=style.GREY, lw=0.8, zorder=1)
 
     scale = outlier_axis.scale_for_contributions(values)
+    # The swarms divide by this, so it is 1 if all SHAP values are equal.
     axis_span = np.ptp(scale.to_position(values)) or 1.0
     swarms = []
     for line in range(len(labels)):

@@ -26,7 +26,7 @@ def swarm_offsets(x: Floats, n_bins: int = 100) -> Floats:
     the axis, and moves each dot off the feature's line by its offset. It passes fewer
     `n_bins` for a narrower swarm, so that bins are about equally wide on every line.
     """
-    span = np.ptp(x) or 1.0
+    span = np.ptp(x) or 1.0  # If all dots have one x, they all go into bin 0.
     bins = np.round((x - x.min()) / span * n_bins).astype(np.intp)
     # A shuffle, so that the order of the table cannot paint a pattern in a stack.
     shuffled = np.random.default_rng(0).permutation(len(x))
@@ -85,10 +85,13 @@ def colour_fractions(column: pd.Series) -> Floats | None:
         numbers = column.cat.codes.where(column.notna()).to_numpy(float)
     elif pd.api.types.infer_dtype(column) == "boolean":
         numbers = column.astype("boolean").to_numpy(float, na_value=np.nan)
+    # Without a finite number there is no range to scale by.
     if numbers is None or not np.isfinite(numbers).any():
         return numbers
     low, high = colour_limits(numbers[np.isfinite(numbers)], clipped_fraction=0.05)
     if low == high:  # A constant gets the middle colour.
+        # The 1 widens the range around 0, and `abs` around a number too large to be
+        # changed by adding 1.
         low = low - 1 - abs(low)
         high = high + 1 + abs(high)
     return np.asarray(np.clip((numbers - low) / (high - low), 0, 1))

@@ -49,6 +49,7 @@ def extreme_categories(values: Floats, column: pd.Series) -> dict[str, float]:
     if len(common) < 2 or (counts[common] == 1).sum() > _MAX_SINGLETONS:
         return {}
     means = np.bincount(codes, values)[common] / counts[common]
+    # Without the outermost dots, so that an outlier does not widen the swarm.
     swarm_width = np.ptp(np.quantile(values, [0.01, 0.99]))
     if np.ptp(means) <= _MIN_SEPARATION * swarm_width:
         return {}
@@ -103,6 +104,7 @@ def place_pair(
     """
     available = style.axes_width(ax) - (_NAME_SPACING + 2 * _EDGE_MARGIN)
     shorter_width = min(text_width(name, font_size) for name in means)
+    # Each name gets half the room, or the longer one all that the shorter leaves.
     max_width = max(available / 2, available - shorter_width)
     texts = shorten_all(list(means), max_width, font_size)
     widths = np.array([text_width(text, font_size) for text in texts])

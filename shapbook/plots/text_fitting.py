@@ -86,6 +86,7 @@ def _break_near_middle(
     """
     for total_lines in (1.9, 1.7, 1.5):  # A break far from the middle needs less text.
         short = shorten(text, total_lines * max_width, font_size)
+        # No break after the last character, which would leave the second line empty.
         end = len(short) - 1
         if has_value and " = " in short:
             end = short.find(" = ")
@@ -202,6 +203,7 @@ def keep_differences(
         short = shorten(name, max_width, font_size)
         if short == name:
             continue
+        # Any name with the start and end that survive may be shortened to the same.
         head = short.partition("…")[0]
         tail = short.rpartition("…")[2]
         alike = [
@@ -219,15 +221,19 @@ def keep_differences(
 def wrap_all(labels: Sequence[str], max_width: float, font_size: float) -> list[str]:
     """Wrap each of a legend's `labels` into a short paragraph, with no two alike.
 
-    Labels that would come out the same drop the words with which they all start. Any
-    that are still alike are numbered.
+    Wrapping drops the middle of a long label, so different labels may come out the
+    same. Those are wrapped again without the words with which they all start, which
+    leaves room for where they differ. Any that are still alike are numbered.
     """
     texts = [wrap_words(label, max_width, font_size, max_lines=4) for label in labels]
     for text in set(texts):
         alike = [index for index, other in enumerate(texts) if other == text]
         word_lists = [_UNBREAKABLE_RUN.findall(labels[index]) for index in alike]
+        # Given lists, `commonprefix` compares whole words rather than characters.
         n_common = len(commonprefix(word_lists))
         for index, words in zip(alike, word_lists, strict=True):
+            # Skip a label that has no words beyond the common ones, as it would become
+            # empty. That includes every label that came out unlike the others.
             if 0 < n_common < len(words):
                 ending = "… " + "".join(words[n_common:])
                 texts[index] = wrap_words(ending, max_width, font_size, max_lines=4)

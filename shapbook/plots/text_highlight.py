@@ -74,12 +74,12 @@ def _body_html(
     fragments = []
     written_up_to = 0
     for segment, (start, end) in record(e)["spans"].items():
-        if segment not in features:
+        if segment not in features:  # The user selected only some features.
             continue
         value = e.values[0, features[segment]]
         stderr = e.stderr[0, features[segment]]
         tooltip = format_number(value, signed=True) + error_text(stderr, format_number)
-        strength = value / (largest or 1)
+        strength = value / (largest or 1)  # `largest` is 0 if all values are.
         fragments.append(_escaped(content[written_up_to:start]))
         fragments.append(_highlighted(content[start:end], strength, tooltip))
         written_up_to = end
@@ -93,7 +93,7 @@ def _caption_html(
     """The line under the text: scale, base value, prediction, colours and error.
 
     It does the work of another plot's axis and colour bar: the tints are relative to
-    `largest`, and say nothing of size without it.
+    `largest`, so the reader needs that number to judge their size.
     """
     items = [
         _escaped(style.scale_label(e)),
@@ -116,6 +116,7 @@ def _output_html(e: Explanation) -> str:
         raise ValueError("text shows one of the results of sb.explain_text.")
     values = e.values[0]
     largest = np.abs(values).max(initial=0)
+    # SHAP values that are all 0 cannot set the decimals, so the prediction does.
     format_number = number_format(values if values.any() else e.predictions)
     body = _body_html(e, largest, format_number)
     caption = _caption_html(e, largest, format_number)

@@ -67,6 +67,7 @@ def _toy(
     """
     script = files("shapbook").joinpath("templates/toys.js").read_text("utf-8")
     data_json = json.dumps({"kind": kind, "ask": instruction, **data}, allow_nan=False)
+    # The class stops MathJax from reading a "$" in the table as a formula.
     table = static_table.to_html(float_format="{:.4g}".format, classes="tex2jax_ignore")
     # The first attribute stops JupyterLab from taking key presses for its shortcuts.
     html = (
@@ -207,6 +208,7 @@ def _masked_rows(
     """The background rows, with the `present` features set to their values in `x`."""
     rows = background[x.columns].copy()
     for name in present:
+        # `array` keeps the dtype and drops the index, which pandas would align on.
         rows[name] = x[name].repeat(len(rows)).array
     return rows
 
@@ -252,8 +254,9 @@ def backgrounds(
 ) -> Widget:
     """A toy that redraws the waterfall of `x` as the reader picks the background.
 
-    The background is any of `rows`, and at first those labelled `chosen`. Its SHAP
-    values are the mean of those against each of its rows alone, so we store these.
+    The background is any of `rows`, and at first those labelled `chosen`. SHAP values
+    against a background are the mean of those against each of its rows alone. So the
+    toy holds one explanation for each of `rows`, and the script averages them.
     """
     texts = _rows_as_text(x, rows)
     chosen_positions = _positions("chosen", chosen, rows.index)

@@ -49,5 +49,6 @@ def spans(count: int, max_size: int, threads: int = 1) -> list[tuple[int, int]]:
     """
     items_per_round = max(max_size, 1) * threads
     n_rounds = (count + items_per_round - 1) // items_per_round  # Rounded up.
+    # A round is one span for each thread. No more spans than items, so none is empty.
     n_spans = min(count, threads * n_rounds)
     return [(count * i // n_spans, count * (i + 1) // n_spans) for i in range(n_spans)]
