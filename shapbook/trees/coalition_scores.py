@@ -80,6 +80,7 @@ def _add_term(value: float, literals: Array, block: Array, scores: Array) -> Non
     for i in range(len(literals)):
         flip = (literals[i] & 1) - 1  # Every bit for an absent player, and else none.
         satisfied &= block[np.uint32(literals[i] >> 1)] ^ flip
+    # In the scores' own type, or numba would widen float32 sums to 64 bits.
     amount = scores.dtype.type(value)
     zero = scores.dtype.type(0)
     if len(literals) > _MAX_DENSE_LITERALS:
@@ -153,14 +154,13 @@ def score_coalitions(
     Masked row i takes the players `present[i]` from the row `x`, and the rest from the
     background row `background_indices[i]`. `joint` holds the values of features that
     depend on several players. With `allow_float32`, leaves are added in 32 bits, twice
-    as many at once. Linear features never are, since large ones may cancel.
+    as many at once. A model with linear features keeps 64, as large ones may cancel.
 
     It answers a solver's requests in place of the model, and leaves the link to the
     caller.
 
     The caller allows 32 bits only if the row is being sampled and the model itself
-    works in 32 bits. `buffer` is scratch space for the terms, which it reuses for each
-    request.
+    works in 32 bits. `buffer` is scratch space for the terms.
     """
     n_requests = np.bincount(background_indices, minlength=model.Z.shape[1])
     n_blocks = -(-n_requests // WORD_BITS)
@@ -213,5 +213,6 @@ def relevant_players(model: PackedModel, x: Floats, joint: Floats) -> Bools:
     The solver leaves such players out of that game, and so has fewer coalitions to try.
     """
     differs = np.zeros((model.n_players, model.Z.shape[1]), bool)
+    # The word and the mask are placeholders: only `x` and `joint` are read.
     _mark_relevant_players(model, RowPairs(x, joint, 0, 0), differs)
     return np.ascontiguousarray(differs.T)

@@ -29,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Kernels never allocate, so they need not count references to arrays. Counting is
 # slow when two threads share an array.
-if hasattr(CPUTargetOptions, "_nrt"):
+if hasattr(CPUTargetOptions, "_nrt"):  # A private option, which numba may drop.
     _OPTIONS["_nrt"] = False
 
 
@@ -37,12 +37,13 @@ if hasattr(CPUTargetOptions, "_nrt"):
 def _source_checksum() -> int:
     """A checksum of every file whose code or constants are compiled into a kernel.
 
-    numba's disk cache notices when a kernel's own file changes. It does not notice a
-    change in a function or a global from another file, such as the Shapley weights.
-
-    So `kernel` puts this checksum in the cached name, and stale code is never loaded.
+    numba's disk cache notices a change in a kernel's own file, but not in a function or
+    global that the kernel takes from another. So `kernel` puts this checksum in the
+    name that it is cached under, and stale code is never loaded.
     """
+    # Sorted, so that the checksum does not depend on the file system's order.
     files = sorted(Path(trees.__file__).parent.rglob("*.py"))
+    # `exact` computes the Shapley weights, which kernels hold as constant tables.
     files.append(Path(exact.__file__))
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
 

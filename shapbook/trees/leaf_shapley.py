@@ -78,6 +78,7 @@ def orderings_of(model: PackedModel, hierarchy: Hierarchy | None) -> Orderings:
     """
     parents = _parent_unions(hierarchy, model.n_players) if hierarchy else []
     max_set_size = model.player_sets.shape[1] - FIRST_PLAYER
+    # The + 1 leaves room for a linear feature's term, even if no tree has a split.
     max_literals = min(model.n_players, (model.max_depth + 1) * max_set_size)
     return Orderings(np.array(parents, np.int64), ordering_weights(max_literals))
 
@@ -167,6 +168,7 @@ def _add_interactions(
             present_in_pair = (one < n_present) + (other < n_present)
             a = n_present - present_in_pair
             b = n_absent - (2 - present_in_pair)
+            # A SHAP interaction value is half of the Shapley interaction index.
             half = weights[a, b] * value / 2
             position = pair_positions[literals[one] >> 1, literals[other] >> 1]
             phi[position] += -half if present_in_pair == 1 else half

@@ -170,16 +170,17 @@ def solve_through_link(
     Each player that matters doubles a table, so some rows are too dear. The caller
     solves those another way.
 
-    The caller takes `max_cells` from the user's budget, as a cell stands for a masked
-    row, or for a loss from the time that sampling would take.
+    A cell stands for a masked row, so the caller sets `max_cells` from the user's
+    budget. When explaining a loss, it goes by the time that sampling would take.
     """
+    # Each cell holds scores before the link and outputs after it. Both must fit.
     widest = max(len(model.offset), values.shape[2])
     max_cells = min(max_cells, MAX_TABLED, items_that_fit(widest, _MAX_SCORES))
     buffer = new_term_buffer(model)
     batch = new_table_batch(model, len(X), max_cells)
     while batch.cursor[0]["row"] < len(X):
         n_tables, n_cells = fill_next_batch(model, X, joint, max_cells, buffer, batch)
-        if not n_tables:
+        if not n_tables:  # All the remaining rows were given up as too dear.
             continue
         layouts = batch.layouts[:n_tables]
         row_of_cell = partial(np.repeat, layouts["row"], 1 << layouts["n_players"])
@@ -192,4 +193,5 @@ def solve_through_link(
                 worths, layouts, background_weights, pair_positions, scratch, values
             )
         _add_shapley_values(worths, layouts, background_weights, values)
+    # A row that was given up is marked by infinitely many cells.
     return np.isfinite(batch.cells_spent)

@@ -204,6 +204,7 @@ def fill_next_batch(
     while (
         cursor.row < len(X)
         and n_cells * len(batch.scores) < _BATCH_SCORES
+        # There must be room for the tables of one more word.
         and n_tables + WORD_BITS < len(batch.layouts)
     ):
         row = cursor.row

@@ -52,7 +52,7 @@ class _PathState(NamedTuple):
     product: Array  # [depth, point, row]: the product of the factors so far.
     leaf_sums: Array  # [depth, leaf output, point, row]: value x product, summed below.
     credit: Array  # [row]: what the current step adds to a value.
-    credit_terms: Array  # [point, row]: half of its terms, for interactions.
+    credit_terms: Array  # [point, row]: its terms, halved, for interactions.
     seen: Array  # [slot]: whether a player on the path has been paired yet.
 
 
@@ -110,6 +110,7 @@ def _go_up(
     """
     fails_now = state.failed[step.depth]
     credit = state.credit
+    # The left child comes first, and overwrites the sums left from another branch.
     is_first_child = step.left == 1
     for row in range(len(credit)):
         credit[row] = 0.0
@@ -138,9 +139,10 @@ def _list_credit_terms(
 ) -> None:
     """Prepare a step's interactions: the terms that `_go_up` adds up, each halved.
 
-    They go to `state.credit_terms`. An interaction is their sum under the other
-    player's ratio. That ratio is alike for all players that a row fails, so this one
-    sum is made here, and left in `state.credit`.
+    The terms, one for each quadrature point, go to `state.credit_terms`. To get an
+    interaction, multiply each by the other player's ratio and add them up. Every player
+    that a row fails has the same ratio, -1 / (1 - t), so the interaction with any such
+    player is added up here, once, into `state.credit`.
     """
     fails_now = state.failed[step.depth]
     failed_before = state.failed[earlier.depth]
@@ -148,6 +150,7 @@ def _list_credit_terms(
         state.credit[row] = 0.0
     for point in range(rule.shape[1]):
         t = rule[0, point]
+        # A SHAP interaction value is half of the Shapley interaction index.
         weight = rule[1, point] * scale / 2
         old_ratio = _passing_ratio(earlier.cover_fraction, t)
         failing_ratio = -1 / (1 - t)
@@ -157,6 +160,7 @@ def _list_credit_terms(
         terms = state.credit_terms[point]
         for row in range(len(fails_now)):
             change = if_failing if fails_now[row] else if_passing
+            # Once a row has failed a player, its ratio changes no more.
             term = 0.0 if failed_before[row] else point_sums[row] * change
             terms[row] = term
             state.credit[row] += term * failing_ratio
@@ -230,6 +234,7 @@ def _integrate(
             before = state.failed[earlier.depth]
             after = state.failed[step.depth]
             x = X[split.feature]
+            # Sets bit 0 for the rows that fail this test or the player's earlier ones.
             extend_patterns(split, step.left == 1, sets, x, before, np.int32(0), after)
             _go_down(step, earlier, rule[0], state)
 
@@ -312,6 +317,7 @@ class PathDependentSolver:
 
         roots = np.flatnonzero(steps["depth"] == 0)
         max_slots = np.maximum.reduceat(steps["n_slots"], roots)
+        # A tree that is a single leaf has no slots, but a rule needs a point.
         n_points = np.maximum((max_slots + 1) // 2, 1)
         point_counts, rule_of_tree = np.unique(n_points, return_inverse=True)
         self.rules = _quadrature_rules(point_counts)
@@ -381,6 +387,7 @@ class PathDependentSolver:
             values[start:stop] += phi.T
 
         n_points = self.rules.shape[2]
+        # The size of `leaf_sums`, and the + 1 is for `product`.
         state_per_row = self.n_levels * n_points * (model.values.shape[1] + 1)
         blocks = spans(n_rows, min(_BLOCK_ROWS, LARGE_CELLS // state_per_row), threads)
         for trees in self.batches:

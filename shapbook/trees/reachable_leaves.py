@@ -230,6 +230,7 @@ def _branch_on_joint_feature(
     going_left[last_version] = -1 if row_goes_left else 0  # -1 has every bit.
     for version in range(last_version):
         if (version & decided) == present:
+            # Version 0 is the background rows' own value, which `joint` leaves out.
             if version == 0:
                 z = model.Z[node.feature]
             else:
@@ -280,6 +281,7 @@ def _list_linear_terms(
                     player = player_set[FIRST_PLAYER + member]
                     buffer.path[path_length] = 2 * player + ((version >> member) & 1)
                     path_length += 1
+            # A version with a dummy present repeats the one without it.
             if value and not version & ~mattering:
                 _append_term(buffer, path_length, this_row, score, value)
         mask &= mask - 1
@@ -312,6 +314,7 @@ def _follow_branch(
             return _branch_on_joint_feature(
                 model, pairs, buffer, height, node_index, mask, path_length
             )
+        # Who goes left is stored beforehand, unless that would take too much memory.
         if len(model.left_masks):
             going_left = model.left_masks[np.uint64(pairs.word), node_index]
         else:
@@ -341,7 +344,7 @@ def _follow_branch(
 
     for leaf_output in range(model.values.shape[1]):
         value = model.values[node_index, leaf_output]
-        if value:
+        if value:  # A term of 0 would change no score.
             tree = buffer.cursor[0].n_begun - 1
             score = model.outputs[tree] + leaf_output
             _append_term(buffer, path_length, mask, score, value)

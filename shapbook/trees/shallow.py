@@ -81,6 +81,7 @@ def shallow_trees(
     )
     subtrees = partition.subtrees
     tree_of_step = np.cumsum(partition.steps["depth"] == 0) - 1
+    # A pattern has `n_bits` bits, so a column has 2**n_bits entries.
     table_cells = (subtrees["n_columns"] << subtrees["n_bits"]) * model.values.shape[1]
     tree_cells = np.bincount(
         tree_of_step[subtrees["top"]], table_cells, minlength=len(candidates)
@@ -133,7 +134,7 @@ class ShallowTreeSolver:
         """
         model = self.model
         tests = self.partition.tests
-        if not len(self.counts):
+        if not len(self.counts):  # The background's first block.
             self.leaf_values = leaf_values_by_pattern(model, self.partition)
             self.counts = np.zeros(self.leaf_values.shape[1])
         predictions = np.zeros((len(model.offset), len(weights)))
@@ -221,6 +222,7 @@ class ShallowTreeSolver:
             """Look up the values of one span of the rows, and add them."""
             start, stop = span
             phi = np.zeros((values[0].size, stop - start))
+            # A pattern has at most MAX_BITS bits, so 16 are enough.
             batch_patterns = np.zeros((SUBTREES_AT_ONCE, stop - start), np.uint16)
             path_patterns = np.zeros((self.n_levels, stop - start), np.uint32)
             look_up(

@@ -77,6 +77,7 @@ def _complete_step(steps: Array, index: int, nodes: Array, player_of: Array) -> 
     while steps[step.earlier].depth and steps[step.earlier].player != step.player:
         step.earlier = steps[step.earlier].parent
     earlier = steps[step.earlier]
+    # If the climb ended at the root, the player is new and takes the next free slot.
     step.slot = earlier.slot if earlier.depth else parent.n_slots
     step.n_slots = max(parent.n_slots, step.slot + 1)
 
@@ -148,6 +149,7 @@ def list_steps(
         player_of.astype(np.int64),
         steps,
     )
+    # There was room for every node, but one that no path leads to gets no step.
     return steps[:n_steps]
 
 # %% ../../nbs/inside/trees/traversal.ipynb #4bd823ab
@@ -162,6 +164,7 @@ def goes_left(node: Record, sets: Array, x: Number) -> bool:
     """
     if node.set_words == 0:
         return bool((x <= node.threshold) | ((x != x) & node.missing_left))
+    # NaN is caught here too. The bound is -1 since `int` turns -0.5 into the code 0.
     if not -1 < x < 32 * node.set_words:
         return bool((x != x) & node.missing_left)
     code = int(x)
@@ -257,7 +260,7 @@ def extend_patterns(
     if_left = no_flag if left else flag
     if_right = flag if left else no_flag
     threshold = split.threshold
-    if split.set_words:
+    if split.set_words:  # A categorical test.
         for row in range(len(x)):
             went_left = goes_left(split, sets, x[row])
             new[row] = old[row] | (if_left if went_left else if_right)

@@ -69,6 +69,7 @@ def interaction_weights(max_players: int, scale: int = 1) -> Floats:
     """
     table = np.zeros((max_players + 1, max_players + 1, 3))
     for n_players in range(2, max_players + 1):
+        # The zeros stand for w(-2), w(-1), w(d - 1) and w(d).
         padded = np.pad(shapley_weights(n_players - 1, scale), 2)
         both = padded[:-2]
         one = -padded[1:-1]

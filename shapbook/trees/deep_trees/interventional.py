@@ -73,6 +73,7 @@ class DeepTreeSolver:
         self.roots = np.flatnonzero(steps["depth"] == 0)
         # Inner nodes hold zeros, and a leaf of zeros needs no work.
         self.leaf_steps = np.flatnonzero(model.values[steps["node"]].any(axis=1))
+        # "pair_probability" is the estimated fraction of row pairs that reach a leaf.
         self.leaves = {
             field: steps[field][self.leaf_steps]
             for field in ("n_slots", "pair_probability", "depth")
@@ -89,15 +90,9 @@ class DeepTreeSolver:
     ) -> tuple[Floats, Floats]:
         """Rough nanoseconds for each of `leaves`: by row pairs, and by a table.
 
-        The first array is the cost of visiting each pair of an explained row and a
-        background row that reaches the leaf. The second is that of tabulating the leaf
-        once for all rows. They decide which kernel gets a leaf, and how the leaves are
-        shared among threads.
-
-        `leaves` is `self.leaves` or a sample of it. Its "pair_probability" is the
-        estimated fraction of those row pairs that reach a leaf. `pair_positions`
-        concerns another kind of pair, of players, and only tells here whether
-        interactions add to the work.
+        A row pair is an explained row with a background row. The costs decide which
+        kernel gets a leaf, and how the leaves are shared among threads. `leaves` is
+        `self.leaves` or a sample of it. Interactions, if wanted, add to the work.
         """
         interactions = self.pair_positions is not None
         return leaf_costs(leaves, n_rows, n_background, interactions)
@@ -126,6 +121,7 @@ class DeepTreeSolver:
             n_rows = max(n_background, _MIN_ASSUMED_ROWS)
         by_pairs, by_table = self._costs(self.leaves, n_rows, n_background)
         has_table = by_table < by_pairs
+        # The floor avoids 0 / 0 where every leaf is zero, and so none is listed.
         total_cost = max(np.minimum(by_pairs, by_table).sum(), 1)
         return has_table, by_table[has_table].sum() / total_cost
 
@@ -156,6 +152,7 @@ class DeepTreeSolver:
             nodes=self.model.nodes,
             sets=self.model.sets,
             values=self.model.values,
+            # From the kernels' weighted counts to fixed-point units.
             scale=common_weight / DENOMINATOR / self.unit,
             Z=Z,
             weights=weights,
@@ -187,7 +184,7 @@ class DeepTreeSolver:
         leaf_steps = self.leaf_steps[selected]
         n_wanted = _RUNS_PER_THREAD * threads
         runs = split_into_runs(leaf_steps, costs[selected], self.roots, n_wanted)
-        if not runs:
+        if not runs:  # No leaf is selected, so the marks would never be read.
             return inputs, runs
         follows_leaf = np.zeros(len(self.steps) + 1, np.int32)
         follows_leaf[leaf_steps + 1] = 1

@@ -16,7 +16,8 @@ __all__ = []
 # The slots of a path are the different players that it tests. A row's pattern has a
 # bit set for each slot that it fails, in parts of PART_SLOTS. `leaf_weights[a, b]` is
 # the gain above, times DENOMINATOR. Results are rounded to whole fixed-point units,
-# so that they add up exactly in any order.
+# so that they add up exactly in any order. `inputs.scale` converts to those units, and
+# divides DENOMINATOR out.
 #
 # A step is a node with the test that leads to it, in a depth-first list where all that
 # lies beneath a step comes before its `end`. A run is the stretch of steps whose
@@ -113,6 +114,7 @@ def _sum_gains_and_losses(
 
             a = np.uint64(count_bits(z_patterns[0, background_index]))
             b = np.uint64(count_bits(x_patterns[0, row]))
+            # There are more parts only if some path has over PART_SLOTS players.
             for part in range(1, len(x_patterns)):
                 a = a + count_bits(z_patterns[part, background_index])
                 b = b + count_bits(x_patterns[part, row])
@@ -176,14 +178,15 @@ def _add_leaf_values(
 def _list_failed_players(
     patterns: Array, row: Int, state: PairState, n_listed: Int
 ) -> Int:
-    """Append the players that a row fails to `state.failed_players`. Count them all.
+    """List the players whose tests a row fails, for the loops over pairs of players.
 
-    It writes after the first `n_listed`. Interactions need every two of these players,
-    which is easier to loop over in a list than in the bits of a pattern.
+    `patterns` (parts, rows) is either the explained rows' or the background's. The
+    players go into `state.failed_players` after its first `n_listed` entries, so that a
+    background row's can follow an explained row's. Returns the list's new length.
     """
     for part in range(len(patterns)):
         remaining = np.int64(patterns[part, row])
-        while remaining:
+        while remaining:  # Take the lowest set bit, a failed slot, and then clear it.
             slot = PART_SLOTS * part + lowest_bit(remaining)
             state.failed_players[n_listed] = state.players[slot]
             n_listed += 1
@@ -243,6 +246,7 @@ def _add_leaf_interactions(
                 mask &= mask - 1
                 a = _list_failed_players(z_patterns, background_index, state, b) - b
                 weighted = half * inputs.weights[background_index]
+                # An index of -1 is harmless: there is then no such pair to add to.
                 both_absent += np.rint(weighted * leaf_weights[b - 1, a])
                 one_absent = -np.rint(weighted * leaf_weights[a, b - 1])
                 both_present = np.rint(weighted * leaf_weights[a - 1, b])
@@ -283,6 +287,7 @@ def solve_by_pairs(
     index = next_needed_step(inputs, root, start, stop)
     while index < stop:
         step = inputs.steps[index]
+        # A root has no test, so every row pair reaches it.
         is_reached = step.depth == 0 or take_step(inputs, step, X, state)
         is_leaf = step.end == index + 1
         if is_reached and is_leaf:

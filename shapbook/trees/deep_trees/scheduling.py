@@ -42,6 +42,7 @@ def _value_costs(
 
     pairs_per_row = n_background * leaves["pair_probability"]
     summing = pairs_per_row * (8 + d / 2)
+    # Capped, as a row's values are added once, however many of its pairs get here.
     adding_values = np.minimum(pairs_per_row, 0.5) * d
     tracking_masks = n_background / 40
     per_row = summing + adding_values + tracking_masks + 1
@@ -97,6 +98,7 @@ def split_into_runs(
     n_runs = min(n_wanted, int(total_cost / _MIN_RUN_COST))
     n_runs = max(n_runs, int(total_cost / _MAX_RUN_COST) + 1)
     first_leaves = np.searchsorted(cost_so_far, total_cost * np.arange(n_runs) / n_runs)
+    # Several cuts can fall within one costly leaf.
     starts = leaf_steps[np.unique(first_leaves)]
     stops = np.append(starts[1:], leaf_steps[-1] + 1)
     run_roots = roots[np.searchsorted(roots, starts, side="right") - 1]

@@ -64,7 +64,8 @@ def _add_leaf_values(
     """Work out a leaf's worths from the background, and add each row's SHAP values.
 
     The background and the explained rows are each passed over apart, so the cost grows
-    with their sum and not with their product.
+    with their sum and not with their product. `inputs.scale` converts the results to
+    fixed-point units.
     """
     x_patterns = state.x_patterns[leaf.depth]
     z_patterns = state.z_patterns[leaf.depth]
@@ -161,7 +162,7 @@ def solve_by_tables(
     index = next_needed_step(inputs, root, start, stop)
     while index < stop:
         step = inputs.steps[index]
-        if step.depth:
+        if step.depth:  # A root has no test.
             _extend_by_step(inputs, step, X, state.x_patterns)
             _extend_by_step(inputs, step, inputs.Z, state.z_patterns)
         is_leaf = step.end == index + 1

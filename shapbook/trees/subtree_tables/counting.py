@@ -92,7 +92,7 @@ def count_patterns(
             before = patterns[test.level - 1]
             after = patterns[test.level]
             extend_patterns(split, test.left == 1, sets, z, before, test.bit, after)
-            if test.subtree < 0:
+            if test.subtree < 0:  # This test completes no subtree's pattern.
                 continue
             subtree = partition.subtrees[test.subtree]
             subtree_counts = counts[subtree.first_pattern :]

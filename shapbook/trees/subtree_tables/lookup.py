@@ -88,7 +88,9 @@ def group_lookups(
     """
     subtree, start, total = _list_lookups(partition, targets, leaf_width, n_outputs)
     last_subtree = len(partition.subtrees) - 1
+    # The OR rounds up to the last subtree of a full batch. The last may be shorter.
     batch_end = np.minimum(subtree | (SUBTREES_AT_ONCE - 1), last_subtree)
+    # One number that sorts by batch, and then by total.
     key = batch_end * (total.max(initial=0) + 1) + total
     order = np.argsort(key, kind="stable")
 
@@ -163,7 +165,7 @@ def look_up(
         before = path_patterns[test.level - 1]
         after = path_patterns[test.level]
         extend_patterns(split, test.left == 1, sets, x, before, test.bit, after)
-        if test.subtree < 0:
+        if test.subtree < 0:  # This test completes no subtree's pattern.
             continue
         subtree_patterns = batch_patterns[test.subtree % SUBTREES_AT_ONCE]
         for row in range(n_rows):
