@@ -143,6 +143,7 @@ def _pair_sums(frame: pd.DataFrame) -> _PairSums:
     known = np.column_stack([column.known for column in encoded]).astype(float)
     del encoded  # Frees the second copy of the directions.
 
+    # At least 2, since the means divide by this, and `association` by this less 1.
     n_rows = np.maximum(known.T @ known, 2)
     # Each direction's sum over the rows that each column knows: (directions, columns).
     sums = directions.T @ known
@@ -190,12 +191,15 @@ def association(frame: pd.DataFrame) -> Floats:
     usable &= max_above_chance > _ROUNDING
     usable &= n_rows >= min(_MIN_COMMON_ROWS, len(frame) / 2)
     with np.errstate(divide="ignore", invalid="ignore"):
+        # A column's squared lengths sum to about its dimensions, and less if the other
+        # column is missing in some rows. This scales them back to the dimensions.
         squared = squared_dots * dimension_products
         squared /= squared_lengths * squared_lengths.T  # The sum of squared cosines.
         squared -= chance_level
         squared /= max_above_chance
     result: Floats = np.sqrt(np.where(usable, squared, 0).clip(0, 1).round(10))
     np.fill_diagonal(result, 1)
+    # Rounding may have left (A, B) and (B, A) slightly different.
     return np.minimum(result, result.T)
 
 # %% ../../nbs/11_clustering.ipynb #71b02fb0

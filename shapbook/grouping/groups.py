@@ -133,4 +133,5 @@ def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
     for j, name in enumerate(players.names):
         if name in players.groups:
             result.isetitem(j, _group_labels(rows[players.groups[name]], name))
+    # Names that are tuples stay names, and do not become a MultiIndex.
     return result.set_axis(pd.Index(players.names, tupleize_cols=False), axis=1)

@@ -69,6 +69,7 @@ def read_hierarchy(unions: Any, players: Sequence[Name], name: str) -> Hierarchy
         raise TypeError(f"{name} must be nested lists of names, not {unions!r}.")
     top_level = [read(item) for item in unions]
     top_level += [i for i in range(len(players)) if i not in listed]
+    # One union that holds every player is itself the top level.
     if len(top_level) == 1 and isinstance(top_level[0], tuple):
         return top_level[0]
     return _sorted_union(top_level)
@@ -108,7 +109,8 @@ def count_coalitions(hierarchy: Hierarchy, playing: Bools) -> Floats:
         n_inner_coalitions += count_coalitions(union, playing)
 
     # This level needs every subset of its members, but for the empty and the full one.
-    # An inner union's coalitions are each needed with every subset of its siblings.
+    # An inner union's coalitions are each needed with every subset of its siblings,
+    # which is half of `n_subsets`. The floor of 1 gives a count of 0 if nobody plays.
     n_subsets = 2.0 ** np.clip(n_members, 1, _MAX_COUNT_EXPONENT)
     counts = n_subsets - 2 + n_inner_coalitions * n_subsets / 2
     return np.asarray(np.minimum(counts, 2.0**_MAX_COUNT_EXPONENT))

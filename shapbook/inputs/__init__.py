@@ -147,6 +147,7 @@ class Inputs(ABC):
         row_codes = np.zeros(n_rows, dtype=np.intp)
         for column in self.codes().T:
             column_codes = pd.factorize(column)[0]
+            # Both codes are below `n_rows`, so each pair of them gets its own number.
             row_codes = pd.factorize(row_codes * n_rows + column_codes)[0]
             if row_codes[-1] == n_rows - 1:  # All the rows differ already.
                 break

@@ -66,6 +66,7 @@ def _axis_from_model(image: Native, probe: ImageProbe) -> int | None:
         return axes[0] if axes else None
 
     # Both ends have that length. The right one resembles what the model convolved.
+    # Resemblance is a covariance, so the model may have shifted or rescaled the pixels.
     centred = convolution_input - convolution_input.mean()
     resemblance = {}
     for axis in axes:
@@ -155,6 +156,7 @@ def is_one_image(images: Native, probe: ImageProbe) -> bool:
     if _obvious_axis(shape) == 2:
         return True
     axis = _axis_from_model(images, probe) if shape[0] else None
+    # A single channel is no evidence, since each image of a grey batch has one too.
     if axis is not None and shape[axis] > 1:
         return True
 

@@ -171,6 +171,7 @@ def value_codes(column: pd.Series) -> Array:
         values = np.ascontiguousarray(column.to_numpy())
         if values.itemsize <= 8:  # The bits themselves serve as the code.
             return values.view(f"i{values.itemsize}").astype(np.int64)
+    # Floats and objects may be equal and yet differ, so they need stricter keys.
     holds_labels = isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype)
     if column.dtype.kind in "fcO" and not holds_labels:
         column = pd.Series([_identity_key(value) for value in column], dtype=object)
@@ -215,6 +216,7 @@ def bin_codes(column: pd.Series, n_bins: int) -> Ints:
     missing_bin = n_bins - 1
     if ordered and len(values) >= n_bins:
         midranks = np.cumsum(counts) - counts / 2
+        # `missing_bin` is also the number of bins for known values.
         bin_of_value = midranks / max(int(counts.sum()), 1) * missing_bin
     else:
         frequency_ranks = np.argsort(np.argsort(-counts, kind="stable"))

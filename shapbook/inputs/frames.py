@@ -86,6 +86,7 @@ def _from_array(table: Native, name: str) -> pd.DataFrame:
     One dimension is read as one row.
     """
     if isinstance(table, np.ma.MaskedArray):
+        # `np.asarray` alone would expose the numbers under the mask.
         table = np.where(np.ma.getmaskarray(table), np.nan, np.asarray(table))
     is_list = isinstance(table, list | tuple)
     if is_list and any(getattr(item, "ndim", 0) > 1 for item in table):
@@ -168,8 +169,8 @@ def _without_128_bit_integers(table: Native) -> Native:
 def _from_polars(table: Native) -> pd.DataFrame:
     """A polars DataFrame in pandas, with nullable dtypes where `to_pandas` is lossy.
 
-    It would turn integers with nulls into floats, booleans with nulls into objects, and
-    both NaN and null into NaN.
+    `to_pandas` turns integers with nulls into floats, booleans with nulls into objects,
+    and both NaN and null into NaN. An Arrow array keeps those two apart.
     """
     table = _without_128_bit_integers(table)
     frame: pd.DataFrame = table.to_pandas()

@@ -53,8 +53,8 @@ def _channel_axis_of_fill(image: ImageArray, fill: Native) -> int:
 def _explicit_fill(image: ImageArray, fill: Native) -> Array:
     """Check a `fill` that is a number, a colour or an image, and cast it like `image`.
 
-    Raises if an image of integers cannot hold its values, as when it is on the scale
-    from 0 to 1 and the image on that from 0 to 255.
+    Raises if the cast to an image of integers would change a value, such as 0.5 or 300
+    for uint8. The scale itself is not checked, and a cast to floats may round.
     """
     pixels = image.pixels
     if is_pil(fill) or np.ndim(fill) > 1:
@@ -71,6 +71,7 @@ def _explicit_fill(image: ImageArray, fill: Native) -> Array:
             f"fill has the shape {values.shape}, and the image {pixels.shape}."
         )
     with np.errstate(invalid="ignore"):
+        # NumPy would warn of NaN cast to an integer. That is refused below.
         cast_values = values.astype(pixels.dtype)
     if pixels.dtype.kind != "f" and (cast_values != values).any():
         raise ValueError(

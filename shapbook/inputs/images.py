@@ -123,6 +123,7 @@ def _segment_image(
     id_dtype = np.result_type(
         np.min_scalar_type(region_ids[0]), np.min_scalar_type(region_ids[-1])
     )
+    # 16 bits are enough for `MAX_SEGMENTS` players.
     player_of_pixel = player_of.reshape(height, width).astype(np.int16)
     details: dict[str, object] = {
         "image": pixels,

@@ -101,6 +101,7 @@ def cohorts_of(by: Any, data: pd.DataFrame) -> dict[Name, Ints]:
     `data` holds an explanation's feature values. The caller indexes the explanation
     with each array of positions, to summarise or show the cohorts separately.
     """
+    # A tuple is the name of one column, as in pandas.
     if pd.api.types.is_scalar(by) or isinstance(by, tuple):
         if by not in data.columns:
             raise ValueError(

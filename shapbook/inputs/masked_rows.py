@@ -60,6 +60,7 @@ def _branchless_where(
     # Most blocks have one explained row. For the last such row, we keep x ^ z for
     # every background row, and x repeated to the size of a block.
     cached_row_index = -1
+    # Placeholders: no row has the index -1, so both are replaced before they are read.
     cached_differences = cached_x = background_bits
     for start in range(0, len(masked_bits), block_size):
         block = slice(start, start + block_size)

@@ -133,6 +133,7 @@ def _cast_with_missing(column: pd.Series, is_missing: Bools, dtype: Dtype) -> pd
     values = column[~is_missing].astype(object).astype(dtype).array
     indices = np.where(is_missing, -1, np.cumsum(~is_missing) - 1)
     filled = pd.Series(values.take(indices, allow_fill=True), index=column.index)
+    # `pd.Series` may have inferred another dtype from objects.
     return filled.astype(dtype)
 
 
@@ -168,7 +169,7 @@ def _lossless_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
 
 # %% ../../nbs/inside/inputs/matching.ipynb #d6abec9a
 def _merged_categories(categorical: pd.Series, other: pd.Series) -> Dtype:
-    """A categorical dtype that has the categories of one column and the other's labels.
+    """A dtype with the categories of `categorical`, and any new labels of `other`.
 
     Some models read a category's code, so new labels go after the existing ones. But
     if `other` has all the categories and more, its dtype is taken as the complete one.

@@ -77,6 +77,7 @@ def _in_blendable_mode(image: Native, name: str, probe: ImageProbe) -> Native:
     colour_mode = "RGBA" if image.has_transparency_data else "RGB"
     converted = image.convert("L" if image.mode == "1" else colour_mode)
     before = probe.answer([image])
+    # If the model refuses the original, there is no answer that must stay the same.
     if before is None:
         return converted
     after = probe.answer([converted])

@@ -109,6 +109,7 @@ class Table(Inputs):
             return self.frame.to_numpy().view(np.int64)  # The bits serve as they are.
         codes = np.empty(self.frame.shape, dtype=np.int32, order="F")
         for j, (_, column) in enumerate(self.frame.items()):
+            # `value_codes` may take 64 bits. Renumbered from 0, they fit in 32.
             codes[:, j] = pd.factorize(value_codes(column))[0]
         return codes
 

@@ -97,6 +97,7 @@ class Background:
         row_codes = self.rows.row_codes()  # Equal for identical rows.
         merged_weights = np.bincount(row_codes, self.weights).astype(float)
         has_weight = merged_weights > 0
+        # With as many merged rows as rows, there is nothing to merge or drop.
         if has_weight.sum() == len(self.rows):
             return self.rows, self.weights
         _, first_occurrences = np.unique(row_codes, return_index=True)

@@ -161,6 +161,7 @@ class Marginal(TableMasker):
             super().__init__(table, weights)
             return
         self._table = as_csr(table, "The background")
+        # `read_weights` takes a DataFrame, but reads only its length and its index.
         empty_frame = pd.DataFrame(index=range(self._table.shape[0]))
         self._weights = read_weights(weights, empty_frame)
 

@@ -115,6 +115,7 @@ def _compare_column(column: pd.Series, kind: str) -> _ColumnComparison:
     The penalties serve rules 1 and 3, and the offsets rule 2. The two tables come
     stacked in `column`, so that equal labels get equal codes.
     """
+    # Aligning to X may have made numbers into categories, which have no distances.
     if isinstance(column.dtype, pd.CategoricalDtype) and kind != _CATEGORICAL:
         column = column.astype(object)
     codes = label_codes(column)
@@ -125,10 +126,12 @@ def _compare_column(column: pd.Series, kind: str) -> _ColumnComparison:
     background_numbers = numbers[1:]
     known_numbers = background_numbers[~np.isnan(background_numbers)]
     std = known_numbers.std() if len(known_numbers) else 0.0
+    # A constant column has a `std` of 0, and keeps its own units.
     differences = (background_numbers - explained_number) / (std or 1)
 
     is_continuous = kind == _CONTINUOUS
     number_penalty = 0.0 if is_continuous else 1.0
+    # A difference is NaN where either value is a label, missing or infinite.
     penalties = np.where(np.isnan(differences), _LABEL_PENALTY, number_penalty)
 
     differences = np.nan_to_num(differences, nan=1)

@@ -68,6 +68,8 @@ def _bucket_influences(
     """
     n_coalitions = len(counts)
     buckets, signs = _buckets_and_signs(n_background_rows)
+    # The floor is for a lone row. Its residual is taken from the explained row's
+    # prediction, and a difference of two samples has twice the variance of one.
     divisors = np.sqrt(np.maximum(counts * (counts - 1), 2))
     weights = signs[background_indices] / divisors.repeat(counts)
 
@@ -105,6 +107,8 @@ def _neighbour_bias(offsets: Floats, counts: Ints, residuals: Floats) -> Floats:
     ridge = _RIDGE * centroid_projections**2
     sum_of_squares = np.add.reduceat(projections**2, starts) + ridge
     cross_products = np.add.reduceat(projections[:, None] * residuals, starts)
+    # The bias is that slope times the centroid's projection, as the explained row's is
+    # 0. `TINY` avoids 0 / 0 where the centroid is the explained row.
     factors = centroid_projections / (sum_of_squares + TINY)
     return np.asarray(cross_products * factors[:, None])
 
@@ -193,6 +197,7 @@ class TableNoise:
         matches_others = np.logical_or.reduceat(differs, starts)
         self._record_deviations(worths, counts, matches_others & ~present.all(axis=1))
 
+        # No shift for the output itself, and then the module's three parts in order.
         # Each has shape (coalitions, replicates, outputs).
         shifts = [
             np.zeros_like(worths)[:, None],
@@ -231,6 +236,7 @@ class TableNoise:
 
         total_weight = self.deviation_weight_sum + TINY
         typical_deviation = np.sqrt(self.squared_deviation_sum / total_weight)
+        # The self-match shift had the size `output_scale`. Give it the typical size.
         credit = shifts[:, -1] / self.output_scale * typical_deviation
         table_variance += _self_match_variance(credit, replicates[:, 0])
 

@@ -225,6 +225,8 @@ class FillImputer(Imputer):
         if table.columns.equals(columns):
             return table, weights
 
+        # A bare array was given these names by `as_frame`, and is matched by position.
+        # If the row itself has such names, they are matched by name below.
         array_names = [f"x{j}" for j in range(len(columns))]
         if list(table.columns) == array_names and not columns.isin(array_names).any():
             return table.set_axis(columns, axis=1), weights

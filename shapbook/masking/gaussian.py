@@ -66,6 +66,7 @@ def _condition_draws(
     for size in np.unique(sizes[sizes > 0]):
         coalitions = np.flatnonzero(sizes == size)
         n_cells = len(coalitions) * size**2
+        # Batches bound the memory of the systems, and hold at least one coalition.
         n_batches = min(len(coalitions), 1 + n_cells // SCRATCH_CELLS)
         for batch in np.array_split(coalitions, n_batches):
             # Each coalition's present columns, with shape (batch, size).
@@ -202,6 +203,8 @@ class _RankTransform(NamedTuple):
         for sorted_column, column in zip(self.sorted.T, numbers.T, strict=True):
             n_below = np.searchsorted(sorted_column, column, "left")
             n_up_to = np.searchsorted(sorted_column, column, "right")
+            # Ties hold the ranks from `n_below + 1` to `n_up_to`, so this is twice
+            # their middle rank. The divisor below is doubled to match.
             doubled_ranks.append(n_below + n_up_to + 1)
         quantiles = np.transpose(doubled_ranks) / (2 * len(self.order) + 2)
         return np.asarray(ndtri(quantiles))
@@ -214,6 +217,7 @@ class _RankTransform(NamedTuple):
         from scipy.special import ndtr
 
         n_rows = len(background)
+        # `ndtr` rounds to 1 for a large score, which would point past the last row.
         ranks = np.minimum(ndtr(scores) * n_rows, n_rows - 1).astype(np.intp)
         background_indices = np.take_along_axis(self.order, ranks, axis=0)
         columns = {
@@ -295,6 +299,7 @@ class _GaussianBackground(Background):
         fitted normal, so the empty one must be too. `budget` is the user's limit on
         model rows, if any, and `seed` is the user's seed.
         """
+        # A wide table gets fewer draws, to bound the memory.
         n_draws = min(_MAX_BASE_DRAWS, LARGE_CELLS // len(self.correlation_root))
         if budget is not None:
             n_draws = min(n_draws, len(self.rows) + budget // _BUDGET_PER_BASE_DRAW)

@@ -198,6 +198,8 @@ class _LinkedImputer(Imputer):
                 if source == 0:  # Its candidates are equally likely.
                     picked = (uniforms[0] * len(indices)).astype(np.intp)
                 else:
+                    # The last sum is left out: if it rounded to below 1, a draw could
+                    # land past the last candidate.
                     cumulative = probabilities.cumsum()[:-1]
                     picked = np.searchsorted(cumulative, uniforms[source])
                 choice[source] = indices[picked]
