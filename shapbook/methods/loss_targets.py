@@ -67,6 +67,7 @@ def _output_for_loss(
     Raises if the model lacks that scale, or if the user's `output` contradicts it.
     """
     requested_scale = predictor.with_output(output).scale if output else None
+    # A user's own loss function may be of any scale, so the one named is taken.
     if output and callable(loss):
         return output
 
@@ -81,6 +82,7 @@ def _output_for_loss(
         )
 
     loss = _resolve_auto(loss, is_classifier)
+    # Log loss accepts output="raw", since `bind_loss` uses raw scores where it can.
     is_log_loss_of_scores = loss == "log_loss" and output == "raw"
     if requested_scale is None or is_log_loss_of_scores:
         return needed
@@ -140,8 +142,9 @@ def predictor_for_loss(
 
 # %% ../../nbs/inside/methods/loss_targets.ipynb #b90d1ea8
 def _match_targets(y: Native, X: Native, aligned: Aligned) -> pd.DataFrame:
-    """`y` as a table (rows, targets) in the order of the rows, with nothing missing."""
-    # A Series is one row, and its name is that row's label.
+    """`y` as a table (rows, targets) in the rows' order. Raises if any is missing."""
+    # A pandas y is matched by label if the rows of X have labels, and else by position.
+    # An X that is a Series is one row, and its name is that row's label.
     has_index = isinstance(X, pd.DataFrame) or getattr(X, "name", None) is not None
     index = aligned.user_rows.index if has_index else None
     targets = per_row(y, "y", len(aligned.rows), index)
@@ -219,9 +222,11 @@ def bind_loss(
     """
     targets = _match_targets(y, X, aligned)
     n_targets = targets.shape[1]
+    # One target has no order to check, and a user's function takes it unencoded.
     if callable(loss) and n_targets <= 1:
         return predictor, _custom_loss(loss, targets)
 
+    # Any rows show the model's outputs, so the background serves if X is empty.
     trial_rows = aligned.rows or aligned.background_rows
     output_names = _output_names(predictor, trial_rows)
     n_outputs = len(output_names)

@@ -64,6 +64,7 @@ def paced(
     is a generator: the time between two yields is the time of a block. `max_block` is
     the most rows that fit in the job's memory.
     """
+    # Equal blocks of about `BLOCK_ROWS`, or smaller ones if memory demands it.
     n_full_blocks = max(round(n_rows / BLOCK_ROWS), ceil(n_rows / max_block), 1)
     full_block = max(ceil(n_rows / n_full_blocks), 1)
     best_row_cost = cost(full_block) / full_block
@@ -85,7 +86,9 @@ def paced(
         meter.total = spent_after + best_row_cost * (n_left - size)
         began = time.perf_counter()
         yield slice(start, start + size)
+        # The floor keeps the division below safe for a block that is too quick to time.
         seconds = max(time.perf_counter() - began, 1e-3)
+        # A solver need not report its progress, so the whole block is counted now.
         meter.spent = max(meter.spent, spent_after)
 
         start += size

@@ -104,6 +104,7 @@ class Problem:
 
         self.index = question.index.bound(self.players, self._cluster_background)
         self.n_entries = self.index.n_entries(len(self.players))
+        # The label is checked on real rows. Some maskers have none, and X then serves.
         some_rows = aligned.background_rows or aligned.rows
         self.scale = question.scale or self.predictor.label(some_rows)
 

@@ -64,6 +64,7 @@ def class_numbers_from_adapter(
     if not required:
         return None
     unknown = y.iloc[[number is None for number in numbers], 0].unique()
+    # A binary model's classes are shown by name, and any other's as its known labels.
     raise _unknown_labels_error(unknown, adapter.two_classes() or number_of)
 
 # %% ../../nbs/inside/methods/target_encoding.ipynb #fb8b32b9
@@ -107,6 +108,7 @@ def class_numbers(y: pd.DataFrame, model: Model, output_names: list[str]) -> Int
             classes = output_names
             labels = label_texts
         else:
+            # A lone output is the probability of class 1, so there are two classes.
             classes = range(max(n_outputs, 2))
             classes_are = "the model names no classes, so they are"
 

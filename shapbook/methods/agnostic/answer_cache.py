@@ -109,6 +109,7 @@ class AnswerCache:
         answers = [self._no_answers]
         for part in slices(len(coalitions), batch_size):
             present = coalitions[part][:, self._problem.player_of]
+            # There is one explained row and one background row, so both indices are 0.
             only_row = np.zeros(len(present), np.intp)
             inputs = self._build_masked_rows(only_row, only_row, present)
             answer = self._problem.predictor(inputs, n_outputs, scratch=True)
@@ -138,6 +139,7 @@ class AnswerCache:
         gap = answers.largest_gap(seen)
         depends = False
         if self._batch_size > 1 and gap > SLIGHT_JITTER * answer_spread(seen):
+            # At least one call is needed to see the noise, even if no repeats are left.
             n_calls = np.clip(self._repeats_left - 1, 1, _MAX_NOISE_CALLS)
             worst = np.argsort(-answers.gaps())[:n_calls]
             both_single = Repeats(answers.once[worst], self._send(coalitions[worst], 1))
@@ -160,6 +162,7 @@ class AnswerCache:
         effects = np.abs(self._look_up(candidates, 1) - self.empty).max(axis=1)
         n_masked = self._differs.sum() - candidates.sum(axis=1)
         most_telling = np.argsort(-effects * n_masked, kind="stable")
+        # About half of the repeats go here, and the rest to `confirm_singly`.
         chosen = candidates[most_telling[: self._repeats_left // 2]]
 
         batch = np.vstack([chosen, self._differs])
@@ -186,6 +189,7 @@ class AnswerCache:
         extremes = [seen[:, 0].argmax(), seen[:, 0].argmin()]
         others = np.random.default_rng(0).permutation(len(seen))
         picked = pd.unique(np.append(extremes, others))[: max(self._repeats_left, 1)]
+        # The cache keeps its coalitions only as keys, so this undoes `_key`.
         keys = np.frombuffer(b"".join(self._answers), np.uint8).reshape(len(seen), -1)
         coalitions = np.unpackbits(keys[picked], axis=1, count=len(self._differs)) > 0
         answers = Repeats(self._send(coalitions, 1), seen[picked])

@@ -128,6 +128,7 @@ class CachedJob(MarginalJob):
             solved, cache = self._solve_through_cache(rows, differs, batch_size=1)
             cache.confirm_singly(may_start_again=False)
         solved = solved._replace(counts={"model_rows": len(cache)})
+        # The gap is 0 if the repeated answers differed by no more than rounding.
         if cache.repeats.largest_gap(cache.all_answers()):
             solved = with_jitter(solved, cache.repeats, self.problem)
         yield solved

@@ -106,9 +106,11 @@ class _ImputedGame:
         else:  # A user's masker may give each row another base value.
             nobody = Request(~job.everybody, np.zeros(1, dtype=np.intp))
             base = yield from self._ask_model(nobody)
+        # Less 1, since both counts include the row's own prediction.
         spent = job.spent + self.counts["model_rows"] - 1
         game = job.problem.game(np.ones(1), job.everybody, base, self.full_worth, spent)
 
+        # Without `offsets`, the masker has no table noise to estimate.
         if self.imputer.offsets is None:
             estimate = yield from relay(self._start_solver(game), self._ask_model)
         else:
@@ -156,6 +158,7 @@ class _ImputedGame:
         estimate = yield from relay(solving, self._ask_model)
 
         stderr = estimate.stderr[:, : game.n_outputs]
+        # This counts the coalitions that were imputed from inexact matches.
         if self.counts["approximate"]:
             stderr = add_variance(stderr, noise.variance(estimate.values, stderr))
         return estimate._replace(
@@ -177,6 +180,7 @@ class _ImputedGame:
         )
         n_draws = max(n_draws - n_draws % 2, 1)  # Draws come in antithetic pairs.
         list_is_short = imputer.most <= n_draws and not imputer.endless
+        # A user's own masker cannot draw, and gives only whole lists.
         return 0 if list_is_short or not imputer.can_draw else n_draws
 
     def _start_solver(self, game: RowGame) -> Solving:
@@ -190,6 +194,7 @@ class _ImputedGame:
             make_rng=lambda: job.problem.rng(self.row, job.budget.seed)[0],
             exact_rows=self._count_exact_rows(game),
         )
+        # `exact_rows` is None unless the solver is exact, which needs the whole lists.
         self.n_draws = n_draws if exact_rows is None else 0
         return solving
 
@@ -214,6 +219,7 @@ class _ImputedGame:
             return upper_bound
 
         (games,) = game.index.formulas(job.everybody)
+        # A formula numbers the players in an order of its own.
         place_of_column = np.argsort(games.players[0])[self.player_of]
         n_rows = 0
         for present, _ in games.formula.terms():
@@ -262,6 +268,7 @@ class _ImputedGame:
         if imputed_rows.approximate:
             self.counts["approximate"] += imputed_rows.approximate
         max_rows = self.job.budget.max_rows
+        # Reaching the budget is too much: one row is kept to check that answers repeat.
         if max_rows is not None and self.counts["model_rows"] >= max_rows:
             raise ValueError(
                 f"{self.job.problem.background.name}.fill returns so many rows "

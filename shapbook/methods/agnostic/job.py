@@ -116,6 +116,8 @@ class ModelAgnosticJob(Job):
         progress. Meanwhile a check refuses a model that does not repeat its answers.
         `threads` is unused: only the jobs that run compiled loops need it.
         """
+        # With no background rows, the number of outputs is unknown until the first
+        # call.
         n_outputs = self.background_answers.shape[1] or None
         for part in slices(len(rows), items_that_fit(self.cells_per_row, STEP_CELLS)):
             block = rows[part]

@@ -62,6 +62,7 @@ class MarginalJob(ModelAgnosticJob):
         codes = np.ascontiguousarray(codes[:, by_player])
         for row_codes in codes[: len(rows)]:
             differs = codes[len(rows) :] != row_codes
+            # With more columns than players, some players are groups of columns.
             if len(player_of) > self.n_players:
                 differs = np.logical_or.reduceat(differs, first_columns, axis=1)
             yield differs

@@ -143,6 +143,8 @@ class RepeatCheck:
         n_alone = 1
         if self._first_repeats is None:  # The first check also tries unusual batches.
             n_alone = MAX_LONE_ROWS
+            # A call of two rows holds just the lowest and the highest masked
+            # prediction.
             if allowance >= _MIN_QUESTIONS and (
                 extremes := self._caller.predict_again(2)
             ):

@@ -74,6 +74,7 @@ def answer_spread(answers: Floats) -> float:
     extreme answer would excuse large gaps in all the other rows.
     """
     low, high = central_range(answers)
+    # If most answers are equal, clipping would leave no spread, so none is done.
     width = np.where(high > low, high - low, np.inf)
     clipped = answers.clip(low - width, high + width)
     return float(clipped.std(axis=0).max())
@@ -290,6 +291,7 @@ def ask_among_copies(
     no row is unusual, or if `max_rows` is too small.
     """
     repeats = Repeats.empty(answers)
+    # Each batch has n unusual rows and n + 1 copies, within its share of `max_rows`.
     max_unusual = (max_rows // _COPIED_ROWS - 1) // 2
     if max_unusual < 1:
         return repeats

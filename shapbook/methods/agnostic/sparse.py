@@ -145,6 +145,7 @@ class _SparseGame:
             self.unvisited[background_rows[requested]] = False
             only_row = np.zeros_like(requested)
             rows = sparse_masked_rows(pool, 1, only_row, requested, present, player_of)
+            # The rows are masked already, so `builder` ignores the row index of 0.
             answers = yield MaskedRowRequest(0, present, rows)
             return self.worths_of(answers)
 
@@ -293,6 +294,8 @@ class SparseJob(ModelAgnosticJob):
         base class counts every column as a player, which is far too many here.
         """
         super().begin(rows)
+        # A stored value is charged 4 cells, so half of `cells_per_row` is about what
+        # two rows store together, and so the most players that differ.
         per_row = self.budget.max_sampled_rows(
             self.cells_per_row // 2, spent=self.spent
         )

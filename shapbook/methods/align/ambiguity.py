@@ -140,6 +140,7 @@ def check_index(model: Predictor, rows: Inputs, predictions: Floats) -> None:
         return
     first_with_label = np.flatnonzero(~rows.frame.index.duplicated())
     sample = rows[first_with_label]
+    # Under this index, the model would get just what it got for `predictions`.
     if sample.frame.index.equals(pd.RangeIndex(len(sample))):
         return
     try:
@@ -173,7 +174,8 @@ def check_rows(aligned: Aligned, job: Job) -> None:
     check_conversion(aligned, "X", model)
     if has_both_tables and aligned.other_order:
         _check_column_order(aligned, job.problem)
-    # Then we know all the model's steps, and they use only the cells, as floats.
+    # For such a job we know all the model's steps. They use only the cells, as floats,
+    # so neither overflow nor the index can matter.
     if job.serves_any_dtypes:
         return
     if has_both_tables and aligned.narrowed:

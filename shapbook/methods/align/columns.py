@@ -102,6 +102,7 @@ def name_columns_after_model(pair: TablePair, model: Predictor) -> None:
             f"{len(model.columns)}: {listing(model.columns)}."
         )
     trial_rows = pair.background_rows if len(pair.background_rows) else pair.rows
+    # The trial is for a pipeline, whose steps may pick columns by name. It needs a row.
     if not model.steps or not len(trial_rows):
         return
     if model_accepts(model, trial_rows, pair.layout):
@@ -141,6 +142,7 @@ def order_columns(
     pair.background_rows = in_order(
         background_table, pair.rows.columns, BACKGROUND, "X"
     )
+    # `in_order` returns the same object if no column had to move.
     if pair.background_rows is background_table:
         return np.arange(pair.rows.shape[1]), []
 

@@ -188,6 +188,7 @@ class Dispatcher:
         user's `budget` is left out, so that a small one does not rule out exact values.
         """
         default = replace(self, budget=replace(self.budget, max_rows=None))
+        # Each background row takes 2**n_players coalitions.
         exact_rows = n_background << n_players
         if default.affords_exact(exact_rows, n_players, spent=0):
             return exact_rows

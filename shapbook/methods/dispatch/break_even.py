@@ -108,6 +108,7 @@ _MAX_TRANSFORMED_CELLS = 2**23
 
 def _saved_rows(budget: Budget, n_players: int, n_background: int) -> int:
     """About how many masked rows of one explained row would skip the first steps."""
+    # Each background row takes 2**n_players coalitions, unless the row is sampled.
     exact_rows = n_background << n_players
     return min(exact_rows, budget.max_sampled_rows(n_players))
 

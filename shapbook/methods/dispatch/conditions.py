@@ -163,6 +163,7 @@ def rows_per_draw_set(game: RowGame) -> float:
 
     It is the unit in which the budget for a masker that draws at random is spent.
     """
+    # The floor is for a game of one player, which has no coalitions to ask for.
     return max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
 
 
@@ -246,6 +247,7 @@ def has_two_levels(case: GameCase) -> bool:
 
     Each union's total is then found first, and split among its members afterwards.
     """
+    # With as many unions as players, each has one member and there is nothing to split.
     return 1 < _count_flat_unions(case) < int(case.game.differs.sum())
 
 

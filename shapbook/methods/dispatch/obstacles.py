@@ -31,6 +31,7 @@ def _opaque_reason(structure: Part, method: str) -> str | None:
             what = f"this {base_model.name} is not a {method} model"
         else:
             what = f"its member {base_model.name} is not a tree or linear model"
+        # `why` is a more exact reason, which only some unreadable models come with.
         return base_model.why or f"{what} that shapbook can read"
     return None
 

@@ -110,6 +110,7 @@ def _cannot_serve(name: str, reason: str, background: Background) -> ValueError:
     """The error for the method `name`, with its `reason` and a way out that works."""
     way_out = "Use method='auto'"
     if background.is_path_dependent:
+        # Only the tree method serves TreePaths(), so that is what "auto" has tried.
         name = "tree" if name == "auto" else name
         way_out += " and, in place of TreePaths(), a background table"
     return ValueError(f"method={name!r} cannot serve here: {reason}. {way_out}.")

@@ -230,6 +230,7 @@ def two_level_owen(case: GameCase) -> Solving:
 
     def solve_for_totals(game_of_unions: RowGame, max_rows: int) -> Solving:
         """Dispatch the game whose players are the unions, within `max_rows`."""
+        # `spent` is added because the dispatcher takes it off a budget again.
         dispatcher = case.dispatcher.limited_to(max_rows + game_of_unions.spent)
         return dispatcher.solve(game_of_unions, lambda: rng).solving
 

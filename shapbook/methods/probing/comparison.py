@@ -116,10 +116,13 @@ def differing_cells(first: Matrix, second: Matrix) -> Cells:
     may round the same row differently in two batches.
     """
     rows, columns = unequal_cells(first, second)
+    # With empty indices, a sparse matrix would give a sparse result below, and no
+    # array.
     if not len(rows):
         return Cells(rows, columns)
     first_values = np.asarray(first[rows, columns]).ravel()
     second_values = np.asarray(second[rows, columns]).ravel()
+    # No absolute tolerance: it would hide every change in a column of tiny numbers.
     is_close = np.isclose(first_values, second_values, rtol=_RELATIVE_ROUNDING, atol=0)
     return Cells(rows[~is_close], columns[~is_close])
 

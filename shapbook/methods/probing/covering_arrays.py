@@ -156,6 +156,7 @@ def _build_array(n_players: int, n_joined: int, set_size: int) -> Bools:
         return _all_coalitions(n_players)
     for_single_players = _Coverage(n_players, n_players, 1)
     for_joined_players = _Coverage(n_players, n_joined, set_size)
+    # A set, since the two are the same if no players are joined.
     coverages = sorted({for_single_players, for_joined_players})
     if sum(coverage.n_requirements() for coverage in coverages) > _MAX_REQUIREMENTS:
         shape = (_DRAWS_PER_PATTERN << strength, n_players)
@@ -192,6 +193,8 @@ def covering_array(n_players: int, n_joined: int = 0, set_size: int = 1) -> Bool
     output is known to depend on.
     """
     width = _rounded_up(n_players)
+    # With no joined players, `n_joined` is moot. One value lets all share a cached
+    # array.
     if set_size < 2:
         n_joined = width
         set_size = 1

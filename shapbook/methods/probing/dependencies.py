@@ -130,6 +130,8 @@ def _separating_coalitions(player_sets: Iterable[PlayerSet], n_players: int) -> 
         for player_set in layer:
             labels[list(player_set)] = player_set[0]
         _, numbers = np.unique(labels, return_inverse=True)
+        # At least one digit, so that a single player still gets coalitions to be tested
+        # in.
         n_digits = max(int(numbers.max()).bit_length(), 1)
         digits = (numbers >> np.arange(n_digits)[:, None]) & 1
         coalitions += [digits == 0, digits == 1]

@@ -111,7 +111,7 @@ def require_row_wise(
     """Raise unless `transform` gives each of the `rows` the same outputs in any batch.
 
     `transform` runs some steps of the `model`, and `culprit` names them for a message.
-    `checked_rows` have passed before, and may be none. They join the first batch, so
+    `checked_rows` have passed before, and may be none. They join the first call, so
     that even a single new row is seen among others.
 
     The error is `NotRepeatable` if the model's own answers move by more than slight
@@ -120,6 +120,7 @@ def require_row_wise(
     all_rows = rows + checked_rows
     all_outputs = try_transform(transform, all_rows.native(), culprit)
     batches = list(_test_batches(rows))
+    # The checked rows also go without the new ones, which may have moved their outputs.
     if checked_rows:
         batches.append(np.arange(len(rows), len(all_rows)))
     is_row_wise = True

@@ -242,6 +242,7 @@ class UnknownSteps(Unknowns):
             return [[self._player_of.index(player) for player in players]] * n_outputs
 
         output_cells = n_outputs
+        # The cap lets a batch of wide sparse outputs have `_SPARSE_BATCH_ROWS` rows.
         if is_sparse(sample):
             output_cells = min(n_outputs, BLOCK_CELLS // _SPARSE_BATCH_ROWS)
         keeps_players_apart = is_column_wise(step) and all(

@@ -304,6 +304,7 @@ def _link_with_rounding(link: Link, scores: Rounded, epsilon: float) -> Rounded:
         nudge = one_score * scores.margin
         down = np.abs(_apply_link(link, scores.outputs - nudge) - outputs)
         up = np.abs(_apply_link(link, scores.outputs + nudge) - outputs)
+        # A nudge out of the link's domain gives NaN, which adds nothing to the margin.
         margin += np.nan_to_num(np.fmax(down, up))
     return Rounded(outputs, margin)
 

@@ -61,7 +61,12 @@ def _drop_last_digits(answers: Floats) -> Floats:
 
 
 def _round_to_votes(n_trees: int, probabilities: Floats) -> Floats:
-    """A forest's own probabilities, to the last digit: whole votes over `n_trees`."""
+    """Round our `probabilities` to the nearest whole number of votes, over `n_trees`.
+
+    If each tree casts a whole vote, the forest's own probability is such a fraction.
+    Our sum of leaves can miss it in the last digits, which a loss with a jump would
+    show. Rounding restores the forest's answer exactly.
+    """
     n_votes = np.abs(np.rint(probabilities * n_trees))  # `abs` turns -0.0 into 0.0.
     return as_floats(n_votes / n_trees)
 
@@ -72,6 +77,7 @@ def _count_voting_trees(ensemble: Ensemble) -> int:
     The probabilities of such a forest can be restored exactly from our rounded sums.
     """
     n_trees = len(ensemble.roots)
+    # The leaves are stored divided by the number of trees, since a forest averages.
     votes = np.append(ensemble.values, ensemble.offset) * n_trees
     are_whole = np.allclose(votes, np.rint(votes), rtol=0, atol=_VOTE_TOLERANCE)
     return n_trees if are_whole else 0
@@ -98,6 +104,7 @@ def structure_for_loss(part: Part, problem: Problem) -> Link:
     # Behind a link such as the sigmoid, a tiny probability is real, and must stay.
     has_link = any(_link_functions(part))
     function = _drop_last_digits if loss.may_jump and not has_link else as_floats
+    # A built-in loss is known to have no jumps.
     if loss.is_ours:
         return Link(function, part)
     return Link(MayJump(function), part)

@@ -163,6 +163,7 @@ class FeatureMapCheck:
         witness_of = np.repeat(np.arange(len(row_indices)), n_coalitions)
 
         witness_rows = rows[row_indices]
+        # An explained row may have other dtypes than the background's fixed row.
         if not witness_rows.is_like(fixed_row, any_types=False):
             frames = harmonise(witness_rows.frame, fixed_row.frame, "X")
             witness_rows, fixed_row = map(witness_rows.holding, frames)

@@ -215,6 +215,7 @@ class ModelSpecificJob(Job):
         This is for path-dependent TreeSHAP, where each summand is one sum of trees.
         """
         bases = [solver.path_base for solver, _ in self._summands]
+        # The readers are all of trees, whose rounding does not depend on any rows.
         margins = [reader.rounding(None) for reader in self.readers]
         bases_and_margins = zip(bases, margins, strict=True)
         return combine_with_rounding(self._reading.structure, bases_and_margins, 0)
@@ -295,6 +296,8 @@ class ModelSpecificJob(Job):
         self._feature_map.probe(rows, report_progress)
         player_sets = self._feature_map.player_sets()
         if player_sets != self._player_sets:
+            # The solvers were built on the old sets, and would credit the wrong
+            # players.
             self._prepare(player_sets)
 
     def _check_reading(self, evaluation: Evaluation, rows: Inputs) -> Floats:

@@ -56,8 +56,11 @@ class LinearReader:
         self.steps = part.steps
         coefficients, intercepts = part.read()
         n_inputs, n_scores = coefficients.shape
+        # The precision is that of the coefficients' dtype, but at least 32 bits.
         self.epsilon = float(np.finfo(np.result_type(coefficients, np.float32)).eps)
         self.coefficients = coefficients.astype(np.float64)
+        # Adding to zeros gives each score an intercept, even if one number came for
+        # all.
         self.offset = np.zeros(n_scores) + intercepts
         self.columns = [frozenset([j]) for j in range(n_inputs)]
 

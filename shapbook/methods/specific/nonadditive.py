@@ -188,6 +188,7 @@ class NonAdditiveSolver(SummandSolver):
         values, stderr = np.zeros((2, len(rows), n_entries, self._worths.n_outputs))
 
         report_rows = scaled_progress(report_progress, 1 / len(rows))
+        # At least one row for each thread, even if that passes the limit on memory.
         for part in slices(len(rows), max(self._joint_block_rows(), threads)):
             block_rows = rows[part]
             joint = self._joint.compute(block_rows, self._summand, self._features)
@@ -305,6 +306,7 @@ class NonAdditiveSolver(SummandSolver):
         """
         (rng,) = self._problem.rng(row, self._summand.budget.seed)
         number = self._summand.number
+        # Summand k takes the k-th child of the row's generator.
         return rng.spawn(number)[-1] if number else rng
 
     @cached_property

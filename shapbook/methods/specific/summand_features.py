@@ -152,6 +152,8 @@ class JointVersions:
         self.coalition_of_version: list[int] = []
         self.feature_of_version: list[int] = []
         for feature, players in enumerate(player_sets):
+            # Less the two versions that the real rows have, so none for a single
+            # player.
             for version in range(2 ** len(players) - 2):
                 self.coalition_of_version.append(first_coalition_of[players] + version)
                 self.feature_of_version.append(feature)

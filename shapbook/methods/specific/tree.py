@@ -182,6 +182,7 @@ def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
     That is the base value of path-dependent TreeSHAP. A model without counts has a
     cover of 0 at every root.
     """
+    # Each root has a left and a right step at depth 1, and one is enough to find it.
     is_first_step = (steps["depth"] == 1) & (steps["left"] == 1)
     root_splits = steps[is_first_step]["split"]
     if len(root_splits) and not model.nodes["cover"][root_splits].any():
@@ -359,6 +360,8 @@ class TreeSolver(SummandSolver):
             """The values of some `rows` against one `batch` of the background rows."""
             Z = self._encode(self._background.rows[batch])
             values = shallow_values[rows]  # A copy.
+            # The number of batches is not known yet, so progress assumes the usual
+            # number.
             fraction = len(rows) / n_rows / _USUAL_BATCHES
             progress = scaled_progress(report_progress, fraction)
             deep.add(X.take(rows, axis=1), Z, batch_weights, values, threads, progress)
