@@ -55,6 +55,7 @@ class _RuleTester:
         self.rule = rule
         self.players = game.players
         self.bitmasks = np.arange(len(worths))
+        # If all worths are equal they have no range, and their size serves instead.
         self.scale = float(np.ptp(worths)) or max(abs(float(worths[0])), 1.0)
         # Smaller differences than this are rounding, not unfairness.
         self.tolerance = 1e-9 * self.scale + 1e-13 * float(np.abs(worths).max())

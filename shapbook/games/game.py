@@ -129,6 +129,7 @@ def _html_table(game: "Game") -> str:
     )
     rows = []
     for coalition in [*islice(smallest_first, _MAX_COALITIONS_SHOWN - 1), game.players]:
+        # Only the last row, that of all the players, can be too long to list.
         is_short = len(coalition) <= _MAX_NAMES_SHOWN
         name = coalition_name(coalition) if is_short else "(all)"
         rows.append((name, f"{game.worth(coalition):.10g}"))

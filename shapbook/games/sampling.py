@@ -91,6 +91,7 @@ def _mean_and_stderr(batches: Iterator[Floats]) -> tuple[Floats, Floats]:
     varies = max_offsets > 1e-12 * np.abs(mean).max()  # By more than rounding.
     if n_samples < _MIN_SAMPLES_FOR_ZERO_ERROR and not varies.any():
         return mean, np.full(len(mean), np.nan)
+    # Rounding can take this difference below 0.
     variance = np.maximum(squares - sums**2 / n_samples, 0) / (n_samples - 1)
     one_unusual_sample = max_offsets.max() / n_samples
     return mean, np.where(varies, np.sqrt(variance / n_samples), one_unusual_sample)

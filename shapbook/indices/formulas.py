@@ -60,6 +60,7 @@ def owen_formula(hierarchy: Hierarchy) -> Formula:
     n_players = len(leaves(hierarchy))
     full_coefficients = shares(hierarchy, n_players)
     (n_coalitions,) = count_coalitions(hierarchy, np.ones((1, n_players), dtype=bool))
+    # A game of one player has no terms, and so nothing to stack.
     if not 0 < n_coalitions * n_players <= _MAX_CACHED_COEFFICIENTS:
         return Formula(full_coefficients, partial(terms, hierarchy))
     present, coefficients = map(np.vstack, zip(*terms(hierarchy), strict=True))

@@ -141,6 +141,7 @@ class InteractionValues(SymmetricIndex):
         """
         in_values = super().base_error_shares(n_players)
         n_pairs = n_players * (n_players - 1) // 2
+        # A single player has no pairs, so its main effect is just its value.
         in_pairs = np.full(n_pairs, 0.5 / max(n_players - 1, 1))
         in_main_effects = in_values + 0.5 if n_pairs else in_values
         return np.concatenate([in_values, in_pairs, in_main_effects])

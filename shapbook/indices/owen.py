@@ -120,6 +120,7 @@ class OwenValues(Index):
         tables: dict[Hierarchy, list[list[int]]] = defaultdict(list)
         for same_rows in rows_by_pattern.values():
             pruned = _without_dummies(self.hierarchy, differs[same_rows[0]].tolist())
+            # If only one player differs, pruning leaves its bare number.
             if not isinstance(pruned, tuple):
                 pruned = (pruned,)
             players = leaves(pruned)

@@ -63,6 +63,7 @@ def _apportion(wishes: Floats, costs: Ints, max_worths: int, rng: Rng) -> Ints:
     Each fair share is rounded down. Then some are rounded up while the budget lasts, in
     a random order that favours the larger remainders.
     """
+    # No row wishes for more if one sample makes each exact.
     if not wishes.any():
         return np.zeros(len(costs), dtype=np.intp)
     fair_shares = wishes * (max_worths / (wishes @ costs))
@@ -130,6 +131,7 @@ def allocate(
         # The draw may cost one sample more than its mean.
         for_first_samples = (max_worths - costs.max()) / (1 + repeated_fraction)
         total_samples = max(1, int(for_first_samples / (weights @ costs)))
+        # A row that costs no worths is always taken.
         probabilities = np.where(costs > 0, np.minimum(total_samples * weights, 1), 1)
         drawn = _draw_systematically(probabilities, costs, rng)
 

@@ -90,6 +90,7 @@ def make_efficient(game: RowGame, background_rows: Ints, values: Floats) -> Floa
     """
     is_live = game.differs[background_rows][:, :, None]
     lacking = game.totals(background_rows) - (values * is_live).sum(axis=1)
+    # A background row that equals the explained row has no live players to divide by.
     equal_share = lacking / np.maximum(is_live.sum(axis=1), 1)
     return np.asarray(is_live * (values + equal_share[:, None]))
 
@@ -207,6 +208,7 @@ def size_blocks(
         row_widths, return_inverse=True, return_counts=True
     )
     n_unknowns = game.index.n_unknowns(widths)
+    # A game of d players has 2^(d - 1) - 1 pairs to ask for, and one of none has none.
     n_existing = np.floor(2.0 ** (np.minimum(widths, _MAX_COUNTED_PLAYERS) - 1) - 1)
     n_existing = n_existing.clip(0)
     # A row gets one sample, or more in proportion if it is heavier than the average.
@@ -233,6 +235,7 @@ def size_blocks(
     )
     pairs_if_sampled = blocks_per_sample * n_wanted * n_samples
     costs = 2 * np.where(takes_all, n_existing * n_rows, pairs_if_sampled).sum(axis=1)
+    # The highest rate that fits the budget, or the lowest if none does.
     best = np.flatnonzero(costs <= max_worths).max(initial=0)
 
     # Each part of a split block must still have the lowest rate.
@@ -243,6 +246,7 @@ def size_blocks(
     n_pairs = np.where(takes_all[best], n_existing, n_wanted[best] // n_parts)
     is_exact = takes_all[best]
     if game.noisy:
+        # Every pair still has the masker's noise. Only a lone player needs no pair.
         is_exact = is_exact & (widths <= 1)
     return BlockSizes(
         row_widths, n_pairs.astype(np.intp)[width_of_row], is_exact[width_of_row]

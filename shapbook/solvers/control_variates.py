@@ -104,6 +104,7 @@ def _shrink_variances(
     sampled_dof = dof[is_sampled]
     row_means = variances.sum(axis=1) / np.maximum(is_live.sum(axis=1), 1)
     row_parts = game.weights**2 * row_means.sum(axis=1)
+    # `effective_dof` is 0 if no sample varied. The floor covers that case.
     direct_dof = max(
         effective_dof(row_parts[is_sampled], sampled_dof), sampled_dof.min()
     )
@@ -171,6 +172,7 @@ def _estimate_with_control_variates(
     if not sizes.is_exact.all():
         variances, dof = _shrink_variances(game, variances, dof)
     estimate = pool(game, allocation, moments.means(), variances, dof, rng)
+    # `pool` names an estimator only if every row was solved exactly.
     return estimate._replace(estimator=estimate.estimator or CONTROL_VARIATES)
 
 
@@ -185,6 +187,7 @@ def _run_round(game: RowGame, max_worths: int, rng: Rng) -> Solving:
         game, max_worths, _MIN_PAIRS_PER_PLAYER, max_cells, blocks_per_sample=2
     )
     n_blocks = np.where(sizes.is_exact, 1, 2)
+    # A pair takes two worths: a coalition's and its complement's.
     costs = 2 * sizes.n_pairs * n_blocks
     total_cost = int(costs.sum())
     if _prefers_one_block(game, max_worths, total_cost):

@@ -66,6 +66,7 @@ def strata(n_players: int) -> Strata:
             for size in sizes
         ]
     )
+    # Where the halves are equal, each pair was counted once for either half.
     return Strata(n_sizes, n_coalitions * n_sizes // 2)
 
 
@@ -260,6 +261,7 @@ def regression_variances(design: Design, odd: Floats, values: Floats) -> Floats:
     n_pairs, n_players = design.present.shape
     leverages = _leverages(_centred(design.present), design.solution)
     # A pair pulls the fit towards itself, so its residual looks smaller than it is.
+    # The floor is for a leverage of 1, where the residual is 0.
     influences = design.solution / np.sqrt(np.maximum(1 - leverages, 1e-9))
     fitted = np.tensordot(values, design.present - 0.5, (1, 1))
     # One line for each game and output.
@@ -274,4 +276,5 @@ def regression_variances(design: Design, odd: Floats, values: Floats) -> Floats:
             influence = influences[:, end - count : end].T
             scatter = residual**2 @ influence**2 - (residual @ influence) ** 2 / count
             variances += scatter * (1 - count / capacity) * count / (count - 1)
+    # Rounding can take a variance below 0.
     return np.maximum(variances, 0).reshape(len(values), -1, n_players).swapaxes(1, 2)

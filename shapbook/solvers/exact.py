@@ -220,6 +220,7 @@ def solve_each_draw(game: RowGame, budget: int, tol: float | None, rng: Rng) -> 
     random, as `Gaussian` does. The standard errors then come from the draws alone.
     `tol` is the largest that the user accepts, as a fraction of the largest value.
     """
+    # A game of one player costs no worths, and the budget is divided by this.
     rows_per_game = max(game.index.exact_cost(game.differs), 1) * game.rows_per_worth
     games_in_memory = LARGE_CELLS // (game.n_entries * game.n_outputs)
     max_games = min(int(budget // rows_per_game), games_in_memory)

@@ -112,8 +112,10 @@ def _leave_one_out(signs: Floats, odd: Floats, kriging: Kriging) -> _LeaveOneOut
     # The slopes cancel anyway, but large ones would round the rest away.
     detrended = odd - signs @ (kriging.to_slopes @ odd)
     weighted = kriging.residual_precision @ detrended
+    # This sum of squares is negative only by rounding.
     scales = np.abs(np.sum(weighted * detrended, axis=0)) / (n_coalitions - n_players)
     precisions = kriging.residual_precision.diagonal()
+    # A pair that alone fixes a slope has a precision of 0, and we divide by it.
     precisions = np.maximum(precisions, 1e-12 * precisions.max())
     return _LeaveOneOut(weighted / precisions[:, None], precisions, scales)
 

@@ -50,6 +50,7 @@ def min_regression_worths(n_players: int) -> int:
     It tells whether a regression is affordable, and which budget to suggest if not.
     """
     smallest_block = max(2 * _MIN_PAIRS_PER_PLAYER * n_players, _WORTHS_OF_FIVE_PLAYERS)
+    # No block needs more than all the coalitions, less the empty and the full one.
     return int(min(smallest_block, 2**n_players - 2))
 
 

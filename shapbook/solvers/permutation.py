@@ -107,6 +107,7 @@ def _sample_pairs(
 
     keys = game.request_keys(background_rows, rng)[permutation_of]
     odd, even = yield from ask_pairs(game, keys, prefixes)
+    # The odd part is half a difference. A game with no live player has none to share.
     odd_at_full = game.totals(background_rows) / 2 * (sizes > 0)[:, None]
     even_at_ends = game.full - odd_at_full
     return _AntitheticPairs(
@@ -155,8 +156,11 @@ def estimate_by_permutations(
     `restart_with`, or by default with this one.
     """
     sizes = game.game_sizes
+    # A permutation of d players has d - 1 unknown worths, and so has its reverse.
     costs = 2 * np.maximum(sizes - 1, 0)
-    is_exact = sizes <= (1 if game.noisy else 2)  # Two players have only two orders.
+    # Two players have only two orders. With a noisy masker, only a lone player is
+    # exact, since it needs no worth.
+    is_exact = sizes <= (1 if game.noisy else 2)
     boosts = outlier_boosts(game)
     allocation = allocate(
         game.weights,
@@ -179,6 +183,7 @@ def estimate_by_permutations(
         squared_effects.mean_squares(),
         allocation.n_samples,
     )
+    # `elastic` says that the budget is only the default, and may be exceeded.
     if game.elastic and events.are_too_few(means):
         restart = restart_with or estimate_by_permutations
         fixed_game = replace(game, elastic=False)

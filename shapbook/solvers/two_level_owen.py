@@ -53,6 +53,7 @@ def live_unions(game: RowGame) -> list[Ints]:
     unions = []
     for union in game.index.hierarchy or ():
         members = np.array(leaves(union))
+        # An inner union gives more players than direct members.
         is_nested = isinstance(union, tuple) and len(members) > len(union)
         if is_nested:
             return []
@@ -224,6 +225,8 @@ def _run_round(
     for union, members in enumerate(unions):
         union_of[members] = union
     sizes = np.array([len(members) for members in unions])
+    # A sample of m members takes m + 1 coalitions and their complements. A lone member
+    # just gets its union's total.
     costs = np.where(sizes > 1, 2 * (sizes + 1), 0)
 
     worths_for_totals = _worths_for_totals(len(unions), max_worths, int(costs.sum()))
@@ -232,6 +235,7 @@ def _run_round(
     solving = solve_for_totals(game_of_unions, worths_for_totals)
     totals = yield from with_expanded_requests(solving, union_of)
 
+    # A total may be larger than it seems by its error. An unknown error, NaN, adds 0.
     importance = (np.abs(totals.values) + np.nan_to_num(totals.stderr)).max(axis=1)
     n_samples = _samples_per_union(importance, costs, max_worths - worths_for_totals)
     split = _Split(*np.zeros((3, game.n_players, game.n_outputs)))

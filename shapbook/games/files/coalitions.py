@@ -117,6 +117,7 @@ def _refuse_incomplete(
     n_rows_with = Counter(player for _, members, _ in entries for player in members)
     rarest = min(players, key=n_rows_with.__getitem__)
     most_rows = max(n_rows_with.values(), default=0)
+    # A player in no row at all, as a table of 0/1 columns allows, has no place to show.
     if 0 < _MISSPELLING_RATIO * n_rows_with[rarest] < most_rows:
         place = next(place for place, members, _ in entries if rarest in members)
         raise ValueError(f"Is {rarest!r} in {place} a player, or a slip? {problem}")

@@ -238,6 +238,7 @@ def rejoin_unquoted_names(rows: list[Row]) -> list[Row]:
     It runs before the columns are identified, since the worths of such a file would
     otherwise lie in a different column for each size of coalition.
     """
+    # A shortcut for the usual table, before any cell is parsed.
     if len({len(row.cells) for row in rows}) == 1:
         return rows
     data_rows = [row for row in rows if len(row.cells) > 1 and is_number(row.cells[-1])]
@@ -303,6 +304,8 @@ def find_worth_column(
     for column in candidates:
         cells = [row.cell(column) for row in sample]
         heading = headings[column]
+        # Worths can be 0, 1, 2, ... too, so a column without a heading is passed over
+        # only if there is another.
         may_number_rows = _ROW_NUMBER_HEADING.fullmatch(heading) or (
             not heading and len(candidates) > 1
         )

@@ -75,6 +75,7 @@ def _parse_text(cell: str) -> tuple[Readings, str]:
     text = re.sub(r"^([+-]) |(?<=\d)[.,]-$", r"\1", text)  # "- 5", and "5,-" for 5.
     readings = {}
     for mark, pattern in _PATTERNS.items():
+        # Every part of the pattern is optional, so a digit is required separately.
         if pattern.fullmatch(text) and re.match(r"[+-]?[.,]?\d", text):
             ungrouped = re.sub(rf"[^\deE+\-{mark}]", "", text)
             number = float(ungrouped.replace(",", "."))

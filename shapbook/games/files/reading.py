@@ -79,6 +79,7 @@ def _require_same_game(games: dict[str, ListedGame]) -> None:
         return
     lines = []
     for encoding, game in games.items():
+        # Show the names that an encoding can garble, or any names if there are none.
         doubtful = [name for name in game.players if not str(name).isascii()]
         lines.append(f"  {encoding}: {listing(doubtful or game.players, 3)}")
     raise ValueError(

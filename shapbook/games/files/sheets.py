@@ -75,6 +75,7 @@ def _game_from_flag_columns(
     1s may hold them and be no player's.
     """
     headings = _headings(header, body)
+    # The flags were sought in all the rows, and some may be wider than the body.
     flag_columns = [column for column in flag_columns if column < len(headings)]
     if len(flag_columns) > MAX_LISTED + 1:  # One of them may hold the worths.
         raise ValueError(

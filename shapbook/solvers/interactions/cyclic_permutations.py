@@ -93,6 +93,7 @@ def _allocate_circles(
     the spread between rows nor spare samples would show that noise.
     """
     sizes = game.game_sizes
+    # A circle of d players has d (d - 1) arcs, and each takes one worth.
     costs = sizes * (sizes - 1)
     one_each = int(costs.sum())
     reaches_few = max_worths <= _MIN_REACH_FOR_REPEATS * one_each
@@ -117,7 +118,8 @@ def estimate_by_cyclic_permutations(
     small for it. `game` may hold only a part of the background, whose estimates the
     caller adds up. The caller also samples the Shapley values, by a cheaper solver.
     """
-    # Three players have only one circle, but for its direction.
+    # Three players have only one circle, but for its direction. With a noisy masker,
+    # only a game without pairs is exact.
     is_exact = game.game_sizes <= (1 if game.noisy else 3)
     allocation = _allocate_circles(game, is_exact, max_worths, rng)
     drawn = allocation.background_rows

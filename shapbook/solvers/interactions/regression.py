@@ -125,6 +125,7 @@ def _remove_bias(present: Bools, weights: Floats, residual_precision: Floats) ->
     wanted = np.outer([1, -2, 1], np.full(n_sizes, total_per_size))
     if n_players % 2 == 0:  # This class is its own complement, so it counts only once.
         wanted[1, -1] /= 2
+    # Nothing is wanted of a class that holds no coalition.
     wanted *= [by_size(in_class) > 0 for in_class in classes]
     lacking = wanted - [by_size(in_class * weights) for in_class in classes]
 

@@ -114,6 +114,7 @@ def _by_regression(
         variance += np.einsum("b,bek->ek", weights**2, fits.variances)
         block_variances.extend(weights**2 * fits.variances.sum(axis=(1, 2)))
         block_dof.extend([n_pairs - width * (width - 1) / 2] * len(rows))
+    # `effective_dof` is 0 if there is no variance, and Student's t would then give NaN.
     dof = max(effective_dof(np.array(block_variances), np.array(block_dof)), 1)
     return Estimate(values, stderr_from_variance(variance, dof), INTERACTION_REGRESSION)
 
@@ -138,6 +139,7 @@ def _count_parts(game: RowGame, max_worths: int) -> int:
     for_memory = n_rows_reached * (game.n_entries * game.n_outputs) // LARGE_CELLS
     by_samples = max_worths // (_MIN_SAMPLES_PER_PART * int(sizes.max()) ** 2 + 1)
     by_rows = n_rows // _MIN_SAMPLES_PER_PART
+    # Memory asks for parts, but each must keep enough samples and rows for an error.
     return int(max(min(for_memory, by_samples, by_rows), 1))
 
 
@@ -167,6 +169,7 @@ def _by_cyclic_permutations(
     # The values need one antithetic pair, and must leave enough for one circle.
     for_values = max(max_worths // _BUDGET_PARTS, 2 * width)
     for_values = min(for_values, max_worths - width * (width - 1))
+    # An `elastic` game would let that sampler exceed its part of the budget.
     plain_game = replace(game, index=SHAPLEY_VALUES, elastic=False)
     shapley = yield from solve_for_values(
         plain_game, for_values * game.rows_per_worth, None, rng

@@ -138,6 +138,7 @@ def extrapolate(
     """
     sampled = allocation.background_rows
     sample_weights = allocation.horvitz_thompson_weights(game.weights)
+    # If the background has no bins, each player's live rows all share one.
     levels = 0 if game.levels is None else game.levels
     first_bins = _BINS_PER_PLAYER * np.arange(game.n_players)
     bins = np.where(game.differs, levels, N_BINS) + first_bins

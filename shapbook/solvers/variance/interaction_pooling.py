@@ -121,7 +121,9 @@ def _between_rows(
     if not factors.any():
         return None
     deviations = means - np.average(means, 0, weights * (probabilities < 1))
-    dof = max(effective_dof(factors, 1) - 1, 0.5)  # The mean takes one.
+    # The mean takes one degree of freedom. The floor keeps a single row from leaving 0
+    # to divide by.
+    dof = max(effective_dof(factors, 1) - 1, 0.5)
     terms = factors[:, None, None] * deviations**2 * (dof + 1) / dof
     variance = _with_rare_effects(
         game, terms.sum(axis=0), terms, _RARE_CHARGE_BETWEEN_ROWS
@@ -172,6 +174,7 @@ def pool_interactions(
 
     stacked = np.array([component.variance for component in components])
     dofs = np.array([component.dof for component in components])
+    # `effective_dof` is 0 if nothing varied. The least of the components' then serves.
     dof = effective_dof(stacked.sum(axis=(1, 2)), dofs) or dofs.min()
     some_left_out = len(weights) < len(game.weights)
     too_few_drawn = np.sum(allocation.probabilities < 1) < _MIN_DRAWN_ROWS

@@ -76,6 +76,7 @@ class SampleMoments:
         `squared_effects` of order, which permutations can give (see `rare_events`).
         """
         counts = self.counts[:, None, None]
+        # The floors are for rounding below 0, and for a row with one sample.
         sum_of_squares = np.maximum(self.squares - self.sums**2 / counts, 0)
         variances = sum_of_squares / np.maximum(counts - 1, 1)
         is_repeated = self.counts > 1

@@ -56,6 +56,7 @@ def _stderr(game: RowGame, variance: Floats, dof: Floats) -> Floats:
     too little. A player who never differs from the background gets 0.
     """
     is_live = game.is_live
+    # The floor only keeps the arithmetic finite. Such errors become NaN below.
     usable_dof = np.maximum(dof, 1)
     charged = with_unseen_variance(variance, is_live, usable_dof, _UNSEEN_SAMPLES)
     stderr = stderr_from_variance(charged, usable_dof)
@@ -73,12 +74,16 @@ def _within_dof(allocation: Allocation, weights: Floats, row_dof: Floats) -> flo
 
     The rows' samples are taken to be equally noisy, so that a row's part of the
     variance follows from its Horvitz-Thompson weight, in `weights`, and its number of
-    samples. A borrowed variance counts for one, but the sum is at most what all rows
-    really have.
+    samples. `effective_dof` combines the parts by the Welch-Satterthwaite formula.
+
+    `row_dof` is infinite for a row whose values are exact, which is left out. It is 0
+    for a row with one sample, whose variance was borrowed from rows with several.
     """
     is_estimated = np.isfinite(row_dof)
     parts = weights**2 * allocation.probabilities / allocation.n_samples
+    # The formula divides by each row's dof, so a 0 is raised to 1.
     dof = effective_dof(parts[is_estimated], np.maximum(row_dof[is_estimated], 1))
+    # That must not claim more degrees of freedom than the rows have together.
     return float(min(dof, row_dof[is_estimated].sum()))
 
 
@@ -90,6 +95,7 @@ def _two_stage_dof(
     This is the Welch-Satterthwaite formula for two parts, for each player and output.
     """
     share = np.divide(between, total, out=np.ones_like(total), where=total > 0)
+    # Either part may have no degrees of freedom, and the floors avoid dividing by 0.
     between_term = share**2 / max(between_dof, 0.5)
     within_term = (1 - share) ** 2 / max(within_dof, 0.5)
     return np.asarray(1 / (between_term + within_term))
@@ -156,6 +162,7 @@ def pool(
     total: Floats = between + within
     dof = _two_stage_dof(between, total, between_dof, within_dof)
     if n_drawn < _MIN_DRAWN_ROWS:
+        # `_stderr` then reports NaN.
         dof = np.zeros_like(dof)
 
     one_each = np.ones_like(allocation.n_samples)

@@ -164,6 +164,7 @@ class Events(NamedTuple):
         players who are not known to be dummies.
         """
         counts = self.effective_counts()
+        # The floor is for an output in which no player met an event.
         typical_square = self.squares.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
         has_event = self.squares > typical_square * _MIN_EVENT_FRACTION
         n_sharing = np.where(has_event, has_event.sum(axis=0), max(n_live, 1))
@@ -185,6 +186,7 @@ class Events(NamedTuple):
         if not counts.any():
             counts = np.count_nonzero(means, axis=0) * (self.n_samples / len(means))
         n_events = counts.sum(axis=0)
+        # Nothing moved in any output.
         if not n_events.any():
             return True
         has_isolated = ((counts > 0) & (counts < 2)).any(axis=0)

@@ -46,6 +46,7 @@ def _shortfall(estimate: Estimate, tol: float) -> float:
     allowed = tol * np.abs(estimate.values).max(axis=0)
     worst = estimate.stderr.max(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
+        # An output with no error meets `tol`, even if its values are all 0.
         ratios = np.where(worst == 0, 0, worst / allowed)
     return float(np.nan_to_num(ratios, nan=2, posinf=2).max())
 
@@ -60,6 +61,7 @@ def merge_rounds(old: Estimate, new: Estimate) -> Estimate:
     new_variance = np.sum(new.stderr**2, axis=0)
     if np.isnan(old_variance).any() or np.isnan(new_variance).any():
         return new
+    # If the new round has no error it gets all the weight, even if the old has none.
     old_weight = np.divide(
         new_variance,
         old_variance + new_variance,

@@ -57,6 +57,7 @@ def unvisited_cells_error(
     distances = np.abs(predictions - np.median(predictions, axis=0))
     outlier_limit = _OUTLIER_DISTANCES * np.median(distances, axis=0)
     excess = np.maximum(distances - outlier_limit, 0)
+    # The mean is 0 if the background stores no cell at all, and we divide by it.
     cells_per_row = np.diff(stores.indptr).mean() or 1
     typical_effect = np.sqrt(weights @ (distances - excess) ** 2 / cells_per_row)
 
