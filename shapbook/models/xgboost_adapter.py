@@ -313,6 +313,8 @@ class _Caller:
 
     def probability(self, X: Native) -> Native:
         """Return the probabilities. A binary classifier gives the second class's."""
+        # A classifier's own answer counts. If that is no probability, as under
+        # binary:logitraw, the predictor refuses it.
         if self.is_classifier:
             probabilities = self.model.predict_proba(self._fastest_form(X))
             return probabilities if self.has_several_outputs else probabilities[:, 1]

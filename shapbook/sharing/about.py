@@ -183,7 +183,12 @@ def _three_digits(number: float) -> str:
 
 
 def describe_precision(e: Explanation) -> str:
-    """Answer "How exactly": whether values were sampled, and with what errors."""
+    """Answer "How exactly": whether values were sampled, and with what errors.
+
+    A standard error is NaN if there were too few samples to tell, or if the values came
+    from shap. The method "sampled" means that every coalition was visited, but that its
+    worth was noisy: a masker drew or approximated its rows, or the model has jitter.
+    """
     if np.isnan(e.stderr).any():
         return (
             f"Unknown (method: {e.method}). Some values have no standard error, so "

@@ -181,7 +181,8 @@ class ShallowTreeSolver:
         n_entries = (
             int((subtrees["n_columns"] << subtrees["n_bits"]).sum()) * leaf_width
         )
-        # One more column stays zero, for the spare lookups to read.
+        # Lookups are made in groups of four, and a short group is padded with lookups
+        # that must add nothing. They read from here: a zero for any pattern.
         table = np.zeros(n_entries + (1 << MAX_BITS))
         targets = np.full(subtrees["n_columns"].sum(), -1)
 

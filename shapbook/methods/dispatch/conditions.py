@@ -220,7 +220,7 @@ def kernel_would_see_everything(case: GameCase) -> bool:
 
     The game is then simply enumerated, which gives the same exact values without a
     regression. `affords_exact` may have failed all the same, since a sampler's budget
-    grows with the background, and so may pass the limit for exact values.
+    grows with the background, and so may exceed the limit for exact values.
     """
     game = case.game
     if not asks_for_kernel(case) or game.noisy:

@@ -264,9 +264,11 @@ def _regression_or_permutations(
 def interactions(case: GameCase) -> Solving:
     """Start the sampler for interaction values, for a row too costly to enumerate.
 
-    It uses a regression if that suits the game and the budget. Otherwise it samples the
-    pairs by permutations, and gets the players' own Shapley values from the solver
-    `for_values`. Under method="permutation" no regression is used for either.
+    `solve_pairs` prefers one regression for the pairs and the Shapley values, as it has
+    the smaller errors. If the budget is too small for that, it samples the pairs by
+    permutations. Those may reach few background rows, so the Shapley values, which each
+    line of the matrix must add up to, then come from a solver of their own. That one is
+    chosen here. Under method="permutation", neither part may use a regression.
     """
     try_regression = case.budget.method != "permutation"
     for_values = _regression_or_permutations if try_regression else solve_permutation
