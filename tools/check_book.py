@@ -16,6 +16,7 @@ from tools import ROOT, notebooks
 
 Pages = dict[Path, BeautifulSoup]
 LABEL = re.compile(r"(sec|fig|tbl|eq|exr|def|thm)-")
+SIDEBAR = re.compile(r'<nav id="quarto-sidebar".*?</nav>', re.S)
 STYLE_URL = re.compile(r"""(?:url\(|@import)\s*["']?((?:https?:)?//[^"')\s]+)""")
 
 
@@ -61,13 +62,18 @@ def wrong_number(path: Path, page: BeautifulSoup) -> Iterator[str]:
         yield f"shown as chapter {shown.get_text()}, which is not its file's number"
 
 
+def parsed(path: Path) -> BeautifulSoup:
+    """A page, less its long sidebar if the folder's index has the same one."""
+    html = path.read_text("utf-8")
+    if path.with_name("index.html").exists() and path.name != "index.html":
+        html = SIDEBAR.sub("", html, count=1)
+    return BeautifulSoup(html, "html.parser")
+
+
 def problems(book: Path, nbs: Path) -> list[str]:
     """Everything that is wrong with the book rendered into the folder `book`."""
     book = book.resolve()
-    pages = {
-        path: BeautifulSoup(path.read_text("utf-8"), "html.parser")
-        for path in sorted(book.rglob("*.html"))
-    }
+    pages = {path: parsed(path) for path in sorted(book.rglob("*.html"))}
     ids = {
         path: {str(tag["id"]) for tag in page.select("[id]")}
         for path, page in pages.items()

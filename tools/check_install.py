@@ -36,19 +36,19 @@ def check_archives(wheel: Path, sdist: Path) -> None:
             sys.exit(f"{archive.name} lacks {sorted(missing)}")
 
 
-def check_demo(source: str) -> None:
-    """In a new environment that holds only `source`, the demo writes its files."""
+def check_demo(source: str, environment: Path) -> None:
+    """With only `source` and what it needs installed, the demo writes its files."""
     print(f"Installing {source}", flush=True)
     clean = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
-        venv.create(folder / "env", with_pip=True, symlinks=True)
         for program, *arguments in (
             ["python", "-m", "pip", "install", "--quiet", source],
             ["python", "-c", EVERY_NAME],
             ["shapbook", "demo", "--out", "out"],
+            ["python", "-m", "pip", "uninstall", "--quiet", "--yes", "shapbook"],
         ):
-            command = [folder / "env" / "bin" / program, *arguments]
+            command = [environment / "bin" / program, *arguments]
             subprocess.run(command, cwd=folder, env=clean, check=True)
         written = {path.suffix for path in (folder / "out").iterdir()}
         if not {".png", ".html"} <= written:
@@ -58,6 +58,9 @@ def check_demo(source: str) -> None:
 if __name__ == "__main__":
     [wheel], [sdist] = ROOT.glob("dist/*.whl"), ROOT.glob("dist/*.tar.gz")
     check_archives(wheel, sdist)
-    check_demo(str(wheel))
-    check_demo(f"git+{ROOT.as_uri()}")
+    with tempfile.TemporaryDirectory() as name:
+        environment = Path(name).resolve()
+        venv.create(environment, with_pip=True, symlinks=True)
+        check_demo(str(wheel), environment)
+        check_demo(f"git+{ROOT.as_uri()}", environment)
     print("The wheel and the git URL both install and run.")

@@ -5,6 +5,7 @@ on each chapter's page run there, in an empty folder. nbdev_test runs the notebo
 """
 
 import argparse
+import ast
 import os
 import secrets
 import shutil
@@ -37,6 +38,16 @@ def copied_examples(chapter: Path) -> nbformat.NotebookNode:
     return nbformat.v4.new_notebook(cells=cells)
 
 
+def only_imports(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """A notebook with just the import statements of `notebook`."""
+    nodes = [
+        node for cell in notebook.cells for node in ast.walk(ast.parse(cell.source))
+    ]
+    imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    cell = nbformat.v4.new_code_cell("\n".join(map(ast.unparse, imports)))
+    return nbformat.v4.new_notebook(cells=[cell])
+
+
 def run(jupyter: Path, name: str, notebook: nbformat.NotebookNode) -> str:
     """What goes wrong with `notebook` in an empty folder, or ""."""
     with tempfile.TemporaryDirectory() as folder:
@@ -55,10 +66,17 @@ def run(jupyter: Path, name: str, notebook: nbformat.NotebookNode) -> str:
 
 
 def failures(jupyter: Path, jobs: int) -> list[str]:
-    """Run the examples on every chapter's page, `jobs` pages at a time."""
+    """Run the examples on every chapter's page, `jobs` pages at a time.
+
+    A chapter that exports nothing has the same code on its page as `make test` runs.
+    For such a page we only check that a reader has all that it imports.
+    """
 
     def run_page(chapter: Path) -> str:
-        return run(jupyter, f"The page of {chapter.name}", copied_examples(chapter))
+        examples = copied_examples(chapter)
+        if "#| export" not in chapter.read_text("utf-8"):
+            examples = only_imports(examples)
+        return run(jupyter, f"The page of {chapter.name}", examples)
 
     with ThreadPoolExecutor(jobs) as pool:
         return [failure for failure in pool.map(run_page, CHAPTERS) if failure]
@@ -131,4 +149,4 @@ if __name__ == "__main__":
         page = browser.new_page()
         page.goto(address.format("05_shap_values.ipynb"))
         read_and_play(page)
-    print("Every page's examples run, and JupyterLab folds and plays.")
+    print("The pages' examples run, and JupyterLab folds and plays.")
