@@ -160,8 +160,10 @@ def _list_credit_terms(
         terms = state.credit_terms[point]
         for row in range(len(fails_now)):
             change = if_failing if fails_now[row] else if_passing
+            # Computed for every row, since a loop with no branch is quicker.
+            term = point_sums[row] * change
             # Once a row has failed a player, its ratio changes no more.
-            term = 0.0 if failed_before[row] else point_sums[row] * change
+            term = 0.0 if failed_before[row] else term
             terms[row] = term
             state.credit[row] += term * failing_ratio
 
@@ -193,12 +195,14 @@ def _add_interactions(
             fails_other = state.failed[other.depth]
             total = phi[pair_positions[step.player, other.player]]
             for row in range(len(fails_other)):
-                total[row] += state.credit[row] if fails_other[row] else 0.0
+                credit = state.credit[row]
+                total[row] += credit if fails_other[row] else 0.0
             for point, t in enumerate(points):
                 ratio = _passing_ratio(other.cover_fraction, t)
                 terms = state.credit_terms[point]
                 for row in range(len(fails_other)):
-                    total[row] += 0.0 if fails_other[row] else ratio * terms[row]
+                    term = ratio * terms[row]
+                    total[row] += 0.0 if fails_other[row] else term
         other = steps[other.parent]
 
 # %% ../../nbs/inside/trees/path_dependent.ipynb #1cfad94f
