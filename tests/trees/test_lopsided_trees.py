@@ -1,7 +1,10 @@
 """Trees of extreme shapes, which fill the arrays that the kernels are given."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from brute import assert_values, brute_force
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 
 import shapbook as sb
@@ -27,3 +30,13 @@ def test_a_table_for_every_leaf(explain, n_features, n_trees):
     forest, X = chains(n_features, n_trees)
     read, called = (explain(forest, X, X, method=name) for name in ("tree", "exact"))
     np.testing.assert_allclose(read.values, called.values, rtol=0, atol=1e-14)
+
+
+def test_each_value_of_a_chain_sits_on_its_own_column():
+    forest, X = chains(8, 3)
+    table = pd.DataFrame(X, columns=list("hcafbgde"))
+    forest = clone(forest).fit(table, forest.predict(X))
+    truth = brute_force(forest.predict, table, table)
+    e = sb.explain(forest, table[sorted(table)], table.iloc[:, ::-1])
+    assert e.method == "tree"
+    assert_values(e, truth, 1e-12)

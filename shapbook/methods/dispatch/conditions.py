@@ -230,7 +230,7 @@ def kernel_would_see_everything(case: GameCase) -> bool:
         <= case.max_sampled_rows // game.rows_per_worth
     )
 
-
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #9bee1946
 def _count_flat_unions(case: GameCase) -> int:
     """The unions of a costly game under "auto", if they do not nest. Otherwise 0.
 

@@ -217,7 +217,7 @@ def gaussian_process(case: GameCase) -> Solving:
     solver = partial(solve_gaussian_process, unbias=not case.budget.costly)
     return _sample(solver, case)
 
-
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #ec9e5cb0
 def two_level_owen(case: GameCase) -> Solving:
     """Owen values: first each union's total, and then its split among the members.
 

@@ -206,11 +206,11 @@ class SinglePlayerCheck:
             return stacked
         return stacked[:, self._single_inputs]
 
-    def _inputs_of_masked_rows(self, masked_rows: Native, n_rows: int) -> Matrix:
+    def _inputs_of_masked_rows(self, masked_rows: Native) -> Matrix:
         """The single-player inputs that the pipeline makes of `masked_rows`.
 
-        This is the test's callback, and has no use for `n_rows`. It also raises unless
-        our reading gives the model's answers for these rows.
+        This is the test's callback. It also raises unless our reading gives the model's
+        answers for these rows.
         """
         evaluation = self._reading.evaluate(masked_rows)
         self._reading.require_agreement(evaluation, rows=None)

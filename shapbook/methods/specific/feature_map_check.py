@@ -49,8 +49,8 @@ def _separating_coalitions(players: Ints, n_players: int) -> Bools:
     return np.asarray((everyone >> np.arange(n_digits)[:, None]) & 1, bool)
 
 # %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #dd8f956c
-# Gives the model's inputs (rows, inputs), from a table and its number of rows.
-ComputeInputs = Callable[[Native, int], Matrix]
+# Gives the model's inputs (rows, inputs), from a table of masked rows.
+ComputeInputs = Callable[[Native], Matrix]
 
 # Witnesses are first sought among this many rows. Most inputs vary within those, and
 # the rest of the block is then compared only on the few inputs that are left.
@@ -195,7 +195,7 @@ class FeatureMapCheck:
         present = np.vstack([coalitions, everyone, nobody])[:, self.problem.player_of]
         row_indices = np.concatenate([witness_of, witnesses, [0]])
         table = build_masked_rows(row_indices, np.zeros_like(row_indices), present)
-        inputs = compute_inputs(table, len(row_indices))
+        inputs = compute_inputs(table)
 
         masked_inputs = inputs[:n_masked]
         witness_inputs = inputs[n_masked + witness_place]
