@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.inputs.frames import is_tensor, numpy_if_tensor
 from shapbook.utils.types import Array, Floats, Native
 
 # %% ../../nbs/inside/inputs/channels.ipynb #706e0643
@@ -59,7 +59,7 @@ def _axis_from_model(image: Native, probe: ImageProbe) -> int | None:
     convolution_input = probe.convolved(image[None])
     if convolution_input is None:
         return None
-    pixels = np.asarray(untensored(image), float)
+    pixels = np.asarray(numpy_if_tensor(image), float)
     n_channels = len(convolution_input)
     axes = [axis for axis in (0, 2) if pixels.shape[axis] == n_channels]
     if len(axes) < 2:

@@ -41,7 +41,7 @@ def is_tensor(table: Native) -> bool:
     return isinstance(table, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def untensored(table: Native) -> Native:
+def numpy_if_tensor(table: Native) -> Native:
     """A tensor as a NumPy array, which may share its memory; anything else as it is.
 
     Every reader of a user's data calls this first, and then needs no case for PyTorch.
@@ -226,7 +226,7 @@ def _check_columns(frame: pd.DataFrame, name: str) -> None:
 
 def as_frame(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
-    table = untensored(table)
+    table = numpy_if_tensor(table)
     if isinstance(table, pd.DataFrame):
         frame = table
     # SciPy's dictionary-of-keys matrix is a Mapping too.

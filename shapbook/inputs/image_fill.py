@@ -19,7 +19,7 @@ import numpy as np
 
 from shapbook.inputs.channels import ImageProbe
 from shapbook.inputs.columns import is_plain
-from shapbook.inputs.frames import untensored
+from shapbook.inputs.frames import numpy_if_tensor
 from shapbook.inputs.pixels import NO_MODEL, ImageArray, is_pil, read_pixels
 from shapbook.inputs.regions import blurred
 from shapbook.utils.types import Array, Native
@@ -61,7 +61,7 @@ def _explicit_fill(image: ImageArray, fill: Native) -> Array:
         find_channel_axis = partial(_channel_axis_of_fill, image)
         values = read_pixels(fill, "fill", find_channel_axis, NO_MODEL).pixels
     else:
-        values = np.asarray(untensored(fill))
+        values = np.asarray(numpy_if_tensor(fill))
         if not is_plain(values.dtype):
             raise TypeError(
                 f"fill must be a number, a colour or an image, not {fill!r}."

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs.channels import ImageProbe, channel_axis, is_one_image
-from shapbook.inputs.frames import untensored
+from shapbook.inputs.frames import numpy_if_tensor
 from shapbook.inputs.image_fill import baseline_image
 from shapbook.inputs.pixels import NO_MODEL, ImageArray, is_pil, read_pixels
 from shapbook.inputs.regions import grid
@@ -66,7 +66,7 @@ def _region_map(regions: Native, height: int, width: int) -> Array:
                 f"regions must be from 1 to {MAX_SEGMENTS:,}, not {regions}."
             )
         return grid(height, width, int(regions))
-    ids = np.asarray(untensored(regions))
+    ids = np.asarray(numpy_if_tensor(regions))
     if ids.dtype.kind not in "biu" or ids.shape != (height, width):
         raise ValueError(
             f"regions must be a whole number, or integers of the image's shape "
@@ -97,7 +97,7 @@ def _segment_image(
     and what to show and plot.
     """
     name = f"Image {position}"
-    regions_shape = np.shape(untensored(regions))
+    regions_shape = np.shape(numpy_if_tensor(regions))
     find_channel_axis = partial(
         channel_axis, regions_shape=regions_shape, probe=probe, name=name
     )

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs.columns import as_numbers, levels
-from shapbook.inputs.frames import as_frame, package_of, untensored
+from shapbook.inputs.frames import as_frame, numpy_if_tensor, package_of
 from shapbook.utils.messages import counted, gap_name, listing
 from shapbook.utils.types import Ints, Name, Native
 
@@ -31,7 +31,7 @@ def per_row(
     sides have an index, they are matched by it, and else by position. Errors call the
     argument `name`.
     """
-    labels = untensored(labels)
+    labels = numpy_if_tensor(labels)
     if isinstance(labels, pd.Series | pd.DataFrame):
         frame = pd.DataFrame(labels)
         if index is not None and not frame.index.equals(index):

@@ -20,7 +20,7 @@ import numpy as np
 
 from shapbook.inputs.channels import ImageProbe
 from shapbook.inputs.columns import is_plain
-from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.inputs.frames import is_tensor, numpy_if_tensor
 from shapbook.inputs.layout import Layout, layout_of
 from shapbook.utils.types import Array, Native
 
@@ -113,7 +113,7 @@ def read_pixels(
         pixels = np.atleast_3d(np.array(image))
         return ImageArray(pixels, 2, partial(_to_pil_batch, image.copy()))
 
-    pixels = np.array(untensored(image))
+    pixels = np.array(numpy_if_tensor(image))
     if not is_plain(pixels.dtype) or pixels.ndim not in (2, 3) or not pixels.size:
         raise ValueError(
             f"{name} must be a PIL image, or numbers of the shape (height, width) or "

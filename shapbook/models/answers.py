@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.frames import untensored
+from shapbook.inputs.frames import numpy_if_tensor
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats, Ints
 
@@ -85,7 +85,7 @@ def checked_numbers(answer: Any, n_rows: int) -> Floats:
     can spoil the SHAP values. The array is a copy, since a model may reuse its own.
     """
     if hasattr(answer, "detach"):  # A tensor, which may track gradients.
-        answer = untensored(answer.detach().cpu())
+        answer = numpy_if_tensor(answer.detach().cpu())
     try:
         numbers = _to_float64(answer)
     except (TypeError, ValueError, RuntimeError):  # Tensors raise the last.

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from shapbook.inputs.frames import untensored
+from shapbook.inputs.frames import numpy_if_tensor
 from shapbook.models.held_networks import networks_in
 from shapbook.models.input_forms import FirstAccepted
 from shapbook.models.network_state import evaluating
@@ -64,7 +64,7 @@ def _as_pil_images(batch: Native) -> list[Native]:
     """
     from PIL import Image
 
-    pixels = untensored(batch)
+    pixels = numpy_if_tensor(batch)
     if pixels.dtype != np.uint8:
         raise TypeError("Only uint8 pixels become a PIL image without loss.")
     if pixels.ndim == 4 and pixels.shape[1] <= 4 < pixels.shape[3]:  # Channels first.
@@ -78,7 +78,7 @@ def _in_three_channels(batch: Native) -> list[Native]:
     """Repeat grey images in three channels, for a pipeline that takes only colour."""
     if batch.ndim != 3:
         raise TypeError("Only a grey image can be repeated in three channels.")
-    return list(untensored(batch)[..., None].repeat(3, axis=-1))
+    return list(numpy_if_tensor(batch)[..., None].repeat(3, axis=-1))
 
 
 def _warn_of_unit_range(pipeline: Model, batch: Native) -> None:
@@ -88,7 +88,7 @@ def _warn_of_unit_range(pipeline: Model, batch: Native) -> None:
     """
     if not getattr(pipeline.image_processor, "do_rescale", False):
         return
-    pixels = untensored(batch)
+    pixels = numpy_if_tensor(batch)
     if pixels.dtype.kind == "f" and pixels.min() >= 0 and 0 < pixels.max() <= 1:
         warn(
             "These images run from 0 to 1, and this pipeline expects 0 to 255, so it "

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from shapbook.inputs.frames import is_tensor, untensored
+from shapbook.inputs.frames import is_tensor, numpy_if_tensor
 from shapbook.utils.types import Array, Native
 
 # %% ../../nbs/inside/models/torch_probes.ipynb #ef3785be
@@ -61,7 +61,7 @@ def first_convolved(call: Callable[[], Any]) -> tuple[Any, Array | None]:
         """Keep the first image of the first batch that is convolved."""
         if "conv" in name and not images and getattr(args[0], "ndim", 0) == 4:
             image = args[0].dequantize() if args[0].is_quantized else args[0]
-            images.append(untensored(image[0].clone()))
+            images.append(numpy_if_tensor(image[0].clone()))
 
     with _watching(observe):
         returned = call()
