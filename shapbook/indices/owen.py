@@ -70,15 +70,16 @@ def _with_names(union: "int | Hierarchy", players: Sequence[Name]) -> object:
 class OwenValues(Index):
     """One Owen value for each player.
 
-    `unions` is the user's `hierarchy=`: nested lists of names, or "auto". It is checked
-    and numbered by `bound`, once the players are known.
+    `requested` is the user's `hierarchy=`: nested lists of names, or "auto". Once the
+    players are known, `bound` checks it and gives a copy whose `hierarchy` has their
+    positions in place of the names. Until then, `hierarchy` is empty.
     """
 
     request = "the Owen values that hierarchy= asks for"
     hierarchy: Hierarchy
 
-    def __init__(self, unions: object, hierarchy: Hierarchy = ()) -> None:
-        self.unions = unions
+    def __init__(self, requested: object, hierarchy: Hierarchy = ()) -> None:
+        self.requested = requested
         self.hierarchy = hierarchy
 
     def bound(
@@ -91,11 +92,11 @@ class OwenValues(Index):
         finds the hierarchy from the background. It is a function so that clustering
         runs only in that case.
         """
-        if isinstance(self.unions, str) and self.unions == "auto":
+        if isinstance(self.requested, str) and self.requested == "auto":
             hierarchy = read_hierarchy([cluster()], range(len(players)), "hierarchy")
         else:
-            hierarchy = read_hierarchy(self.unions, players, "hierarchy")
-        return OwenValues(self.unions, hierarchy)
+            hierarchy = read_hierarchy(self.requested, players, "hierarchy")
+        return OwenValues(self.requested, hierarchy)
 
     def exact_cost(self, differs: Bools) -> float:
         """Count the coalitions that exact Owen values need, summed over all games.
@@ -155,4 +156,4 @@ def index_for(hierarchy: object) -> Index:
     solvers. No hierarchy means Shapley values. Any other value is stored unchecked,
     until `OwenValues.bound` can compare it with the players.
     """
-    return SHAPLEY_VALUES if hierarchy is None else OwenValues(hierarchy)
+    return SHAPLEY_VALUES if hierarchy is None else OwenValues(requested=hierarchy)

@@ -52,6 +52,7 @@ def numpy_if_tensor(table: Native) -> Native:
         raise TypeError("A sparse tensor is not read. Pass a SciPy sparse matrix.")
     if table.is_floating_point() and table.element_size() < 4:
         table = table.float()  # NumPy has no bfloat16, and no 8-bit floats.
+    # `force` also detaches the tensor from its gradients, and copies it to the CPU.
     return table.numpy(force=True)
 
 

@@ -49,6 +49,8 @@ def _branchless_where(
     `np.where` is slow on random choices, since the processor mispredicts its branch.
     So with x the bits of the explained value and z those of the background value, this
     computes x ^ ((x ^ z) * absent), in blocks that fit the cache.
+
+    Both arrays must have one dtype, and no index may be negative or out of range.
     """
     bits_dtype = f"u{rows.itemsize}"
     row_bits = rows.view(bits_dtype)
@@ -72,7 +74,7 @@ def _branchless_where(
                 cached_x = np.tile(row_bits[row_index], (block_size, 1))
                 cached_row_index = row_index
             x = cached_x[: len(out)]
-            # In its default mode, `take` would write to a buffer first.
+            # Without mode="clip", `take` would write to a buffer first.
             cached_differences.take(
                 background_indices[block], axis=0, out=out, mode="clip"
             )

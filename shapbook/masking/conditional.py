@@ -331,7 +331,8 @@ class Conditional(TableMasker):
         The background rows.
     discrete : list of columns, optional
         More columns that must be equal, such as postcodes. Text, categories,
-        booleans, and numbers with at most ten values are discrete already.
+        booleans, and numbers with at most ten values are discrete already. Fractions
+        and times are so only if their values occur twice each on average.
     neighbours : int, optional
         How many rows count as near. By default, the square root of their number.
     min_rows : int, default 1
@@ -362,7 +363,7 @@ class Conditional(TableMasker):
         if discrete is None:
             discrete = []
         discrete = read_columns(discrete, list(self._table.columns), "discrete", 0)
-        # The kind of each column.
+        # The kind of each column. Pickled maskers hold it under this name.
         self._natures = [
             _DISCRETE if name in discrete else _column_kind(column)
             for name, column in self._table.items()

@@ -98,8 +98,9 @@ class FeatureMap:
         self._unknown_steps.start(input_sources)
 
     def _cells_per_row(self, n_columns: int) -> int:
-        """The memory that a real row takes on its way, if it grows to `n_columns`.
+        """The most cells that a row takes at any stage of the pipeline.
 
+        It sets how many rows are transformed at once. The widest stage has `n_columns`.
         Sparse rows take less than their columns, but the inputs of trees are dense.
         """
         n_tree_inputs = sum(

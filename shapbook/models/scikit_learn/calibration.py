@@ -79,9 +79,9 @@ class _EchoClassifier:
         scikit-learn's calibration code looks for `decision_function`, and failing that
         for `predict_proba`. The stub has just those that the model has, so the same one
         is chosen as for the real model. scikit-learn also goes by a method's
-        `__name__`, which `wraps` can set on a `partial`.
+        `__name__`, which `wraps` can set on a `partial` but not on a bound method.
         """
-        # `self.model` would come back here for ever while the stub is being unpickled.
+        # `self.model` would recurse without end while the stub is being unpickled.
         attribute = getattr(object.__getattribute__(self, "model"), name)
         if name == "predict_proba":
             return wraps(attribute)(partial(self._echo_probabilities))

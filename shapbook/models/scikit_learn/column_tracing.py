@@ -183,10 +183,10 @@ _STEP_LISTS = {
 
 
 def sklearn_lineage(step: Model) -> set[str]:
-    """The names of a step's classes; or none, unless its output is scikit-learn's.
+    """The names of a step's class and its bases, if scikit-learn makes its output.
 
-    So a subclass that overrides `transform` or `predict` matches no known class, and is
-    never read as if it were its parent.
+    Otherwise the set is empty. So a subclass that overrides `transform` or `predict`
+    matches no known class, and is never read as if it were its parent.
     """
     return lineage(step) if library(step) == "sklearn" else set()
 

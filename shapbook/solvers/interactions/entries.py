@@ -8,9 +8,13 @@ __all__ = []
 # %% ../../../nbs/inside/solvers/interactions/entries.ipynb #0f8fb8a0
 # A result's entries are the players' Shapley values, then the pairs of players, and
 # then the players' main effects. A pair's entry is half of its Shapley interaction
-# index. Pairs are always in the order of `np.triu_indices`. A "block" is one sample
-# against one background row, in which the players were assigned to a design's columns
-# at random.
+# index. Pairs are always in the order of `np.triu_indices`.
+#
+# The samplers of interactions reuse one "design": a fixed 0/1 matrix with a row for
+# each coalition to evaluate, and a column for each player. The weights that turn its
+# worths into interactions are then worked out only once. A "block" is one use of the
+# design against one background row. Each block assigns the players to the columns at
+# random, so that the design's errors do not always fall on the same pairs.
 import numpy as np
 
 from shapbook.utils.types import Floats, Ints
@@ -19,10 +23,12 @@ from shapbook.utils.types import Floats, Ints
 def by_player_pair(by_column_pair: Floats, column_of: Ints, width: int) -> Floats:
     """Rearrange (blocks, pairs of columns, outputs) by the pairs of players in them.
 
-    `column_of` (blocks, players) has each player's column, or `width` if it has none.
-    The pairs of such a player get 0.
-
+    A sampler estimates an interaction for each pair of the design's `width` columns.
     This undoes each block's random assignment, so that blocks can be averaged.
+
+    `column_of` (blocks, players) has each player's column, or `width` if it has none.
+    Only a dummy has none: a player with the same value in the explained row and the
+    block's background row. Its pairs get 0, which is exact.
     """
     n_column_pairs = by_column_pair.shape[1]
     padded = np.pad(by_column_pair, [(0, 0), (0, 1), (0, 0)])  # One more pair, of 0.
