@@ -12,7 +12,10 @@ __all__ = []
 #
 # `explain_loss` uses these to turn the user's y into what its loss function takes. An
 # "adapter" holds what we know about a model of one library.
+import math
 from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -120,7 +123,7 @@ def class_numbers(y: pd.DataFrame, model: Model, output_names: list[str]) -> Int
     return np.array([number_of[label] for label in labels], np.intp)
 
 # %% ../../nbs/inside/methods/target_encoding.ipynb #1ac52d14
-def _is_finite_numbers(column: pd.Series) -> bool:
+def _holds_finite_numbers(column: pd.Series) -> bool:
     """Whether a target holds only finite numbers. Booleans count, and dates do not."""
     if pd.api.types.infer_dtype(column) == "boolean":
         column = column.astype(float)
@@ -128,6 +131,24 @@ def _is_finite_numbers(column: pd.Series) -> bool:
         return False
     numbers = as_numbers(column)
     return numbers is not None and bool(np.isfinite(numbers).all())
+
+
+def _not_finite_numbers_error(column: pd.Series) -> ValueError:
+    """The error for a target that fails `_holds_finite_numbers`, naming the cause.
+
+    Only the values at fault are listed, or one among many numbers would not be seen.
+    """
+    at_fault = [
+        value
+        for value in column.drop_duplicates().tolist()
+        if not (isinstance(value, Real | Decimal) and math.isfinite(value))
+    ]
+    # If every value is a number, the dtype is at fault, as with categories of numbers.
+    cause = f"holds {listing(at_fault)}" if at_fault else f"has dtype {column.dtype}"
+    return ValueError(
+        f"y must be finite numbers, but {cause}. For a function that gives "
+        "probabilities, pass loss='log_loss'."
+    )
 
 
 def regression_targets(y: pd.DataFrame, n_outputs: int) -> Floats:
@@ -144,9 +165,7 @@ def regression_targets(y: pd.DataFrame, n_outputs: int) -> Floats:
             f"{counted(n_outputs, 'output')}. If those are the probabilities of "
             "classes, pass a function that returns them, and loss='log_loss'."
         )
-    if len(y) and not all(_is_finite_numbers(column) for _, column in y.items()):
-        raise ValueError(
-            f"y must be finite numbers, but holds {listing(pd.unique(y.iloc[:, 0]))}."
-            " For a function that gives probabilities, pass loss='log_loss'."
-        )
+    for _, column in y.items():
+        if len(column) and not _holds_finite_numbers(column):
+            raise _not_finite_numbers_error(column)
     return y.to_numpy(float)

@@ -85,9 +85,12 @@ def colour_fractions(column: pd.Series) -> Floats | None:
         numbers = column.cat.codes.where(column.notna()).to_numpy(float)
     elif pd.api.types.infer_dtype(column) == "boolean":
         numbers = column.astype("boolean").to_numpy(float, na_value=np.nan)
-    # Without a finite number there is no range to scale by.
-    if numbers is None or not np.isfinite(numbers).any():
-        return numbers
+    if numbers is None:
+        return None
+    # Without a finite number there is no range to scale by. Infinities still get the
+    # end colours, since Matplotlib would not draw their dots.
+    if not np.isfinite(numbers).any():
+        return np.asarray(np.clip(numbers, 0, 1))
     low, high = colour_limits(numbers[np.isfinite(numbers)], clipped_fraction=0.05)
     if low == high:  # A constant gets the middle colour.
         # The 1 widens the range around 0, and `abs` around a number too large to be

@@ -87,7 +87,7 @@ def _player_names(players: pd.Index) -> list[str]:
     return [str(player) for player in players]
 
 
-def _positions(argument: str, names: Iterable[Name], known: pd.Index) -> list[int]:
+def _positions(argument: str, names: Sequence[Name], known: pd.Index) -> list[int]:
     """The position of each of `names` in `known`. An error names the `argument`.
 
     The script knows players and rows only by position, while a chapter names them.
@@ -96,6 +96,8 @@ def _positions(argument: str, names: Iterable[Name], known: pd.Index) -> list[in
     for name in names:
         if name not in position_of:
             raise ValueError(f"{argument} has {name!r}, not one of {list(known)}.")
+        if list(known).count(name) > 1:
+            raise ValueError(f"{argument} has {name!r}, a label that several share.")
     return [position_of[name] for name in names]
 
 # %% ../../nbs/inside/teaching/toys.ipynb #cafde81a

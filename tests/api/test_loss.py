@@ -265,6 +265,21 @@ def test_what_is_refused(model, y, options, message):
         sb.explain_loss(model, ROWS, y, **{"background": BACKGROUND} | options)
 
 
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ([*range(19), np.inf], "holds inf"),
+        ([*range(19), "n/a"], "holds 'n/a'"),
+        (pd.Categorical(range(20)), "has dtype category"),
+    ],
+)
+def test_a_bad_target_is_named_among_good_numbers(second, cause):
+    model = Ridge().fit(X, np.column_stack([Y, -Y]))
+    y = pd.DataFrame({"first": Y[:20], "second": second})
+    with pytest.raises(ValueError, match=rf"finite numbers, but {cause}\. "):
+        sb.explain_loss(model, X[:20], y, BACKGROUND)
+
+
 def test_workers_keep_each_row_with_its_target():
     arguments = lambda t: t.a * t.b, ROWS, Y, BACKGROUND
     assert np.array_equal(

@@ -243,3 +243,16 @@ def test_mistakes_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call(named(["a", "b"]))
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("a", [[np.inf, -np.inf, np.inf], [np.inf, -np.inf, 0.5]])
+def test_rows_with_infinite_features_keep_their_dots(a):
+    rows = pd.DataFrame({"a": a, "b": [1.0, 2.0, 3.0]})
+    e = sb.explain(lambda t: (t.a > 0) + t.b, rows, rows)
+
+    def n_dots(ax):
+        ax.figure.canvas.draw()
+        return sum(np.ma.count(dots.get_offsets()[:, 0]) for dots in ax.collections)
+
+    assert n_dots(sb.plots.beeswarm(e)) == 6
+    assert n_dots(sb.plots.scatter(e, "b", color="a")) == 3

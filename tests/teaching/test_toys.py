@@ -196,3 +196,8 @@ def test_a_framed_report_works_and_keeps_its_links(play, tmp_path):
     frame = play(toys.framed(path, MARKUP)).frame_locator("iframe")
     frame.locator("#waterfall .line").first.wait_for()
     assert frame.locator("html").evaluate("document.baseURI") == "about:srcdoc"
+
+
+def test_a_chosen_label_that_several_rows_share_is_refused():
+    with pytest.raises(ValueError, match="chosen has 30, a label that several share"):
+        toys.backgrounds(model, X, ROWS.set_axis([30, 20, 30, 0]), [30])
