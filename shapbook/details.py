@@ -8,6 +8,9 @@ __all__ = []
 # %% ../nbs/inside/details.ipynb #e92d4ba8
 from typing import Any, TypedDict
 
+import numpy as np
+
+from shapbook.inputs.columns import is_plain
 from shapbook.utils.types import Array
 
 # %% ../nbs/inside/details.ipynb #67306efd
@@ -55,6 +58,44 @@ def relaxed_percent(details: Details) -> float:
     return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
 
 # %% ../nbs/inside/details.ipynb #c7c6e18a
+def _same_entry(first: Any, second: Any) -> bool:
+    """Whether two entries of `details` are equal.
+
+    `repr` works for a value of any type, but skips the middle of a large array. So two
+    arrays of numbers, such as images, are compared in every cell.
+    """
+    if all(
+        isinstance(entry, np.ndarray) and is_plain(entry.dtype)
+        for entry in (first, second)
+    ):
+        return np.array_equal(first, second, equal_nan=True)
+    return repr(first) == repr(second)
+
+
+# The entries that say what was explained, and the words for a mismatch in each.
+_SEGMENT_MISMATCHES = {
+    "text": "their texts differ",
+    "spans": "their texts are cut into different segments",
+    "image": "their images differ",
+    "regions": "their images are cut into different regions",
+}
+
+
+def require_same_segments(first: dict[str, Any], second: dict[str, Any]) -> None:
+    """Raise unless two explanations' details have one text or image, cut the same way.
+
+    `e1 - e2` matches features by name, but "region 1" may be other pixels on each side.
+    Equal feature values do not rule that out: a region's is only its mean brightness.
+    The details of tables have none of these entries, and pass.
+    """
+    for key, mismatch in _SEGMENT_MISMATCHES.items():
+        if key in first and key in second and not _same_entry(first[key], second[key]):
+            raise ValueError(
+                f"Subtracting needs the same input and segments, and {mismatch}. "
+                "Explain one input with both models, and with the same options."
+            )
+
+
 def details_of_difference(
     first: dict[str, Any], second: dict[str, Any]
 ) -> dict[str, Any]:
@@ -66,11 +107,10 @@ def details_of_difference(
     It becomes the `details` of `e1 - e2`, which plots and reports take their labels
     from. So it must claim nothing that holds for only one side.
     """
-    # An entry may be an array, for which == gives no single answer.
     details = {
         key: value
         for key, value in first.items()
-        if repr(value) == repr(second.get(key))
+        if key in second and _same_entry(value, second[key])
     }
     for key in ("model", "output"):
         if key in first and key in second and key not in details:

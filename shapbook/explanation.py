@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from shapbook.details import Details, details_of_difference
+from shapbook.details import Details, details_of_difference, require_same_segments
 from shapbook.display import as_html, as_text, headline, preview_table
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.labels import cohorts_of, require_same_rows
@@ -421,6 +421,7 @@ def _difference(first: Explanation, second: Explanation) -> Explanation:
     models.
     """
     require_same_rows(first.data, second.data)
+    require_same_segments(first.details, second.details)
     values = first.values - second.values
     largest = np.abs(first.values).max(axis=1, keepdims=True, initial=0)
     values[np.abs(values) < _ROUNDING * largest] = 0

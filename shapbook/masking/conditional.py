@@ -331,8 +331,8 @@ class Conditional(TableMasker):
         The background rows.
     discrete : list of columns, optional
         More columns that must be equal, such as postcodes. Text, categories,
-        booleans, and numbers with at most ten values are discrete already. Fractions
-        and times are so only if their values occur twice each on average.
+        booleans, and numbers with at most ten values are discrete already. For
+        fractions and times, each of those values must also occur twice on average.
     neighbours : int, optional
         How many rows count as near. By default, the square root of their number.
     min_rows : int, default 1

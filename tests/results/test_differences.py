@@ -207,3 +207,57 @@ def test_a_habit_from_shap_is_answered(habit, kind, ours):
 def test_every_plot_answers_show(name):
     with pytest.raises(TypeError, match=r"plt\.show"):
         getattr(sb.plots, name)(E, show=False)
+
+
+def of_image(image, regions, gain=1):
+    def top_half(images):
+        return gain * np.asarray(images, float)[:, :32].sum(axis=(1, 2, 3))
+
+    return sb.explain_image(top_half, image, regions=regions, fill=0)[0]
+
+
+def of_text(text, gain=1):
+    return sb.explain_text(lambda texts: [gain * len(t) for t in texts], text)[0]
+
+
+def square_at(corner):
+    square = np.zeros((64, 64), np.uint8)
+    square[corner : corner + 10, corner : corner + 10] = 1
+    return square
+
+
+def test_regions_that_share_only_their_names_are_not_subtracted():
+    plain = np.ones((64, 64, 3))  # So every region is equally bright.
+    with pytest.raises(ValueError, match="cut into different regions"):
+        of_image(plain, square_at(10)) - of_image(plain, square_at(40))
+
+
+def test_images_that_share_only_their_brightness_are_not_subtracted():
+    red = square_at(10)[..., None] * [1.0, 0.0, 0.0]
+    with pytest.raises(ValueError, match="images differ"):
+        of_image(red, 4) - of_image(red[..., ::-1], 4)
+
+
+def test_texts_that_share_only_their_words_are_not_subtracted():
+    with pytest.raises(ValueError, match="texts differ"):
+        of_text("a good film") - of_text("a good\nfilm")
+
+
+def test_a_difference_on_one_input_keeps_it_also_after_saving(tmp_path):
+    image = square_at(10)[..., None].repeat(3, axis=2)
+    for once, twice, keys in [
+        (of_text("a good film"), of_text("a good film", 2), ["text", "spans"]),
+        (of_image(image, 4), of_image(image * 1.0, 4, 2), ["image", "regions"]),
+    ]:
+        sb.save(once, tmp_path / "once.shapbook")
+        gap = twice - sb.load(tmp_path / "once.shapbook")
+        assert once.values.any() and np.allclose(gap.values, once.values)
+        for key in keys:
+            np.testing.assert_equal(gap.details[key], once.details[key])
+
+
+def test_an_image_with_missing_pixels_is_the_same_as_itself():
+    image = np.ones((64, 64, 3))
+    image[50, 50] = np.nan
+    once = of_image(image, 4)
+    assert np.allclose((of_image(image, 4, 2) - once).values, once.values)
