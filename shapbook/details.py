@@ -10,7 +10,6 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from shapbook.inputs.columns import is_plain
 from shapbook.utils.types import Array
 
 # %% ../nbs/inside/details.ipynb #67306efd
@@ -65,7 +64,7 @@ def _same_entry(first: Any, second: Any) -> bool:
     arrays of numbers, such as images, are compared in every cell.
     """
     if all(
-        isinstance(entry, np.ndarray) and is_plain(entry.dtype)
+        isinstance(entry, np.ndarray) and entry.dtype.kind in "biuf"
         for entry in (first, second)
     ):
         return np.array_equal(first, second, equal_nan=True)
