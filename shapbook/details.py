@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from shapbook.utils.types import Array
+from shapbook.utils.types import Array, is_plain
 
 # %% ../nbs/inside/details.ipynb #67306efd
 class Details(TypedDict, total=False):
@@ -64,7 +64,7 @@ def _same_entry(first: Any, second: Any) -> bool:
     arrays of numbers, such as images, are compared in every cell.
     """
     if all(
-        isinstance(entry, np.ndarray) and entry.dtype.kind in "biuf"
+        isinstance(entry, np.ndarray) and is_plain(entry.dtype)
         for entry in (first, second)
     ):
         return np.array_equal(first, second, equal_nan=True)

@@ -21,8 +21,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import bin_codes, is_plain
-from shapbook.utils.types import Array, Bools, Ints, Native
+from shapbook.inputs.columns import bin_codes
+from shapbook.utils.types import Array, Bools, Ints, Native, is_plain
 
 # %% ../../nbs/inside/inputs/index.ipynb #0df36d32
 # Builds a batch of masked rows for the model. For each masked row it takes the index of

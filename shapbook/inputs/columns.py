@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from shapbook.utils.types import Array, Dtype, Floats, Ints, Native
+from shapbook.utils.types import Array, Dtype, Floats, Ints, Native, is_plain
 
 # %% ../../nbs/inside/inputs/columns.ipynb #caac773e
 # Each kind of value, with the answers of pandas' `infer_dtype` that count as it.
@@ -56,14 +56,6 @@ def sort_of(column: pd.Series) -> str | None:
                 return "dates with a time zone"
             return kind
     return None
-
-
-def is_plain(dtype: object) -> bool:
-    """Whether `dtype` is one of NumPy's own for booleans, integers or floats.
-
-    Such data can go straight to NumPy's arithmetic, unlike pandas' nullable dtypes.
-    """
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def is_ordered(column: pd.Series) -> bool:

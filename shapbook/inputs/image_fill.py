@@ -18,11 +18,10 @@ from functools import partial
 import numpy as np
 
 from shapbook.inputs.channels import ImageProbe
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import numpy_if_tensor
 from shapbook.inputs.pixels import NO_MODEL, ImageArray, is_pil, read_pixels
 from shapbook.inputs.regions import blurred
-from shapbook.utils.types import Array, Native
+from shapbook.utils.types import Array, Native, is_plain
 
 # %% ../../nbs/inside/inputs/image_fill.ipynb #d14b5618
 def _allowed_fill_shapes(pixels: Array) -> list[tuple[int, ...]]:

@@ -17,9 +17,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_records, is_tensor, package_of
-from shapbook.utils.types import Array, Dtype, Name, Native
+from shapbook.utils.types import Array, Dtype, Name, Native, is_plain
 
 # %% ../../nbs/inside/inputs/layout.ipynb #21c3c096
 @dataclass(frozen=True)

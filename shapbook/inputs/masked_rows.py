@@ -23,10 +23,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import MaskedRowBuilder
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.layout import Layout
 from shapbook.utils.chunking import CACHE_CELLS, items_that_fit
-from shapbook.utils.types import Array, Bools, Dtype, Ints, Native
+from shapbook.utils.types import Array, Bools, Dtype, Ints, Native, is_plain
 
 # %% ../../nbs/inside/inputs/masked_rows.ipynb #b72115b6
 def _fits_unsigned_integer(dtype: Dtype) -> bool:

@@ -20,9 +20,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import is_plain, sort_of
+from shapbook.inputs.columns import sort_of
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Array, Bools, Dtype, Name
+from shapbook.utils.types import Array, Bools, Dtype, Name, is_plain
 
 # %% ../../nbs/inside/inputs/matching.ipynb #d4d575a6
 def in_order(

@@ -19,10 +19,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.inputs.channels import ImageProbe
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_tensor, numpy_if_tensor
 from shapbook.inputs.layout import Layout, layout_of
-from shapbook.utils.types import Array, Native
+from shapbook.utils.types import Array, Native, is_plain
 
 # %% ../../nbs/inside/inputs/pixels.ipynb #4eceb21e
 NO_MODEL = ImageProbe(answer=lambda batch: None)  # For when there is no model to ask.

@@ -24,10 +24,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import NO_UNUSUAL_ROWS, Inputs, MaskedRowBuilder, UnusualRows
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import is_sparse
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
-from shapbook.utils.types import Array, Bools, Ints, Matrix, Native
+from shapbook.utils.types import Array, Bools, Ints, Matrix, Native, is_plain
 
 # %% ../../nbs/inside/inputs/sparse.ipynb #ac48b6e2
 def as_csr(table: Native, name: str) -> Matrix:

@@ -27,7 +27,7 @@ from shapbook.inputs import Inputs
 from shapbook.models.losses import Loss
 from shapbook.models.predictor import Predictor
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Floats, Ints
+from shapbook.utils.types import Floats, Ints, is_plain
 
 # %% ../../nbs/inside/methods/target_order.ipynb #3b5dc3b3
 # A swap must cut the squared error by this factor. Lower, it would catch milder swaps,
@@ -120,7 +120,7 @@ def refuse_wrong_order(
     message. A y that is not numbers is not checked.
     """
     n_rows = len(rows)
-    if not n_rows or loss.y.dtype.kind not in "biuf":
+    if not n_rows or not is_plain(loss.y.dtype):
         return
     n_checked = min(n_rows, _MAX_CHECKED_ROWS)
     positions = np.linspace(0, n_rows - 1, n_checked, dtype=np.intp)

@@ -18,7 +18,7 @@ from types import ModuleType
 import numpy as np
 
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Model
+from shapbook.utils.types import Model, is_plain
 
 # %% ../../nbs/inside/models/class_labels.ipynb #bafd1b11
 def estimator_type(model: Model) -> str | None:
@@ -105,7 +105,7 @@ def refuse_labels(answer: object, labels: Collection[object]) -> None:
     the wrapper gives scores, and lets it pass.
     """
     values = np.asarray(answer)
-    if values.dtype.kind not in "biuf":  # The check for numbers refuses it later.
+    if not is_plain(values.dtype):  # The check for numbers refuses it later.
         return
     distinct_values = np.unique(values).tolist()
     if not set(distinct_values) <= set(labels):

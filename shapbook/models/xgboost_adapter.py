@@ -26,7 +26,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import is_plain
 from shapbook.models import Adapter, Opaque, Part, Trees, UnsupportedModel, scales
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
@@ -36,7 +35,7 @@ from shapbook.models.tree_ensemble import (
     gather,
     rounded_columns,
 )
-from shapbook.utils.types import Array, Json, Model, Name, Native
+from shapbook.utils.types import Array, Json, Model, Name, Native, is_plain
 
 # %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
 def _stored_labels(entry: Json) -> list[Name]:

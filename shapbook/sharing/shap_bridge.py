@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.explanation import Explanation
-from shapbook.inputs.columns import is_plain
 from shapbook.interactions import way_to_explanation
 from shapbook.sharing.shap_axes import CONVERT_FIRST, current_axes, original_axes
-from shapbook.utils.types import Array, Floats
+from shapbook.utils.types import Array, Floats, is_plain
 
 _Z_95 = 1.96  # A 95% interval reaches this many standard errors either way.
 

@@ -12,12 +12,13 @@ __all__ = []
 # is "untyped" if its own dtypes mean nothing, and is then cast to the background's.
 import numpy as np
 
-from shapbook.inputs.columns import is_plain, sort_of
+from shapbook.inputs.columns import sort_of
 from shapbook.inputs.layout import Layout
 from shapbook.inputs.matching import harmonise, has_lost_dtypes
 from shapbook.methods.align import BACKGROUND, TablePair, model_accepts
 from shapbook.models import library
 from shapbook.models.predictor import Predictor
+from shapbook.utils.types import is_plain
 
 # %% ../../../nbs/inside/methods/align/dtypes.ipynb #ddda0495
 def _type_null_columns(pair: TablePair) -> None:

@@ -18,10 +18,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.columns import is_plain
 from shapbook.inputs.frames import as_frame, is_sparse
 from shapbook.models import FastPathDeclined
-from shapbook.utils.types import Floats, Ints, Matrix, Native
+from shapbook.utils.types import Floats, Ints, Matrix, Native, is_plain
 
 # %% ../../../nbs/inside/methods/probing/comparison.ipynb #4f6f3752
 def shape_of(table: Native) -> tuple[int, ...]:
