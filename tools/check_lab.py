@@ -118,10 +118,13 @@ def read_and_play(page: Page) -> None:
     expect(page.get_by_text("| Idle")).to_be_visible()
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()
+    # JupyterLab draws cells in its idle time. When it draws the last one, where the run
+    # ends, it takes the keyboard's focus. Keys pressed before that can miss the toy.
+    last_cell = page.locator(".jp-Cell.jp-mod-active")
+    expect(last_cell.locator(".jp-InputPlaceholder")).to_contain_text("The answer")
     answer = page.locator(".jp-Notebook details").last
     expect(answer).to_be_visible()
     expect(answer.locator("p").first).to_be_hidden()
-    expect(page.locator(".jp-InputPlaceholder").last).to_contain_text("The answer")
 
     toy = page.locator("shapbook-toy[data-facts*=switches]")
     expect(toy).to_be_attached()
