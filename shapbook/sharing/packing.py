@@ -222,8 +222,8 @@ def _pack(report_rows: ReportRows, rows: Ints, features: Ints) -> list[str]:
     }
     labels = report_rows.labels.iloc[rows]
     metadata = {
-        "turn": vectors.add(labels["occurrence"]),
-        "twins": vectors.add(labels["n_occurrences"]),
+        "occurrence": vectors.add(labels["occurrence"]),
+        "n_occurrences": vectors.add(labels["n_occurrences"]),
         **extra_columns,
         "labels": labels["text"].tolist(),
         "columns": columns,

@@ -98,6 +98,6 @@ function cellText(column, row) {
 }
 
 function rowName(row) {
-  const twins = at(facts.twins, row);
-  return facts.labels[row] + (twins > 1 ? ` (${at(facts.turn, row)} of ${twins} with this label)` : "");
+  const nSameLabel = at(facts.n_occurrences, row);
+  return facts.labels[row] + (nSameLabel > 1 ? ` (${at(facts.occurrence, row)} of ${nSameLabel} with this label)` : "");
 }

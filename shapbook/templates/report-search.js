@@ -33,18 +33,18 @@ function looseMatches(label) {
 function search(label) {
   const exact = labelled.get(label) ?? [];
   const { alike, near } = looseMatches(label);
-  const twins = exact.length && Math.max(exact.length, at(facts.twins, exact[0]));
+  const nSameLabel = exact.length && Math.max(exact.length, at(facts.n_occurrences, exact[0]));
   const none = `No row${page.complete ? "" : " in this file"} is labelled “${label}”`;
   let row = null;
   let words = `${none}.`;
-  if (twins === 1) row = exact[0];
-  else if (twins) words = `${twins} rows are labelled “${label}”. Choose one.`;
+  if (nSameLabel === 1) row = exact[0];
+  else if (nSameLabel) words = `${nSameLabel} rows are labelled “${label}”. Choose one.`;
   // A file that lacks rows may lack the very one that is spelt as it was typed.
   else if (alike.length === 1 && page.complete) row = alike[0];
   else if (alike.length) words = `${none} exactly. Choose from ${counted(alike.length, "row")} spelt nearly so.`;
   if (row !== null) words = `Found “${facts.labels[row]}”.`;
-  if (!page.complete && exact.length < (twins || 1)) words += " The file does not hold every row.";
-  const others = near.length + (twins ? alike.length : 0);
+  if (!page.complete && exact.length < (nSameLabel || 1)) words += " The file does not hold every row.";
+  const others = near.length + (nSameLabel ? alike.length : 0);
   if (others) words += ` It resembles, or is part of, ${counted(others, "other label")}.`;
   return { groups: [exact, alike, near], row, words };
 }

@@ -23,7 +23,7 @@ function address() {
   const parts = new URLSearchParams();
   if (chosen !== null) parts.set("row", facts.labels[chosen]);
   else if (facts && query() && !typed().length) parts.set("row", query());
-  if (chosen !== null && at(facts.twins, chosen) > 1) parts.set("nth", at(facts.turn, chosen));
+  if (chosen !== null && at(facts.n_occurrences, chosen) > 1) parts.set("nth", at(facts.occurrence, chosen));
   if (byId("output")) parts.set("class", byId("output").value);
   return `#${parts}`;
 }
@@ -205,7 +205,7 @@ function follow() {
   if (!label) return update(chosen !== null);
   document.body.classList.add("sheet");
   const { words, row } = lookUp(label);
-  const nth = labelled.get(label)?.find((one) => at(facts.turn, one) === Number(parts.get("nth")));
+  const nth = labelled.get(label)?.find((one) => at(facts.occurrence, one) === Number(parts.get("nth")));
   const found = number < 0 ? null : parts.has("nth") ? (nth ?? null) : row;
   keepTyped();
   byId("search").value = label;
