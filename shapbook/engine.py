@@ -73,7 +73,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
             details["other_class"] = classes[0]
     return details
 
-# %% ../nbs/inside/engine.ipynb #22ade8d0
+# %% ../nbs/inside/engine.ipynb #d7b442e0
 # The most jobs that are kept. A service sends rows in a few forms, such as with and
 # without a missing value, and each form may need a job of its own.
 MAX_KEPT_JOBS = 4
@@ -143,7 +143,7 @@ class Engine:
         answers, or if the result would not fit in memory.
         """
         check_conversion(aligned, "the background", self._question.predictor)
-        problem = Problem(self._question, aligned)
+        problem = Problem(self._question, aligned, self._is_reused)
         require_room(problem, len(aligned.rows), len(problem.predictor.outputs()))
         return problem
 

@@ -103,7 +103,7 @@ def background_for(X: Native, background: Native) -> Native:
         )
     return X
 
-# %% ../nbs/inside/options.ipynb #281be63b
+# %% ../nbs/inside/options.ipynb #4ed7bbec
 @dataclass
 class Options:
     """The arguments of `Explainer`, in its order. Pickles hold them by these names."""
@@ -126,7 +126,7 @@ class Options:
         An Explainer keeps its options, so a later edit of the user's `groups` or
         `hierarchy` must not reach them.
         """
-        names = tuple(sorted(method.name for method in routes.ROUTES.methods))
+        names = tuple(sorted({method.name for method in routes.ROUTES.methods}))
         if not isinstance(self.method, str) or self.method not in names:
             raise ValueError(f"method must be one of {names}, not {self.method!r}.")
         if self.budget is not None:

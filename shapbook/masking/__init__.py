@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/masking/index.ipynb #0beeeb4d
+# %% ../../nbs/inside/masking/index.ipynb #39b785e6
 # A masker is the user's choice of what an absent feature means. A `Background` is the
 # library's view of that choice: the background rows and their weights, flags that say
 # which algorithms apply, and a way to impute absent features. `background_of`, in
@@ -19,7 +19,7 @@ __all__ = []
 # prediction with every feature absent. To align the background is to give it the
 # explained rows' column order and dtypes.
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,15 @@ from shapbook.masking.custom_maskers import Fill, FillImputer, WeightedRows
 from shapbook.masking.imputers import Imputer
 from shapbook.utils.types import Floats, Ints, Name
 
-# %% ../../nbs/inside/masking/index.ipynb #3ecb4fd1
+# %% ../../nbs/inside/masking/index.ipynb #40b36ee1
+class Normal(NamedTuple):
+    """A multivariate normal over the background's own columns."""
+
+    mean: Floats
+    spread: Floats  # The standard deviations. A constant column has 1.
+    correlation: Floats  # It has an inverse, even if columns are collinear.
+
+# %% ../../nbs/inside/masking/index.ipynb #bdc13dbe
 @dataclass(frozen=True, eq=False)
 class Background:
     """What the algorithms may know of a masker.
@@ -110,6 +118,14 @@ class Background:
         rows at random, and the caller adds the standard error of its samples' mean to
         that of each SHAP value. This default returns None, and nothing is added, since
         a mean over a fixed table is exact.
+        """
+        return None
+
+    def normal(self) -> Normal | None:
+        """The normal that absent features are drawn from, given the present ones.
+
+        Their means are then linear in the present ones, so a linear model needs no
+        draws. The result is None for a masker that draws in any other way.
         """
         return None
 

@@ -67,7 +67,7 @@ def natural_order(names: Collection[Name]) -> list[int]:
         sort_keys.append((natural, repr(name), position))
     return [position for _, _, position in sorted(sort_keys)]
 
-# %% ../../nbs/inside/methods/problem.ipynb #5d065e41
+# %% ../../nbs/inside/methods/problem.ipynb #b1703a61
 class Problem:
     """A question, bound to rows of one form: their columns, order and dtypes.
 
@@ -79,11 +79,16 @@ class Problem:
         The number of the player that each of the model's columns belongs to.
     n_entries
         How many numbers a row has for each output.
+    n_rows
+        How many rows its job will explain, or None if that is `reused` in later calls.
     scale
         The label of the model's scale, such as "log-odds".
     """
 
-    def __init__(self, question: Question, aligned: Aligned) -> None:
+    def __init__(
+        self, question: Question, aligned: Aligned, reused: bool = False
+    ) -> None:
+        self.n_rows = None if reused else len(aligned.rows)
         self.predictor = question.predictor
         self.loss = question.loss
         self.background = question.background.bound(
