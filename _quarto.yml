@@ -266,7 +266,10 @@ book:
         - nbs/inside/models/torch_probes.ipynb
         - nbs/inside/models/transformers_adapter.ipynb
         - nbs/inside/models/tree_ensemble.ipynb
+        - nbs/inside/models/ubjson.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
+        - nbs/inside/models/xgboost_checksum.ipynb
+        - nbs/inside/models/xgboost_dump.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb

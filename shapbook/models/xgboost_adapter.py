@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #8ef5fd3e
-# Reads an XGBoost model's trees from its JSON dump, and says which scales it has.
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #e748224e
+# Reads an XGBoost model's trees from its binary dump, and says which scales it has.
 #
 # XGBoost works in float32 throughout. A row goes left if `x < threshold`, and a missing
 # value follows the node's default side. A model is either a bare `Booster` or one of
@@ -20,63 +20,31 @@ __all__ = []
 import json
 from collections.abc import Iterable
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shapbook.models import Adapter, Opaque, Part, Trees, UnsupportedModel, scales
+from shapbook.models import (
+    Adapter,
+    Opaque,
+    Part,
+    Trees,
+    UnsupportedModel,
+    scales,
+    ubjson,
+)
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
     Ensemble,
-    Tree,
     contrast,
     gather,
     rounded_columns,
 )
+from shapbook.models.xgboost_checksum import booster_checksum
+from shapbook.models.xgboost_dump import labels_by_column, read_trees, recode
 from shapbook.utils.types import Array, Json, Model, Name, Native, is_plain
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #f0eefa81
-def _stored_labels(entry: Json) -> list[Name]:
-    """Read one column's category labels from the dump, in the order of their codes.
-
-    Text labels are stored as one run of signed bytes, with offsets. They are returned
-    as bytes, since version 3.2 may cut them in the middle of a character.
-    """
-    if "offsets" not in entry:
-        return list(entry["values"])
-    text = bytes(value % 256 for value in entry["values"])
-    return [text[start:stop] for start, stop in pairwise(entry["offsets"])]
-
-
-def _fitted_codes(labels: list[Any], fitted_labels: list[Name]) -> list[int]:
-    """Find the code that each of `labels` had in fitting, or -1 if it had none."""
-    code_of = {label: code for code, label in enumerate(fitted_labels)}
-    keys = [label.encode() if isinstance(label, str) else label for label in labels]
-    if isinstance(fitted_labels[0], bytes) and not set(keys) <= set(code_of):
-        # Version 3.2 cuts the bytes at offsets that it counts in characters, which
-        # garbles labels outside ASCII. It does so to every table, so do the same.
-        text = b"".join(keys)
-        offsets = accumulate(map(len, labels), initial=0)
-        keys = [text[start:stop] for start, stop in pairwise(offsets)]
-    return [code_of.get(key, -1) for key in keys]
-
-
-def _recode(column: pd.Series, fitted_labels: list[Name]) -> Array:
-    """Turn a categorical column into the codes of the fit, with NaN where missing.
-
-    If the model stored no labels, the column's own codes are used, as XGBoost does.
-    """
-    labels = column.cat.categories.tolist()
-    if fitted_labels:
-        codes = _fitted_codes(labels, fitted_labels)
-    else:
-        codes = list(range(len(labels)))
-    # pandas codes a missing value as -1, which takes the NaN at the end.
-    return np.array([*codes, np.nan]).take(np.asarray(column.cat.codes))
-
-
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #b1685336
 def _encode(
     labels: dict[int, list[Name]], missing: float, table: Native, features: Array
 ) -> Array:
@@ -96,7 +64,7 @@ def _encode(
         if categorical:
             table = table.copy(deep=False)
         for j in categorical:
-            table.isetitem(j, _recode(table.iloc[:, j], labels.get(j, [])))
+            table.isetitem(j, recode(table.iloc[:, j], labels.get(j, [])))
     X = rounded_columns(table, features, np.float32, absent=np.nan)
     if not np.isnan(missing):
         X = np.where(np.float32(missing) == X, np.nan, X)
@@ -104,61 +72,7 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #21b39fc3
-def _leaf_values(tree: Json, conditions: Array, left: Array, right: Array) -> Array:
-    """Read a tree's leaf values, with shape (nodes, outputs of a leaf).
-
-    A leaf with one output keeps its value in `conditions`, where a split keeps its
-    threshold. Vector leaves are stored apart.
-    """
-    width = int(tree["tree_param"].get("size_leaf_vector", 1))
-    if width <= 1:
-        return conditions[:, None]
-    if "leaf_weights" not in tree:  # Older releases have a row for every node.
-        return np.reshape(tree["base_weights"], (-1, width)).astype(np.float32)
-    by_leaf = np.reshape(tree["leaf_weights"], (-1, width)).astype(np.float32)
-    # A leaf's row number stands in the place of its right child.
-    return np.asarray(by_leaf[np.where(left < 0, right, 0)])
-
-
-def _read_tree(tree: Json, output: int, weight: float) -> Tree:
-    """Convert one tree of the dump, which adds `weight` times a leaf to `output`."""
-    left = np.array(tree["left_children"])
-    right = np.array(tree["right_children"])
-    conditions = np.array(tree["split_conditions"], dtype=np.float32)
-    missing_left = np.array(tree["default_left"], bool)
-    values = _leaf_values(tree, conditions, left, right).astype(np.float64) * weight
-    if left[0] < 0:  # Pruned to its root, though the other nodes are still listed.
-        return Tree.leaf(values[:1], output)
-
-    sets = {}
-    for node, start, size in zip(
-        tree["categories_nodes"],
-        tree["categories_segments"],
-        tree["categories_sizes"],
-        strict=True,
-    ):
-        # A listed node that is a leaf has no children to swap.
-        if left[node] >= 0:
-            # XGBoost sends the listed categories right, and a `Tree` sends them left.
-            sets[node] = tree["categories"][start : start + size]
-            left[node], right[node] = right[node], left[node]
-            missing_left[node] = not missing_left[node]
-
-    return Tree(
-        left=left,
-        right=right,
-        feature=tree["split_indices"],
-        # In float32, `x < condition` is `x <=` the number just below the condition.
-        threshold=np.nextafter(conditions, np.float32(-np.inf)),
-        missing_left=missing_left,
-        cover=tree.get("sum_hessian") or np.zeros(len(left)),
-        values=values,
-        output=output,
-        sets=sets,
-    )
-
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0b7b2d59
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #f2b41df0
 _FLOAT32_EPSILON = 2.0**-23
 
 
@@ -191,64 +105,52 @@ def _offset(booster: Model, model_params: Json) -> Array:
     return margin(None).astype(np.float64) - margin(np.zeros((1, n_outputs)))
 
 
-def _n_trees_to_best_round(booster: Model, learner: Json, forest: Json) -> int:
-    """Count the trees up to the best round, where a wrapper's `predict` stops.
+def _release() -> tuple[int, ...]:
+    """The major and minor version of the XGBoost that is installed."""
+    from xgboost import __version__
 
-    Early stopping keeps the later trees in the model, and a bare booster uses them. A
-    round may add several trees: one for each class, say, or `num_parallel_tree`.
+    return tuple(map(int, __version__.split(".")[:2]))
+
+
+def _booster(model: Model) -> Model:
+    """Return the booster inside a scikit-learn wrapper, or a bare booster itself."""
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def _missing_value(model: Model) -> float:
+    """The number that stands for a missing value. Only a wrapper may have its own."""
+    missing = getattr(model, "missing", None)
+    return np.nan if missing is None else float(missing)
+
+
+def _n_rounds_used(model: Model) -> int:
+    """Count the rounds that the model predicts with.
+
+    Early stopping keeps the later trees. A wrapper stops at the best round, and a bare
+    booster uses them all.
     """
-    n_trees = len(forest["trees"])
-    if "best_iteration" not in learner["attributes"]:
-        return n_trees
-    n_rounds = int(learner["attributes"]["best_iteration"]) + 1
-    # Entry k is the number of trees in the first k rounds, so entry 0 is 0.
-    round_ends = forest.get("iteration_indptr")
-    if round_ends:
-        return int(round_ends[n_rounds])
-    # Releases before 2.0 write no such list. Every round has equally many trees.
-    return int(n_trees * n_rounds // booster.num_boosted_rounds())
-
-
-def _labels_by_column(learner: Json, forest: Json) -> dict[int, list[Name]]:
-    """Read each categorical column's labels; an empty list if none are stored.
-
-    A new table may number its categories otherwise, and is recoded by these labels.
-    """
-    stored = forest.get("cats", {}).get("enc")
-    labels = {}
-    for j, feature_type in enumerate(learner.get("feature_types", [])):
-        if feature_type == "c":
-            labels[j] = _stored_labels(stored[j]) if stored else []
-    return labels
+    booster = _booster(model)
+    best_round = None if booster is model else booster.attr("best_iteration")
+    if best_round is None:
+        return int(booster.num_boosted_rounds())
+    return int(best_round) + 1
 
 
 def _read_ensemble(model: Model) -> Ensemble:
     """Convert a wrapper or a booster to an `Ensemble` that gives its margin."""
-    is_wrapper = hasattr(model, "get_booster")
-    booster = model.get_booster() if is_wrapper else model
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    booster = _booster(model)
+    learner = ubjson.loads(booster.save_raw("ubj"))["learner"]
     offset = _offset(booster, learner["learner_model_param"])
-    gradient_booster = learner["gradient_booster"]
-    if gradient_booster["name"] == "gblinear":
+    if learner["gradient_booster"]["name"] == "gblinear":
         raise UnsupportedModel("a gblinear booster has no trees")
 
-    # Where DART keeps its trees, and the weight of each, depends on the release.
-    forest = gradient_booster.get("gbtree", gradient_booster)["model"]
-    weights = gradient_booster.get("weight_drop") or forest.get("weight_drop")
-    n_trees = len(forest["trees"])
-    if is_wrapper:
-        n_trees = _n_trees_to_best_round(booster, learner, forest)
-    weights = weights or [1.0] * n_trees
-    outputs = forest["tree_info"]
-    trees = list(map(_read_tree, forest["trees"][:n_trees], outputs, weights))
+    trees = read_trees(learner, _n_rounds_used(model), booster.num_boosted_rounds())
     if learner["objective"]["name"].startswith("multi:") and len(offset) == 2:
         trees, offset = contrast(trees, offset, -1.0)  # Two softmax scores: log-odds.
-
-    missing = model.missing if is_wrapper and model.missing is not None else np.nan
-    encoder = partial(_encode, _labels_by_column(learner, forest), missing)
+    encoder = partial(_encode, labels_by_column(learner), _missing_value(model))
     return gather(trees, offset, encoder, epsilon=_FLOAT32_EPSILON)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #56d26ea0
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #56e15f51
 # XGBoost takes milliseconds to read a DataFrame, however short. Up to this many rows,
 # it is sent an array. On a longer table, that fixed cost matters less than a copy.
 _MAX_ROWS_SENT_AS_ARRAY = 1000
@@ -267,7 +169,7 @@ class _Caller:
         self.is_booster = isinstance(model, xgboost.Booster)
         self.is_classifier = isinstance(model, xgboost.XGBClassifier)
         self.is_regressor = isinstance(model, xgboost.XGBRegressor)
-        booster = model if self.is_booster else model.get_booster()
+        booster = _booster(model)
         self.feature_names = booster.feature_names
 
         learner = json.loads(booster.save_config())["learner"]
@@ -324,7 +226,7 @@ class _Caller:
             return scales.sigmoid(self.raw(X))
         return self.predict(X)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #2552106f
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0fd2776a
 _LOGISTIC_OBJECTIVES = ("binary:logistic", "binary:logitraw", "reg:logistic")
 # The objectives that have a log link, and what the margin is under each.
 _LOG_LINK_LABELS = {
@@ -397,12 +299,14 @@ class XGBoostAdapter(Adapter):
 
         An explainer checksums the result before each run, and does not use the trees
         that it read earlier if the checksum differs. A booster keeps its trees outside
-        Python, so it gives them as bytes ("ubj" is binary JSON). A wrapper gives its
-        attributes, among which the checksum meets the booster in turn. Any other object
-        of XGBoost's gives its attributes too, or None if it has none.
+        Python, so it gives a checksum of its own. A wrapper gives its attributes, among
+        which the checksum meets the booster in turn. Any other object of XGBoost's
+        gives its attributes too, or None if it has none.
         """
-        if "Booster" in lineage(self.model):
-            return self.model.save_raw("ubj")
+        from xgboost import Booster, DMatrix
+
+        if isinstance(self.model, Booster):
+            return booster_checksum(self.model, DMatrix, _release())
         return getattr(self.model, "__dict__", None)
 
     def two_classes(self) -> list[str]:
