@@ -273,6 +273,7 @@ book:
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
+        - nbs/inside/models/scikit_learn/forest_calls.ipynb
         - nbs/inside/models/scikit_learn/meta_estimators.ipynb
         - nbs/inside/models/scikit_learn/projections.ipynb
         - nbs/inside/models/scikit_learn/scales.ipynb

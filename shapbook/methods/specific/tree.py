@@ -84,7 +84,7 @@ def read_trees(part: Trees) -> Ensemble:
             f"its format is not one that we know ({error!r})"
         ) from error
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #eaafab65
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #0f28af25
 # The error allowed in the library's sum of n trees is this many machine epsilons of its
 # size, plus 2 sqrt(n) more. More would let a misread model pass, and fewer would refuse
 # good ones.
@@ -93,21 +93,21 @@ _MIN_EPSILONS = 8
 _KERNEL_ROUNDING = 1e-10
 
 
-def _rounding_bound(model: Ensemble) -> Floats:
+def rounding_bound(
+    n_trees: float, offset: Floats, spread: Floats, epsilon: float
+) -> Floats:
     """How far the library's sum of the trees may lie from ours, for each score.
 
     The library may round after every tree. Such errors mostly cancel, and so grow with
     the root of their number. But beside a large offset all may lean the same way, by
     half an epsilon each.
 
-    `model.spread` bounds the size of the trees' sum.
+    Each score has `n_trees`, whose sum is at most `spread` in size, and a constant
+    `offset`. `epsilon` is the machine epsilon of the library's arithmetic.
     """
-    n_trees = len(model.roots) / len(np.unique(model.outputs))  # For each score.
-    offset = np.abs(model.offset)
-    cancelling = (_MIN_EPSILONS + 2 * np.sqrt(n_trees)) * (offset + model.spread)
-    leaning = n_trees / 2 * offset
-    library_error = model.epsilon * (cancelling + leaning)
-    return np.asarray(library_error + _KERNEL_ROUNDING * model.spread)
+    cancelling = (_MIN_EPSILONS + 2 * np.sqrt(n_trees)) * (np.abs(offset) + spread)
+    leaning = n_trees / 2 * np.abs(offset)
+    return np.asarray(epsilon * (cancelling + leaning) + _KERNEL_ROUNDING * spread)
 
 
 class TreeReader:
@@ -117,12 +117,15 @@ class TreeReader:
     """
 
     def __init__(self, part: Trees) -> None:
-        self.model = read_trees(part)
+        self.model = model = read_trees(part)
         self.steps = part.steps
         self.columns = self.model.columns
         self.advice = self.model.advice
         self.epsilon = self.model.epsilon
-        self._rounding = _rounding_bound(self.model)
+        n_trees = len(model.roots) / len(np.unique(model.outputs))
+        self._rounding = rounding_bound(
+            n_trees, model.offset, model.spread, model.epsilon
+        )
 
     def inputs(self, table: Native) -> Matrix:
         """The table's tested features, encoded as the library does: (rows, inputs).
