@@ -248,6 +248,7 @@ book:
         - nbs/inside/models/input_probes.ipynb
         - nbs/inside/models/label_scores.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/lightgbm_dump.ipynb
         - nbs/inside/models/losses.ipynb
         - nbs/inside/models/mlflow_adapter.ipynb
         - nbs/inside/models/network_state.ipynb

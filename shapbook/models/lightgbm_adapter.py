@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #cce40b3c
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #051c1026
 # Reads a LightGBM model's trees from its text dump, and says which scales it has.
 #
 # The dump has a header and a block for each tree, all as lines of `name=value`. It
@@ -25,11 +25,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shapbook.models import Adapter, Part, Trees, UnsupportedModel, scales
+from shapbook.models import Adapter, Part, Trees, scales
+from shapbook.models.lightgbm_dump import read_fields, read_trees
 from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.models.tree_ensemble import (
     Ensemble,
-    Tree,
     contrast,
     gather,
     rounded_columns,
@@ -85,110 +85,14 @@ def _encode(model: Model, table: Native, features: Array) -> Array:
     zero_becomes = np.where(features < n_columns, 0.0, np.nan)
     return np.where(np.abs(X) <= _ZERO_THRESHOLD, zero_becomes, X)
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #573f73e9
-# A split's `decision_type` has two flags, and above them its rule for missing values.
-_CATEGORICAL_FLAG = 1
-_DEFAULT_LEFT_FLAG = 2
-_MISSING_RULE_SHIFT = 2
-# The rules. Under the third, which needs no name here, NaN takes the default side.
-_NAN_IS_ZERO = 0  # NaN is compared as if it were 0.
-_ZERO_IS_MISSING = 1  # Both NaN and 0 take the default side.
-
-
-def _read_fields(text: str) -> dict[str, str]:
-    """Read the `name=value` lines of one tree's block, or of a dump's header."""
-    fields = {}
-    for line in text.partition("\nTree=")[0].splitlines():
-        name, _, value = line.partition("=")
-        fields[name] = value
-    return fields
-
-
-def _read_array(fields: dict[str, str], name: str, dtype: type = np.int64) -> Array:
-    """Read a field that is a list of numbers. It is empty if the field is absent."""
-    return np.array(fields.get(name, "").split(), dtype=dtype)
-
-
-def _category_sets(
-    fields: dict[str, str], is_categorical: Array, thresholds: Array
-) -> dict[int, Array]:
-    """Read the category codes that go left at each categorical split of a tree.
-
-    The tree's bitsets lie end to end, and such a split's threshold is its set's number.
-    """
-    boundaries = _read_array(fields, "cat_boundaries")
-    words = _read_array(fields, "cat_threshold").astype("<u4")
-    sets = {}
-    for node in np.flatnonzero(is_categorical).tolist():
-        set_number = int(thresholds[node])
-        bitset = words[boundaries[set_number] : boundaries[set_number + 1]]
-        bits = np.unpackbits(bitset.view(np.uint8), bitorder="little")
-        sets[node] = np.flatnonzero(bits)
-    return sets
-
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #191dbe50
-def _read_tree(block: str, output: int, weight: float, n_columns: int) -> Tree:
-    """Convert one tree's block of text, which adds `weight` times a leaf to `output`.
-
-    LightGBM numbers splits and leaves apart. In the result, leaves follow the splits.
-    """
-    fields = _read_fields(block)
-    if fields.get("is_linear", "0") != "0":
-        raise UnsupportedModel("its leaves hold linear models (linear_tree=True)")
-    leaf_values = _read_array(fields, "leaf_value", np.float64) * weight
-    n_splits = len(leaf_values) - 1
-    if n_splits == 0:
-        return Tree.leaf(leaf_values[:, None], output)
-
-    thresholds = _read_array(fields, "threshold", np.float64)
-    decision_types = _read_array(fields, "decision_type")
-    is_categorical = (decision_types & _CATEGORICAL_FLAG) != 0
-    default_left = (decision_types & _DEFAULT_LEFT_FLAG) != 0
-    missing_rules = decision_types >> _MISSING_RULE_SHIFT
-    missing_left = np.where(
-        missing_rules == _NAN_IS_ZERO, thresholds >= 0, default_left
-    )
-    missing_left &= ~is_categorical  # A categorical split sends NaN right.
-    features = _read_array(fields, "split_feature")
-    features[(missing_rules == _ZERO_IS_MISSING) & ~is_categorical] += n_columns
-
-    def children(name: str) -> Array:
-        """Renumber the splits' children, of which a negative c means leaf ~c."""
-        numbers = _read_array(fields, name)
-        return np.where(numbers < 0, n_splits + ~numbers, numbers)
-
-    def padded(by_split: Array) -> Array:
-        """Extend an array over the splits with a -1 for each leaf."""
-        return np.concatenate([by_split, np.full(len(leaf_values), -1)])
-
-    split_counts = _read_array(fields, "internal_count")
-    leaf_counts = _read_array(fields, "leaf_count")
-    return Tree(
-        left=padded(children("left_child")),
-        right=padded(children("right_child")),
-        feature=padded(features),
-        threshold=padded(thresholds),
-        missing_left=padded(missing_left),
-        cover=np.concatenate([split_counts, leaf_counts]),
-        values=np.concatenate([np.zeros(n_splits), leaf_values])[:, None],
-        output=output,
-        sets=_category_sets(fields, is_categorical, thresholds),
-    )
-
-
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #c4fd904f
 def _read_ensemble(model: Model) -> Ensemble:
     """Convert a wrapper or a booster to an `Ensemble` that gives its raw score."""
     text = _booster(model).model_to_string()
-    header = _read_fields(text)
-    blocks = text.partition("\nend of trees")[0].split("\nTree=")[1:]
+    header = read_fields(text)
     n_outputs = int(header["num_tree_per_iteration"])
     n_columns = int(header["max_feature_idx"]) + 1
-    # A random forest takes the mean of its rounds.
-    weight = n_outputs / len(blocks) if "average_output" in header else 1.0
-    trees = [
-        _read_tree(block, i % n_outputs, weight, n_columns)
-        for i, block in enumerate(blocks)
-    ]
+    trees = read_trees(text, n_outputs, n_columns, "average_output" in header)
 
     # A classifier with a score for each of two classes is explained by one log-odds.
     offset = np.zeros(n_outputs)
@@ -266,7 +170,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #b6966497
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #0eb9ff4d
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -277,7 +181,7 @@ class LightGBMAdapter(Adapter):
         """List the scales that can be explained. The objective says what they mean."""
         model = self.model
         # Only the header is needed, so just one round is written out.
-        header = _read_fields(_booster(model).model_to_string(num_iteration=1))
+        header = read_fields(_booster(model).model_to_string(num_iteration=1))
         objective, *options = header.get("objective", "custom").split()
         n_scores = int(header["num_class"])
         raw = _raw_function(model, header)
