@@ -231,7 +231,9 @@ book:
         - nbs/inside/methods/specific/discontinuities.ipynb
         - nbs/inside/methods/specific/feature_map.ipynb
         - nbs/inside/methods/specific/feature_map_check.ipynb
+        - nbs/inside/methods/specific/gaussian_linear.ipynb
         - nbs/inside/methods/specific/job.ipynb
+        - nbs/inside/methods/specific/kernel_machine.ipynb
         - nbs/inside/methods/specific/kernels.ipynb
         - nbs/inside/methods/specific/linear.ipynb
         - nbs/inside/methods/specific/nonadditive.ipynb
@@ -272,9 +274,11 @@ book:
         - nbs/inside/models/xgboost_checksum.ipynb
         - nbs/inside/models/xgboost_dump.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
+        - nbs/inside/models/scikit_learn/affine_steps.ipynb
         - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
         - nbs/inside/models/scikit_learn/forest_calls.ipynb
+        - nbs/inside/models/scikit_learn/kernel_machines.ipynb
         - nbs/inside/models/scikit_learn/meta_estimators.ipynb
         - nbs/inside/models/scikit_learn/projections.ipynb
         - nbs/inside/models/scikit_learn/scales.ipynb
@@ -342,6 +346,7 @@ book:
         - nbs/inside/solvers/background_sampling.ipynb
         - nbs/inside/solvers/balanced_designs.ipynb
         - nbs/inside/solvers/blocks.ipynb
+        - nbs/inside/solvers/conditional_linear.ipynb
         - nbs/inside/solvers/control_variates.ipynb
         - nbs/inside/solvers/designs.ipynb
         - nbs/inside/solvers/dummy_players.ipynb
@@ -353,6 +358,8 @@ book:
         - nbs/inside/solvers/linear.ipynb
         - nbs/inside/solvers/paired_sampling.ipynb
         - nbs/inside/solvers/permutation.ipynb
+        - nbs/inside/solvers/product_kernel.ipynb
+        - nbs/inside/solvers/product_kernel_loop.ipynb
         - nbs/inside/solvers/row_game.ipynb
         - nbs/inside/solvers/surrogates.ipynb
         - nbs/inside/solvers/two_level_owen.ipynb

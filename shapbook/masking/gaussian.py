@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Gaussian']
 
-# %% ../../nbs/inside/masking/gaussian.ipynb #71b29b5b
+# %% ../../nbs/inside/masking/gaussian.ipynb #199c68da
 # Conditional SHAP under a multivariate normal, or a Gaussian copula, that is fitted to
 # the background. Each column is first mapped to "scores" on a standard normal scale: by
 # standardising it, or for the copula by its ranks. The scores have mean 0 and the
@@ -32,7 +32,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
-from shapbook.masking import Background
+from shapbook.masking import Background, Normal
 from shapbook.masking.background import TableMasker
 from shapbook.masking.imputers import (
     ImputedRows,
@@ -226,7 +226,7 @@ class _RankTransform(NamedTuple):
         }
         return pd.DataFrame(columns).set_axis(background.columns, axis=1)
 
-# %% ../../nbs/inside/masking/gaussian.ipynb #bf9c116a
+# %% ../../nbs/inside/masking/gaussian.ipynb #dbe7f181
 # The most draws behind the base value. More would lower its standard error, and cost
 # one model row each, once for all explained rows.
 _MAX_BASE_DRAWS = 2**14
@@ -260,6 +260,14 @@ class _GaussianBackground(Background):
             correlation=self.correlation[order][:, order],
             correlation_root=self.correlation_root[order][:, order],
         )
+
+    def normal(self) -> Normal | None:
+        """The fitted normal. The copula has none, since it bends the columns."""
+        if isinstance(self.transform, _RankTransform):
+            return None
+        mean, spread = self.transform
+        jitter = _JITTER * np.eye(len(mean))
+        return Normal(mean, np.where(spread, spread, 1), self.correlation + jitter)
 
     def unconditional_draws(self, keys: Ints, draws: int) -> Floats:
         """Draw scores in antithetic pairs, with shape (keys, draws, columns).

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #27b4a562
+# %% ../../nbs/inside/models/index.ipynb #4425b075
 # A model-agnostic method only calls a model. A model-specific one (TreeSHAP, or the
-# closed form for a linear model) needs its "structure": an expression of five parts.
+# closed form for a linear model) needs its "structure": an expression of six parts.
 #
 #   Trees, Linear   A tree ensemble or a linear model, behind some pipeline steps.
+#   KernelMachine   A sum of kernels, as in an SVM, likewise.
 #   Opaque          Anything else. One of these rules the model-specific methods out.
 #   Sum             A weighted sum of parts. Shapley values are linear, so they add too.
 #   Link            A nonlinear function of a part, such as the sigmoid. They do not.
 #
-# The first three are "base models": the leaves of the expression. Every part maps a
+# The first four are "base models": the leaves of the expression. Every part maps a
 # table to an array of shape (rows, outputs). An `Adapter` builds the structure, and
 # holds all else that depends on the model's library. `adapter_for` finds it.
 #
@@ -35,7 +36,7 @@ from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Array, Dtype, Floats, Model, as_floats
 
-# %% ../../nbs/inside/models/index.ipynb #61321ca6
+# %% ../../nbs/inside/models/index.ipynb #ef5fdf08
 Steps = tuple[Model, ...]  # Fitted transformers, in order. Each has a `transform`.
 Weight = float | Floats  # A number, or a matrix (a part's outputs, the sum's outputs).
 
@@ -72,6 +73,26 @@ class Linear(NamedTuple):
     steps: Steps = ()
 
 
+class KernelExpansion(NamedTuple):
+    """A kernel machine's numbers. It gives `kernels @ coefficients + intercepts`.
+
+    A row x has a kernel for each support vector v: exp(-gammas @ |x - v| ** power).
+    """
+
+    support_vectors: Array  # (vectors, inputs), in the dtype that the model works in.
+    coefficients: Array  # (vectors, outputs)
+    intercepts: Array
+    gammas: Floats  # (inputs,)
+    power: int  # 2 for the RBF kernel, and 1 for the Laplacian.
+
+
+class KernelMachine(NamedTuple):
+    """A weighted sum of kernels, whose input is what `steps` make of the table."""
+
+    read: Callable[[], KernelExpansion]
+    steps: Steps = ()
+
+
 class Sum(NamedTuple):
     """A weighted sum of other parts, plus a constant `offset`."""
 
@@ -98,8 +119,8 @@ class Opaque(NamedTuple):
     name: str = ""
 
 
-Part = Trees | Linear | Sum | Link | Opaque
-BaseModel = Trees | Linear | Opaque  # A part that holds no other.
+Part = Trees | Linear | KernelMachine | Sum | Link | Opaque
+BaseModel = Trees | Linear | KernelMachine | Opaque  # A part that holds no other.
 
 # %% ../../nbs/inside/models/index.ipynb #1f4bcb00
 @dataclass(frozen=True)
@@ -120,7 +141,7 @@ class MayJump:
         """
         return as_floats(self.function(scores))
 
-# %% ../../nbs/inside/models/index.ipynb #04fae623
+# %% ../../nbs/inside/models/index.ipynb #eb476fba
 def base_models(part: Part) -> Iterator[BaseModel]:
     """The base models of a structure, from left to right.
 
@@ -133,6 +154,18 @@ def base_models(part: Part) -> Iterator[BaseModel]:
         yield from base_models(part.part)
     else:
         yield part
+
+
+def method_label(structure: Part) -> str:
+    """The label in `e.method` for values that are read from a `structure`.
+
+    A mixture counts as "tree" if it has any trees, and else as "linear" if it has any
+    linear model. Kernel machines alone are never sampled, and so are "exact".
+    """
+    kinds = set(map(type, base_models(structure)))
+    if Trees in kinds:
+        return "tree"
+    return "linear" if Linear in kinds else "exact"
 
 
 def map_base_models(part: Part, replace: Callable[[BaseModel], Part]) -> Part:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #bffcecd0
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #85afa144
 # A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
 # as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
 # another. A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s
@@ -19,6 +19,7 @@ import numpy as np
 from shapbook.models import Adapter, Linear, Link, Opaque, Part, Trees
 from shapbook.models.scales import Scales, lineage, sigmoid, softmax
 from shapbook.models.scikit_learn.column_tracing import sklearn_lineage
+from shapbook.models.scikit_learn.kernel_machines import kernel_machine_structure
 from shapbook.models.scikit_learn.meta_estimators import meta_estimator_structure
 from shapbook.models.scikit_learn.scales import estimator_scales
 from shapbook.models.scikit_learn.trees import (
@@ -73,7 +74,7 @@ def _adaboost_structure(model: Model, output: str) -> Part:
         return Link(sigmoid, votes)
     return Link(lambda scores: softmax(scores / (n_classes - 1)), votes)
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #c23a3ac1
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #e44d89f2
 class SklearnAdapter(Adapter):
     """The adapter for an estimator whose output comes from scikit-learn's own code."""
 
@@ -138,7 +139,11 @@ class SklearnAdapter(Adapter):
             return Trees(partial(read_bagging, model))
         if is_adaboost and _has_only_trees(model):
             return _adaboost_structure(model, output)
-        return meta_estimator_structure(model, output) or super().structure(output)
+        return (
+            meta_estimator_structure(model, output)
+            or kernel_machine_structure(model, output)
+            or super().structure(output)
+        )
 
     def _read_coefficients(self) -> tuple[Array, Array]:
         """A linear model's coefficients, as (inputs, outputs), and its intercepts."""

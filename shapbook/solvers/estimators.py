@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/estimators.ipynb #a66b5557
+# %% ../../nbs/inside/solvers/estimators.ipynb #99927014
 from typing import NamedTuple
 
 
 class Estimator(NamedTuple):
     """An algorithm's `name`, and the label that it gets in `e.method`.
 
-    A model-specific method keeps its own label, "tree" or "linear", whatever it runs.
+    A model-specific method keeps its own label, such as "tree", whatever it runs.
     """
 
     name: str
@@ -31,8 +31,13 @@ INTERACTION_REGRESSION = Estimator("interaction regression", "kernel")
 CYCLIC_PERMUTATIONS = Estimator("cyclic permutation sampling", "permutation")
 BATCHED_PERMUTATIONS = Estimator("permutations on a sampled background", "permutation")
 
-# From the model's coefficients or trees.
+# From the model's coefficients, support vectors or trees.
 LINEAR_SHAP = Estimator("linear SHAP", "linear")
+GAUSSIAN_LINEAR_SHAP = Estimator("conditional linear SHAP", "linear")
+SAMPLED_GAUSSIAN_LINEAR_SHAP = Estimator(
+    "conditional linear SHAP on sampled permutations", "linear"
+)
+KERNEL_QUADRATURE = Estimator("exact quadrature over support vectors", "exact")
 INTERVENTIONAL_TREE_SHAP = Estimator("interventional TreeSHAP", "tree")
 PATH_DEPENDENT_TREE_SHAP = Estimator("path-dependent TreeSHAP", "tree")
 SAMPLED_TREE_SHAP = Estimator("interventional TreeSHAP on a sampled background", "tree")

@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVR
 
 import shapbook as sb
 from shapbook.solvers import estimators
@@ -23,6 +24,10 @@ def smooth(rows):
 
 def lengths(texts):
     return np.sqrt([len(text) for text in texts])
+
+
+def linear_under_a_normal(table):
+    return sb.explain(Ridge().fit(table, y), table[:2], sb.Gaussian(table))
 
 
 @cache
@@ -83,6 +88,17 @@ CASES = [
     ),
     (estimators.BATCHED_PERMUTATIONS, "permutation", in_sparse_batches),
     (estimators.LINEAR_SHAP, "linear", lambda: sb.explain(Ridge().fit(X, y), X[:30])),
+    (estimators.GAUSSIAN_LINEAR_SHAP, "linear", lambda: linear_under_a_normal(X)),
+    (
+        estimators.SAMPLED_GAUSSIAN_LINEAR_SHAP,
+        "linear",
+        lambda: linear_under_a_normal(WIDE),
+    ),
+    (
+        estimators.KERNEL_QUADRATURE,
+        "exact",
+        lambda: sb.explain(SVR().fit(WIDE[:50], y[:50]), WIDE[:2], WIDE[:20]),
+    ),
     (estimators.INTERVENTIONAL_TREE_SHAP, "tree", lambda: sb.explain(forest(), X[:30])),
     (
         estimators.PATH_DEPENDENT_TREE_SHAP,
@@ -117,7 +133,7 @@ def test_the_estimator_is_named(estimator, method, explain):
     e = explain()
     assert (e.details["estimator"], e.method) == (estimator.name, method)
     assert e.stderr.any() != estimator.name.endswith(
-        ("exact enumeration", "linear SHAP", "TreeSHAP", "leaves", "link")
+        ("exact enumeration", "linear SHAP", "TreeSHAP", "leaves", "link", "vectors")
     )
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #7a1cee0b
+# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #20eff033
 # The table in `routes` chooses before any work is done. The costs that are compared
 # here are known only once a job has read the model, or has begun to probe its pipeline.
 # To "probe" a step is to call it on masked rows, to learn which players each output
@@ -17,10 +17,13 @@ __all__ = []
 # "summand" (a term of the model's sum) that has a link, a loss or joint features. The
 # last four functions are for running a pipeline's first steps once on the real rows, in
 # place of on every masked row.
+import numpy as np
+
 from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import Dispatcher
 from shapbook.methods.probing.dependencies import estimate_probe_rows
 from shapbook.methods.problem import Problem
+from shapbook.methods.specific.components import Summand
 from shapbook.models import FastPathDeclined
 from shapbook.utils.chunking import LARGE_CELLS
 
@@ -59,6 +62,53 @@ def require_cheap_joint_features(problem: Problem) -> None:
     """
     if problem.background.rows.few_columns_differ:
         raise FastPathDeclined("it joins players, and the rows are sparse")
+
+# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #3395a991
+# These costs are for one support vector, in the time that a model takes for one of its
+# cells: a player of one game by quadrature, and the kernel's exponential in the model.
+_QUADRATURE_COST_PER_PLAYER = 3
+_EXPONENTIAL_COST = 10
+# How many times as long as a sample the exact values may take.
+_EXACT_PREMIUM = 2
+
+
+def require_cheap_quadrature(
+    summand: Summand, dispatcher: Dispatcher, cells_per_vector: float
+) -> None:
+    """Decline a kernel machine whose inputs join players, or that is quicker to call.
+
+    `cells_per_vector` is how many numbers the model stores for a support vector. They
+    are fewer than its inputs if it was fitted on sparse rows.
+    """
+    (player_sets,) = summand.player_sets
+    if any(len(players) > 1 for players in player_sets):
+        raise FastPathDeclined("its kernel is no product over the players")
+    n_players = len(summand.problem.players)
+    n_background = len(summand.problem.background.rows)
+    game_cost = len(player_sets) + _QUADRATURE_COST_PER_PLAYER * n_players
+    model_rows = dispatcher.default_model_rows(n_players, n_background)
+    allowed = _EXACT_PREMIUM * model_rows * (cells_per_vector + _EXPONENTIAL_COST)
+    if dispatcher.budget.method == "auto" and n_background * game_cost > allowed:
+        raise FastPathDeclined("going through the whole background would be slower")
+
+
+# The coalitions that an exact matrix may always take: about as many as a sampled one.
+_ALWAYS_EXACT_COALITIONS = 2**11
+# The most that it takes by default, if the table has at most so many columns. Each is a
+# linear system in its columns, and these take some tens of milliseconds in all.
+MAX_MATRIX_COALITIONS = 2**14
+_MAX_MATRIX_COLUMNS = 64
+
+
+def affords_exact_matrix(problem: Problem, budget: Budget) -> bool:
+    """Whether a linear model under a normal has every coalition worked out."""
+    n_coalitions = problem.index.exact_cost(np.ones((1, len(problem.players)), bool))
+    if n_coalitions <= _ALWAYS_EXACT_COALITIONS:
+        return True
+    if budget.max_rows is not None:
+        return n_coalitions <= budget.max_rows
+    is_narrow = len(problem.player_of) <= _MAX_MATRIX_COLUMNS
+    return is_narrow and n_coalitions <= MAX_MATRIX_COALITIONS
 
 # %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #602a18cd
 # The most linear features that the non-additive solver takes, if the rows differ in few

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #32c584eb
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #2cb1a2ca
 # `routes` pairs each condition with an algorithm, and takes the first that holds. So a
 # condition may assume that those before it have failed. The argument says what is being
 # chosen: a job that calls the model (`JobCase`), the solver for one term of a model
@@ -25,7 +25,7 @@ from shapbook.indices.owen import OwenValues
 from shapbook.indices.shapley import ShapleyValues
 from shapbook.methods.dispatch import GameCase, JobCase, KernelCase
 from shapbook.methods.specific.components import Summand
-from shapbook.models import Linear, Link, Trees
+from shapbook.models import KernelMachine, Linear, Link, Trees
 from shapbook.solvers.control_variates import suits_control_variates
 from shapbook.solvers.gaussian_process import MAX_GP_COALITIONS, suits_gaussian_process
 from shapbook.solvers.row_game import RowGame
@@ -76,7 +76,7 @@ def can_transform_once(case: JobCase) -> bool:
         return False
     return bool(case.problem.predictor.steps)
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #fcde5895
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #ff60e820
 def _has_one_player_per_input(summand: Summand) -> bool:
     """Whether no input of the model depends on several players, as a PCA's do.
 
@@ -92,6 +92,11 @@ def is_linear(summand: Summand) -> bool:
     Linear SHAP then gives exact values in closed form.
     """
     return isinstance(summand.part, Linear) and _has_one_player_per_input(summand)
+
+
+def is_kernel_machine(summand: Summand) -> bool:
+    """Whether the summand is a sum of kernels, which only quadrature can read."""
+    return isinstance(summand.part, KernelMachine)
 
 
 def suits_tree_shap(summand: Summand) -> bool:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #12b54926
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #9f26420f
 # `routes.choose` asks these of each method. Under "auto" it takes the first that gives
 # None, and keeps the reasons for `details["why"]`. For a method that the user named,
 # the reason becomes the error.
@@ -16,40 +16,87 @@ __all__ = []
 # one is a base model that we cannot read. `TreePaths()` is the masker for
 # path-dependent TreeSHAP, which has no background rows.
 from shapbook.methods.problem import Question
-from shapbook.models import Opaque, Part, Trees, base_models, summands
+from shapbook.models import (
+    KernelMachine,
+    Linear,
+    Link,
+    Opaque,
+    Part,
+    Trees,
+    base_models,
+    method_label,
+    summands,
+)
+from shapbook.models.scikit_learn.affine_steps import first_nonaffine_step
 
-# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #54c98b6b
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #f6f93152
 _TREE_PATHS_NEED_TREES = "TreePaths() is defined only for the tree method"
 
 
 def _opaque_reason(structure: Part, method: str) -> str | None:
-    """Why the first member that is neither trees nor linear cannot be read, if any."""
+    """Why the first `Opaque` member cannot be read, if there is one."""
     for base_model in base_models(structure):
         if not isinstance(base_model, Opaque):
             continue
         if base_model is structure:
             what = f"this {base_model.name} is not a {method} model"
         else:
-            what = f"its member {base_model.name} is not a tree or linear model"
+            what = f"its member {base_model.name} is not a tree, linear or kernel model"
         # `why` is a more exact reason, which only some unreadable models come with.
         return base_model.why or f"{what} that shapbook can read"
     return None
 
 
+def _has_kernel_machine(part: Part) -> bool:
+    """Whether any base model of a structure is a kernel machine."""
+    return any(isinstance(model, KernelMachine) for model in base_models(part))
+
+
+def _quadrature_obstacle(question: Question) -> str | None:
+    """Why the model's kernel machines, if it has any, have no closed form here."""
+    structure = question.predictor.structure()
+    if not _has_kernel_machine(structure):
+        return None
+    links = [part for _, part in summands(structure) if isinstance(part, Link)]
+    if question.loss or any(map(_has_kernel_machine, links)):
+        return "a kernel machine has no closed form behind a link or a loss"
+    if not question.index.is_symmetric:
+        return f"a kernel machine's closed form does not give {question.index.request}"
+    if question.background.rows.few_columns_differ:
+        return "a kernel machine is quicker to call on sparse rows"
+    return None
+
+
+def _normal_obstacle(question: Question) -> str | None:
+    """Why the model is not known to be linear in the background's own columns."""
+    if question.loss:
+        return "a loss is not linear"
+    for _, part in summands(question.predictor.structure()):
+        if not isinstance(part, Linear):
+            return f"under {question.background.name}, only a linear output can be read"
+        if (step := first_nonaffine_step(part.steps)) is not None:
+            return f"its step {type(step).__name__} is not known to be affine"
+    return None
+
+
 def _model_specific_obstacle(question: Question, method: str) -> str | None:
-    """Why the `method` "tree" or "linear" cannot serve. A mixture counts as "tree"."""
+    """Why the model cannot be read for the `method` "tree", "linear" or "exact".
+
+    Those are the labels of `method_label`.
+    """
     background = question.background
     if background.rows.why_not_model_specific:
         return background.rows.why_not_model_specific
+    if method == "linear" and background.normal():
+        return _normal_obstacle(question)
     if not (background.is_marginal or background.is_path_dependent):
         return f"reading a model needs a plain background, not {background.name}"
     structure = question.predictor.structure()
     if reason := _opaque_reason(structure, method):
         return reason
-    has_trees = any(isinstance(model, Trees) for model in base_models(structure))
-    if has_trees != (method == "tree"):
+    if method_label(structure) != method:
         return f"this {type(question.predictor.model).__name__} is not a {method} model"
-    return None
+    return _quadrature_obstacle(question)
 
 
 def linear_obstacle(question: Question) -> str | None:
@@ -78,6 +125,18 @@ def tree_obstacle(question: Question) -> str | None:
     if not all(isinstance(part, Trees) for _, part in summands(predictor.structure())):
         return f"the model is no sum of trees for output={predictor.output!r}"
     return None
+
+
+def kernel_machine_obstacle(question: Question) -> str | None:
+    """Why the values cannot be computed from support vectors alone.
+
+    It is asked after the tree method, whose reason serves for any other kind of model.
+    """
+    if question.background.is_marginal:
+        structure = question.predictor.structure()
+        if all(isinstance(model, KernelMachine) for model in base_models(structure)):
+            return _model_specific_obstacle(question, "exact")
+    return tree_obstacle(question)
 
 
 def agnostic_obstacle(question: Question) -> str | None:

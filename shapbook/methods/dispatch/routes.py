@@ -38,14 +38,16 @@ from shapbook.methods.specific.job import ModelSpecificJob
 from shapbook.models import FastPathDeclined, Link, UnsupportedModel, summands
 from shapbook.utils.messages import warn
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #11833355
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #f0e34dfb
 # What method="auto" falls back on, if the model's structure is of no use.
 _AGNOSTIC = Method("auto", False, obstacles.agnostic_obstacle, targets.agnostic_job)
 
 ROUTES = Routes(
     methods=(
-        Method("linear", True, obstacles.linear_obstacle, ModelSpecificJob),
+        Method("linear", True, obstacles.linear_obstacle, targets.linear_job),
         Method("tree", True, obstacles.tree_obstacle, ModelSpecificJob),
+        # Only "auto" reads a kernel machine: method="kernel" means Kernel SHAP.
+        Method("auto", True, obstacles.kernel_machine_obstacle, ModelSpecificJob),
         _AGNOSTIC,
         Method("exact", False, obstacles.agnostic_obstacle, targets.agnostic_job),
         Method("permutation", False, obstacles.agnostic_obstacle, targets.agnostic_job),
@@ -60,6 +62,7 @@ ROUTES = Routes(
     ),
     summands=(
         Route(conditions.is_linear, targets.linear_shap),
+        Route(conditions.is_kernel_machine, targets.kernel_quadrature),
         Route(conditions.suits_tree_shap, targets.tree_shap),
         Route(conditions.otherwise, targets.nonadditive),
     ),
@@ -93,7 +96,7 @@ def dispatcher_for(budget: Budget) -> Dispatcher:
     """
     return Dispatcher(ROUTES, budget)
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #8c8c613d
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #3f01b493
 _MODEL_IS_CALLED = (
     "So the model is called, and sampled where exact values cost too much."
 )
@@ -117,11 +120,13 @@ def _cannot_serve(name: str, reason: str, background: Background) -> ValueError:
 
 
 def _why_model_specific(question: Question, name: str) -> str:
-    """The reason for the method "tree" or "linear", and whether rows may be sampled.
+    """The reason for a model-specific method, and whether rows may be sampled.
 
     It is shown in `details["why"]`. Behind a link or a loss the values no longer add up
     over leaves, so the user is told that they may not be exact.
     """
+    if name == "auto":
+        return "This kernel machine can be read."
     parts = summands(question.predictor.structure())
     if not (question.loss or any(isinstance(part, Link) for _, part in parts)):
         return f"This {name} model can be read."

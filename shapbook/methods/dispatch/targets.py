@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #5714e8fb
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #d2b9fae5
 # `routes` pairs each target with the condition under which it runs. All the targets of
 # one section take the same arguments, so some ignore a few of them. There are targets
 # for a job that calls the model, for the solver of a "summand" (a term of the sum that
@@ -21,7 +21,13 @@ from typing import TYPE_CHECKING
 
 from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.methods import Job
-from shapbook.methods.dispatch import Dispatcher, GameCase, JobCase, KernelCase
+from shapbook.methods.dispatch import (
+    Dispatcher,
+    GameCase,
+    JobCase,
+    KernelCase,
+    break_even,
+)
 from shapbook.methods.dispatch.conditions import (
     MIN_DRAW_SETS,
     can_skip_most_players,
@@ -30,6 +36,12 @@ from shapbook.methods.dispatch.conditions import (
 )
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand, SummandSolver
+from shapbook.methods.specific.gaussian_linear import GaussianLinearJob
+from shapbook.methods.specific.job import ModelSpecificJob
+from shapbook.methods.specific.kernel_machine import (
+    KernelMachineReader,
+    KernelMachineSolver,
+)
 from shapbook.methods.specific.linear import LinearSolver
 from shapbook.solvers.control_variates import (
     solve_control_variates,
@@ -47,10 +59,17 @@ from shapbook.utils.types import Rng
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.kernels import Kernel
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #3c2bc7de
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #27f5fd28
 def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
     """A job that only calls the model. It has no use for `threads`."""
     return dispatcher.agnostic_job(problem)
+
+
+def linear_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
+    """A job that reads a linear model, against a table or under a normal."""
+    if problem.background.normal():
+        return GaussianLinearJob(problem, dispatcher)
+    return ModelSpecificJob(problem, dispatcher, threads)
 
 
 def linear_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
@@ -60,6 +79,14 @@ def linear_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
     targets for summands need it.
     """
     return LinearSolver(summand)
+
+
+def kernel_quadrature(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
+    """The exact solver for a kernel machine, unless calling the model is better."""
+    (reader,) = summand.readers
+    assert isinstance(reader, KernelMachineReader)
+    break_even.require_cheap_quadrature(summand, dispatcher, reader.cells_per_vector)
+    return KernelMachineSolver(summand)
 
 
 def tree_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:

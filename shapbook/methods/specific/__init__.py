@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/index.ipynb #fd2e5c70
+# %% ../../../nbs/inside/methods/specific/index.ipynb #dba99e08
 #   job                  The entry point. It solves each summand, and adds the values.
+#   gaussian_linear      The job for a linear model under the masker `Gaussian`.
 #   components           The types that the others share: readers, summands, solvers.
 #   reading              Our copy of the model, and its comparison with the model.
 #   feature_map          Which players each input of the final model depends on,
@@ -15,6 +16,7 @@ __all__ = []
 # The solvers of one summand:
 #
 #   linear               Linear SHAP.
+#   kernel_machine       Quadrature, for an SVM or the like.
 #   tree                 TreeSHAP, interventional or path-dependent.
 #   nonadditive          Links, losses, Owen values and features of several players:
 #     summand_features     its base models as one set of trees and linear features,

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #753daaf7
-# The job behind method="tree" and method="linear". Shapley values are linear, so a
+# %% ../../../nbs/inside/methods/specific/job.ipynb #c6faccbd
+# The job for trees, linear models and kernel machines. Shapley values are linear, so a
 # model that is a weighted sum of parts is solved one "summand" at a time, and the
 # values are added. The dispatcher gives each summand a solver, such as linear SHAP or
 # TreeSHAP.
@@ -71,7 +71,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #ad1f778f
+# %% ../../../nbs/inside/methods/specific/job.ipynb #1ba3e6eb
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -90,7 +90,7 @@ class ModelSpecificJob(Job):
         predictor = problem.predictor
         self._reading = ModelReading(predictor)
         self.readers = self._reading.readers
-        self.name = "tree" if self._reading.has_trees else "linear"
+        self.name = self._reading.label
         self._feature_map = feature_map = FeatureMap(problem, self._reading)
         self._prepare(feature_map.player_sets())
         if feature_map.has_unknown_steps:

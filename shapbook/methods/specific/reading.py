@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #39b164cf
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #ef4eac73
 # A model-specific method computes from a "reading" of the model: its structure of sums
 # and links, with the trees or coefficients of each base model copied by a reader. A
 # library may store them in a way that we do not expect, and the values would then be
@@ -13,9 +13,10 @@ __all__ = []
 # through the model. If they differ by more than rounding, `UnsupportedModel` is raised,
 # and the engine turns to a model-agnostic method.
 #
-# A base model is one tree ensemble or linear model. Its reader's "inputs" are the
-# columns that it gets after the pipeline's steps, and its "scores" are its raw outputs.
-# A "margin" is how far rounding may put our numbers from the model's own.
+# A base model is one tree ensemble, linear model or kernel machine. Its reader's
+# "inputs" are the columns that it gets after the pipeline's steps, and its "scores" are
+# its raw outputs. A "margin" is
+# how far rounding may put our numbers from the model's own.
 from typing import NamedTuple
 
 import numpy as np
@@ -29,34 +30,41 @@ from shapbook.methods.specific.components import (
     require_match,
     works_in_32_bits,
 )
+from shapbook.methods.specific.kernel_machine import KernelMachineReader
 from shapbook.methods.specific.linear import LinearReader
 from shapbook.models import (
     BaseModel,
     FastPathDeclined,
+    KernelMachine,
     Linear,
     Link,
     Trees,
     UnsupportedModel,
     base_models,
+    method_label,
     summands,
 )
 from shapbook.models.predictor import Predictor, copied
 from shapbook.models.scikit_learn.column_tracing import LAYOUT_ERRORS
 from shapbook.utils.types import Floats, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #021d87e2
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #31ead4c0
 def _reader_for(base_model: BaseModel) -> PartReader:
     """Copy a base model's coefficients or trees, or raise `UnsupportedModel`.
 
     The tree reader is imported only here, since it loads numba, which is slow.
     """
-    if isinstance(base_model, Linear):
-        try:
+    try:
+        if isinstance(base_model, Linear):
             return LinearReader(base_model)
-        except (ValueError, *LAYOUT_ERRORS) as error:
-            raise UnsupportedModel(
-                f"its coefficients are not as we expect ({error})"
-            ) from error
+        if isinstance(base_model, KernelMachine):
+            return KernelMachineReader(base_model)
+    except UnsupportedModel:
+        raise
+    except (ValueError, *LAYOUT_ERRORS) as error:
+        raise UnsupportedModel(
+            f"its coefficients are not as we expect ({error})"
+        ) from error
     if not isinstance(base_model, Trees):
         raise UnsupportedModel(base_model.why)
     from shapbook.methods.specific.tree import TreeReader
@@ -83,7 +91,7 @@ class Evaluation(NamedTuple):
     inputs: list[Matrix]  # For each reader: (rows, inputs).
     answers: Floats  # The model's own: (rows, outputs).
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #adae4688
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #e5013caf
 class ModelReading:
     """A model's `structure`, with one of the `readers` for each of its base models.
 
@@ -95,7 +103,8 @@ class ModelReading:
         self.predictor = predictor
         self.structure = predictor.structure()
         self.readers = [_reader_for(model) for model in base_models(self.structure)]
-        self.has_trees = not all(isinstance(r, LinearReader) for r in self.readers)
+        self.label = method_label(self.structure)
+        self.has_trees = self.label == "tree"
         self.is_bare = predictor.is_bare()
 
     def inputs(self, table: Native) -> list[Matrix]:

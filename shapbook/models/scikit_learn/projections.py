@@ -31,10 +31,10 @@ from shapbook.models.scikit_learn.column_tracing import (
 )
 from shapbook.utils.types import Array, Floats, Model, as_floats
 
-# %% ../../../nbs/inside/models/scikit_learn/projections.ipynb #4cf4d8bb
+# %% ../../../nbs/inside/models/scikit_learn/projections.ipynb #960be9d3
 _ReadLinear = Callable[[], tuple[Array, Array]]  # Gives coefficients and intercepts.
 
-_PROJECTIONS = {"_BasePCA", "TruncatedSVD", "BaseRandomProjection", "FastICA"}
+PROJECTIONS = {"_BasePCA", "TruncatedSVD", "BaseRandomProjection", "FastICA"}
 _SCALERS = {"StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"}
 
 
@@ -147,10 +147,10 @@ def _split_by_branch(part: Linear) -> Sum:
         parts.append(fold_steps(Linear(read, (*earlier_steps, *steps))))
     return Sum([1.0] * len(parts), parts)
 
-# %% ../../../nbs/inside/models/scikit_learn/projections.ipynb #4fb86808
+# %% ../../../nbs/inside/models/scikit_learn/projections.ipynb #229e3c2c
 def _has_projection(steps: Steps) -> bool:
     """Whether there is a projection among `steps`, at any depth."""
-    return any(sklearn_lineage(step) & _PROJECTIONS for step in leaf_steps(steps))
+    return any(sklearn_lineage(step) & PROJECTIONS for step in leaf_steps(steps))
 
 
 def fold_steps(part: BaseModel, always: bool = False) -> Part:
@@ -177,7 +177,7 @@ def fold_steps(part: BaseModel, always: bool = False) -> Part:
             return _split_by_branch(part)
         except AttributeError:  # A branch of a union does not say how wide it is.
             return part
-    if base_classes & {*_PROJECTIONS, "SelectorMixin"} or scaler_as_affine(last_step):
+    if base_classes & {*PROJECTIONS, "SelectorMixin"} or scaler_as_affine(last_step):
         read = partial(_read_folded, last_step, part.read)
         return fold_steps(Linear(read, tuple(earlier_steps)), always)
     return part

@@ -344,7 +344,11 @@ def test_the_paths_of_a_vote_are_those_of_its_members():
 @pytest.mark.parametrize(
     ("model", "y", "cause"),
     [
-        (en.VotingRegressor(named(lm.Ridge(), SVR())), SIZE, "its member SVR is not"),
+        (
+            en.VotingRegressor(named(lm.Ridge(), SVR(kernel="poly"))),
+            SIZE,
+            "its member SVR is not",
+        ),
         (en.VotingClassifier(named(forest(), logistic())), TWO, "gives classes"),
         (en.AdaBoostRegressor(n_estimators=3), SIZE, "median"),
         (
