@@ -44,7 +44,7 @@ from shapbook.running.review import reviewed
 from shapbook.running.run import Assignment, run
 from shapbook.utils.types import Native
 
-# %% ../nbs/inside/engine.ipynb #6801a241
+# %% ../nbs/inside/engine.ipynb #75178720
 def _details_of(problem: Problem, options: Options, why: str) -> Details:
     """The record of what was asked, which a result keeps in its `details`."""
     model = problem.predictor.model
@@ -59,7 +59,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
     )
     if background.rows:
         details["background_rows"] = len(background.rows)
-        details["weighted"] = bool(np.ptp(background.weights))
+        details["weighted"] = bool((background.weights != background.weights[0]).any())
     if problem.loss:
         details["loss"] = problem.loss.name
     details |= problem.index.details(problem.players)
@@ -73,7 +73,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
             details["other_class"] = classes[0]
     return details
 
-# %% ../nbs/inside/engine.ipynb #d7b442e0
+# %% ../nbs/inside/engine.ipynb #fab48787
 # The most jobs that are kept. A service sends rows in a few forms, such as with and
 # without a missing value, and each form may need a job of its own.
 MAX_KEPT_JOBS = 4
@@ -105,6 +105,8 @@ class Engine:
         self.options = options
         self._batch_size = batch_size
         self._is_reused = reused
+        # Whether a job may be prepared for just the rows at hand, with short cuts.
+        self._allows_short_cuts = not reused
         self._ask(question or options.question())
 
     @property
@@ -143,7 +145,7 @@ class Engine:
         answers, or if the result would not fit in memory.
         """
         check_conversion(aligned, "the background", self._question.predictor)
-        problem = Problem(self._question, aligned, self._is_reused)
+        problem = Problem(self._question, aligned, not self._allows_short_cuts)
         require_room(problem, len(aligned.rows), len(problem.predictor.outputs()))
         return problem
 
@@ -230,6 +232,7 @@ class Engine:
         with suppress(UnsupportedModel):
             return self._run(self.assign(aligned or self._align(X)))
 
+        self._allows_short_cuts = False  # One of them may be what failed.
         self._start_afresh()
         aligned = self._align(X)
         prepared = self._job_for(aligned)
