@@ -235,6 +235,7 @@ book:
         - nbs/inside/methods/specific/job.ipynb
         - nbs/inside/methods/specific/kernel_machine.ipynb
         - nbs/inside/methods/specific/kernels.ipynb
+        - nbs/inside/methods/specific/library_tree_shap.ipynb
         - nbs/inside/methods/specific/linear.ipynb
         - nbs/inside/methods/specific/nonadditive.ipynb
         - nbs/inside/methods/specific/reading.ipynb

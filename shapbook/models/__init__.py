@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #4425b075
+# %% ../../nbs/inside/models/index.ipynb #abb51e15
 # A model-agnostic method only calls a model. A model-specific one (TreeSHAP, or the
 # closed form for a linear model) needs its "structure": an expression of six parts.
 #
@@ -34,9 +34,9 @@ from shapbook.models.class_labels import estimator_type
 from shapbook.models.scales import LinkFunction, Scales, function_scales
 from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.utils.types import Array, Dtype, Floats, Model, as_floats
+from shapbook.utils.types import Array, Dtype, Floats, Model, Native, as_floats
 
-# %% ../../nbs/inside/models/index.ipynb #ef5fdf08
+# %% ../../nbs/inside/models/index.ipynb #75fd10ab
 Steps = tuple[Model, ...]  # Fitted transformers, in order. Each has a `transform`.
 Weight = float | Floats  # A number, or a matrix (a part's outputs, the sum's outputs).
 
@@ -52,6 +52,18 @@ class FastPathDeclined(UnsupportedModel):
     """
 
 
+class LibraryTreeShap(NamedTuple):
+    """The path-dependent TreeSHAP that a booster's own library has built in."""
+
+    # From a table to its values, as (rows, outputs, columns + 1) with the base value
+    # last. If the flag is set, it gives interactions, with one more such axis.
+    contributions: Callable[[Native, bool], Array]
+    n_rounds: int  # Of boosting. It shows how much there would be to read.
+    # How far a row's values may miss its prediction, as a fraction of their total size.
+    tolerance: float
+    has_interactions: bool = False
+
+
 class Trees(NamedTuple):
     """A sum of trees, whose input is what `steps` make of the table.
 
@@ -60,6 +72,7 @@ class Trees(NamedTuple):
 
     read: Callable[[], Ensemble]
     steps: Steps = ()
+    library_tree_shap: LibraryTreeShap | None = None
 
 
 class Linear(NamedTuple):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #051c1026
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #30eb8240
 # Reads a LightGBM model's trees from its text dump, and says which scales it has.
 #
 # The dump has a header and a block for each tree, all as lines of `name=value`. It
@@ -25,7 +25,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from shapbook.models import Adapter, Part, Trees, scales
+from shapbook.models import Adapter, LibraryTreeShap, Part, Trees, scales
 from shapbook.models.lightgbm_dump import read_fields, read_trees
 from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.models.tree_ensemble import (
@@ -108,6 +108,20 @@ def _read_ensemble(model: Model) -> Ensemble:
         columns=lambda feature: frozenset([feature % n_columns]),
     )
 
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #e2bb3e34
+# How far its values may miss the raw score, as a fraction of their total size. Its
+# algorithm loses digits on long paths, and our own kernels then take over.
+_CONTRIBUTIONS_TOLERANCE = 1e-12
+
+
+def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
+    """Call `pred_contrib`, as `LibraryTreeShap` describes. It has no interactions."""
+    n_rows, n_columns = table.shape
+    # LightGBM is slow to read a DataFrame, and to start threads.
+    numbers = _encode(model, table, np.arange(n_columns))
+    contributions = _booster(model).predict(numbers, pred_contrib=True, num_threads=1)
+    return np.reshape(contributions, (n_rows, -1, n_columns + 1))
+
 # %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ba19026d
 def _signed_square(scores: Floats) -> Floats:
     """The link of `reg_sqrt=True`, which fits the signed square root of the target."""
@@ -170,7 +184,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #0eb9ff4d
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #6977a417
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -253,7 +267,12 @@ class LightGBMAdapter(Adapter):
         gets a function that does it, which is called only by a method that wants the
         trees.
         """
-        return Trees(partial(_read_ensemble, self.model))
+        own = LibraryTreeShap(
+            contributions=partial(_contributions, self.model),
+            n_rounds=_booster(self.model).current_iteration(),
+            tolerance=_CONTRIBUTIONS_TOLERANCE,
+        )
+        return Trees(partial(_read_ensemble, self.model), library_tree_shap=own)
 
 
 ADAPTER = LightGBMAdapter

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #e748224e
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #70692580
 # Reads an XGBoost model's trees from its binary dump, and says which scales it has.
 #
 # XGBoost works in float32 throughout. A row goes left if `x < threshold`, and a missing
@@ -26,6 +26,7 @@ import pandas as pd
 
 from shapbook.models import (
     Adapter,
+    LibraryTreeShap,
     Opaque,
     Part,
     Trees,
@@ -150,12 +151,61 @@ def _read_ensemble(model: Model) -> Ensemble:
     encoder = partial(_encode, labels_by_column(learner), _missing_value(model))
     return gather(trees, offset, encoder, epsilon=_FLOAT32_EPSILON)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #56e15f51
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #255af680
 # XGBoost takes milliseconds to read a DataFrame, however short. Up to this many rows,
 # it is sent an array. On a longer table, that fixed cost matters less than a copy.
 _MAX_ROWS_SENT_AS_ARRAY = 1000
 
 
+def _fastest_form(X: Native, columns: list[str] | None) -> Native:
+    """Convert a short frame of numbers to an array, which XGBoost reads faster.
+
+    An array has no names or categories for XGBoost to check. So a frame is converted
+    only if it has just the fitted `columns`, all with NumPy's numeric dtypes.
+    """
+    if not isinstance(X, pd.DataFrame) or len(X) > _MAX_ROWS_SENT_AS_ARRAY:
+        return X
+    if X.columns.tolist() != columns or not all(map(is_plain, X.dtypes.tolist())):
+        return X
+    with np.errstate(over="ignore"):
+        return X.to_numpy(np.float32)
+
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #ab096fab
+# How far its values may miss the margin, as a fraction of their total size. They are
+# summed in 32 bits. More would let a row's values differ visibly between batches.
+_CONTRIBUTIONS_TOLERANCE = 1e-5
+# Older releases work out interactions by two passes over the trees for each feature.
+_FIRST_RELEASE_WITH_QUICK_INTERACTIONS = (3, 4)
+
+
+def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
+    """Call `pred_contribs` or `pred_interactions`, as `LibraryTreeShap` describes."""
+    from xgboost import DMatrix
+
+    booster = _booster(model)
+    table = _fastest_form(table, booster.feature_names)
+    missing = _missing_value(model)
+    contributions: Array = booster.predict(
+        DMatrix(table, missing=missing, enable_categorical=True, nthread=1),
+        pred_contribs=not with_pairs,
+        pred_interactions=with_pairs,
+        iteration_range=(0, _n_rounds_used(model)),
+        validate_features=False,
+        strict_shape=True,
+    )
+    return contributions
+
+
+def _library_tree_shap(model: Model) -> LibraryTreeShap:
+    """Describe the TreeSHAP of a wrapper's or a booster's own."""
+    return LibraryTreeShap(
+        contributions=partial(_contributions, model),
+        n_rounds=_n_rounds_used(model),
+        tolerance=_CONTRIBUTIONS_TOLERANCE,
+        has_interactions=_release() >= _FIRST_RELEASE_WITH_QUICK_INTERACTIONS,
+    )
+
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #fd016a79
 class _Caller:
     """Calls a wrapper or a bare booster, each through its own methods.
 
@@ -170,35 +220,20 @@ class _Caller:
         self.is_classifier = isinstance(model, xgboost.XGBClassifier)
         self.is_regressor = isinstance(model, xgboost.XGBRegressor)
         booster = _booster(model)
-        self.feature_names = booster.feature_names
 
         learner = json.loads(booster.save_config())["learner"]
         self.is_linear = learner["gradient_booster"]["name"] == "gblinear"
+        # gblinear predicts through a `DMatrix`, which needs the names.
+        self.array_columns = None if self.is_linear else booster.feature_names
         self.objective: str = learner["objective"]["name"]
         self.is_multiclass = self.objective.startswith("multi:")
         self.n_classes = int(learner["learner_model_param"]["num_class"])
         n_targets = int(learner["learner_model_param"]["num_target"])
         self.has_several_outputs = self.is_multiclass or n_targets > 1
 
-    def _fastest_form(self, X: Native) -> Native:
-        """Convert a short frame of numbers to an array, which XGBoost reads faster.
-
-        An array has no names or categories for XGBoost to check. So a frame is
-        converted only if it has just the fitted columns, all with NumPy's numeric
-        dtypes. gblinear predicts through a `DMatrix`, which needs the names.
-        """
-        if self.is_linear or not isinstance(X, pd.DataFrame):
-            return X
-        if len(X) > _MAX_ROWS_SENT_AS_ARRAY or list(X.columns) != self.feature_names:
-            return X
-        if not all(map(is_plain, X.dtypes)):
-            return X
-        with np.errstate(over="ignore"):
-            return X.to_numpy(np.float32)
-
     def predict(self, X: Native, margin: bool = False) -> Native:
         """Return the model's own prediction, or its raw score if `margin`."""
-        X = self._fastest_form(X)
+        X = _fastest_form(X, self.array_columns)
         if not self.is_booster:
             return self.model.predict(X, output_margin=margin)
         if self.is_linear:  # gblinear cannot predict in place.
@@ -217,7 +252,9 @@ class _Caller:
         # A classifier's own answer counts. If that is no probability, as under
         # binary:logitraw, the predictor refuses it.
         if self.is_classifier:
-            probabilities = self.model.predict_proba(self._fastest_form(X))
+            probabilities = self.model.predict_proba(
+                _fastest_form(X, self.array_columns)
+            )
             return probabilities if self.has_several_outputs else probabilities[:, 1]
         # These two objectives predict no probability, so their link is applied here.
         if self.objective == "multi:softmax":
@@ -226,7 +263,7 @@ class _Caller:
             return scales.sigmoid(self.raw(X))
         return self.predict(X)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0fd2776a
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #97794cab
 _LOGISTIC_OBJECTIVES = ("binary:logistic", "binary:logitraw", "reg:logistic")
 # The objectives that have a log link, and what the margin is under each.
 _LOG_LINK_LABELS = {
@@ -332,7 +369,8 @@ class XGBoostAdapter(Adapter):
         """
         if getattr(self.model, "booster", None) == "gblinear":
             return Opaque("a gblinear booster has no trees")
-        return Trees(partial(_read_ensemble, self.model))
+        read = partial(_read_ensemble, self.model)
+        return Trees(read, library_tree_shap=_library_tree_shap(self.model))
 
 
 ADAPTER = XGBoostAdapter

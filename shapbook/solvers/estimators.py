@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/estimators.ipynb #99927014
+# %% ../../nbs/inside/solvers/estimators.ipynb #8d674bdc
 from typing import NamedTuple
 
 
@@ -40,6 +40,7 @@ SAMPLED_GAUSSIAN_LINEAR_SHAP = Estimator(
 KERNEL_QUADRATURE = Estimator("exact quadrature over support vectors", "exact")
 INTERVENTIONAL_TREE_SHAP = Estimator("interventional TreeSHAP", "tree")
 PATH_DEPENDENT_TREE_SHAP = Estimator("path-dependent TreeSHAP", "tree")
+LIBRARY_TREE_SHAP = Estimator("the booster's own path-dependent TreeSHAP", "tree")
 SAMPLED_TREE_SHAP = Estimator("interventional TreeSHAP on a sampled background", "tree")
 REACHABLE_LEAVES = Estimator("exact sum over reachable leaves", "tree")
 LINK_TABLES = Estimator("exact enumeration behind a link", "tree")

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -104,6 +105,11 @@ CASES = [
         estimators.PATH_DEPENDENT_TREE_SHAP,
         "tree",
         lambda: sb.explain(forest(), X[:1], sb.TreePaths()),
+    ),
+    (
+        estimators.LIBRARY_TREE_SHAP,
+        "tree",
+        lambda: sb.explain(LGBMRegressor(verbose=-1).fit(X, y), X[:1], sb.TreePaths()),
     ),
     (
         estimators.SAMPLED_TREE_SHAP,

@@ -97,7 +97,7 @@ class GameCase:
             n_background=len(self.game.weights),
         )
 
-# %% ../../../nbs/inside/methods/dispatch/index.ipynb #e3e9de9d
+# %% ../../../nbs/inside/methods/dispatch/index.ipynb #96fe45f6
 _Case = TypeVar("_Case")
 _Target = TypeVar("_Target")
 
@@ -127,6 +127,7 @@ class Routes(NamedTuple):
     """
 
     methods: tuple[Method, ...]
+    tree_jobs: tuple[Route[Problem, Callable[[Problem, "Dispatcher", int], Job]], ...]
     agnostic_jobs: tuple[Route[JobCase, Callable[[Problem, "Dispatcher"], Job]], ...]
     summands: tuple[
         Route[Summand, Callable[[Summand, "Dispatcher"], SummandSolver]], ...
@@ -139,7 +140,7 @@ def _first_target(routes: Iterable[Route[_Case, _Target]], case: _Case) -> _Targ
     """The target of the first route that applies. A section's last one always does."""
     return next(route.target for route in routes if route.applies(case))
 
-# %% ../../../nbs/inside/methods/dispatch/index.ipynb #12967f35
+# %% ../../../nbs/inside/methods/dispatch/index.ipynb #8c206818
 # The fewest background rows that deep trees may sample. With fewer, the least number of
 # batches would already be over a quarter of them.
 MIN_ROWS_TO_SAMPLE = 1000
@@ -206,6 +207,10 @@ class Dispatcher:
         """
         only_values = problem.n_entries == len(problem.players)
         return only_values and len(problem.background.rows) >= MIN_ROWS_TO_SAMPLE
+
+    def tree_job(self, problem: Problem, threads: int) -> Job:
+        """The job for method="tree": our own solvers, or a booster's own TreeSHAP."""
+        return _first_target(self.routes.tree_jobs, problem)(problem, self, threads)
 
     def agnostic_job(self, problem: Problem) -> Job:
         """The job that explains `problem` by calling its model.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #2cb1a2ca
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #1e433386
 # `routes` pairs each condition with an algorithm, and takes the first that holds. So a
 # condition may assume that those before it have failed. The argument says what is being
 # chosen: a job that calls the model (`JobCase`), the solver for one term of a model
@@ -24,6 +24,7 @@ from math import isinf
 from shapbook.indices.owen import OwenValues
 from shapbook.indices.shapley import ShapleyValues
 from shapbook.methods.dispatch import GameCase, JobCase, KernelCase
+from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand
 from shapbook.models import KernelMachine, Linear, Link, Trees
 from shapbook.solvers.control_variates import suits_control_variates
@@ -32,10 +33,40 @@ from shapbook.solvers.row_game import RowGame
 from shapbook.solvers.two_level_owen import live_unions
 from shapbook.utils.chunking import CACHE_CELLS
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #99d59706
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #846891dc
 def otherwise(case: object) -> bool:
     """The condition of a section's last route, which takes whatever is left."""
     return True
+
+
+# The most rows for a booster's own TreeSHAP. With more, it is quicker to read the trees
+# and use ours, above all if they are deep.
+MAX_LIBRARY_ROWS = 4
+# Fewer rounds are quick to read, and a row then has the same bits in any call.
+MIN_LIBRARY_ROUNDS = 20
+
+
+def suits_library_tree_shap(problem: Problem) -> bool:
+    """Whether a booster's own TreeSHAP gives the values that are asked for, sooner.
+
+    It knows only the path-dependent game among the booster's own columns. A group's
+    value in that game is not the sum of its columns' values, so groups rule it out, as
+    do a pipeline's steps.
+    """
+    trees = problem.predictor.structure()
+    if not isinstance(trees, Trees) or trees.library_tree_shap is None:
+        return False
+    library = trees.library_tree_shap
+    n_players = len(problem.players)
+    return (
+        problem.background.is_path_dependent
+        and 0 < (problem.n_rows or 0) <= MAX_LIBRARY_ROWS
+        and library.n_rounds >= MIN_LIBRARY_ROUNDS
+        and (library.has_interactions or problem.n_entries == n_players)
+        and n_players == len(problem.player_of)
+        and not trees.steps
+        and not problem.background.rows.few_columns_differ
+    )
 
 
 def is_costly(case: JobCase) -> bool:

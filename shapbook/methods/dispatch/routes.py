@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #54279925
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #a8c0f33e
 # The engine calls `choose` for a method, and prepares that method's "job", which
 # explains the rows. The job makes its further choices from `ROUTES`, through a
 # `Dispatcher`. A model-specific method "reads" the model's trees or coefficients. If
@@ -35,23 +35,28 @@ from shapbook.methods.dispatch import (
 )
 from shapbook.methods.problem import Question
 from shapbook.methods.specific.job import ModelSpecificJob
+from shapbook.methods.specific.library_tree_shap import LibraryTreeShapJob
 from shapbook.models import FastPathDeclined, Link, UnsupportedModel, summands
 from shapbook.utils.messages import warn
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #f0e34dfb
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #61d375c4
 # What method="auto" falls back on, if the model's structure is of no use.
 _AGNOSTIC = Method("auto", False, obstacles.agnostic_obstacle, targets.agnostic_job)
 
 ROUTES = Routes(
     methods=(
         Method("linear", True, obstacles.linear_obstacle, targets.linear_job),
-        Method("tree", True, obstacles.tree_obstacle, ModelSpecificJob),
+        Method("tree", True, obstacles.tree_obstacle, targets.tree_job),
         # Only "auto" reads a kernel machine: method="kernel" means Kernel SHAP.
         Method("auto", True, obstacles.kernel_machine_obstacle, ModelSpecificJob),
         _AGNOSTIC,
         Method("exact", False, obstacles.agnostic_obstacle, targets.agnostic_job),
         Method("permutation", False, obstacles.agnostic_obstacle, targets.agnostic_job),
         Method("kernel", False, obstacles.kernel_obstacle, targets.agnostic_job),
+    ),
+    tree_jobs=(
+        Route(conditions.suits_library_tree_shap, LibraryTreeShapJob),
+        Route(conditions.otherwise, ModelSpecificJob),
     ),
     agnostic_jobs=(
         Route(conditions.is_costly, CachedJob),

@@ -59,10 +59,15 @@ from shapbook.utils.types import Rng
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.kernels import Kernel
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #27f5fd28
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #028994f8
 def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
     """A job that only calls the model. It has no use for `threads`."""
     return dispatcher.agnostic_job(problem)
+
+
+def tree_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
+    """A job that works from a model's trees."""
+    return dispatcher.tree_job(problem, threads)
 
 
 def linear_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:

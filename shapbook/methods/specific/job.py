@@ -52,7 +52,7 @@ from shapbook.solvers.variance.core import combine_independent
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, spans
 from shapbook.utils.types import Floats, Matrix
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #2bb61310
+# %% ../../../nbs/inside/methods/specific/job.ipynb #69158a4f
 # How far the base value plus a row's values may miss its loss: this fraction of the two
 # sizes, and a floor for losses near 0. It leaves room for a model's 32-bit rounding.
 _LOSS_RELATIVE_MARGIN = 1e-3
@@ -63,6 +63,10 @@ _LARGE_RESULT_BLOCK_CELLS = 2**23
 # Roughly the seconds that a probe takes for one cell of a masked row. It only paces the
 # blocks and the forecast, and `paced` corrects it by the clock.
 _SECONDS_PER_PROBED_CELL = 5e-8
+# A job for a single call on this many rows takes no snapshot of the model, which would
+# cost as much as the rest. Only a longer run is likely to be stopped and resumed. Even
+# then every row would be solved from one reading, and checked against the model.
+_MAX_ROWS_WITHOUT_SNAPSHOT = 1000
 
 
 class _PreparedSummand(NamedTuple):
@@ -71,7 +75,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #1ba3e6eb
+# %% ../../../nbs/inside/methods/specific/job.ipynb #e8712620
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -102,7 +106,9 @@ class ModelSpecificJob(Job):
             self.serves_any_dtypes = all(len(s) == 1 for s in self._player_sets)
 
         self._background_checksums = feature_map.background_checksums()
-        self._snapshot = Snapshot([*predictor.steps, predictor.final])
+        self._snapshot = None
+        if problem.n_rows is None or problem.n_rows > _MAX_ROWS_WITHOUT_SNAPSHOT:
+            self._snapshot = Snapshot([*predictor.steps, predictor.final])
 
     # Preparation.
 
@@ -241,7 +247,7 @@ class ModelSpecificJob(Job):
         plan their work by it.
         """
         if (
-            self._snapshot.has_changed()
+            (self._snapshot and self._snapshot.has_changed())
             or any(reader.has_changed() for reader in self.readers)
             or self._feature_map.background_checksums() != self._background_checksums
         ):

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #ff740be4
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #6d213ca8
 # TreeSHAP, for a plain sum of trees whose features each depend on one player. Each leaf
 # is a small game among the players on its path, and the model's values are the sum over
 # its leaves. Interventional TreeSHAP takes absent players from background rows.
 # Path-dependent TreeSHAP has none, and follows both branches by their covers.
 #
 # The arithmetic is in `shapbook.trees`. Shallow trees get tables of values, filled
-# once. Deep trees are solved against the background in every call, or with a `tol`
-# against a sample of it. `X` holds explained rows and `Z` background rows, as
-# (features, rows).
+# once, unless the rows are too few to repay that. Deep trees are solved against the
+# background in every call, or with a `tol` against a sample of it. `X` holds explained
+# rows and `Z` background rows, as (features, rows).
 #
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles". Lundberg and others, 2020, "From local explanations to global
@@ -38,6 +38,7 @@ from numba import config
 
 from shapbook.inputs import Inputs
 from shapbook.methods.dispatch import Dispatcher
+from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import (
     StepOutputs,
     Summand,
@@ -157,7 +158,7 @@ class TreeReader:
         """
         return False
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #aeff23b1
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #6df1635e
 # The most cells of the encoded background that are kept for deep trees: 64 MB. A larger
 # one is encoded again in every call.
 _MAX_KEPT_CELLS = 2**23
@@ -177,6 +178,25 @@ _PATH_DEPENDENT_SLOWDOWN = 20
 _INTERACTION_SLOWDOWN = 4
 
 
+# A single call on this many rows or fewer is over before the tables would be filled.
+_MAX_ROWS_WITHOUT_TABLES = 200
+# Unless it has more background rows than this, which the tables count more quickly.
+_MAX_BACKGROUND_WITHOUT_TABLES = 500
+# Fewer trees always get tables. They cost little, and a row's values then have the same
+# bits in a call of any size.
+_MIN_TREES_WITHOUT_TABLES = 20
+
+
+def _repays_tables(problem: Problem, n_trees: int) -> bool:
+    """Whether shallow trees should get tables. If not, they are solved as deep ones."""
+    return (
+        problem.n_rows is None
+        or problem.n_rows > _MAX_ROWS_WITHOUT_TABLES
+        or len(problem.background.rows) > _MAX_BACKGROUND_WITHOUT_TABLES
+        or n_trees < _MIN_TREES_WITHOUT_TABLES
+    )
+
+
 def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
     """The trees' mean scores over their training rows, from the traversal's `steps`.
 
@@ -192,7 +212,7 @@ def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
         raise UnsupportedModel("it stores no training counts, so it needs a background")
     return path_base(model, steps)
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #aa275263
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #005a9081
 class TreeSolver(SummandSolver):
     """TreeSHAP for one summand, with each tree in the kernel that suits it."""
 
@@ -232,7 +252,10 @@ class TreeSolver(SummandSolver):
         player_of = self._summand.player_of_input()
         pair_entries = problem.index.pair_entries(len(problem.players))
         with_pairs = pair_entries is not None
-        is_shallow = shallow_trees(model, player_of, steps, with_pairs)
+        if _repays_tables(problem, len(model.roots)):
+            is_shallow = shallow_trees(model, player_of, steps, with_pairs)
+        else:
+            is_shallow = np.zeros(len(model.roots), bool)
         self._is_deep = ~is_shallow
 
         def steps_of(trees: Array) -> Array:

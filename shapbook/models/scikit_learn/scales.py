@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #e3813b2b
+# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #c9036055
 # The raw scale is the one on which the model adds up, so that a model-specific method
 # is exact on it.
 #
@@ -41,6 +41,7 @@ from shapbook.models.scales import (
     softmax,
     unlabelled_scales,
 )
+from shapbook.models.scikit_learn.forest_calls import quick_to_ask
 from shapbook.utils.types import Floats, Model, Native, as_floats
 
 # %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #fc47523c
@@ -103,7 +104,7 @@ def _with_index_of(answer: object, numbers: Floats) -> object:
         return numbers
     return pd.DataFrame(numbers, answer.index).add_prefix("y")
 
-# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #1a10cc03
+# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #dca61f02
 # By how much probabilities may miss their range, or a sum of 1. It passes a model that
 # rounds them to two decimals. More would pass scores that only look like probabilities.
 _PROBABILITY_SLACK = 0.02
@@ -138,7 +139,7 @@ def _require_probabilities(model: Model, columns: Floats, of_one_target: bool) -
 
 def _probabilities(model: Model, X: Native) -> object:
     """Call `predict_proba`, and drop the first column of each binary target."""
-    answer = model.predict_proba(X)
+    answer = quick_to_ask(model, X).predict_proba(X)
     if isinstance(answer, list) and np.ndim(answer[0]) > 1:  # One for each target.
         targets = [as_floats(columns) for columns in answer]
     else:
@@ -287,7 +288,7 @@ def _isolation_forest_scales(model: Model) -> Scales:
         "prediction": Scale("score", score_samples, link=score_of_length),
     }
 
-# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #5d55af67
+# %% ../../../nbs/inside/models/scikit_learn/scales.ipynb #136764ac
 def _has_log_link(model: Model) -> bool:
     """Whether a regressor predicts the exponential of a sum, as a Poisson one does.
 
@@ -325,6 +326,8 @@ def estimator_scales(model: Model) -> Scales:
     if _has_log_link(model):
         log_mean = Scale("log-mean", lambda X: np.log(model.predict(X)))
         return regressor(model.predict, raw=log_mean)
+    if "ForestRegressor" in base_classes:
+        return regressor(lambda X: quick_to_ask(model, X).predict(X))
     if declared_type == "regressor":
         return regressor(model.predict)
     return unlabelled_scales(model.predict, suspect_labels=held_labels(model))
