@@ -9,12 +9,12 @@ import argparse
 import sys
 import warnings
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 from sklearn.base import clone
 
 import shapbook as sb
+from bench import contenders as by
 from bench.measuring import cached, honesty, show
 from bench.trees import AGREEMENT, race
 from bench.workloads import sampling_workload, table, tree_workload
@@ -28,53 +28,18 @@ CELLS = [
 ]
 
 
-def indices(matrices, p):
-    """Each pair's index, from matrices in shap's convention."""
-    i, j = np.triu_indices(p, 1)
-    return 2 * np.asarray(matrices)[:, i, j]
-
-
-def listed(rows, p):
-    return [[row[pair] for pair in combinations(range(p), 2)] for row in rows]
-
-
-def by_shapbook(model, rows, background):
-    background = sb.TreePaths() if background is None else background
-    return sb.explain_interactions(model, rows, background, progress=False).values
-
-
-def by_shapiq(model, rows, background):
-    import shapiq
-
-    options = {"max_order": 2, "index": "SII"}
-    if background is not None:
-        options |= {"mode": "interventional", "reference_dataset": background.values}
-    return shapiq.TreeExplainer(model, **options).explain_X(rows.to_numpy())
-
-
-def by_woodelf(model, rows, background):
-    from woodelf import WoodelfExplainer
-
-    explainer = WoodelfExplainer(model, background)
-    return explainer.shap_interaction_values(rows, verbose=False)
-
-
-def by_own(model, rows, background):
-    from xgboost import DMatrix
-
-    return model.get_booster().predict(DMatrix(rows), pred_interactions=True)
-
-
-by_shapbook.unpack = by_woodelf.unpack = by_own.unpack = indices
-by_shapiq.unpack = listed
-PEERS = {"shapiq": by_shapiq, "woodelf": by_woodelf, "own": by_own}
+PEERS = {
+    "shapiq": by.SHAPIQ_TREE_PAIRS,
+    "woodelf": by.WOODELF_PAIRS,
+    "own": by.XGBOOST_PAIRS,
+}
 
 
 def race_cell(seed, kind, n, m, peers):
     model, X = tree_workload(kind, seed)
     tiny = clone(model).set_params(n_estimators=2, max_depth=3).fit(*table(100, 30))
     job = (model, X[-n:], X[:m] if m else None)
-    ours, values = race(by_shapbook, tiny, job, None)
+    ours, values = race(by.OUR_PAIRS, model, job, None)
     shown, best, gaps = dict.fromkeys(PEERS, ""), np.inf, np.zeros(n)
     for name in peers:
         limit = min(2 * best, 180)
@@ -98,7 +63,7 @@ def estimated(approximator, model, X, background, budget, seed):
 
         options = {"max_order": 2, "index": "SII", "random_state": seed * len(X) + i}
         estimates.append(approximator(n=p, **options).approximate(budget // m, worth))
-    return listed(estimates, p)
+    return by.of_shapiq(2, estimates, p)
 
 
 def compare_errors(seed):
@@ -109,11 +74,15 @@ def compare_errors(seed):
         model, X, background, _ = sampling_workload(kind, 14, seed)
         ours = partial(sb.explain_interactions, model, X, background, progress=False)
         exact = partial(lambda ours: ours(method="exact").values, ours)
-        truth = indices(cached(exact, X, background, model(X), "pairs"), 14)
+        truth = by.pairs_of_matrices(
+            cached(exact, X, background, model(X), "pairs"), 14
+        )
         for budget in (24_000, 48_000):
             runs = [ours(budget=budget, seed=s) for s in range(3)]
-            misses = np.array([indices(i.values, 14) for i in runs]) - truth
-            stderr = np.array([indices(i.stderr, 14) for i in runs])
+            misses = (
+                np.array([by.pairs_of_matrices(i.values, 14) for i in runs]) - truth
+            )
+            stderr = np.array([by.pairs_of_matrices(i.stderr, 14) for i in runs])
             held = honesty(misses, stderr, np.broadcast_to(truth, misses.shape))[0]
             errors = [np.mean(misses**2)]
             for peer in peers:  # Each with and without paired coalitions.

@@ -1,9 +1,10 @@
-"""What the sampling benchmarks share: a metered model, cached truths and tables."""
+"""What the benchmarks share: a timer, a metered model, cached truths and tables."""
 
 import hashlib
 import inspect
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,19 @@ class Metered:
         self.seconds += time.perf_counter() - start
         self.rows += len(rows)
         return result
+
+
+def best_time(call: Callable[[], object], patience: float = 0.3) -> float:
+    """The least seconds that `call` takes, repeated for `patience` seconds.
+
+    A call of under a second is made at least twice.
+    """
+    times: list[float] = []
+    while sum(times) < patience or (len(times) < 2 and sum(times) < 1):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def cached(compute, *arrays):

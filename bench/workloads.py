@@ -96,6 +96,13 @@ def ratios(table):
     )
 
 
+def census(path, seed=0):
+    """The census table in a random order, and its target as 0 or 1."""
+    X = pd.read_csv(path).sample(frac=1, random_state=seed)
+    y = (X.pop("income") == ">50K").astype(int)
+    return X, y
+
+
 def credit_workload(path, kind, seed=0):
     """Classifiers as people build them, on the census table."""
     import category_encoders
@@ -105,8 +112,7 @@ def credit_workload(path, kind, seed=0):
     from sklearn.preprocessing import FunctionTransformer, TargetEncoder
     from xgboost import XGBClassifier
 
-    X = pd.read_csv(path).sample(frac=1, random_state=seed)
-    y = (X.pop("income") == ">50K").astype(int)
+    X, y = census(path, seed)
     strings = list(X.select_dtypes(exclude="number"))
     known = make_column_transformer((TargetEncoder(), strings), remainder="passthrough")
     foreign = category_encoders.TargetEncoder(cols=strings)
@@ -137,6 +143,51 @@ def rare_workload(p, seed=0):
     X = rng.normal(size=(2_000, p))
     y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=2_000) > 3.3
     return RandomForestClassifier(10, random_state=seed).fit(X, y), X
+
+
+def catboost_workload(path, seed=0):
+    """CatBoost with all its defaults, on the census table with its categories."""
+    from catboost import CatBoostClassifier
+
+    X, y = census(path, seed)
+    strings = list(X.select_dtypes(exclude="number"))
+    X[strings] = X[strings].fillna("?")
+    model = CatBoostClassifier(
+        cat_features=strings, verbose=0, allow_writing_files=False
+    )
+    return model.fit(X[:4_000], y[:4_000]), X
+
+
+def large_booster_workload(seed=0):
+    """A thousand trees of depth 8, which take longer to read than to apply."""
+    from xgboost import XGBRegressor
+
+    X, y = table(10_000, 30, seed)
+    model = XGBRegressor(
+        n_estimators=1_000, max_depth=8, learning_rate=0.03, max_bin=32
+    )
+    return model.fit(X, y), X
+
+
+def bag_of_words_workload(seed=0):
+    """A logistic regression on 4,000 sparse TF-IDF rows of about 20,000 columns."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(seed)
+    texts = [
+        " ".join(f"w{i}" for i in rng.zipf(1.2, 100) % 20_000) for _ in range(4_000)
+    ]
+    X = TfidfVectorizer().fit_transform(texts)
+    return LogisticRegression().fit(X, ["w17 " in text for text in texts]), X
+
+
+def svm_workload(p=30, seed=0):
+    """A support vector classifier with the default RBF kernel."""
+    from sklearn.svm import SVC
+
+    X, y = table(2_500, p, seed)
+    return SVC().fit(X.to_numpy()[:2_000], y[:2_000] > 0), X.to_numpy()
 
 
 class Rules:

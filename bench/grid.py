@@ -1,0 +1,207 @@
+"""Every model family, through every entry point, on 1, 100 and 10,000 rows.
+
+    python -m bench.grid [FAMILY ...] [--entry NAME ...] [--seed N]
+
+A cell is the fastest peer's time divided by shapbook's. A peer that claims exact values
+counts only if they agree with shapbook's. A call that would take over `MAX_SECONDS` is
+not made: its time is extrapolated from the two largest calls that were.
+"""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench import contenders as by
+from bench.contenders import Case, Contender
+from bench.families import FAMILIES, Family
+from bench.measuring import best_time, show
+
+N_BACKGROUND = 100
+SHOWN_ROWS = 1, 100, 10_000
+# The other sizes are timed to learn whether the next is affordable.
+TIMED_ROWS = 1, 10, 100, 1_000, 10_000
+MAX_SECONDS = 4.0
+# The relative difference within which values agree. Some peers work in 32 bits.
+AGREEMENT = 1e-3
+
+
+class Entry(NamedTuple):
+    """One of shapbook's entry points."""
+
+    ours: Contender
+    peers: str  # The field of `Family` that lists them.
+    is_prepared: bool = False
+
+
+ENTRIES = {
+    "explain": Entry(by.OUR_EXPLAIN, "value_peers"),
+    "Explainer": Entry(by.OUR_EXPLAINER, "value_peers", is_prepared=True),
+    "explain_interactions": Entry(by.OUR_PAIRS, "pair_peers"),
+    "explain_loss": Entry(by.OUR_LOSS, "loss_peers"),
+}
+
+
+class Timing(NamedTuple):
+    seconds: float
+    name: str
+    is_extrapolated: bool
+
+
+class Runner:
+    """Times one contender on ever more of the last rows of `X`."""
+
+    def __init__(
+        self, contender: Contender, case: Case, X: Any, is_prepared: bool
+    ) -> None:
+        self.contender = contender
+        self.X = X
+        self.seconds_by_rows: dict[int, float] = {}
+        if is_prepared:
+            self.explain = contender.prepare(case)
+        else:
+            self.explain = partial(contender.whole_call, case)
+        self.last_row_values = contender.unpack(self.explain(X[-1:]), X.shape[1])
+
+    def least_seconds(self) -> float:
+        """What it has taken on fewer rows, and so will take at least."""
+        return max(self.seconds_by_rows.values(), default=0.0)
+
+    def forecast(self, n_rows: int) -> float:
+        """The time on the line through the last two timings."""
+        timings = [(0, 0.0), *self.seconds_by_rows.items()]
+        if len(timings) < 3:  # One timing may be all preparation.
+            return self.least_seconds()
+        (few, few_seconds), (many, many_seconds) = timings[-2:]
+        per_row = max(many_seconds - few_seconds, 0) / (many - few)
+        return many_seconds + per_row * (n_rows - many)
+
+    def time(self, n_rows: int) -> Timing:
+        name = self.contender.name
+        forecast = self.forecast(n_rows)
+        # A contender whose time is mostly preparation has a slope that is mostly noise.
+        limit = max(MAX_SECONDS, 3 * self.least_seconds())
+        if forecast > limit:
+            return Timing(forecast, name, is_extrapolated=True)
+        seconds = best_time(partial(self.explain, self.X[-n_rows:]))
+        self.seconds_by_rows[n_rows] = seconds
+        return Timing(seconds, name, is_extrapolated=False)
+
+
+class Cell(NamedTuple):
+    ours: Timing
+    peer: Timing
+
+    @property
+    def lead(self) -> float:
+        return self.peer.seconds / self.ours.seconds
+
+    def __str__(self) -> str:
+        is_extrapolated = self.ours.is_extrapolated or self.peer.is_extrapolated
+        lead = f"{'~' * is_extrapolated}{float(f'{self.lead:.2g}'):,g}"
+        return f"**{lead}**" if self.lead < 1 else lead
+
+
+def able_peers(
+    peers: list[Contender], start: Any, ours: Runner, left_out: list[str]
+) -> Iterator[Runner]:
+    """A runner for each peer that can serve. The others are noted in `left_out`."""
+    for peer in peers:
+        try:
+            runner = start(peer)
+        except Exception as error:
+            left_out.append(f"{peer.name} raises {type(error).__name__}")
+            continue
+        gap = np.linalg.norm(runner.last_row_values - ours.last_row_values)
+        relative_gap = gap / np.linalg.norm(ours.last_row_values)
+        if peer.is_exact and not relative_gap < AGREEMENT:
+            left_out.append(f"{peer.name} differs by {relative_gap:.1%}")
+            continue
+        yield runner
+
+
+def race(ours: Runner, peers: list[Runner]) -> Iterator[Cell]:
+    """A cell for each of the `SHOWN_ROWS`. A peer that cannot win is not timed."""
+    for n_rows in TIMED_ROWS:
+        our_timing = ours.time(n_rows)
+        timings: list[Timing] = []
+        for peer in sorted(peers, key=lambda peer: peer.forecast(n_rows)):
+            if not timings or peer.least_seconds() < min(timings).seconds:
+                timings.append(peer.time(n_rows))
+        if n_rows in SHOWN_ROWS:
+            yield Cell(our_timing, min(timings))
+
+
+@cache
+def fitted(fit: Any, seed: int) -> Any:
+    return fit(seed)
+
+
+def measure(family: Family, entry: Entry, seed: int) -> tuple[list[Cell], list[str]]:
+    """One line of a table, and the peers that were left out of it."""
+    model, X, y = fitted(family.fit, seed)
+    background = None if family.background == "paths" else X[:N_BACKGROUND]
+    case = Case(model, background, family.background == "gaussian", y)
+    start = partial(Runner, case=case, X=X, is_prepared=entry.is_prepared)
+    ours = start(entry.ours)
+    left_out: list[str] = []
+    peers = list(able_peers(getattr(family, entry.peers), start, ours, left_out))
+    return list(race(ours, peers)) if peers else [], left_out
+
+
+def lines(names: list[str], entry_name: str, seed: int, notes: dict) -> Iterator[list]:
+    """The lines of one entry point's table. Losses and absent peers go to `notes`."""
+    entry = ENTRIES[entry_name]
+    for name in names:
+        if not getattr(FAMILIES[name], entry.peers):
+            continue
+        with (
+            open(os.devnull, "w") as void,
+            redirect_stdout(void),
+            redirect_stderr(void),
+        ):
+            cells, left_out = measure(FAMILIES[name], entry, seed)
+        notes["left out"] += [[name, entry_name, reason] for reason in left_out]
+        for n_rows, cell in zip(SHOWN_ROWS, cells, strict=False):
+            if cell.lead < 1:
+                times = [f"{1000 * timing.seconds:.3g}" for timing in cell]
+                line = [name, entry_name, f"{n_rows:,}", *times, cell.peer.name, cell]
+                notes["losses"].append(line)
+        if cells:
+            peers = ", ".join(dict.fromkeys(cell.peer.name for cell in cells))
+            yield [name, *cells, peers]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("families", nargs="*", help=f"of {list(FAMILIES)}")
+    parser.add_argument("--entry", nargs="*", choices=ENTRIES, default=list(ENTRIES))
+    parser.add_argument("--seed", type=int, default=0)
+    asked = parser.parse_args()
+    warnings.simplefilter("ignore")
+    names = asked.families or list(FAMILIES)
+    if "ADULT_CSV" not in os.environ:
+        print("Set ADULT_CSV to time CatBoost with categories.", file=sys.stderr)
+        names = [name for name in names if not name.startswith("categories")]
+
+    notes: dict[str, list] = {"losses": [], "left out": []}
+    header = ["Model", "1 row", "100 rows", "10,000 rows", "Fastest peers"]
+    for entry_name in asked.entry:
+        show(entry_name, header, lines(names, entry_name, asked.seed, notes))
+    header = [
+        "Model",
+        "Entry point",
+        "Rows",
+        "shapbook (ms)",
+        "Peer (ms)",
+        "Peer",
+        "Lead",
+    ]
+    show("Where shapbook loses", header, notes["losses"])
+    show("Peers left out", ["Model", "Entry point", "Why"], notes["left out"])
