@@ -196,6 +196,20 @@ CATBOOST_PAIRS = Contender(
 SHAP_TREE_LOSS = Contender("shap", shap_tree_loss, is_exact=False)
 
 
+def behind_steps(contender: Contender) -> Contender:
+    """`contender`, for a Pipeline whose steps keep each column in its place."""
+
+    def prepare(case: Case) -> Explain:
+        transform = case.model[:-1].transform
+        final = case._replace(
+            model=case.model[-1], background=transform(case.background)
+        )
+        explain = contender.prepare(final)
+        return lambda rows: explain(transform(rows))
+
+    return contender._replace(prepare=prepare)
+
+
 # The peer for linear models.
 
 # The permutations from which shap estimates values under a normal distribution.

@@ -1,14 +1,17 @@
 """A model of each family that shapbook serves, and the peers that serve it too."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.svm import SVR
 
 from bench import contenders as by
@@ -57,6 +60,18 @@ def fit_categories(seed: int) -> Fitted:
     return model, X, workloads.census(path, seed)[1].to_numpy()
 
 
+def fit_pipeline(seed: int) -> Fitted:
+    """A target encoder and XGBoost. Strings come first, as the encoder puts them."""
+    from xgboost import XGBClassifier
+
+    X, y = workloads.census(os.environ["ADULT_CSV"], seed)
+    strings = list(X.select_dtypes(exclude="number"))
+    X = X[strings + list(X.select_dtypes("number"))]
+    steps = make_column_transformer((TargetEncoder(), strings), remainder="passthrough")
+    model = make_pipeline(steps.set_output(transform="pandas"), XGBClassifier())
+    return model.fit(X[:N_ROWS], y[:N_ROWS]), X, y.to_numpy()
+
+
 def fit_words(seed: int) -> Fitted:
     """The table's 4,000 rows are repeated, to have 10,000 to explain."""
     model, X = workloads.bag_of_words_workload(seed)
@@ -64,22 +79,26 @@ def fit_words(seed: int) -> Fitted:
     return model, X, model.predict(X)
 
 
+TREE_PEERS = [by.SHAP_TREES, by.SHAPIQ_TREES, by.WOODELF]
+TREE_PAIR_PEERS = [by.SHAPIQ_TREE_PAIRS, by.WOODELF_PAIRS]
+TREE_LOSS_PEERS = [by.SHAP_TREE_LOSS, by.SHAP_SAMPLED_LOSS]
+
+
 def tree_families(
     name: str,
     fit: Callable[[int], Fitted],
-    own: list[Contender] = [],  # noqa: B006
-    own_pairs: list[Contender] = [],  # noqa: B006
+    own: Sequence[Contender] = (),
+    own_pairs: Sequence[Contender] = (),
 ) -> dict[str, Family]:
     """A tree model against background rows, and under `TreePaths`.
 
     `own` and `own_pairs` are its library's routines, which are path-dependent.
     """
-    values = [by.SHAP_TREES, by.SHAPIQ_TREES, by.WOODELF]
-    pairs = [by.SHAPIQ_TREE_PAIRS, by.WOODELF_PAIRS]
-    path_pairs = [*own_pairs, by.SHAP_TREE_PAIRS, *pairs]
+    path_peers = [*own, *TREE_PEERS]
+    path_pair_peers = [*own_pairs, by.SHAP_TREE_PAIRS, *TREE_PAIR_PEERS]
     return {
-        name: Family(fit, values, pairs, [by.SHAP_TREE_LOSS, by.SHAP_SAMPLED_LOSS]),
-        f"{name}, paths": Family(fit, own + values, path_pairs, background="paths"),
+        name: Family(fit, TREE_PEERS, TREE_PAIR_PEERS, TREE_LOSS_PEERS),
+        f"{name}, paths": Family(fit, path_peers, path_pair_peers, background="paths"),
     }
 
 
@@ -104,8 +123,14 @@ FAMILIES = {
     **tree_families("CatBoost", fit_catboost, [by.CATBOOST], [by.CATBOOST_PAIRS]),
     **tree_families("gradient boosting", fit_boosting),
     **tree_families("forest", partial(fit_trees, "forest")),
-    "categories": Family(fit_categories, *SAMPLERS),
-    "categories, paths": Family(
+    "census Pipeline": Family(
+        fit_pipeline,
+        [by.behind_steps(peer) for peer in TREE_PEERS],
+        [by.behind_steps(peer) for peer in TREE_PAIR_PEERS],
+        [by.behind_steps(by.SHAP_TREE_LOSS)],
+    ),
+    "census CatBoost": Family(fit_categories, *SAMPLERS),
+    "census CatBoost, paths": Family(
         fit_categories, [by.CATBOOST], [by.CATBOOST_PAIRS], background="paths"
     ),
     "SVR": Family(partial(fit, SVR(), 500), *SAMPLERS),
