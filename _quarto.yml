@@ -163,6 +163,7 @@ book:
         - nbs/inside/indices/owen.ipynb
         - nbs/inside/indices/shapley.ipynb
         - nbs/inside/inputs/index.ipynb
+        - nbs/inside/inputs/arrays.ipynb
         - nbs/inside/inputs/channels.ipynb
         - nbs/inside/inputs/columns.ipynb
         - nbs/inside/inputs/frames.ipynb
@@ -210,6 +211,7 @@ book:
         - nbs/inside/methods/align/ambiguity.ipynb
         - nbs/inside/methods/align/columns.ipynb
         - nbs/inside/methods/align/dtypes.ipynb
+        - nbs/inside/methods/align/matched.ipynb
         - nbs/inside/methods/align/sparse_rows.ipynb
         - nbs/inside/methods/align/tables.ipynb
         - nbs/inside/methods/align/text_refusal.ipynb
@@ -227,6 +229,7 @@ book:
         - nbs/inside/methods/probing/row_wise.ipynb
         - nbs/inside/methods/probing/unknown_steps.ipynb
         - nbs/inside/methods/specific/index.ipynb
+        - nbs/inside/methods/specific/coefficient_check.ipynb
         - nbs/inside/methods/specific/components.ipynb
         - nbs/inside/methods/specific/discontinuities.ipynb
         - nbs/inside/methods/specific/feature_map.ipynb
@@ -238,6 +241,7 @@ book:
         - nbs/inside/methods/specific/library_tree_shap.ipynb
         - nbs/inside/methods/specific/linear.ipynb
         - nbs/inside/methods/specific/nonadditive.ipynb
+        - nbs/inside/methods/specific/player_sets.ipynb
         - nbs/inside/methods/specific/reading.ipynb
         - nbs/inside/methods/specific/summand_features.ipynb
         - nbs/inside/methods/specific/summand_worths.ipynb
@@ -276,6 +280,7 @@ book:
         - nbs/inside/models/xgboost_dump.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/affine_steps.ipynb
+        - nbs/inside/models/scikit_learn/array_calls.ipynb
         - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
         - nbs/inside/models/scikit_learn/forest_calls.ipynb

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #68972822
+# %% ../nbs/inside/explanation.ipynb #ec32d770
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,18 @@ from shapbook.shap_hints import refuse_attribute
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
-# %% ../nbs/inside/explanation.ipynb #de7188d4
+# %% ../nbs/inside/explanation.ipynb #a5730778
+class DeferredTable(NamedTuple):
+    """Stands for an explanation's `data`, which is made when it is first read.
+
+    A dense table of sparse rows can take longer to make than their values, and many
+    callers never look at it. `make` must hold its own copy of the rows.
+    """
+
+    shape: tuple[int, int]
+    make: Callable[[], pd.DataFrame]
+
+# %% ../nbs/inside/explanation.ipynb #4bd92319
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -83,10 +94,14 @@ class Explanation:
         fit together.
         """
         values = np.asarray(self.values, dtype=float)
-        data = self.data
-        # A text without words has no features, which `as_frame` would refuse.
-        if not (isinstance(data, pd.DataFrame) and data.columns.empty):
-            data = as_frame(data, "data")
+        data = vars(self).pop("data")
+        if isinstance(data, DeferredTable):
+            vars(self)["_deferred_data"] = data
+        else:
+            # A text without words has no features, which `as_frame` would refuse.
+            if not (isinstance(data, pd.DataFrame) and data.columns.empty):
+                data = as_frame(data, "data")
+            vars(self)["data"] = data
         shape = values.shape
         if values.ndim not in (2, 3) or shape[:2] != data.shape:
             raise ValueError(f"values has the shape {shape}, but data {data.shape}.")
@@ -94,7 +109,6 @@ class Explanation:
         row_shape = shape[:1] + shape[2:]
         vars(self).update(  # The class is frozen, so assignment would raise.
             values=values,
-            data=data,
             base_values=floats_of_shape(self.base_values, row_shape, "base_values"),
             predictions=floats_of_shape(self.predictions, row_shape, "predictions"),
             stderr=floats_of_shape(self.stderr, shape, "stderr"),
@@ -166,9 +180,19 @@ class Explanation:
     if not TYPE_CHECKING:  # If mypy saw this method, it would accept any attribute.
 
         def __getattr__(self, name: str) -> object:
-            """Fail for an unknown attribute, with advice if shap's class has it."""
+            """Make deferred `data`, or else fail, with advice if shap has the name."""
+            deferred = vars(self).get("_deferred_data")
+            if name == "data" and deferred:
+                # If two threads get here, both must return the same table.
+                vars(self).setdefault("data", deferred.make())
+                vars(self).pop("_deferred_data", None)
             refuse_attribute("Explanation", name)
             return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> object:
+        """Make any deferred `data` first, so that a pickle holds a plain DataFrame."""
+        _ = self.data
+        return super().__getstate__()
 
     def __len__(self) -> int:
         """The number of explained rows."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/grouping/groups.ipynb #eac89d4c
+# %% ../../nbs/inside/grouping/groups.ipynb #22a6b318
 # A group of columns is one player of the game: its columns are always present or absent
 # together. The group's Shapley value is in general not the sum of the values that its
 # columns would get as separate players. This module reads the user's `groups` into
@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs.matching import read_columns
-from shapbook.utils.types import Name
+from shapbook.utils.types import Ints, Name
 
-# %% ../../nbs/inside/grouping/groups.ipynb #1a49ff99
+# %% ../../nbs/inside/grouping/groups.ipynb #6967bedb
 # From each group's name to its columns. A key may be of any type that is a `Name`.
 Groups = Mapping[Any, Sequence[Name]]
 
@@ -29,8 +29,8 @@ class Players(NamedTuple):
 
     # The players' names, in the order of their first columns.
     names: list[Name]
-    # From a column's name to its player's position in `names`.
-    player_of: dict[Name, int]
+    # For each column, in the table's order: its player's position in `names`.
+    player_of: Ints
     # From a group's name to its columns.
     groups: dict[Name, list[Name]]
 
@@ -44,9 +44,11 @@ def read_groups(groups: Groups | None, columns: Sequence[Name]) -> Players:
     """
     if groups is not None and not isinstance(groups, Mapping):
         raise TypeError("groups must be a dict, such as {'place': ['land', 'city']}.")
+    if not groups:
+        return Players(list(columns), np.arange(len(columns)), {})
     members = {}
     group_of: dict[Name, Name] = {}
-    for name, group_columns in (groups or {}).items():
+    for name, group_columns in groups.items():
         members[name] = read_columns(group_columns, columns, f"The group {name!r}")
         for column in members[name]:
             if column in group_of:
@@ -65,10 +67,12 @@ def read_groups(groups: Groups | None, columns: Sequence[Name]) -> Players:
     player_name_of = {column: group_of.get(column, column) for column in columns}
     names = list(dict.fromkeys(player_name_of.values()))
     position_of = {name: j for j, name in enumerate(names)}
-    player_of = {column: position_of[name] for column, name in player_name_of.items()}
+    player_of = np.array(
+        [position_of[name] for name in player_name_of.values()], np.intp
+    )
     return Players(names, player_of, members)
 
-# %% ../../nbs/inside/grouping/groups.ipynb #e8abf4cd
+# %% ../../nbs/inside/grouping/groups.ipynb #1520a3ac
 # A group of up to this many columns shows their values. More would not fit a label.
 _MAX_LISTED_COLUMNS = 4
 
@@ -126,10 +130,8 @@ def shown(rows: pd.DataFrame, players: Players) -> pd.DataFrame:
     """
     if not players.groups:
         return rows
-    first_column_of_player: dict[int, int] = {}
-    for j, column in enumerate(rows.columns):
-        first_column_of_player.setdefault(players.player_of[column], j)
-    result = rows.iloc[:, list(first_column_of_player.values())].copy()
+    _, first_columns = np.unique(players.player_of, return_index=True)
+    result = rows.iloc[:, first_columns].copy()
     for j, name in enumerate(players.names):
         if name in players.groups:
             result.isetitem(j, _group_labels(rows[players.groups[name]], name))

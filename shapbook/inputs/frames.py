@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/frames.ipynb #75fa74ce
+# %% ../../nbs/inside/inputs/frames.ipynb #75e8b0bc
 # Inside the library, every dense table is a pandas DataFrame. The conversions here
 # change no value, and refuse what could be read only by a guess. Throughout, `name` is
 # what an error message calls the table, such as "X" or "The background".
@@ -15,14 +15,15 @@ __all__ = []
 
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Native
+from shapbook.utils.types import Native, is_plain
 
-# %% ../../nbs/inside/inputs/frames.ipynb #985c47e8
+# %% ../../nbs/inside/inputs/frames.ipynb #c83421db
 def package_of(table: Native) -> str:
     """The top-level package that an object's class comes from, such as "polars".
 
@@ -65,6 +66,28 @@ def count_rows(table: Native) -> int:
     return int(table.shape[0]) if is_sparse(table) else len(table)
 
 
+def is_array_of_numbers(table: Native) -> bool:
+    """Whether `table` is a plain NumPy array of real numbers: one row, or a table."""
+    if type(table) is not np.ndarray or not is_plain(table.dtype):
+        return False
+    return table.ndim in (1, 2) and table.shape[-1] > 0
+
+
+@lru_cache(maxsize=4)
+def _generated_columns(n_columns: int) -> pd.Index:
+    """The shared index behind `generated_columns`. Only a few widths are kept."""
+    return pd.Index([f"x{j}" for j in range(n_columns)])
+
+
+def generated_columns(n_columns: int) -> pd.Index:
+    """The names x0, x1 and so on, for the columns of an array or a sparse matrix.
+
+    Making them takes longer than explaining a row, so they are kept between calls. Each
+    caller gets a view of its own, since a user may give a result's columns a `name`.
+    """
+    return _generated_columns(n_columns).view()
+
+
 def is_records(table: Native) -> bool:
     """Whether `table` is a dict, or a list of them: rows as JSON gives them.
 
@@ -74,7 +97,7 @@ def is_records(table: Native) -> bool:
         return isinstance(table[0], Mapping)
     return isinstance(table, Mapping)
 
-# %% ../../nbs/inside/inputs/frames.ipynb #b4c9b275
+# %% ../../nbs/inside/inputs/frames.ipynb #c784cf9d
 _SEVERAL_INPUTS_ADVICE = (
     "If it holds a model's several inputs, join them side by side into one table, "
     "and pass as the model a function that splits that table again."
@@ -106,7 +129,7 @@ def _from_array(table: Native, name: str) -> pd.DataFrame:
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} has {array.ndim} dimensions. Pass a row or a table.")
     array = np.atleast_2d(array)
-    columns = [f"x{j}" for j in range(array.shape[1])]
+    columns = generated_columns(array.shape[1])
     return pd.DataFrame(array, columns=columns, dtype=array.dtype, copy=False)
 
 
@@ -184,7 +207,7 @@ def _from_polars(table: Native) -> pd.DataFrame:
             frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #afe3e04b
+# %% ../../nbs/inside/inputs/frames.ipynb #03e53993
 def _not_a_table_error(table: Native, name: str) -> TypeError:
     """The error for an object that is no dense table, with advice where we have any."""
     if is_sparse(table):
@@ -217,8 +240,9 @@ def _check_columns(frame: pd.DataFrame, name: str) -> None:
             f"{name} has duplicate column names: {listing(repeated)}. Rename or drop "
             "them."
         )
-    sparse_mask = [isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes.tolist()]
-    if any(sparse_mask):
+    dtypes = frame.dtypes.tolist()
+    if pd.SparseDtype in set(map(type, dtypes)):
+        sparse_mask = [isinstance(dtype, pd.SparseDtype) for dtype in dtypes]
         raise TypeError(
             f"{name} has sparse columns: {listing(frame.columns[sparse_mask])}. If "
             "they fit in memory, convert them with .sparse.to_dense()."
@@ -228,6 +252,8 @@ def _check_columns(frame: pd.DataFrame, name: str) -> None:
 def as_frame(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame, which may share its memory. Never write to it."""
     table = numpy_if_tensor(table)
+    if is_array_of_numbers(table):
+        return _from_array(table, name)  # Its columns need no check.
     if isinstance(table, pd.DataFrame):
         frame = table
     # SciPy's dictionary-of-keys matrix is a Mapping too.
@@ -242,13 +268,15 @@ def as_frame(table: Native, name: str) -> pd.DataFrame:
     _check_columns(frame, name)
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #05601360
+# %% ../../nbs/inside/inputs/frames.ipynb #8879f5b7
 def snapshot(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame that later edits to `table` do not reach.
 
     Maskers and results outlive the call that made them, and must not change when the
     user goes on to edit the table.
     """
+    if is_array_of_numbers(table):  # pandas would transpose it as it copies.
+        return as_frame(table.copy(order="K"), name)
     # From version 3, pandas copies a DataFrame's data by itself if an edit comes.
     has_copy_on_write = not pd.__version__.startswith("2.")
     shallow_is_safe = has_copy_on_write and isinstance(table, pd.DataFrame)

@@ -123,8 +123,9 @@ class Layout:
                 return replace(self, tensor=(dtype, device))
         return replace(self, tensor=(torch.float64, device))
 
-# %% ../../nbs/inside/inputs/layout.ipynb #cb1431bf
+# %% ../../nbs/inside/inputs/layout.ipynb #5120a93b
 PANDAS = Layout("pandas")
+ARRAY = Layout("array")
 
 
 def layout_of(table: Native) -> Layout:
@@ -138,4 +139,4 @@ def layout_of(table: Native) -> Layout:
     if is_tensor(table):
         return Layout("array", tensor=(table.dtype, str(table.device)))
     has_names = isinstance(table, pd.DataFrame | pd.Series) or is_records(table)
-    return Layout("pandas" if has_names else "array")
+    return PANDAS if has_names else ARRAY

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/matching.ipynb #ba8b543e
+# %% ../../nbs/inside/inputs/matching.ipynb #8615f3f3
 # A masked row takes cells from an explained row and from a background row, so both
 # tables need the same columns and dtypes. Two rules hold. Columns match by name. And
 # no value changes: every cast is checked, and if it loses anything, both columns move
@@ -15,6 +15,7 @@ __all__ = []
 # dict or a Series. For those, the background's dtypes are preferred.
 
 from collections.abc import Collection, Iterable
+from operator import is_
 from typing import cast
 
 import numpy as np
@@ -167,7 +168,7 @@ def _lossless_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
         return converted
     return None
 
-# %% ../../nbs/inside/inputs/matching.ipynb #d6abec9a
+# %% ../../nbs/inside/inputs/matching.ipynb #2ac6f6ec
 def _merged_categories(categorical: pd.Series, other: pd.Series) -> Dtype:
     """A dtype with the categories of `categorical`, and any new labels of `other`.
 
@@ -243,6 +244,12 @@ def same_dtype(first: object, second: object) -> bool:
     if isinstance(first, categorical) and isinstance(second, categorical):
         return bool(first == second and first.categories.equals(second.categories))
     return bool(first == second)
+
+
+def same_dtypes(first: list[Dtype], second: list[Dtype]) -> bool:
+    """Whether two tables' lists of dtypes pass `same_dtype`, column by column."""
+    # NumPy's usual dtypes are singletons, so this settles most tables at once.
+    return all(map(is_, first, second)) or all(map(same_dtype, first, second))
 
 # %% ../../nbs/inside/inputs/matching.ipynb #5baa5db9
 def _adopt_dtype(untyped: pd.Series, typed: pd.Series) -> pd.Series:

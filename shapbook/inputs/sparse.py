@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/sparse.ipynb #a9b9088a
+# %% ../../nbs/inside/inputs/sparse.ipynb #3fa96543
 # To most models a cell that is not stored is 0, but to XGBoost it is missing, which
 # differs from a stored 0. So nothing here decides what such a cell means. A masked row
 # stores a cell exactly where the row that it takes that column from stores one, and
@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import NO_UNUSUAL_ROWS, Inputs, MaskedRowBuilder, UnusualRows
-from shapbook.inputs.frames import is_sparse
+from shapbook.inputs.frames import generated_columns, is_sparse
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Bools, Ints, Matrix, Native, is_plain
 
@@ -108,7 +108,7 @@ def sparse_masked_rows(
     masked = type(pool)((np.concatenate(values), coordinates), shape=shape)
     return _with_32_bit_indices(masked)
 
-# %% ../../nbs/inside/inputs/sparse.ipynb #3da9d9dd
+# %% ../../nbs/inside/inputs/sparse.ipynb #b2fc3f10
 # The most cells that are made dense for a computation. It bounds the memory.
 _MAX_DENSE = 8 * LARGE_CELLS
 
@@ -134,7 +134,7 @@ class Sparse(Inputs):
 
     def __init__(self, matrix: Matrix, columns: pd.Index | None = None) -> None:
         if columns is None:
-            columns = pd.Index([f"x{j}" for j in range(matrix.shape[1])])
+            columns = generated_columns(matrix.shape[1])
         self.matrix = _with_32_bit_indices(matrix)
         self.columns = columns
         self.positions = np.arange(matrix.shape[0])
@@ -149,6 +149,8 @@ class Sparse(Inputs):
         The algorithms take batches of rows this way. The positions label the rows in a
         result, since a matrix has no index.
         """
+        if isinstance(which, slice) and range(len(self))[which] == range(len(self)):
+            return self  # All the rows, which SciPy would copy.
         selected = Sparse(self.matrix[which], self.columns)
         selected.positions = self.positions[which]
         return selected

@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/tables.ipynb #5bc3a818
+# %% ../../nbs/inside/inputs/tables.ipynb #4f5e2392
 # `Table` implements `Inputs`, the interface through which the algorithms slice, compare
 # and mask rows of any kind. A masked row takes its present columns from an explained
 # row, and its absent columns from a background row.
+
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,10 +19,10 @@ from shapbook.inputs import Inputs, MaskedRowBuilder
 from shapbook.inputs.columns import value_codes
 from shapbook.inputs.layout import PANDAS, Layout
 from shapbook.inputs.masked_rows import table_row_builder
-from shapbook.inputs.matching import same_dtype
-from shapbook.utils.types import Array, Ints, Native
+from shapbook.inputs.matching import same_dtypes
+from shapbook.utils.types import Array, Dtype, Ints, Native
 
-# %% ../../nbs/inside/inputs/tables.ipynb #7f08301f
+# %% ../../nbs/inside/inputs/tables.ipynb #7e9ed28a
 class Table(Inputs):
     """Rows of a dense table, whether the user passed pandas, polars or an array.
 
@@ -38,6 +40,11 @@ class Table(Inputs):
         """The rows as a pandas DataFrame, with the user's index."""
         return self._frame
 
+    @cached_property
+    def dtypes(self) -> list[Dtype]:
+        """The dtype of each column. It is kept, since pandas is slow to list them."""
+        return self.frame.dtypes.tolist()
+
     def __len__(self) -> int:
         """The number of rows."""
         return len(self.positions)
@@ -50,9 +57,13 @@ class Table(Inputs):
         """
         if isinstance(which, slice) and range(len(self))[which] == range(len(self)):
             return self  # All the rows. `iloc` is slow beside a one-row explanation.
-        selected = self.holding(self.frame.iloc[which])
+        selected = self._take(which)
         selected.positions = self.positions[which]
         return selected
+
+    def _take(self, which: slice | Ints) -> "Table":
+        """The rows for `__getitem__`, which then gives them their positions."""
+        return self.holding(self.frame.iloc[which])
 
     def __add__(self, other: "Table") -> "Table":
         """These rows, and below them `other` rows with the same columns and dtypes.
@@ -97,7 +108,7 @@ class Table(Inputs):
             return False
         if any_types and self.layout.kind != "array":
             return True
-        return all(map(same_dtype, self.frame.dtypes, other.frame.dtypes))
+        return same_dtypes(self.dtypes, other.dtypes)
 
     def codes(self) -> Array:
         """An integer for each cell, equal within a column only for identical values.
@@ -105,7 +116,7 @@ class Table(Inputs):
         Comparing codes finds the features in which an explained row and a background
         row agree. Masking those changes nothing, so the algorithms skip them.
         """
-        if set(self.frame.dtypes) == {np.dtype(float)}:
+        if set(self.dtypes) == {np.dtype(float)}:
             return self.frame.to_numpy().view(np.int64)  # The bits serve as they are.
         codes = np.empty(self.frame.shape, dtype=np.int32, order="F")
         for j, (_, column) in enumerate(self.frame.items()):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Masker', 'Marginal', 'Baseline', 'TreePaths']
 
-# %% ../../nbs/inside/masking/background.ipynb #02db17fb
+# %% ../../nbs/inside/masking/background.ipynb #82d4ac5b
 # A model cannot be called with a feature left out, so SHAP replaces absent features by
 # values from a background distribution, and averages the predictions. A masker says
 # which distribution. `Marginal` and `Baseline` give interventional SHAP values: the
@@ -30,8 +30,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.inputs.frames import is_sparse, snapshot
-from shapbook.inputs.layout import Layout, layout_of
+from shapbook.inputs.arrays import ArrayTable
+from shapbook.inputs.frames import is_array_of_numbers, is_sparse, snapshot
+from shapbook.inputs.layout import ARRAY, Layout, layout_of
 from shapbook.inputs.sparse import Sparse, as_csr
 from shapbook.inputs.tables import Table
 from shapbook.masking import Background, PlainRows, TreeCounts
@@ -82,7 +83,7 @@ class Masker(ABC):
         """
         return generic
 
-# %% ../../nbs/inside/masking/background.ipynb #2f6d0f6d
+# %% ../../nbs/inside/masking/background.ipynb #f5e0b07a
 class TableMasker(Masker):
     """The base of the built-in maskers that hold a table of background rows.
 
@@ -109,6 +110,8 @@ class TableMasker(Masker):
         """
         name = type(self).__name__
         rows = Table(self._table, Layout(**self._layout))
+        if rows.layout == ARRAY and is_array_of_numbers(cells := rows.native()):
+            rows = ArrayTable(cells)
         return Background(name, self.fill, rows, self._weights, self._loose)
 
     def __repr__(self) -> str:

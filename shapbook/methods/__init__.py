@@ -23,7 +23,7 @@ from shapbook.models.predictor import Answer
 from shapbook.solvers.estimators import Estimator
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/methods/index.ipynb #ddb91030
+# %% ../../nbs/inside/methods/index.ipynb #f17c78ab
 # What was counted while solving: model rows, and what a masker had to do.
 Counts = Mapping[str, int]
 
@@ -46,8 +46,10 @@ class SolvedRows(NamedTuple):
     counts: Counts
     # The algorithms that ran.
     estimators: Collection[Estimator] = ()
+    # (rows, outputs): the sum of each row's values, if the job has taken it anyway.
+    totals: Floats | None = None
 
-# %% ../../nbs/inside/methods/index.ipynb #c2c5ae35
+# %% ../../nbs/inside/methods/index.ipynb #3f15c24d
 class Job(Protocol):
     """An algorithm that is prepared for one problem, and can be sent to a worker.
 
@@ -94,6 +96,14 @@ class Job(Protocol):
         and keep the finished rows after an interrupt. `rows` are those of `begin`, or a
         worker's chunk of them. `threads` is how many the compiled loops may use.
         """
+
+    def is_quick(self, n_rows: int) -> bool:
+        """Whether `n_rows` are known to take a moment, so that nobody need watch.
+
+        Such a run has no forecast, and no bar unless the user asks for one. By default
+        the time is unknown.
+        """
+        return False
 
     def speed_advice(self, n_rows: int) -> list[str]:
         """The options that would make `n_rows` rows quicker, in words for the user.

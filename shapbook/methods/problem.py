@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/methods/problem.ipynb #e8f8cb46
+# %% ../../nbs/inside/methods/problem.ipynb #2455c21f
 # Players are numbered by their names, and not by their place in the user's table. So
 # reordering a table's columns changes no value, not even a sampled one.
 #
@@ -17,6 +17,7 @@ __all__ = []
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from shapbook.grouping.owen import Hierarchy
 from shapbook.indices import Index
 from shapbook.indices.shapley import SHAPLEY_VALUES
 from shapbook.inputs import Inputs
+from shapbook.inputs.frames import generated_columns
 from shapbook.masking import Background
 from shapbook.methods.align.tables import Aligned
 from shapbook.methods.seeding import row_rng
@@ -36,7 +38,7 @@ from shapbook.solvers.row_game import RowGame
 from shapbook.solvers.variance.difference_estimator import N_BINS
 from shapbook.utils.types import Array, Bools, Floats, Ints, Name, Rng
 
-# %% ../../nbs/inside/methods/problem.ipynb #43cb6ac7
+# %% ../../nbs/inside/methods/problem.ipynb #c7d7aaf4
 @dataclass(frozen=True)
 class Question:
     """What the user asked, before any rows are seen. It refers to columns by name."""
@@ -51,23 +53,37 @@ class Question:
     scale: str | None = None
 
 
-def natural_order(names: Collection[Name]) -> list[int]:
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def natural_order(names: Collection[Name]) -> Ints:
     """The positions of `names` when sorted, with runs of digits read as numbers.
 
     This is the order in which players are numbered, so "x2" comes before "x10".
     """
-    if all(name == f"x{j}" for j, name in enumerate(names)):  # There may be millions.
-        return list(range(len(names)))
     sort_keys = []
     for position, name in enumerate(names):
         # The runs of digits are the odd items.
-        pieces = re.split(r"([0-9]+)", str(name))
-        natural = [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+        pieces = _DIGITS.split(str(name))
+        pieces[1::2] = map(int, pieces[1::2])
         # The repr tells 1 from "1".
-        sort_keys.append((natural, repr(name), position))
-    return [position for _, _, position in sorted(sort_keys)]
+        sort_keys.append((pieces, repr(name), position))
+    return np.array([position for _, _, position in sorted(sort_keys)], np.intp)
 
-# %% ../../nbs/inside/methods/problem.ipynb #b1703a61
+
+def _column_order(columns: pd.Index) -> Ints:
+    """The `natural_order` of `columns`. An array's, of perhaps millions, are in it."""
+    starts_alike = len(columns) > 0 and str(columns[0]) == "x0"
+    if starts_alike and columns.equals(generated_columns(len(columns))):
+        return np.arange(len(columns))
+    return natural_order(columns.tolist())
+
+
+def _player_order(players: Players, columns: pd.Index) -> Ints:
+    """The `natural_order` of the `players` of a table that has these `columns`."""
+    return natural_order(players.names) if players.groups else _column_order(columns)
+
+# %% ../../nbs/inside/methods/problem.ipynb #b7c8a194
 class Problem:
     """A question, bound to rows of one form: their columns, order and dtypes.
 
@@ -98,20 +114,28 @@ class Problem:
         self._groups = question.groups
         self._user_columns = aligned.user_rows.columns
         self._user_players = read_groups(self._groups, self._user_columns.tolist())
-        by_name = natural_order(self._user_players.names)
-        self._player_numbers = np.argsort(by_name)
-        self.players = [self._user_players.names[j] for j in by_name]
+        by_name = _player_order(self._user_players, self._user_columns)
+        self._player_numbers = np.argsort(by_name, kind="stable")
+        self.players: list[Name] = np.fromiter(self._user_players.names, object)[
+            by_name
+        ].tolist()
 
-        model_columns = aligned.rows.columns.tolist()
-        user_positions = [self._user_players.player_of[c] for c in model_columns]
-        self.player_of = self._player_numbers[user_positions]
-        self._columns_by_name = natural_order(model_columns)
+        self._model_columns = aligned.rows.columns
+        self.player_of = self._player_numbers[self._user_players.player_of]
+        if not self._model_columns.equals(self._user_columns):
+            player_of = dict(zip(self._user_columns, self.player_of, strict=True))
+            self.player_of = np.array([player_of[c] for c in self._model_columns])
 
         self.index = question.index.bound(self.players, self._cluster_background)
         self.n_entries = self.index.n_entries(len(self.players))
         # The label is checked on real rows. Some maskers have none, and X then serves.
         some_rows = aligned.background_rows or aligned.rows
         self.scale = question.scale or self.predictor.label(some_rows)
+
+    @cached_property
+    def _columns_by_name(self) -> list[int]:
+        """The positions of the model's columns, sorted by name. Samplers need them."""
+        return list(_column_order(self._model_columns))
 
     def _cluster_background(self) -> Hierarchy:
         """A hierarchy that puts the players with related columns together.
@@ -192,4 +216,4 @@ class Problem:
         if columns.equals(self._user_columns):
             return self._user_players, self._player_numbers
         user_players = read_groups(self._groups, list(columns))
-        return user_players, np.argsort(natural_order(user_players.names))
+        return user_players, np.argsort(_player_order(user_players, columns))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/predictor.ipynb #d2a376d7
+# %% ../../nbs/inside/models/predictor.ipynb #675f62cd
 # A `Predictor` is the function f that every method explains. It takes the user's model
 # apart into the `steps` of a pipeline and a `final` model, and picks one of the final
 # model's scales (raw, probability or prediction). A call is then
@@ -38,6 +38,7 @@ from shapbook.models.answers import (
 from shapbook.models.held_networks import apply_step, evaluated_scales
 from shapbook.models.label_scores import by_label
 from shapbook.models.scales import Scales, checked_label
+from shapbook.models.scikit_learn.array_calls import with_array_calls
 from shapbook.models.scikit_learn.unwrapping import (
     fitted_columns,
     fitted_objects,
@@ -72,7 +73,7 @@ def copied(table: Native) -> Native:
         return table.copy()
     return copy(table)
 
-# %% ../../nbs/inside/models/predictor.ipynb #87eba969
+# %% ../../nbs/inside/models/predictor.ipynb #86027ccf
 _OUTPUTS = ("raw", "probability", "prediction")
 # How many rows test a scale's label. More would cost the model's time in every run.
 _LABEL_CHECK_ROWS = 32
@@ -104,7 +105,7 @@ def _usable_scales(model: Model) -> Scales:
         raise TypeError(
             f"A {name} predicts only on Dask. Pass model.{adapter.fetch_from_dask}."
         )
-    return evaluated_scales(adapter.scales(), model)
+    return evaluated_scales(with_array_calls(adapter.scales(), model), model)
 
 
 def _require_probabilities(numbers: Floats) -> None:

@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/cores.ipynb #6274517f
+# %% ../../nbs/inside/running/cores.ipynb #4e3c1232
 # There are two ways to use several cores. Our kernels, the compiled loops of the tree
 # and linear methods, run in threads. Methods that call the user's model share the rows
 # among workers, which are joblib's or Dask's processes or threads. Many models start
 # threads of their own, so each worker is held to its share of the cores.
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 
-# %% ../../nbs/inside/running/cores.ipynb #bdc002a8
+# %% ../../nbs/inside/running/cores.ipynb #d0518932
 # Inside a worker, the threads that it may use. Elsewhere None.
 _worker_threads: ContextVar[int | None] = ContextVar("worker_threads", default=None)
 
@@ -73,6 +75,18 @@ def count_workers(n_jobs: int | None) -> int:
     return int(effective_n_jobs(n_jobs))
 
 
+@lru_cache(maxsize=1)
+def _count_cores(second: int, limit: str | None) -> int:
+    """joblib's count of the cores, which reads files and is slow beside a small call.
+
+    The arguments serve only as the cache's key. The count is made again in each new
+    `second`, or at once if the user sets another `limit`.
+    """
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 def kernel_threads(n_jobs: int | None) -> int:
     """How many threads our own kernels may use. By default that is every core.
 
@@ -83,11 +97,9 @@ def kernel_threads(n_jobs: int | None) -> int:
     a model-specific job. A Dask worker passes None, to learn the most that it could
     use.
     """
-    from joblib import cpu_count
-
     if share := _worker_threads.get():
         return share
-    cores = int(cpu_count())
+    cores = _count_cores(int(time.monotonic()), os.environ.get("LOKY_MAX_CPU_COUNT"))
     if n_jobs is None:
         return cores
     if n_jobs > 0:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #e429c939
+# %% ../../nbs/inside/running/results.ipynb #84416abe
 # A job is an algorithm prepared for one problem: a model, a background, and the players
 # (features, or groups of columns). It yields finished rows in blocks, in any order, and
 # with the players in its own order. `Results` puts them in the user's order, and can
@@ -15,25 +15,28 @@ __all__ = []
 # unless a loss is explained, which has a single output. The problem's index is the kind
 # of values: Shapley, Owen or interactions. Interactions add arrays of their own.
 from collections import Counter
+from functools import partial
 from math import prod
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from shapbook.details import Details
-from shapbook.explanation import Explanation, with_predicted_classes
+from shapbook.explanation import DeferredTable, Explanation, with_predicted_classes
 from shapbook.grouping.groups import Players, shown
 from shapbook.indices import Result
 from shapbook.inputs import Inputs
 from shapbook.methods import Job, SolvedRows
 from shapbook.methods.problem import Problem
+from shapbook.methods.specific.job import ModelSpecificJob
 from shapbook.models.answers import require_width
 from shapbook.models.predicted_class import PredictedClasses
 from shapbook.running.memory import free_memory
 from shapbook.utils.messages import counted
-from shapbook.utils.types import Bools, Floats, Ints
+from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/running/results.ipynb #f4d30e2c
+# %% ../../nbs/inside/running/results.ipynb #57546023
 _GB = 2**30
 _FLOAT_BYTES = 8
 # The most interactions, or values of sparse rows, in one result.
@@ -101,7 +104,7 @@ def require_room(problem: Problem, n_rows: int, n_answers: int) -> None:
 
 
 def _data_table(
-    rows: pd.DataFrame | Inputs, done: slice | Bools, players: Players
+    rows: pd.DataFrame | Inputs, done: slice | Ints, players: Players
 ) -> pd.DataFrame:
     """The `done` rows as a result's `data`, with a column for each player.
 
@@ -111,12 +114,21 @@ def _data_table(
     """
     if isinstance(rows, pd.DataFrame):
         return shown(rows.iloc[done], players)
-    done_rows = rows[np.arange(len(rows))[done]]
+    done_rows = rows[done]
     frames = done_rows.display_frames(in_blocks=bool(players.groups))
     blocks = [shown(frame, players) for frame in frames]
     return blocks[0] if len(blocks) == 1 else pd.concat(blocks)
 
-# %% ../../nbs/inside/running/results.ipynb #aad4783e
+
+def _as_slice(positions: Ints) -> slice | Ints:
+    """`positions` as a slice if they are consecutive, which copies rows quicker."""
+    if len(positions) == 0:
+        return positions
+    if len(positions) > 1 and (positions[1:] - positions[:-1] != 1).any():
+        return positions
+    return slice(int(positions[0]), int(positions[-1]) + 1)
+
+# %% ../../nbs/inside/running/results.ipynb #c9e7a729
 class Results:
     """Collects what a `job` solves for `user_rows`, the rows as the user wrote them.
 
@@ -137,11 +149,15 @@ class Results:
         self.done = np.zeros(len(user_rows), dtype=bool)
         self._user_players, numbers = job.problem.display(user_rows.columns)
         # Takes the job's players to the user's order. A slice saves a copy.
-        is_reordered = (np.diff(numbers) < 0).any()
+        is_reordered = (numbers[1:] < numbers[:-1]).any()
         self._order: Ints | slice = numbers if is_reordered else slice(len(numbers))
 
         # Made when the first rows show how many outputs there are.
         self._arrays: dict[str, Floats] = {}
+        self._values_shape: tuple[int, ...] = ()
+        self._n_answers_that_fit: int | None = None
+        # (rows, outputs): the sum of each row's values, if it need not be taken again.
+        self.totals: Floats | None = None
         self._outputs: list[str] = []  # The names of the model's outputs.
         # What the finished rows report, for the result's `method` and `details`.
         self._methods: set[str] = set()
@@ -158,16 +174,25 @@ class Results:
         outputs it has only when it is called. Arrays that exist have passed already.
         """
         if not self._arrays:
-            require_room(self._job.problem, len(self.done), len(self._job.outputs))
+            self._require_room(len(self._job.outputs))
+
+    def _require_room(self, n_answers: int) -> None:
+        """Call `require_room`, unless so many answers have passed it already."""
+        if n_answers != self._n_answers_that_fit:
+            require_room(self._job.problem, len(self.done), n_answers)
+            self._n_answers_that_fit = n_answers
 
     def _allocate(self, n_answers: int) -> dict[str, Floats]:
-        """Zeros for every array of the result, unless they would not fit.
+        """Zeros for the arrays of the result, unless they would not fit.
 
-        It waits for the first finished rows, which settle the number of outputs.
+        It waits for the first finished rows, which settle the number of outputs. The
+        values and their errors wait longer, as their zeros may never be needed.
         """
         n_rows = len(self.done)
-        require_room(self._job.problem, n_rows, n_answers)
+        self._require_room(n_answers)
         shapes = _row_shapes(self._job.problem, n_answers)
+        self._values_shape = (n_rows, *shapes.pop("values"))
+        del shapes["stderr"]
         return {name: np.zeros((n_rows, *shape)) for name, shape in shapes.items()}
 
     def _put(self, name: str, positions: Ints, numbers: Floats) -> None:
@@ -175,10 +200,23 @@ class Results:
 
         Rows are flattened, as NumPy is several times slower if the last axis is 1 long.
         """
+        if name not in self._arrays:
+            self._arrays[name] = np.zeros(self._values_shape)
         array = self._arrays[name]
         row_size = array[0].size
         flat_rows = array.reshape(len(array), row_size)
-        flat_rows[positions] = numbers.reshape(len(positions), row_size)
+        flat_rows[_as_slice(positions)] = numbers.reshape(len(positions), row_size)
+
+    def _put_values(self, solved: SolvedRows) -> None:
+        """Store a block's values. If they are the whole result, no copy is made."""
+        values = solved.values[:, self._order]
+        is_whole = values.shape == solved.values.shape == self._values_shape
+        # Such a job solves its rows in order, and makes a new array for each block.
+        if is_whole and isinstance(self._job, ModelSpecificJob):
+            self._arrays["values"] = values
+            self.totals = solved.totals
+        else:
+            self._put("values", solved.positions, values)
 
     def add(self, solved: SolvedRows) -> None:
         """Store a block of finished rows at their positions, as the job yields it."""
@@ -186,10 +224,11 @@ class Results:
             self._outputs = solved.predictions.outputs
             self._arrays = self._allocate(len(self._outputs))
         positions = solved.positions
+        rows = _as_slice(positions)
         answers = require_width(solved.predictions.numbers, len(self._outputs))
-        self._arrays["answers"][positions] = answers
-        self._arrays["base"][positions] = solved.base
-        self._put("values", positions, solved.values[:, self._order])
+        self._arrays["answers"][rows] = answers
+        self._arrays["base"][rows] = solved.base
+        self._put_values(solved)
         if solved.stderr is not None:
             self._put("stderr", positions, solved.stderr[:, self._order])
         problem = self._job.problem
@@ -203,7 +242,7 @@ class Results:
         self._methods.add(solved.method)
         self._estimators.update(estimator.name for estimator in solved.estimators)
         self._counts.update(solved.counts)
-        self.done[positions] = True
+        self.done[rows] = True
 
     def answers(self) -> Floats:
         """The model's own answers for the finished rows. There must be some.
@@ -232,6 +271,17 @@ class Results:
         details["estimator"] = " + ".join(sorted(self._estimators)) or "none"
         return details
 
+    def _data(self, done: slice | Ints, n_done: int) -> pd.DataFrame:
+        """The result's `data` for the `done` rows, deferred if nothing is grouped.
+
+        Groups make the table narrower than the rows, which are then not worth keeping.
+        """
+        players = self._user_players
+        make = partial(_data_table, self._user_rows, done, players)
+        if players.groups:
+            return make()
+        return cast(pd.DataFrame, DeferredTable((n_done, len(players.names)), make))
+
     def so_far(self) -> Result:
         """An Explanation, or Interactions, of the finished rows in the user's order.
 
@@ -239,11 +289,14 @@ class Results:
         there is only one output, the arrays have no axis for it.
         """
         problem = self._job.problem
-        done = slice(None) if self.done.all() else self.done  # A slice saves a copy.
+        positions = self.done.nonzero()[0]
+        is_finished = len(positions) == len(self.done)
+        done = slice(None) if is_finished else positions  # A slice saves a copy.
         # With no finished row, the arrays and output names come from the job's outputs.
         arrays = self._arrays or self._allocate(len(self._job.outputs))
         arrays = {name: array[done] for name, array in arrays.items()}
-        positions = np.flatnonzero(self.done)
+        for name in {"values", "stderr"} - arrays.keys():
+            arrays[name] = np.zeros((len(positions), *self._values_shape[1:]))
         # These are the answers themselves, or their losses if a loss is explained.
         arrays["predictions"] = problem.worths(positions, arrays["answers"])
         n_outputs = arrays["base"].shape[1]
@@ -255,7 +308,7 @@ class Results:
             arrays["values"],
             arrays["base"],
             arrays["predictions"],
-            _data_table(self._user_rows, done, self._user_players),
+            self._data(done, len(positions)),
             arrays["stderr"],
             (self._outputs or self._job.outputs) if n_outputs > 1 else None,
             problem.loss.name if problem.loss else problem.scale,
@@ -264,5 +317,7 @@ class Results:
             {**self._details(n_outputs)},
         )
         if self._classes:
-            explanation = with_predicted_classes(explanation, self._classes.of(done))
+            explanation = with_predicted_classes(
+                explanation, self._classes.of(self.done)
+            )
         return problem.index.result(explanation, arrays)

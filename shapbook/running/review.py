@@ -63,7 +63,7 @@ def warn_if_short_of_tol(e: Explanation, result: Result, tol: float | None) -> N
         f"{advice}. See e.stderr."
     )
 
-# %% ../../nbs/inside/running/review.ipynb #5b11093a
+# %% ../../nbs/inside/running/review.ipynb #f3d7c14c
 # A gap below this share of the predictions is the rounding of 64 bits.
 _ROUNDING_SHARE = 1e-9
 # A gap below this share of a row's largest value would not change how the row is read.
@@ -72,7 +72,7 @@ _NOTICEABLE_SHARE = 0.01
 _ROWS_FOR_SIZE = 1000
 
 
-def _efficiency_gap(e: Explanation) -> str:
+def _efficiency_gap(e: Explanation, totals: Floats | None) -> str:
     """Describe the largest gap between a prediction and base value plus values.
 
     The words go into a warning or an error. They are empty if the gap is only rounding,
@@ -80,7 +80,9 @@ def _efficiency_gap(e: Explanation) -> str:
     """
     if not len(e):
         return ""
-    total = e.base_values + np.einsum("np...->n...", e.values)
+    if totals is None:
+        totals = np.einsum("np...->n...", e.values)
+    total = e.base_values + totals.reshape(e.base_values.shape)
     gap = np.abs(total - e.predictions).max()
     scale = max(np.abs(e.predictions).max(), np.abs(e.base_values).max())
     if gap <= _ROUNDING_SHARE * scale:
@@ -92,13 +94,16 @@ def _efficiency_gap(e: Explanation) -> str:
     return f"a prediction by {gap:.2g}, where a row's largest value is about {size:.2g}"
 
 
-def check_efficiency(e: Explanation, job: ModelSpecificJob) -> None:
+def check_efficiency(
+    e: Explanation, job: ModelSpecificJob, totals: Floats | None = None
+) -> None:
     """Check that values from a model's structure add up to its own predictions.
 
     If not, a model that works in 32 bits gets a warning. Any other has been misread,
-    and `UnsupportedModel` tells the engine to call it instead.
+    and `UnsupportedModel` tells the engine to call it instead. `totals` are the sums
+    of the rows' values, if those are known.
     """
-    gap = _efficiency_gap(e)
+    gap = _efficiency_gap(e, totals)
     if not gap:
         return
     if all(reader.epsilon < np.finfo(np.float32).eps for reader in job.readers):
@@ -120,6 +125,6 @@ def reviewed(assignment: Assignment, tol: float | None) -> Result:
     result = assignment.results.so_far()
     explanation = job.problem.index.explanation_in(result)
     if isinstance(job, ModelSpecificJob):
-        check_efficiency(explanation, job)
+        check_efficiency(explanation, job, assignment.results.totals)
     warn_if_short_of_tol(explanation, result, tol)
     return result

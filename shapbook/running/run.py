@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/run.ipynb #0446f774
+# %% ../../nbs/inside/running/run.ipynb #4eace31a
 # A job is an algorithm prepared for one model and background. A table has one job, and
 # each text or image has its own. A model-specific job reads the model's trees or
 # coefficients, and works in our own threaded loops. Any other job calls the model, and
@@ -15,7 +15,7 @@ __all__ = []
 # but for three attributes: `partial`, the result for the finished rows; `remaining`,
 # the positions of the others; and `resume()`, which explains those.
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -34,7 +34,7 @@ from shapbook.running.results import Results
 from shapbook.running.time_estimate import forecast
 from shapbook.running.workers import solve_in_workers
 
-# %% ../../nbs/inside/running/run.ipynb #507b57d4
+# %% ../../nbs/inside/running/run.ipynb #216cbcd4
 class Assignment(NamedTuple):
     """A job, the rows that it has accepted, and the place for their results."""
 
@@ -89,10 +89,13 @@ def _solve_rows_left(
     work = [(assignment.job, assignment.rows_left()) for assignment in unfinished]
     n_workers = _count_workers(work, n_jobs)
     progress = Progress(work)
-    with (
-        progress_bar(progress, False if is_worker() else show_bar),
-        forecast(progress, unfinished[0].why, n_workers),
-    ):
+    with ExitStack() as watchers:
+        # Each is a thread, which takes longer to start than a few rows take to solve.
+        if show_bar or not all(job.is_quick(len(rows)) for job, rows in work):
+            watchers.enter_context(
+                progress_bar(progress, False if is_worker() else show_bar)
+            )
+            watchers.enter_context(forecast(progress, unfinished[0].why, n_workers))
         for assignment, (job, rows) in zip(unfinished, work, strict=True):
             job.begin(rows)
             assignment.results.check_room()  # A function's outputs are known only now.

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #0ae881bc
+# %% ../../nbs/inside/running/time_estimate.ipynb #32f0822a
 # A scheduled job has nobody to watch a progress bar, only a log. So a thread watches
-# every run, measures its rate, and logs a warning once it expects a long one.
+# a run, measures its rate, and logs a warning once it expects a long one.
 #
 # A run has one or more jobs, each an algorithm prepared for a model and background. A
 # job's meter counts its work in a unit finer than rows. A model-specific job reads the

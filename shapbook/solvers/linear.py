@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/linear.ipynb #bde6dc9b
+# %% ../../nbs/inside/solvers/linear.ipynb #433cb23f
 # Linear SHAP: under background masking, an input of a linear model contributes its
 # slope times its distance from the background's mean, in whatever order it arrives. A
 # player's value is the sum of that over its inputs, such as its one-hot columns.
@@ -14,9 +14,10 @@ __all__ = []
 # Predictions".
 import numpy as np
 
+from shapbook.utils.chunking import CACHE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints, Matrix
 
-# %% ../../nbs/inside/solvers/linear.ipynb #45f7f7c1
+# %% ../../nbs/inside/solvers/linear.ipynb #60a3b6f7
 def slopes_by_player(slopes: Floats, players: Ints, p: int) -> Matrix:
     """Arrange a model's `slopes` (inputs, outputs) so that a product sums by player.
 
@@ -46,5 +47,44 @@ def linear_values(X: Matrix, mean: Floats, to_players: Matrix) -> Floats:
     """
     if isinstance(X, np.ndarray):
         return np.asarray((X - mean) @ to_players)
-    # Subtracting the mean from a sparse matrix would fill it in.
-    return np.asarray((X @ to_players).toarray() - mean @ to_players)
+    # Subtracting the mean would fill the matrix in. Instead every row starts with the
+    # values of an empty row, and adds those of its stored cells.
+    values = np.empty((X.shape[0], to_players.shape[1]))
+    values[:] = 0.0 - mean @ to_players
+    stored = (X @ to_players).tocoo()
+    values[stored.row, stored.col] += stored.data
+    return values
+
+# %% ../../nbs/inside/solvers/linear.ipynb #d90fc6c8
+def _is_column_major(X: Floats) -> bool:
+    """Whether `X` lies in memory column after column, as a DataFrame's cells do."""
+    return X.strides[0] < X.strides[1]
+
+
+def cache_tiles(X: Floats) -> list[tuple[slice, slice]]:
+    """Cut `X` into (rows, columns) that are adjacent in memory, and fit the cache.
+
+    Several passes over one tile cost little more than a single pass over all of `X`.
+    """
+    n_rows, n_columns = X.shape
+    if _is_column_major(X):
+        size = items_that_fit(n_rows, CACHE_CELLS)
+        return [(slice(None), columns) for columns in slices(n_columns, size)]
+    size = items_that_fit(n_columns, CACHE_CELLS)
+    return [(rows, slice(None)) for rows in slices(n_rows, size)]
+
+
+def values_by_input(X: Floats, mean: Floats, slopes: Floats) -> Floats:
+    """The SHAP values (rows, inputs, outputs), if each dense input is its own player.
+
+    Nothing is then added up. The values have the memory layout of `X`, since
+    transposing a DataFrame's cells would take as long again.
+    """
+    shape = (*X.shape, slopes.shape[1])
+    values = np.empty(shape, order="F" if _is_column_major(X) else "C")
+    for rows, columns in cache_tiles(X):
+        tile = values[rows, columns]
+        centred = X[rows, columns] - mean[columns]
+        np.multiply(centred[:, :, None], slopes[columns], out=tile)
+        tile += 0.0  # Turns -0.0 into 0.0, as a feature of no effect should read.
+    return values

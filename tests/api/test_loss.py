@@ -311,7 +311,7 @@ def test_the_model_is_unwrapped_once_and_the_rows_are_aligned_once(model):
     model.fit(X, TWO)
     with (
         patch.object(predictor, "unwrap", wraps=predictor.unwrap) as unwrapped,
-        patch.object(tables, "order_columns", wraps=tables.order_columns) as aligned,
+        patch.object(tables, "matched_rows", wraps=tables.matched_rows) as aligned,
     ):
         sb.explain_loss(model, ROWS, TWO[:6], BACKGROUND)
     assert (unwrapped.call_count, aligned.call_count) == (1, 1)

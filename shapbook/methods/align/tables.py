@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/align/tables.ipynb #75c9dd34
+# %% ../../../nbs/inside/methods/align/tables.ipynb #0ca42522
 # A masked row takes cells from an explained row and from a background row, so the two
 # tables must have the same columns and dtypes, in a form that the model takes. Users
 # pass arrays, dicts, Series and DataFrames in any combination. `align` settles the
@@ -24,8 +24,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs import Inputs
+from shapbook.inputs.arrays import ArrayTable
 from shapbook.inputs.frames import is_records, is_sparse, snapshot
-from shapbook.inputs.layout import Layout, layout_of
+from shapbook.inputs.layout import ARRAY, layout_of
 from shapbook.inputs.matching import harmonise
 from shapbook.inputs.sparse import Sparse
 from shapbook.inputs.tables import Table
@@ -37,18 +38,19 @@ from shapbook.methods.align.columns import (
     share_column_names,
 )
 from shapbook.methods.align.dtypes import restore_lost_dtypes, use_one_dtype_for_array
+from shapbook.methods.align.matched import matched_rows
 from shapbook.methods.align.sparse_rows import align_sparse
 from shapbook.methods.align.text_refusal import likely_texts, refuse_texts
 from shapbook.models import library
 from shapbook.models.predictor import Predictor
 from shapbook.utils.types import Ints, Name, Native
 
-# %% ../../../nbs/inside/methods/align/tables.ipynb #b12e239f
+# %% ../../../nbs/inside/methods/align/tables.ipynb #f841d9d0
 class Aligned(NamedTuple):
     """The explained rows and the background rows, with the same columns and dtypes."""
 
     # The rows with the user's own order of columns and dtypes, for display.
-    user_rows: pd.DataFrame | Sparse
+    user_rows: pd.DataFrame | ArrayTable | Sparse
     rows: Inputs
     # The masker's rows. Empty if it has no table.
     background_rows: Inputs
@@ -61,7 +63,7 @@ class Aligned(NamedTuple):
     # The integer columns that have fewer bits than they came with.
     narrowed: Sequence[Name] = ()
 
-# %% ../../../nbs/inside/methods/align/tables.ipynb #0b847e9a
+# %% ../../../nbs/inside/methods/align/tables.ipynb #cdc5214c
 def _read_tables(X: Native, background: Background, model: Predictor) -> TablePair:
     """X and the background as DataFrames, and the kind of table that the model gets.
 
@@ -71,7 +73,7 @@ def _read_tables(X: Native, background: Background, model: Predictor) -> TablePa
     rows = snapshot(X, "X")
     layout = layout_of(X)
     if layout.tensor and library(model.final) not in (None, "torch", "transformers"):
-        layout = Layout("array")
+        layout = ARRAY
     has_names = layout.kind != "array"
     is_untyped = isinstance(X, pd.Series) or is_records(X)
 
@@ -121,7 +123,7 @@ def _narrowed_columns(before: pd.DataFrame, after: pd.DataFrame) -> list[Name]:
         and new_dtype.itemsize < old_dtype.itemsize
     ]
 
-# %% ../../../nbs/inside/methods/align/tables.ipynb #afb24049
+# %% ../../../nbs/inside/methods/align/tables.ipynb #fa040d19
 def align(X: Native, background: Background, model: Predictor) -> Aligned:
     """Give `X` and the background the same columns and dtypes, as `model` takes them.
 
@@ -134,6 +136,12 @@ def align(X: Native, background: Background, model: Predictor) -> Aligned:
         sparse_rows, sparse_background = align_sparse(X, background, model)
         unchanged_order = np.arange(len(sparse_rows.columns))
         return Aligned(sparse_rows, sparse_rows, sparse_background, unchanged_order, {})
+    matched = matched_rows(X, background, model)
+    if matched is not None:
+        user_rows = matched if isinstance(matched, ArrayTable) else matched.frame
+        unchanged_order = np.arange(len(matched.columns))
+        its_background = background.rows or matched[:0]
+        return Aligned(user_rows, matched, its_background, unchanged_order, {})
     refuse_texts(X, likely_texts(X, background, model))
 
     # The names of the columns, and their order.

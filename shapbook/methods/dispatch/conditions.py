@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #1e433386
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #b2b05fe3
 # `routes` pairs each condition with an algorithm, and takes the first that holds. So a
 # condition may assume that those before it have failed. The argument says what is being
 # chosen: a job that calls the model (`JobCase`), the solver for one term of a model
@@ -26,6 +26,7 @@ from shapbook.indices.shapley import ShapleyValues
 from shapbook.methods.dispatch import GameCase, JobCase, KernelCase
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand
+from shapbook.methods.specific.player_sets import set_sizes
 from shapbook.models import KernelMachine, Linear, Link, Trees
 from shapbook.solvers.control_variates import suits_control_variates
 from shapbook.solvers.gaussian_process import MAX_GP_COALITIONS, suits_gaussian_process
@@ -107,14 +108,14 @@ def can_transform_once(case: JobCase) -> bool:
         return False
     return bool(case.problem.predictor.steps)
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #ff60e820
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #a60036fe
 def _has_one_player_per_input(summand: Summand) -> bool:
     """Whether no input of the model depends on several players, as a PCA's do.
 
     Only the first base model is looked at, since the callers' summands have just one.
     Linear SHAP and TreeSHAP credit each input to a single player.
     """
-    return all(len(players) < 2 for players in summand.player_sets[0])
+    return bool((set_sizes(summand.player_sets[0]) < 2).all())
 
 
 def is_linear(summand: Summand) -> bool:

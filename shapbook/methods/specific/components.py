@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/components.ipynb #d4c8b92b
+# %% ../../../nbs/inside/methods/specific/components.ipynb #f49dcccb
 # A model-specific method sees a model as a structure of `Part`s: weighted sums and
 # links (such as the sigmoid) over "base models", which are tree ensembles and linear
 # models. A table becomes an answer in three stages:
@@ -31,6 +31,7 @@ from shapbook.methods.budget import Budget
 from shapbook.methods.probing.comparison import stack_as_sparse
 from shapbook.methods.probing.dependencies import PlayerSet
 from shapbook.methods.problem import Problem
+from shapbook.methods.specific.player_sets import lone_players
 from shapbook.models import Link, Part, Steps, Sum, UnsupportedModel, Weight, weigh
 from shapbook.models.held_networks import apply_step
 from shapbook.models.predictor import copied
@@ -38,15 +39,17 @@ from shapbook.solvers.estimators import Estimator
 from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
-# %% ../../../nbs/inside/methods/specific/components.ipynb #85ff8968
+# %% ../../../nbs/inside/methods/specific/components.ipynb #6a8e028f
 class PartReader(Protocol):
     """One base model, a tree ensemble or a linear model, read into our own arrays."""
 
     steps: Steps  # The pipeline steps that come before it.
-    # For each of its inputs, the columns of the steps' output that it is made from.
-    columns: list[frozenset[int]]
     epsilon: float  # The machine epsilon of the library's own arithmetic.
     advice: str  # For a message: how to fit it so that no input has several columns.
+
+    @property
+    def columns(self) -> Sequence[frozenset[int]]:
+        """For each input, the columns of the steps' output that it is made from."""
 
     def inputs(self, table: Native, /) -> Matrix:
         """Encode a table that has been through the steps, as (rows, inputs)."""
@@ -97,22 +100,15 @@ class Summand(NamedTuple):
     part: Part  # A base model, or a link over any structure.
     readers: list[PartReader]  # One for each base model in `part`, from left to right.
     # For each reader and each of its inputs, the players that the input depends on.
-    player_sets: list[list[PlayerSet]]
+    player_sets: list[Sequence[PlayerSet]]
     block_rows: int  # The rows that may go through the steps at once.
 
     def player_of_input(self) -> Ints:
         """The player of each input of all the readers, if no input has several.
 
-        An input with no player is constant and earns nothing, so it goes to player 0.
-
         Linear SHAP and TreeSHAP use it to credit each input's value to a player.
         """
-        player_of_input = [
-            max(player_set, default=0)
-            for sets_of_reader in self.player_sets
-            for player_set in sets_of_reader
-        ]
-        return np.array(player_of_input, dtype=np.intp)
+        return np.concatenate(list(map(lone_players, self.player_sets)))
 
 # %% ../../../nbs/inside/methods/specific/components.ipynb #f868e3cb
 # Values (rows, players or pairs of players, outputs), and their standard errors of the

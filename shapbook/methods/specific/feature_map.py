@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #aeadd735
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #a539dc47
 # TreeSHAP and linear SHAP work on the inputs of the final model, while the user asks
 # about the columns before its pipeline. The "feature map" gives each input its "player
 # set": the players that it depends on. Columns are traced through the steps that we
@@ -17,18 +17,31 @@ __all__ = []
 # model in it. An "unknown step" is one that must be probed. A column's "source" says
 # which of the user's columns, or which output of an unknown step, it comes from.
 # `UnsupportedModel` makes method="auto" fall back on calling the model on masked rows.
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods.probing.dependencies import MAX_JOINED, PlayerSet
+from shapbook.methods.probing.dependencies import (
+    MAX_JOINED,
+    PlayerSet,
+    require_small_player_sets,
+)
 from shapbook.methods.probing.row_wise import require_row_wise
 from shapbook.methods.probing.unknown_steps import UnknownSteps
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.components import PartReader, stack_inputs
+from shapbook.methods.specific.coefficient_check import (
+    check_plain_linear,
+    is_plain_linear,
+)
+from shapbook.methods.specific.components import (
+    PartReader,
+    stack_inputs,
+)
 from shapbook.methods.specific.feature_map_check import FeatureMapCheck
 from shapbook.methods.specific.linear import LinearReader
+from shapbook.methods.specific.player_sets import SinglePlayers, lone_players, set_sizes
 from shapbook.methods.specific.reading import ModelReading
 from shapbook.models import UnsupportedModel
 from shapbook.models.scikit_learn.column_tracing import (
@@ -37,25 +50,46 @@ from shapbook.models.scikit_learn.column_tracing import (
     untraced_step_names,
 )
 from shapbook.models.snapshot import checksum_of
-from shapbook.utils.chunking import BLOCK_CELLS, SCRATCH_CELLS, items_that_fit, slices
-from shapbook.utils.types import Matrix, Native
+from shapbook.utils.chunking import (
+    BLOCK_CELLS,
+    LARGE_CELLS,
+    SCRATCH_CELLS,
+    items_that_fit,
+    slices,
+)
+from shapbook.utils.types import Ints, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #df20e271
-def _sources_of_inputs(
-    reader: PartReader, column_sources: list[Source]
-) -> list[list[Source]]:
-    """For each input of a `reader`, the sources of the columns that it is made from.
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #585f7660
+def _require_enough_columns(reader: PartReader, n_columns: int) -> None:
+    """Raise if the `reader` uses more than the `n_columns` that its steps put out.
 
-    `column_sources` says where each column that the reader's steps put out comes from.
-    If the reader uses a column beyond those, we have misread the model or its steps.
+    We have then misread the model or its steps.
     """
-    n_columns = len(column_sources)
-    last_column = max(map(max, reader.columns), default=-1)
+    if isinstance(reader, LinearReader):
+        last_column = len(reader.columns) - 1
+    else:
+        last_column = max(map(max, reader.columns), default=-1)
     if last_column >= n_columns:
         raise UnsupportedModel(f"it uses column {last_column}, of {n_columns} given")
-    return [[column_sources[j] for j in columns] for columns in reader.columns]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #400e03b5
+
+def _traced_player_sets(
+    reader: PartReader, column_sources: list[Source], player_of: Ints
+) -> Sequence[PlayerSet]:
+    """The player set of each input of a `reader`, if no step is unknown.
+
+    `column_sources` has the user's column behind each that the reader's steps put out,
+    and `player_of` the player of each of the user's columns.
+    """
+    players = player_of[np.fromiter(column_sources, np.intp, len(column_sources))]
+    if isinstance(reader, LinearReader):  # Input j is column j.
+        return SinglePlayers(players[: len(reader.columns)])
+    player_list = players.tolist()
+    return [
+        tuple(sorted({player_list[j] for j in columns})) for columns in reader.columns
+    ]
+
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #4255d188
 class FeatureMap:
     """Finds the player set of each input of all the readers of a `reading`.
 
@@ -65,6 +99,8 @@ class FeatureMap:
         Names the unknown steps for a message, as in "its step PCA".
     has_unknown_steps
         Whether the columns could not be traced through some step.
+    is_plain_linear
+        Whether the model is one linear model, which takes the table with no steps.
     block_rows, masked_block_rows
         How many real rows, and how many masked rows, may go through the steps at once.
     """
@@ -82,19 +118,33 @@ class FeatureMap:
             reading.evaluate(background_rows[:n_rows].native())
 
         self._unknown_steps = UnknownSteps(problem, MAX_JOINED, self.culprit)
-        input_sources = []
+        self._sources: list[tuple[PartReader, list[Source]]] = []
         widest = len(problem.player_of)  # The most columns at any stage.
         for reader in reading.readers:
             sources = trace(reader.steps, len(problem.player_of), self._unknown_steps)
-            input_sources += _sources_of_inputs(reader, sources)
-            widest = max(widest, len(sources), len(input_sources))
+            _require_enough_columns(reader, len(sources))
+            self._sources.append((reader, sources))
+            widest = max(widest, len(sources))
+        widest = max(widest, sum(len(reader.columns) for reader in reading.readers))
+        self.is_plain_linear = is_plain_linear(reading)
+        # With no steps there is only one stage, which may take the memory of several.
+        max_cells = LARGE_CELLS if self.is_plain_linear else BLOCK_CELLS
+        self.block_rows = items_that_fit(self._cells_per_row(widest), max_cells)
         self.masked_block_rows = items_that_fit(widest, BLOCK_CELLS)
-        self.block_rows = items_that_fit(self._cells_per_row(widest), BLOCK_CELLS)
 
         self.has_unknown_steps = self._unknown_steps.any_unknown
         if self.has_unknown_steps:
-            for rows in self._background_blocks():
-                self._require_row_wise(rows, checked_rows=rows[:0])
+            self._start_probes()
+
+    def _start_probes(self) -> None:
+        """Check the unknown steps on the background, and probe them there."""
+        for rows in self._background_blocks():
+            self._require_row_wise(rows, checked_rows=rows[:0])
+        input_sources = [
+            [sources[j] for j in columns]
+            for reader, sources in self._sources
+            for columns in reader.columns
+        ]
         self._unknown_steps.start(input_sources)
 
     def _cells_per_row(self, n_columns: int) -> int:
@@ -131,13 +181,24 @@ class FeatureMap:
         predictor = self.problem.predictor
         require_row_wise(predictor, all_inputs, rows, checked_rows, self.culprit)
 
-    def player_sets(self) -> list[PlayerSet]:
+    def player_sets(self) -> Sequence[PlayerSet]:
         """The player set of each input, as far as the rows seen so far show.
 
         The job builds its solvers on these, and builds them again if a probe enlarges
         one.
         """
-        return self._unknown_steps.player_sets()
+        if self.has_unknown_steps:
+            return self._unknown_steps.player_sets()
+        by_reader = [
+            _traced_player_sets(reader, sources, self.problem.player_of)
+            for reader, sources in self._sources
+        ]
+        player_sets = by_reader[0] if len(by_reader) == 1 else list(chain(*by_reader))
+        if (set_sizes(player_sets) > 1).any():
+            require_small_player_sets(
+                player_sets, MAX_JOINED, self.problem, self.culprit
+            )
+        return player_sets
 
     def probed_rows_per_row(self) -> int:
         """About the most masked rows that `probe` takes for one explained row.
@@ -174,7 +235,7 @@ class FeatureMap:
             for rows in self._background_blocks()
         ]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #0754d73e
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #822e834f
 class SinglePlayerCheck:
     """Tests, on real masked rows, the inputs that `player_sets` gives to one player.
 
@@ -184,16 +245,16 @@ class SinglePlayerCheck:
     test.
     """
 
-    def __init__(self, feature_map: FeatureMap, player_sets: list[PlayerSet]) -> None:
+    def __init__(
+        self, feature_map: FeatureMap, player_sets: Sequence[PlayerSet]
+    ) -> None:
         self._reading = feature_map.reading
         self._has_unknown_steps = feature_map.has_unknown_steps
-        is_single = [len(players) < 2 for players in player_sets]
-        self._single_inputs = np.flatnonzero(is_single)
-        # An input with no player is constant, so any player will do for it.
-        player_of_input = [max(players, default=0) for players in player_sets]
+        self._is_plain_linear = feature_map.is_plain_linear
+        self._single_inputs = np.flatnonzero(set_sizes(player_sets) < 2)
         self._check = FeatureMapCheck(
             feature_map.problem,
-            np.array(player_of_input, np.intp)[self._single_inputs],
+            lone_players(player_sets)[self._single_inputs],
             feature_map.masked_block_rows,
         )
 
@@ -222,7 +283,7 @@ class SinglePlayerCheck:
 
         `inputs` holds each reader's inputs for the `rows`.
         """
-        if self._check.untested.any():
+        if not self._is_plain_linear and self._check.can_test(rows):
             selected = self._select(inputs)
             self._check.check_rows(rows, selected, self._inputs_of_masked_rows)
 
@@ -236,9 +297,15 @@ class SinglePlayerCheck:
         map that was traced must hold for those too. A probed map need not, and no game
         has such a masked row. So with unknown steps the test is shown only the first
         row of the block that `is_first_block`, with which it will later mask the
-        explained rows.
+        explained rows. A plain linear model has a test of its own, which is run once.
         """
-        if not self._has_unknown_steps:
+        if self._is_plain_linear:
+            if is_first_block:
+                check = self._check
+                check_plain_linear(
+                    check.problem, self._reading, check.player_of_input, inputs[0][:1]
+                )
+        elif not self._has_unknown_steps:
             self.check_rows(rows, inputs)
         elif is_first_block:
             self.check_rows(rows[:1], [matrix[:1] for matrix in inputs])

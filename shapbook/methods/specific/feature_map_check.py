@@ -35,7 +35,15 @@ from shapbook.models import UnsupportedModel
 from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.types import Bools, Ints, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #8630fcf8
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #dfb4669d
+def wrong_player_error(problem: Problem, player: int) -> UnsupportedModel:
+    """The error for a map that has given an input to `player`, and is wrong."""
+    name = problem.players[player]
+    return UnsupportedModel(
+        f"an input that we traced to {name!r} changes with another column"
+    )
+
+
 def _separating_coalitions(players: Ints, n_players: int) -> Bools:
     """Coalitions (rows, players) that separate each of `players` from every other one.
 
@@ -48,7 +56,7 @@ def _separating_coalitions(players: Ints, n_players: int) -> Bools:
         return np.asarray(everyone == players[:, None])
     return np.asarray((everyone >> np.arange(n_digits)[:, None]) & 1, bool)
 
-# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #dd8f956c
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #180b3fe5
 # Gives the model's inputs (rows, inputs), from a table of masked rows.
 ComputeInputs = Callable[[Native], Matrix]
 
@@ -85,6 +93,11 @@ class FeatureMapCheck:
         self._fixed_row: _FixedRow | None = None
         self._witnesses_left = max(block_rows, _MIN_WITNESSES)  # See `_ration`.
 
+    def can_test(self, rows: Inputs) -> bool:
+        """Whether `rows` might test an input. A lone row needs a background to."""
+        has_pair = len(rows) > 1 or bool(self.problem.background.rows)
+        return has_pair and bool(self.untested.any())
+
     def check_rows(
         self, rows: Inputs, inputs: Matrix, compute_inputs: ComputeInputs
     ) -> None:
@@ -98,7 +111,7 @@ class FeatureMapCheck:
         each block of explained rows. `compute_inputs` runs the pipeline's steps, and is
         called here on the masked rows of the test.
         """
-        if not self.untested.any():
+        if not self.can_test(rows):
             return
         fixed = self._fixed_row or _FixedRow(rows[np.array([0])], inputs[[0]])
         # The first row ever seen is the background's, and is kept. With no background,
@@ -106,6 +119,8 @@ class FeatureMapCheck:
         if self.problem.background.rows:
             self._fixed_row = fixed
         for part in (slice(_FIRST_ROWS), slice(_FIRST_ROWS, None)):
+            if not (range(len(rows))[part] and self.untested.any()):
+                break
             witnesses = self._find_witnesses(inputs[part], fixed.inputs)
             if rows.few_columns_differ:
                 witnesses = self._ration(witnesses)
@@ -215,7 +230,4 @@ class FeatureMapCheck:
         players = self.player_of_input[moved.columns]
         wrong_players = players[is_taken[moved.rows, players]]
         if len(wrong_players):
-            name = self.problem.players[wrong_players[0]]
-            raise UnsupportedModel(
-                f"an input that we traced to {name!r} changes with another column"
-            )
+            raise wrong_player_error(self.problem, wrong_players[0])

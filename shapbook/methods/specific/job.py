@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #c6faccbd
+# %% ../../../nbs/inside/methods/specific/job.ipynb #fcd3b8d7
 # The job for trees, linear models and kernel machines. Shapley values are linear, so a
 # model that is a weighted sum of parts is solved one "summand" at a time, and the
 # values are added. The dispatcher gives each summand a solver, such as linear SHAP or
@@ -21,9 +21,9 @@ __all__ = []
 # cannot trace the columns, such as a user's own function. It is "probed": called on
 # masked rows, to find the "player set" that each input depends on. A run calls `begin`
 # and then `solve`, and forecasts its time from the `meter`.
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,7 @@ from shapbook.methods.specific.components import (
 )
 from shapbook.methods.specific.discontinuities import structure_for_loss
 from shapbook.methods.specific.feature_map import FeatureMap, SinglePlayerCheck
+from shapbook.methods.specific.player_sets import set_sizes
 from shapbook.methods.specific.reading import Evaluation, ModelReading
 from shapbook.models import UnsupportedModel, base_models, summands
 from shapbook.models.predictor import Answer
@@ -52,7 +53,7 @@ from shapbook.solvers.variance.core import combine_independent
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, spans
 from shapbook.utils.types import Floats, Matrix
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #69158a4f
+# %% ../../../nbs/inside/methods/specific/job.ipynb #2d5e622a
 # How far the base value plus a row's values may miss its loss: this fraction of the two
 # sizes, and a floor for losses near 0. It leaves room for a model's 32-bit rounding.
 _LOSS_RELATIVE_MARGIN = 1e-3
@@ -67,6 +68,9 @@ _SECONDS_PER_PROBED_CELL = 5e-8
 # cost as much as the rest. Only a longer run is likely to be stopped and resumed. Even
 # then every row would be solved from one reading, and checked against the model.
 _MAX_ROWS_WITHOUT_SNAPSHOT = 1000
+# A run that is guessed to take less is not watched. With more, a bad guess might cost a
+# long run its bar. With less, the watching threads would slow a small call.
+_QUICK_SECONDS = 0.02
 
 
 class _PreparedSummand(NamedTuple):
@@ -75,7 +79,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #e8712620
+# %% ../../../nbs/inside/methods/specific/job.ipynb #523664a2
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -103,7 +107,7 @@ class ModelSpecificJob(Job):
             )
         else:
             # Only real masked rows need a row to have the background's dtypes.
-            self.serves_any_dtypes = all(len(s) == 1 for s in self._player_sets)
+            self.serves_any_dtypes = bool((set_sizes(self._player_sets) == 1).all())
 
         self._background_checksums = feature_map.background_checksums()
         self._snapshot = None
@@ -112,7 +116,7 @@ class ModelSpecificJob(Job):
 
     # Preparation.
 
-    def _prepare(self, player_sets: list[PlayerSet]) -> None:
+    def _prepare(self, player_sets: Sequence[PlayerSet]) -> None:
         """Make the solvers and give them the background, for these `player_sets`.
 
         There is one set for each input of the readers: the players that it depends on.
@@ -136,14 +140,14 @@ class ModelSpecificJob(Job):
         self._max_block_rows = min(block_rows, self._result_block_rows(n_outputs))
         self._player_sets = player_sets
 
-    def _require_suitable(self, player_sets: list[PlayerSet]) -> None:
+    def _require_suitable(self, player_sets: Sequence[PlayerSet]) -> None:
         """Raise `UnsupportedModel` if this job cannot, or should not, serve these sets.
 
         An input that depends on several players is computed from masked rows, and so
         needs background rows.
         """
         problem = self.problem
-        if any(len(players) > 1 for players in player_sets):
+        if (set_sizes(player_sets) > 1).any():
             if not problem.background.rows:
                 advice = "".join({reader.advice for reader in self.readers})
                 raise UnsupportedModel(
@@ -154,7 +158,9 @@ class ModelSpecificJob(Job):
         culprit = self._feature_map.culprit
         break_even.require_cheap_probing(problem, self.dispatcher, probed_rows, culprit)
 
-    def _make_solvers(self, player_sets: list[PlayerSet]) -> Iterator[_PreparedSummand]:
+    def _make_solvers(
+        self, player_sets: Sequence[PlayerSet]
+    ) -> Iterator[_PreparedSummand]:
         """Split the model into summands, and ask the dispatcher for each one's solver.
 
         A loss is not linear, so it makes the whole model one summand. The readers and
@@ -163,16 +169,14 @@ class ModelSpecificJob(Job):
         structure = self._reading.structure
         if self.problem.loss:
             structure = structure_for_loss(structure, self.problem)
-        remaining_sets = iter(player_sets)
+        ends = accumulate((len(reader.columns) for reader in self.readers), initial=0)
+        sets_by_reader = [player_sets[start:stop] for start, stop in pairwise(ends)]
         first_reader = 0
         for number, (weight, part) in enumerate(summands(structure)):
             n_readers = len(list(base_models(part)))
             its_readers = slice(first_reader, first_reader + n_readers)
             first_reader += n_readers
             readers = self.readers[its_readers]
-            sets_by_reader = [
-                list(islice(remaining_sets, len(reader.columns))) for reader in readers
-            ]
             summand = Summand(
                 problem=self.problem,
                 budget=self.dispatcher.budget,
@@ -180,7 +184,7 @@ class ModelSpecificJob(Job):
                 weight=weight,
                 part=part,
                 readers=readers,
-                player_sets=sets_by_reader,
+                player_sets=sets_by_reader[its_readers],
                 block_rows=self._feature_map.block_rows,
             )
             solver = self.dispatcher.summand_solver(summand)
@@ -232,6 +236,9 @@ class ModelSpecificJob(Job):
         cells_per_row = max(len(problem.player_of), problem.n_entries) * n_outputs
         if problem.index.result_outgrows_rows:
             return items_that_fit(cells_per_row, _LARGE_RESULT_BLOCK_CELLS)
+        if self._feature_map.is_plain_linear and not problem.loss:
+            # Its values are exact, so the room for their errors can hold a block.
+            return self._feature_map.block_rows
         return items_that_fit(cells_per_row, BLOCK_CELLS)
 
     # Solving.
@@ -294,6 +301,7 @@ class ModelSpecificJob(Job):
             method=self.name,
             counts={},
             estimators=estimators,
+            totals=totals,
         )
 
     def _probe(self, rows: Inputs) -> None:
@@ -371,6 +379,12 @@ class ModelSpecificJob(Job):
         """A rough guess at the time for a block of `n_rows`, to size the blocks by."""
         solving = sum(solver.estimate_seconds(n_rows) for solver, _ in self._summands)
         return self._probing_seconds(n_rows) + solving
+
+    def is_quick(self, n_rows: int) -> bool:
+        """Whether `n_rows` should take a moment. An unknown step may take any time."""
+        if self._feature_map.has_unknown_steps:
+            return False
+        return self._estimate_seconds(n_rows) < _QUICK_SECONDS
 
     def speed_advice(self, n_rows: int) -> list[str]:
         """Each distinct piece of advice that the solvers have, for a slow run."""

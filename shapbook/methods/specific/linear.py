@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/linear.ipynb #6c64875f
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #123521db
 # Linear SHAP. In a linear model an input adds the same amount whichever others are
 # present. So its interventional SHAP value is its coefficient times its distance from
 # the background's mean, and a player gets the sum over its inputs. Owen values are the
@@ -24,17 +24,29 @@ __all__ = []
 # and then asks for `values` block by block. It checks the background's scores against
 # the model, and sizes its blocks by `estimate_seconds`. A row's "entries" are a value
 # for each player, and then any for pairs of players.
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from shapbook.inputs import Inputs
+from shapbook.inputs.frames import is_sparse
 from shapbook.methods.specific.components import Summand, SummandSolver, ValuesAndErrors
 from shapbook.models import Linear, weigh
 from shapbook.solvers.estimators import LINEAR_SHAP
-from shapbook.solvers.linear import linear_values, slopes_by_player
+from shapbook.solvers.linear import (
+    cache_tiles,
+    linear_values,
+    slopes_by_player,
+    values_by_input,
+)
 from shapbook.trees import ProgressCallback
-from shapbook.utils.types import Floats, Matrix, Native
+from shapbook.utils.chunking import CACHE_CELLS
+from shapbook.utils.types import Floats, Ints, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/linear.ipynb #dcc5e5f7
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #8667eb3d
 # The error allowed in a sum of n terms is this many machine epsilons of their size,
 # plus sqrt(n) more. More would let a misread model pass, and fewer would refuse good
 # ones.
@@ -43,6 +55,31 @@ _MIN_EPSILONS = 16
 _MIN_ROUNDING = 1e-14
 
 
+class _OwnColumns(Sequence[frozenset[int]]):
+    """The columns of a reader whose input j is column j. There may be millions."""
+
+    def __init__(self, n_inputs: int) -> None:
+        self._columns = range(n_inputs)
+
+    def __len__(self) -> int:
+        """The number of inputs."""
+        return len(self._columns)
+
+    def __getitem__(self, position: Any) -> Any:
+        """The one column of the input at `position`, as a set."""
+        return frozenset([self._columns[position]])
+
+
+def _absolute_product(inputs: Matrix, factors: Floats) -> Floats:
+    """`abs(inputs) @ factors`, in pieces that stay in the processor's cache."""
+    if is_sparse(inputs) or inputs.size <= CACHE_CELLS:
+        return np.asarray(abs(inputs) @ factors)
+    product = np.zeros((len(inputs), factors.shape[1]))
+    for rows, columns in cache_tiles(inputs):
+        product[rows] += np.abs(inputs[rows, columns]).dot(factors[columns])
+    return product
+
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #0263132a
 class LinearReader:
     """A copy of a linear model's `coefficients` (inputs, scores) and `offset`.
 
@@ -62,7 +99,7 @@ class LinearReader:
         # Adding to zeros gives each score an intercept, even if one number came for
         # all.
         self.offset = np.zeros(n_scores) + intercepts
-        self.columns = [frozenset([j]) for j in range(n_inputs)]
+        self.columns = _OwnColumns(n_inputs)
 
     def inputs(self, table: Native) -> Matrix:
         """The table as 64-bit numbers (rows, inputs). One that is sparse stays so.
@@ -70,10 +107,15 @@ class LinearReader:
         A wrong width means that we misread the model or its steps. The caller turns
         that error into a fallback on calling the model.
         """
-        from scipy import sparse
+        if is_sparse(table):
+            from scipy import sparse
 
-        convert = sparse.csr_array if sparse.issparse(table) else np.asarray
-        inputs = convert(table, dtype=np.float64)
+            inputs = sparse.csr_array(table, dtype=np.float64)
+        elif isinstance(table, pd.DataFrame):
+            # NumPy would first make objects of booleans beside floats.
+            inputs = table.to_numpy(np.float64)
+        else:
+            inputs = np.asarray(table, dtype=np.float64)
         n_inputs = len(self.coefficients)
         if inputs.shape[1:] != (n_inputs,):
             raise ValueError(f"it has {n_inputs} coefficients for shape {inputs.shape}")
@@ -90,7 +132,8 @@ class LinearReader:
 
         The job allows this much when it compares our scores with the model's.
         """
-        size = abs(inputs) @ np.abs(self.coefficients) + np.abs(self.offset)
+        size = _absolute_product(inputs, np.abs(self.coefficients))
+        size += np.abs(self.offset)
         n_epsilons = _MIN_EPSILONS + np.sqrt(inputs.shape[1])
         return np.asarray(n_epsilons * self.epsilon * size + _MIN_ROUNDING)
 
@@ -102,7 +145,7 @@ class LinearReader:
         coefficients, _ = self._part.read()
         return not np.array_equal(coefficients, self.coefficients)
 
-# %% ../../../nbs/inside/methods/specific/linear.ipynb #e4239d42
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #0f9dc7de
 # Roughly the seconds for one player of one row. It only paces the blocks of a long run.
 _SECONDS_PER_VALUE = 1e-8
 
@@ -121,10 +164,20 @@ class LinearSolver(SummandSolver):
         self._n_players = len(summand.problem.players)
         self._n_entries = summand.problem.n_entries
         self._background_mean = np.zeros(len(reader.coefficients))
-        # (inputs, players * scores): each coefficient under the player of its input.
-        self._coefficients_by_player = slopes_by_player(
-            reader.coefficients, summand.player_of_input(), self._n_players
-        )
+        self._player_of_input = summand.player_of_input()
+        # Each player's input, if each has exactly one. A slice saves a copy.
+        self._input_of_player: Ints | slice | None = None
+        players = np.arange(self._n_players)
+        if np.array_equal(self._player_of_input, players):
+            self._input_of_player = slice(None)
+        elif np.array_equal(np.sort(self._player_of_input), players):
+            self._input_of_player = np.argsort(self._player_of_input)
+
+    @cached_property
+    def _coefficients_by_player(self) -> Matrix:
+        """(inputs, players * scores): each coefficient under its input's player."""
+        coefficients = self._reader.coefficients
+        return slopes_by_player(coefficients, self._player_of_input, self._n_players)
 
     def add_background(
         self, inputs: list[Matrix], weights: Floats, threads: int
@@ -157,7 +210,13 @@ class LinearSolver(SummandSolver):
     ) -> ValuesAndErrors:
         """The exact values (rows, entries, outputs), and None for their errors."""
         (X,) = inputs
-        values = linear_values(X, self._background_mean, self._coefficients_by_player)
+        mean = self._background_mean
+        order = self._input_of_player
+        if order is None or is_sparse(X):
+            values = linear_values(X, mean, self._coefficients_by_player)
+        else:
+            coefficients = self._reader.coefficients
+            values = values_by_input(X[:, order], mean[order], coefficients[order])
         values = weigh(values.reshape(len(rows), self._n_players, -1), self._weight)
         # Any entries after the players' own are for interactions, which are all 0.
         n_further_entries = self._n_entries - self._n_players

@@ -1,0 +1,202 @@
+"""The engine's short cuts give what the long way gives, and keep its checks."""
+
+import copy
+import dataclasses
+import pickle
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import shapbook as sb
+from shapbook.inputs import sparse as sparse_inputs
+from shapbook.methods import pacing
+from shapbook.methods.align import tables
+from shapbook.solvers import linear
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+rng = np.random.default_rng(0)
+CELLS = rng.normal(size=(60, 7)) * (rng.random((60, 7)) < 0.6)
+NAMES = ["g", "b10", "e", "b2", "a", "f", "c"]
+Y = CELLS @ rng.normal(size=(7, 3)) + 5
+FORMS = {
+    "array": np.array,
+    "fortran": np.asfortranarray,
+    "strided": lambda cells: np.repeat(cells, 2, axis=1)[:, ::2],
+    "frame": lambda cells: pd.DataFrame(cells, columns=NAMES, copy=True),
+    "sparse": sparse.csr_matrix,
+}
+each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+
+
+def assert_same(e, expected):
+    for name in ("values", "stderr", "base_values", "predictions"):
+        np.testing.assert_allclose(
+            getattr(e, name), getattr(expected, name), atol=1e-12
+        )
+    pd.testing.assert_frame_equal(e.data, expected.data, check_index_type=True)
+    assert e.details == expected.details
+
+
+@each_form
+@pytest.mark.parametrize("n_outputs", [1, 3])
+@pytest.mark.parametrize("block_rows", [16, 1000])
+def test_linear_values_in_any_layout(form, n_outputs, block_rows, monkeypatch):
+    monkeypatch.setattr(pacing, "BLOCK_ROWS", block_rows)
+    monkeypatch.setattr(linear, "CACHE_CELLS", 40)
+    model = Ridge().fit(form(CELLS), Y[:, :n_outputs])
+    weights = np.arange(1.0, 10)
+    e = sb.explain(model, form(CELLS), sb.Marginal(form(CELLS[:9]), weights))
+    centred = CELLS - np.average(CELLS[:9], axis=0, weights=weights)
+    expected = centred[:, :, None] * np.atleast_2d(model.coef_).T
+    assert e.method == "linear" and e.values.flags.writeable
+    np.testing.assert_allclose(np.atleast_3d(e.values), expected, atol=1e-12)
+    np.testing.assert_array_equal(e.data, CELLS)
+    assert e.stderr.shape == e.shape and e.stderr.flags.writeable and not e.stderr.any()
+
+
+@each_form
+def test_a_feature_of_no_effect_gets_zero_with_no_sign(form):
+    model = Lasso(alpha=100).fit(form(CELLS), Y[:, 0])
+    assert not np.signbit(sb.explain(model, form(CELLS)).values).any()
+
+
+@pytest.mark.parametrize("form", ["array", "frame"])
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
+@pytest.mark.parametrize("how", ["read", "called", "paths", "pipeline"])
+def test_rows_that_skip_alignment_get_the_same_result(form, dtype, how, monkeypatch):
+    table = FORMS[form]((10 * CELLS).astype(dtype))
+    model = DecisionTreeRegressor(max_depth=4, random_state=0)
+    model = make_pipeline(StandardScaler(), model) if how == "pipeline" else model
+    model.fit(table, Y)
+    background = sb.TreePaths() if how == "paths" else table[:5]
+    arguments = model.predict if how == "called" else model, table[40:43], background
+    quick = sb.explain(*arguments)
+    monkeypatch.setattr(tables, "matched_rows", lambda *_: None)
+    assert_same(quick, sb.explain(*arguments))
+
+
+def overwrite(table):
+    if sparse.issparse(table):
+        table.data[:] = 9
+    elif isinstance(table, pd.DataFrame):
+        table.iloc[:] = 9.0
+    else:
+        table[:] = 9
+
+
+@each_form
+def test_later_edits_reach_neither_a_result_nor_an_explainer(form):
+    rows, background = form(CELLS), form(CELLS[:9])
+    explainer = sb.Explainer(Ridge().fit(rows, Y), background)
+    first, second = explainer(rows), explainer(rows)
+    values = first.values.copy()
+    for table in (rows, background, second.data, second.values):
+        overwrite(table)
+    second.data.columns.name = "renamed"
+    for e in (first, explainer(form(CELLS))):
+        np.testing.assert_array_equal(e.data, CELLS)
+        np.testing.assert_array_equal(e.values, values)
+        assert e.data.columns.name is None
+
+
+def test_a_model_that_overwrites_its_array_spoils_nothing():
+    def model(rows):
+        rows *= 2
+        return rows[:, 0]
+
+    e = sb.explain(model, CELLS[:3], CELLS[:9])
+    np.testing.assert_array_equal(e.data, CELLS[:3])
+    np.testing.assert_allclose(e.values[:, 0], 2 * (CELLS[:3, 0] - CELLS[:9, 0].mean()))
+
+
+def reloaded(e, folder):
+    sb.save(e, folder / "e.shapbook")
+    return sb.load(folder / "e.shapbook")
+
+
+USES = {
+    "pickle": lambda e, _: pickle.loads(pickle.dumps(e)),
+    "copy": lambda e, _: copy.copy(e),
+    "deepcopy": lambda e, _: copy.deepcopy(e),
+    "replace": lambda e, _: dataclasses.replace(e),
+    "asdict": lambda e, _: sb.Explanation(**dataclasses.asdict(e)),
+    "slice": lambda e, _: e[:],
+    "save": reloaded,
+}
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+def test_sparse_rows_are_made_dense_only_when_read(use, tmp_path, monkeypatch):
+    rows = sparse.csr_matrix(CELLS)
+    with monkeypatch.context() as patch:
+        patch.setattr(sparse_inputs, "_to_dense", None)
+        e = sb.explain(Ridge().fit(rows, Y), rows)
+        assert len(e) == len(CELLS) and e.shape == (*CELLS.shape, 3)
+    np.testing.assert_array_equal(use(e, tmp_path).data, CELLS)
+    assert e.data is e.data
+    assert b"Deferred" not in pickle.dumps(sb.explain(Ridge().fit(rows, Y), rows))
+
+
+class Reversed(Ridge):
+    """Looks like a Ridge to the adapter, and uses its coefficients in reverse."""
+
+    def _decision_function(self, X):
+        if isinstance(X, pd.DataFrame):
+            X = X.to_numpy()
+        return X @ self.coef_[::-1] + self.intercept_
+
+
+@each_form
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_wrong_coefficients_that_no_real_row_shows_are_caught(form, unit):
+    table = form(unit * (CELLS + CELLS[:, ::-1]))
+    model = Reversed().fit(form(CELLS), Y[:, 0])
+    model.coef_ /= unit
+    with pytest.raises(ValueError, match="for a masked row"):
+        sb.explain(model, table, method="linear")
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_the_trial_row_overflows_no_link(unit):
+    model = PoissonRegressor().fit(CELLS, np.abs(Y[:, 0]))
+    model.intercept_ -= 1e5 * model.coef_.sum()
+    model.coef_ /= unit
+    assert sb.explain(model, unit * (CELLS + 1e5)).method == "linear"
+
+
+@pytest.mark.parametrize(
+    "dtypes", [{}, {"a": int, "c": bool}, "float32", {"a": "Float64"}]
+)
+@pytest.mark.parametrize("output", ["raw", "probability"])
+def test_a_linear_model_gives_its_own_answers_for_a_frame(dtypes, output):
+    table = FORMS["frame"](CELLS).astype(dtypes)
+    model = LogisticRegression().fit(table, Y[:, 0] > 5)
+    e = sb.explain(model, table, table[:5], output=output)
+    expected = model.decision_function(table)
+    if output == "probability":
+        expected = model.predict_proba(table)[:, 1]
+    np.testing.assert_array_equal(e.predictions, expected)
+    assert list(model.feature_names_in_) == NAMES
+    with pytest.raises(ValueError, match="NaN"):
+        sb.explain(model, table.assign(g=np.nan), table[:5])
+
+
+def test_only_a_run_that_may_be_long_is_watched(monkeypatch, capsys):
+    started = []
+    start = threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda t: started.append(start(t)))
+    model = Ridge().fit(CELLS, Y)
+    sb.explain(model, CELLS)
+    assert not started
+    sb.explain(model.predict, CELLS[:1], CELLS[:2])
+    assert started
+    sb.explain(model, CELLS, progress=True)
+    assert "Explaining" in "".join(capsys.readouterr())
