@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/linear.ipynb #433cb23f
+# %% ../../nbs/inside/solvers/linear.ipynb #a3eeaa14
 # Linear SHAP: under background masking, an input of a linear model contributes its
 # slope times its distance from the background's mean, in whatever order it arrives. A
 # player's value is the sum of that over its inputs, such as its one-hot columns.
 #
 # Source: Lundberg and Lee (2017), "A Unified Approach to Interpreting Model
 # Predictions".
+from itertools import product
+
 import numpy as np
 
 from shapbook.utils.chunking import CACHE_CELLS, items_that_fit, slices
@@ -55,7 +57,7 @@ def linear_values(X: Matrix, mean: Floats, to_players: Matrix) -> Floats:
     values[stored.row, stored.col] += stored.data
     return values
 
-# %% ../../nbs/inside/solvers/linear.ipynb #d90fc6c8
+# %% ../../nbs/inside/solvers/linear.ipynb #5a87a95d
 def _is_column_major(X: Floats) -> bool:
     """Whether `X` lies in memory column after column, as a DataFrame's cells do."""
     return X.strides[0] < X.strides[1]
@@ -77,14 +79,17 @@ def cache_tiles(X: Floats) -> list[tuple[slice, slice]]:
 def values_by_input(X: Floats, mean: Floats, slopes: Floats) -> Floats:
     """The SHAP values (rows, inputs, outputs), if each dense input is its own player.
 
-    Nothing is then added up. The values have the memory layout of `X`, since
+    Nothing is then added up. Each output's values have the memory layout of `X`, since
     transposing a DataFrame's cells would take as long again.
     """
-    shape = (*X.shape, slopes.shape[1])
-    values = np.empty(shape, order="F" if _is_column_major(X) else "C")
-    for rows, columns in cache_tiles(X):
-        tile = values[rows, columns]
-        centred = X[rows, columns] - mean[columns]
-        np.multiply(centred[:, :, None], slopes[columns], out=tile)
+    n_outputs = slopes.shape[1]
+    if _is_column_major(X):
+        values = np.empty((*X.shape, n_outputs), order="F")
+    else:
+        values = np.empty((n_outputs, *X.shape)).transpose(1, 2, 0)
+    for (rows, columns), output in product(cache_tiles(X), range(n_outputs)):
+        tile = values[rows, columns, output]
+        np.subtract(X[rows, columns], mean[columns], out=tile)
+        tile *= slopes[columns, output]
         tile += 0.0  # Turns -0.0 into 0.0, as a feature of no effect should read.
     return values

@@ -200,3 +200,10 @@ def test_only_a_run_that_may_be_long_is_watched(monkeypatch, capsys):
     assert started
     sb.explain(model, CELLS, progress=True)
     assert "Explaining" in "".join(capsys.readouterr())
+
+
+def test_rows_far_from_the_background_get_their_own_margin():
+    model = Ridge().fit(CELLS, Y)
+    e = sb.explain(model, 1e9 * CELLS, CELLS[:5])
+    assert e.method == "linear"
+    np.testing.assert_allclose(e.values.sum(axis=1) + e.base_values, e.predictions)

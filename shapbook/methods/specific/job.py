@@ -79,7 +79,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #523664a2
+# %% ../../../nbs/inside/methods/specific/job.ipynb #2bf88169
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -277,7 +277,9 @@ class ModelSpecificJob(Job):
         inputs, answers = evaluation
         if self._feature_map.has_unknown_steps:
             self._probe(rows)
-        margin = self._check_reading(evaluation, rows)
+        # A linear model's margin takes a pass over the rows, and is seldom needed.
+        margin_waits = self._feature_map.is_plain_linear and not problem.loss
+        margin = np.zeros(1) if margin_waits else self._check_reading(evaluation, rows)
 
         values, stderr = self._sum_of_summands(rows, inputs, threads)
         totals = np.einsum("npk->nk", values[:, : len(problem.players)])
@@ -288,6 +290,8 @@ class ModelSpecificJob(Job):
                 self._reading.require_precise(values, answers, margin)
             base = self._base.outputs
             margin = margin + self._base.margin + self._reading.extra_margin(answers)
+            if margin_waits and (np.abs(base + totals - answers) > margin).any():
+                margin = margin + self._check_reading(evaluation, rows)
             require_match(base + totals, answers, margin, rows)
         self._map_check.check_rows(rows, inputs)
 
