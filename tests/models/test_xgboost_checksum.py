@@ -61,7 +61,7 @@ def test_covers_that_are_refreshed_under_the_same_settings():
     booster = trained()
     booster.set_param({"updater": "refresh", "refresh_leaf": 0})
     snapshot = Snapshot(booster)
-    booster.set_param("process_type", "update")
+    booster.set_param({"updater": "refresh", "process_type": "update"})
     for i in range(4):
         booster.update(xgboost.DMatrix(X[:99], y[:99]), i)
     booster.set_param("process_type", "default")

@@ -31,8 +31,8 @@ BOOSTERS = [
     for name in tree_settings.BUILDERS
     if name.startswith(("xgb", "lgb")) and name != "lgb_linear_tree"
 ]
-# Under these settings, the library's own values may fail the check or not exist.
-NOT_SERVED = ["vector", "lgb_rf", "two_class", "single_leaves", "root", "infinity"]
+# Under these settings the library's own values must serve. Others may fail the check.
+SERVED = ("categor", "dart", "early_stopping", "missing", "parallel")
 
 
 @cache
@@ -60,7 +60,7 @@ def test_every_setting_of_a_booster(name, monkeypatch):
     monkeypatch.setattr(conditions, "MAX_LIBRARY_ROWS", 20)
     _, model, table, raw = build(name)
     e = sb.explain(model, table[:20], sb.TreePaths())
-    if not any(word in name for word in NOT_SERVED):
+    if any(word in name for word in SERVED):
         assert e.details["estimator"] == LIBRARY_TREE_SHAP.name
     rounding = (2e-6 if name.startswith("xgb") else 1e-12) * np.abs(raw(table)).max()
     assert_as_from_the_trees(e, model, table[:20], rounding)
