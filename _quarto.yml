@@ -405,6 +405,10 @@ book:
         - nbs/inside/trees/shallow.ipynb
         - nbs/inside/trees/traversal.ipynb
         - nbs/inside/trees/weight_tables.ipynb
+        - nbs/inside/trees/compiling/index.ipynb
+        - nbs/inside/trees/compiling/cache.ipynb
+        - nbs/inside/trees/compiling/lowering.ipynb
+        - nbs/inside/trees/compiling/pipeline.ipynb
         - nbs/inside/trees/deep_trees/index.ipynb
         - nbs/inside/trees/deep_trees/interventional.ipynb
         - nbs/inside/trees/deep_trees/pairwise.ipynb
@@ -417,6 +421,7 @@ book:
         - nbs/inside/trees/subtree_tables/filling.ipynb
         - nbs/inside/trees/subtree_tables/lookup.ipynb
         - nbs/inside/trees/subtree_tables/partition.ipynb
+        - nbs/inside/trees/subtree_tables/tiles.ipynb
         - nbs/inside/utils/index.ipynb
         - nbs/inside/utils/chunking.ipynb
         - nbs/inside/utils/messages.ipynb

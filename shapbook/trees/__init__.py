@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/index.ipynb #bd78169e
+# %% ../../nbs/inside/trees/index.ipynb #08b60da4
 # Which module computes what:
 #
 #   interventional TreeSHAP    `shallow` (stored tables), `deep_trees` (any depth)
@@ -28,6 +28,8 @@ from typing import Any
 
 # An integer of any width or sign. numba compiles anew for each, so callers often cast.
 Int = Any
+# True or False. A call of `bool` would be one more function for numba to compile.
+Bit = Any
 # A number of a type that numba works out.
 Number = Any
 # An entry of a structured array, whose fields numba gives as attributes.

@@ -5,65 +5,55 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/jit.ipynb #6fa6f15c
-import zlib
+# %% ../../nbs/inside/trees/jit.ipynb #28d8d131
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.cpu import CPUTargetOptions
 from numba.extending import intrinsic
 
-from shapbook import trees
-from shapbook.games import exact
 from shapbook.trees import Int, ProgressCallback
+from shapbook.trees.compiling.cache import KernelCache
 
-# %% ../../nbs/inside/trees/jit.ipynb #3b351628
+# %% ../../nbs/inside/trees/jit.ipynb #c473dd7c
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Threads may run kernels side by side. Division by zero raises no error, as in NumPy.
 # No wrapper is compiled for calls from C, since there are none.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, object] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 # Kernels never allocate, so they need not count references to arrays. Counting is
 # slow when two threads share an array.
 if hasattr(CPUTargetOptions, "_nrt"):  # A private option, which numba may drop.
     _OPTIONS["_nrt"] = False
 
+# The newest numba whose internals our quicker compiler was tested on. Raise it when
+# the tests pass with a later one. Until then, that one's own compiler is used.
+_NEWEST_KNOWN_NUMBA = (0, 68)
+if numba.version_info.short <= _NEWEST_KNOWN_NUMBA and not numba.config.BOUNDSCHECK:
+    from shapbook.trees.compiling.pipeline import KernelCompiler
 
-@cache
-def _source_checksum() -> int:
-    """A checksum of every file whose code or constants are compiled into a kernel.
-
-    numba's disk cache notices a change in a kernel's own file, but not in a function or
-    global that the kernel takes from another. So `kernel` puts this checksum in the
-    name that it is cached under, and stale code is never loaded.
-    """
-    # Sorted, so that the checksum does not depend on the file system's order.
-    files = sorted(Path(trees.__file__).parent.rglob("*.py"))
-    # `exact` computes the Shapley weights, which kernels hold as constant tables.
-    files.append(Path(exact.__file__))
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))
+    _OPTIONS["pipeline_class"] = KernelCompiler
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, to run without holding the GIL.
 
-    The package's own kernels are cached on disk, under a name that changes with the
-    source. A kernel cannot allocate an array, so its caller passes scratch space.
+    A kernel cannot allocate an array, so its caller passes scratch space. Nor can it
+    define a function, or use a comprehension.
 
-    A function from elsewhere, such as a notebook's cell, may have no file to cache it
-    by.
+    The package's own kernels are cached on disk. A function from elsewhere, such as a
+    notebook's cell, may have no file to cache it by.
     """
+    dispatcher = numba.njit(**_OPTIONS)(function)
     if function.__module__.startswith("shapbook."):
-        function.__qualname__ += f"_{_source_checksum():08x}"
-        try:
-            return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-        except RuntimeError:  # There is no folder that the cache can be written to.
-            pass
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+        dispatcher._cache = KernelCache(function)  # What `cache=True` would set.
+    return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:

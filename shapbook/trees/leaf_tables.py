@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/leaf_tables.ipynb #d9c8a3c9
+# %% ../../nbs/inside/trees/leaf_tables.ipynb #fe65bbc0
 # Interventional TreeSHAP solves each leaf once for every pair of an explained row and
 # a background row. But a leaf sees only a row's pattern: which of its tests the row
 # passes. So we count the background's patterns, and solve the leaf for all patterns
@@ -32,11 +32,11 @@ from math import lcm
 import numpy as np
 
 from shapbook.trees import Int, Number
-from shapbook.trees.jit import count_bits, inline, kernel
+from shapbook.trees.jit import count_bits, inline
 from shapbook.trees.weight_tables import weights_by_size
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/leaf_tables.ipynb #9934336a
+# %% ../../nbs/inside/trees/leaf_tables.ipynb #bfc2e17c
 # The most slots that a leaf with a table may have. Each one doubles the table.
 MAX_SLOTS = 20
 # Every Shapley weight times this is a whole number, so counts add up with no rounding.
@@ -47,7 +47,7 @@ _WEIGHTS = weights_by_size(MAX_SLOTS, DENOMINATOR)
 _SHORT_LOOP = 16
 
 
-@kernel
+@inline
 def sum_over_subsets(table: Array, n_sets: Int, stride: Int) -> None:
     """Replace each set's entry by the sum over its subsets (the fast zeta transform).
 
@@ -75,7 +75,7 @@ def sum_over_subsets(table: Array, n_sets: Int, stride: Int) -> None:
         half = length
 
 
-@kernel
+@inline
 def tabulate_totals(worths: Array, n_slots: Int, totals: Array) -> None:
     """From a leaf's `worths` C(S), fill `totals` with H and T, times DENOMINATOR.
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #4368ef22
+# %% ../../nbs/inside/trees/shallow.ipynb #517520a7
 # The published interventional TreeSHAP searches each tree once for every pair of an
 # explained row and a background row. A shallow tree can tell only a few kinds of row
 # apart, by their patterns: the bits that say which of its tests they pass. So the same
@@ -36,22 +36,15 @@ import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.trees.jit import in_threads
-from shapbook.trees.subtree_tables.counting import (
-    count_patterns,
-    leaf_values_by_pattern,
-)
+from shapbook.trees.subtree_tables.counting import prediction_tables
 from shapbook.trees.subtree_tables.filling import fill_tables, new_leaf_scratch
-from shapbook.trees.subtree_tables.lookup import (
-    SUBTREES_AT_ONCE,
-    group_lookups,
-    look_up,
-)
+from shapbook.trees.subtree_tables.lookup import Tables, empty_tables, look_up
 from shapbook.trees.subtree_tables.partition import MAX_BITS, partition_trees
 from shapbook.trees.traversal import list_steps
 from shapbook.utils.chunking import spans
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/shallow.ipynb #2f2d652e
+# %% ../../nbs/inside/trees/shallow.ipynb #595ffdc9
 # Numbers in all the tables of one model: 128 MB.
 MAX_CELLS = 2**24
 # Numbers in the tables of one tree: 2 MB.
@@ -75,10 +68,12 @@ def shallow_trees(
     # nodes is the size of a full tree of depth MAX_BITS.
     is_shallow = (max_slots <= MAX_BITS) & (n_nodes < (2 << MAX_BITS))
     candidates = np.flatnonzero(is_shallow)
+    if not len(candidates):  # Then the kernel that partitions need not be compiled.
+        return np.asarray(is_shallow)
 
-    partition = partition_trees(
-        model, list_steps(model, player_of, is_shallow), interactions
-    )
+    if not is_shallow.all():
+        steps = list_steps(model, player_of, is_shallow)
+    partition = partition_trees(model, steps, interactions)
     subtrees = partition.subtrees
     tree_of_step = np.cumsum(partition.steps["depth"] == 0) - 1
     # A pattern has `n_bits` bits, so a column has 2**n_bits entries.
@@ -91,18 +86,19 @@ def shallow_trees(
     is_shallow[candidates] = is_small & (cells_so_far <= MAX_CELLS)
     return np.asarray(is_shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #ff7656c0
+# %% ../../nbs/inside/trees/shallow.ipynb #77c4389b
 # Rows that go through the tables together, tuned for speed. More rows share each
 # table's trip from memory, and fewer keep their patterns in the cache.
 _BLOCK_ROWS = 2**11
-# The same for tables with interactions, which are larger and so dearer to fetch.
-_BLOCK_ROWS_WITH_PAIRS = 4 * _BLOCK_ROWS
 # Halves of trees in one task of counting, at most. Each task has its own predictions.
 _COUNT_TASK_BRANCHES = 32
 # Leaves times patterns in one task of filling: well under a second.
 _FILL_TASK_WORK = 2**24
 # Subtrees that one task of filling may always hold, however large they are.
 _FILL_TASK_MIN_SUBTREES = 4
+# Threads take a while to start. Below these sizes, about a millisecond, one does all:
+_MIN_TESTS_FOR_THREADS = 2**22  # Tests times rows, in counting or looking up.
+_MIN_FILL_FOR_THREADS = 2**19  # Nodes times patterns, in filling.
 
 
 class ShallowTreeSolver:
@@ -122,8 +118,12 @@ class ShallowTreeSolver:
         # A row's pattern is built test by test, and kept at each of this many levels.
         self.n_levels = int(self.partition.tests["level"].max(initial=0)) + 1
         self.counts = np.zeros(0)  # The background's weight in each pattern.
-        self.leaf_values: Array = np.zeros(0)  # Each pattern's part in a prediction.
-        self.table = np.zeros(0)  # All the subtrees' tables, end to end.
+        self._predictions: Tables | None = None  # Each pattern's part in a prediction.
+
+    def _threads_for(self, n_rows: int, threads: int) -> int:
+        """How many of `threads` to start, to take `n_rows` through the tests."""
+        n_tests = n_rows * len(self.partition.tests)
+        return threads if n_tests >= _MIN_TESTS_FOR_THREADS else 1
 
     def count(self, Z: Array, weights: Array, threads: int = 1) -> Array:
         """Count more background rows. Returns the trees' sums (rows, outputs).
@@ -134,9 +134,10 @@ class ShallowTreeSolver:
         """
         model = self.model
         tests = self.partition.tests
-        if not len(self.counts):  # The background's first block.
-            self.leaf_values = leaf_values_by_pattern(model, self.partition)
-            self.counts = np.zeros(self.leaf_values.shape[1])
+        if self._predictions is None:  # The background's first block.
+            self._predictions = prediction_tables(model, self.partition)
+            self.counts = np.zeros((1 << self.partition.subtrees["n_bits"]).sum())
+        tables = self._predictions
         predictions = np.zeros((len(model.offset), len(weights)))
         # A task takes whole branches from a root, so no two threads share a count.
         branch_starts = np.append(np.flatnonzero(tests["level"] == 1), len(tests))
@@ -146,22 +147,23 @@ class ShallowTreeSolver:
             """Count the background's patterns in one span of the branches."""
             start, stop = span
             branch_tests = tests[branch_starts[start] : branch_starts[stop]]
-            patterns = np.zeros((self.n_levels, _BLOCK_ROWS), np.uint32)
-            branch_predictions = np.zeros_like(predictions)
-            count_patterns(
-                self.partition._replace(tests=branch_tests),
-                model.nodes,
-                model.sets,
-                Z,
-                weights,
-                patterns,
-                self.counts,
-                self.leaf_values,
-                branch_predictions,
-            )
-            with lock:
-                np.add(predictions, branch_predictions, out=predictions)
+            for block in spans(len(weights), _BLOCK_ROWS):
+                rows = slice(*block)
+                sums = look_up(
+                    model,
+                    branch_tests,
+                    self.n_levels,
+                    tables,
+                    len(predictions),
+                    Z,
+                    block,
+                    weights[rows],
+                    self.counts,
+                )
+                with lock:
+                    predictions[:, rows] += sums
 
+        threads = self._threads_for(len(weights), threads)
         tasks = spans(len(branch_starts) - 1, _COUNT_TASK_BRANCHES, threads)
         in_threads(count_branches, tasks, threads)
         return predictions.T
@@ -169,48 +171,36 @@ class ShallowTreeSolver:
     def fill(self, threads: int = 1) -> None:
         """Turn the counts into tables of SHAP values, and let the counts go.
 
-        It also plans the lookups that `add` makes for every row. `targets` records
-        which player or pair each column adds to, and stays -1 for a column that no leaf
-        uses.
-
         The caller runs it once, after the last block of the background and before any
         row is explained. If nothing was counted, the tables are path-dependent.
         """
         subtrees = self.partition.subtrees
+        n_bits = subtrees["n_bits"]
         leaf_width = self.model.values.shape[1]
-        n_entries = (
-            int((subtrees["n_columns"] << subtrees["n_bits"]).sum()) * leaf_width
-        )
-        # Lookups are made in groups of four, and a short group is padded with lookups
-        # that must add nothing. They read from here: a zero for any pattern.
-        table = np.zeros(n_entries + (1 << MAX_BITS))
-        targets = np.full(subtrees["n_columns"].sum(), -1)
+        self.tables = empty_tables(n_bits, subtrees["n_columns"] * leaf_width)
 
         def fill_subtrees(span: tuple[int, int]) -> None:
             """Fill the tables of one span of the subtrees."""
-            start, stop = span
             fill_tables(
                 self.partition,
-                subtrees[start:stop],
+                span,
                 self.model.values,
+                len(self.model.offset),
                 self.counts,
                 new_leaf_scratch(),
-                table,
-                targets,
+                self.tables,
                 self.pair_positions,
             )
 
+        n_nodes = self.partition.steps["end"][subtrees["top"]] - subtrees["top"]
+        if (n_nodes << n_bits).sum() < _MIN_FILL_FOR_THREADS:
+            threads = 1
         # A subtree has no more leaves than patterns.
-        max_patterns = 1 << int(subtrees["n_bits"].max(initial=0))
+        max_patterns = 1 << int(n_bits.max(initial=0))
         task_size = max(_FILL_TASK_WORK // max_patterns**2, _FILL_TASK_MIN_SUBTREES)
         in_threads(fill_subtrees, spans(len(subtrees), task_size, threads), threads)
         self.counts = np.zeros(0)
-        self.leaf_values = np.zeros(0)
-        self.table = table
-        n_outputs = len(self.model.offset)
-        self.lookup_groups = group_lookups(
-            self.partition, targets, leaf_width, n_outputs, zeros_start=n_entries
-        )
+        self._predictions = None
 
     def add(self, X: Array, values: Array, threads: int = 1) -> None:
         """Add the trees' SHAP values for the rows `X` to `values`.
@@ -221,25 +211,12 @@ class ShallowTreeSolver:
 
         def add_block(span: tuple[int, int]) -> None:
             """Look up the values of one span of the rows, and add them."""
-            start, stop = span
-            phi = np.zeros((values[0].size, stop - start))
-            # A pattern has at most MAX_BITS bits, so 16 are enough.
-            batch_patterns = np.zeros((SUBTREES_AT_ONCE, stop - start), np.uint16)
-            path_patterns = np.zeros((self.n_levels, stop - start), np.uint32)
-            look_up(
-                self.partition,
-                self.model.nodes,
-                self.model.sets,
-                self.table,
-                self.lookup_groups,
-                X,
-                start,
-                path_patterns,
-                batch_patterns,
-                phi,
+            tests = self.partition.tests
+            n_totals = values[0].size
+            phi = look_up(
+                self.model, tests, self.n_levels, self.tables, n_totals, X, span
             )
-            values[start:stop] += phi.T.reshape(-1, *values.shape[1:])
+            values[slice(*span)] += phi.T.reshape(-1, *values.shape[1:])
 
-        has_pairs = self.pair_positions is not None
-        block_rows = _BLOCK_ROWS_WITH_PAIRS if has_pairs else _BLOCK_ROWS
-        in_threads(add_block, spans(len(values), block_rows, threads), threads)
+        threads = self._threads_for(len(values), threads)
+        in_threads(add_block, spans(len(values), _BLOCK_ROWS, threads), threads)

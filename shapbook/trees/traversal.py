@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/traversal.ipynb #ff06cecd
+# %% ../../nbs/inside/trees/traversal.ipynb #3c916360
 # The TreeSHAP kernels do not recurse. They loop over a flat array of steps, in
 # depth-first order with the left child first. A step is a node together with the
 # test that leads to it. All that lies beneath a step comes straight after it, so a
@@ -24,7 +24,7 @@ __all__ = []
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.trees import Int, Number, Record
+from shapbook.trees import Bit, Int, Number, Record
 from shapbook.trees.jit import in_threads, inline, kernel
 from shapbook.utils.chunking import KERNEL_ROWS, spans
 from shapbook.utils.types import Array, Ints
@@ -152,9 +152,9 @@ def list_steps(
     # There was room for every node, but one that no path leads to gets no step.
     return steps[:n_steps]
 
-# %% ../../nbs/inside/trees/traversal.ipynb #4bd823ab
+# %% ../../nbs/inside/trees/traversal.ipynb #0eef80ba
 @inline
-def goes_left(node: Record, sets: Array, x: Number) -> bool:
+def goes_left(node: Record, sets: Array, x: Number) -> Bit:
     """Whether the feature value `x` goes left at a node. `x != x` tests for NaN.
 
     A numeric test is `x <= threshold`. A categorical test looks the code `x` up in a
@@ -163,13 +163,13 @@ def goes_left(node: Record, sets: Array, x: Number) -> bool:
     A missing value goes the way that the node names, in either kind of test.
     """
     if node.set_words == 0:
-        return bool((x <= node.threshold) | ((x != x) & node.missing_left))
-    # NaN is caught here too. The bound is -1 since `int` turns -0.5 into the code 0.
+        return (x <= node.threshold) | ((x != x) & node.missing_left)
+    # NaN is caught here too. The bound is -1 since the cast turns -0.5 into the code 0.
     if not -1 < x < 32 * node.set_words:
-        return bool((x != x) & node.missing_left)
-    code = int(x)
-    word = sets[node.set_start + code // 32]
-    return bool((word >> (code % 32)) & 1)
+        return (x != x) & node.missing_left
+    code = np.int64(x)
+    word = sets[node.set_start + (code >> 5)]
+    return (word >> (code & 31)) & 1 == 1
 
 
 @kernel
@@ -242,8 +242,8 @@ def predict(
         in_threads(predict_block, spans(len(sums), KERNEL_ROWS), threads)
     return np.asarray(sums + model.offset)
 
-# %% ../../nbs/inside/trees/traversal.ipynb #9528e60b
-@kernel
+# %% ../../nbs/inside/trees/traversal.ipynb #8c8f6822
+@inline
 def extend_patterns(
     split: Record, left: bool, sets: Array, x: Array, old: Array, bit: Int, new: Array
 ) -> None:

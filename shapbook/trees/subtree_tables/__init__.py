@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/subtree_tables/index.ipynb #758eb467
+# %% ../../../nbs/inside/trees/subtree_tables/index.ipynb #4951561e
 # `shallow` runs these modules in turn:
 #
 #   partition   cut the trees into subtrees whose leaves can share a table
-#   counting    count the background rows that answer a subtree's tests in each way
+#   counting    the tables that predict the background while its patterns are counted
 #   filling     store the SHAP values for each way that an explained row can answer
-#   lookup      add up each explained row's entries
+#   lookup      find each row's patterns, count them, and add up its lines of the tables
+#   tiles       the vector instructions that add them

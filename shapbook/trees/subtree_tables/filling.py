@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #46909831
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #546a8882
 # A subtree's table holds, for each pattern that an explained row can have, the SHAP
 # values that all its leaves give that row. Each leaf is solved by `leaf_tables` from
 # its worths C(S), for the coalitions S of its slots (the players on its path). This
@@ -18,8 +18,8 @@ __all__ = []
 #
 # A pattern has a bit for each slot on the path down to the subtree, set if the row
 # fails it, and then a bit for each test inside, set if the row goes right. A table is
-# (columns, leaf outputs, patterns), and all are laid end to end (see `partition`).
-# `targets` gets the entry of the values that each column adds to: its player or pair.
+# (patterns, columns, leaf outputs), and all are laid end to end (see `lookup`). A
+# column belongs to an entry of the values: a player, or a pair of players.
 #
 # The worth C(S) is what the coalition S gets from a leaf of value 1, if the explained
 # row passes all its tests. Coalitions are bit masks of slots. The totals are weighted
@@ -45,10 +45,11 @@ from shapbook.trees.leaf_tables import (
     sum_over_subsets,
     tabulate_totals,
 )
+from shapbook.trees.subtree_tables.lookup import Tables
 from shapbook.trees.subtree_tables.partition import MAX_BITS, Partition
 from shapbook.utils.types import Array
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #021aafc7
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #fd4c1bb6
 class LeafScratch(NamedTuple):
     """Scratch space for the leaf that is being solved."""
 
@@ -116,7 +117,7 @@ def _describe_leaf(
 
 @inline
 def _interventional_worths(
-    counts: Array, n_bits: int, n_slots: Int, scratch: LeafScratch
+    counts: Array, subtree: Record, n_slots: Int, scratch: LeafScratch
 ) -> None:
     """Fill in a leaf's `worths`, from the background's `counts` of the patterns.
 
@@ -127,9 +128,9 @@ def _interventional_worths(
     n_coalitions = 1 << n_slots
     for coalition in range(n_coalitions):
         worths[coalition] = 0.0
-    for pattern in range(1 << n_bits):
+    for pattern in range(1 << subtree.n_bits):
         failed = np.uint32(n_coalitions - 1 - scratch.passed[pattern])
-        worths[failed] += counts[pattern]
+        worths[failed] += counts[np.uint64(subtree.first_pattern + pattern)]
     sum_over_subsets(worths, n_coalitions, np.int64(1))
 
 
@@ -147,41 +148,54 @@ def _path_dependent_worths(n_slots: Int, scratch: LeafScratch) -> None:
             worths[without_slot + (1 << slot)] = worths[without_slot]
             worths[without_slot] *= scratch.cover_fractions[slot]
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #4f2ca8b6
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #0bd0ee27
+@inline
+def _place_column(tables: Tables, number: int, column: int, total: int) -> Int:
+    """Note the `total` that a column of subtree `number` adds to. Say where it starts.
+
+    Here each leaf output counts as a column of its own.
+    """
+    tables.targets[tables.layout[number, 2] + column] = total
+    return tables.layout[number, 0] + column
+
+
 @inline
 def _add_leaf_values(
+    number: int,
     subtree: Record,
+    leaf: Record,
     leaf_value: Array,
-    n_slots: Int,
+    n_outputs: int,
     scratch: LeafScratch,
-    table: Array,
-    targets: Array,
+    tables: Tables,
 ) -> None:
-    """Add a leaf's SHAP values to its players' columns of the subtree's table.
+    """Add a leaf's SHAP values to its players' columns of subtree `number`'s table.
 
     It does so for every pattern, so that explaining a row later takes only lookups.
     """
-    tabulate_totals(scratch.worths, n_slots, scratch.totals)
-    for slot in range(n_slots):
+    width = tables.layout[number, 1]
+    tabulate_totals(scratch.worths, leaf.n_slots, scratch.totals)
+    for slot in range(leaf.n_slots):
         column = scratch.columns[slot]
-        targets[subtree.first_column + column] = subtree.players[column]
-        for leaf_output in range(len(leaf_value)):
-            value = leaf_value[leaf_output] / DENOMINATOR
-            offset = (column * len(leaf_value) + leaf_output) << subtree.n_bits
-            entries = table[subtree.first_entry + offset :]
+        first_column = column * len(leaf_value)
+        first_total = subtree.players[column] * n_outputs + leaf.output
+        for i in range(len(leaf_value)):
+            value = leaf_value[i] / DENOMINATOR
+            start = _place_column(tables, number, first_column + i, first_total + i)
             for pattern in range(1 << subtree.n_bits):
-                passed = scratch.passed[pattern]
-                entries[pattern] += value * slot_value(scratch.totals, passed, slot)
+                share = slot_value(scratch.totals, scratch.passed[pattern], slot)
+                tables.entries[np.uint64(start + pattern * width)] += value * share
 
 
 @inline
 def _add_leaf_interactions(
+    number: int,
     subtree: Record,
+    leaf: Record,
     leaf_value: Array,
-    n_slots: Int,
+    n_outputs: int,
     scratch: LeafScratch,
-    table: Array,
-    targets: Array,
+    tables: Tables,
     pair_positions: Array,
 ) -> None:
     """Add a leaf's SHAP interaction values to the columns of its pairs of players.
@@ -190,71 +204,74 @@ def _add_leaf_interactions(
 
     A SHAP interaction value is half of the Shapley interaction index.
     """
-    tabulate_interaction_totals(scratch.worths, n_slots, scratch.totals)
-    for slot in range(n_slots):
+    width = tables.layout[number, 1]
+    tabulate_interaction_totals(scratch.worths, leaf.n_slots, scratch.totals)
+    for slot in range(leaf.n_slots):
         for other_slot in range(slot):
             one = scratch.columns[slot]
             other = scratch.columns[other_slot]
             high = max(one, other)
             column = subtree.n_players + high * (high - 1) // 2 + min(one, other)
-            target = pair_positions[subtree.players[one], subtree.players[other]]
-            targets[subtree.first_column + column] = target
-            for leaf_output in range(len(leaf_value)):
-                half = leaf_value[leaf_output] / (2 * DENOMINATOR)
-                offset = (column * len(leaf_value) + leaf_output) << subtree.n_bits
-                entries = table[subtree.first_entry + offset :]
+            first_column = column * len(leaf_value)
+            entry = pair_positions[subtree.players[one], subtree.players[other]]
+            first_total = entry * n_outputs + leaf.output
+            for i in range(len(leaf_value)):
+                half = leaf_value[i] / (2 * DENOMINATOR)
+                start = _place_column(tables, number, first_column + i, first_total + i)
                 for pattern in range(1 << subtree.n_bits):
                     passed = scratch.passed[pattern]
                     index = slot_interaction(scratch.totals, passed, slot, other_slot)
-                    entries[pattern] += half * index
+                    tables.entries[np.uint64(start + pattern * width)] += half * index
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #303583a5
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #ae8add8d
 @kernel
 def fill_tables(
     partition: Partition,
-    subtrees: Array,
+    span: tuple[int, int],
     values: Array,
+    n_outputs: int,
     counts: Array,
     scratch: LeafScratch,
-    table: Array,
-    targets: Array,
+    tables: Tables,
     pair_positions: Array | None,
 ) -> None:
-    """Add every leaf of some `subtrees` to the zeroed `table`, and set the `targets`.
+    """Add every leaf of a `span` of the subtrees to the `tables`, and set the targets.
 
     `values` are the nodes' values. With empty `counts`, the game is path-dependent.
     Given `pair_positions`, the entry of each pair of players, add interactions too.
 
-    Subtrees write to separate stretches of both arrays, so threads can share them out.
+    Subtrees write to separate stretches of the tables, so threads can share them out.
 
     The solver of shallow trees runs this once for a model, after it has counted the
     background's weight in each pattern into `counts`. Explaining a row then takes only
-    lookups in `table`.
+    lookups.
     """
     steps = partition.steps
-    for subtree in subtrees:
-        for leaf in range(subtree.top, steps[subtree.top].end):
-            leaf_value = values[steps[leaf].node]
-            is_nonzero = False  # Inner nodes hold zeros, and so do many leaves.
-            for leaf_output in range(len(leaf_value)):
-                is_nonzero |= leaf_value[leaf_output] != 0
-            if not is_nonzero:
+    for number in range(span[0], span[1]):
+        subtree = partition.subtrees[number]
+        for index in range(subtree.top, steps[subtree.top].end):
+            leaf = steps[index]
+            value = values[leaf.node]
+            # Inner nodes hold zeros, and so do many leaves.
+            n_zeros = 0
+            while n_zeros < len(value) and value[n_zeros] == 0:
+                n_zeros += 1
+            if n_zeros == len(value):
                 continue
-            n_slots = np.int64(steps[leaf].n_slots)
-            _describe_leaf(partition, subtree.top, subtree.n_bits, leaf, scratch)
+            _describe_leaf(partition, subtree.top, subtree.n_bits, index, scratch)
             if len(counts):
-                subtree_counts = counts[subtree.first_pattern :]
-                _interventional_worths(subtree_counts, subtree.n_bits, n_slots, scratch)
+                _interventional_worths(counts, subtree, leaf.n_slots, scratch)
             else:
-                _path_dependent_worths(n_slots, scratch)
-            _add_leaf_values(subtree, leaf_value, n_slots, scratch, table, targets)
+                _path_dependent_worths(leaf.n_slots, scratch)
+            _add_leaf_values(number, subtree, leaf, value, n_outputs, scratch, tables)
             if pair_positions is not None:
                 _add_leaf_interactions(
+                    number,
                     subtree,
-                    leaf_value,
-                    n_slots,
+                    leaf,
+                    value,
+                    n_outputs,
                     scratch,
-                    table,
-                    targets,
+                    tables,
                     pair_positions,
                 )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #6aab8be4
+# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #e9cf66ef
 # Neighbouring leaves ask nearly the same questions. So the SHAP values that all the
 # leaves of a small subtree give a row can be added beforehand, and stored in one table.
 #
@@ -25,10 +25,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
+from shapbook.trees import Int, Record
 from shapbook.trees.jit import inline, kernel
 from shapbook.utils.types import Array
 
-# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #d557765a
+# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #2ab497fc
 # The most bits in a subtree's pattern. Each one doubles the table.
 MAX_BITS = 12
 # Any leaves may share a table of up to this many bits. It is tuned for speed: larger
@@ -43,10 +44,7 @@ SUBTREE = np.dtype(
         ("n_bits", np.int64),  # The length of its pattern.
         ("n_players", np.int64),  # Those tested in it, or on the way down to it.
         ("n_columns", np.int64),  # One for each player, and maybe for each pair.
-        # Where it begins among all subtrees' patterns, columns and table entries.
-        ("first_pattern", np.int64),
-        ("first_column", np.int64),
-        ("first_entry", np.int64),
+        ("first_pattern", np.int64),  # Where it begins among all subtrees' patterns.
         ("players", np.int32, MAX_BITS),  # The player of each of its first columns.
     ]
 )
@@ -70,7 +68,7 @@ class Partition(NamedTuple):
     bit_of_step: Array  # For a step inside a subtree, the bit that holds its test.
     column_of_step: Array  # The column of a step's player.
 
-# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #1deaad4a
+# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #1ee5eecc
 @inline
 def _same_test(nodes: Array, node: int, other_node: int) -> bool:
     """Whether two nodes ask the same question, and so can share a bit.
@@ -80,18 +78,19 @@ def _same_test(nodes: Array, node: int, other_node: int) -> bool:
     """
     one = nodes[node]
     other = nodes[other_node]
-    return bool(
+    is_same: bool = (
         one.feature == other.feature
         and one.set_start == other.set_start
         and one.threshold == other.threshold
         and one.missing_left == other.missing_left
     )
+    return is_same
 
 
 @inline
 def _assign_bits(
     partition: Partition, nodes: Array, top: int, split_of_bit: Array, small_bits: int
-) -> int:
+) -> Int:
     """Give a bit to each different test beneath the step `top`.
 
     Returns the length of the pattern, or -1 if a table for it would be too large. A
@@ -116,12 +115,12 @@ def _assign_bits(
         max_slots = max(max_slots, steps[index].n_slots)
     n_nodes = steps[top].end - top
     if (1 << n_bits) <= 2 * n_nodes or n_bits <= max(small_bits, max_slots):
-        return int(n_bits)
+        return n_bits
     return -1
 
 
 @inline
-def _assign_columns(partition: Partition, top: int, players: Array) -> int:
+def _assign_columns(partition: Partition, top: int, players: Array) -> Int:
     """Give a column to each player tested above or beneath `top`, and count them.
 
     The table then stores values only for the few players that this subtree concerns.
@@ -133,7 +132,7 @@ def _assign_columns(partition: Partition, top: int, players: Array) -> int:
         players[steps[above].slot] = steps[above].player
         partition.column_of_step[above] = steps[above].slot
         above = steps[above].parent
-    n_players = int(steps[top].n_slots)
+    n_players = steps[top].n_slots
     for index in range(top + 1, steps[top].end):
         column = 0
         while column < n_players and players[column] != steps[index].player:
@@ -143,7 +142,7 @@ def _assign_columns(partition: Partition, top: int, players: Array) -> int:
         n_players = max(n_players, column + 1)
     return n_players
 
-# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #a16a80fe
+# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #be22bf81
 @kernel
 def _find_subtrees(
     partition: Partition, nodes: Array, split_of_bit: Array, small_bits: int
@@ -155,11 +154,11 @@ def _find_subtrees(
     The higher a subtree starts, the more leaves share each lookup. A single leaf is
     always accepted, so every leaf under a split ends up in exactly one subtree.
     """
-    index = int(np.int64(0))  # With a literal, numba would compile the helpers twice.
+    index: Int = np.int64(0)  # With a literal, numba would compile the helpers twice.
     n_tests = 0
     n_subtrees = 0
     while index < len(partition.steps):
-        step = partition.steps[index]
+        step: Record = partition.steps[index]
         if step.depth:  # The test on the way down.
             test = partition.tests[n_tests]
             test.split = step.split
@@ -187,19 +186,11 @@ def _find_subtrees(
         index = index + 1 if n_bits < 0 else step.end
     return n_tests, n_subtrees
 
-# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #64606095
-def _starts(lengths: Array) -> Array:
-    """Where each of some stretches begins, if they are laid end to end.
-
-    All the subtrees share one flat array of each kind, and find their part by this.
-    """
-    return np.asarray(np.cumsum(lengths) - lengths)
-
-
+# %% ../../../nbs/inside/trees/subtree_tables/partition.ipynb #6b67c800
 def partition_trees(
     model: Ensemble, steps: Array, interactions: bool = False
 ) -> Partition:
-    """Cut the trees in `steps` into subtrees, and lay their tables out end to end.
+    """Cut the trees in `steps` into subtrees, and list the tests of their patterns.
 
     No path may test more than `MAX_BITS` players.
 
@@ -228,9 +219,7 @@ def partition_trees(
     subtrees = partition.subtrees[:n_subtrees].copy()
     n_patterns = 1 << subtrees["n_bits"]
     n_players = subtrees["n_players"]
-    n_columns = n_players * (n_players + 1) // 2 if interactions else n_players
-    subtrees["n_columns"] = n_columns
-    subtrees["first_pattern"] = _starts(n_patterns)
-    subtrees["first_column"] = _starts(n_columns)
-    subtrees["first_entry"] = _starts(n_patterns * n_columns * model.values.shape[1])
+    n_pairs = n_players * (n_players - 1) // 2 if interactions else 0
+    subtrees["n_columns"] = n_players + n_pairs
+    subtrees["first_pattern"] = n_patterns.cumsum() - n_patterns
     return partition._replace(subtrees=subtrees, tests=partition.tests[:n_tests].copy())

@@ -1,12 +1,8 @@
 """The tree method's promises: options, repeatability, and refusing to be wrong."""
 
-import os
-import subprocess
-import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from math import factorial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -251,17 +247,3 @@ def test_probability_is_not_rescaled():
     np.testing.assert_allclose(e.values, truth.values, atol=1e-6)
     with pytest.raises(ValueError, match="probability"):
         sb.explain(fitted, few[:4], sb.TreePaths(), output="probability")
-
-
-def test_kernels_work_with_nowhere_to_keep_them():
-    script = """
-import numba.core.caching, numpy
-numba.core.caching.CacheImpl._locator_classes = []  # as when no folder is writable
-from shapbook.trees.leaf_tables import sum_over_subsets
-table = numpy.ones(4)
-sum_over_subsets(table, 4, 1)
-assert list(table) == [1, 2, 2, 4] and sum_over_subsets.stats.cache_path is None
-"""
-    root = Path(sb.__file__).parent.parent
-    env = os.environ | {"PYTHONPATH": str(root)}
-    subprocess.run([sys.executable, "-c", script], env=env, check=True)
