@@ -78,7 +78,7 @@ def _rises(reading: ModelReading, evaluation: Evaluation) -> Floats:
         rises += weigh((inputs[1:] - inputs[0]) @ reader.coefficients, weight)
     return rises
 
-# %% ../../../nbs/inside/methods/specific/gaussian_linear.ipynb #380bb6b0
+# %% ../../../nbs/inside/methods/specific/gaussian_linear.ipynb #38c0c764
 # The background rows on which the slopes are checked. More would cost the model's time.
 _CHECKED_BACKGROUND_ROWS = 256
 # How far the base value plus a row's values may miss the model's answer, beside the
@@ -95,6 +95,7 @@ class GaussianLinearJob(Job):
 
     name = "linear"
     is_model_specific = True
+    serves_any_dtypes = True  # The masker takes only numbers, and we know every step.
 
     def __init__(self, problem: Problem, dispatcher: Dispatcher) -> None:
         self.problem = problem

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #58ef94bc
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #211a57c9
 # A "summand" is one term of a model that is a weighted sum, such as a member of an
 # ensemble, or else the whole model. A "reader" is our copy of one base model. Its
 # "inputs" are the columns that it gets after the pipeline's steps, and its "scores" are
@@ -34,7 +34,7 @@ from shapbook.utils.chunking import (
     slices,
     spans,
 )
-from shapbook.utils.types import Floats, Matrix, Native, as_floats
+from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
 # %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #f33e10f0
 # The error allowed in a sum of kernels is this many machine epsilons of its
@@ -110,21 +110,100 @@ class KernelMachineReader:
         fields = zip(self._part.read(), self._as_read, strict=True)
         return not all(np.array_equal(np.asarray(now), then) for now, then in fields)
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #e92811c6
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #4b45f3da
+# No factor is taken to be below exp(-this), so that two can be multiplied and divided
+# by. That moves a kernel by under 1e-100.
+_MAX_EXPONENT = 250.0
+
+
+class _Games:
+    """The games of a reader's support vectors against the `background` rows.
+
+    Only the `players` that have an input take part.
+    """
+
+    def __init__(
+        self,
+        reader: KernelMachineReader,
+        player_of_input: Ints,
+        background: Floats,
+        weights: Floats,
+    ) -> None:
+        self._reader = reader
+        self._input_order = np.argsort(player_of_input, kind="stable")
+        self.players, self._first_inputs = np.unique(
+            player_of_input[self._input_order], return_index=True
+        )
+        # Equal rows are merged, since each costs a game for every support vector.
+        self._background, merged_into = np.unique(
+            background, axis=0, return_inverse=True
+        )
+        self._weights = as_floats(np.bincount(merged_into.ravel(), weights))
+
+    def _factors(self, inputs: Floats, vectors: Floats, scratch: Floats) -> Floats:
+        """Each player's factor, as (rows, players, support vectors).
+
+        `vectors` is (inputs, support vectors), with its inputs sorted by player. The
+        result may be a part of `scratch`, which is (rows or more, inputs, vectors).
+        """
+        exponents = scratch[: len(inputs)]
+        distance = np.square if self._reader.power == 2 else np.abs
+        with np.errstate(over="ignore"):  # An infinite distance is clipped below.
+            np.subtract(inputs[:, self._input_order, None], vectors, out=exponents)
+            distance(exponents, out=exponents)
+            if len(self.players) < len(vectors):
+                exponents = np.add.reduceat(exponents, self._first_inputs, axis=1)
+        np.clip(exponents, 0.0, _MAX_EXPONENT, out=exponents)
+        np.negative(exponents, out=exponents)
+        return as_floats(np.exp(exponents, out=exponents))
+
+    def solve(
+        self, X: Floats, span: slice, with_pairs: bool, may_compile: bool
+    ) -> Floats:
+        """What a `span` of support vectors adds to the values of the rows `X`.
+
+        The result is laid out as that of `integrate`.
+        """
+        integrals = partial(integrate, with_pairs=with_pairs)
+        if may_compile and not with_pairs:
+            from shapbook.solvers.product_kernel_loop import integrate_compiled
+
+            integrals = partial(integrate_compiled)
+        vectors = np.ascontiguousarray(self._reader.vectors[span].T[self._input_order])
+        coefficients = self._reader.coefficients[span]
+        present = self._factors(X, vectors, np.empty((len(X), *vectors.shape)))
+
+        n_players = len(self.players)
+        n_scores = coefficients.shape[1]
+        sums = np.zeros((len(X), n_players, 1 + with_pairs * n_players, n_scores))
+        n_background = len(self._background)
+        rows_at_once = min(items_that_fit(vectors.size, SCRATCH_CELLS), n_background)
+        scratch = np.empty((rows_at_once, *vectors.shape))
+        for others in slices(n_background, rows_at_once):
+            absent = self._factors(self._background[others], vectors, scratch)
+            weights = self._weights[others]
+            n_node_pairs = count_node_pairs(present, absent)
+            for count in np.unique(n_node_pairs):
+                rows = n_node_pairs == count
+                sums[rows] += integrals(
+                    present[rows], absent, weights, coefficients, count
+                )
+        return sums
+
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #2b342380
 # The most support vectors in one task. Fewer would leave the compiled loops short, and
 # more would push their arrays out of the cache.
 _VECTORS_PER_TASK = 256
 # The most explained rows in one task. More would share the background's factors more
 # widely, and leave fewer tasks for the threads.
 _ROWS_PER_TASK = 64
-# No factor is taken to be below exp(-this), so that two can be multiplied and divided
-# by. That moves a kernel by under 1e-100.
-_MAX_EXPONENT = 250
-# With fewer factors than this in all its games, a block is done in the milliseconds
-# that threads would take to start, and is not worth loading numba for.
+# With fewer factors than this in all its games, a block takes NumPy a few milliseconds,
+# and is not worth loading numba for.
 _MIN_COMPILED_FACTORS = 2**19
 # Roughly the seconds for one factor of one game. It only paces a long run.
 _SECONDS_PER_FACTOR = 2e-9
+
+_Task = tuple[tuple[int, int], tuple[int, int]]  # Spans of rows and support vectors.
 
 
 class KernelMachineSolver(SummandSolver):
@@ -135,20 +214,14 @@ class KernelMachineSolver(SummandSolver):
     def __init__(self, summand: Summand) -> None:
         (reader,) = summand.readers
         assert isinstance(reader, KernelMachineReader)
+        problem = summand.problem
+        self._summand = summand
         self._reader = reader
-        self._weight = summand.weight
-        self._problem = problem = summand.problem
         self._pair_entries = problem.index.pair_entries(len(problem.players))
-        # The inputs are sorted by player. A player with no input gets no factor.
-        player_of_input = summand.player_of_input()
-        self._input_order = np.argsort(player_of_input, kind="stable")
-        self._players, self._first_inputs = np.unique(
-            player_of_input[self._input_order], return_index=True
-        )
         self._background_blocks: list[Floats] = []
         self._vector_spans = spans(len(reader.vectors), _VECTORS_PER_TASK)
-        n_games = len(problem.background.weights) * len(reader.vectors)
-        self._factors_per_row = max(n_games * len(self._players), 1)
+        n_games = len(problem.background.weights) * max(len(reader.vectors), 1)
+        self._factors_per_row = n_games * len(problem.players)
         # Each span of support vectors has a result of its own, until they are added.
         n_results = len(self._vector_spans) * reader.coefficients.shape[1]
         n_fitting = items_that_fit(n_results * problem.n_entries, LARGE_CELLS)
@@ -163,64 +236,22 @@ class KernelMachineSolver(SummandSolver):
         return [self._reader.scores(Z)]
 
     def finish_background(self, threads: int) -> None:
-        """Merge the background rows that are alike, as each costs a game per vector."""
-        Z = np.vstack(self._background_blocks)
+        """Set up the games against the whole background."""
+        self._games = _Games(
+            self._reader,
+            self._summand.player_of_input(),
+            np.vstack(self._background_blocks),
+            self._summand.problem.background.weights,
+        )
         self._background_blocks.clear()
-        self._background, merged_into = np.unique(Z, axis=0, return_inverse=True)
-        weights = self._problem.background.weights
-        self._weights = as_floats(np.bincount(merged_into.ravel(), weights))
 
     def estimate_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time for `n_rows`. The background costs about two."""
-        return _SECONDS_PER_FACTOR * (n_rows + 2) * self._factors_per_row
+        """A rough guess at the time for `n_rows`. The background costs one row more."""
+        return _SECONDS_PER_FACTOR * (n_rows + 1) * self._factors_per_row
 
     def speed_advice(self, n_rows: int) -> str:
         """The time is in proportion to the background, and no budget changes it."""
         return "use fewer background rows"
-
-    def _factors(self, inputs: Floats, vectors: Floats) -> Floats:
-        """Each player's factor, as (rows, players, support vectors).
-
-        `vectors` is (inputs, support vectors), with its inputs sorted by player.
-        """
-        with np.errstate(over="ignore"):  # An infinite distance is clipped below.
-            exponents = np.subtract(
-                inputs[:, self._input_order, None], vectors, order="C"
-            )
-            distance = np.square if self._reader.power == 2 else np.abs
-            distance(exponents, out=exponents)
-            if len(self._players) < len(vectors):
-                exponents = np.add.reduceat(exponents, self._first_inputs, axis=1)
-        np.minimum(exponents, _MAX_EXPONENT, out=exponents)
-        np.negative(exponents, out=exponents)
-        return as_floats(np.exp(exponents, out=exponents))
-
-    def _solve_task(self, X: Floats, span: slice, is_large: bool) -> Floats:
-        """What a `span` of support vectors adds for the rows `X`: see `integrate`."""
-        with_pairs = self._pair_entries is not None
-        integrals = partial(integrate, with_pairs=with_pairs)
-        if is_large and not with_pairs:
-            from shapbook.solvers.product_kernel_loop import integrate_compiled
-
-            integrals = partial(integrate_compiled)
-        vectors = self._reader.vectors[span].T[self._input_order]
-        coefficients = self._reader.coefficients[span]
-        present = self._factors(X, vectors)
-        n_players = len(self._players)
-        sums = np.zeros(
-            (len(X), n_players, 1 + with_pairs * n_players, coefficients.shape[1])
-        )
-        rows_at_once = items_that_fit(vectors.size, SCRATCH_CELLS)
-        for others in slices(len(self._background), rows_at_once):
-            absent = self._factors(self._background[others], vectors)
-            weights = self._weights[others]
-            n_node_pairs = count_node_pairs(present, absent)
-            for count in np.unique(n_node_pairs):
-                rows = n_node_pairs == count
-                sums[rows] += integrals(
-                    present[rows], absent, weights, coefficients, count
-                )
-        return sums
 
     def values(
         self,
@@ -231,18 +262,17 @@ class KernelMachineSolver(SummandSolver):
     ) -> ValuesAndErrors:
         """The exact values (rows, entries, outputs), and None for their errors."""
         (X,) = inputs
+        with_pairs = self._pair_entries is not None
         is_large = len(X) * self._factors_per_row >= _MIN_COMPILED_FACTORS
         n_fitting = items_that_fit(X.shape[1] * _VECTORS_PER_TASK, BLOCK_CELLS)
         row_spans = spans(len(X), min(n_fitting, _ROWS_PER_TASK))
         tasks = list(product(row_spans, self._vector_spans))
         results = {}
 
-        def solve(task: tuple[tuple[int, int], tuple[int, int]]) -> None:
-            """Keep the result for one span of rows and one of support vectors."""
-            row_span, vector_span = task
-            results[task] = self._solve_task(
-                X[slice(*row_span)], slice(*vector_span), is_large
-            )
+        def solve(task: _Task) -> None:
+            """Solve one task, and keep its result."""
+            its_rows, span = (slice(*ends) for ends in task)
+            results[task] = self._games.solve(X[its_rows], span, with_pairs, is_large)
 
         if is_large:
             from shapbook.trees.jit import in_threads
@@ -253,15 +283,19 @@ class KernelMachineSolver(SummandSolver):
                 solve(task)
 
         n_scores = self._reader.coefficients.shape[1]
-        entries = np.zeros((len(X), self._problem.n_entries, n_scores))
+        entries = np.zeros((len(X), self._summand.problem.n_entries, n_scores))
         for task in tasks:  # In a fixed order, so that the sums round alike every time.
             self._add_to_entries(entries[slice(*task[0])], results[task])
-        return weigh(entries, self._weight), None
+        return weigh(entries, self._summand.weight), None
 
     def _add_to_entries(self, entries: Floats, sums: Floats) -> None:
-        """Add one task's `sums` to its rows' `entries` (rows, entries, scores)."""
-        entries[:, self._players] += sums[:, :, 0]
+        """Add one task's `sums` to its rows' `entries` (rows, entries, scores).
+
+        Main effects are left at 0, since the result derives them from the rest.
+        """
+        players = self._games.players
+        entries[:, players] += sums[:, :, 0]
         if self._pair_entries is not None:
-            first, second = np.triu_indices(len(self._players), 1)
-            pairs = self._pair_entries[self._players[first], self._players[second]]
+            first, second = np.triu_indices(len(players), 1)
+            pairs = self._pair_entries[players[first], players[second]]
             entries[:, pairs] += sums[:, first, 1 + second]
