@@ -63,13 +63,12 @@ def require_cheap_joint_features(problem: Problem) -> None:
     if problem.background.rows.few_columns_differ:
         raise FastPathDeclined("it joins players, and the rows are sparse")
 
-# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #3395a991
-# These costs are for one support vector, in the time that a model takes for one of its
-# cells: a player of one game by quadrature, and the kernel's exponential in the model.
+# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #f0efa609
+# Both costs are for one support vector, in the time that an SVC takes for one of its
+# cells. This is for one player of one game. A larger one samples smaller backgrounds.
 _QUADRATURE_COST_PER_PLAYER = 3
+# What the model spends on a kernel besides its cells. A larger one keeps more exact.
 _EXPONENTIAL_COST = 10
-# How many times as long as a sample the exact values may take.
-_EXACT_PREMIUM = 2
 
 
 def require_cheap_quadrature(
@@ -87,8 +86,8 @@ def require_cheap_quadrature(
     n_background = len(summand.problem.background.rows)
     game_cost = len(player_sets) + _QUADRATURE_COST_PER_PLAYER * n_players
     model_rows = dispatcher.default_model_rows(n_players, n_background)
-    allowed = _EXACT_PREMIUM * model_rows * (cells_per_vector + _EXPONENTIAL_COST)
-    if dispatcher.budget.method == "auto" and n_background * game_cost > allowed:
+    calling_cost = model_rows * (cells_per_vector + _EXPONENTIAL_COST)
+    if dispatcher.budget.method == "auto" and n_background * game_cost > calling_cost:
         raise FastPathDeclined("going through the whole background would be slower")
 
 

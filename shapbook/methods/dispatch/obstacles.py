@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #9f26420f
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #724e76b1
 # `routes.choose` asks these of each method. Under "auto" it takes the first that gives
 # None, and keeps the reasons for `details["why"]`. For a method that the user named,
 # the reason becomes the error.
@@ -28,8 +28,9 @@ from shapbook.models import (
     summands,
 )
 from shapbook.models.scikit_learn.affine_steps import first_nonaffine_step
+from shapbook.models.scikit_learn.kernel_machines import first_mixing_step
 
-# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #f6f93152
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #0bacd924
 _TREE_PATHS_NEED_TREES = "TreePaths() is defined only for the tree method"
 
 
@@ -64,6 +65,10 @@ def _quadrature_obstacle(question: Question) -> str | None:
         return f"a kernel machine's closed form does not give {question.index.request}"
     if question.background.rows.few_columns_differ:
         return "a kernel machine is quicker to call on sparse rows"
+    # A group may hold all that a step mixes, which only probing can show.
+    step = first_mixing_step(structure)
+    if step is not None and question.groups is None:
+        return f"its step {type(step).__name__} mixes the columns of a kernel machine"
     return None
 
 

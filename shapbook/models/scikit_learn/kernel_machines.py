@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #84a82c46
+# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #1f89520f
 # A "structure" is a model written as sums of base models that a model-specific method
 # can read. Here the base model is a `KernelMachine`, whose `read` function gives a
 # `KernelExpansion`. A model with any other kernel has no structure, and is called.
@@ -15,8 +15,17 @@ from itertools import combinations
 import numpy as np
 
 from shapbook.inputs.frames import is_sparse
-from shapbook.models import FastPathDeclined, KernelExpansion, KernelMachine, Part, Sum
+from shapbook.models import (
+    FastPathDeclined,
+    KernelExpansion,
+    KernelMachine,
+    Part,
+    Sum,
+    base_models,
+)
 from shapbook.models.scales import lineage
+from shapbook.models.scikit_learn.column_tracing import leaf_steps, sklearn_lineage
+from shapbook.models.scikit_learn.projections import PROJECTIONS
 from shapbook.utils.types import Array, Floats, Matrix, Model, as_floats
 
 # %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #fcfe7a7e
@@ -133,7 +142,7 @@ def _process_structure(model: Model) -> Part | None:
     parts = [KernelMachine(partial(_read_process_term, model, term)) for term in terms]
     return Sum([1.0] * len(parts), parts, offset=as_floats(model._y_train_mean))
 
-# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #05d3d1d9
+# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #6c0789f3
 def _svm_output_is_a_sum(model: Model, output: str) -> bool:
     """Whether the `output` of a support vector machine is its sum of kernels."""
     if not hasattr(model, "classes_"):  # A regressor, or a OneClassSVM.
@@ -160,4 +169,23 @@ def kernel_machine_structure(model: Model, output: str) -> Part | None:
             return KernelMachine(partial(_read_kernel_ridge, model))
     elif "GaussianProcessRegressor" in base_classes:
         return _process_structure(model)
+    return None
+
+
+_MIXING_STEPS = {*PROJECTIONS, "Normalizer", "PolynomialFeatures"}
+
+
+def first_mixing_step(structure: Part) -> Model | None:
+    """The first step before a kernel machine that is known to mix columns, if any.
+
+    Behind it the kernel is no product over the user's columns. Probing the step would
+    show that too, but takes longer than a small model does to explain.
+    """
+    machines = [m for m in base_models(structure) if isinstance(m, KernelMachine)]
+    for step in leaf_steps(step for machine in machines for step in machine.steps):
+        if (
+            sklearn_lineage(step) & _MIXING_STEPS
+            and getattr(step, "n_features_in_", 2) > 1
+        ):
+            return step
     return None

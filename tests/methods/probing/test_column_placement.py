@@ -35,7 +35,7 @@ STEPS = {
         FunctionTransformer(rare_rule),
         RandomForestRegressor(5, random_state=0),
     ),
-    "rule, opaque": lambda: (FunctionTransformer(rare_rule), SVR()),
+    "rule, opaque": lambda: (FunctionTransformer(rare_rule), SVR(kernel="poly")),
     "polynomial": lambda: (PolynomialFeatures(), Ridge()),
     "branch": lambda: (
         make_column_transformer(

@@ -157,7 +157,7 @@ RULES = {
 @pytest.mark.parametrize("final", [*FINALS, "svm"])
 def test_a_rule_on_one_rare_value(rule, where, final):
     assert X.age[1234] < 5
-    last = SVR() if final == "svm" else FINALS[final][0]()
+    last = SVR(kernel="sigmoid") if final == "svm" else FINALS[final][0]()
     step = user_step(lambda t: t.assign(rent=RULES[rule](t), city=t.city == "q"))
     model = make_pipeline(step, last).fit(X[:300], y[:300])
     background_rows = X[1000:1500] if where == "background" else X[-20:]
@@ -212,7 +212,7 @@ def test_codes_for_each_pair_of_categories(way, n, m):
     assert_values(e, brute_force(model.predict, table[:n], table[-m:]), 1e-9)
 
 
-@pytest.mark.parametrize("last", [Ridge, SVR])
+@pytest.mark.parametrize("last", [Ridge, SVR, KNeighborsRegressor])
 def test_a_step_whose_columns_depend_on_its_batch(last):
     table = X[:300].assign(city=rng.choice(list("abcdefgh"), 300))
     names = pd.get_dummies(table).columns

@@ -145,6 +145,15 @@ def test_a_mixture_has_the_label_of_its_other_members(other, method):
     assert_values(e, brute_force(model.predict, ROWS, Z), 1e-9)
 
 
+def test_a_group_may_hold_all_that_a_step_mixes():
+    project = make_column_transformer((PCA(1), ["a", "c"]), remainder="passthrough")
+    model = make_pipeline(project, SVR()).fit(X, y)
+    groups = {"pair": ["a", "c"]}
+    e = sb.explain(model, ROWS, Z, groups=groups)
+    assert is_read(e)
+    assert_values(e, brute_force(model.predict, ROWS, Z, None, groups), 1e-10)
+
+
 def test_another_member_may_have_a_link():
     model = en.StackingClassifier(named(SVC(), LogisticRegression()), cv=2).fit(X, TWO)
     e = sb.explain(model, ROWS, Z)
@@ -243,6 +252,10 @@ CALLED = {
     "Matern": (process(RBF() + Matern()), y),
     "dot product": (process(RBF() * DotProduct()), y),
     "PCA": (make_pipeline(PCA(3), SVR()), y),
+    "a user's mixing step": (
+        make_pipeline(FunctionTransformer(lambda t: t.cumsum(axis=1)), SVR()),
+        y,
+    ),
     "link": (
         TransformedTargetRegressor(SVR(), func=np.sinh, inverse_func=np.arcsinh),
         y,
