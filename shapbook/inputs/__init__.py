@@ -24,7 +24,7 @@ import pandas as pd
 from shapbook.inputs.columns import bin_codes
 from shapbook.utils.types import Array, Bools, Ints, Native, is_plain
 
-# %% ../../nbs/inside/inputs/index.ipynb #0df36d32
+# %% ../../nbs/inside/inputs/index.ipynb #201c41fb
 # Builds a batch of masked rows for the model. For each masked row it takes the index of
 # an explained row, the index of a background row, and which columns are present.
 MaskedRowBuilder = Callable[[Ints, Ints, Bools], Native]
@@ -152,6 +152,14 @@ class Inputs(ABC):
             if row_codes[-1] == n_rows - 1:  # All the rows differ already.
                 break
         return row_codes
+
+    def overlaid(self) -> Self | None:
+        """One row that varies all the columns that these rows do, if that saves work.
+
+        Where each row varies only a few columns, a check can try this one in place of
+        many. Dense rows vary most columns each, and give None.
+        """
+        return None
 
     def cells_per_row(self, n_columns: int) -> int:
         """The memory that one row counts for in a batch, if it has `n_columns`.

@@ -108,7 +108,7 @@ def sparse_masked_rows(
     masked = type(pool)((np.concatenate(values), coordinates), shape=shape)
     return _with_32_bit_indices(masked)
 
-# %% ../../nbs/inside/inputs/sparse.ipynb #b2fc3f10
+# %% ../../nbs/inside/inputs/sparse.ipynb #e73f7654
 # The most cells that are made dense for a computation. It bounds the memory.
 _MAX_DENSE = 8 * LARGE_CELLS
 
@@ -270,6 +270,13 @@ class Sparse(Inputs):
         """
         pool = (self + background_rows).matrix
         return partial(sparse_masked_rows, pool, len(self))
+
+    def overlaid(self) -> "Sparse":
+        """One row that stores every column that any of these do, with such a value."""
+        matrix = self.matrix
+        columns, first = np.unique(matrix.indices, return_index=True)
+        parts = matrix.data[first], columns, [0, len(columns)]
+        return Sparse(type(matrix)(parts, shape=(1, matrix.shape[1])), self.columns)
 
     def cells_per_row(self, n_columns: int) -> int:
         """The memory that one row counts for in a batch, in dense cells.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/predictor.ipynb #675f62cd
+# %% ../../nbs/inside/models/predictor.ipynb #db591dec
 # A `Predictor` is the function f that every method explains. It takes the user's model
 # apart into the `steps` of a pipeline and a `final` model, and picks one of the final
 # model's scales (raw, probability or prediction). A call is then
@@ -20,6 +20,7 @@ __all__ = []
 # wrapper, and a `Native` table is the same rows as the model takes them.
 from collections.abc import Iterable
 from copy import copy
+from functools import cache
 from operator import is_
 from typing import NamedTuple
 
@@ -133,7 +134,7 @@ def _labels_by_fitted_name(labels: list[Name]) -> dict[Name, Name]:
         by_name[str(label)] = label
     return by_name
 
-# %% ../../nbs/inside/models/predictor.ipynb #9a748cfd
+# %% ../../nbs/inside/models/predictor.ipynb #e7096c2b
 class Predictor:
     """A model as a function from a table to checked numbers, on one scale.
 
@@ -252,9 +253,9 @@ class Predictor:
         """
         if not self.is_raw or len(rows) == 0:
             return self.scale.label
-        return checked_label(
-            self.scales, lambda: self.transform(rows[:_LABEL_CHECK_ROWS].native())
-        )
+        # The steps run at most once, though the model may be asked on two scales.
+        transformed = cache(lambda: self.transform(rows[:_LABEL_CHECK_ROWS].native()))
+        return checked_label(self.scales, lambda: copied(transformed()))
 
     def outputs(
         self, n_outputs: int | None = None, answer_columns: Iterable[Name] = ()

@@ -128,7 +128,7 @@ def _as_slice(positions: Ints) -> slice | Ints:
         return positions
     return slice(int(positions[0]), int(positions[-1]) + 1)
 
-# %% ../../nbs/inside/running/results.ipynb #c9e7a729
+# %% ../../nbs/inside/running/results.ipynb #e5b57f7f
 class Results:
     """Collects what a `job` solves for `user_rows`, the rows as the user wrote them.
 
@@ -210,13 +210,17 @@ class Results:
     def _put_values(self, solved: SolvedRows) -> None:
         """Store a block's values. If they are the whole result, no copy is made."""
         values = solved.values[:, self._order]
-        is_whole = values.shape == solved.values.shape == self._values_shape
-        # Such a job solves its rows in order, and makes a new array for each block.
-        if is_whole and isinstance(self._job, ModelSpecificJob):
+        if not isinstance(self._job, ModelSpecificJob):
+            self._put("values", solved.positions, values)
+        elif values.shape == solved.values.shape == self._values_shape:
+            # Such a job solves its rows in order, and makes a new array for each block.
             self._arrays["values"] = values
             self.totals = solved.totals
         else:
-            self._put("values", solved.positions, values)
+            if "values" not in self._arrays:  # Its layout in memory saves transposing.
+                shape = self._values_shape
+                self._arrays["values"] = np.empty_like(values, float, shape=shape)
+            self._arrays["values"][_as_slice(solved.positions)] = values
 
     def add(self, solved: SolvedRows) -> None:
         """Store a block of finished rows at their positions, as the job yields it."""

@@ -235,7 +235,7 @@ class FeatureMap:
             for rows in self._background_blocks()
         ]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #822e834f
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #8715ad19
 class SinglePlayerCheck:
     """Tests, on real masked rows, the inputs that `player_sets` gives to one player.
 
@@ -256,6 +256,7 @@ class SinglePlayerCheck:
             feature_map.problem,
             lone_players(player_sets)[self._single_inputs],
             feature_map.masked_block_rows,
+            may_overlay=all(isinstance(r, LinearReader) for r in self._reading.readers),
         )
 
     def _select(self, inputs: list[Matrix]) -> Matrix:

@@ -56,7 +56,7 @@ def _separating_coalitions(players: Ints, n_players: int) -> Bools:
         return np.asarray(everyone == players[:, None])
     return np.asarray((everyone >> np.arange(n_digits)[:, None]) & 1, bool)
 
-# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #180b3fe5
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #ffc9237e
 # Gives the model's inputs (rows, inputs), from a table of masked rows.
 ComputeInputs = Callable[[Native], Matrix]
 
@@ -79,15 +79,21 @@ class FeatureMapCheck:
 
     Show it every block of rows with `check_rows`, the background first. Each input is
     tested once, when its first witness comes by. `block_rows` is how many masked rows
-    may go through the pipeline at once.
+    may go through the pipeline at once. `may_overlay` lets one row stand for many
+    sparse witnesses. That suits a linear model, while trees gain from more masked rows.
     """
 
     def __init__(
-        self, problem: Problem, player_of_input: Ints, block_rows: int
+        self,
+        problem: Problem,
+        player_of_input: Ints,
+        block_rows: int,
+        may_overlay: bool = False,
     ) -> None:
         self.problem = problem
         self.player_of_input = player_of_input
         self.block_rows = block_rows
+        self._may_overlay = may_overlay
         # For each input. With a single player, no map can be wrong.
         self.untested = np.full(len(player_of_input), len(problem.players) > 1)
         self._fixed_row: _FixedRow | None = None
@@ -124,9 +130,14 @@ class FeatureMapCheck:
             witnesses = self._find_witnesses(inputs[part], fixed.inputs)
             if rows.few_columns_differ:
                 witnesses = self._ration(witnesses)
+            tested = witnesses.columns
+            if self._may_overlay and rows.few_columns_differ and len(tested):
+                witnesses = self._test_overlaid(
+                    rows[part], fixed, witnesses, compute_inputs
+                )
             if len(witnesses.rows):
                 self._test(rows[part], fixed.row, witnesses, compute_inputs)
-                self.untested[witnesses.columns] = False
+            self.untested[tested] = False
 
     def _find_witnesses(self, inputs: Matrix, fixed_inputs: Matrix) -> Cells:
         """For each untested input, the first row where it differs from the fixed row.
@@ -153,6 +164,27 @@ class FeatureMapCheck:
             self.untested[:] = False
         self._witnesses_left = max(self._witnesses_left - len(witness_rows), 0)
         return witnesses
+
+    def _test_overlaid(
+        self,
+        rows: Inputs,
+        fixed: _FixedRow,
+        witnesses: Cells,
+        compute_inputs: ComputeInputs,
+    ) -> Cells:
+        """Let one row stand for many sparse `witnesses`, and return those still needed.
+
+        That row stores the cells of them all, and is a witness of each input it varies.
+        """
+        row_indices = np.unique(witnesses.rows)
+        overlaid = rows[row_indices].overlaid() if len(row_indices) > 1 else None
+        if overlaid is None:
+            return witnesses
+        varied = unequal_cells(compute_inputs(overlaid.native()), fixed.inputs)
+        if len(varied.rows):
+            self._test(overlaid, fixed.row, varied, compute_inputs)
+        is_needed = ~np.isin(witnesses.columns, varied.columns)
+        return Cells(witnesses.rows[is_needed], witnesses.columns[is_needed])
 
     def _test(
         self,

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    Binarizer,
     FunctionTransformer,
+    MaxAbsScaler,
     Normalizer,
     OneHotEncoder,
     PowerTransformer,
@@ -136,3 +139,21 @@ def test_rounding_raises_no_false_alarm(step, form, dtype):
     table = form(rng.gamma(2, size=(40, 37)).astype(dtype))
     model = make_pipeline(step, StandardScaler(), Ridge()).fit(table, y[:40])
     assert sb.explain(model, table, method="linear").method == "linear"
+
+
+@pytest.mark.parametrize(
+    "step", ["passthrough", MaxAbsScaler(), Binarizer(threshold=1)]
+)
+@pytest.mark.parametrize("wrong", [0, 17, 38], ids=["first", "rare", "explained only"])
+def test_one_wrong_column_of_sparse_rows(step, wrong, corrupt):
+    cells = 2 * np.eye(40)
+    cells[1:5, 17] = 0.5  # These come first, and a Binarizer does not notice them.
+    table = csr_matrix(cells)
+    model = make_pipeline(step, Ridge()).fit(table, np.arange(40))
+    e = sb.explain(model, table[30:], table[:30], method="linear")
+    inputs = model[:-1].transform(table).toarray()
+    expected = (inputs[30:] - inputs[:30].mean(axis=0)) * model[-1].coef_
+    np.testing.assert_allclose(e.values, expected, atol=1e-12)
+    corrupt(lambda sources: np.where(sources == wrong, 39, sources))
+    with pytest.raises(ValueError, match=CAUGHT):
+        sb.explain(model, table[30:39], table[:30], method="linear")
