@@ -103,7 +103,7 @@ def engine_of(explainer: Explainer) -> Engine:
     with explainer._lock:
         return copy(explainer._engine)
 
-# %% ../nbs/inside/explainer.ipynb #4632a658
+# %% ../nbs/inside/explainer.ipynb #b34d2b6c
 @with_hints
 def explain(
     model: Model,
@@ -144,19 +144,22 @@ def explain(
     hierarchy : nested lists of players, or "auto", optional
         Gives Owen values. "auto" clusters the background's columns.
     method : {"auto", "exact", "permutation", "kernel", "linear", "tree"}
-        "auto" takes the cheapest exact way, or else the best estimate. "exact" calls
-        the model on every coalition. "permutation" estimates from random orders, and
-        "kernel" by a regression on sampled coalitions. "linear" reads a linear model's
-        coefficients, and "tree" a model's trees, also inside an ensemble. Both are
-        exact for a sum. Behind a link, such as a probability, they sample a row if too
-        many players matter to it, and `stderr` then says so. The result's
+        "auto" takes the cheapest exact way, or else the best estimate. It also reads a
+        kernel machine, such as an RBF SVC, and labels those values "exact". "exact"
+        calls the model on every coalition. "permutation" estimates from random orders,
+        and "kernel" by a regression on sampled coalitions. "linear" reads a linear
+        model's coefficients, and "tree" a model's trees, also inside an ensemble. Both
+        are exact for a sum. Behind a link, such as a probability, they sample a row if
+        too many players matter to it, and `stderr` then says so. The result's
         ``details["estimator"]`` names the algorithm that ran.
     budget : int, optional
         The most rows passed to the model for each explained row. One pass over
         the background comes on top. So do the checks of a table whose column order
         or types differ from the background's, of a link such as the log-odds, and of
         a model with jitter; and a classifier's `predict` for the row itself. A model
-        that is read behind a link counts the masked rows that it works out.
+        that is read behind a link counts the masked rows that it works out. A linear
+        model under `Gaussian` counts the coalitions that it works out, once for all
+        rows.
     tol : float, optional
         Stop a row once every standard error is below `tol` times its largest
         absolute value. Warns if the budget ends first. It also lets deep trees, such

@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_info
 from xgboost import XGBRegressor
 
@@ -100,6 +100,24 @@ def test_requests_as_they_come(name, prepared):
         np.testing.assert_allclose(e.predictions, model.predict(table), atol=1e-5)
         np.testing.assert_allclose(e.values, slow(request).values, atol=1e-5)
         np.testing.assert_allclose(e.to_frame()[list(X)], slow(table).values, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        make_column_transformer((StandardScaler(), ["age"]), remainder="passthrough"),
+    ],
+)
+def test_a_step_that_notes_its_output_names_is_prepared_once(step, prepared):
+    table = X[["age", "income"]]
+    model = make_pipeline(step, Ridge()).set_output(transform="pandas").fit(table, y)
+    explainer = sb.Explainer(model, table[:20])
+    for row in range(3):
+        model.predict(table[: row + 1])
+        explainer(table[row : row + 1])
+    assert len(prepared) == 1
+    model[0].fit(2 * table)
+    np.testing.assert_allclose(explainer(table).predictions, model.predict(table))
 
 
 def test_a_function_keeps_a_job_for_each_kind_of_request(prepared):

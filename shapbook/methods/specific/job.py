@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #fcd3b8d7
+# %% ../../../nbs/inside/methods/specific/job.ipynb #b2017a95
 # The job for trees, linear models and kernel machines. Shapley values are linear, so a
 # model that is a weighted sum of parts is solved one "summand" at a time, and the
 # values are added. The dispatcher gives each summand a solver, such as linear SHAP or
@@ -44,6 +44,7 @@ from shapbook.methods.specific.components import (
 )
 from shapbook.methods.specific.discontinuities import structure_for_loss
 from shapbook.methods.specific.feature_map import FeatureMap, SinglePlayerCheck
+from shapbook.methods.specific.linear import LinearSolver
 from shapbook.methods.specific.player_sets import set_sizes
 from shapbook.methods.specific.reading import Evaluation, ModelReading
 from shapbook.models import UnsupportedModel, base_models, summands
@@ -79,7 +80,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #2bf88169
+# %% ../../../nbs/inside/methods/specific/job.ipynb #2979a593
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -236,7 +237,7 @@ class ModelSpecificJob(Job):
         cells_per_row = max(len(problem.player_of), problem.n_entries) * n_outputs
         if problem.index.result_outgrows_rows:
             return items_that_fit(cells_per_row, _LARGE_RESULT_BLOCK_CELLS)
-        if self._feature_map.is_plain_linear and not problem.loss:
+        if self._reading.is_bare and isinstance(self._summands[0].solver, LinearSolver):
             # Its values are exact, so the room for their errors can hold a block.
             return self._feature_map.block_rows
         return items_that_fit(cells_per_row, BLOCK_CELLS)

@@ -138,7 +138,7 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
             return member_names, False
     return None, False
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #8b2ef736
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #af28a6c5
 def _estimators_in(model: Model) -> Iterator[Model]:
     """Every step of a model, and every branch of those, and last the final model.
 
@@ -169,6 +169,9 @@ def fitted_objects(model: Model) -> list[object]:
         for name, value in list(getattr(estimator, "__dict__", {}).items()):
             # In a user's class, any but a fitted attribute may change as it predicts.
             if not (is_from_known_library or name.endswith("_")):
+                continue
+            # ColumnTransformer and FeatureUnion write this anew as they transform.
+            if name == "_transformers_feature_names_out":
                 continue
             if isinstance(value, list):  # A warm start appends to the same list.
                 objects.extend(value)
