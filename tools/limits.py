@@ -21,7 +21,7 @@ from shapbook.methods import budget, dispatch, pacing
 from shapbook.methods.agnostic import cached, imputation, repeatability
 from shapbook.methods.dispatch import break_even, targets
 from shapbook.methods.probing import covering_arrays, dependencies
-from shapbook.methods.specific import job
+from shapbook.methods.specific import gaussian_linear, job
 from shapbook.models import losses, network_state, predictor
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
 from shapbook.running import results, review, time_estimate
@@ -101,6 +101,10 @@ LIMITS: Limits = {
     "joined_masked_rows": dependencies.MAX_MASKED_ROWS,
     # Maskers, groups and hierarchies
     "clustering_rows": clustering._MAX_SAMPLED_ROWS,
+    "matrix_players": int(math.log2(break_even.MAX_MATRIX_COALITIONS)),
+    "wide_matrix_players": int(math.log2(break_even._ALWAYS_EXACT_COALITIONS)),
+    "matrix_columns": break_even._MAX_MATRIX_COLUMNS,
+    "matrix_permutations": 2 * gaussian_linear.DEFAULT_PAIRS,
     # Sparse matrices
     "result_gb": results.MAX_VALUES * FLOAT_BYTES / 2**30,
     "sparse_samples": budget.MAX_SPARSE_SAMPLES,
