@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #30eb8240
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #dbf57ce6
 # Reads a LightGBM model's trees from its text dump, and says which scales it has.
 #
 # The dump has a header and a block for each tree, all as lines of `name=value`. It
@@ -34,9 +34,9 @@ from shapbook.models.tree_ensemble import (
     gather,
     rounded_columns,
 )
-from shapbook.utils.types import Array, Floats, Model, Native, as_floats
+from shapbook.utils.types import Array, Floats, Model, Native, as_floats, is_plain
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #18667289
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #5f636b2f
 # LightGBM takes any number up to this size for 0.
 _ZERO_THRESHOLD = float(np.float32(1e-35))
 
@@ -52,7 +52,9 @@ def _with_category_codes(table: pd.DataFrame, booster: Model) -> pd.DataFrame:
     The booster's lists of labels pair with the categorical columns by position.
     """
     categorical = [
-        j for j, dtype in enumerate(table.dtypes) if dtype.name == "category"
+        j
+        for j, dtype in enumerate(table.dtypes.tolist())
+        if isinstance(dtype, pd.CategoricalDtype)
     ]
     if categorical:
         table = table.copy(deep=False)
@@ -122,7 +124,41 @@ def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
     contributions = _booster(model).predict(numbers, pred_contrib=True, num_threads=1)
     return np.reshape(contributions, (n_rows, -1, n_columns + 1))
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ba19026d
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #d7ef4129
+# LightGBM takes longer to read a DataFrame, gather a wrapper's parameters and start its
+# threads than to predict this many rows.
+_MAX_ROWS_SENT_DIRECTLY = 32
+
+
+def _is_short_and_plain(X: Native) -> bool:
+    """Whether `X` has a few rows, which LightGBM would read as 64-bit numbers."""
+    if not isinstance(X, np.ndarray | pd.DataFrame):
+        return False
+    if not 0 < len(X) <= _MAX_ROWS_SENT_DIRECTLY:
+        return False
+    if isinstance(X, np.ndarray):
+        return bool(X.dtype == np.float64)
+    return all(map(is_plain, X.dtypes.tolist()))
+
+
+def _predict(model: Model, X: Native, **options: bool) -> Native:
+    """Call `model.predict`, or for a few rows of plain numbers its booster's directly.
+
+    A classifier's `predict` differs from its booster's, unless `raw_score` is set.
+    """
+    booster = _booster(model)
+    # A wrapper passes on its parameters for prediction, such as `pred_early_stop`.
+    parameters = getattr(model, "_other_params", ())
+    if (
+        _is_short_and_plain(X)
+        and X.shape[1:] == (booster.num_feature(),)
+        and not booster.pandas_categorical
+        and not any(name.startswith("pred") for name in parameters)
+    ):
+        return booster.predict(np.asarray(X, np.float64), num_threads=1, **options)
+    return model.predict(X, **options)
+
+
 def _signed_square(scores: Floats) -> Floats:
     """The link of `reg_sqrt=True`, which fits the signed square root of the target."""
     return scores * np.abs(scores)
@@ -141,7 +177,7 @@ def _raw_function(model: Model, header: dict[str, str]) -> ModelFunction:
 
     def raw(X: Native) -> Floats:
         """The raw scores, divided by the number of rounds that are averaged."""
-        return as_floats(model.predict(X, raw_score=True)) / n_averaged
+        return as_floats(_predict(model, X, raw_score=True)) / n_averaged
 
     return raw
 
@@ -184,7 +220,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #6977a417
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #6d6f340e
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -207,15 +243,16 @@ class LightGBMAdapter(Adapter):
             return _sigmoid_scales(model, raw, objective, options, n_scores)
         if hasattr(model, "classes_"):  # A classifier whose link is not known.
             return {"raw": Scale("raw score", raw, scales.class_names(model))}
+        predict = partial(_predict, model)
         if objective in ("poisson", "gamma", "tweedie"):
-            return scales.regressor(model.predict, Scale("log-mean", raw))
+            return scales.regressor(predict, Scale("log-mean", raw))
         raw_scale = Scale("raw score", raw)
         if "sqrt" in options:
-            return scales.regressor(model.predict, raw_scale, _signed_square)
+            return scales.regressor(predict, raw_scale, _signed_square)
         if objective == "cross_entropy_lambda":
             softplus = partial(np.logaddexp, 0)
-            return scales.regressor(model.predict, raw_scale, softplus)
-        return scales.regressor(model.predict)
+            return scales.regressor(predict, raw_scale, softplus)
+        return scales.regressor(predict)
 
     def columns(self) -> Iterable[object] | None:
         """Return the names of the columns that the model was fitted on.
@@ -243,7 +280,7 @@ class LightGBMAdapter(Adapter):
         # Writing the trees out takes longer than explaining a row. But a split changes
         # only with a new handle, and every leaf counts in any row's contributions.
         row = np.zeros((1, model.num_feature()))
-        contributions = model.predict(row, pred_contrib=True)
+        contributions = model.predict(row, pred_contrib=True, num_threads=1)
         return model._handle, contributions, model.num_trees(), model.pandas_categorical
 
     def offset_name(self) -> str | None:

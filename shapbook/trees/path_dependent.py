@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #97a239ef
+# %% ../../nbs/inside/trees/path_dependent.ipynb #af793705
 # In path-dependent TreeSHAP there is no background. At a test on an absent player, a
 # row goes both ways in proportion to the cover, the training data that went each way.
 #
@@ -33,6 +33,7 @@ __all__ = []
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles", for the game. shapiq 1.7.0 (release notes, 2026) also solves it
 # by quadrature, as QuadratureTreeSHAP.
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -267,7 +268,7 @@ def _integrate(
                         )
                 finished = step.parent
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #b35e6cb4
+# %% ../../nbs/inside/trees/path_dependent.ipynb #d0a73d14
 def path_base(model: Ensemble, steps: Array) -> Array:
     """The base value of each output: the mean of the leaves, weighted by cover.
 
@@ -282,6 +283,13 @@ def path_base(model: Ensemble, steps: Array) -> Array:
     return np.asarray(base)
 
 
+@cache
+def _gauss_legendre(n_points: int) -> Array:
+    """The points and the weights of a rule on (0, 1), as two rows. Do not change it."""
+    points, weights = np.polynomial.legendre.leggauss(n_points)  # On (-1, 1).
+    return np.array([(points + 1) / 2, weights / 2])
+
+
 def _quadrature_rules(point_counts: Array) -> Array:
     """A Gauss-Legendre rule on (0, 1) for each of the ascending `point_counts`.
 
@@ -291,17 +299,31 @@ def _quadrature_rules(point_counts: Array) -> Array:
     so that the kernel can pick one by its number.
     """
     rules = np.zeros((len(point_counts), 2, point_counts[-1]))
-    for rule, n_points in enumerate(point_counts):
-        points, weights = np.polynomial.legendre.leggauss(n_points)  # On (-1, 1).
-        rules[rule, 0, :n_points] = (points + 1) / 2
-        rules[rule, 1, :n_points] = weights / 2
+    for rule, n_points in enumerate(point_counts.tolist()):
+        rules[rule, :, :n_points] = _gauss_legendre(n_points)
     return rules
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #7cd47e38
+# %% ../../nbs/inside/trees/path_dependent.ipynb #cf60b435
 # Steps times points in a batch of trees: well under a second for a block of rows.
 _BATCH_WORK = 2**22
 # Rows in a block: few enough that their products stay in the processor's cache.
 _BLOCK_ROWS = 128
+# The kernel's vector loops take this many rows at once, in about the time of three rows
+# that are left over. So a block with more left over is padded.
+_VECTOR_ROWS = 16
+_MAX_ROWS_LEFT_OVER = 3
+# Steps times points times rows that repay the start of a thread: about a millisecond.
+_MIN_THREAD_WORK = 2**21
+
+
+def _padded(X: Array) -> Array:
+    """A copy of `X` (features, rows), with rows of 0 added if that is quicker."""
+    n_rows = width = X.shape[1]
+    if n_rows % _VECTOR_ROWS > _MAX_ROWS_LEFT_OVER:
+        width += -n_rows % _VECTOR_ROWS
+    padded = np.zeros((len(X), width))
+    padded[:, :n_rows] = X
+    return padded
 
 
 class PathDependentSolver:
@@ -331,6 +353,7 @@ class PathDependentSolver:
         n_steps = steps["end"][roots] - roots
         work_so_far = np.cumsum(n_steps * n_points * model.values.shape[1])
         batch_starts = np.flatnonzero(np.diff(work_so_far // _BATCH_WORK)) + 1
+        self.work_per_row = int(work_so_far[-1])
         self.batches = np.split(trees, batch_starts)
 
     def _root_state(self, n_rows: int) -> _PathState:
@@ -375,7 +398,8 @@ class PathDependentSolver:
         def add_block(task: tuple[Array, int, int]) -> None:
             """Add the values of some trees, for the rows from `start` to `stop`."""
             trees, start, stop = task
-            phi = np.zeros((n_outputs, n_entries, stop - start))
+            block = _padded(X[:, start:stop])
+            phi = np.zeros((n_outputs, n_entries, block.shape[1]))
             _integrate(
                 trees,
                 model.nodes,
@@ -383,16 +407,21 @@ class PathDependentSolver:
                 model.values,
                 self.steps,
                 self.rules,
-                X[:, start:stop].copy(),
-                self._root_state(stop - start),
+                block,
+                self._root_state(block.shape[1]),
                 phi,
                 self.pair_positions,
             )
-            values[start:stop] += phi.T
+            values[start:stop] += phi.T[: stop - start]
 
         n_points = self.rules.shape[2]
         # The size of `leaf_sums`, and the + 1 is for `product`.
         state_per_row = self.n_levels * n_points * (model.values.shape[1] + 1)
+        # Threads share out the rows, so each needs enough to fill the vector loops.
+        most_threads = min(
+            n_rows // _VECTOR_ROWS, n_rows * self.work_per_row // _MIN_THREAD_WORK
+        )
+        threads = max(min(threads, most_threads), 1)
         blocks = spans(n_rows, min(_BLOCK_ROWS, LARGE_CELLS // state_per_row), threads)
         for trees in self.batches:
             tasks = [(trees, start, stop) for start, stop in blocks]

@@ -26,7 +26,7 @@ from shapbook.models import FastPathDeclined, Trees
 from shapbook.solvers.estimators import LIBRARY_TREE_SHAP
 from shapbook.utils.types import Floats
 
-# %% ../../../nbs/inside/methods/specific/library_tree_shap.ipynb #3ee1b433
+# %% ../../../nbs/inside/methods/specific/library_tree_shap.ipynb #d4d78d0c
 class LibraryTreeShapJob(Job):
     """Asks the model's library for the values, and checks them against the model.
 
@@ -35,6 +35,7 @@ class LibraryTreeShapJob(Job):
 
     name = "tree"
     is_model_specific = True
+    serves_any_dtypes = True
 
     def __init__(self, problem: Problem, dispatcher: Dispatcher, threads: int) -> None:
         self.problem = problem
