@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 
 import shapbook as sb
+from shapbook.methods.specific import tree
 
 
 def chains(n_features, n_trees):
@@ -26,7 +27,8 @@ def chains(n_features, n_trees):
 @pytest.mark.parametrize(
     ("explain", "n_features"), [(sb.explain, 8), (sb.explain_interactions, 7)]
 )
-def test_a_table_for_every_leaf(explain, n_features, n_trees):
+def test_a_table_for_every_leaf(explain, n_features, n_trees, monkeypatch):
+    monkeypatch.setattr(tree, "_MAX_ROWS_WITHOUT_TABLES", 0)
     forest, X = chains(n_features, n_trees)
     read, called = (explain(forest, X, X, method=name) for name in ("tree", "exact"))
     np.testing.assert_allclose(read.values, called.values, rtol=0, atol=1e-14)

@@ -81,7 +81,7 @@ def test_xgboosts_own_interactions(monkeypatch):
     monkeypatch.setattr(xgboost_adapter, "_FIRST_RELEASE_WITH_QUICK_INTERACTIONS", (0,))
     few, many = (
         sb.explain_interactions(booster("xgboost"), X[[*"cadb"]][:n], sb.TreePaths())
-        for n in (2, 9)
+        for n in (2, 30)
     )
     assert few.details["estimator"] == LIBRARY_TREE_SHAP.name
     assert many.details["estimator"] == PATH_DEPENDENT_TREE_SHAP.name
