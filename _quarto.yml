@@ -244,8 +244,13 @@ book:
         - nbs/inside/methods/specific/player_sets.ipynb
         - nbs/inside/methods/specific/reading.ipynb
         - nbs/inside/methods/specific/summand_features.ipynb
+        - nbs/inside/methods/specific/summand_versions.ipynb
         - nbs/inside/methods/specific/summand_worths.ipynb
         - nbs/inside/methods/specific/tree.ipynb
+        - nbs/inside/methods/specific/oblivious/index.ipynb
+        - nbs/inside/methods/specific/oblivious/interventional.ipynb
+        - nbs/inside/methods/specific/oblivious/path_dependent.ipynb
+        - nbs/inside/methods/specific/oblivious/reader.ipynb
         - nbs/inside/models/index.ipynb
         - nbs/inside/models/answers.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
@@ -278,6 +283,12 @@ book:
         - nbs/inside/models/xgboost_adapter.ipynb
         - nbs/inside/models/xgboost_checksum.ipynb
         - nbs/inside/models/xgboost_dump.ipynb
+        - nbs/inside/models/cbm/index.ipynb
+        - nbs/inside/models/cbm/counter_tables.ipynb
+        - nbs/inside/models/cbm/encoding.ipynb
+        - nbs/inside/models/cbm/expansion.ipynb
+        - nbs/inside/models/cbm/flat_buffers.ipynb
+        - nbs/inside/models/cbm/parsing.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/affine_steps.ipynb
         - nbs/inside/models/scikit_learn/array_calls.ipynb
@@ -416,6 +427,10 @@ book:
         - nbs/inside/trees/deep_trees/scheduling.ipynb
         - nbs/inside/trees/deep_trees/selected_leaves.ipynb
         - nbs/inside/trees/deep_trees/temporary_tables.ipynb
+        - nbs/inside/trees/oblivious/index.ipynb
+        - nbs/inside/trees/oblivious/counters.ipynb
+        - nbs/inside/trees/oblivious/interventional.ipynb
+        - nbs/inside/trees/oblivious/path_dependent.ipynb
         - nbs/inside/trees/subtree_tables/index.ipynb
         - nbs/inside/trees/subtree_tables/counting.ipynb
         - nbs/inside/trees/subtree_tables/filling.ipynb

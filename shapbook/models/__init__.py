@@ -154,7 +154,7 @@ class MayJump:
         """
         return as_floats(self.function(scores))
 
-# %% ../../nbs/inside/models/index.ipynb #eb476fba
+# %% ../../nbs/inside/models/index.ipynb #3752943b
 def base_models(part: Part) -> Iterator[BaseModel]:
     """The base models of a structure, from left to right.
 
@@ -176,7 +176,7 @@ def method_label(structure: Part) -> str:
     linear model. Kernel machines alone are never sampled, and so are "exact".
     """
     kinds = set(map(type, base_models(structure)))
-    if Trees in kinds:
+    if any(issubclass(kind, Trees) for kind in kinds):
         return "tree"
     return "linear" if Linear in kinds else "exact"
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/solvers/estimators.ipynb #8d674bdc
+# %% ../../nbs/inside/solvers/estimators.ipynb #0c0cdc66
 from typing import NamedTuple
 
 
@@ -42,6 +42,7 @@ INTERVENTIONAL_TREE_SHAP = Estimator("interventional TreeSHAP", "tree")
 PATH_DEPENDENT_TREE_SHAP = Estimator("path-dependent TreeSHAP", "tree")
 LIBRARY_TREE_SHAP = Estimator("the booster's own path-dependent TreeSHAP", "tree")
 SAMPLED_TREE_SHAP = Estimator("interventional TreeSHAP on a sampled background", "tree")
+TREE_ENUMERATION = Estimator("exact enumeration in each oblivious tree", "tree")
 REACHABLE_LEAVES = Estimator("exact sum over reachable leaves", "tree")
 LINK_TABLES = Estimator("exact enumeration behind a link", "tree")
 LOSS_PERMUTATIONS = Estimator("permutation sampling of a loss", "tree")

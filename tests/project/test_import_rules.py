@@ -106,7 +106,11 @@ def test_no_imports_run_in_a_circle():
         ("indices solvers trees methods running engine", "plots sharing", []),
         # The dendrogram draws a table's clusters, before there is any explanation.
         ("plots sharing", "models masking grouping", ["grouping.clustering"]),
-        ("solvers trees", "inputs masking models", ["models.tree_ensemble"]),
+        (
+            "solvers trees",
+            "inputs masking models",
+            ["models.cbm", "models.tree_ensemble"],
+        ),
     ],
     ids=["computing shows nothing", "views see results", "arithmetic sees no table"],
 )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #b2b05fe3
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #55ff3a32
 # `routes` pairs each condition with an algorithm, and takes the first that holds. So a
 # condition may assume that those before it have failed. The argument says what is being
 # chosen: a job that calls the model (`JobCase`), the solver for one term of a model
@@ -20,6 +20,7 @@ __all__ = []
 # link such as the sigmoid. A "model row" is one row that the model predicts, and is the
 # unit of every budget.
 from math import isinf
+from typing import TYPE_CHECKING, cast
 
 from shapbook.indices.owen import OwenValues
 from shapbook.indices.shapley import ShapleyValues
@@ -28,11 +29,15 @@ from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand
 from shapbook.methods.specific.player_sets import set_sizes
 from shapbook.models import KernelMachine, Linear, Link, Trees
+from shapbook.models.cbm import CbmTrees
 from shapbook.solvers.control_variates import suits_control_variates
 from shapbook.solvers.gaussian_process import MAX_GP_COALITIONS, suits_gaussian_process
 from shapbook.solvers.row_game import RowGame
 from shapbook.solvers.two_level_owen import live_unions
 from shapbook.utils.chunking import CACHE_CELLS
+
+if TYPE_CHECKING:  # It loads numba, which is slow.
+    from shapbook.methods.specific.oblivious.reader import CbmReader
 
 # %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #846891dc
 def otherwise(case: object) -> bool:
@@ -108,7 +113,7 @@ def can_transform_once(case: JobCase) -> bool:
         return False
     return bool(case.problem.predictor.steps)
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #a60036fe
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #e84378a2
 def _has_one_player_per_input(summand: Summand) -> bool:
     """Whether no input of the model depends on several players, as a PCA's do.
 
@@ -131,13 +136,46 @@ def is_kernel_machine(summand: Summand) -> bool:
     return isinstance(summand.part, KernelMachine)
 
 
+def _catboost_reader(summand: Summand) -> "CbmReader | None":
+    """The summand's reader, if the summand is just one CatBoost model."""
+    if isinstance(summand.part, CbmTrees):
+        return cast("CbmReader", summand.readers[0])
+    return None
+
+
+def _has_combinations(summand: Summand) -> bool:
+    """Whether the summand is a CatBoost model with counters of several columns."""
+    reader = _catboost_reader(summand)
+    return reader is not None and reader.has_combinations
+
+
+def has_oblivious_paths(summand: Summand) -> bool:
+    """Whether `TreePaths()` meets oblivious trees, which have a quicker algorithm."""
+    reader = _catboost_reader(summand)
+    is_oblivious = reader is not None and reader.levels is not None
+    return is_oblivious and summand.problem.background.is_path_dependent
+
+
+def suits_tree_enumeration(summand: Summand) -> bool:
+    """Whether trees with combinations can each have all their coalitions listed.
+
+    Only oblivious trees have combinations. Any index will do.
+    """
+    if not (_has_combinations(summand) and _has_one_player_per_input(summand)):
+        return False
+    from shapbook.methods.specific.oblivious.interventional import can_enumerate
+
+    return can_enumerate(summand)
+
+
 def suits_tree_shap(summand: Summand) -> bool:
     """Whether the summand is a plain sum of trees, and all orders count equally.
 
-    TreeSHAP needs both, and also that each input of the trees has one player.
+    TreeSHAP needs both, and also that each split of the trees has one player.
     """
     return (
         isinstance(summand.part, Trees)
+        and not _has_combinations(summand)
         and _has_one_player_per_input(summand)
         and summand.problem.index.is_symmetric
     )

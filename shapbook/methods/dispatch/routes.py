@@ -39,7 +39,7 @@ from shapbook.methods.specific.library_tree_shap import LibraryTreeShapJob
 from shapbook.models import FastPathDeclined, Link, UnsupportedModel, summands
 from shapbook.utils.messages import warn
 
-# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #61d375c4
+# %% ../../../nbs/inside/methods/dispatch/routes.ipynb #dc1f496a
 # What method="auto" falls back on, if the model's structure is of no use.
 _AGNOSTIC = Method("auto", False, obstacles.agnostic_obstacle, targets.agnostic_job)
 
@@ -68,6 +68,8 @@ ROUTES = Routes(
     summands=(
         Route(conditions.is_linear, targets.linear_shap),
         Route(conditions.is_kernel_machine, targets.kernel_quadrature),
+        Route(conditions.has_oblivious_paths, targets.oblivious_paths),
+        Route(conditions.suits_tree_enumeration, targets.tree_enumeration),
         Route(conditions.suits_tree_shap, targets.tree_shap),
         Route(conditions.otherwise, targets.nonadditive),
     ),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #d2b9fae5
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #fbfaa825
 # `routes` pairs each target with the condition under which it runs. All the targets of
 # one section take the same arguments, so some ignore a few of them. There are targets
 # for a job that calls the model, for the solver of a "summand" (a term of the sum that
@@ -43,6 +43,7 @@ from shapbook.methods.specific.kernel_machine import (
     KernelMachineSolver,
 )
 from shapbook.methods.specific.linear import LinearSolver
+from shapbook.models.cbm import CbmTrees
 from shapbook.solvers.control_variates import (
     solve_control_variates,
     suits_control_variates,
@@ -59,7 +60,7 @@ from shapbook.utils.types import Rng
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.kernels import Kernel
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #028994f8
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #e7a07853
 def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
     """A job that only calls the model. It has no use for `threads`."""
     return dispatcher.agnostic_job(problem)
@@ -94,10 +95,28 @@ def kernel_quadrature(summand: Summand, dispatcher: Dispatcher) -> SummandSolver
     return KernelMachineSolver(summand)
 
 
+def oblivious_paths(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
+    """The path-dependent solver for oblivious trees. It is imported late, for numba."""
+    from shapbook.methods.specific.oblivious.path_dependent import ObliviousPathSolver
+
+    return ObliviousPathSolver(summand)
+
+
+def tree_enumeration(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
+    """The solver for trees that test combinations. It is imported late, for numba."""
+    from shapbook.methods.specific.oblivious.interventional import TreeEnumerationSolver
+
+    return TreeEnumerationSolver(summand)
+
+
 def tree_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
     """The solver for a plain sum of trees. It is imported late, as it loads numba."""
     from shapbook.methods.specific.tree import TreeSolver
 
+    if isinstance(summand.part, CbmTrees):
+        from shapbook.methods.specific.oblivious.reader import in_general_format
+
+        summand = in_general_format(summand)
     return TreeSolver(summand, dispatcher)
 
 

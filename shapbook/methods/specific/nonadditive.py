@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #ef9aa223
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #af9d968e
 # Interventional SHAP for a summand that linear SHAP and plain TreeSHAP cannot serve:
 # one behind a link or a loss, one with "joint features" that depend on several players,
 # or trees under an index such as Owen values.
@@ -44,7 +44,8 @@ from shapbook.methods.specific.components import (
     works_in_32_bits,
 )
 from shapbook.methods.specific.kernels import Block, PackedSummand
-from shapbook.methods.specific.summand_features import JointVersions, SummandFeatures
+from shapbook.methods.specific.summand_features import SummandFeatures
+from shapbook.methods.specific.summand_versions import JointVersions
 from shapbook.methods.specific.summand_worths import SummandWorths
 from shapbook.methods.specific.tree import require_compiler
 from shapbook.models import UnsupportedModel
@@ -92,7 +93,7 @@ def _terms_per_pair(features: SummandFeatures) -> float:
     n_reachable = float(np.sum(n_leaves**_REACHABLE_EXPONENT))
     return n_reachable + len(features.linear_features)
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #d3f896ab
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #5c9ae58d
 class NonAdditiveSolver(SummandSolver):
     """Solves a summand against each background row, by kernels or a general solver.
 
@@ -114,13 +115,15 @@ class NonAdditiveSolver(SummandSolver):
         self._weights = np.array(problem.background.weights)
 
         self._features = features = SummandFeatures(summand)
+        if any(len(players) > 1 for players in features.player_sets):
+            break_even.require_cheap_joint_features(problem)
         self._n_players = len(problem.players)
         # The problem's number of each of our players, if some have been left out.
         self._kept_players = None
         if drop_dummies:
             self._kept_players = features.drop_unused_players()
             self._n_players = len(self._kept_players)
-        self._joint = JointVersions(features.player_sets, self._n_players)
+        self._joint = JointVersions(summand, features, self._n_players)
         break_even.require_cheap_background(
             problem,
             n_linear_features=len(features.linear_features),
@@ -191,7 +194,9 @@ class NonAdditiveSolver(SummandSolver):
         # At least one row for each thread, even if that passes the limit on memory.
         for part in slices(len(rows), max(self._joint_block_rows(), threads)):
             block_rows = rows[part]
-            joint = self._joint.compute(block_rows, self._summand, self._features)
+            joint = self._joint.compute(
+                block_rows, features[part], self._packed.model.Z
+            )
             block = Block(block_rows, features[part], joint, values[part], stderr[part])
             self._solve_block(block, threads, report_rows)
         if not np.isfinite(values).all():

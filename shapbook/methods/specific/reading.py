@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #ef4eac73
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #94abd728
 # A model-specific method computes from a "reading" of the model: its structure of sums
 # and links, with the trees or coefficients of each base model copied by a reader. A
 # library may store them in a way that we do not expect, and the values would then be
@@ -44,15 +44,16 @@ from shapbook.models import (
     method_label,
     summands,
 )
+from shapbook.models.cbm import CbmTrees
 from shapbook.models.predictor import Predictor, copied
 from shapbook.models.scikit_learn.column_tracing import LAYOUT_ERRORS
 from shapbook.utils.types import Floats, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #31ead4c0
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #b6015ef1
 def _reader_for(base_model: BaseModel) -> PartReader:
     """Copy a base model's coefficients or trees, or raise `UnsupportedModel`.
 
-    The tree reader is imported only here, since it loads numba, which is slow.
+    The trees' readers are imported only here, since they load numba, which is slow.
     """
     try:
         if isinstance(base_model, Linear):
@@ -67,6 +68,10 @@ def _reader_for(base_model: BaseModel) -> PartReader:
         ) from error
     if not isinstance(base_model, Trees):
         raise UnsupportedModel(base_model.why)
+    if isinstance(base_model, CbmTrees):
+        from shapbook.methods.specific.oblivious.reader import CbmReader
+
+        return CbmReader(base_model)
     from shapbook.methods.specific.tree import TreeReader
 
     return TreeReader(base_model)

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #13700676
+# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #0d038e25
 # The kernels of the non-additive solver take one model: trees and linear features, over
 # one table of features. A summand may have several base models, so their features and
 # their scores are laid side by side here, in the order of the summand's readers.
 #
 # Each feature has a "player set": the players that it depends on. One with k > 1
-# players is a "joint feature", such as a ratio. For one row and one background row it
-# has 2**k "versions", by which of its players are present. Two are those of the real
-# rows. The others come only from sending masked rows through the pipeline.
+# players is a "joint feature", such as a ratio.
+# A "combination", which is a CatBoost counter of several columns, is another.
 #
 # A "summand" is one term of a model that is a weighted sum, such as a member of an
 # ensemble, or else the whole model. A "reader" is our copy of one base model (a tree
@@ -21,25 +20,45 @@ __all__ = []
 # pipeline's steps, and its "scores" are its raw outputs, before any link such as the
 # sigmoid. The non-additive solver serves those that plain TreeSHAP cannot, and its
 # "kernels" are compiled loops.
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.inputs import Inputs
 from shapbook.methods.probing.dependencies import (
     PlayerSet,
-    disjoint_layers,
-    splitting_coalitions,
 )
-from shapbook.methods.specific.components import StepOutputs, Summand
+from shapbook.methods.specific.components import Summand
 from shapbook.methods.specific.linear import LinearReader
+from shapbook.methods.specific.oblivious.reader import CbmReader
 from shapbook.methods.specific.tree import TreeReader
+from shapbook.models.cbm import Counters
 from shapbook.models.tree_ensemble import Ensemble, side_by_side
 from shapbook.solvers.linear import slopes_by_player
-from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.types import Floats, Ints, Matrix
 
-# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #074f100f
+# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #28e70282
+class Combinations(NamedTuple):
+    """Those combinations of a CatBoost model whose elements have one player each."""
+
+    counters: Counters
+    first_feature: int  # Where the model's features begin, among the summand's.
+    # From the summand's number for each such feature to the player of each element.
+    element_players: dict[int, list[int]]
+
+
+def _unchanged(inputs: Matrix) -> Matrix:
+    """The features of trees that test their inputs."""
+    return inputs
+
+
+def _times(slopes: Matrix, inputs: Matrix) -> Matrix:
+    """The features of a linear model."""
+    return inputs @ slopes
+
+
 class SummandFeatures:
     """Turns the inputs of a summand's readers into one table of features.
 
@@ -51,14 +70,17 @@ class SummandFeatures:
         Rows of a feature, and the score to which it is added as it is.
     player_sets
         For each feature, the players that it depends on.
+    combinations
+        For each CatBoost model, the joint features that need no masked rows.
     score_splits
         Where each reader's scores begin, but for the first reader's.
     """
 
     def __init__(self, summand: Summand) -> None:
         self.player_sets: list[PlayerSet] = []
-        # For each reader, what takes its inputs to its features, or None if they are.
-        self._to_features: list[Matrix | None] = []
+        self.combinations: list[Combinations] = []
+        # For each reader, what takes its (rows, inputs) to its (rows, features).
+        self._to_features: list[Callable[[Matrix], Matrix]] = []
         placed_trees: list[tuple[Ensemble, int, int]] = []
         linear_features: list[tuple[int, int]] = []
         offsets: list[Floats] = []
@@ -70,8 +92,13 @@ class SummandFeatures:
             if isinstance(reader, TreeReader):
                 placed_trees.append((reader.model, first_feature, first_score))
                 offsets.append(reader.model.offset)
-                self._to_features.append(None)
+                self._to_features.append(_unchanged)
                 self.player_sets += input_sets
+            elif isinstance(reader, CbmReader):
+                trees = reader.general.model
+                placed_trees.append((trees, first_feature, first_score))
+                offsets.append(trees.offset)
+                self._add_catboost(reader, input_sets)
             else:
                 assert isinstance(reader, LinearReader)
                 linear_features += self._add_linear(reader, input_sets, first_score)
@@ -79,6 +106,19 @@ class SummandFeatures:
         self.trees = side_by_side(placed_trees, np.concatenate(offsets))
         self.linear_features = np.array(linear_features, np.int64).reshape(-1, 2)
         self.score_splits = np.cumsum([len(offset) for offset in offsets])[:-1]
+
+    def _add_catboost(self, reader: CbmReader, input_sets: list[PlayerSet]) -> None:
+        """Append a CatBoost model's features: its inputs, and then its combinations."""
+        self._to_features.append(reader.feature_table)
+        combinations = Combinations(reader.model.counters, len(self.player_sets), {})
+        for inputs in reader.inputs_of_features.tolist():
+            element_sets = [input_sets[i] for i in inputs if i >= 0]
+            players = list(chain(*element_sets))
+            if len(players) == len(element_sets) > 1:
+                combinations.element_players[len(self.player_sets)] = players
+            self.player_sets.append(tuple(sorted(set(players))))
+        if combinations.element_players:
+            self.combinations.append(combinations)
 
     def _add_linear(
         self, reader: LinearReader, input_sets: list[PlayerSet], first_score: int
@@ -91,9 +131,8 @@ class SummandFeatures:
         distinct_sets = sorted(set(input_sets))
         number_of_set = {players: i for i, players in enumerate(distinct_sets)}
         set_of_input = np.array([number_of_set[players] for players in input_sets])
-        self._to_features.append(
-            slopes_by_player(reader.coefficients, set_of_input, len(distinct_sets))
-        )
+        slopes = slopes_by_player(reader.coefficients, set_of_input, len(distinct_sets))
+        self._to_features.append(partial(_times, slopes))
         features_and_scores = []
         for players in distinct_sets:
             for score in range(first_score, first_score + len(reader.offset)):
@@ -123,72 +162,7 @@ class SummandFeatures:
         """The dense features (rows, features), from each reader's (rows, inputs)."""
         blocks = []
         for matrix, to_features in zip(inputs, self._to_features, strict=True):
-            block = matrix if to_features is None else matrix @ to_features
+            block = to_features(matrix)
             blocks.append(block if isinstance(block, np.ndarray) else block.toarray())
         # One memory layout, so that each kernel is compiled only once.
         return np.require(np.hstack(blocks), np.float64, ["C", "W"])
-
-# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #f3fb1e8a
-class JointVersions:
-    """Computes the versions of the joint features that neither real row has.
-
-    Attributes
-    ----------
-    coalitions
-        (coalitions, players): the masked rows that each pair of real rows needs.
-    coalition_of_version, feature_of_version
-        For each version, the masked row and the feature from which it is read.
-    """
-
-    def __init__(self, player_sets: list[PlayerSet], n_players: int) -> None:
-        coalitions = [np.zeros((0, n_players), bool)]
-        first_coalition_of: dict[PlayerSet, int] = {}
-        # The sets of one layer are disjoint, and so can share their coalitions.
-        for layer in disjoint_layers(player_sets):
-            first_coalition_of |= dict.fromkeys(layer, sum(map(len, coalitions)))
-            coalitions.append(splitting_coalitions(layer, n_players))
-        self.coalitions = np.vstack(coalitions)
-
-        self.coalition_of_version: list[int] = []
-        self.feature_of_version: list[int] = []
-        for feature, players in enumerate(player_sets):
-            # Less the two versions that the real rows have, so none for a single
-            # player.
-            for version in range(2 ** len(players) - 2):
-                self.coalition_of_version.append(first_coalition_of[players] + version)
-                self.feature_of_version.append(feature)
-        self.n_versions = len(self.feature_of_version)
-
-    def compute(
-        self, rows: Inputs, summand: Summand, features: SummandFeatures
-    ) -> Floats:
-        """The versions for explained `rows`: (rows, versions, background rows).
-
-        The solver calls it for each block of rows, and its kernels look up a joint
-        feature here whenever a coalition has only some of its players. The masked rows
-        go through the steps of the `summand`'s readers, and `features` turns the result
-        into features. With no joint features there are no versions, and the steps are
-        not run.
-        """
-        problem = summand.problem
-        n_background = len(problem.background.rows)
-        n_coalitions = len(self.coalitions)
-        if not n_coalitions:
-            return np.empty((len(rows), 0, n_background))
-
-        n_pairs = len(rows) * n_background  # Of a row and a background row.
-        versions = np.empty((n_pairs, self.n_versions))
-        build_masked_rows = rows.masked_row_builder(problem.background.rows)
-        present_columns = self.coalitions[:, problem.player_of]
-        for part in slices(n_pairs, items_that_fit(n_coalitions, summand.block_rows)):
-            pairs = np.arange(part.start, part.stop)
-            row, background_row = np.divmod(pairs.repeat(n_coalitions), n_background)
-            present = np.tile(present_columns, (len(pairs), 1))
-            masked_rows = build_masked_rows(row, background_row, present)
-            inputs = StepOutputs(masked_rows).inputs(summand.readers)
-            table = features.from_inputs(inputs).reshape(len(pairs), n_coalitions, -1)
-            versions[part] = table[
-                :, self.coalition_of_version, self.feature_of_version
-            ]
-        by_row = versions.reshape(len(rows), n_background, self.n_versions)
-        return np.ascontiguousarray(by_row.swapaxes(1, 2))

@@ -261,8 +261,6 @@ def test_catboosts_counters_that_join_columns():
         iterations=60, cat_features=["age", "rent", "city"], **options
     )
     model.fit(table, X.age.round() % 2 * (X.rent.round() % 2) + (X.city == "q"))
-    with pytest.raises(ValueError, match="max_ctr_complexity"):
-        sb.explain(model, table[:3], sb.TreePaths())
     e = sb.explain(model, table[:3], table[-30:], method="tree")
     assert_values(e, brute_force(model.predict, table[:3], table[-30:]), 1e-9)
 
