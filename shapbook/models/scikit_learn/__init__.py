@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/index.ipynb #4067d05e
-# `scales`, `unwrapping`, `column_tracing` and `projections` serve any model that
-# follows scikit-learn's conventions, or that sits in its pipelines. `trees`,
-# `meta_estimators` and `calibration` read its own estimators, for
+# %% ../../../nbs/inside/models/scikit_learn/index.ipynb #5cddc03e
+# `scales`, `unwrapping`, `column_tracing`, `projections` and `affine_steps` serve any
+# model that follows scikit-learn's conventions, or that sits in its pipelines. `trees`,
+# `kernel_machines`, `meta_estimators` and `calibration` read its own estimators, for
 # `shapbook.models.sklearn_adapter`. That module stands outside this folder because an
 # adapter is looked up by its name, and imported only when a model needs it.
 #
