@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/leaf_interactions.ipynb #85e6b443
+# %% ../../nbs/inside/trees/leaf_interactions.ipynb #9b7487e5
 # `leaf_tables` reads a Shapley value off two totals over subsets. This module does
 # the same for the Shapley interaction index of two players, with three totals.
 #
@@ -29,16 +29,16 @@ __all__ = []
 import numpy as np
 
 from shapbook.trees import Int, Number
-from shapbook.trees.jit import count_bits, inline, kernel
+from shapbook.trees.jit import count_bits, inline
 from shapbook.trees.leaf_tables import DENOMINATOR, MAX_SLOTS, sum_over_subsets
 from shapbook.trees.weight_tables import interaction_weights
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/leaf_interactions.ipynb #bf9db805
+# %% ../../nbs/inside/trees/leaf_interactions.ipynb #94da6b72
 _WEIGHTS = interaction_weights(MAX_SLOTS, DENOMINATOR)
 
 
-@kernel
+@inline
 def tabulate_interaction_totals(worths: Array, n_slots: Int, totals: Array) -> None:
     """From a leaf's `worths` C(S), fill `totals` with H, T and R, times DENOMINATOR.
 

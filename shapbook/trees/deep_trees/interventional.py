@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #6f83a6e4
+# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #3a399352
 # Each leaf is a small game of its own, and a model's SHAP values are the sum over its
 # leaves. A leaf that few pairs of an explained row and a background row reach is
 # solved pair by pair, as in the published algorithm (`pairwise`). One that many reach
@@ -35,7 +35,11 @@ from shapbook.models.tree_ensemble import Ensemble
 from shapbook.trees import ProgressCallback
 from shapbook.trees.deep_trees.pairwise import make_leaf_weights, solve_by_pairs
 from shapbook.trees.deep_trees.reaching_pairs import root_state
-from shapbook.trees.deep_trees.scheduling import leaf_costs, split_into_runs
+from shapbook.trees.deep_trees.scheduling import (
+    choose_tables,
+    leaf_costs,
+    split_into_runs,
+)
 from shapbook.trees.deep_trees.selected_leaves import KernelInputs, Run
 from shapbook.trees.deep_trees.temporary_tables import TableState, solve_by_tables
 from shapbook.trees.jit import WORD_BITS, ignore_progress, in_threads
@@ -43,7 +47,7 @@ from shapbook.trees.leaf_tables import DENOMINATOR
 from shapbook.utils.chunking import BLOCK_CELLS, KERNEL_ROWS, items_that_fit, spans
 from shapbook.utils.types import Array, Bools, Floats
 
-# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #562282e9
+# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #3d558173
 # The model's range is at most 2 to this power in units. A float64 holds whole numbers
 # exactly up to 2**53, which leaves a margin for the sums.
 _RANGE_BITS = 51.0
@@ -113,16 +117,16 @@ class DeepTreeSolver:
     ) -> tuple[Bools, float]:
         """Say which leaves go by a table, and what fraction of the work they are.
 
-        Each leaf takes the cheaper way. The fraction serves only to report progress.
+        The fraction serves only to report progress.
         """
         # Only whole counts give the same bits both ways. With unequal weights, or with
         # interactions, the choice must not depend on the number of rows.
         if not equal_weights or self.pair_positions is not None:
             n_rows = max(n_background, _MIN_ASSUMED_ROWS)
         by_pairs, by_table = self._costs(self.leaves, n_rows, n_background)
-        has_table = by_table < by_pairs
+        has_table = choose_tables(by_pairs, by_table)
         # The floor avoids 0 / 0 where every leaf is zero, and so none is listed.
-        total_cost = max(np.minimum(by_pairs, by_table).sum(), 1)
+        total_cost = max(np.where(has_table, by_table, by_pairs).sum(), 1)
         return has_table, by_table[has_table].sum() / total_cost
 
     def add(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #389fe575
+# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #bea58510
 # Interventional TreeSHAP can solve a leaf by the pairs of an explained row and a
 # background row that reach it, or by a table over all coalitions of its slots (the d
 # players that its path tests). The first grows with rows times background, and the
@@ -21,11 +21,14 @@ import numpy as np
 
 from shapbook.trees.deep_trees.selected_leaves import Run
 from shapbook.trees.leaf_tables import MAX_SLOTS
-from shapbook.utils.types import Array, Floats
+from shapbook.utils.types import Array, Bools, Floats
 
-# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #d51daff5
+# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #5cf9e5d8
 # Nanoseconds to visit a leaf at all, by either kernel.
 _LEAF_OVERHEAD = 500
+# Nanoseconds for each leaf that it costs to run both kernels, and not one. Chosen on
+# boosted trees of depth 3 to 9, with 1 to 200 rows.
+_SECOND_TRAVERSAL = 250
 # Tables keep every row's pattern at every depth, so no leaf this deep gets one.
 _MAX_TABLE_DEPTH = 64
 
@@ -71,6 +74,20 @@ def leaf_costs(
     slot_pairs = n_rows * leaves["n_slots"].astype(np.float64) ** 2
     by_pairs = by_pairs + slot_pairs * n_background * leaves["pair_probability"] / 6
     return by_pairs, 2.5 * by_table + slot_pairs
+
+
+def choose_tables(by_pairs: Floats, by_table: Floats) -> Bools:
+    """Say which leaves go by a table, given each leaf's cost either way.
+
+    Each takes the cheaper way, unless one kernel alone is about as quick. That spares
+    a second traversal of the trees, and a first call need not compile the other.
+    """
+    has_table = by_table < by_pairs
+    cost_of_both = np.minimum(by_pairs, by_table).sum()
+    cost_of_both += _SECOND_TRAVERSAL * len(has_table)
+    if min(by_pairs.sum(), by_table.sum()) < cost_of_both:
+        has_table[:] = by_table.sum() < by_pairs.sum()
+    return has_table
 
 # %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #d85d71cf
 # Nanoseconds in one run, at most: short enough for progress and Ctrl-C to be prompt.
