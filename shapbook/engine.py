@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #fb3e22d6
+# %% ../nbs/inside/engine.ipynb #20ca7a1c
 # `explain`, `Explainer` and the other entry points all run an `Engine`. It aligns the
 # rows with the background (gives both the same columns and dtypes), finds a job for
 # them, runs it, and checks the result.
@@ -23,8 +23,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
-
-import numpy as np
 
 from shapbook.details import Details
 from shapbook.explanation import Explanation

@@ -35,7 +35,7 @@ class DeferredTable(NamedTuple):
     shape: tuple[int, int]
     make: Callable[[], pd.DataFrame]
 
-# %% ../nbs/inside/explanation.ipynb #4bd92319
+# %% ../nbs/inside/explanation.ipynb #73b12199
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -188,6 +188,10 @@ class Explanation:
                 vars(self).pop("_deferred_data", None)
             refuse_attribute("Explanation", name)
             return object.__getattribute__(self, name)
+
+    def __dir__(self) -> list[str]:
+        """List `data` too while it is deferred, so that tab completion offers it."""
+        return sorted({*super().__dir__(), "data"})
 
     def __getstate__(self) -> object:
         """Make any deferred `data` first, so that a pickle holds a plain DataFrame."""

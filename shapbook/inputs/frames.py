@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/inputs/frames.ipynb #75e8b0bc
-# Inside the library, every dense table is a pandas DataFrame. The conversions here
+# %% ../../nbs/inside/inputs/frames.ipynb #00147c2a
+# Inside the library, every dense table can be had as a DataFrame. The conversions here
 # change no value, and refuse what could be read only by a guess. Throughout, `name` is
 # what an error message calls the table, such as "X" or "The background".
 #
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Native, is_plain
+from shapbook.utils.types import Array, Native, is_plain
 
 # %% ../../nbs/inside/inputs/frames.ipynb #c83421db
 def package_of(table: Native) -> str:
@@ -268,7 +268,14 @@ def as_frame(table: Native, name: str) -> pd.DataFrame:
     _check_columns(frame, name)
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #8879f5b7
+# %% ../../nbs/inside/inputs/frames.ipynb #6f2117a9
+def array_snapshot(cells: Array) -> Array:
+    """A copy of an array in its own layout, and in the byte order that pandas needs."""
+    if cells.dtype.isnative:
+        return cells.copy(order="K")
+    return cells.astype(cells.dtype.newbyteorder("="))
+
+
 def snapshot(table: Native, name: str) -> pd.DataFrame:
     """`table` as a pandas DataFrame that later edits to `table` do not reach.
 
@@ -276,7 +283,7 @@ def snapshot(table: Native, name: str) -> pd.DataFrame:
     user goes on to edit the table.
     """
     if is_array_of_numbers(table):  # pandas would transpose it as it copies.
-        return as_frame(table.copy(order="K"), name)
+        return as_frame(array_snapshot(table), name)
     # From version 3, pandas copies a DataFrame's data by itself if an edit comes.
     has_copy_on_write = not pd.__version__.startswith("2.")
     shallow_is_safe = has_copy_on_write and isinstance(table, pd.DataFrame)

@@ -30,6 +30,7 @@ FORMS = {
     "array": np.array,
     "fortran": np.asfortranarray,
     "strided": lambda cells: np.repeat(cells, 2, axis=1)[:, ::2],
+    "big-endian": lambda cells: cells.astype(">f8"),
     "frame": lambda cells: pd.DataFrame(cells, columns=NAMES, copy=True),
     "sparse": sparse.csr_matrix,
 }
@@ -139,10 +140,19 @@ def test_sparse_rows_are_made_dense_only_when_read(use, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(sparse_inputs, "_to_dense", None)
         e = sb.explain(Ridge().fit(rows, Y), rows)
+        assert "data" in dir(e)
         assert len(e) == len(CELLS) and e.shape == (*CELLS.shape, 3)
     np.testing.assert_array_equal(use(e, tmp_path).data, CELLS)
     assert e.data is e.data
     assert b"Deferred" not in pickle.dumps(sb.explain(Ridge().fit(rows, Y), rows))
+
+
+@each_form
+def test_values_in_any_layout_can_be_saved_and_selected(form, tmp_path):
+    e = sb.explain(Ridge().fit(form(CELLS), Y), form(CELLS))
+    assert_same(reloaded(e, tmp_path), e)
+    np.testing.assert_array_equal(e[[3, 1], :, 2].values, e.values[[3, 1], :, 2])
+    np.testing.assert_array_equal(e.to_frame().iloc[:, 4], e.values[:, 1, 1])
 
 
 class Reversed(Ridge):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/align/matched.ipynb #a53885b2
+# %% ../../../nbs/inside/methods/align/matched.ipynb #f8196622
 # Each function here gives the rows only if every step of `tables.align` would leave
 # both tables as they are. In any doubt it gives None, and those steps decide.
 from typing import cast
@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from shapbook.inputs.arrays import ArrayTable
-from shapbook.inputs.frames import is_array_of_numbers, snapshot
+from shapbook.inputs.frames import array_snapshot, is_array_of_numbers, snapshot
 from shapbook.inputs.layout import PANDAS
 from shapbook.inputs.tables import Table
 from shapbook.masking import Background
 from shapbook.models.predictor import Predictor
 from shapbook.utils.types import Array, Native
 
-# %% ../../../nbs/inside/methods/align/matched.ipynb #d0f45897
+# %% ../../../nbs/inside/methods/align/matched.ipynb #9131b4b7
 def _matched_array(X: Array, background_rows: Table, model: Predictor) -> Table | None:
     """A copy of an array, if the background is like it and the model takes it."""
     cells = np.atleast_2d(X)
@@ -30,7 +30,7 @@ def _matched_array(X: Array, background_rows: Table, model: Predictor) -> Table 
         return None
     if background_rows and not ArrayTable(cells).is_like(background_rows, False):
         return None
-    return ArrayTable(cells.copy(order="K"))
+    return ArrayTable(array_snapshot(cells))
 
 
 def _matched_frame(

@@ -22,7 +22,7 @@ from shapbook.models.predictor import Predictor
 from shapbook.models.tolerance import answers_differ
 from shapbook.utils.types import Dtype, Matrix, Native
 
-# %% ../../../nbs/inside/methods/align/sparse_rows.ipynb #d31a2109
+# %% ../../../nbs/inside/methods/align/sparse_rows.ipynb #66f437c0
 def _dense_to_sparse(table: Table, name: str, model: Predictor) -> Matrix:
     """A dense `table` as a CSR matrix, to go with a sparse one.
 
@@ -82,10 +82,8 @@ def align_sparse(
             f"{matrix.shape[1]:,} and the background {len(background.rows.columns):,}."
         )
 
-    columns = None
     if isinstance(background.rows, Sparse):
         background_matrix = background.rows.matrix
-        columns = background.rows.columns  # Making many names anew would be slow.
     elif background.rows:
         dense_rows = cast(Table, background.rows)
         background_matrix = _dense_to_sparse(dense_rows, "the background", model)
@@ -93,7 +91,7 @@ def align_sparse(
         background_matrix = matrix[:0]
 
     dtype = _common_dtype(matrix, background_matrix)
-    rows = Sparse(matrix.astype(dtype, copy=False), columns)
+    rows = Sparse(matrix.astype(dtype, copy=False))
     csr_class = type(matrix)  # csr_matrix or csr_array.
     background_matrix = csr_class(background_matrix.astype(dtype, copy=False))
-    return rows, Sparse(background_matrix, rows.columns)
+    return rows, Sparse(background_matrix)

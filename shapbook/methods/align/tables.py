@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/align/tables.ipynb #0ca42522
+# %% ../../../nbs/inside/methods/align/tables.ipynb #2f70cbb1
 # A masked row takes cells from an explained row and from a background row, so the two
 # tables must have the same columns and dtypes, in a form that the model takes. Users
 # pass arrays, dicts, Series and DataFrames in any combination. `align` settles the
 # column names first, then their order, then the dtypes. No value ever changes. Where
 # it had to choose a form, it records the other, so that `ambiguity` can check that the
-# model's answers do not depend on the choice.
+# model's answers do not depend on the choice. Tables that match already, as most do,
+# are recognised by `matched_rows`, and skip all this.
 #
 # A "layout" is the kind of table that the model is given: pandas, polars, an array or a
 # tensor. A table is "untyped" if it came with no dtype for each column, as a dict or a
