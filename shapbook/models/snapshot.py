@@ -26,9 +26,12 @@ from shapbook.inputs.frames import is_sparse, package_of
 from shapbook.models import adapter_for, library
 from shapbook.utils.types import Matrix, Model
 
-# %% ../../nbs/inside/models/snapshot.ipynb #dd0aeb30
+# %% ../../nbs/inside/models/snapshot.ipynb #fc6d7f41
 # The packages whose objects keep all their state where pickle can see it.
 _TRANSPARENT_PACKAGES = ("sklearn", "scipy", "imblearn")
+_NUMPY_TYPES = (np.ndarray, np.generic, np.dtype)
+# A FeatureUnion or a ColumnTransformer writes this attribute anew as it transforms.
+_REWRITTEN_ATTRIBUTE = "_transformers_feature_names_out"
 
 
 class _ChecksumFile:
@@ -47,6 +50,14 @@ def _reduced_to(state: object) -> tuple[object, ...]:
     It needs a class. Since nothing is unpickled, `int` may stand in for any.
     """
     return int, (), state
+
+
+def _lasting_attributes(estimator: object) -> dict[str, object]:
+    """An estimator's attributes, less one that changes though the model does not."""
+    attributes = vars(estimator)
+    if _REWRITTEN_ATTRIBUTE not in attributes:
+        return attributes
+    return {k: v for k, v in attributes.items() if k != _REWRITTEN_ATTRIBUTE}
 
 
 class _ChecksumPickler(pickle.Pickler):
@@ -69,14 +80,18 @@ class _ChecksumPickler(pickle.Pickler):
             # Straight into the checksum, where pickle would copy it.
             self.checksum.write(item.ravel("K").view(np.uint8).data)
             return _reduced_to(item.shape)
+        if isinstance(item, np.number):  # pickle would write its dtype out too.
+            return _reduced_to(item.dtype.char.encode() + item.tobytes())
         # `int` is the stand-in class of `_reduced_to`, so reducing it would never end.
-        if item is int or isinstance(item, np.ndarray | np.generic | np.dtype):
+        if item is int or isinstance(item, _NUMPY_TYPES):
             return NotImplemented
 
-        package = None if isinstance(item, type) else library(item) or package_of(item)
+        package = None if isinstance(item, type) else package_of(item)
+        if package and package not in _TRANSPARENT_PACKAGES:  # It may be a subclass.
+            package = library(item) or package
         if package in _TRANSPARENT_PACKAGES:
             if hasattr(item, "__dict__"):
-                return _reduced_to(vars(item))
+                return _reduced_to(_lasting_attributes(item))
             return NotImplemented  # A compiled object, such as a tree's `tree_`.
         if package:
             # A booster keeps its trees outside Python, so its adapter has a `state`.

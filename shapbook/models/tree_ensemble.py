@@ -127,28 +127,36 @@ class Ensemble:
         # One memory layout, so that each kernel is compiled only once.
         return np.require(numbers.T, np.float64, ["C", "W", "A"])
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #cadc06c1
-def _pack_nodes(trees: Sequence[Tree], roots: Array, sizes: list[int]) -> Array:
-    """Copy the trees' nodes into one array, with children as indices into it."""
-    nodes = np.zeros(sum(sizes), NODE)
-    for field in ("left", "right", "feature", "threshold", "missing_left", "cover"):
-        nodes[field] = np.concatenate([getattr(tree, field) for tree in trees])
-    is_leaf = nodes["left"] < 0
-    root_of_node = np.repeat(roots, sizes)
-    for side in ("left", "right"):
-        nodes[side] = np.where(is_leaf, -1, nodes[side] + root_of_node)
-    return nodes
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #b2b61065
+def _joined(trees: Sequence[Tree], field: str, dtype: DTypeLike) -> Array:
+    """One field of all the trees, end to end."""
+    arrays = [getattr(tree, field) for tree in trees]
+    return np.concatenate(arrays, dtype=dtype, casting="unsafe")
 
 
-def _renumber_features(nodes: Array, is_leaf: Array) -> Array:
-    """Number the tested features from 0, in `nodes`, and return their old numbers.
+def _pack_nodes(
+    trees: Sequence[Tree], roots: Array, sizes: list[int]
+) -> tuple[Array, Array]:
+    """Copy the trees' nodes into one array, with children as indices into it.
 
-    A feature that no tree tests is a dummy player, and need never be encoded.
+    The tested features are numbered from 0, and their old numbers are returned too. A
+    feature that no tree tests is a dummy player, and need never be encoded.
     """
-    is_tested = np.bincount(nodes["feature"][~is_leaf], minlength=1) > 0
-    new_numbers = np.cumsum(is_tested) - 1
-    nodes["feature"] = new_numbers[np.where(is_leaf, 0, nodes["feature"])]
-    return np.flatnonzero(is_tested)
+    nodes = np.zeros(sum(sizes), NODE)
+    for field in ("threshold", "missing_left", "cover"):
+        nodes[field] = _joined(trees, field, NODE[field])
+
+    # Leaves and splits alternate at random, so a product is quicker than `np.where`.
+    left = _joined(trees, "left", np.int32)
+    is_split = left >= 0
+    after_root = np.repeat(roots.astype(np.int32) + 1, sizes)
+    nodes["left"] = (left + after_root) * is_split - 1
+    nodes["right"] = (_joined(trees, "right", np.int32) + after_root) * is_split - 1
+
+    features = _joined(trees, "feature", np.intp) * is_split
+    is_tested = np.bincount(features, is_split) > 0
+    nodes["feature"] = (np.cumsum(is_tested, dtype=np.int32) - 1).take(features)
+    return nodes, np.flatnonzero(is_tested)
 
 
 def _pack_category_sets(trees: Sequence[Tree], roots: Array, nodes: Array) -> Array:
@@ -158,7 +166,7 @@ def _pack_category_sets(trees: Sequence[Tree], roots: Array, nodes: Array) -> Ar
     """
     bitsets = [np.zeros(1, np.uint32)]  # A spare word, so the array is never empty.
     start = 1
-    for tree, root in zip(trees, roots, strict=True):
+    for tree, root in zip(trees, roots.tolist(), strict=True):
         for node, categories in tree.sets.items():
             codes = np.asarray(categories, dtype=np.int64)
             words = np.zeros(codes.max(initial=0) // 32 + 1, np.uint32)
@@ -170,7 +178,7 @@ def _pack_category_sets(trees: Sequence[Tree], roots: Array, nodes: Array) -> Ar
             start += len(words)
     return np.concatenate(bitsets)
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #2f06b7bb
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #f9395717
 def gather(
     trees: Sequence[Tree],
     offset: ArrayLike,
@@ -189,19 +197,21 @@ def gather(
     trees = trees or [Tree.leaf(np.zeros((1, 1)))]
     sizes = [len(tree.values) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
-    nodes = _pack_nodes(trees, roots, sizes)
-    is_leaf = nodes["left"] < 0
-    features = _renumber_features(nodes, is_leaf)
+    nodes, features = _pack_nodes(trees, roots, sizes)
     sets = _pack_category_sets(trees, roots, nodes)
 
     # What all of a tree's leaves have in common moves into the offset. Otherwise
     # leaves of 1e9 + 1 and 1e9 + 2 would lose their difference to rounding.
-    values = np.concatenate([tree.values for tree in trees], dtype=np.float64)
-    lowest = np.minimum.reduceat(np.where(is_leaf[:, None], values, np.inf), roots)
-    highest = np.maximum.reduceat(np.where(is_leaf[:, None], values, -np.inf), roots)
+    leaves = np.flatnonzero(nodes["left"] < 0)
+    leaf_values = _joined(trees, "values", np.float64).take(leaves, axis=0)
+    first_leaves = np.searchsorted(leaves, roots)
+    lowest = np.minimum.reduceat(leaf_values, first_leaves)
+    highest = np.maximum.reduceat(leaf_values, first_leaves)
     # The point of the leaves' range that is nearest to 0: just 0 if their signs differ.
     common = np.clip(0.0, lowest, highest)
-    values = np.where(is_leaf[:, None], values - np.repeat(common, sizes, axis=0), 0.0)
+    leaf_values -= np.repeat(common, np.diff(first_leaves, append=len(leaves)), axis=0)
+    values = np.zeros((len(nodes), leaf_values.shape[1]))
+    values[leaves] = leaf_values
 
     first_outputs = np.array([tree.output for tree in trees], dtype=np.int64)
     outputs_of_tree = first_outputs[:, None] + np.arange(values.shape[1])
@@ -210,7 +220,7 @@ def gather(
     np.add.at(spread, outputs_of_tree, np.maximum(highest - common, common - lowest))
     return Ensemble(
         nodes=nodes,
-        values=np.ascontiguousarray(values),
+        values=values,
         sets=sets,
         roots=roots,
         outputs=first_outputs,

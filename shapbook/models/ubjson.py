@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/ubjson.ipynb #40c84c71
+# %% ../../nbs/inside/models/ubjson.ipynb #21021fd5
 # Each value starts with a one-byte marker of its type, and numbers are big-endian.
 # XGBoost uses only part of the format, and only that part is read:
 #
@@ -16,29 +16,31 @@ __all__ = []
 #   typed array   [$, a number's marker, #, a length, and that many bare numbers
 #
 # Anything else raises a KeyError or a ValueError.
+from collections.abc import Callable
 from struct import Struct
 from typing import Any
 
 import numpy as np
 
-# %% ../../nbs/inside/models/ubjson.ipynb #ce2dac13
+# %% ../../nbs/inside/models/ubjson.ipynb #c0fa5142
 # Each kind of number, by its marker, as a format that `struct` and NumPy both know.
 _FORMATS = {"i": "b", "U": "B", "I": "h", "l": "i", "L": "q", "d": "f", "D": "d"}
 _NUMBERS = {ord(marker): Struct(f">{code}") for marker, code in _FORMATS.items()}
 _DTYPES = {ord(marker): np.dtype(f">{code}") for marker, code in _FORMATS.items()}
-_CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
-_STRING, _OBJECT, _OBJECT_END, _ARRAY = b"S{}["
+_OBJECT_END = ord("}")
 
 _LENGTH = Struct(">cq")
+_ARRAY_HEADER = Struct(">3sq")
 _TYPED_ARRAY_HEADER = Struct(">2sB2sq")
 
 
-def _read_length(data: bytes, position: int) -> tuple[int, int]:
-    """The length that is written at `position`, and the position after it."""
+def _read_text(data: bytes, position: int) -> tuple[str, int]:
+    """The text whose length is at `position`, and the position after it."""
     marker, length = _LENGTH.unpack_from(data, position)
     if marker != b"L":
         raise ValueError(f"no length at byte {position}")
-    return length, position + _LENGTH.size
+    start = position + _LENGTH.size
+    return data[start : start + length].decode(), start + length
 
 
 def _read_array(data: bytes, position: int) -> tuple[Any, int]:
@@ -48,39 +50,46 @@ def _read_array(data: bytes, position: int) -> tuple[Any, int]:
         start = position + _TYPED_ARRAY_HEADER.size
         numbers = np.frombuffer(data, _DTYPES[marker], length, start)
         return numbers, start + numbers.nbytes
-    if opening != b"[#":
+    opening, length = _ARRAY_HEADER.unpack_from(data, position)
+    if opening != b"[#L":
         raise ValueError(f"an array without a length at byte {position}")
-    length, position = _read_length(data, position + len(opening))
+    position += _ARRAY_HEADER.size
     items = []
     for _ in range(length):
-        item, position = _read_value(data, position)
+        item, position = _READERS[data[position]](data, position)
         items.append(item)
     return items, position
 
 
-def _read_value(data: bytes, position: int) -> tuple[Any, int]:
-    """The value at `position`, and the position after it."""
-    marker = data[position]
-    if marker == _ARRAY:
-        return _read_array(data, position)
+def _read_object(data: bytes, position: int) -> tuple[Any, int]:
+    """The object at `position`, and the position after it."""
+    members = {}
     position += 1
-    if marker == _STRING:
-        length, start = _read_length(data, position)
-        return data[start : start + length].decode(), start + length
-    if marker == _OBJECT:
-        members = {}
-        while data[position] != _OBJECT_END:
-            length, start = _read_length(data, position)
-            key = data[start : start + length].decode()
-            members[key], position = _read_value(data, start + length)
-        return members, position + 1
-    if marker in _CONSTANTS:
-        return _CONSTANTS[marker], position
-    number = _NUMBERS[marker]
-    return number.unpack_from(data, position)[0], position + number.size
+    while data[position] != _OBJECT_END:
+        key, position = _read_text(data, position)
+        members[key], position = _READERS[data[position]](data, position)
+    return members, position + 1
+
+
+def _read_number(data: bytes, position: int) -> tuple[Any, int]:
+    """The number at `position`, and the position after it."""
+    number = _NUMBERS[data[position]]
+    return number.unpack_from(data, position + 1)[0], position + 1 + number.size
+
+
+# By a value's marker: from the data and its position, to it and the position after it.
+_READERS: dict[int, Callable[[bytes, int], tuple[Any, int]]] = {
+    **dict.fromkeys(_NUMBERS, _read_number),
+    ord("{"): _read_object,
+    ord("["): _read_array,
+    ord("S"): lambda data, position: _read_text(data, position + 1),
+    ord("T"): lambda data, position: (True, position + 1),
+    ord("F"): lambda data, position: (False, position + 1),
+    ord("Z"): lambda data, position: (None, position + 1),
+}
 
 
 def loads(data: bytes) -> Any:
     """Read a document as `json.loads` would, but with typed arrays as views of it."""
-    document, _ = _read_value(data, 0)
+    document, _ = _READERS[data[0]](data, 0)
     return document

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #70692580
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #56676981
 # Reads an XGBoost model's trees from its binary dump, and says which scales it has.
 #
 # XGBoost works in float32 throughout. A row goes left if `x < threshold`, and a missing
@@ -19,7 +19,7 @@ __all__ = []
 # library.
 import json
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #f2b41df0
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #eb54de95
 _FLOAT32_EPSILON = 2.0**-23
 
 
@@ -106,6 +106,7 @@ def _offset(booster: Model, model_params: Json) -> Array:
     return margin(None).astype(np.float64) - margin(np.zeros((1, n_outputs)))
 
 
+@cache
 def _release() -> tuple[int, ...]:
     """The major and minor version of the XGBoost that is installed."""
     from xgboost import __version__
@@ -205,7 +206,7 @@ def _library_tree_shap(model: Model) -> LibraryTreeShap:
         has_interactions=_release() >= _FIRST_RELEASE_WITH_QUICK_INTERACTIONS,
     )
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #fd016a79
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #cf548a85
 class _Caller:
     """Calls a wrapper or a bare booster, each through its own methods.
 
@@ -231,17 +232,27 @@ class _Caller:
         n_targets = int(learner["learner_model_param"]["num_target"])
         self.has_several_outputs = self.is_multiclass or n_targets > 1
 
+    def _may_skip_wrapper(self, X: Native, margin: bool) -> bool:
+        """Whether the wrapper would just hand a single row on, which takes as long."""
+        if self.is_linear or (self.is_classifier and not margin):
+            return False
+        return type(X) is np.ndarray and len(X) == 1 and is_plain(X.dtype)
+
     def predict(self, X: Native, margin: bool = False) -> Native:
         """Return the model's own prediction, or its raw score if `margin`."""
         X = _fastest_form(X, self.array_columns)
-        if not self.is_booster:
+        if not (self.is_booster or self._may_skip_wrapper(X, margin)):
             return self.model.predict(X, output_margin=margin)
         if self.is_linear:  # gblinear cannot predict in place.
             from xgboost import DMatrix
 
             return self.model.predict(DMatrix(X), output_margin=margin)
-        predict_type = "margin" if margin else "value"
-        return self.model.inplace_predict(X, predict_type=predict_type)
+        return _booster(self.model).inplace_predict(
+            X,
+            predict_type="margin" if margin else "value",
+            iteration_range=(0, _n_rounds_used(self.model)),
+            missing=_missing_value(self.model),
+        )
 
     def raw(self, X: Native) -> Native:
         """Return the margin: the sum of the trees, before any link."""

@@ -15,7 +15,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_info
 from xgboost import XGBRegressor
@@ -106,6 +106,7 @@ def test_requests_as_they_come(name, prepared):
     "step",
     [
         make_column_transformer((StandardScaler(), ["age"]), remainder="passthrough"),
+        make_union(StandardScaler(), SimpleImputer()),
     ],
 )
 def test_a_step_that_notes_its_output_names_is_prepared_once(step, prepared):

@@ -39,7 +39,7 @@ from shapbook.utils.chunking import CACHE_CELLS
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.oblivious.reader import CbmReader
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #846891dc
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #75dfdfe7
 def otherwise(case: object) -> bool:
     """The condition of a section's last route, which takes whatever is left."""
     return True
@@ -47,7 +47,7 @@ def otherwise(case: object) -> bool:
 
 # The most rows for a booster's own TreeSHAP. With more, it is quicker to read the trees
 # and use ours, above all if they are deep.
-MAX_LIBRARY_ROWS = 4
+MAX_LIBRARY_ROWS = 10
 # Fewer rounds are quick to read, and a row then has the same bits in any call.
 MIN_LIBRARY_ROUNDS = 20
 

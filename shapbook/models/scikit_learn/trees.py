@@ -36,7 +36,7 @@ from shapbook.models.scikit_learn.scales import (
 from shapbook.models.tree_ensemble import Ensemble, Tree, gather, rounded_columns
 from shapbook.utils.types import Array, Dtype, Floats, Model, Native
 
-# %% ../../../nbs/inside/models/scikit_learn/trees.ipynb #c602f734
+# %% ../../../nbs/inside/models/scikit_learn/trees.ipynb #765733d0
 # The values of a tree's `split_kind`. 0 is a split on a threshold.
 _BITSET_SPLIT = 1
 _HASHED_SPLIT = 2
@@ -66,7 +66,9 @@ def _hashed_left(seed: int, n_categories: int) -> Array:
 
 def _left_categories(model: Model, tree: Model) -> dict[int, Array]:
     """For each node of `tree` that splits on categories, the codes that go left."""
-    split_kinds = getattr(tree, "split_kind", np.zeros(0))  # Older releases have none.
+    split_kinds = getattr(tree, "split_kind", None)  # Older releases have none.
+    if split_kinds is None or not np.count_nonzero(split_kinds > 0):
+        return {}
     codes_by_node = {}
     for node in np.flatnonzero(split_kinds > 0).tolist():
         words = tree._left_cat_bitset[node]
@@ -114,7 +116,7 @@ def _encode(model: Model, dtype: Dtype, table: Native, features: Array) -> Array
         table = model._preprocess_X(table, reset=False)
     return rounded_columns(table, features, dtype)
 
-# %% ../../../nbs/inside/models/scikit_learn/trees.ipynb #b3841b9a
+# %% ../../../nbs/inside/models/scikit_learn/trees.ipynb #19cab3cd
 def read_forest(model: Model) -> Ensemble:
     """A decision tree, or a forest, which is the mean of its trees.
 
@@ -130,12 +132,13 @@ def read_forest(model: Model) -> Ensemble:
         for class_number in range(n_classes)[classes_with_outputs(n_classes)]:
             targets.append(target)
             classes.append(class_number)
-    value_index = np.s_[:, np.array(targets), np.array(classes)]
+    positions = np.array(targets) * class_counts.max() + classes
 
     trees = []
     for member in members:
-        values = member.tree_.value[value_index] / len(members)
-        trees.append(_convert_tree(model, member.tree_, values))
+        tree = member.tree_
+        values = tree.value.reshape(tree.node_count, -1).take(positions, axis=1)
+        trees.append(_convert_tree(model, tree, values / len(members)))
     return gather(trees, np.zeros(len(targets)), partial(_encode, model, np.float32))
 
 
