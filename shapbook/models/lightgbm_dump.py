@@ -5,16 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_dump.ipynb #e80563dd
-from itertools import pairwise
-
+# %% ../../nbs/inside/models/lightgbm_dump.ipynb #d22575e5
 import numpy as np
 
 from shapbook.models import UnsupportedModel
-from shapbook.models.tree_ensemble import Tree
+from shapbook.models.tree_ensemble import Forest, Tree, join
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/models/lightgbm_dump.ipynb #df209f7f
+# %% ../../nbs/inside/models/lightgbm_dump.ipynb #11c63179
 # A split's `decision_type` has two flags, and above them its rule for missing values.
 _CATEGORICAL_FLAG = 1
 _DEFAULT_LEFT_FLAG = 2
@@ -38,37 +36,46 @@ def read_fields(text: str) -> Fields:
 
 def _read_array(trees: list[Fields], name: str, dtype: type = np.int64) -> Array:
     """Read a field that is a list of numbers, from each of `trees`, end to end."""
-    text = " ".join(fields[name] for fields in trees)
+    text = " ".join(filter(None, (fields.get(name) for fields in trees)))
     return np.fromstring(text, dtype, sep=" ")
 
 
 def _category_sets(
-    fields: Fields, is_categorical: Array, thresholds: Array
+    fields: Fields, splits: Array, thresholds: Array
 ) -> dict[int, Array]:
-    """Read the category codes that go left at each categorical split of a tree.
+    """Read the category codes that go left at the categorical `splits` of a tree.
 
     The tree's bitsets lie end to end, and such a split's threshold is its set's number.
     """
-    if "cat_threshold" not in fields:
-        return {}
     boundaries = _read_array([fields], "cat_boundaries")
     words = _read_array([fields], "cat_threshold").astype("<u4")
     sets = {}
-    for node in np.flatnonzero(is_categorical).tolist():
+    for node in splits.tolist():
         set_number = int(thresholds[node])
         bitset = words[boundaries[set_number] : boundaries[set_number + 1]]
         bits = np.unpackbits(bitset.view(np.uint8), bitorder="little")
         sets[node] = np.flatnonzero(bits)
     return sets
 
-# %% ../../nbs/inside/models/lightgbm_dump.ipynb #60b13cc1
-def _read_splitting_trees(
-    trees: list[Fields], weight: float, n_columns: int
-) -> list[Tree]:
-    """Convert trees that each have a split, and whose leaves count `weight` times.
+# %% ../../nbs/inside/models/lightgbm_dump.ipynb #4b7614d8
+def read_trees(text: str, n_outputs: int, n_columns: int, is_mean: bool) -> Forest:
+    """Convert the trees of a dump, which take turns to add to the `n_outputs`.
+
+    A split that takes 0 for missing tests feature j + `n_columns`, in place of column
+    j. `is_mean` is for a random forest, which takes the mean of its rounds.
 
     LightGBM numbers splits and leaves apart. In the result, leaves follow the splits.
     """
+    blocks = text.partition("\nend of trees")[0].split("\nTree=")[1:]
+    if not blocks:
+        return join([])
+    trees = list(map(read_fields, blocks))
+    for fields in trees:
+        if fields.get("is_linear", "0") != "0":
+            raise UnsupportedModel("its leaves hold linear models (linear_tree=True)")
+        if fields["num_leaves"] == "1":  # Its count may be left out.
+            fields["leaf_count"] = "1"
+    weight = n_outputs / len(trees) if is_mean else 1.0
     n_leaves = _read_array(trees, "num_leaves")
     n_splits = n_leaves - 1
     run_lengths = np.column_stack([n_splits, n_leaves]).ravel()
@@ -106,44 +113,20 @@ def _read_splitting_trees(
     features = by_node(_read_array(trees, "split_feature"), 0)
     features[(missing_rules == _ZERO_IS_MISSING) & ~is_categorical] += n_columns
 
-    ends = np.cumsum(n_splits + n_leaves).tolist()
-    spans = [slice(start, stop) for start, stop in pairwise([0, *ends])]
-    return [
-        Tree(
-            left=left[nodes],
-            right=right[nodes],
-            feature=features[nodes],
-            threshold=thresholds[nodes],
-            missing_left=missing_left[nodes],
-            cover=covers[nodes],
-            values=values[nodes, None],
-            sets=_category_sets(fields, is_categorical[nodes], thresholds[nodes]),
-        )
-        for fields, nodes in zip(trees, spans, strict=True)
-    ]
-
-
-def read_trees(text: str, n_outputs: int, n_columns: int, is_mean: bool) -> list[Tree]:
-    """Convert the trees of a dump, which take turns to add to the `n_outputs`.
-
-    A split that takes 0 for missing tests feature j + `n_columns`, in place of column
-    j. `is_mean` is for a random forest, which takes the mean of its rounds.
-    """
-    blocks = text.partition("\nend of trees")[0].split("\nTree=")[1:]
-    dumped = list(map(read_fields, blocks))
-    if any(fields.get("is_linear", "0") != "0" for fields in dumped):
-        raise UnsupportedModel("its leaves hold linear models (linear_tree=True)")
-    weight = n_outputs / len(dumped) if is_mean else 1.0
-    splitting = [fields for fields in dumped if fields["num_leaves"] != "1"]
-    converted = iter(
-        _read_splitting_trees(splitting, weight, n_columns) if splitting else []
+    sizes = n_splits + n_leaves
+    sets: dict[int, Array] = {}
+    for fields, stop, size in zip(trees, np.cumsum(sizes), sizes, strict=True):
+        if "cat_threshold" in fields:
+            splits = stop - size + np.flatnonzero(is_categorical[stop - size : stop])
+            sets |= _category_sets(fields, splits, thresholds)
+    nodes = Tree(
+        left,
+        right,
+        features,
+        thresholds,
+        missing_left,
+        covers,
+        values[:, None],
+        sets=sets,
     )
-
-    trees = []
-    for number, fields in enumerate(dumped):
-        if fields["num_leaves"] == "1":
-            tree = Tree.leaf(np.full((1, 1), float(fields["leaf_value"]) * weight))
-        else:
-            tree = next(converted)
-        trees.append(tree._replace(output=number % n_outputs))
-    return trees
+    return Forest(nodes, sizes, np.arange(len(trees)) % n_outputs)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #d69052af
-# Each library's adapter converts its trees to `Tree`s, and `gather` packs those into an
-# `Ensemble`: a few flat arrays, which the compiled TreeSHAP kernels read. Nothing after
-# that point knows which library fitted the model.
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #fad610b9
+# Each library's adapter converts its trees to `Tree`s or a `Forest`, and `gather` packs
+# those into an `Ensemble`: a few flat arrays, which the compiled TreeSHAP kernels read.
+# Nothing after that point knows which library fitted the model.
 #
 # A "column" is one of the user's table. A "feature" is a number that the trees test.
 # The adapter's encoder computes features from columns just as the library does:
@@ -19,6 +19,7 @@ __all__ = []
 # link, such as log-odds.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from shapbook.inputs.frames import as_frame, is_sparse, package_of
 from shapbook.utils.types import Array, Native
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #32cc90c1
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #edc44835
 # From a table and some feature numbers to those features, with shape (rows, features).
 Encoder = Callable[[Native, Array], Array]
 
@@ -67,6 +68,34 @@ class Tree(NamedTuple):
             values=values,
             output=output,
         )
+
+
+class Forest(NamedTuple):
+    """Many trees end to end, for an adapter that converts all of them at once."""
+
+    # Children are numbered within their own tree, and the keys of `sets` over them all.
+    nodes: Tree
+    sizes: Array  # For each tree, its number of nodes.
+    outputs: Array  # For each tree, the first output that it adds to.
+
+    def roots(self) -> Array:
+        """Each tree's first node."""
+        return np.cumsum(self.sizes, dtype=np.int64) - self.sizes
+
+
+def join(trees: Sequence[Tree]) -> Forest:
+    """Put trees end to end. No trees give one leaf of 0, so that no array is empty."""
+    trees = trees or [Tree.leaf(np.zeros((1, 1)))]
+    *by_node, outputs, sets_by_tree = zip(*trees, strict=True)
+    sizes = [len(tree.values) for tree in trees]
+    roots = accumulate(sizes[:-1], initial=0)
+    sets = {
+        root + node: codes
+        for root, tree_sets in zip(roots, sets_by_tree, strict=True)
+        for node, codes in tree_sets.items()
+    }
+    nodes = Tree._make([*map(np.concatenate, by_node), 0, sets])
+    return Forest(nodes, np.array(sizes), np.array(outputs))
 
 # %% ../../nbs/inside/models/tree_ensemble.ipynb #2a97c7ec
 # One node of an `Ensemble`. Most fields are those of `Tree`.
@@ -127,60 +156,52 @@ class Ensemble:
         # One memory layout, so that each kernel is compiled only once.
         return np.require(numbers.T, np.float64, ["C", "W", "A"])
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #b2b61065
-def _joined(trees: Sequence[Tree], field: str, dtype: DTypeLike) -> Array:
-    """One field of all the trees, end to end."""
-    arrays = [getattr(tree, field) for tree in trees]
-    return np.concatenate(arrays, dtype=dtype, casting="unsafe")
-
-
-def _pack_nodes(
-    trees: Sequence[Tree], roots: Array, sizes: list[int]
-) -> tuple[Array, Array]:
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #b33bf14c
+def _pack_nodes(forest: Forest, roots: Array) -> tuple[Array, Array]:
     """Copy the trees' nodes into one array, with children as indices into it.
 
     The tested features are numbered from 0, and their old numbers are returned too. A
     feature that no tree tests is a dummy player, and need never be encoded.
     """
-    nodes = np.zeros(sum(sizes), NODE)
+    given = forest.nodes
+    nodes = np.zeros(len(given.values), NODE)
     for field in ("threshold", "missing_left", "cover"):
-        nodes[field] = _joined(trees, field, NODE[field])
+        nodes[field] = getattr(given, field)
 
     # Leaves and splits alternate at random, so a product is quicker than `np.where`.
-    left = _joined(trees, "left", np.int32)
+    left = np.asarray(given.left, np.int32)
     is_split = left >= 0
-    after_root = np.repeat(roots.astype(np.int32) + 1, sizes)
+    after_root = np.repeat(roots.astype(np.int32) + 1, forest.sizes)
     nodes["left"] = (left + after_root) * is_split - 1
-    nodes["right"] = (_joined(trees, "right", np.int32) + after_root) * is_split - 1
+    nodes["right"] = (np.asarray(given.right, np.int32) + after_root) * is_split - 1
 
-    features = _joined(trees, "feature", np.intp) * is_split
+    features = np.asarray(given.feature, np.intp) * is_split
     is_tested = np.bincount(features, is_split) > 0
     nodes["feature"] = (np.cumsum(is_tested, dtype=np.int32) - 1).take(features)
     return nodes, np.flatnonzero(is_tested)
 
 
-def _pack_category_sets(trees: Sequence[Tree], roots: Array, nodes: Array) -> Array:
+def _pack_category_sets(sets: Mapping[int, ArrayLike], nodes: Array) -> Array:
     """Return the categorical splits' bitsets end to end, and point `nodes` at them.
 
     Category c goes left if bit c % 32 of the node's word c // 32 is set.
     """
     bitsets = [np.zeros(1, np.uint32)]  # A spare word, so the array is never empty.
     start = 1
-    for tree, root in zip(trees, roots.tolist(), strict=True):
-        for node, categories in tree.sets.items():
-            codes = np.asarray(categories, dtype=np.int64)
-            words = np.zeros(codes.max(initial=0) // 32 + 1, np.uint32)
-            bits = (1 << codes % 32).astype(np.uint32)
-            np.bitwise_or.at(words, codes // 32, bits)
-            nodes["set_start"][root + node] = start
-            nodes["set_words"][root + node] = len(words)
-            bitsets.append(words)
-            start += len(words)
+    for node, categories in sets.items():
+        codes = np.asarray(categories, dtype=np.int64)
+        words = np.zeros(codes.max(initial=0) // 32 + 1, np.uint32)
+        bits = (1 << codes % 32).astype(np.uint32)
+        np.bitwise_or.at(words, codes // 32, bits)
+        nodes["set_start"][node] = start
+        nodes["set_words"][node] = len(words)
+        bitsets.append(words)
+        start += len(words)
     return np.concatenate(bitsets)
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #f9395717
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #4088e1b7
 def gather(
-    trees: Sequence[Tree],
+    trees: Sequence[Tree] | Forest,
     offset: ArrayLike,
     encoder: Encoder,
     columns: Callable[[int], frozenset[int]] = lambda feature: frozenset([feature]),
@@ -193,17 +214,17 @@ def gather(
     machine epsilon of the library's arithmetic, by default that of float64.
     """
     offset = np.array(offset, dtype=np.float64, ndmin=1)
-    # A model with no trees gets one leaf of 0, so that the arrays are never empty.
-    trees = trees or [Tree.leaf(np.zeros((1, 1)))]
-    sizes = [len(tree.values) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    nodes, features = _pack_nodes(trees, roots, sizes)
-    sets = _pack_category_sets(trees, roots, nodes)
+    forest = trees if isinstance(trees, Forest) else join(trees)
+    roots = forest.roots()
+    nodes, features = _pack_nodes(forest, roots)
+    sets = _pack_category_sets(forest.nodes.sets, nodes)
 
     # What all of a tree's leaves have in common moves into the offset. Otherwise
     # leaves of 1e9 + 1 and 1e9 + 2 would lose their difference to rounding.
     leaves = np.flatnonzero(nodes["left"] < 0)
-    leaf_values = _joined(trees, "values", np.float64).take(leaves, axis=0)
+    leaf_values = forest.nodes.values.take(leaves, axis=0).astype(
+        np.float64, copy=False
+    )
     first_leaves = np.searchsorted(leaves, roots)
     lowest = np.minimum.reduceat(leaf_values, first_leaves)
     highest = np.maximum.reduceat(leaf_values, first_leaves)
@@ -213,7 +234,7 @@ def gather(
     values = np.zeros((len(nodes), leaf_values.shape[1]))
     values[leaves] = leaf_values
 
-    first_outputs = np.array([tree.output for tree in trees], dtype=np.int64)
+    first_outputs = forest.outputs.astype(np.int64)
     outputs_of_tree = first_outputs[:, None] + np.arange(values.shape[1])
     np.add.at(offset, outputs_of_tree, common)
     spread = np.zeros(len(offset))
@@ -277,7 +298,7 @@ def side_by_side(
         outputs=np.concatenate(outputs),
     )
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #479ee28d
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #1f0753b9
 def rounded_columns(
     table: Native, columns: Array, precision: DTypeLike, absent: float = 0.0
 ) -> Array:
@@ -303,8 +324,8 @@ def rounded_columns(
 
 
 def contrast(
-    trees: list[Tree], offset: Array, first_weight: float
-) -> tuple[list[Tree], Array]:
+    forest: Forest, offset: Array, first_weight: float
+) -> tuple[Forest, Array]:
     """Merge a binary classifier's two scores into one, and return its trees and offset.
 
     An adapter calls this before `gather`, if the library keeps a score for each of the
@@ -313,10 +334,13 @@ def contrast(
     one-vs-all. A binary classifier is always explained by one output, for its second
     class.
     """
-    output_weights = np.array([[first_weight], [1.0]])
-    merged = []
-    for tree in trees:
-        width = tree.values.shape[1]
-        weights = output_weights[tree.output : tree.output + width]
-        merged.append(tree._replace(values=tree.values @ weights, output=0))
-    return merged, offset @ output_weights
+    output_weights = np.array([first_weight, 1.0])
+    values = forest.nodes.values
+    outputs = np.repeat(forest.outputs, forest.sizes)[:, None] + np.arange(
+        values.shape[1]
+    )
+    merged = (values * output_weights[outputs]).sum(axis=1, keepdims=True)
+    nodes = forest.nodes._replace(values=merged)
+    return Forest(nodes, forest.sizes, 0 * forest.outputs), offset @ output_weights[
+        :, None
+    ]

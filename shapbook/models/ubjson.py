@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/ubjson.ipynb #21021fd5
+# %% ../../nbs/inside/models/ubjson.ipynb #b34f36d8
 # Each value starts with a one-byte marker of its type, and numbers are big-endian.
 # XGBoost uses only part of the format, and only that part is read:
 #
@@ -15,19 +15,24 @@ __all__ = []
 #   array         [#, a length, and that many values
 #   typed array   [$, a number's marker, #, a length, and that many bare numbers
 #
-# Anything else raises a KeyError or a ValueError.
+# Anything else raises an error, and the model then counts as unreadable.
 from collections.abc import Callable
+from dataclasses import dataclass
 from struct import Struct
 from typing import Any
 
 import numpy as np
 
-# %% ../../nbs/inside/models/ubjson.ipynb #c0fa5142
+from shapbook.utils.types import Array
+
+# %% ../../nbs/inside/models/ubjson.ipynb #f0bff432
 # Each kind of number, by its marker, as a format that `struct` and NumPy both know.
 _FORMATS = {"i": "b", "U": "B", "I": "h", "l": "i", "L": "q", "d": "f", "D": "d"}
 _NUMBERS = {ord(marker): Struct(f">{code}") for marker, code in _FORMATS.items()}
 _DTYPES = {ord(marker): np.dtype(f">{code}") for marker, code in _FORMATS.items()}
 _OBJECT_END = ord("}")
+# The array under this key holds many objects with the same keys: see `_read_records`.
+_RECORDS_KEY = "trees"
 
 _LENGTH = Struct(">cq")
 _ARRAY_HEADER = Struct(">3sq")
@@ -43,6 +48,14 @@ def _read_text(data: bytes, position: int) -> tuple[str, int]:
     return data[start : start + length].decode(), start + length
 
 
+def _read_array_header(data: bytes, position: int) -> tuple[int, int]:
+    """The length of the untyped array at `position`, and where its values start."""
+    opening, length = _ARRAY_HEADER.unpack_from(data, position)
+    if opening != b"[#L":
+        raise ValueError(f"an array without a length at byte {position}")
+    return length, position + _ARRAY_HEADER.size
+
+
 def _read_array(data: bytes, position: int) -> tuple[Any, int]:
     """The array at `position`, and the position after it. A typed one is not copied."""
     opening, marker, counted, length = _TYPED_ARRAY_HEADER.unpack_from(data, position)
@@ -50,10 +63,7 @@ def _read_array(data: bytes, position: int) -> tuple[Any, int]:
         start = position + _TYPED_ARRAY_HEADER.size
         numbers = np.frombuffer(data, _DTYPES[marker], length, start)
         return numbers, start + numbers.nbytes
-    opening, length = _ARRAY_HEADER.unpack_from(data, position)
-    if opening != b"[#L":
-        raise ValueError(f"an array without a length at byte {position}")
-    position += _ARRAY_HEADER.size
+    length, position = _read_array_header(data, position)
     items = []
     for _ in range(length):
         item, position = _READERS[data[position]](data, position)
@@ -67,7 +77,8 @@ def _read_object(data: bytes, position: int) -> tuple[Any, int]:
     position += 1
     while data[position] != _OBJECT_END:
         key, position = _read_text(data, position)
-        members[key], position = _READERS[data[position]](data, position)
+        read = _read_records if key == _RECORDS_KEY else _READERS[data[position]]
+        members[key], position = read(data, position)
     return members, position + 1
 
 
@@ -88,8 +99,102 @@ _READERS: dict[int, Callable[[bytes, int], tuple[Any, int]]] = {
     ord("Z"): lambda data, position: (None, position + 1),
 }
 
+# %% ../../nbs/inside/models/ubjson.ipynb #6f0f8205
+@dataclass(frozen=True)
+class Ragged:
+    """One member of many objects, each a typed array or the bytes of a string."""
+
+    data: bytes
+    dtype: np.dtype[Any]
+    starts: Array  # For each object: where its numbers start in `data`.
+    lengths: Array  # For each object: how many it has.
+
+    def joined(self) -> Array:
+        """All the numbers end to end, as a new array in the machine's byte order."""
+        view = memoryview(self.data)
+        has_any = self.lengths > 0
+        starts = self.starts[has_any]
+        stops = starts + self.lengths[has_any] * self.dtype.itemsize
+        pieces = [
+            view[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)
+        ]
+        numbers = np.frombuffer(b"".join(pieces), self.dtype)
+        return numbers.astype(self.dtype.newbyteorder("="))
+
+    def __getitem__(self, index: int) -> Array:
+        """The numbers of one object."""
+        return np.frombuffer(
+            self.data, self.dtype, self.lengths[index], self.starts[index]
+        )
+
+
+def _items_at(data: bytes, positions: Array, dtype: np.dtype[Any]) -> Array:
+    """The item of this `dtype` that starts at each of the byte `positions`."""
+    n_places = len(data) - dtype.itemsize + 1
+    return np.ndarray(n_places, dtype, data, strides=(1,))[positions]
+
+
+def _skip_shared(data: bytes, positions: Array, size: int) -> Array:
+    """Step over `size` bytes, which must be the same at all the `positions`."""
+    found = _items_at(data, positions, np.dtype((np.void, size))).tobytes()
+    if found != found[:size] * len(positions):
+        raise ValueError(f"objects with different members, after byte {positions[0]}")
+    return positions + size
+
+
+def _read_together(data: bytes, positions: Array) -> tuple[Any, Array]:
+    """The values of one kind at all the `positions`, and the positions after them."""
+    first = int(positions[0])
+    opening = bytes(data[first : first + 2])
+    if opening.startswith(b"{"):
+        members = {}
+        positions = _skip_shared(data, positions, len(b"{"))
+        while data[first := int(positions[0])] != _OBJECT_END:
+            key, after_key = _read_text(data, first)
+            positions = _skip_shared(data, positions, after_key - first)
+            members[key], positions = _read_together(data, positions)
+        return members, _skip_shared(data, positions, len(b"}"))
+    if opening == b"SL":
+        dtype = np.dtype(np.uint8)
+        positions = _skip_shared(data, positions, len(b"SL"))
+    elif opening == b"[$":
+        dtype = _DTYPES[data[first + 2]]
+        positions = _skip_shared(data, positions, len(b"[$d#L"))
+    else:
+        read = [_READERS[data[start]](data, start) for start in positions.tolist()]
+        return [value for value, _ in read], np.array([stop for _, stop in read])
+    lengths = _items_at(data, positions, _DTYPES[ord("L")]).astype(np.int64)
+    starts = positions + lengths.itemsize
+    return Ragged(data, dtype, starts, lengths), starts + lengths * dtype.itemsize
+
+
+def _read_records(data: bytes, position: int) -> tuple[Any, int]:
+    """An array of like objects as one object, and the position after it.
+
+    Each member holds the values of all the objects. An empty array has no members.
+    """
+    length, position = _read_array_header(data, position)
+    if not length:
+        return {}, position
+    # Each object is found by its brace and first key.
+    _, after_key = _read_text(data, position + 1)
+    beginning = bytes(data[position:after_key])
+    starts = [position]
+    for _ in range(length - 1):
+        starts.append(data.index(beginning, starts[-1] + 1))
+    members, stops = _read_together(data, np.array(starts, np.int64))
+    if stops[:-1].tolist() != starts[1:]:
+        raise ValueError(
+            f"objects that do not follow each other, after byte {position}"
+        )
+    return members, int(stops[-1])
+
 
 def loads(data: bytes) -> Any:
-    """Read a document as `json.loads` would, but with typed arrays as views of it."""
+    """Read a document as `json.loads` would, but with its arrays left in place.
+
+    A typed array becomes a view of `data`. The array of "trees" becomes one object,
+    whose members are `Ragged`.
+    """
     document, _ = _READERS[data[0]](data, 0)
     return document

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_dump.ipynb #93652b9a
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #2cb5fe39
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shapbook.models.tree_ensemble import Tree
+from shapbook.models.tree_ensemble import Forest, Tree, join
 from shapbook.utils.types import Array, Json, Name
 
 # %% ../../nbs/inside/models/xgboost_dump.ipynb #937e9eb5
@@ -73,78 +73,103 @@ def recode(column: pd.Series, fitted_labels: list[Name]) -> Array:
     # pandas codes a missing value as -1, which takes the NaN at the end.
     return np.array([*codes, np.nan]).take(np.asarray(column.cat.codes))
 
-# %% ../../nbs/inside/models/xgboost_dump.ipynb #f92587a5
-def _leaf_values(tree: Json, conditions: Array, left: Array, right: Array) -> Array:
-    """Read a tree's leaf values, with shape (nodes, outputs of a leaf).
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #0ffd13f0
+def _leaf_values(trees: Json, conditions: Array, left: Array, right: Array) -> Array:
+    """Read the leaf values of all the trees, with shape (nodes, outputs of a leaf).
 
     A leaf with one output keeps its value in `conditions`, where a split keeps its
     threshold. Vector leaves are stored apart.
     """
-    width = int(tree["tree_param"].get("size_leaf_vector", 1))
+    width = int(trees["tree_param"]["size_leaf_vector"][0].tobytes())
     if width <= 1:
         return conditions[:, None]
-    if "leaf_weights" not in tree:  # Older releases have a row for every node.
-        return np.reshape(tree["base_weights"], (-1, width)).astype(np.float32)
-    by_leaf = np.reshape(tree["leaf_weights"], (-1, width)).astype(np.float32)
-    # A leaf's row number stands in the place of its right child.
-    return np.asarray(by_leaf[np.where(left < 0, right, 0)])
-
-
-def _read_tree(tree: Json, output: int, weight: float) -> Tree:
-    """Convert one tree of the dump, which adds `weight` times a leaf to `output`."""
-    left = np.array(tree["left_children"], np.int32)
-    right = np.array(tree["right_children"], np.int32)
-    conditions = np.array(tree["split_conditions"], dtype=np.float32)
-    missing_left = np.array(tree["default_left"], bool)
-    values = _leaf_values(tree, conditions, left, right).astype(np.float64) * weight
-    if left[0] < 0:  # Pruned to its root, though the other nodes are still listed.
-        return Tree.leaf(values[:1], output)
-
-    sets = {}
-    for node, start, size in zip(
-        tree["categories_nodes"],
-        tree["categories_segments"],
-        tree["categories_sizes"],
-        strict=True,
-    ):
-        # A listed node that is a leaf has no children to swap.
-        if left[node] >= 0:
-            # XGBoost sends the listed categories right, and a `Tree` sends them left.
-            sets[int(node)] = tree["categories"][start : start + size]
-            left[node], right[node] = right[node], left[node]
-            missing_left[node] = not missing_left[node]
-
-    cover = tree.get("sum_hessian", [])  # Older releases have none for vector leaves.
-    return Tree(
-        left=left,
-        right=right,
-        feature=tree["split_indices"],
-        # In float32, `x < condition` is `x <=` the number just below the condition.
-        threshold=np.nextafter(conditions, np.float32(-np.inf)),
-        missing_left=missing_left,
-        cover=cover if len(cover) else np.zeros(len(left)),
-        values=values,
-        output=output,
-        sets=sets,
+    if "leaf_weights" not in trees:  # Older releases have a row for every node.
+        return np.reshape(trees["base_weights"].joined(), (-1, width))
+    by_leaf = np.reshape(trees["leaf_weights"].joined(), (-1, width))
+    n_leaves = trees["leaf_weights"].lengths // width
+    first_row = np.repeat(
+        np.cumsum(n_leaves) - n_leaves, trees["left_children"].lengths
     )
+    # A leaf's row number stands in the place of its right child.
+    return np.asarray(by_leaf[first_row + np.where(left < 0, right, 0)])
 
 
-def read_trees(learner: Json, n_rounds_used: int, n_rounds: int) -> list[Tree]:
-    """Convert the trees of the first `n_rounds_used` of the model's `n_rounds`.
+def _listed_categories(trees: Json, roots: Array, left: Array) -> dict[int, Array]:
+    """The codes that each categorical split lists, by its place among all the nodes."""
+    sets = {}
+    for tree in np.flatnonzero(
+        trees["categories_nodes"].lengths[: len(roots)]
+    ).tolist():
+        codes = trees["categories"][tree]
+        for node, start, size in zip(
+            (roots[tree] + trees["categories_nodes"][tree]).tolist(),
+            trees["categories_segments"][tree].tolist(),
+            trees["categories_sizes"][tree].tolist(),
+            strict=True,
+        ):
+            if left[node] >= 0:  # A leaf may still be listed.
+                sets[node] = codes[start : start + size]
+    return sets
+
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #ad1de27a
+def _n_trees(forest: Json, n_rounds_used: int, n_rounds: int) -> int:
+    """Count the trees of the first `n_rounds_used` of the model's `n_rounds`.
 
     A round may add several trees: one for each class, say, or `num_parallel_tree`.
     """
+    n_trees = len(forest["tree_info"])
+    if n_rounds_used == n_rounds:
+        return n_trees
+    if "iteration_indptr" in forest:  # Entry k counts the first k rounds' trees.
+        return int(forest["iteration_indptr"][n_rounds_used])
+    # Before release 2.0, every round has equally many trees.
+    return n_trees * n_rounds_used // n_rounds
+
+
+def read_trees(learner: Json, n_rounds_used: int, n_rounds: int) -> Forest:
+    """Convert the trees of the first `n_rounds_used` of the model's `n_rounds`."""
     forest = _forest(learner)
-    n_trees = len(forest["trees"])
-    if n_rounds_used != n_rounds:
-        if "iteration_indptr" in forest:  # Entry k counts the first k rounds' trees.
-            n_trees = forest["iteration_indptr"][n_rounds_used]
-        else:  # Before release 2.0, every round has equally many trees.
-            n_trees = n_trees * n_rounds_used // n_rounds
+    n_trees = _n_trees(forest, n_rounds_used, n_rounds)
+    if not n_trees:
+        return join([])
+    trees = forest["trees"]
+    sizes = trees["left_children"].lengths[:n_trees]
+    roots = np.cumsum(sizes) - sizes
+    used = slice(sizes.sum())
+
+    left = trees["left_children"].joined()
+    right = trees["right_children"].joined()
+    conditions = trees["split_conditions"].joined()
+    values = _leaf_values(trees, conditions, left, right)[used].astype(np.float64)
     # Where DART keeps the weight of each tree depends on the release.
-    weights = learner["gradient_booster"].get("weight_drop", forest.get("weight_drop"))
-    if weights is None or not len(weights):
-        weights = [1.0] * n_trees
-    return list(
-        map(_read_tree, forest["trees"][:n_trees], forest["tree_info"], weights)
+    weights = learner["gradient_booster"].get(
+        "weight_drop", forest.get("weight_drop", [])
     )
+    if len(weights):
+        values *= np.repeat(weights[:n_trees], sizes)[:, None]
+    # A tree that is pruned to its root still lists other nodes, which must not count.
+    for tree in np.flatnonzero((left[roots] < 0) & (sizes > 1)):
+        values[roots[tree] : roots[tree] + sizes[tree]] = values[roots[tree]]
+
+    # XGBoost sends the listed categories right, and a `Tree` sends them left.
+    sets = _listed_categories(trees, roots, left)
+    swapped = np.array(list(sets), np.intp)
+    left[swapped], right[swapped] = right[swapped], left[swapped]
+    missing_left = trees["default_left"].joined().astype(bool)
+    missing_left[swapped] ^= True
+
+    cover = np.zeros(len(left))  # Older releases have none for vector leaves.
+    if "sum_hessian" in trees and trees["sum_hessian"].lengths.any():
+        cover = trees["sum_hessian"].joined()
+    nodes = Tree(
+        left=left[used],
+        right=right[used],
+        feature=trees["split_indices"].joined()[used],
+        # In float32, `x < condition` is `x <=` the number just below the condition.
+        threshold=np.nextafter(conditions[used], np.float32(-np.inf)),
+        missing_left=missing_left[used],
+        cover=cover[used],
+        values=values,
+        sets=sets,
+    )
+    return Forest(nodes, sizes, np.array(forest["tree_info"][:n_trees]))

@@ -158,7 +158,7 @@ class TreeReader:
         """
         return False
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #6df1635e
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #c4dbbfe4
 # The most cells of the encoded background that are kept for deep trees: 64 MB. A larger
 # one is encoded again in every call.
 _MAX_KEPT_CELLS = 2**23
@@ -178,10 +178,13 @@ _PATH_DEPENDENT_SLOWDOWN = 20
 _INTERACTION_SLOWDOWN = 4
 
 
-# A single call on this many rows or fewer is over before the tables would be filled.
-_MAX_ROWS_WITHOUT_TABLES = 200
+# A single call on this many rows or fewer is over before the tables would be filled:
+# without a background, against one, and for interactions against one.
+_MAX_PATH_ROWS_WITHOUT_TABLES = 256
+_MAX_ROWS_WITHOUT_TABLES = 128
+_MAX_INTERACTION_ROWS_WITHOUT_TABLES = 32
 # Unless it has more background rows than this, which the tables count more quickly.
-_MAX_BACKGROUND_WITHOUT_TABLES = 500
+_MAX_BACKGROUND_WITHOUT_TABLES = 300
 # Fewer trees always get tables. They cost little, and a row's values then have the same
 # bits in a call of any size.
 _MIN_TREES_WITHOUT_TABLES = 20
@@ -189,9 +192,15 @@ _MIN_TREES_WITHOUT_TABLES = 20
 
 def _repays_tables(problem: Problem, n_trees: int) -> bool:
     """Whether shallow trees should get tables. If not, they are solved as deep ones."""
+    if problem.background.is_path_dependent:
+        max_rows = _MAX_PATH_ROWS_WITHOUT_TABLES
+    elif problem.n_entries == len(problem.players):
+        max_rows = _MAX_ROWS_WITHOUT_TABLES
+    else:
+        max_rows = _MAX_INTERACTION_ROWS_WITHOUT_TABLES
     return (
         problem.n_rows is None
-        or problem.n_rows > _MAX_ROWS_WITHOUT_TABLES
+        or problem.n_rows > max_rows
         or len(problem.background.rows) > _MAX_BACKGROUND_WITHOUT_TABLES
         or n_trees < _MIN_TREES_WITHOUT_TABLES
     )
