@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #ec32d770
+# %% ../nbs/inside/explanation.ipynb #9ef5821a
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -24,18 +25,21 @@ from shapbook.shap_hints import refuse_attribute
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
-# %% ../nbs/inside/explanation.ipynb #a5730778
-class DeferredTable(NamedTuple):
-    """Stands for an explanation's `data`, which is made when it is first read.
+# %% ../nbs/inside/explanation.ipynb #ed3b3d8e
+_DEFERRABLE = ("data", "stderr")
+
+
+class Deferred(NamedTuple):
+    """Stands for an explanation's `data` or `stderr`, which is made when first read.
 
     A dense table of sparse rows can take longer to make than their values, and many
-    callers never look at it. `make` must hold its own copy of the rows.
+    callers never look at it. `make` must hold its own copy of whatever it needs.
     """
 
-    shape: tuple[int, int]
-    make: Callable[[], pd.DataFrame]
+    shape: tuple[int, ...]
+    make: Callable[[], object]
 
-# %% ../nbs/inside/explanation.ipynb #73b12199
+# %% ../nbs/inside/explanation.ipynb #f90e046c
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -94,26 +98,31 @@ class Explanation:
         fit together.
         """
         values = np.asarray(self.values, dtype=float)
-        data = vars(self).pop("data")
-        if isinstance(data, DeferredTable):
-            vars(self)["_deferred_data"] = data
-        else:
-            # A text without words has no features, which `as_frame` would refuse.
-            if not (isinstance(data, pd.DataFrame) and data.columns.empty):
-                data = as_frame(data, "data")
-            vars(self)["data"] = data
+        data = self.data
+        # A text without words has no features, which `as_frame` would refuse.
+        has_no_features = isinstance(data, pd.DataFrame) and data.columns.empty
+        if not (isinstance(data, Deferred) or has_no_features):
+            data = as_frame(data, "data")
         shape = values.shape
         if values.ndim not in (2, 3) or shape[:2] != data.shape:
             raise ValueError(f"values has the shape {shape}, but data {data.shape}.")
 
         row_shape = shape[:1] + shape[2:]
-        vars(self).update(  # The class is frozen, so assignment would raise.
+        stderr: Floats | Deferred = Deferred(shape, partial(np.zeros, shape))
+        if self.stderr is not None:
+            stderr = floats_of_shape(self.stderr, shape, "stderr")
+        fields = vars(self)  # The class is frozen, so assignment would raise.
+        fields.update(
             values=values,
+            data=data,
             base_values=floats_of_shape(self.base_values, row_shape, "base_values"),
             predictions=floats_of_shape(self.predictions, row_shape, "predictions"),
-            stderr=floats_of_shape(self.stderr, shape, "stderr"),
+            stderr=stderr,
             output_names=_checked_output_names(self.output_names, shape),
         )
+        for name in _DEFERRABLE:
+            if isinstance(fields[name], Deferred):  # `__getattr__` takes it from here.
+                fields[f"_deferred_{name}"] = fields.pop(name)
 
     @property
     def feature_names(self) -> list[Any]:
@@ -180,22 +189,22 @@ class Explanation:
     if not TYPE_CHECKING:  # If mypy saw this method, it would accept any attribute.
 
         def __getattr__(self, name: str) -> object:
-            """Make deferred `data`, or else fail, with advice if shap has the name."""
-            deferred = vars(self).get("_deferred_data")
-            if name == "data" and deferred:
-                # If two threads get here, both must return the same table.
-                vars(self).setdefault("data", deferred.make())
-                vars(self).pop("_deferred_data", None)
+            """Make a deferred field, or else fail, with advice if shap has the name."""
+            if deferred := vars(self).get(f"_deferred_{name}"):
+                # If two threads get here, both must return the same object.
+                vars(self).setdefault(name, deferred.make())
+                vars(self).pop(f"_deferred_{name}", None)
             refuse_attribute("Explanation", name)
             return object.__getattribute__(self, name)
 
     def __dir__(self) -> list[str]:
-        """List `data` too while it is deferred, so that tab completion offers it."""
-        return sorted({*super().__dir__(), "data"})
+        """List the deferred fields too, so that tab completion offers them."""
+        return sorted({*super().__dir__(), *_DEFERRABLE})
 
     def __getstate__(self) -> object:
-        """Make any deferred `data` first, so that a pickle holds a plain DataFrame."""
-        _ = self.data
+        """Make the deferred fields first, so that a pickle holds only plain ones."""
+        for name in _DEFERRABLE:
+            getattr(self, name)
         return super().__getstate__()
 
     def __len__(self) -> int:
@@ -227,6 +236,10 @@ class Explanation:
     def _repr_html_(self) -> str:
         """A headline and a small table, for a notebook."""
         return as_html(headline(self, "Explanation", self.stderr), preview_table(self))
+
+
+# A dataclass leaves each default on the class, where it would hide a deferred field.
+del Explanation.stderr
 
 # %% ../nbs/inside/explanation.ipynb #7a6da761
 def floats_of_shape(numbers: object, shape: tuple[int, ...], name: str) -> Floats:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #84416abe
+# %% ../../nbs/inside/running/results.ipynb #78572b46
 # A job is an algorithm prepared for one problem: a model, a background, and the players
 # (features, or groups of columns). It yields finished rows in blocks, in any order, and
 # with the players in its own order. `Results` puts them in the user's order, and can
@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.details import Details
-from shapbook.explanation import DeferredTable, Explanation, with_predicted_classes
+from shapbook.explanation import Deferred, Explanation, with_predicted_classes
 from shapbook.grouping.groups import Players, shown
 from shapbook.indices import Result
 from shapbook.inputs import Inputs
@@ -128,7 +128,7 @@ def _as_slice(positions: Ints) -> slice | Ints:
         return positions
     return slice(int(positions[0]), int(positions[-1]) + 1)
 
-# %% ../../nbs/inside/running/results.ipynb #e5b57f7f
+# %% ../../nbs/inside/running/results.ipynb #bafe3613
 class Results:
     """Collects what a `job` solves for `user_rows`, the rows as the user wrote them.
 
@@ -284,7 +284,7 @@ class Results:
         make = partial(_data_table, self._user_rows, done, players)
         if players.groups:
             return make()
-        return cast(pd.DataFrame, DeferredTable((n_done, len(players.names)), make))
+        return cast(pd.DataFrame, Deferred((n_done, len(players.names)), make))
 
     def so_far(self) -> Result:
         """An Explanation, or Interactions, of the finished rows in the user's order.
@@ -299,8 +299,8 @@ class Results:
         # With no finished row, the arrays and output names come from the job's outputs.
         arrays = self._arrays or self._allocate(len(self._job.outputs))
         arrays = {name: array[done] for name, array in arrays.items()}
-        for name in {"values", "stderr"} - arrays.keys():
-            arrays[name] = np.zeros((len(positions), *self._values_shape[1:]))
+        if "values" not in arrays:
+            arrays["values"] = np.zeros((0, *self._values_shape[1:]))
         # These are the answers themselves, or their losses if a loss is explained.
         arrays["predictions"] = problem.worths(positions, arrays["answers"])
         n_outputs = arrays["base"].shape[1]
@@ -313,7 +313,7 @@ class Results:
             arrays["base"],
             arrays["predictions"],
             self._data(done, len(positions)),
-            arrays["stderr"],
+            cast(Floats, arrays.get("stderr")),  # None stands for zeros.
             (self._outputs or self._job.outputs) if n_outputs > 1 else None,
             problem.loss.name if problem.loss else problem.scale,
             self._method(),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import get_config
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,6 +19,7 @@ import shapbook as sb
 from shapbook.inputs import sparse as sparse_inputs
 from shapbook.methods import pacing
 from shapbook.methods.align import tables
+from shapbook.models.scikit_learn import array_calls
 from shapbook.solvers import linear
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -197,6 +199,29 @@ def test_a_linear_model_gives_its_own_answers_for_a_frame(dtypes, output):
     assert list(model.feature_names_in_) == NAMES
     with pytest.raises(ValueError, match="NaN"):
         sb.explain(model, table.assign(g=np.nan), table[:5])
+
+
+@pytest.mark.parametrize("form", ["array", "frame"])
+@pytest.mark.parametrize(("bad", "message"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_a_large_table_is_still_searched_for_gaps(form, bad, message, monkeypatch):
+    monkeypatch.setattr(array_calls, "SCRATCH_CELLS", 10)
+    form = FORMS[form]
+    model = Ridge().fit(form(CELLS), Y)
+    e = sb.explain(model, form(CELLS))
+    np.testing.assert_allclose(e.predictions, model.predict(form(CELLS)))
+    assert not get_config()["assume_finite"]
+    cells = CELLS.copy()
+    cells[-1, -1] = bad
+    with pytest.raises(ValueError, match=f"Input X contains {message}"):
+        sb.explain(model, form(cells), form(CELLS))
+
+
+def test_the_zeros_of_stderr_are_an_ordinary_array():
+    e = sb.explain(Ridge().fit(CELLS, Y), CELLS)
+    e.stderr[0] = 1
+    assert e.stderr.sum() == e.stderr[0].size and (e * 2).stderr.max() == 2
+    by_hand = sb.Explanation(e.values, e.base_values, e.predictions, e.data)
+    assert type(by_hand.stderr) is np.ndarray and by_hand.stderr.shape == e.shape
 
 
 def test_only_a_run_that_may_be_long_is_watched(monkeypatch, capsys):

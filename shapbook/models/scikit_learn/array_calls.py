@@ -5,11 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #2d840b0e
+# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #3dccc709
 # A linear model of scikit-learn does two things with a DataFrame: it compares the names
 # with `feature_names_in_`, and converts the cells to an array of their common dtype.
 # Where the names are equal and that dtype is float64, we do both ourselves. The model's
-# own code then checks and predicts the array. Any other table goes to it as it is.
+# own code then checks and predicts the array. Any other DataFrame goes to it as it is.
+#
+# Its search for NaN and infinity takes longer than its product, so in a large array we
+# search in its place.
 #
 # A "scale" is one kind of output, such as log-odds, and has a function that gives it.
 from dataclasses import replace
@@ -19,14 +22,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shapbook.inputs.frames import is_array_of_numbers
 from shapbook.models import Linear, adapter_for, library
 from shapbook.models.scales import ModelFunction, Scale, Scales
+from shapbook.utils.chunking import SCRATCH_CELLS
 from shapbook.utils.types import Model, Native, is_plain
 
-# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #cc0c6a75
+# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #2a0a270f
 def _is_fitted_form(table: Native, model: Model) -> bool:
     """Whether `table` is a DataFrame of the model's own columns, read as float64."""
-    names = getattr(model, "feature_names_in_", None)
+    names = vars(model).get("feature_names_in_")
     if names is None or type(table) is not pd.DataFrame:
         return False
     dtypes = set(table.dtypes.tolist())
@@ -35,20 +40,33 @@ def _is_fitted_form(table: Native, model: Model) -> bool:
     return bool(table.columns.tolist() == list(names))
 
 
+def _call_on_array(function: ModelFunction, table: Native) -> Any:
+    """`function(table)`. A large array is checked for NaN and infinity by us."""
+    is_large = is_array_of_numbers(table) and table.size > SCRATCH_CELLS
+    # This is scikit-learn's own test, by a quicker sum. If it fails, the model decides.
+    if is_large and np.isfinite(np.einsum("ij->", np.atleast_2d(table))):
+        from sklearn import config_context
+
+        with config_context(assume_finite=True):
+            return function(table)
+    return function(table)
+
+
 def _call(model: Model, output: str, function: ModelFunction, table: Native) -> Any:
     """What `function`, the model's scale `output`, gives for `table`."""
-    if not _is_fitted_form(table, model):
-        return function(table)
-    # A shallow copy without the names, since the model itself would warn of an array.
-    nameless = object.__new__(type(model))
-    vars(nameless).update(vars(model))
-    del nameless.feature_names_in_
-    return adapter_for(nameless).scales()[output].function(table.to_numpy(np.float64))
+    if _is_fitted_form(table, model):
+        # A copy without the names, since the model itself would warn of an array.
+        nameless = object.__new__(type(model))
+        vars(nameless).update(vars(model))
+        del nameless.feature_names_in_
+        function = adapter_for(nameless).scales()[output].function
+        table = table.to_numpy(np.float64)
+    return _call_on_array(function, table)
 
 
 def with_array_calls(scales: Scales, model: Model) -> Scales:
-    """The `scales` of `model`, made quicker if it is linear and has named columns."""
-    if library(model) != "sklearn" or "feature_names_in_" not in vars(model):
+    """The `scales` of `model`, made quicker if it is a linear one of scikit-learn's."""
+    if library(model) != "sklearn":
         return scales
     if not isinstance(adapter_for(model).part(), Linear):
         return scales
