@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/jit.ipynb #28d8d131
+# %% ../../nbs/inside/trees/jit.ipynb #4702e5fe
+import inspect
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -15,9 +16,9 @@ from numba.core.cpu import CPUTargetOptions
 from numba.extending import intrinsic
 
 from shapbook.trees import Int, ProgressCallback
-from shapbook.trees.compiling.cache import KernelCache
+from shapbook.trees.compiling import IS_TESTED_NUMBA, source_digest
 
-# %% ../../nbs/inside/trees/jit.ipynb #c473dd7c
+# %% ../../nbs/inside/trees/jit.ipynb #9e6a6d17
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Threads may run kernels side by side. Division by zero raises no error, as in NumPy.
@@ -32,13 +33,26 @@ _OPTIONS: dict[str, object] = {
 if hasattr(CPUTargetOptions, "_nrt"):  # A private option, which numba may drop.
     _OPTIONS["_nrt"] = False
 
-# The newest numba whose internals our quicker compiler was tested on. Raise it when
-# the tests pass with a later one. Until then, that one's own compiler is used.
-_NEWEST_KNOWN_NUMBA = (0, 68)
-if numba.version_info.short <= _NEWEST_KNOWN_NUMBA and not numba.config.BOUNDSCHECK:
+# Our compiler would leave out the checks that NUMBA_BOUNDSCHECK asks for.
+if IS_TESTED_NUMBA and not numba.config.BOUNDSCHECK:
     from shapbook.trees.compiling.pipeline import KernelCompiler
 
     _OPTIONS["pipeline_class"] = KernelCompiler
+
+
+def _with_disk_cache(function: Callable[..., object]) -> object:
+    """numba's dispatcher for a function, which keeps what it compiles on disk."""
+    if IS_TESTED_NUMBA:
+        from shapbook.trees.compiling.cache import KernelCache
+
+        dispatcher = numba.njit(**_OPTIONS)(function)
+        dispatcher._cache = KernelCache(function)  # What `cache=True` would set.
+        return dispatcher
+    function.__qualname__ += "_" + source_digest(inspect.getfile(function))[:8]
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # There is no folder that the cache can be written to.
+        return numba.njit(**_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
@@ -50,10 +64,9 @@ def kernel(function: Function) -> Function:
     The package's own kernels are cached on disk. A function from elsewhere, such as a
     notebook's cell, may have no file to cache it by.
     """
-    dispatcher = numba.njit(**_OPTIONS)(function)
     if function.__module__.startswith("shapbook."):
-        dispatcher._cache = KernelCache(function)  # What `cache=True` would set.
-    return cast(Function, dispatcher)
+        return cast(Function, _with_disk_cache(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:

@@ -1,11 +1,16 @@
 """Our short cuts through numba's compiler change nothing in what a kernel means."""
 
 import gc
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
+import shapbook as sb
 from shapbook.trees.jit import inline, kernel
 
 POINT = np.dtype([("flag", np.bool_), ("x", np.float64)])
@@ -66,3 +71,41 @@ def test_a_failed_compilation_leaves_the_garbage_collector_on():
     with pytest.raises(numba.TypingError):
         kernel(lambda x: x.no_such_field)(1)
     assert gc.isenabled()
+
+
+# Tables, row pairs, temporary tables and quadrature, on trees with missing values.
+EXPLAIN = """
+import numpy as np, shapbook as sb
+from sklearn.ensemble import RandomForestRegressor
+rng = np.random.default_rng(0)
+X = rng.normal(size=(600, 16))
+y = np.sin(3 * X).sum(axis=1)
+X[rng.random(X.shape) < 0.05] = np.nan
+forests = [RandomForestRegressor(2, max_depth=d, random_state=0) for d in (4, 99)]
+values = [
+    sb.explain(forest.fit(X, y), rows, background, method="tree").values
+    for forest in forests
+    for rows, background in [(X, X), (X[:1], X[:9]), (X, sb.TreePaths())]
+]
+values = np.vstack(values)
+"""
+ON_A_LATER_NUMBA = f"""
+import sys, numba
+numba.version_info = numba.version_info._replace(short=(9, 0))
+{EXPLAIN}
+assert not [name for name in sys.modules if "trees.compiling." in name]
+np.save(sys.argv[1], values)
+"""
+
+
+def test_an_untested_numba_compiles_by_itself_and_gives_the_same_bits(tmp_path):
+    root = Path(sb.__file__).parent.parent
+    env = os.environ | {"PYTHONPATH": str(root), "NUMBA_CACHE_DIR": str(tmp_path)}
+    saved = tmp_path / "values.npy"
+    subprocess.run([sys.executable, "-c", ON_A_LATER_NUMBA, saved], env=env, check=True)
+    kernels = " ".join(path.name for path in tmp_path.rglob("*.nbi"))
+    for name in ("_look_up", "solve_by_pairs", "solve_by_tables", "_integrate"):
+        assert name in kernels
+    ours = {}
+    exec(EXPLAIN, ours)
+    np.testing.assert_array_equal(np.load(saved), ours["values"])

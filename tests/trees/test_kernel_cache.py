@@ -11,6 +11,11 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 import shapbook as sb
+from shapbook.trees.compiling import IS_TESTED_NUMBA
+
+if not IS_TESTED_NUMBA:
+    pytest.skip("this release of numba keeps its own cache", allow_module_level=True)
+
 from shapbook.trees.compiling.cache import portable_targets
 
 # Runs one kernel, checks it, and says where its machine code came from.

@@ -22,14 +22,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*XGBRFClassifier. is deprecated
 
 
 def by_kernels(monkeypatch, model, rows, background):
-    """The explanation from stored tables, row pairs, and temporary tables."""
+    """The explanation from stored tables, row pairs, temporary tables, and a mix."""
     yield sb.explain(model, rows, background, method="tree")
     monkeypatch.setattr(tables, "MAX_CELLS", -1)
-    for costs in [(1, 2)] if isinstance(background, sb.TreePaths) else [(1, 2), (2, 1)]:
+    ways = [[0]] if isinstance(background, sb.TreePaths) else [[0], [1], [0, 1]]
+    for by_table in ways:
 
-        def forced(leaves, n, m, costs=costs):
-            pairs = np.full(len(leaves["depth"]), float(costs[0]))
-            return pairs, np.full_like(pairs, costs[1])
+        def forced(leaves, n, m, by_table=by_table):
+            has_table = np.resize(by_table, len(leaves["depth"]))
+            return 1 + 1e3 * has_table, 1 + 1e3 * (1 - has_table)
 
         monkeypatch.setattr(scheduling, "_value_costs", forced)
         yield sb.explain(model, rows, background, method="tree")

@@ -5,10 +5,36 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/index.ipynb #e95fe291
-# `jit` is the only user of these modules, which hold all that we know of numba's
-# internals:
+# %% ../../../nbs/inside/trees/compiling/index.ipynb #f20593d5
+# These modules hold all that we know of numba's internals. `jit` imports them only if
+# IS_TESTED_NUMBA.
 #
 #   pipeline   numba's compiler, without the work that kernels do not need
 #   lowering   shorter LLVM code for variables and array indexing
 #   cache      machine code on disk, which survives the building of a container image
+import hashlib
+from functools import cache
+from pathlib import Path
+
+import numba
+
+from shapbook import trees
+from shapbook.games import exact
+
+# %% ../../../nbs/inside/trees/compiling/index.ipynb #ec9ec923
+# Raise the upper end when tests/trees pass with a later release.
+IS_TESTED_NUMBA = (0, 60) <= numba.version_info.short <= (0, 68)
+
+
+@cache
+def source_digest(kernel_file: str) -> str:
+    """A digest of every file whose code or constants may be compiled into a kernel.
+
+    numba's cache notices a change in a kernel's own file, but not in a function or a
+    global that it takes from another. So this goes into the name of the stored code.
+    """
+    # Sorted, so that the digest does not depend on the file system's order.
+    files = sorted(Path(trees.__file__).parent.rglob("*.py"))
+    # `exact` computes the Shapley weights, which kernels hold as constant tables.
+    files += [Path(exact.__file__), Path(kernel_file)]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #99574433
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #b6e6cb13
 # Each compiled signature of a kernel is one file. Its name holds a digest of all that
 # the code depends on, so a stale file is never opened, and processes that compile side
 # by side have no index to share. The contents are numba's own serialisation.
@@ -30,9 +30,9 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
 from shapbook import trees
-from shapbook.games import exact
+from shapbook.trees.compiling import source_digest
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #f5b58a1e
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #4ea0a594
 def can_write(folder: Path) -> bool:
     """Whether files can be made in `folder`, which is created if it is missing."""
     try:
@@ -63,16 +63,6 @@ def cache_folders() -> list[Path]:
             break
     return folders
 
-
-@cache
-def _source_digest(kernel_file: str) -> bytes:
-    """A digest of every file whose code or constants may be compiled into a kernel."""
-    # Sorted, so that the digest does not depend on the file system's order.
-    files = sorted(Path(trees.__file__).parent.rglob("*.py"))
-    # `exact` computes the Shapley weights, which kernels hold as constant tables.
-    files += [Path(exact.__file__), Path(kernel_file)]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
-
 # %% ../../../nbs/inside/trees/compiling/cache.ipynb #2a0d963e
 # The instructions of two levels of x86-64, in LLVM's names. Level 3 came with AVX2.
 _LEVEL_2 = {"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"}
@@ -92,7 +82,7 @@ def portable_targets(features: str) -> list[str]:
     levels = {"x86-64-v3": _LEVEL_3, "x86-64-v2": _LEVEL_2}
     return [level for level, needed in levels.items() if needed <= present]
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #887236dd
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #bd861c15
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """The files of one kernel. numba's dispatcher asks it before it compiles."""
 
@@ -104,6 +94,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         function = self._function
         circumstances = (
             function.__module__,
+            source_digest(inspect.getfile(function)),
             str(signature),
             target,
             sys.implementation.cache_tag,
@@ -112,8 +103,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             llvmlite.__version__,
             numba.config.BOUNDSCHECK,
         )
-        source = _source_digest(inspect.getfile(function))
-        digest = hashlib.sha256(source + repr(circumstances).encode())
+        digest = hashlib.sha256(repr(circumstances).encode())
         return f"{function.__name__}-{digest.hexdigest()[:32]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #ec39e7a0
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #263709f2
 # Kernels use a small part of what numba can compile: loops over arrays that exist
 # already, with no closures, `with` blocks or array expressions. So `KernelCompiler`
 #
 #   - leaves out the passes that look for those;
 #   - remembers the types of operations, which numba works out anew each time;
 #   - writes shorter LLVM code (see `lowering`);
-#   - lets LLVM optimise each piece of code once, in the kernel that it ends up in.
+#   - makes no machine code for a helper, but only for the kernels that call it.
 import copy
 import gc
 from functools import cache
@@ -24,31 +24,15 @@ from numba.core.compiler_machinery import register_pass
 
 from shapbook.trees.compiling.lowering import KernelLower, comparison_of_extreme
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #adc143a5
-class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """The LLVM code of a kernel, with that of its helpers linked in."""
-
-    def add_ir_module(self, module: Any) -> None:
-        """Take in code. That which unpacks Python's arguments is not worth tuning."""
-        if module.name == "wrapper":
-            for function in module.functions:
-                if not function.is_declaration:
-                    function.attributes.add("noinline")  # LLVM's "optnone" needs it.
-                    function.attributes.add("optnone")
-        super().add_ir_module(module)
-
-    def _optimize_functions(self, module: Any) -> None:
-        """Skip the passes on single functions, which those on the whole repeat."""
-
-
-class _HelperLibrary(_KernelLibrary):
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #bf440d27
+class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """The LLVM code of a function that only kernels call. It is never run by itself."""
 
     # numba would look a variable up in the machine code, and there is none.
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
     def _optimize_final_module(self) -> None:
-        """Leave the optimising to each kernel that links this in."""
+        """Leave the costly passes to each kernel that links this in."""
 
     def _finalize_final_module(self) -> None:
         """Mark the code as ready for linking, and make no machine code."""
@@ -58,7 +42,7 @@ class _HelperLibrary(_KernelLibrary):
         """A null pointer, as for any function that Python cannot call."""
         return 0
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #170f5977
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #79814453
 # The passes that have nothing to do in a kernel. With no references to count, there is
 # no need for "ir_legalization" to mark where each variable dies.
 _UNNEEDED_PASSES = {
@@ -127,9 +111,8 @@ class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         """Compile a Python function. numba holds its compiler's lock meanwhile."""
         state = self.state
-        library = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
-        state.library = library(state.targetctx.codegen(), function.__qualname__)
-        state.library.enable_object_caching()
+        if state.flags.no_cpython_wrapper:
+            state.library = _HelperLibrary(state.targetctx.codegen(), function.__name__)
         state.typingctx = _with_memory(state.typingctx)
         # Compiling makes many objects that stay alive. Each full collection that they
         # set off would go through all the objects of every library that is loaded.
