@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/oblivious/index.ipynb #ab003490
+# %% ../../../nbs/inside/trees/oblivious/index.ipynb #cb8dc65a
 # A tree's players have "places" 0, 1, ... in its game, and a coalition is a bit mask of
 # places. An index such as Shapley values is a "formula": a matrix that takes the
 # coalitions' worths to the game's "entries", one for each player and, for interactions,
 # each pair.
 #
 # A tree tells few kinds of row apart, which we call its "cases". So a kernel fills a
-# table [game, output, entry, case], and each row then looks its entries up. Cases are
+# table [output, game, entry, case], and each row then looks its entries up. Cases are
 # worked on side by side, as the "lanes" of loops that the compiler can vectorise.
 #
 # `X` holds the rows' features, as (features, rows). A kernel is a loop compiled by
@@ -22,7 +22,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.cbm import Levels
-from shapbook.trees.jit import kernel
+from shapbook.trees import Int, Number
+from shapbook.trees.jit import inline, kernel
 from shapbook.utils.types import Array, Floats, Ints
 
 # %% ../../../nbs/inside/trees/oblivious/index.ipynb #0eac7238
@@ -64,7 +65,7 @@ def find_leaves(levels: Levels, trees: Ints, X: Floats) -> Array:
     _fill_leaves(levels, trees, X, leaves)
     return leaves
 
-# %% ../../../nbs/inside/trees/oblivious/index.ipynb #36b768ae
+# %% ../../../nbs/inside/trees/oblivious/index.ipynb #5890f464
 # The most cases that are worked on side by side. More would not stay in the cache.
 MAX_LANES = 64
 # An entry within this fraction of the game's largest gain is only a rounding error.
@@ -105,20 +106,54 @@ def apply_formula(
         for lane in range(n_lanes):
             sums[lane] = 0.0 if abs(sums[lane]) <= noise[lane] else sums[lane]
 
+# %% ../../../nbs/inside/trees/oblivious/index.ipynb #ed422427
+class Lookups(NamedTuple):
+    """Where the entries of some games go in the result, sorted by their `targets`."""
+
+    games: Ints
+    entries: Ints
+    targets: Ints
+    shares: Floats  # The fraction of the entry that goes there.
+
+
+def plan_lookups(games: Games) -> Lookups:
+    """List the parts of the games' entries, less the padding."""
+    game, entry, part = np.nonzero(games.shares)
+    targets = games.targets[game, entry, part]
+    shares = games.shares[game, entry, part]
+    order = np.argsort(targets, kind="stable")
+    return Lookups(game[order], entry[order], targets[order], shares[order])
+
+
+@inline
+def _looked_up(lookups: Lookups, i: Int, table: Array, cases: Array) -> Number:
+    """Lookup i's share, its entry for each case, and the case of each row."""
+    game = lookups.games[i]
+    return lookups.shares[i], table[game, lookups.entries[i]], cases[game]
+
 
 @kernel
-def look_up(games: Games, table: Array, cases: Array, phi: Array) -> None:
+def look_up(lookups: Lookups, table: Array, cases: Array, phi: Array) -> None:
     """Add the `table`'s entries to `phi` (entries, outputs, rows).
 
     `cases` (games, rows) says which case each row is in each game.
     """
-    for game in range(len(table)):
-        case_of_row = cases[game]
-        for entry in range(table.shape[2]):
-            for part in range(games.shares.shape[2]):
-                share = games.shares[game, entry, part]
-                for output in range(table.shape[1] if share else 0):
-                    by_case = table[game, output, entry]
-                    sums = phi[games.targets[game, entry, part], output]
-                    for row in range(len(sums)):
-                        sums[row] += share * by_case[case_of_row[row]]
+    targets = lookups.targets
+    for output in range(len(table)):
+        i = 0
+        while i < len(targets):
+            sums = phi[targets[i], output]
+            share_a, a, case_a = _looked_up(lookups, i, table[output], cases)
+            if i + 3 >= len(targets) or targets[i + 3] != targets[i]:
+                for row in range(len(sums)):
+                    sums[row] += share_a * a[case_a[row]]
+                i += 1
+                continue
+            share_b, b, case_b = _looked_up(lookups, i + 1, table[output], cases)
+            share_c, c, case_c = _looked_up(lookups, i + 2, table[output], cases)
+            share_d, d, case_d = _looked_up(lookups, i + 3, table[output], cases)
+            for row in range(len(sums)):
+                first_two = share_a * a[case_a[row]] + share_b * b[case_b[row]]
+                last_two = share_c * c[case_c[row]] + share_d * d[case_d[row]]
+                sums[row] += first_two + last_two
+            i += 4

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #15b30cd8
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #1f01b48d
 # A masked row's leaf has a bit for each split. A split on one column takes its bit from
 # the explained row's leaf if its player is present, and else from the background row's.
 # A split on a combination needs its counter, for each subset of the elements in which
@@ -22,17 +22,21 @@ from typing import NamedTuple
 import numpy as np
 
 from shapbook.models.cbm import Counters, Leaves, Levels
-from shapbook.trees import Int, Number, Record
+from shapbook.trees import Int, Record
 from shapbook.trees.jit import inline, kernel, lowest_bit
 from shapbook.trees.oblivious import MAX_LANES, Games, apply_formula
 from shapbook.trees.oblivious.counters import counter_value, key_term, row_key
 from shapbook.utils.types import Array, Floats, Ints
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #93646426
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #24a6551f
 # Stirs the keys of a case into one number. Any large odd number but CatBoost's will do.
 _STIR = np.uint64(0x9E3779B97F4A7C15)
 # Cases are numbered in 16 bits.
 MAX_ROWS = 2**16
+_MAX_DEPTH = 16  # Of CatBoost's trees.
+
+Model = tuple[Levels, Leaves, Counters]
+Row = tuple[Array, Int, Int]  # Its table of inputs, its number there, and its leaf.
 
 
 class Cases(NamedTuple):
@@ -104,131 +108,168 @@ def find_cases(
     used = slice(starts[-1])
     return Cases(X, starts, rows[used].copy(), case_leaves[used].copy()), case_of_row
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #c17d1a68
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #ffe66531
 class _Scratch(NamedTuple):
     """What one thread works in. A "version" is a mask of a combination's elements."""
 
+    # For one game.
     from_row: Array  # [coalition]: the splits whose bits come from the explained row.
     versions: Array  # [split, coalition]: the elements that come from it.
-    changes: Array  # [element]: what taking it from that row adds to the key.
+    background_keys: Array  # [case, split]
+    # For one explained case.
+    row_keys: Array  # [split]
+    sums: Array  # [output, coalition]: its worths.
+    worths: Array  # [output, coalition, lane]: those of several cases.
+    lines: Array  # The numbers of the coalitions.
+    # For one pair of cases.
+    leaves: Array  # [coalition]: the leaf that its masked row reaches.
+    changes: Array  # [element]: what taking it from the explained row adds to the key.
     keys: Array  # [version]
     flips: Array  # [version]: the split's bit, if it is not the background row's.
-    leaves: Array  # [coalition]: the leaf that its masked row reaches.
-    sums: Array  # [output, coalition]: the worths of one case.
-    worths: Array  # [output, coalition, lane]
-    lines: Array  # The numbers of the coalitions.
+    # A cache of those flips, in which a new line replaces the one in its place.
+    cached_flips: Array  # [line, coalition]
+    tags: Array  # [line]: a hash of the split and the two keys that it is for.
 
 
 @inline
-def _plan_game(games: Games, game: Int, joint_splits: Int, scratch: _Scratch) -> None:
-    """Work out what each coalition takes from the explained row, in one game."""
-    for i in range(len(games.coalitions)):
+def _plan_game(
+    games: Games, game: Int, model: Model, background: Cases, scratch: _Scratch
+) -> Int:
+    """Fill in one game's scratch, and return the mask of its combinations' splits."""
+    levels, _, counters = model
+    tree = games.trees[game]
+    coalitions = games.coalitions
+    first_case = background.starts[game]
+    joint_splits = 0
+    for i in range(len(coalitions)):
         scratch.from_row[i] = 0
-        for split in range(games.places.shape[1]):
-            version = 0
-            for element in range(games.places.shape[2]):
-                is_present = games.coalitions[i] & games.places[game, split, element]
-                version |= (is_present != 0) << element
-            scratch.versions[split, i] = version
-            scratch.from_row[i] |= ((version & 1) << split) & ~joint_splits
+    for split in range(levels.depths[tree]):
+        feature = levels.features[tree, split]
+        if feature < len(background.X):
+            place = games.places[game, split, 0]
+            for i in range(len(coalitions)):
+                scratch.from_row[i] |= (coalitions[i] & place != 0) << split
+            continue
+        joint_splits |= 1 << split
+        versions = scratch.versions[split]
+        for i in range(len(coalitions)):
+            versions[i] = 0
+        for element in range(games.places.shape[2]):
+            place = games.places[game, split, element]
+            for i in range(len(coalitions)):
+                versions[i] |= (coalitions[i] & place != 0) << element
+        counter = feature - counters.first_feature
+        for case in range(first_case, background.starts[game + 1]):
+            key = row_key(counters, counter, background.X, background.rows[case])
+            scratch.background_keys[case - first_case, split] = key
+    return joint_splits
 
 
 @inline
 def _find_flips(
-    counters: Counters,
-    counter: Int,
-    border: Number,
-    bit: Int,
-    explained: tuple[Array, Int, Int],
-    background: tuple[Array, Int, Int],
+    model: Model,
+    tree: Int,
+    split: Int,
+    explained: Row,
+    other: Row,
     scratch: _Scratch,
-) -> Int:
-    """Fill `scratch.flips` for a split on a combination, whose bit in a leaf is `bit`.
+    flips: Array,
+) -> None:
+    """Fill in `flips`, for a split on a combination and a pair of rows.
 
-    Each of the two rows is given by its table, its number there and its leaf. Returns
-    the elements in which they differ, or 0 if no masked row changes the bit.
+    A coalition gets the split's bit if its masked row parts from the `other` row there.
     """
+    levels, _, counters = model
     X, row, row_leaf = explained
-    Z, other, other_leaf = background
+    Z, other_row, other_leaf = other
+    counter = levels.features[tree, split] - counters.first_feature
     record: Record = counters.records[counter]
     key = np.uint64(0)
     differing = 0
     for place in range(record.n_elements):
         element = counters.elements[counter, place]
-        term = key_term(element, Z, other)
+        term = key_term(element, Z, other_row)
         key += term
         scratch.changes[place] = key_term(element, X, row) - term
         differing |= (scratch.changes[place] != 0) << place
 
+    bit = 1 << split
     scratch.keys[0] = key
-    any_flip = (row_leaf ^ other_leaf) & bit
-    scratch.flips[np.uint64(differing)] = any_flip
+    scratch.flips[np.uint64(differing)] = (row_leaf ^ other_leaf) & bit
     version = differing & -differing
     while version != differing:  # Each subset of the differing elements, in order.
         smaller = np.uint64(version & (version - 1))
         key = scratch.keys[smaller] + scratch.changes[np.uint64(lowest_bit(version))]
         scratch.keys[np.uint64(version)] = key
-        is_above = counter_value(record, counters.words, key) > border
-        flip = ((bit * is_above) ^ other_leaf) & bit
-        scratch.flips[np.uint64(version)] = flip
-        any_flip |= flip
+        is_above = (
+            counter_value(record, counters.words, key) > levels.borders[tree, split]
+        )
+        scratch.flips[np.uint64(version)] = ((bit * is_above) ^ other_leaf) & bit
         version = (version - differing) & differing
-    return differing if any_flip else 0
+    versions = scratch.versions[split]
+    for i in range(len(flips)):
+        flips[i] = scratch.flips[np.uint16(versions[i] & differing)]
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #58617f6d
-@kernel
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #8b5c6c8a
+@inline
 def _add_worths(
+    model: Model,
     tree: Int,
     joint_splits: Int,
-    model: tuple[Levels, Leaves, Counters],
-    explained: tuple[Array, Int, Int],
+    explained: Row,
     background: Cases,
     game: Int,
     weights: Array,
     scratch: _Scratch,
 ) -> None:
-    """Add the worths of one explained row to `scratch.sums`, over a game's background.
-
-    A background case whose masked rows all reach one leaf is left out, since a constant
-    changes no entry.
-    """
+    """Add one explained row's worths to `scratch.sums`, over a game's background."""
     levels, leaves, counters = model
+    X, row, row_leaf = explained
+    for split in range(levels.depths[tree]):
+        if (joint_splits >> split) & 1:
+            counter = levels.features[tree, split] - counters.first_feature
+            salt = np.uint64(tree * _MAX_DEPTH + split + 1) * _STIR
+            scratch.row_keys[split] = (
+                row_key(counters, counter, X, row) + salt
+            ) * _STIR
+
     reached = scratch.leaves
-    for case in range(background.starts[game], background.starts[game + 1]):
-        other_leaf = background.leaves[case]
-        other = (background.X, background.rows[case], other_leaf)
-        parting = np.uint32((explained[2] ^ other_leaf) & ~joint_splits)
+    first_case = background.starts[game]
+    for case in range(first_case, background.starts[game + 1]):
+        other_leaf = background.leaves[np.uint64(case)]
+        parting = np.uint16(row_leaf ^ other_leaf)
         for i in range(len(reached)):
             reached[i] = other_leaf ^ (parting & scratch.from_row[i])
-        varies = parting != 0
 
+        other_keys = scratch.background_keys[np.uint64(case - first_case)]
         splits = joint_splits
         while splits:
-            split = lowest_bit(splits)
+            split = np.uint64(lowest_bit(splits))
             splits &= splits - 1
-            counter = levels.features[tree, split] - counters.first_feature
-            border = levels.borders[tree, split]
-            differing = _find_flips(
-                counters, counter, border, 1 << split, explained, other, scratch
-            )
-            if differing:
-                varies = True
-                versions = scratch.versions[split]
-                for i in range(len(reached)):
-                    reached[i] ^= scratch.flips[np.uint32(versions[i] & differing)]
+            tag = (scratch.row_keys[split] + other_keys[split]) * _STIR
+            line = (tag >> np.uint64(32)) & np.uint64(len(scratch.tags) - 1)
+            flips = scratch.cached_flips[line]
+            if scratch.tags[line] != tag:
+                scratch.tags[line] = tag
+                other = (background.X, background.rows[case], other_leaf)
+                _find_flips(
+                    model, tree, np.int64(split), explained, other, scratch, flips
+                )
+            for i in range(len(reached)):
+                reached[i] ^= flips[i]
 
-        weight = weights[case]
-        for output in range(len(scratch.sums) if varies else 0):
+        weight = weights[np.uint64(case)]
+        for output in range(len(scratch.sums)):
             values = leaves.values[output][leaves.starts[tree] :]
             sums = scratch.sums[output]
-            for i in range(len(reached)):
+            for i in range(len(sums)):
                 sums[i] += weight * values[reached[i]]
 
 
 @kernel
 def _fill_table(
     games: Games,
-    model: tuple[Levels, Leaves, Counters],
+    model: Model,
     cases: Cases,
     background: Cases,
     weights: Array,
@@ -236,21 +277,16 @@ def _fill_table(
     table: Array,
 ) -> None:
     """Fill `table` for the explained `cases`, a few lanes at a time."""
-    levels = model[0]
-    for game in range(len(table)):
+    for game in range(len(games.trees)):
         tree = games.trees[game]
-        joint_splits = 0
-        for split in range(levels.depths[tree]):
-            joint_splits |= (levels.features[tree, split] >= len(cases.X)) << split
-        _plan_game(games, game, joint_splits, scratch)
-
+        joint_splits = _plan_game(games, game, model, background, scratch)
         n_cases = cases.starts[game + 1] - cases.starts[game]
         for first in range(0, n_cases, MAX_LANES):
             for lane in range(min(MAX_LANES, n_cases - first)):
                 case = cases.starts[game] + first + lane
                 row = (cases.X, cases.rows[case], cases.leaves[case])
                 _add_worths(
-                    tree, joint_splits, model, row, background, game, weights, scratch
+                    model, tree, joint_splits, row, background, game, weights, scratch
                 )
                 for output in range(len(scratch.sums)):
                     for i in range(len(scratch.lines)):
@@ -258,18 +294,18 @@ def _fill_table(
                         scratch.sums[output, i] = 0
             for output in range(len(scratch.sums)):
                 worths = scratch.worths[output]
-                entries = table[game, output]
+                entries = table[output, game]
                 apply_formula(games.coefficients, worths, scratch.lines, entries, first)
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #b4c06186
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #f43c991b
+# The flips that are cached. More are found again more often, and fewer more quickly.
+_CACHED_FLIPS = 2**17
+
+
 def interventional_table(
-    games: Games,
-    model: tuple[Levels, Leaves, Counters],
-    cases: Cases,
-    background: Cases,
-    weights: Floats,
+    games: Games, model: Model, cases: Cases, background: Cases, weights: Floats
 ) -> Floats:
-    """The entries (games, outputs, entries, cases) of the explained `cases`.
+    """The entries (outputs, games, entries, cases) of the explained `cases`.
 
     `weights` has the weight of each case of the `background`. A game with fewer cases
     than the most has numbers of no meaning in the rest.
@@ -279,17 +315,22 @@ def interventional_table(
     n_coalitions, n_entries = games.coefficients.shape
     n_outputs = len(leaves.values)
     n_cases = np.diff(cases.starts).max()
+    n_lines = _CACHED_FLIPS >> n_coalitions.bit_length()
     scratch = _Scratch(
-        from_row=np.zeros(n_coalitions, np.uint32),
-        versions=np.zeros((n_splits, n_coalitions), np.uint32),
-        changes=np.zeros(n_elements, np.uint64),
-        keys=np.zeros(1 << n_elements, np.uint64),
-        flips=np.zeros(1 << n_elements, np.uint32),
-        leaves=np.zeros(n_coalitions, np.uint32),
+        from_row=np.empty(n_coalitions, np.uint16),
+        versions=np.empty((n_splits, n_coalitions), np.uint16),
+        background_keys=np.empty((background.X.shape[1], n_splits), np.uint64),
+        row_keys=np.empty(n_splits, np.uint64),
         sums=np.zeros((n_outputs, n_coalitions)),
         worths=np.zeros((n_outputs, n_coalitions, min(n_cases, MAX_LANES))),
         lines=np.arange(n_coalitions),
+        leaves=np.empty(n_coalitions, np.uint16),
+        changes=np.empty(n_elements, np.uint64),
+        keys=np.empty(1 << n_elements, np.uint64),
+        flips=np.zeros(1 << n_elements, np.uint16),
+        cached_flips=np.zeros((n_lines, n_coalitions), np.uint16),
+        tags=np.zeros(n_lines, np.uint64),
     )
-    table = np.zeros((n_games, n_outputs, n_entries, n_cases))
+    table = np.zeros((n_outputs, n_games, n_entries, n_cases))
     _fill_table(games, model, cases, background, weights, scratch, table)
     return table

@@ -26,7 +26,7 @@ from shapbook.trees.oblivious import MAX_LANES, Games, apply_formula
 from shapbook.utils.chunking import STEP_CELLS, items_that_fit
 from shapbook.utils.types import Array, Floats
 
-# %% ../../../nbs/inside/trees/oblivious/path_dependent.ipynb #75cfbf65
+# %% ../../../nbs/inside/trees/oblivious/path_dependent.ipynb #b1a299df
 @inline
 def _merge_level(
     split: Int, n_leaves: Int, covers: Array, row_leaves: Array, worths: Array
@@ -64,7 +64,7 @@ def _fill_table(
     table: Array,
 ) -> None:
     """Fill `table` for `case_leaves`. The three arrays between are scratch space."""
-    for game in range(len(table)):
+    for game in range(len(games.trees)):
         depth = depths[games.trees[game]]
         start = leaves.starts[games.trees[game]]
         for i in range(len(lines)):  # The splits whose players each coalition holds.
@@ -73,7 +73,7 @@ def _fill_table(
                 is_present = games.coalitions[i] & games.places[game, split, 0] != 0
                 lines[i] |= is_present << split
 
-        for output in range(table.shape[1]):
+        for output in range(len(table)):
             for first in range(0, table.shape[3], worths.shape[1]):
                 row_leaves = case_leaves[game][first : first + worths.shape[1]]
                 for leaf in range(1 << depth):
@@ -83,14 +83,14 @@ def _fill_table(
                         worths[leaf, lane] = value
                 for split in range(depth):
                     _merge_level(split, 1 << depth, covers, row_leaves, worths)
-                entries = table[game, output]
+                entries = table[output, game]
                 apply_formula(games.coefficients, worths, lines, entries, first)
 
 
 def path_dependent_table(
     games: Games, levels: Levels, leaves: Leaves, case_leaves: Array
 ) -> Floats:
-    """The table (games, outputs, entries, cases) for `case_leaves` (games, cases)."""
+    """The table (outputs, games, entries, cases) for `case_leaves` (games, cases)."""
     n_games, n_cases = case_leaves.shape
     n_leaves = 1 << levels.depths[games.trees].max()
     n_lanes = min(n_cases, MAX_LANES, items_that_fit(n_leaves, STEP_CELLS))
@@ -98,6 +98,6 @@ def path_dependent_table(
     lines = np.empty_like(games.coalitions)
     worths = np.empty((n_leaves, n_lanes))
     n_entries = games.coefficients.shape[1]
-    table = np.zeros((n_games, len(leaves.values), n_entries, n_cases))
+    table = np.zeros((len(leaves.values), n_games, n_entries, n_cases))
     _fill_table(games, levels.depths, leaves, case_leaves, covers, lines, worths, table)
     return table

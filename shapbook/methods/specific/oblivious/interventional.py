@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #f82c7c29
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #1307175e
 # Each tree is a game among the few players that it tests, and all its coalitions are
 # enumerated (see `trees.oblivious.interventional`). The rows that a tree cannot tell
 # apart are one "case" of it. The background's cases are found once, with their summed
@@ -27,7 +27,7 @@ from shapbook.models import FastPathDeclined, weigh
 from shapbook.solvers.estimators import TREE_ENUMERATION
 from shapbook.trees import ProgressCallback
 from shapbook.trees.jit import in_threads
-from shapbook.trees.oblivious import Games, look_up
+from shapbook.trees.oblivious import Games, Lookups, look_up, plan_lookups
 from shapbook.trees.oblivious.interventional import (
     MAX_ROWS,
     Cases,
@@ -37,7 +37,7 @@ from shapbook.trees.oblivious.interventional import (
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Floats, Matrix, as_floats
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #3ed128dc
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #e6e32ee1
 # The trees in a thread's task. More spread its fixed cost, and fewer share the work
 # among the threads more evenly.
 _BATCH_TREES = 48
@@ -45,8 +45,8 @@ _BATCH_TREES = 48
 # with fewer the threads wait longer for each other.
 _TASKS_PER_ROUND = 6
 # The most coalitions of one explained row, over the background's cases in all trees:
-# about a second's work. Beyond that, sampling is far quicker.
-_MAX_COALITIONS = 2**30
+# about half a second. Beyond that, sampling is far quicker.
+_MAX_COALITIONS = 2**28
 # Roughly the seconds for one coalition, and the power of the rows that their cases grow
 # by. They only pace the blocks, and the forecast of a long run.
 _SECONDS_PER_COALITION = 2e-9
@@ -75,10 +75,11 @@ class _Batch(NamedTuple):
     """Some trees, and the background as they see it."""
 
     games: Games
+    lookups: Lookups
     background: Cases
     weights: Floats  # [case]
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #a60f5b84
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #531e7782
 class TreeEnumerationSolver(SummandSolver):
     """Interventional values for a summand that is one model of oblivious trees."""
 
@@ -97,16 +98,20 @@ class TreeEnumerationSolver(SummandSolver):
         n_entries = max((g.coefficients.shape[1] for g in self._games), default=1)
         cells_per_row = _BATCH_TREES * n_entries * len(reader.model.offset)
         self.max_block_rows = min(items_that_fit(cells_per_row, LARGE_CELLS), MAX_ROWS)
-        self._background_inputs: list[Matrix] = []  # By block, until all are in.
+        # By block, until all are in.
+        self._background_inputs: list[Matrix] = []
+        self._background_leaves: list[Array] = []
         self._batches: list[_Batch] = []
         self._n_coalitions = 0  # For one explained row.
 
     def add_background(
         self, inputs: list[Matrix], weights: Floats, threads: int
     ) -> list[Floats]:
-        """Keep the inputs of a block of background rows, and give their scores."""
+        """Keep a block of background rows' inputs and leaves, and give their scores."""
+        leaves = self._reader.leaves(inputs[0])
         self._background_inputs.append(inputs[0])
-        return [self._reader.scores(inputs[0])]
+        self._background_leaves.append(leaves)
+        return [self._reader.sum_leaves(leaves)]
 
     def _cases(self, games: Games, X: Floats, leaves: Array) -> tuple[Cases, Array]:
         """The cases in some `games` of the rows that reach `leaves`, and each row's."""
@@ -115,17 +120,18 @@ class TreeEnumerationSolver(SummandSolver):
 
     def finish_background(self, threads: int) -> None:
         """Merge the background into each tree's cases. Decline if they are too many."""
-        inputs = np.vstack(self._background_inputs)
+        Z = np.ascontiguousarray(np.vstack(self._background_inputs).T)
+        leaves = np.hstack(self._background_leaves)
         self._background_inputs = []
-        Z = np.ascontiguousarray(inputs.T)
-        leaves = self._reader.leaves(inputs)
+        self._background_leaves = []
         row_weights = self._summand.problem.background.weights
         for all_games in self._games:
             for games in in_batches(all_games, _BATCH_TREES):
                 cases, case_of_row = self._cases(games, Z, leaves)
                 numbers = (case_of_row + cases.starts[:-1, None]).ravel()
                 weights = np.bincount(numbers, np.tile(row_weights, len(games.trees)))
-                self._batches.append(_Batch(games, cases, as_floats(weights)))
+                batch = _Batch(games, plan_lookups(games), cases, as_floats(weights))
+                self._batches.append(batch)
                 self._n_coalitions += len(weights) * len(games.coalitions)
                 if self._n_coalitions > _MAX_COALITIONS:
                     raise FastPathDeclined(
@@ -146,7 +152,7 @@ class TreeEnumerationSolver(SummandSolver):
 
         def solve(number: int) -> None:
             """Fill one batch's table, for the cases that the explained rows are."""
-            games, background, weights = self._batches[number]
+            games, _, background, weights = self._batches[number]
             cases, case_of_row = self._cases(games, X, leaves)
             table = interventional_table(games, self._model, cases, background, weights)
             solved[number] = (table, case_of_row)
@@ -159,7 +165,7 @@ class TreeEnumerationSolver(SummandSolver):
             progress = scaled_progress(report_progress, fraction)
             in_threads(solve, numbers, threads, progress)
             for number in numbers:  # In order, so that the rounding is always alike.
-                look_up(self._batches[number].games, *solved.pop(number), phi)
+                look_up(self._batches[number].lookups, *solved.pop(number), phi)
         return weigh(phi.transpose(2, 0, 1).copy(), self._summand.weight), None
 
     def estimate_seconds(self, n_rows: int) -> float:

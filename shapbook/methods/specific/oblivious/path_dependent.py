@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/path_dependent.ipynb #e3948ad0
+# %% ../../../../nbs/inside/methods/specific/oblivious/path_dependent.ipynb #31ae4e6c
 # Each split belongs to a "set" of the user's players, and the sets are the players of
 # the trees' games. A set is one player unless the split tests a combination of several
 # players' categories. With `groups`, the columns of a group count once. The interaction
@@ -29,9 +29,9 @@ from shapbook.models.cbm import CbmModel
 from shapbook.solvers.estimators import PATH_DEPENDENT_TREE_SHAP
 from shapbook.trees import ProgressCallback
 from shapbook.trees.jit import in_threads
-from shapbook.trees.oblivious import Games, find_leaves, look_up
+from shapbook.trees.oblivious import Games, find_leaves, look_up, plan_lookups
 from shapbook.trees.oblivious.path_dependent import path_dependent_table
-from shapbook.utils.chunking import SCRATCH_CELLS, items_that_fit, spans
+from shapbook.utils.chunking import items_that_fit, spans
 from shapbook.utils.types import Floats, Ints, Matrix
 
 # %% ../../../../nbs/inside/methods/specific/oblivious/path_dependent.ipynb #4ca20c82
@@ -88,10 +88,13 @@ def _mean_scores(model: CbmModel) -> Floats:
     sums = np.add.reduceat(leaves.values * leaves.covers, leaves.starts, axis=1)
     return np.asarray(model.offset + (sums[:, covers > 0] / covers[covers > 0]).sum(1))
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/path_dependent.ipynb #539d0134
+# %% ../../../../nbs/inside/methods/specific/oblivious/path_dependent.ipynb #49730769
 # The most rows in a thread's task. More share each table's trip from memory, and fewer
 # keep their features in the cache.
 _TASK_ROWS = 1024
+# The numbers in a batch's table and its rows' leaves. Fewer stay in the cache, and more
+# spread the fixed cost of a batch.
+_BATCH_CELLS = 2**17
 # The fewest rows that repay the start of a thread.
 _MIN_THREAD_ROWS = 64
 # The most numbers in the tables that are kept: 128 MB.
@@ -129,8 +132,9 @@ class ObliviousPathSolver(SummandSolver):
             games = _shared_out(games, members, problem.index, len(problem.players))
             lookups = games.coefficients.shape[1] * self._n_outputs
             self._n_lookups += lookups * len(games.trees)
-            cells = max(lookups * self._n_leaves, _TASK_ROWS)
-            self._batches += in_batches(games, items_that_fit(cells, SCRATCH_CELLS))
+            cells = lookups * self._n_leaves + _TASK_ROWS
+            self._batches += in_batches(games, items_that_fit(cells, _BATCH_CELLS))
+        self._lookups = [plan_lookups(games) for games in self._batches]
         self._may_keep = self._n_lookups * self._n_leaves <= _MAX_KEPT_CELLS
         self._kept_tables: dict[int, Floats] = {}  # By batch.
         self._lanes_asked = 0
@@ -174,7 +178,7 @@ class ObliviousPathSolver(SummandSolver):
                 leaves = self._reader.model.leaves
                 table = path_dependent_table(games, self._levels, leaves, cases)
                 cases[:] = np.arange(n_rows)
-            look_up(games, table, cases, phi)
+            look_up(self._lookups[number], table, cases, phi)
         return phi
 
     def values(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #abdb65bd
+# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #61c03a10
 # The model's "features" are its inputs, and then its combinations (see `models.cbm`).
 # "Scores" are the raw outputs. The job gives and takes inputs as (rows, inputs), while
 # the kernels take features as (features, rows).
@@ -23,10 +23,10 @@ from shapbook.models.cbm.expansion import expand
 from shapbook.models.tree_ensemble import Ensemble, gather
 from shapbook.trees.oblivious import find_leaves
 from shapbook.trees.oblivious.counters import fill_counters
-from shapbook.utils.chunking import SCRATCH_CELLS, items_that_fit, slices
+from shapbook.utils.chunking import BLOCK_CELLS, SCRATCH_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Floats, Ints, Matrix, Native
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #7090e584
+# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #9a13d814
 class CbmReader:
     """A `PartReader` for CatBoost. `levels` is None unless its trees are oblivious."""
 
@@ -91,19 +91,25 @@ class CbmReader:
             leaves[:, part] = find_leaves(self.levels, self._trees, X)
         return leaves
 
+    def sum_leaves(self, reached: Array) -> Floats:
+        """The scores (rows, scores) of rows that have `reached` these `leaves`."""
+        leaves = self.model.leaves
+        n_trees, n_rows = reached.shape
+        sums = np.empty((n_rows, len(leaves.values)))
+        for part in slices(n_rows, items_that_fit(n_trees, SCRATCH_CELLS)):
+            numbers = reached[:, part] + leaves.starts[:, None]
+            for output, values in enumerate(leaves.values):
+                sums[part, output] = values.take(numbers).sum(axis=0)
+        return sums + self.model.offset
+
     def scores(self, inputs: Matrix) -> Floats:
         """The sum of the trees: (rows, scores)."""
         if not self.levels:
             return self.general.scores(self.feature_table(inputs))
-        leaves = self.model.leaves
-        sums = np.empty((len(inputs), len(leaves.values)))
-        for part in slices(
-            len(inputs), items_that_fit(len(self._trees), SCRATCH_CELLS)
-        ):
-            reached = self.leaves(inputs[part]) + leaves.starts[:, None]
-            for output, values in enumerate(leaves.values):
-                sums[part, output] = values.take(reached).sum(axis=0)
-        return sums + self.model.offset
+        scores = np.empty((len(inputs), len(self.model.offset)))
+        for part in slices(len(inputs), items_that_fit(len(self._trees), BLOCK_CELLS)):
+            scores[part] = self.sum_leaves(self.leaves(inputs[part]))
+        return scores
 
     def rounding(self, inputs: Matrix) -> Floats:
         """How far CatBoost's scores may lie from ours, for any rows: (scores,)."""
