@@ -143,7 +143,7 @@ def _read(model: Model) -> CbmModel:
     data = model._object._serialize_model()
     return parse(data, scale * weights, weights @ bias, _hash_texts)
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #90570348
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #7b0ffbca
 def _classifier_scales(
     model: Model, loss: str, raw: ModelFunction, probability: ModelFunction
 ) -> Scales:
@@ -248,6 +248,23 @@ class CatBoostAdapter(Adapter):
         trees.
         """
         return CbmTrees(partial(_read, self.model))  # type: ignore[arg-type]
+
+
+def toy_classifier() -> Model:
+    """An unfitted classifier of a few trees, by which `shapbook compile` runs kernels.
+
+    Raises ImportError if CatBoost is not installed.
+    """
+    from catboost import CatBoostClassifier
+
+    return CatBoostClassifier(
+        iterations=30,
+        depth=4,
+        max_ctr_complexity=2,  # By default, so few trees would get no combinations.
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    )
 
 
 ADAPTER = CatBoostAdapter

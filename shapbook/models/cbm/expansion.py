@@ -5,48 +5,51 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/cbm/expansion.ipynb #273672a6
-from collections.abc import Iterator
-
+# %% ../../../nbs/inside/models/cbm/expansion.ipynb #b90fea93
 import numpy as np
 
 from shapbook.models.cbm import CbmModel, Leaves, Levels, Nodes
-from shapbook.models.tree_ensemble import Tree
+from shapbook.models.tree_ensemble import Forest, Tree
+from shapbook.utils.types import Array
 
-# %% ../../../nbs/inside/models/cbm/expansion.ipynb #a4bdd25b
-def _oblivious_trees(levels: Levels, leaves: Leaves, depth: int) -> dict[int, Tree]:
-    """Expand the trees of one `depth`, by their numbers. Nodes go level by level."""
-    (numbers,) = np.nonzero(levels.depths == depth)
+# %% ../../../nbs/inside/models/cbm/expansion.ipynb #a88bf4ca
+def _oblivious_trees(levels: Levels, leaves: Leaves, depth: int) -> list[Array]:
+    """The trees of one `depth`, as the first fields of a `Tree` for them all.
+
+    A tree's nodes are numbered level by level.
+    """
+    (trees,) = np.nonzero(levels.depths == depth)
     level_of_node = np.arange(depth + 1).repeat(1 << np.arange(depth + 1))
     n_nodes = len(level_of_node)
     n_splits = n_nodes // 2
     left = np.where(level_of_node < depth, 2 * np.arange(n_nodes) + 1, -1)
-    right = left + 1
-    missing_left = np.ones(n_nodes, bool)  # The encoder leaves no value missing.
+    left = np.tile(left, len(trees))
 
     split_of_node = depth - 1 - level_of_node[:n_splits]
-    features = np.zeros((len(numbers), n_nodes), np.intp)
-    features[:, :n_splits] = levels.features[numbers][:, split_of_node]
+    features = np.zeros((len(trees), n_nodes), np.intp)
+    features[:, :n_splits] = levels.features[trees][:, split_of_node]
     borders = np.zeros(features.shape)
-    borders[:, :n_splits] = levels.borders[numbers][:, split_of_node]
+    borders[:, :n_splits] = levels.borders[trees][:, split_of_node]
 
-    their_leaves = leaves.starts[numbers, None] + np.arange(1 << depth)
+    their_leaves = leaves.starts[trees, None] + np.arange(1 << depth)
     values = np.zeros((*features.shape, len(leaves.values)))
     values[:, n_splits:] = leaves.values.T[their_leaves]
     covers_by_level = [leaves.covers[their_leaves]]
     for _ in range(depth):
         below = covers_by_level[0]
         covers_by_level.insert(0, below[:, ::2] + below[:, 1::2])
-    covers = np.hstack(covers_by_level)
-    return {
-        number: Tree(
-            left, right, features[i], borders[i], missing_left, covers[i], values[i]
-        )
-        for i, number in enumerate(numbers.tolist())
-    }
+    return [
+        left,
+        left + 1,
+        features.ravel(),
+        borders.ravel(),
+        np.ones(len(left), bool),  # Where missing values go. The encoder leaves none.
+        np.hstack(covers_by_level).ravel(),
+        values.reshape(len(left), -1),
+    ]
 
-# %% ../../../nbs/inside/models/cbm/expansion.ipynb #4331df1b
-def _other_trees(nodes: Nodes, leaves: Leaves) -> Iterator[Tree]:
+# %% ../../../nbs/inside/models/cbm/expansion.ipynb #d1922aa9
+def _other_trees(nodes: Nodes, leaves: Leaves) -> Forest:
     """Convert trees of any shape, with children numbered from each tree's root."""
     n_children = np.count_nonzero(nodes.steps, axis=1)
     n_copies = np.where(n_children == 1, 2, 1)
@@ -75,26 +78,23 @@ def _other_trees(nodes: Nodes, leaves: Leaves) -> Iterator[Tree]:
     for level in reversed(splits_by_level):
         covers[level] = covers[children[level]].sum(axis=1)
 
-    for root, end in zip(roots, [*roots[1:], n_nodes], strict=True):
-        tree = slice(root, end)
-        left, right = np.maximum(children[tree] - root, -1).T
-        missing_left = np.ones(end - root, bool)
-        yield Tree(
-            left,
-            right,
-            features[tree],
-            borders[tree],
-            missing_left,
-            covers[tree],
-            values[tree],
-        )
+    sizes = np.diff(roots, append=n_nodes)
+    left, right = np.maximum(children.T - roots.repeat(sizes), -1)
+    missing_left = np.ones(n_nodes, bool)
+    tree = Tree(left, right, features, borders, missing_left, covers, values)
+    return Forest(tree, sizes, np.zeros_like(sizes))
 
 
-def expand(model: CbmModel) -> list[Tree]:
-    """The model's trees in the general format, over the model's own features."""
-    if isinstance(model.splits, Nodes):
-        return list(_other_trees(model.splits, model.leaves))
-    trees: dict[int, Tree] = {}
-    for depth in np.unique(model.splits.depths).tolist():
-        trees |= _oblivious_trees(model.splits, model.leaves, depth)
-    return [trees[number] for number in sorted(trees)]
+def expand(model: CbmModel) -> Forest:
+    """The model's trees in the general format, over the model's own features.
+
+    Oblivious trees come in the order of their depths.
+    """
+    splits = model.splits
+    if isinstance(splits, Nodes):
+        return _other_trees(splits, model.leaves)
+    depths = np.unique(splits.depths).tolist()
+    by_depth = [_oblivious_trees(splits, model.leaves, depth) for depth in depths]
+    fields = [np.concatenate(parts) for parts in zip(*by_depth, strict=True)]
+    sizes = (2 << np.sort(splits.depths)) - 1
+    return Forest(Tree._make([*fields, 0, {}]), sizes, np.zeros_like(sizes))

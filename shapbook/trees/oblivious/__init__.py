@@ -65,14 +65,14 @@ def find_leaves(levels: Levels, trees: Ints, X: Floats) -> Array:
     _fill_leaves(levels, trees, X, leaves)
     return leaves
 
-# %% ../../../nbs/inside/trees/oblivious/index.ipynb #5890f464
+# %% ../../../nbs/inside/trees/oblivious/index.ipynb #3496192c
 # The most cases that are worked on side by side. More would not stay in the cache.
 MAX_LANES = 64
 # An entry within this fraction of the game's largest gain is only a rounding error.
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
 
-@kernel
+@inline
 def apply_formula(
     coefficients: Array, worths: Array, lines: Array, table: Array, first_case: int
 ) -> None:

@@ -19,7 +19,7 @@ from shapbook.trees import Int, Number, Record
 from shapbook.trees.jit import inline, kernel
 from shapbook.utils.types import Array
 
-# %% ../../../nbs/inside/trees/oblivious/counters.ipynb #4f0a8285
+# %% ../../../nbs/inside/trees/oblivious/counters.ipynb #87d96666
 _BUCKET_WORDS = 3
 
 
@@ -59,7 +59,7 @@ def _find(record: Record, words: Array, key: Int) -> Int:
         bucket += 1
 
 
-@kernel
+@inline
 def counter_value(record: Record, words: Array, key: Int) -> Number:
     """A counter's value for a key, rounded at each step as CatBoost rounds it."""
     start = _find(record, words, key)
