@@ -22,7 +22,7 @@ from shapbook.methods.agnostic import cached, imputation, repeatability
 from shapbook.methods.dispatch import break_even, targets
 from shapbook.methods.probing import covering_arrays, dependencies
 from shapbook.methods.specific import gaussian_linear, job
-from shapbook.models import losses, network_state, predictor
+from shapbook.models import losses, network_state, predictor, xgboost_adapter
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
 from shapbook.running import results, review, time_estimate
 from shapbook.sharing import packing, report, row_selection
@@ -153,6 +153,9 @@ LIMITS: Limits = {
     "report_cohorts": row_selection.MAX_COHORTS,
     "report_notes": report.MAX_NOTES,
     "value_characters": formatting._MAX_NAME_LENGTH,
+    # A second run gives other digits
+    "few_rows_trees": break_even.MIN_TREES_FOR_SHORT_CUTS,
+    "booster_rows": xgboost_adapter.MAX_OWN_ROWS,
     # Games that you define yourself
     "game_players": game.MAX_PLAYERS,
     "axiom_players": 16,

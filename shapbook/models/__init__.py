@@ -36,7 +36,7 @@ from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Array, Dtype, Floats, Model, Native, as_floats
 
-# %% ../../nbs/inside/models/index.ipynb #75fd10ab
+# %% ../../nbs/inside/models/index.ipynb #81945c2d
 Steps = tuple[Model, ...]  # Fitted transformers, in order. Each has a `transform`.
 Weight = float | Floats  # A number, or a matrix (a part's outputs, the sum's outputs).
 
@@ -61,6 +61,7 @@ class LibraryTreeShap(NamedTuple):
     n_rounds: int  # Of boosting. It shows how much there would be to read.
     # How far a row's values may miss its prediction, as a fraction of their total size.
     tolerance: float
+    max_rows: int  # With more, it is quicker to read the trees and use our kernels.
     has_interactions: bool = False
 
 

@@ -110,10 +110,12 @@ def _read_ensemble(model: Model) -> Ensemble:
         columns=lambda feature: frozenset([feature % n_columns]),
     )
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #e2bb3e34
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #a9c0e4ba
 # How far its values may miss the raw score, as a fraction of their total size. Its
 # algorithm loses digits on long paths, and our own kernels then take over.
 _CONTRIBUTIONS_TOLERANCE = 1e-12
+# With more rows than this, it is quicker to read the trees, if they are deep.
+_MAX_OWN_ROWS = 8
 
 
 def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
@@ -220,7 +222,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #6d6f340e
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #45bbec9a
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -308,6 +310,7 @@ class LightGBMAdapter(Adapter):
             contributions=partial(_contributions, self.model),
             n_rounds=_booster(self.model).current_iteration(),
             tolerance=_CONTRIBUTIONS_TOLERANCE,
+            max_rows=_MAX_OWN_ROWS,
         )
         return Trees(partial(_read_ensemble, self.model), library_tree_shap=own)
 

@@ -73,8 +73,9 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #eb54de95
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #a2587d39
 _FLOAT32_EPSILON = 2.0**-23
+_NO_TREES = "a gblinear booster has no trees"
 
 
 def _offset(booster: Model, model_params: Json) -> Array:
@@ -119,6 +120,11 @@ def _booster(model: Model) -> Model:
     return model.get_booster() if hasattr(model, "get_booster") else model
 
 
+def _learner_config(booster: Model) -> Json:
+    """A booster's parameters, without its trees."""
+    return json.loads(booster.save_config())["learner"]
+
+
 def _missing_value(model: Model) -> float:
     """The number that stands for a missing value. Only a wrapper may have its own."""
     missing = getattr(model, "missing", None)
@@ -144,7 +150,7 @@ def _read_ensemble(model: Model) -> Ensemble:
     learner = ubjson.loads(booster.save_raw("ubj"))["learner"]
     offset = _offset(booster, learner["learner_model_param"])
     if learner["gradient_booster"]["name"] == "gblinear":
-        raise UnsupportedModel("a gblinear booster has no trees")
+        raise UnsupportedModel(_NO_TREES)
 
     trees = read_trees(learner, _n_rounds_used(model), booster.num_boosted_rounds())
     if learner["objective"]["name"].startswith("multi:") and len(offset) == 2:
@@ -171,12 +177,16 @@ def _fastest_form(X: Native, columns: list[str] | None) -> Native:
     with np.errstate(over="ignore"):
         return X.to_numpy(np.float32)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #ab096fab
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #fb48b9ac
 # How far its values may miss the margin, as a fraction of their total size. They are
 # summed in 32 bits. More would let a row's values differ visibly between batches.
 _CONTRIBUTIONS_TOLERANCE = 1e-5
-# Older releases work out interactions by two passes over the trees for each feature.
-_FIRST_RELEASE_WITH_QUICK_INTERACTIONS = (3, 4)
+# Older releases are slower on deep trees, and work out interactions by two passes over
+# the trees for each feature.
+_FIRST_QUICK_RELEASE = (3, 4)
+# With more rows than these, it is quicker to read the trees, if they are deep.
+MAX_OWN_ROWS = 10
+_MAX_OWN_ROWS_IN_OLDER_RELEASES = 4
 
 
 def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
@@ -184,6 +194,8 @@ def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
     from xgboost import DMatrix
 
     booster = _booster(model)
+    if _learner_config(booster)["gradient_booster"]["name"] == "gblinear":
+        raise UnsupportedModel(_NO_TREES)
     table = _fastest_form(table, booster.feature_names)
     missing = _missing_value(model)
     contributions: Array = booster.predict(
@@ -199,14 +211,16 @@ def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
 
 def _library_tree_shap(model: Model) -> LibraryTreeShap:
     """Describe the TreeSHAP of a wrapper's or a booster's own."""
+    is_quick = _release() >= _FIRST_QUICK_RELEASE
     return LibraryTreeShap(
         contributions=partial(_contributions, model),
         n_rounds=_n_rounds_used(model),
         tolerance=_CONTRIBUTIONS_TOLERANCE,
-        has_interactions=_release() >= _FIRST_RELEASE_WITH_QUICK_INTERACTIONS,
+        max_rows=MAX_OWN_ROWS if is_quick else _MAX_OWN_ROWS_IN_OLDER_RELEASES,
+        has_interactions=is_quick,
     )
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #cf548a85
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #dac48491
 class _Caller:
     """Calls a wrapper or a bare booster, each through its own methods.
 
@@ -222,7 +236,7 @@ class _Caller:
         self.is_regressor = isinstance(model, xgboost.XGBRegressor)
         booster = _booster(model)
 
-        learner = json.loads(booster.save_config())["learner"]
+        learner = _learner_config(booster)
         self.is_linear = learner["gradient_booster"]["name"] == "gblinear"
         # gblinear predicts through a `DMatrix`, which needs the names.
         self.array_columns = None if self.is_linear else booster.feature_names
@@ -234,7 +248,8 @@ class _Caller:
 
     def _may_skip_wrapper(self, X: Native, margin: bool) -> bool:
         """Whether the wrapper would just hand a single row on, which takes as long."""
-        if self.is_linear or (self.is_classifier and not margin):
+        # Before release 2.0, a wrapper had a record of the best round of its own.
+        if self.is_linear or (self.is_classifier and not margin) or _release() < (2,):
             return False
         return type(X) is np.ndarray and len(X) == 1 and is_plain(X.dtype)
 
@@ -274,7 +289,7 @@ class _Caller:
             return scales.sigmoid(self.raw(X))
         return self.predict(X)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #97794cab
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #4d6d1fc9
 _LOGISTIC_OBJECTIVES = ("binary:logistic", "binary:logitraw", "reg:logistic")
 # The objectives that have a log link, and what the margin is under each.
 _LOG_LINK_LABELS = {
@@ -366,7 +381,7 @@ class XGBoostAdapter(Adapter):
         classes = super().two_classes()
         if not classes:
             return []
-        learner = json.loads(self.model.get_booster().save_config())["learner"]
+        learner = _learner_config(self.model.get_booster())
         n_targets = int(learner["learner_model_param"]["num_target"])
         return classes if n_targets == 1 else []
 
@@ -379,9 +394,19 @@ class XGBoostAdapter(Adapter):
         trees.
         """
         if getattr(self.model, "booster", None) == "gblinear":
-            return Opaque("a gblinear booster has no trees")
+            return Opaque(_NO_TREES)
         read = partial(_read_ensemble, self.model)
         return Trees(read, library_tree_shap=_library_tree_shap(self.model))
+
+
+def toy_classifier() -> Model:
+    """A small unfitted classifier, by which `shapbook compile` reaches the kernels.
+
+    Raises ImportError if XGBoost is not installed.
+    """
+    from xgboost import XGBClassifier
+
+    return XGBClassifier(n_estimators=30, max_depth=4, n_jobs=1)
 
 
 ADAPTER = XGBoostAdapter

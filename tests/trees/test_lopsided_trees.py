@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 
 import shapbook as sb
-from shapbook.methods.specific import tree
+from shapbook.methods.dispatch import break_even
 
 
 def chains(n_features, n_trees):
@@ -28,7 +28,7 @@ def chains(n_features, n_trees):
     ("explain", "n_features"), [(sb.explain, 8), (sb.explain_interactions, 7)]
 )
 def test_a_table_for_every_leaf(explain, n_features, n_trees, monkeypatch):
-    monkeypatch.setattr(tree, "_MAX_BACKGROUND_WITHOUT_TABLES", 0)
+    monkeypatch.setattr(break_even, "_MAX_BACKGROUND_WITHOUT_TABLES", 0)
     forest, X = chains(n_features, n_trees)
     read, called = (explain(forest, X, X, method=name) for name in ("tree", "exact"))
     np.testing.assert_allclose(read.values, called.values, rtol=0, atol=1e-14)

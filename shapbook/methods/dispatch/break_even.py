@@ -63,6 +63,34 @@ def require_cheap_joint_features(problem: Problem) -> None:
     if problem.background.rows.few_columns_differ:
         raise FastPathDeclined("it joins players, and the rows are sparse")
 
+# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #38b45820
+# A model with fewer trees or rounds takes no short cuts for few rows. It is quick to
+# prepare anyway, and a row's values then have the same bits in a call of any size.
+MIN_TREES_FOR_SHORT_CUTS = 20
+# A single call on this many rows or fewer is over before the tables would be filled:
+# without a background, against one, and for interactions against one.
+_MAX_PATH_ROWS_WITHOUT_TABLES = 256
+_MAX_ROWS_WITHOUT_TABLES = 128
+_MAX_INTERACTION_ROWS_WITHOUT_TABLES = 32
+# Unless it has more background rows than this, which the tables count more quickly.
+_MAX_BACKGROUND_WITHOUT_TABLES = 300
+
+
+def repays_tables(problem: Problem, n_trees: int) -> bool:
+    """Whether shallow trees should get tables. If not, they are solved as deep ones."""
+    if problem.background.is_path_dependent:
+        max_rows = _MAX_PATH_ROWS_WITHOUT_TABLES
+    elif problem.n_entries == len(problem.players):
+        max_rows = _MAX_ROWS_WITHOUT_TABLES
+    else:
+        max_rows = _MAX_INTERACTION_ROWS_WITHOUT_TABLES
+    return (
+        problem.n_rows is None
+        or problem.n_rows > max_rows
+        or len(problem.background.rows) > _MAX_BACKGROUND_WITHOUT_TABLES
+        or n_trees < MIN_TREES_FOR_SHORT_CUTS
+    )
+
 # %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #f0efa609
 # Both costs are for one support vector, in the time that an SVC takes for one of its
 # cells. This is for one player of one game. A larger one samples smaller backgrounds.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #55ff3a32
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #bdc7e602
 # `routes` pairs each condition with an algorithm, and takes the first that holds. So a
 # condition may assume that those before it have failed. The argument says what is being
 # chosen: a job that calls the model (`JobCase`), the solver for one term of a model
@@ -25,6 +25,7 @@ from typing import TYPE_CHECKING, cast
 from shapbook.indices.owen import OwenValues
 from shapbook.indices.shapley import ShapleyValues
 from shapbook.methods.dispatch import GameCase, JobCase, KernelCase
+from shapbook.methods.dispatch.break_even import MIN_TREES_FOR_SHORT_CUTS
 from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import Summand
 from shapbook.methods.specific.player_sets import set_sizes
@@ -39,17 +40,10 @@ from shapbook.utils.chunking import CACHE_CELLS
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.oblivious.reader import CbmReader
 
-# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #75dfdfe7
+# %% ../../../nbs/inside/methods/dispatch/conditions.ipynb #47bb61d8
 def otherwise(case: object) -> bool:
     """The condition of a section's last route, which takes whatever is left."""
     return True
-
-
-# The most rows for a booster's own TreeSHAP. With more, it is quicker to read the trees
-# and use ours, above all if they are deep.
-MAX_LIBRARY_ROWS = 10
-# Fewer rounds are quick to read, and a row then has the same bits in any call.
-MIN_LIBRARY_ROUNDS = 20
 
 
 def suits_library_tree_shap(problem: Problem) -> bool:
@@ -66,8 +60,8 @@ def suits_library_tree_shap(problem: Problem) -> bool:
     n_players = len(problem.players)
     return (
         problem.background.is_path_dependent
-        and 0 < (problem.n_rows or 0) <= MAX_LIBRARY_ROWS
-        and library.n_rounds >= MIN_LIBRARY_ROUNDS
+        and 0 < (problem.n_rows or 0) <= library.max_rows
+        and library.n_rounds >= MIN_TREES_FOR_SHORT_CUTS
         and (library.has_interactions or problem.n_entries == n_players)
         and n_players == len(problem.player_of)
         and not trees.steps

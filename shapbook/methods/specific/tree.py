@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #6d213ca8
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #3df975f5
 # TreeSHAP, for a plain sum of trees whose features each depend on one player. Each leaf
 # is a small game among the players on its path, and the model's values are the sum over
 # its leaves. Interventional TreeSHAP takes absent players from background rows.
@@ -37,8 +37,7 @@ import numpy as np
 from numba import config
 
 from shapbook.inputs import Inputs
-from shapbook.methods.dispatch import Dispatcher
-from shapbook.methods.problem import Problem
+from shapbook.methods.dispatch import Dispatcher, break_even
 from shapbook.methods.specific.components import (
     StepOutputs,
     Summand,
@@ -158,7 +157,7 @@ class TreeReader:
         """
         return False
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #c4dbbfe4
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #814e20d0
 # The most cells of the encoded background that are kept for deep trees: 64 MB. A larger
 # one is encoded again in every call.
 _MAX_KEPT_CELLS = 2**23
@@ -178,34 +177,6 @@ _PATH_DEPENDENT_SLOWDOWN = 20
 _INTERACTION_SLOWDOWN = 4
 
 
-# A single call on this many rows or fewer is over before the tables would be filled:
-# without a background, against one, and for interactions against one.
-_MAX_PATH_ROWS_WITHOUT_TABLES = 256
-_MAX_ROWS_WITHOUT_TABLES = 128
-_MAX_INTERACTION_ROWS_WITHOUT_TABLES = 32
-# Unless it has more background rows than this, which the tables count more quickly.
-_MAX_BACKGROUND_WITHOUT_TABLES = 300
-# Fewer trees always get tables. They cost little, and a row's values then have the same
-# bits in a call of any size.
-_MIN_TREES_WITHOUT_TABLES = 20
-
-
-def _repays_tables(problem: Problem, n_trees: int) -> bool:
-    """Whether shallow trees should get tables. If not, they are solved as deep ones."""
-    if problem.background.is_path_dependent:
-        max_rows = _MAX_PATH_ROWS_WITHOUT_TABLES
-    elif problem.n_entries == len(problem.players):
-        max_rows = _MAX_ROWS_WITHOUT_TABLES
-    else:
-        max_rows = _MAX_INTERACTION_ROWS_WITHOUT_TABLES
-    return (
-        problem.n_rows is None
-        or problem.n_rows > max_rows
-        or len(problem.background.rows) > _MAX_BACKGROUND_WITHOUT_TABLES
-        or n_trees < _MIN_TREES_WITHOUT_TABLES
-    )
-
-
 def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
     """The trees' mean scores over their training rows, from the traversal's `steps`.
 
@@ -221,7 +192,7 @@ def _path_dependent_base(model: Ensemble, steps: Array) -> Floats:
         raise UnsupportedModel("it stores no training counts, so it needs a background")
     return path_base(model, steps)
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #005a9081
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #22fbb6bc
 class TreeSolver(SummandSolver):
     """TreeSHAP for one summand, with each tree in the kernel that suits it."""
 
@@ -261,7 +232,7 @@ class TreeSolver(SummandSolver):
         player_of = self._summand.player_of_input()
         pair_entries = problem.index.pair_entries(len(problem.players))
         with_pairs = pair_entries is not None
-        if _repays_tables(problem, len(model.roots)):
+        if break_even.repays_tables(problem, len(model.roots)):
             is_shallow = shallow_trees(model, player_of, steps, with_pairs)
         else:
             is_shallow = np.zeros(len(model.roots), bool)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import tree_settings
 from brute import assert_values, brute_force
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -18,7 +18,8 @@ from xgboost import XGBRegressor
 import shapbook as sb
 from shapbook.methods.dispatch import conditions
 from shapbook.methods.specific import tree
-from shapbook.models import xgboost_adapter
+from shapbook.models import lightgbm_adapter, xgboost_adapter
+from shapbook.models.predictor import Predictor
 from shapbook.models.scikit_learn.forest_calls import quick_to_ask
 from shapbook.solvers.estimators import LIBRARY_TREE_SHAP, PATH_DEPENDENT_TREE_SHAP
 
@@ -56,8 +57,10 @@ def assert_as_from_the_trees(e, model, rows, atol, **options):
 def test_every_setting_of_a_booster(name, monkeypatch):
     if "vector" in name:
         pytest.importorskip("xgboost", "3.2", reason="it must store training counts")
-    monkeypatch.setattr(conditions, "MIN_LIBRARY_ROUNDS", 0)
-    monkeypatch.setattr(conditions, "MAX_LIBRARY_ROWS", 20)
+    monkeypatch.setattr(conditions, "MIN_TREES_FOR_SHORT_CUTS", 0)
+    monkeypatch.setattr(xgboost_adapter, "MAX_OWN_ROWS", 20)
+    monkeypatch.setattr(xgboost_adapter, "_MAX_OWN_ROWS_IN_OLDER_RELEASES", 20)
+    monkeypatch.setattr(lightgbm_adapter, "_MAX_OWN_ROWS", 20)
     _, model, table, raw = build(name)
     e = sb.explain(model, table[:20], sb.TreePaths())
     if any(word in name for word in SERVED):
@@ -78,7 +81,7 @@ def test_the_boosters_own_values_sit_on_their_columns(library, atol, form):
 
 
 def test_xgboosts_own_interactions(monkeypatch):
-    monkeypatch.setattr(xgboost_adapter, "_FIRST_RELEASE_WITH_QUICK_INTERACTIONS", (0,))
+    monkeypatch.setattr(xgboost_adapter, "_FIRST_QUICK_RELEASE", (0,))
     few, many = (
         sb.explain_interactions(booster("xgboost"), X[[*"cadb"]][:n], sb.TreePaths())
         for n in (2, 30)
@@ -99,6 +102,15 @@ def test_players_of_several_columns_need_the_trees():
     model = make_pipeline(encoder, XGBRegressor(n_estimators=25)).fit(codes, y)
     e = sb.explain(model, codes[:1], sb.TreePaths())
     assert_as_from_the_trees(e, model, codes[:1], 1e-13)
+
+
+def test_a_booster_without_constant_leaves_is_still_refused():
+    linear = XGBRegressor(n_estimators=25, booster="gblinear").fit(X, y).get_booster()
+    with pytest.raises(ValueError, match="gblinear"):
+        sb.explain(linear, X[:1], sb.TreePaths())
+    linear_leaves = LGBMRegressor(n_estimators=25, linear_tree=True, verbose=-1)
+    with pytest.raises(ValueError, match="linear_tree"):
+        sb.explain(linear_leaves.fit(X, y), X[:1], sb.TreePaths())
 
 
 def test_values_that_32_bits_would_blur_come_from_the_trees():
@@ -159,3 +171,20 @@ def test_a_forest_with_a_member_of_the_users_own_is_asked_as_it_is():
     with pytest.warns(UserWarning, match="Falling back"):
         e = sb.explain(model, X[:2], X[-5:])
     assert_values(e, brute_force(model.predict, X[:2], X[-5:]), 1e-12)
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_a_single_row_that_skips_the_wrapper_gets_its_answer(name):
+    _, model, table, _ = build(name)
+    predictor = Predictor(model)
+    whole = predictor(table).numbers
+    for row in range(9):
+        np.testing.assert_array_equal(predictor(table[row:][:1]).numbers[0], whole[row])
+
+
+def test_lightgbm_keeps_a_wrappers_parameters_for_prediction():
+    stop = {"pred_early_stop_freq": 1, "pred_early_stop_margin": 0.1}
+    model = LGBMClassifier(n_estimators=9, verbose=-1, pred_early_stop=True, **stop)
+    raw = model.fit(X, y > 0).predict(X[:3], raw_score=True)
+    assert not np.allclose(raw, model.booster_.predict(X[:3], raw_score=True))
+    np.testing.assert_array_equal(Predictor(model)(X[:3]).numbers[:, 0], raw)
