@@ -22,6 +22,7 @@ from shapbook.methods.agnostic import cached, imputation, repeatability
 from shapbook.methods.dispatch import break_even, targets
 from shapbook.methods.probing import covering_arrays, dependencies
 from shapbook.methods.specific import gaussian_linear, job
+from shapbook.methods.specific.oblivious import interventional
 from shapbook.models import losses, network_state, predictor, xgboost_adapter
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
 from shapbook.running import results, review, time_estimate
@@ -93,6 +94,10 @@ LIMITS: Limits = {
     "background_batches": background_sampling.MIN_BATCHES,
     "background_batch_rows": background_sampling.BATCH_ROWS,
     "rounding_percent": 100 * review._NOTICEABLE_SHARE,
+    "enumerated_tree_players": interventional.MAX_TREE_PLAYERS,
+    "enumerated_background": interventional.MAX_ROWS,
+    "enumerated_coalitions": interventional.MAX_COALITIONS,
+    "counter_lookups": break_even.MAX_COUNTER_LOOKUPS,
     "link_cells": link_exact.MAX_TABLED,
     "probing_factor": break_even.PROBED_ROWS_PER_MODEL_ROW,
     "rule_players": covering_arrays.RULE_PLAYERS,

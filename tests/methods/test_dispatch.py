@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestRegressor
@@ -56,6 +57,13 @@ def in_sparse_batches():
 def loss_of_a_wide_model():
     model = LogisticRegression().fit(WIDE, y > 0)
     return sb.explain_loss(model, WIDE[:1], y[:1] > 0, WIDE[1:20])
+
+
+def combined_categories():
+    codes = np.random.default_rng(0).integers(4, size=(200, 2))
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = CatBoostRegressor(5, max_ctr_complexity=2, cat_features=[0, 1], **quiet)
+    return sb.explain(model.fit(codes, codes.sum(axis=1) % 2), codes[:20])
 
 
 CASES = [
@@ -126,6 +134,7 @@ CASES = [
         "tree",
         lambda: sb.explain(booster(), X[:20], output="probability"),
     ),
+    (estimators.TREE_ENUMERATION, "tree", combined_categories),
     (estimators.LOSS_PERMUTATIONS, "linear", loss_of_a_wide_model),
 ]
 
@@ -138,9 +147,10 @@ CASES = [
 def test_the_estimator_is_named(estimator, method, explain):
     e = explain()
     assert (e.details["estimator"], e.method) == (estimator.name, method)
-    assert e.stderr.any() != estimator.name.endswith(
-        ("exact enumeration", "linear SHAP", "TreeSHAP", "leaves", "link", "vectors")
+    is_exact = estimator.name.startswith("exact ") or estimator.name.endswith(
+        ("linear SHAP", "TreeSHAP")
     )
+    assert e.stderr.any() != is_exact
 
 
 def test_every_estimator_has_a_case_and_a_name_of_its_own():

@@ -137,7 +137,7 @@ def affords_exact_matrix(problem: Problem, budget: Budget) -> bool:
     is_narrow = len(problem.player_of) <= _MAX_MATRIX_COLUMNS
     return is_narrow and n_coalitions <= MAX_MATRIX_COALITIONS
 
-# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #602a18cd
+# %% ../../../nbs/inside/methods/dispatch/break_even.ipynb #7964d406
 # The most linear features that the non-additive solver takes, if the rows differ in few
 # columns. It goes through all of them, where a call of the model skips the zeros.
 MAX_SPARSE_COEFFICIENTS = 2**13
@@ -148,18 +148,25 @@ _MAX_HELD_CELLS = 2**25
 # The most masked rows for one explained row's joint features. With more, a
 # model-agnostic job would take fewer.
 _MAX_JOINT_MASKED_ROWS = 2**19
+# The most lookups of CatBoost's counters for one explained row. More would keep larger
+# backgrounds exact, but take longer than a model-agnostic job's sample.
+MAX_COUNTER_LOOKUPS = 2**21
 
 
 def require_cheap_background(
-    problem: Problem, n_linear_features: int, n_held: int, n_masked_rows: int
+    problem: Problem,
+    n_linear_features: int,
+    n_held: int,
+    n_masked_rows: int,
+    n_lookups: int,
 ) -> None:
     """Decline a non-additive summand if its solver would be too slow or too large.
 
     That solver calls this when it is made. It treats each background row separately.
-    For each, it holds `n_held` numbers, and sends `n_masked_rows` through the pipeline
-    for every explained row. `n_linear_features` is how many features the summand's
-    linear models have. It matters only for sparse rows, whose features the solver would
-    hold densely.
+    For each, it holds `n_held` numbers. For each and for every explained row, it sends
+    `n_masked_rows` through the pipeline, and makes `n_lookups` of CatBoost's counters.
+    `n_linear_features` is how many features the summand's linear models have. It
+    matters only for sparse rows, whose features the solver would hold densely.
     """
     n_background = len(problem.background.weights)
     if problem.background.rows.few_columns_differ and (
@@ -172,6 +179,7 @@ def require_cheap_background(
     if (
         n_held * n_background > _MAX_HELD_CELLS
         or n_masked_rows * n_background > _MAX_JOINT_MASKED_ROWS
+        or n_lookups * n_background > MAX_COUNTER_LOOKUPS
     ):
         raise FastPathDeclined("the background is too large to go through row by row")
 

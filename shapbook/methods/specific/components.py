@@ -39,13 +39,12 @@ from shapbook.solvers.estimators import Estimator
 from shapbook.trees import ProgressCallback
 from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
-# %% ../../../nbs/inside/methods/specific/components.ipynb #6a8e028f
+# %% ../../../nbs/inside/methods/specific/components.ipynb #280f5c40
 class PartReader(Protocol):
     """One base model, a tree ensemble or a linear model, read into our own arrays."""
 
     steps: Steps  # The pipeline steps that come before it.
     epsilon: float  # The machine epsilon of the library's own arithmetic.
-    advice: str  # For a message: how to fit it so that no input has several columns.
 
     @property
     def columns(self) -> Sequence[frozenset[int]]:

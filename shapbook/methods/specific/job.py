@@ -80,7 +80,7 @@ class _PreparedSummand(NamedTuple):
     solver: SummandSolver
     readers: slice
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #2979a593
+# %% ../../../nbs/inside/methods/specific/job.ipynb #1eb08413
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -150,10 +150,7 @@ class ModelSpecificJob(Job):
         problem = self.problem
         if (set_sizes(player_sets) > 1).any():
             if not problem.background.rows:
-                advice = "".join({reader.advice for reader in self.readers})
-                raise UnsupportedModel(
-                    f"it joins players. Make them one of `groups`{advice}"
-                )
+                raise UnsupportedModel("it joins players. Make them one of `groups`")
             break_even.require_cheap_joint_features(problem)
         probed_rows = self._feature_map.probed_rows_per_row()
         culprit = self._feature_map.culprit

@@ -93,7 +93,7 @@ def _terms_per_pair(features: SummandFeatures) -> float:
     n_reachable = float(np.sum(n_leaves**_REACHABLE_EXPONENT))
     return n_reachable + len(features.linear_features)
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #5c9ae58d
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #3492bbbc
 class NonAdditiveSolver(SummandSolver):
     """Solves a summand against each background row, by kernels or a general solver.
 
@@ -129,6 +129,7 @@ class NonAdditiveSolver(SummandSolver):
             n_linear_features=len(features.linear_features),
             n_held=len(features.player_sets) + self._joint.n_versions,
             n_masked_rows=len(self._joint.coalitions),
+            n_lookups=self._joint.n_lookups,
         )
 
         n_scores = len(features.trees.offset)

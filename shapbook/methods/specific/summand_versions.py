@@ -32,7 +32,7 @@ from shapbook.trees.oblivious.counters import fill_versions
 from shapbook.utils.chunking import items_that_fit, slices
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../../nbs/inside/methods/specific/summand_versions.ipynb #9512cd0d
+# %% ../../../nbs/inside/methods/specific/summand_versions.ipynb #806b7b68
 # The most players in a combination. The kernels go through all its versions at a split.
 _MAX_COMBINED = 8
 
@@ -62,7 +62,8 @@ class JointVersions:
     """Computes the versions of the joint features that neither real row has.
 
     `coalitions` (coalitions, players) are the masked rows that each pair of real rows
-    needs. It raises `FastPathDeclined` if they would be too many.
+    needs, besides `n_lookups` of counters. It raises `FastPathDeclined` if those masked
+    rows would be too many.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class JointVersions:
             (combinations, _plan_lookups(combinations, player_sets, first_places))
             for combinations in features.combinations
         ]
+        self.n_lookups = sum(len(lines) for _, lines in self._lookups)
 
         from_steps = dict(enumerate(player_sets))
         for combinations in features.combinations:

@@ -1,19 +1,24 @@
 """CatBoost's counters and combinations, against its own values and brute force."""
 
+import json
+import pickle
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from brute import assert_values, brute_force, masked_answers, matrices
-from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor, Pool
+from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor, Pool, sum_models
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import shapbook as sb
+from shapbook.methods.dispatch import break_even
 from shapbook.methods.specific.oblivious import interventional, path_dependent
 from shapbook.methods.specific.oblivious.reader import CbmReader
 from shapbook.models import adapter_for, catboost_adapter
@@ -184,9 +189,11 @@ def test_a_column_that_equals_the_baseline_gets_exactly_nothing():
     assert e.values[~is_equal].any() and not e.values[is_equal].any()
 
 
-def test_too_large_a_background_is_left_to_calling_the_model(monkeypatch):
-    monkeypatch.setattr(interventional, "_MAX_COALITIONS", 10)
-    e = sb.explain(fitted("regressor"), ROWS, BACKGROUND)
+@pytest.mark.parametrize("output", ["raw", "probability"])
+def test_too_large_a_background_is_left_to_calling_the_model(output, monkeypatch):
+    monkeypatch.setattr(interventional, "MAX_COALITIONS", 10)
+    monkeypatch.setattr(break_even, "MAX_COUNTER_LOOKUPS", 10)
+    e = sb.explain(fitted("binary"), ROWS, BACKGROUND, output=output)
     assert e.method == "exact" and "too large" in e.details["why"]
 
 
@@ -246,3 +253,119 @@ def test_a_wrong_hash_is_caught(monkeypatch):
     monkeypatch.setattr(catboost_adapter, "_hash_texts", lambda t: dict.fromkeys(t, 0))
     with pytest.warns(UserWarning, match="cannot read"):
         assert sb.explain(fitted("regressor"), ROWS, BACKGROUND).method == "exact"
+
+
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+def test_path_values_of_other_trees_follow_their_json(policy, tmp_path):
+    """CatBoost's own values do not add up for these, so we walk its dump."""
+    table = X[["age", "job", "rent"]].fillna(0).astype("float32")
+    model = unfitted(grow_policy=policy, cat_features=None, iterations=4).fit(table, y)
+    model.save_model(str(tmp_path / "model.json"), format="json")
+    trees = json.loads((tmp_path / "model.json").read_text())["trees"]
+
+    def cover(node):
+        return (
+            cover(node["left"]) + cover(node["right"])
+            if "split" in node
+            else node["weight"]
+        )
+
+    def worth(present, node):
+        if "split" not in node:
+            return node["value"]
+        sides = [node["left"], node["right"]]
+        column = node["split"]["float_feature_index"]
+        if column in present:
+            return worth(
+                present, sides[int(table.iloc[0, column] > node["split"]["border"])]
+            )
+        return sum(cover(side) * worth(present, side) for side in sides) / cover(node)
+
+    game = sb.Game(range(3), lambda present: sum(worth(present, t) for t in trees))
+    e = sb.explain(model, table[:1], sb.TreePaths())
+    np.testing.assert_allclose(e.values[0], sb.shapley(game), 0, 1e-12)
+
+
+def shrunk(folder):
+    model = fitted("regressor").copy()
+    model.shrink(9, 3)
+    model.set_scale_and_bias(-2, [5.0])
+    return model
+
+
+def through_json(folder):
+    fitted("regressor").save_model(str(folder / "model.json"), format="json")
+    return CatBoostRegressor().load_model(str(folder / "model.json"), format="json")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        shrunk,
+        through_json,
+        lambda _: sum_models([fitted("regressor"), fitted("deep")], [1, -2]),
+        lambda _: sum_models([fitted("regressor"), unfitted(depth=0).fit(X, y)]),
+        lambda _: unfitted(border_count=1000, max_ctr_complexity=6).fit(X, y),
+    ],
+    ids=["shrunk", "json", "sum of two depths", "single leaves", "many borders"],
+)
+def test_models_that_were_edited_or_stored(make, tmp_path):
+    model = make(tmp_path)
+    e = pickle.loads(pickle.dumps(sb.Explainer(model, BACKGROUND)))(ROWS)
+    assert e.details["estimator"] == ENUMERATION
+    assert_values(e, brute_force(raw(model), ROWS, BACKGROUND), 1e-12)
+    paths = sb.explain(model, ROWS, sb.TreePaths())
+    totals = paths.base_values + paths.values.sum(axis=1)
+    np.testing.assert_allclose(totals, raw(model)(ROWS), 0, 1e-12)
+
+
+@pytest.mark.parametrize("background", [sb.TreePaths(), BACKGROUND])
+def test_a_model_with_no_split(background):
+    e = sb.explain(unfitted(depth=0).fit(X, y), ROWS, background, method="tree")
+    assert not e.values.any()
+
+
+def test_a_refit_under_an_explainer_is_noticed():
+    model = unfitted().fit(X, y)
+    explainer = sb.Explainer(model, BACKGROUND)
+    explainer(ROWS)
+    model.fit(X, -(y**2))
+    assert_values(explainer(ROWS), brute_force(model.predict, ROWS, BACKGROUND), 1e-11)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda t: t.assign(sex=t.sex == "f", job=t.job.astype("Int64")),
+        lambda t: t.assign(
+            city=t.city.str.encode("utf-8"), job=t.job.astype("category")
+        ),
+        lambda t: t.assign(
+            city=t.city.astype("string[pyarrow]").replace("Ély", "Ayr\0x")
+        ),
+        lambda t: t.assign(job=(t.job + 1).astype("uint64") + np.uint64(2**63)),
+        lambda t: t.to_numpy(),
+    ],
+    ids=["bool, Int64", "bytes, category", "arrow", "uint64", "objects"],
+)
+def test_labels_of_any_type(convert):
+    table = convert(X)
+    model = unfitted(cat_features=[0, 2, 3, 5]).fit(table, y)
+    e = sb.explain(model, table[:30], sb.TreePaths())
+    np.testing.assert_allclose(
+        e.values, own_values(model, table[:30])[:, :-1], 0, 1e-12
+    )
+
+
+def test_the_loss_of_a_vote_with_a_linear_model():
+    numbers = make_column_transformer(("passthrough", ["job", "age"]))
+    members = [
+        ("linear", make_pipeline(numbers, LogisticRegression())),
+        ("trees", unfitted(CatBoostClassifier, cat_features=tuple(CATEGORIES))),
+    ]
+    model = VotingClassifier(members, voting="soft").fit(X, y > 3)
+    read, called = (
+        sb.explain_loss(model, ROWS, y[:4] > 3, BACKGROUND, method=method).values
+        for method in ("tree", "exact")
+    )
+    np.testing.assert_allclose(read, called, 0, 1e-10)

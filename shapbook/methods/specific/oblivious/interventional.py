@@ -37,7 +37,7 @@ from shapbook.trees.oblivious.interventional import (
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Floats, Matrix, as_floats
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #e6e32ee1
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #2241fdf8
 # The trees in a thread's task. More spread its fixed cost, and fewer share the work
 # among the threads more evenly.
 _BATCH_TREES = 48
@@ -46,7 +46,7 @@ _BATCH_TREES = 48
 _TASKS_PER_ROUND = 6
 # The most coalitions of one explained row, over the background's cases in all trees:
 # about half a second. Beyond that, sampling is far quicker.
-_MAX_COALITIONS = 2**28
+MAX_COALITIONS = 2**28
 # Roughly the seconds for one coalition, and the power of the rows that their cases grow
 # by. They only pace the blocks, and the forecast of a long run.
 _SECONDS_PER_COALITION = 2e-9
@@ -79,7 +79,7 @@ class _Batch(NamedTuple):
     background: Cases
     weights: Floats  # [case]
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #531e7782
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #a6155cbd
 class TreeEnumerationSolver(SummandSolver):
     """Interventional values for a summand that is one model of oblivious trees."""
 
@@ -133,7 +133,7 @@ class TreeEnumerationSolver(SummandSolver):
                 batch = _Batch(games, plan_lookups(games), cases, as_floats(weights))
                 self._batches.append(batch)
                 self._n_coalitions += len(weights) * len(games.coalitions)
-                if self._n_coalitions > _MAX_COALITIONS:
+                if self._n_coalitions > MAX_COALITIONS:
                     raise FastPathDeclined(
                         "the background is too large to go through tree by tree"
                     )

@@ -26,11 +26,10 @@ from shapbook.trees.oblivious.counters import fill_counters
 from shapbook.utils.chunking import BLOCK_CELLS, SCRATCH_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Floats, Ints, Matrix, Native
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #9a13d814
+# %% ../../../../nbs/inside/methods/specific/oblivious/reader.ipynb #7754fb24
 class CbmReader:
     """A `PartReader` for CatBoost. `levels` is None unless its trees are oblivious."""
 
-    advice = ""
     epsilon = float(np.finfo(np.float64).eps)
 
     def __init__(self, part: CbmTrees) -> None:
