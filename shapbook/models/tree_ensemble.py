@@ -97,7 +97,7 @@ def join(trees: Sequence[Tree]) -> Forest:
     nodes = Tree._make([*map(np.concatenate, by_node), 0, sets])
     return Forest(nodes, np.array(sizes), np.array(outputs))
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #2a97c7ec
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #02181d08
 # One node of an `Ensemble`. Most fields are those of `Tree`.
 NODE = np.dtype(
     [
@@ -139,8 +139,6 @@ class Ensemble:
     columns: list[frozenset[int]]
     # The machine epsilon of the library's own arithmetic.
     epsilon: float
-    # For error messages: how to fit the model so that no feature has several columns.
-    advice: str = ""
 
     def encode(self, table: Native) -> Array:
         """Compute the tested features of a table, with shape (features, rows).

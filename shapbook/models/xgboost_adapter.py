@@ -220,11 +220,11 @@ def _library_tree_shap(model: Model) -> LibraryTreeShap:
         has_interactions=is_quick,
     )
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #dac48491
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #be104d59
 class _Caller:
-    """Calls a wrapper or a bare booster, each through its own methods.
+    """Calls a wrapper or a bare booster, each as its own methods would.
 
-    After early stopping they use different trees, so neither can answer for the other.
+    After early stopping they use different trees, so they may answer differently.
     """
 
     def __init__(self, model: Model) -> None:

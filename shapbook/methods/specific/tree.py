@@ -84,7 +84,7 @@ def read_trees(part: Trees) -> Ensemble:
             f"its format is not one that we know ({error!r})"
         ) from error
 
-# %% ../../../nbs/inside/methods/specific/tree.ipynb #0f28af25
+# %% ../../../nbs/inside/methods/specific/tree.ipynb #6ead1d53
 # The error allowed in the library's sum of n trees is this many machine epsilons of its
 # size, plus 2 sqrt(n) more. More would let a misread model pass, and fewer would refuse
 # good ones.
@@ -120,7 +120,6 @@ class TreeReader:
         self.model = model = read_trees(part)
         self.steps = part.steps
         self.columns = self.model.columns
-        self.advice = self.model.advice
         self.epsilon = self.model.epsilon
         n_trees = len(model.roots) / len(np.unique(model.outputs))
         self._rounding = rounding_bound(
