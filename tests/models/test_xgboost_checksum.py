@@ -57,10 +57,10 @@ def test_a_model_of_another_shape_is_loaded(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*manually specified")
-def test_covers_that_are_refreshed_under_the_same_settings():
-    booster = trained()
-    booster.set_param({"updater": "refresh", "refresh_leaf": 0})
-    snapshot = Snapshot(booster)
+def test_covers_that_are_refreshed_in_place():
+    """No prediction changes, and XGBoost keeps its cache."""
+    snapshot = Snapshot(booster := trained())
+    booster.set_param("refresh_leaf", 0)
     booster.set_param({"updater": "refresh", "process_type": "update"})
     for i in range(4):
         booster.update(xgboost.DMatrix(X[:99], y[:99]), i)
