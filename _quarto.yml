@@ -134,6 +134,7 @@ book:
         - nbs/inside/main.ipynb
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
+        - nbs/inside/precompile.ipynb
         - nbs/inside/shap_hints.ipynb
         - nbs/inside/version.ipynb
         - nbs/inside/api/index.ipynb

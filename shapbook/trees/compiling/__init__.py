@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/index.ipynb #f20593d5
+# %% ../../../nbs/inside/trees/compiling/index.ipynb #fb96d206
 # These modules hold all that we know of numba's internals. `jit` imports them only if
 # IS_TESTED_NUMBA.
 #
 #   pipeline   numba's compiler, without the work that kernels do not need
 #   lowering   shorter LLVM code for variables and array indexing
 #   cache      machine code on disk, which survives the building of a container image
+import functools
 import hashlib
-from functools import cache
 from pathlib import Path
 
 import numba
@@ -21,12 +21,12 @@ import numba
 from shapbook import trees
 from shapbook.games import exact
 
-# %% ../../../nbs/inside/trees/compiling/index.ipynb #ec9ec923
+# %% ../../../nbs/inside/trees/compiling/index.ipynb #72e957bf
 # Raise the upper end when tests/trees pass with a later release.
 IS_TESTED_NUMBA = (0, 60) <= numba.version_info.short <= (0, 68)
 
 
-@cache
+@functools.cache
 def source_digest(kernel_file: str) -> str:
     """A digest of every file whose code or constants may be compiled into a kernel.
 

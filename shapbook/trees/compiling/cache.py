@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #b6e6cb13
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #d21119a4
 # Each compiled signature of a kernel is one file. Its name holds a digest of all that
 # the code depends on, so a stale file is never opened, and processes that compile side
 # by side have no index to share. The contents are numba's own serialisation.
@@ -26,6 +26,7 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
@@ -63,7 +64,7 @@ def cache_folders() -> list[Path]:
             break
     return folders
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #2a0d963e
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #d3a42392
 # The instructions of two levels of x86-64, in LLVM's names. Level 3 came with AVX2.
 _LEVEL_2 = {"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"}
 _LEVEL_3 = _LEVEL_2 | {
@@ -81,6 +82,12 @@ def portable_targets(features: str) -> list[str]:
     present = {name[1:] for name in features.split(",") if name.startswith("+")}
     levels = {"x86-64-v3": _LEVEL_3, "x86-64-v2": _LEVEL_2}
     return [level for level, needed in levels.items() if needed <= present]
+
+
+def best_portable_target() -> str | None:
+    """The first of the `portable_targets` for what numba compiles for, if any."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return next(iter(portable_targets(features)), None)
 
 # %% ../../../nbs/inside/trees/compiling/cache.ipynb #bd861c15
 class KernelCache(caching.NullCache):  # type: ignore[misc]
