@@ -22,7 +22,7 @@ LAYERS = [
     "methods",
     "running",
     "options engine explainer api",
-    "running.cluster __init__ __main__ cli demo teaching",
+    "running.cluster __init__ __main__ cli demo precompile teaching",
 ]
 HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl regex"
 POWER = r"(2 \*\*|1 <<) \d\d"
