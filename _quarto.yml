@@ -244,6 +244,7 @@ book:
         - nbs/inside/methods/specific/nonadditive.ipynb
         - nbs/inside/methods/specific/player_sets.ipynb
         - nbs/inside/methods/specific/reading.ipynb
+        - nbs/inside/methods/specific/summand_blocks.ipynb
         - nbs/inside/methods/specific/summand_features.ipynb
         - nbs/inside/methods/specific/summand_versions.ipynb
         - nbs/inside/methods/specific/summand_worths.ipynb
@@ -429,6 +430,7 @@ book:
         - nbs/inside/trees/deep_trees/selected_leaves.ipynb
         - nbs/inside/trees/deep_trees/temporary_tables.ipynb
         - nbs/inside/trees/oblivious/index.ipynb
+        - nbs/inside/trees/oblivious/cases.ipynb
         - nbs/inside/trees/oblivious/counters.ipynb
         - nbs/inside/trees/oblivious/interventional.ipynb
         - nbs/inside/trees/oblivious/path_dependent.ipynb

@@ -32,6 +32,7 @@ from shapbook.solvers.interactions import sampling
 from shapbook.solvers.variance import rare_events
 from shapbook.textbook import exact as textbook_exact
 from shapbook.trees import link_exact, shallow
+from shapbook.trees.oblivious import cases
 from tools import ROOT
 
 Limits = Mapping[str, float | str]
@@ -95,7 +96,7 @@ LIMITS: Limits = {
     "background_batch_rows": background_sampling.BATCH_ROWS,
     "rounding_percent": 100 * review._NOTICEABLE_SHARE,
     "enumerated_tree_players": interventional.MAX_TREE_PLAYERS,
-    "enumerated_background": interventional.MAX_ROWS,
+    "enumerated_background": cases.MAX_ROWS,
     "enumerated_coalitions": interventional.MAX_COALITIONS,
     "counter_lookups": break_even.MAX_COUNTER_LOOKUPS,
     "link_cells": link_exact.MAX_TABLED,

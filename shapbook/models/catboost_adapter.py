@@ -77,7 +77,7 @@ def _first_score_weight(model: Model, n_scores: int) -> float | None:
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #cf1651b8
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #c2924302
 # A model of one categorical column and one split, in CatBoost's JSON.
 _STUMP = {
     "features_info": {
@@ -102,27 +102,36 @@ _STUMP = {
 }
 
 
-def _hash_texts(texts: set[str]) -> dict[str, int]:
-    """Ask CatBoost for its hash of each of `texts`, as a signed 32-bit number."""
+def _list_hashes(texts: set[str], file: Path) -> dict[str, int]:
+    """Have CatBoost write the hashes of `texts` to `file`, and read them back."""
     from catboost import CatBoost, Pool
 
     hashes: dict[str, int] = {}
-    with TemporaryDirectory() as folder:
-        file = Path(folder) / "stump.json"
-        file.write_text(json.dumps(_STUMP), "utf-8")
-        stump = CatBoost().load_model(str(file), format="json")
-        # Of several texts that have the same hash, it lists one at a time.
-        while missing := texts.difference(hashes):
-            column = np.array(list(missing), object)[:, None]
-            pool = Pool(column, cat_features=[0], thread_count=1)
-            stump.save_model(str(file), format="json", pool=pool)
-            listed = json.loads(file.read_bytes())["features_info"]["cat_features_hash"]
-            labels = [entry["value"] for entry in listed]
-            if missing.isdisjoint(labels):
-                raise UnsupportedModel("CatBoost does not tell how it hashes a label")
-            signed = np.array([entry["hash"] for entry in listed]).astype(np.int32)
-            hashes.update(zip(labels, signed.tolist(), strict=True))
+    file.write_text(json.dumps(_STUMP), "utf-8")
+    stump = CatBoost().load_model(str(file), format="json")
+    # Of several texts that have the same hash, it lists one at a time.
+    while missing := texts.difference(hashes):
+        column = np.array(list(missing), object)[:, None]
+        pool = Pool(column, cat_features=[0], thread_count=1)
+        stump.save_model(str(file), format="json", pool=pool)
+        listed = json.loads(file.read_bytes())["features_info"]["cat_features_hash"]
+        labels = [entry["value"] for entry in listed]
+        if missing.isdisjoint(labels):
+            raise UnsupportedModel("CatBoost does not tell how it hashes a label")
+        signed = np.array([entry["hash"] for entry in listed]).astype(np.int32)
+        hashes.update(zip(labels, signed.tolist(), strict=True))
     return hashes
+
+
+def _hash_texts(texts: set[str]) -> dict[str, int]:
+    """Ask CatBoost for its hash of each of `texts`, as a signed 32-bit number."""
+    from catboost import CatBoostError
+
+    try:
+        with TemporaryDirectory() as folder:
+            return _list_hashes(texts, Path(folder) / "stump.json")
+    except (OSError, CatBoostError) as error:
+        raise UnsupportedModel(f"CatBoost cannot list its hashes: {error}") from error
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #aeace4a7
 def _read(model: Model) -> CbmModel:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/index.ipynb #08b60da4
+# %% ../../nbs/inside/trees/index.ipynb #2b8aa784
 # Which module computes what:
 #
 #   interventional TreeSHAP    `shallow` (stored tables), `deep_trees` (any depth)
@@ -13,8 +13,10 @@ __all__ = []
 #   Owen values, and features that depend on several players    `leaf_shapley`
 #   exact values after a link, such as the logistic function    `link_exact`
 #   scores for a sampling solver    `coalition_scores`, `permutation_scores`
+#   CatBoost's trees and counters    `oblivious`
 #
-# The first two lines start from `traversal`, and the rest from `reachable_leaves`.
+# The first two lines start from `traversal`, and the next three from
+# `reachable_leaves`.
 # A "kernel" is a loop compiled by numba, and has nothing to do with Kernel SHAP.
 #
 # `X` holds the explained rows and `Z` the background rows. Both are (features, rows)

@@ -20,7 +20,7 @@ import shapbook as sb
 from bench.workloads import rare_workload, table
 from shapbook.methods import pacing
 from shapbook.methods.dispatch import conditions
-from shapbook.methods.specific import nonadditive
+from shapbook.methods.specific import summand_blocks
 from shapbook.running import time_estimate
 from shapbook.trees import packed_model
 from shapbook.trees.deep_trees.interventional import DeepTreeSolver
@@ -95,7 +95,7 @@ def test_a_large_forest_takes_other_routes_to_the_same_values(tight, monkeypatch
         monkeypatch.setattr(packed_model, "_MAX_LEFT_MASKS", 0)
     if tight == "leaf terms":
         monkeypatch.setattr(conditions, "MAX_LEAF_TERMS", 0)
-        monkeypatch.setattr(nonadditive, "_MAX_TASK_TERMS", 0)
+        monkeypatch.setattr(summand_blocks, "_MAX_TASK_TERMS", 0)
     if tight == "term buffer":
         forest[-1].set_params(n_estimators=60)  # More than one listing holds.
     for model in (forest, CalibratedClassifierCV(forest, cv=2, ensemble=False)):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/index.ipynb #dba99e08
+# %% ../../../nbs/inside/methods/specific/index.ipynb #741cd141
 #   job                  The entry point. It solves each summand, and adds the values.
 #   gaussian_linear      The job for a linear model under the masker `Gaussian`.
 #   components           The types that the others share: readers, summands, solvers.
@@ -18,8 +18,11 @@ __all__ = []
 #   linear               Linear SHAP.
 #   kernel_machine       Quadrature, for an SVM or the like.
 #   tree                 TreeSHAP, interventional or path-dependent.
+#   oblivious            CatBoost's reader, and the solvers for its oblivious trees.
 #   nonadditive          Links, losses, Owen values and features of several players:
 #     summand_features     its base models as one set of trees and linear features,
+#     summand_versions     its features of several players, in masked rows,
+#     summand_blocks       each row by a compiled algorithm or else as a game,
 #     summand_worths       its scores as the worths of coalitions,
 #     discontinuities      a check that our rounding does not decide a worth,
 #     kernels              and the compiled algorithms that it tries first.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #af9d968e
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #f342ec09
 # Interventional SHAP for a summand that linear SHAP and plain TreeSHAP cannot serve:
 # one behind a link or a loss, one with "joint features" that depend on several players,
 # or trees under an index such as Owen values.
@@ -28,49 +28,37 @@ __all__ = []
 # The job gives a solver the background with `add_background` and `finish_background`,
 # and then asks for `values` block by block. It checks the background's scores against
 # the model, and sizes its blocks by `estimate_seconds`.
-from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods.agnostic.job import RESERVED_ROWS
 from shapbook.methods.dispatch import Dispatcher, KernelCase, break_even
 from shapbook.methods.specific.components import (
     Summand,
     SummandSolver,
     ValuesAndErrors,
     scaled_progress,
-    works_in_32_bits,
 )
 from shapbook.methods.specific.kernels import Block, PackedSummand
+from shapbook.methods.specific.summand_blocks import BlockSolver
 from shapbook.methods.specific.summand_features import SummandFeatures
 from shapbook.methods.specific.summand_versions import JointVersions
 from shapbook.methods.specific.summand_worths import SummandWorths
 from shapbook.methods.specific.tree import require_compiler
 from shapbook.models import UnsupportedModel
-from shapbook.solvers import one_thread
-from shapbook.solvers.dummy_players import without_dummies
 from shapbook.solvers.estimators import Estimator
-from shapbook.solvers.row_game import Estimate, Request, drive
 from shapbook.trees import ProgressCallback
-from shapbook.trees.coalition_scores import relevant_players, score_coalitions
-from shapbook.trees.jit import in_threads
 from shapbook.trees.leaf_shapley import orderings_of
 from shapbook.trees.packed_model import pack_model
-from shapbook.trees.reachable_leaves import new_term_buffer
-from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices, spans
-from shapbook.utils.types import Array, Floats, Matrix, Rng
+from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
+from shapbook.utils.types import Floats, Matrix
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #bc2b7b75
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #17c43085
 # At a split that halves the data, two rows part half of the time. So a tree of depth d
 # has L = 2**d leaves, of which their masked rows reach 1.5**d: L to about this power.
 _REACHABLE_EXPONENT = 0.6
 
-# The most rows, and the most terms, in one task of a thread. Smaller tasks share the
-# work more evenly and stop sooner on an interrupt, but each has a fixed cost.
-_MAX_TASK_ROWS = 32
-_MAX_TASK_TERMS = 2**24
 # The cells that a masked row of the joint features counts for, in the size of a block.
 _CELLS_PER_MASKED_ROW = 32
 
@@ -93,7 +81,7 @@ def _terms_per_pair(features: SummandFeatures) -> float:
     n_reachable = float(np.sum(n_leaves**_REACHABLE_EXPONENT))
     return n_reachable + len(features.linear_features)
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #3492bbbc
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #f9ef2500
 class NonAdditiveSolver(SummandSolver):
     """Solves a summand against each background row, by kernels or a general solver.
 
@@ -138,7 +126,6 @@ class NonAdditiveSolver(SummandSolver):
         self._kernels = dispatcher.kernels(case)
         self._worths = SummandWorths(summand, features.score_splits, n_scores)
         self._background_features: list[Floats] = []  # By block, until all are in.
-        self._has_used_general_solver = False
 
     # The background.
 
@@ -165,7 +152,7 @@ class NonAdditiveSolver(SummandSolver):
         is_used = np.zeros(self._n_players, bool)
         is_used[list(chain(*features.player_sets))] = True
         index = self._problem.index
-        self._packed = PackedSummand(
+        packed = PackedSummand(
             summand=self._summand,
             model=model,
             worths=self._worths,
@@ -173,6 +160,10 @@ class NonAdditiveSolver(SummandSolver):
             is_used=is_used,
             orderings=orderings_of(model, index.hierarchy),
             pair_entries=index.pair_entries(self._n_players),
+        )
+        drop_dummies = self._kept_players is not None
+        self._blocks = BlockSolver(
+            packed, self._kernels, self._dispatcher, self._n_terms, drop_dummies
         )
 
     # The values.
@@ -196,10 +187,10 @@ class NonAdditiveSolver(SummandSolver):
         for part in slices(len(rows), max(self._joint_block_rows(), threads)):
             block_rows = rows[part]
             joint = self._joint.compute(
-                block_rows, features[part], self._packed.model.Z
+                block_rows, features[part], self._blocks.packed.model.Z
             )
             block = Block(block_rows, features[part], joint, values[part], stderr[part])
-            self._solve_block(block, threads, report_rows)
+            self.estimators |= self._blocks.solve(block, threads, report_rows)
         if not np.isfinite(values).all():
             raise UnsupportedModel(
                 "its link gives no finite number for some masked rows"
@@ -224,106 +215,6 @@ class NonAdditiveSolver(SummandSolver):
         widened[:, self._kept_players] = numbers
         return widened
 
-    def _solve_block(
-        self, block: Block, threads: int, report_rows: ProgressCallback
-    ) -> None:
-        """Fill in a `block`'s results by the kernels, and the rest row by row.
-
-        `report_rows` is told how many more rows are done.
-        """
-        n_rows = len(block.features)
-        is_solved = np.zeros(n_rows, bool)
-
-        def try_kernels(span: tuple[int, int]) -> None:
-            """Offer each kernel in turn those rows of a span that are unsolved."""
-            indices = np.arange(*span)
-            for kernel in self._kernels:
-                unsolved = indices[~is_solved[indices]]
-                solved = kernel.solve(self._packed, block, unsolved)
-                if len(solved):
-                    is_solved[solved] = True
-                    self.estimators.add(kernel.estimator)
-                    report_rows(len(solved))
-
-        def use_general_solver(i: int) -> None:
-            """Solve the game of row `i`, which no kernel has taken."""
-            self._has_used_general_solver = True
-            row = block.rows[i : i + 1]
-            estimate = self._solve_game(row, block.features[i], block.joint[i])
-            block.values[i] = estimate.values
-            block.stderr[i] = estimate.stderr
-            assert estimate.estimator is not None
-            self.estimators.add(estimate.estimator)
-            report_rows(1)
-
-        task_rows = items_that_fit(int(self._n_terms), _MAX_TASK_TERMS)
-        tasks = spans(n_rows, min(task_rows, _MAX_TASK_ROWS), threads)
-        with one_thread():  # For BLAS, since our own threads already use the cores.
-            in_threads(try_kernels, tasks, threads)
-            in_threads(use_general_solver, np.flatnonzero(~is_solved).tolist(), threads)
-
-    # One row, by a general solver.
-
-    def _solve_game(self, row: Inputs, x: Floats, joint: Floats) -> Estimate:
-        """Solve one `row` as a model-agnostic job would, but without calling the model.
-
-        `x` holds its features, and `joint` (versions, background rows) the values of
-        its joint features in masked rows.
-        """
-        model = self._packed.model
-        buffer = new_term_buffer(model)
-        empty = self._worths(self._worths.background_scores, lambda: row.positions)
-
-        def answer(request: Request, allow_float32: bool = False) -> Floats:
-            """The worths of the requested coalitions, from the reachable leaves."""
-            if not len(request.background_rows):
-                return empty[:0]
-            scores = score_coalitions(model, x, joint, buffer, *request, allow_float32)
-            return self._worths(scores, lambda: row.positions)
-
-        everyone = np.ones((1, self._n_players), bool)
-        (full,) = answer(Request(everyone, np.zeros(1, np.intp)))
-        differs = relevant_players(model, x, joint)
-        game = self._problem.game(self._weights, differs, empty, full, RESERVED_ROWS)
-
-        start = partial(
-            self._dispatcher.solve,
-            make_rng=partial(self._rng_for, row),
-            make_levels=lambda: self._levels,
-        )
-        if self._kept_players is None:
-            solving, exact_rows = start(game)
-        else:
-            smaller = without_dummies(game)
-            solving, exact_rows = start(smaller.game)
-            solving = smaller.in_original_terms(solving)
-
-        # An estimate may add in 32 bits, which is quicker, if the model itself does.
-        is_sampled = exact_rows is None
-        allow_float32 = is_sampled and all(map(works_in_32_bits, self._summand.readers))
-        return drive(solving, partial(answer, allow_float32=allow_float32))
-
-    def _rng_for(self, row: Inputs) -> Rng:
-        """The generator for a `row` in this summand, independent of other summands'.
-
-        The first summand has the row's own, as a model-agnostic job would.
-
-        The errors of the summands are added as independent ones.
-        """
-        (rng,) = self._problem.rng(row, self._summand.budget.seed)
-        number = self._summand.number
-        # Summand k takes the k-th child of the row's generator.
-        return rng.spawn(number)[-1] if number else rng
-
-    @cached_property
-    def _levels(self) -> Array | None:
-        """The bin of each player's value in each background row: (rows, players).
-
-        A sampler that cannot visit every background row extrapolates from the rows in
-        the same bin. Exact values need no bins, so they are made on first use.
-        """
-        return self._problem.levels(self._problem.background.rows)
-
     # The forecast of a run's time.
 
     def estimate_seconds(self, n_rows: int) -> float:
@@ -342,6 +233,6 @@ class NonAdditiveSolver(SummandSolver):
 
     def speed_advice(self, n_rows: int) -> str | None:
         """Suggest a smaller budget, if any row has gone to a solver that spends one."""
-        if not self._has_used_general_solver:
+        if not self._blocks.has_used_general_solver:
             return None
         return self._summand.budget.speed_advice(self._n_players)

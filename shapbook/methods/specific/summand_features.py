@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #0d038e25
+# %% ../../../nbs/inside/methods/specific/summand_features.ipynb #6c057e86
 # The kernels of the non-additive solver take one model: trees and linear features, over
 # one table of features. A summand may have several base models, so their features and
 # their scores are laid side by side here, in the order of the summand's readers.
 #
 # Each feature has a "player set": the players that it depends on. One with k > 1
-# players is a "joint feature", such as a ratio.
-# A "combination", which is a CatBoost counter of several columns, is another.
+# players is a "joint feature", such as a ratio, or a "combination": one of CatBoost's
+# counters that reads several columns.
 #
 # A "summand" is one term of a model that is a weighted sum, such as a member of an
 # ensemble, or else the whole model. A "reader" is our copy of one base model (a tree
@@ -27,9 +27,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.methods.probing.dependencies import (
-    PlayerSet,
-)
+from shapbook.methods.probing.dependencies import PlayerSet
 from shapbook.methods.specific.components import Summand
 from shapbook.methods.specific.linear import LinearReader
 from shapbook.methods.specific.oblivious.reader import CbmReader

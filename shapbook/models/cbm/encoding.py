@@ -17,7 +17,7 @@ from shapbook.inputs.frames import as_frame, is_sparse, package_of
 from shapbook.models.tree_ensemble import rounded_columns
 from shapbook.utils.types import Array, Floats, Native
 
-# %% ../../../nbs/inside/models/cbm/encoding.ipynb #0db6541e
+# %% ../../../nbs/inside/models/cbm/encoding.ipynb #35d4aef1
 # Gives CatBoost's hash of each of some texts, as a signed 32-bit number.
 HashTexts = Callable[[set[str]], dict[str, int]]
 
@@ -34,8 +34,9 @@ def _as_text(label: object) -> str:
 
 def _codes_and_texts(table: Native, column: int) -> tuple[Array, list[str]]:
     """Each row's place among a column's distinct labels, and those labels as text."""
+    labels: Native
     if isinstance(table, pd.DataFrame):
-        labels = table.iloc[:, column].array
+        labels = table.iloc[:, column]
     elif is_sparse(table):
         labels = table.tocsr()[:, [column]].toarray()[:, 0]
     else:

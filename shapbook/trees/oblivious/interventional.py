@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #1f01b48d
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #17fe71ce
 # A masked row's leaf has a bit for each split. A split on one column takes its bit from
 # the explained row's leaf if its player is present, and else from the background row's.
 # A split on a combination needs its counter, for each subset of the elements in which
 # the two rows differ.
 #
-# Two rows are one "case" of a tree if they reach the same leaf, and have the same key
-# for each of its combinations. Their masked rows then reach the same leaves. So the
-# work grows with the product of the cases, which soon stop growing with the rows.
+# The rows that a tree cannot tell apart are one "case" of it (see `cases`), so the work
+# grows with the product of the explained rows' cases and the background's.
 #
 # `X` holds the inputs of explained rows and `Z` those of background rows, as (inputs,
 # rows). A split whose feature is past the inputs tests a combination.
@@ -25,88 +24,15 @@ from shapbook.models.cbm import Counters, Leaves, Levels
 from shapbook.trees import Int, Record
 from shapbook.trees.jit import inline, kernel, lowest_bit
 from shapbook.trees.oblivious import MAX_LANES, Games, apply_formula
+from shapbook.trees.oblivious.cases import STIR, Cases
 from shapbook.trees.oblivious.counters import counter_value, key_term, row_key
-from shapbook.utils.types import Array, Floats, Ints
+from shapbook.utils.types import Array, Floats
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #24a6551f
-# Stirs the keys of a case into one number. Any large odd number but CatBoost's will do.
-_STIR = np.uint64(0x9E3779B97F4A7C15)
-# Cases are numbered in 16 bits.
-MAX_ROWS = 2**16
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #05b6e547
 _MAX_DEPTH = 16  # Of CatBoost's trees.
 
 Model = tuple[Levels, Leaves, Counters]
 Row = tuple[Array, Int, Int]  # Its table of inputs, its number there, and its leaf.
-
-
-class Cases(NamedTuple):
-    """The distinct cases of some rows in each of several games, end to end."""
-
-    X: Floats  # The inputs of all the rows.
-    starts: Ints  # [game]: its first case. One more entry marks the end.
-    rows: Array  # [case]: a row that stands for it.
-    leaves: Array  # [case]: the leaf that it reaches.
-
-
-@kernel
-def _number_cases(
-    trees: Array,
-    levels: Levels,
-    counters: Counters,
-    leaves: Array,
-    keys: Array,
-    buckets: Array,
-    cases: Cases,
-    case_of_row: Array,
-) -> None:
-    """Fill in `cases` and `case_of_row`. `keys` and `buckets` are scratch space.
-
-    A case is known by a 64-bit hash, just as CatBoost knows a combination.
-    """
-    n_cases = 0
-    for game in range(len(trees)):
-        for row in range(len(keys)):
-            keys[row] = np.uint64(leaves[game, row]) * _STIR
-        for feature in levels.features[trees[game]]:
-            counter = feature - counters.first_feature
-            for row in range(len(keys) if feature >= len(cases.X) else 0):
-                key = row_key(counters, counter, cases.X, row)
-                keys[row] = (keys[row] + key) * _STIR
-
-        first_case = n_cases
-        for row in range(len(keys)):
-            bucket = np.int64(keys[row] >> np.uint64(32)) & (len(buckets) - 1)
-            # A bucket that holds a case of an earlier game is free.
-            while buckets[bucket] >= first_case:
-                if keys[cases.rows[buckets[bucket]]] == keys[row]:
-                    break
-                bucket = (bucket + 1) & (len(buckets) - 1)
-            if buckets[bucket] < first_case:
-                buckets[bucket] = n_cases
-                cases.rows[n_cases] = row
-                cases.leaves[n_cases] = leaves[game, row]
-                n_cases += 1
-            case_of_row[game, row] = buckets[bucket] - first_case
-        cases.starts[game + 1] = n_cases
-
-
-def find_cases(
-    trees: Ints, levels: Levels, counters: Counters, X: Floats, leaves: Array
-) -> tuple[Cases, Array]:
-    """The cases of up to `MAX_ROWS` rows, and each row's among its tree's.
-
-    That second result has the shape (trees, rows), like the `leaves` that they reach.
-    """
-    n_rows = X.shape[1]
-    keys = np.empty(n_rows, np.uint64)
-    buckets = np.full(2 << n_rows.bit_length(), -1)
-    starts = np.zeros(len(trees) + 1, np.intp)
-    rows, case_leaves = np.empty((2, leaves.size), np.uint16)
-    cases = Cases(X, starts, rows, case_leaves)
-    case_of_row = np.empty_like(leaves)
-    _number_cases(trees, levels, counters, leaves, keys, buckets, cases, case_of_row)
-    used = slice(starts[-1])
-    return Cases(X, starts, rows[used].copy(), case_leaves[used].copy()), case_of_row
 
 # %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #ffe66531
 class _Scratch(NamedTuple):
@@ -210,7 +136,7 @@ def _find_flips(
     for i in range(len(flips)):
         flips[i] = scratch.flips[np.uint16(versions[i] & differing)]
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #8b5c6c8a
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #32322a62
 @inline
 def _add_worths(
     model: Model,
@@ -228,10 +154,8 @@ def _add_worths(
     for split in range(levels.depths[tree]):
         if (joint_splits >> split) & 1:
             counter = levels.features[tree, split] - counters.first_feature
-            salt = np.uint64(tree * _MAX_DEPTH + split + 1) * _STIR
-            scratch.row_keys[split] = (
-                row_key(counters, counter, X, row) + salt
-            ) * _STIR
+            salt = np.uint64(tree * _MAX_DEPTH + split + 1) * STIR
+            scratch.row_keys[split] = (row_key(counters, counter, X, row) + salt) * STIR
 
     reached = scratch.leaves
     first_case = background.starts[game]
@@ -244,17 +168,15 @@ def _add_worths(
         other_keys = scratch.background_keys[np.uint64(case - first_case)]
         splits = joint_splits
         while splits:
-            split = np.uint64(lowest_bit(splits))
+            split = lowest_bit(splits)
             splits &= splits - 1
-            tag = (scratch.row_keys[split] + other_keys[split]) * _STIR
+            tag = (scratch.row_keys[split] + other_keys[split]) * STIR
             line = (tag >> np.uint64(32)) & np.uint64(len(scratch.tags) - 1)
             flips = scratch.cached_flips[line]
             if scratch.tags[line] != tag:
                 scratch.tags[line] = tag
                 other = (background.X, background.rows[case], other_leaf)
-                _find_flips(
-                    model, tree, np.int64(split), explained, other, scratch, flips
-                )
+                _find_flips(model, tree, split, explained, other, scratch, flips)
             for i in range(len(reached)):
                 reached[i] ^= flips[i]
 
@@ -297,7 +219,7 @@ def _fill_table(
                 entries = table[output, game]
                 apply_formula(games.coefficients, worths, scratch.lines, entries, first)
 
-# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #f43c991b
+# %% ../../../nbs/inside/trees/oblivious/interventional.ipynb #6ebc123b
 # The flips that are cached. More are found again more often, and fewer more quickly.
 _CACHED_FLIPS = 2**17
 
@@ -328,7 +250,7 @@ def interventional_table(
         changes=np.empty(n_elements, np.uint64),
         keys=np.empty(1 << n_elements, np.uint64),
         flips=np.zeros(1 << n_elements, np.uint16),
-        cached_flips=np.zeros((n_lines, n_coalitions), np.uint16),
+        cached_flips=np.empty((n_lines, n_coalitions), np.uint16),
         tags=np.zeros(n_lines, np.uint64),
     )
     table = np.zeros((n_outputs, n_games, n_entries, n_cases))

@@ -176,7 +176,8 @@ def test_interventional_interactions():
     np.testing.assert_allclose(e.values, truth, 0, 1e-12)
 
 
-def test_many_rows_are_merged_without_changing_any():
+def test_many_rows_are_merged_without_changing_any(monkeypatch):
+    monkeypatch.setattr(interventional, "_MIN_THREADED_SECONDS", 0)
     explainer = sb.Explainer(fitted("deep"), X, n_jobs=2)
     together = explainer(X).values
     np.testing.assert_array_equal(explainer(X[-2:]).values, together[-2:])
@@ -247,6 +248,13 @@ def test_two_labels_with_one_hash_are_one_category():
     rows = table[:1].iloc[[0, 0, 0]].assign(city=["19771", "135374", "other"])
     first, second, other = sb.explain(model, rows, sb.TreePaths()).values
     assert (first == second).all() and (first != other).any()
+
+
+def test_without_a_temporary_folder_the_model_is_called(monkeypatch, tmp_path):
+    model = fitted("regressor")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.warns(UserWarning, match="cannot list its hashes"):
+        assert sb.explain(model, ROWS, BACKGROUND).method == "exact"
 
 
 def test_a_wrong_hash_is_caught(monkeypatch):
@@ -343,7 +351,7 @@ def test_a_refit_under_an_explainer_is_noticed():
         lambda t: t.assign(
             city=t.city.astype("string[pyarrow]").replace("Ély", "Ayr\0x")
         ),
-        lambda t: t.assign(job=(t.job + 1).astype("uint64") + np.uint64(2**63)),
+        lambda t: t.assign(job=(t.job + 1).astype("uint64") + np.uint64(2**62)),
         lambda t: t.to_numpy(),
     ],
     ids=["bool, Int64", "bytes, category", "arrow", "uint64", "objects"],

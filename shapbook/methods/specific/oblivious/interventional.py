@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #1307175e
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #944a419d
 # Each tree is a game among the few players that it tests, and all its coalitions are
 # enumerated (see `trees.oblivious.interventional`). The rows that a tree cannot tell
 # apart are one "case" of it. The background's cases are found once, with their summed
@@ -28,27 +28,25 @@ from shapbook.solvers.estimators import TREE_ENUMERATION
 from shapbook.trees import ProgressCallback
 from shapbook.trees.jit import in_threads
 from shapbook.trees.oblivious import Games, Lookups, look_up, plan_lookups
-from shapbook.trees.oblivious.interventional import (
-    MAX_ROWS,
-    Cases,
-    find_cases,
-    interventional_table,
-)
+from shapbook.trees.oblivious.cases import MAX_ROWS, Cases, find_cases
+from shapbook.trees.oblivious.interventional import interventional_table
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Floats, Matrix, as_floats
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #2241fdf8
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #4fb4155c
 # The trees in a thread's task. More spread its fixed cost, and fewer share the work
 # among the threads more evenly.
 _BATCH_TREES = 48
 # The tasks for each thread whose tables are held at once. More take more memory, and
 # with fewer the threads wait longer for each other.
 _TASKS_PER_ROUND = 6
+# Less work than this does not repay the start of the threads.
+_MIN_THREADED_SECONDS = 5e-3
 # The most coalitions of one explained row, over the background's cases in all trees:
 # about half a second. Beyond that, sampling is far quicker.
 MAX_COALITIONS = 2**28
 # Roughly the seconds for one coalition, and the power of the rows that their cases grow
-# by. They only pace the blocks, and the forecast of a long run.
+# by. They only pace the work, and the forecast of a long run.
 _SECONDS_PER_COALITION = 2e-9
 _CASES_EXPONENT = 0.6
 
@@ -56,8 +54,13 @@ _CASES_EXPONENT = 0.6
 # The most players in one tree, and elements in one combination. Each doubles the work,
 # while the leaves that two rows' masked rows can reach grow more slowly.
 MAX_TREE_PLAYERS = 12
-# The most leaves of background rows that are held while they are merged: 128 MB.
-_MAX_BACKGROUND_LEAVES = 2**26
+# The most leaves of rows that are held while they are merged: 128 MB.
+_MAX_HELD_LEAVES = 2**26
+
+
+def _max_rows(n_trees: int) -> int:
+    """The most rows that can be merged into cases at once."""
+    return min(MAX_ROWS, items_that_fit(n_trees, _MAX_HELD_LEAVES))
 
 
 def can_enumerate(summand: Summand) -> bool:
@@ -66,9 +69,8 @@ def can_enumerate(summand: Summand) -> bool:
     n_trees, _, n_elements = tested.shape
     in_order = np.sort(tested.reshape(n_trees, -1))
     n_players = np.count_nonzero(np.diff(in_order, prepend=-1), axis=1)
-    max_background = min(MAX_ROWS, _MAX_BACKGROUND_LEAVES // n_trees)
     is_small = max(n_players.max(), n_elements) <= MAX_TREE_PLAYERS
-    return bool(is_small) and len(summand.problem.background.rows) <= max_background
+    return bool(is_small) and len(summand.problem.background.rows) <= _max_rows(n_trees)
 
 
 class _Batch(NamedTuple):
@@ -79,7 +81,7 @@ class _Batch(NamedTuple):
     background: Cases
     weights: Floats  # [case]
 
-# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #a6155cbd
+# %% ../../../../nbs/inside/methods/specific/oblivious/interventional.ipynb #90cb53cb
 class TreeEnumerationSolver(SummandSolver):
     """Interventional values for a summand that is one model of oblivious trees."""
 
@@ -97,7 +99,8 @@ class TreeEnumerationSolver(SummandSolver):
         self._games = list(plan_games(problem.index, tested, len(problem.players)))
         n_entries = max((g.coefficients.shape[1] for g in self._games), default=1)
         cells_per_row = _BATCH_TREES * n_entries * len(reader.model.offset)
-        self.max_block_rows = min(items_that_fit(cells_per_row, LARGE_CELLS), MAX_ROWS)
+        rows_that_fit = items_that_fit(cells_per_row, LARGE_CELLS)
+        self.max_block_rows = min(rows_that_fit, _max_rows(len(tested)))
         # By block, until all are in.
         self._background_inputs: list[Matrix] = []
         self._background_leaves: list[Array] = []
@@ -157,6 +160,8 @@ class TreeEnumerationSolver(SummandSolver):
             table = interventional_table(games, self._model, cases, background, weights)
             solved[number] = (table, case_of_row)
 
+        if self.estimate_seconds(len(rows)) < _MIN_THREADED_SECONDS:
+            threads = 1
         n_outputs = len(self._reader.model.offset)
         phi = np.zeros((self._summand.problem.n_entries, n_outputs, len(rows)))
         for part in slices(len(self._batches), _TASKS_PER_ROUND * threads):
