@@ -135,6 +135,8 @@ book:
         - nbs/inside/migration.ipynb
         - nbs/inside/options.ipynb
         - nbs/inside/precompile.ipynb
+        - nbs/inside/result_fields.ipynb
+        - nbs/inside/scale_labels.ipynb
         - nbs/inside/shap_hints.ipynb
         - nbs/inside/version.ipynb
         - nbs/inside/api/index.ipynb
@@ -233,6 +235,7 @@ book:
         - nbs/inside/methods/specific/coefficient_check.ipynb
         - nbs/inside/methods/specific/components.ipynb
         - nbs/inside/methods/specific/discontinuities.ipynb
+        - nbs/inside/methods/specific/efficiency.ipynb
         - nbs/inside/methods/specific/feature_map.ipynb
         - nbs/inside/methods/specific/feature_map_check.ipynb
         - nbs/inside/methods/specific/gaussian_linear.ipynb
@@ -246,6 +249,7 @@ book:
         - nbs/inside/methods/specific/reading.ipynb
         - nbs/inside/methods/specific/summand_blocks.ipynb
         - nbs/inside/methods/specific/summand_features.ipynb
+        - nbs/inside/methods/specific/summand_solvers.ipynb
         - nbs/inside/methods/specific/summand_versions.ipynb
         - nbs/inside/methods/specific/summand_worths.ipynb
         - nbs/inside/methods/specific/tree.ipynb
@@ -339,6 +343,7 @@ book:
         - nbs/inside/running/memory.ipynb
         - nbs/inside/running/parcels.ipynb
         - nbs/inside/running/progress.ipynb
+        - nbs/inside/running/result_arrays.ipynb
         - nbs/inside/running/results.ipynb
         - nbs/inside/running/review.ipynb
         - nbs/inside/running/run.ipynb

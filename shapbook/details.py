@@ -124,3 +124,20 @@ def details_of_difference(
     if backgrounds_differ:
         details.pop("masker", None)  # Naming it would suggest a common background.
     return details
+
+# %% ../nbs/inside/details.ipynb #b77a173a
+def errors_may_correlate(first: Details, second: Details, scale: str) -> bool:
+    """Whether the sampling errors of two runs, on one `scale`, may be correlated.
+
+    Runs with one seed draw the same samples, and runs under `Conditional` may rest on
+    the same background table.
+
+    If so, the standard errors of a difference must be added, and not combined as those
+    of independent estimates.
+    """
+    if first.get("masker") == second.get("masker") == "Conditional":
+        return True
+    if "seed" in first and "seed" in second:
+        return first["seed"] == second["seed"]
+    # A difference of runs with unequal seeds records neither, so assume the worst.
+    return scale.startswith("difference in ")

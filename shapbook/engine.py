@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #20ca7a1c
+# %% ../nbs/inside/engine.ipynb #ccd50fc9
 # `explain`, `Explainer` and the other entry points all run an `Engine`. It aligns the
 # rows with the background (gives both the same columns and dtypes), finds a job for
 # them, runs it, and checks the result.
@@ -37,7 +37,8 @@ from shapbook.models import UnsupportedModel, adapter_for
 from shapbook.models.predictor import Predictor
 from shapbook.options import Options
 from shapbook.running.cores import kernel_threads
-from shapbook.running.results import Results, require_room
+from shapbook.running.result_arrays import require_room
+from shapbook.running.results import Results
 from shapbook.running.review import reviewed
 from shapbook.running.run import Assignment, run
 from shapbook.utils.types import Native
@@ -71,7 +72,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
             details["other_class"] = classes[0]
     return details
 
-# %% ../nbs/inside/engine.ipynb #fab48787
+# %% ../nbs/inside/engine.ipynb #b295811e
 # The most jobs that are kept. A service sends rows in a few forms, such as with and
 # without a missing value, and each form may need a job of its own.
 MAX_KEPT_JOBS = 4
@@ -103,8 +104,9 @@ class Engine:
         self.options = options
         self._batch_size = batch_size
         self._is_reused = reused
-        # Whether a job may be prepared for just the rows at hand, with short cuts.
-        self._allows_short_cuts = not reused
+        # Whether a job may count on having only the rows at hand, and skip what they
+        # would not repay.
+        self._tailors_jobs = not reused
         self._ask(question or options.question())
 
     @property
@@ -143,7 +145,8 @@ class Engine:
         answers, or if the result would not fit in memory.
         """
         check_conversion(aligned, "the background", self._question.predictor)
-        problem = Problem(self._question, aligned, not self._allows_short_cuts)
+        n_rows = len(aligned.rows) if self._tailors_jobs else None
+        problem = Problem(self._question, aligned, n_rows)
         require_room(problem, len(aligned.rows), len(problem.predictor.outputs()))
         return problem
 
@@ -230,7 +233,7 @@ class Engine:
         with suppress(UnsupportedModel):
             return self._run(self.assign(aligned or self._align(X)))
 
-        self._allows_short_cuts = False  # One of them may be what failed.
+        self._tailors_jobs = False  # A method for few rows may be what failed.
         self._start_afresh()
         aligned = self._align(X)
         prepared = self._job_for(aligned)

@@ -5,41 +5,38 @@
 # %% auto #0
 __all__ = ['Explanation']
 
-# %% ../nbs/inside/explanation.ipynb #9ef5821a
-import re
-from collections.abc import Callable, Iterator
+# %% ../nbs/inside/explanation.ipynb #55f07fc7
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from shapbook.details import Details, details_of_difference, require_same_segments
+from shapbook.details import (
+    Details,
+    details_of_difference,
+    errors_may_correlate,
+    require_same_segments,
+)
 from shapbook.display import as_html, as_text, headline, preview_table
 from shapbook.inputs.frames import as_frame
 from shapbook.inputs.labels import cohorts_of, require_same_rows
-from shapbook.inputs.selection import is_several, positions
+from shapbook.inputs.selection import is_several, positions, three_keys
+from shapbook.result_fields import (
+    DeferrableField,
+    Deferred,
+    checked_output_names,
+    floats_of_shape,
+    set_fields,
+)
+from shapbook.scale_labels import checked_factor, multiplied_label
 from shapbook.shap_hints import refuse_attribute
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
-# %% ../nbs/inside/explanation.ipynb #ed3b3d8e
-_DEFERRABLE = ("data", "stderr")
-
-
-class Deferred(NamedTuple):
-    """Stands for an explanation's `data` or `stderr`, which is made when first read.
-
-    A dense table of sparse rows can take longer to make than their values, and many
-    callers never look at it. `make` must hold its own copy of whatever it needs.
-    """
-
-    shape: tuple[int, ...]
-    make: Callable[[], object]
-
-# %% ../nbs/inside/explanation.ipynb #f90e046c
+# %% ../nbs/inside/explanation.ipynb #a9eb1a62
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -80,8 +77,8 @@ class Explanation:
     values: Floats
     base_values: Floats
     predictions: Floats
-    data: pd.DataFrame
-    stderr: Floats = cast(Floats, None)  # None becomes zeros.
+    data: pd.DataFrame = cast(pd.DataFrame, DeferrableField())  # It has no default.
+    stderr: Floats = cast(Floats, DeferrableField(default=None))  # None becomes zeros.
     output_names: list[Any] | None = None
     scale: str = "model output"
     method: str = "exact"
@@ -111,18 +108,15 @@ class Explanation:
         stderr: Floats | Deferred = Deferred(shape, partial(np.zeros, shape))
         if self.stderr is not None:
             stderr = floats_of_shape(self.stderr, shape, "stderr")
-        fields = vars(self)  # The class is frozen, so assignment would raise.
-        fields.update(
+        set_fields(
+            self,
             values=values,
             data=data,
             base_values=floats_of_shape(self.base_values, row_shape, "base_values"),
             predictions=floats_of_shape(self.predictions, row_shape, "predictions"),
             stderr=stderr,
-            output_names=_checked_output_names(self.output_names, shape),
+            output_names=checked_output_names(self.output_names, shape),
         )
-        for name in _DEFERRABLE:
-            if isinstance(fields[name], Deferred):  # `__getattr__` takes it from here.
-                fields[f"_deferred_{name}"] = fields.pop(name)
 
     @property
     def feature_names(self) -> list[Any]:
@@ -163,14 +157,14 @@ class Explanation:
 
     def __mul__(self, factor: float) -> "Explanation":
         """Change the unit. The factor is noted in `scale`."""
-        factor = _checked_factor(factor)
+        factor = checked_factor(factor)
         scaled = replace(
             self,
             values=self.values * factor,
             base_values=self.base_values * factor,
             predictions=self.predictions * factor,
             stderr=self.stderr * abs(factor),
-            scale=_multiplied_label(self.scale, factor),
+            scale=multiplied_label(self.scale, factor),
         )
         return with_predicted_classes(scaled, predicted_classes(self))
 
@@ -178,7 +172,7 @@ class Explanation:
 
     def __truediv__(self, divisor: float) -> "Explanation":
         """Change the unit, by multiplying by `1 / divisor`."""
-        return self * (1 / _checked_factor(divisor))
+        return self * (1 / checked_factor(divisor))
 
     def __sub__(self, other: "Explanation") -> "Explanation":
         """Explain the difference of two models, from their values on the same rows."""
@@ -189,21 +183,13 @@ class Explanation:
     if not TYPE_CHECKING:  # If mypy saw this method, it would accept any attribute.
 
         def __getattr__(self, name: str) -> object:
-            """Make a deferred field, or else fail, with advice if shap has the name."""
-            if deferred := vars(self).get(f"_deferred_{name}"):
-                # If two threads get here, both must return the same object.
-                vars(self).setdefault(name, deferred.make())
-                vars(self).pop(f"_deferred_{name}", None)
+            """Fail for an unknown attribute, with advice if shap's class has it."""
             refuse_attribute("Explanation", name)
             return object.__getattribute__(self, name)
 
-    def __dir__(self) -> list[str]:
-        """List the deferred fields too, so that tab completion offers them."""
-        return sorted({*super().__dir__(), *_DEFERRABLE})
-
     def __getstate__(self) -> object:
         """Make the deferred fields first, so that a pickle holds only plain ones."""
-        for name in _DEFERRABLE:
+        for name in ("data", "stderr"):
             getattr(self, name)
         return super().__getstate__()
 
@@ -221,7 +207,7 @@ class Explanation:
 
     def __getitem__(self, key: object) -> "Explanation":
         """Select `e[rows, features, outputs]`, each by position, name or mask."""
-        row_key, feature_key, output_key = _three_keys(key, self.values.ndim)
+        row_key, feature_key, output_key = three_keys(key, self.values.ndim)
         outputs = positions(output_key, pd.Index(self.output_names or []), "output")
         rows = positions(row_key, self.data.index, "row")
         features = positions(feature_key, self.data.columns, "feature")
@@ -237,43 +223,7 @@ class Explanation:
         """A headline and a small table, for a notebook."""
         return as_html(headline(self, "Explanation", self.stderr), preview_table(self))
 
-
-# A dataclass leaves each default on the class, where it would hide a deferred field.
-del Explanation.stderr
-
-# %% ../nbs/inside/explanation.ipynb #7a6da761
-def floats_of_shape(numbers: object, shape: tuple[int, ...], name: str) -> Floats:
-    """Convert the field `name` to floats, and require `shape`. None gives zeros.
-
-    Users can build a result by hand, and a wrong shape would otherwise broadcast
-    silently or fail much later. Zeros are the standard errors of exact values.
-    """
-    array = np.zeros(shape) if numbers is None else np.asarray(numbers, float)
-    if array.shape != shape:
-        raise ValueError(f"{name} has the shape {array.shape}, not {shape}.")
-    return array
-
-
-def _checked_output_names(
-    names: list[Any] | None, values_shape: tuple[int, ...]
-) -> list[Any] | None:
-    """One name for each output, by default "y0", "y1", ...; None for 2-D values.
-
-    It checks the names given to a new Explanation, so that they fit its last axis.
-    """
-    if len(values_shape) == 2:
-        if names is not None:
-            raise ValueError("output_names is only for values with three dimensions.")
-        return None
-    n_outputs = values_shape[2]
-    if names is None:
-        return [f"y{output}" for output in range(n_outputs)]
-    names = list(names)
-    if len(names) != n_outputs:
-        raise ValueError(f"{len(names)} output_names for {n_outputs} outputs.")
-    return names
-
-
+# %% ../nbs/inside/explanation.ipynb #a801efa1
 def record(e: Explanation) -> Details:
     """`e.details` itself, typed so that mypy checks the keys that are read."""
     return cast(Details, e.details)
@@ -297,24 +247,7 @@ def with_predicted_classes(e: Explanation, classes: Array | None) -> Explanation
         vars(e)["_predicted_classes"] = classes
     return e
 
-# %% ../nbs/inside/explanation.ipynb #8fc86f3a
-def _three_keys(key: object, n_axes: int) -> tuple[object, ...]:
-    """Expand the key of `e[key]` to one each for rows, features and outputs.
-
-    Axes that it leaves out, at the end or under a leading `...`, are taken in full.
-    """
-    keys = key if isinstance(key, tuple) else (key,)
-    if keys and keys[0] is Ellipsis:
-        last_keys = keys[1:]
-        keys = (slice(None),) * (n_axes - len(last_keys)) + last_keys
-    if len(keys) > n_axes:
-        raise ValueError(
-            f"{len(keys)} keys for an explanation with {n_axes} axes. "
-            "A model with one output has only rows and features."
-        )
-    return keys + (slice(None),) * (3 - len(keys))
-
-
+# %% ../nbs/inside/explanation.ipynb #7a83dead
 def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Explanation:
     """Select rows, features and outputs of `e` by position.
 
@@ -355,44 +288,6 @@ def take(e: Explanation, rows: Ints, columns: Ints, outputs: Ints | int) -> Expl
         return selection
     return with_predicted_classes(selection, classes[rows])
 
-# %% ../nbs/inside/explanation.ipynb #919812f0
-def _checked_factor(number: object) -> float:
-    """The factor or divisor of an explanation as a float, if it is a finite number.
-
-    An array is refused, since `scale` can note only one factor.
-    """
-    if isinstance(number, bool) or not isinstance(number, Real):
-        raise TypeError("An Explanation is scaled by one number. Or use e.values.")
-    if not np.isfinite(float(number)):
-        raise ValueError(f"An Explanation cannot be scaled by {number}.")
-    return float(number)
-
-
-def unscaled(scale: str) -> tuple[str, float]:
-    """Split a label such as "probability × 100" into "probability" and 100.0.
-
-    A label without a factor has the factor 1.
-
-    `e * 100` notes its factor in the label. With the two parts, a plot or report can
-    still recognise the scale, and undo the factor to get a probability.
-    """
-    match = re.fullmatch(r"(.*) × (-?[0-9.]+(?:e[-+][0-9]+)?)", scale)
-    if match is None:
-        return scale, 1.0
-    return match[1], float(match[2])
-
-
-def _multiplied_label(scale: str, factor: float) -> str:
-    """The label for values on `scale` once they are multiplied by `factor`.
-
-    Factors accumulate. A product that is 1 but for rounding gives the bare label.
-    """
-    bare_label, earlier_factor = unscaled(scale)
-    total_factor = factor * earlier_factor
-    if f"{total_factor:.10g}" == "1":
-        return bare_label
-    return f"{bare_label} × {total_factor:.12g}"
-
 # %% ../nbs/inside/explanation.ipynb #5c1e7a90
 def _require_same_names(first: list[Any], second: list[Any], what: str) -> None:
     """Raise unless two explanations have the same features or outputs, in any order.
@@ -431,28 +326,9 @@ def aligned(e: Explanation, like: Explanation) -> Explanation:
     outputs = np.array([output_names.index(name) for name in target_output_names])
     return take(e, np.arange(len(e)), columns, outputs)
 
-# %% ../nbs/inside/explanation.ipynb #68222309
+# %% ../nbs/inside/explanation.ipynb #0d26fb00
 # A difference below this fraction of a row's largest value is floating-point rounding.
 _ROUNDING = 1e-14
-
-
-def _errors_may_correlate(first: Explanation, second: Explanation) -> bool:
-    """Whether the sampling errors of two explanations may be correlated.
-
-    Runs with one seed draw the same samples, and runs under `Conditional` may rest on
-    the same background table.
-
-    If so, the standard errors of a difference must be added, and not combined as those
-    of independent estimates.
-    """
-    first_run = record(first)
-    second_run = record(second)
-    if first_run.get("masker") == second_run.get("masker") == "Conditional":
-        return True
-    if "seed" in first_run and "seed" in second_run:
-        return first_run["seed"] == second_run["seed"]
-    # A difference of runs with unequal seeds records neither, so assume the worst.
-    return first.scale.startswith("difference in ")
 
 
 def _difference(first: Explanation, second: Explanation) -> Explanation:
@@ -467,7 +343,7 @@ def _difference(first: Explanation, second: Explanation) -> Explanation:
     largest = np.abs(first.values).max(axis=1, keepdims=True, initial=0)
     values[np.abs(values) < _ROUNDING * largest] = 0
 
-    if _errors_may_correlate(first, second):
+    if errors_may_correlate(record(first), record(second), first.scale):
         stderr = first.stderr + second.stderr  # An upper bound for any correlation.
     else:
         stderr = np.hypot(first.stderr, second.stderr)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/interactions.ipynb #7c03df08
+# %% ../nbs/inside/interactions.ipynb #011d0156
 # Each explained row has a symmetric (features, features) matrix. The entries (a, b)
 # and (b, a) each hold half of the pair's Shapley interaction index. The diagonal holds
 # the main effects: what is left of each SHAP value once its interactions are taken out.
@@ -20,8 +20,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from shapbook.display import as_html, as_text, headline
-from shapbook.explanation import Explanation, floats_of_shape
+from shapbook.explanation import Explanation
 from shapbook.inputs.selection import is_several, positions
+from shapbook.result_fields import floats_of_shape
 from shapbook.shap_hints import refuse_attribute
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 from shapbook.utils.types import Array, Dtype, Floats

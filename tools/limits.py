@@ -21,11 +21,11 @@ from shapbook.methods import budget, dispatch, pacing
 from shapbook.methods.agnostic import cached, imputation, repeatability
 from shapbook.methods.dispatch import break_even, targets
 from shapbook.methods.probing import covering_arrays, dependencies
-from shapbook.methods.specific import gaussian_linear, job
+from shapbook.methods.specific import efficiency, gaussian_linear
 from shapbook.methods.specific.oblivious import interventional
 from shapbook.models import losses, network_state, predictor, xgboost_adapter
 from shapbook.plots import decision_plot, formatting, image_overlay, patterns, style
-from shapbook.running import results, review, time_estimate
+from shapbook.running import result_arrays, review, time_estimate
 from shapbook.sharing import packing, report, row_selection
 from shapbook.solvers import background_sampling, designs, gaussian_process
 from shapbook.solvers.interactions import sampling
@@ -110,9 +110,10 @@ LIMITS: Limits = {
     "matrix_players": int(math.log2(break_even.MAX_MATRIX_COALITIONS)),
     "wide_matrix_players": int(math.log2(break_even._ALWAYS_EXACT_COALITIONS)),
     "matrix_columns": break_even._MAX_MATRIX_COLUMNS,
+    "matrix_most_features": round(gaussian_linear._MAX_MATRIX_CELLS**0.5),
     "matrix_permutations": 2 * gaussian_linear.DEFAULT_PAIRS,
     # Sparse matrices
-    "result_gb": results.MAX_VALUES * FLOAT_BYTES / 2**30,
+    "result_gb": result_arrays.MAX_VALUES * FLOAT_BYTES / 2**30,
     "sparse_samples": budget.MAX_SPARSE_SAMPLES,
     "sparse_coefficients": break_even.MAX_SPARSE_COEFFICIENTS,
     "sparse_background_cells": break_even.MAX_SPARSE_BACKGROUND_CELLS,
@@ -141,7 +142,7 @@ LIMITS: Limits = {
     "loss_cells": targets.MIN_LOSS_CELLS,
     "loss_samples": targets.LOSS_SAMPLES,
     "log_loss": round(-math.log(losses._MIN_PROBABILITY)),
-    "loss_rounding_percent": 100 * job._LOSS_RELATIVE_MARGIN,
+    "loss_rounding_percent": 100 * efficiency._LOSS_RELATIVE_MARGIN,
     # An Explainer in a service
     "preparations": engine.MAX_KEPT_JOBS,
     # Plots

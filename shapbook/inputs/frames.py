@@ -23,7 +23,7 @@ import pandas as pd
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Native, is_plain
 
-# %% ../../nbs/inside/inputs/frames.ipynb #c83421db
+# %% ../../nbs/inside/inputs/frames.ipynb #c666c09c
 def package_of(table: Native) -> str:
     """The top-level package that an object's class comes from, such as "polars".
 
@@ -74,18 +74,13 @@ def is_array_of_numbers(table: Native) -> bool:
 
 
 @lru_cache(maxsize=4)
-def _generated_columns(n_columns: int) -> pd.Index:
-    """The shared index behind `generated_columns`. Only a few widths are kept."""
-    return pd.Index([f"x{j}" for j in range(n_columns)])
-
-
 def generated_columns(n_columns: int) -> pd.Index:
     """The names x0, x1 and so on, for the columns of an array or a sparse matrix.
 
-    Making them takes longer than explaining a row, so they are kept between calls. Each
-    caller gets a view of its own, since a user may give a result's columns a `name`.
+    Making them takes longer than explaining a row, so they are kept between calls. So a
+    table that reaches the user needs a deep copy of them.
     """
-    return _generated_columns(n_columns).view()
+    return pd.Index([f"x{j}" for j in range(n_columns)])
 
 
 def is_records(table: Native) -> bool:
@@ -97,7 +92,7 @@ def is_records(table: Native) -> bool:
         return isinstance(table[0], Mapping)
     return isinstance(table, Mapping)
 
-# %% ../../nbs/inside/inputs/frames.ipynb #c784cf9d
+# %% ../../nbs/inside/inputs/frames.ipynb #29ff8f24
 _SEVERAL_INPUTS_ADVICE = (
     "If it holds a model's several inputs, join them side by side into one table, "
     "and pass as the model a function that splits that table again."
@@ -129,7 +124,7 @@ def _from_array(table: Native, name: str) -> pd.DataFrame:
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} has {array.ndim} dimensions. Pass a row or a table.")
     array = np.atleast_2d(array)
-    columns = generated_columns(array.shape[1])
+    columns = generated_columns(array.shape[1]).copy(deep=True)
     return pd.DataFrame(array, columns=columns, dtype=array.dtype, copy=False)
 
 

@@ -93,3 +93,20 @@ def positions(key: Any, labels: pd.Index, axis: str) -> Ints:
     look_up = _positions_of_label if by_label else _positions_of_scalar
     selected = [position for item in key for position in look_up(item, labels, axis)]
     return np.array(selected, dtype=np.intp)
+
+# %% ../../nbs/inside/inputs/selection.ipynb #6bf733df
+def three_keys(key: object, n_axes: int) -> tuple[object, ...]:
+    """Expand the key of `e[key]` to one each for rows, features and outputs.
+
+    Axes that it leaves out, at the end or under a leading `...`, are taken in full.
+    """
+    keys = key if isinstance(key, tuple) else (key,)
+    if keys and keys[0] is Ellipsis:
+        last_keys = keys[1:]
+        keys = (slice(None),) * (n_axes - len(last_keys)) + last_keys
+    if len(keys) > n_axes:
+        raise ValueError(
+            f"{len(keys)} keys for an explanation with {n_axes} axes. "
+            "A model with one output has only rows and features."
+        )
+    return keys + (slice(None),) * (3 - len(keys))

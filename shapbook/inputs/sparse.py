@@ -108,7 +108,7 @@ def sparse_masked_rows(
     masked = type(pool)((np.concatenate(values), coordinates), shape=shape)
     return _with_32_bit_indices(masked)
 
-# %% ../../nbs/inside/inputs/sparse.ipynb #e73f7654
+# %% ../../nbs/inside/inputs/sparse.ipynb #06327f76
 # The most cells that are made dense for a computation. It bounds the memory.
 _MAX_DENSE = 8 * LARGE_CELLS
 
@@ -147,10 +147,9 @@ class Sparse(Inputs):
         """Some of the rows, which remember their positions in the user's X.
 
         The algorithms take batches of rows this way. The positions label the rows in a
-        result, since a matrix has no index.
+        result, since a matrix has no index. The cells are always copied, so that a
+        model may overwrite a batch of masked rows.
         """
-        if isinstance(which, slice) and range(len(self))[which] == range(len(self)):
-            return self  # All the rows, which SciPy would copy.
         selected = Sparse(self.matrix[which], self.columns)
         selected.positions = self.positions[which]
         return selected

@@ -49,7 +49,7 @@ class SolvedRows(NamedTuple):
     # (rows, outputs): the sum of each row's values, if the job has taken it anyway.
     totals: Floats | None = None
 
-# %% ../../nbs/inside/methods/index.ipynb #3f15c24d
+# %% ../../nbs/inside/methods/index.ipynb #d5736a7d
 class Job(Protocol):
     """An algorithm that is prepared for one problem, and can be sent to a worker.
 
@@ -61,6 +61,7 @@ class Job(Protocol):
     # The label for `e.method`, if there are no rows to give one.
     name: str
     # If True, it runs our compiled loops in threads, and needs no worker processes.
+    # It yields the rows in order, each block in new arrays that the result may keep.
     is_model_specific: bool
     # Whether it also serves rows whose dtypes are not those that it was prepared for.
     serves_any_dtypes: bool = False

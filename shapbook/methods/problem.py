@@ -83,7 +83,7 @@ def _player_order(players: Players, columns: pd.Index) -> Ints:
     """The `natural_order` of the `players` of a table that has these `columns`."""
     return natural_order(players.names) if players.groups else _column_order(columns)
 
-# %% ../../nbs/inside/methods/problem.ipynb #b7c8a194
+# %% ../../nbs/inside/methods/problem.ipynb #52f103b7
 class Problem:
     """A question, bound to rows of one form: their columns, order and dtypes.
 
@@ -96,15 +96,15 @@ class Problem:
     n_entries
         How many numbers a row has for each output.
     n_rows
-        How many rows its job will explain, or None if that is `reused` in later calls.
+        How many rows its job will explain, or None if that must suit any number.
     scale
         The label of the model's scale, such as "log-odds".
     """
 
     def __init__(
-        self, question: Question, aligned: Aligned, reused: bool = False
+        self, question: Question, aligned: Aligned, n_rows: int | None = None
     ) -> None:
-        self.n_rows = None if reused else len(aligned.rows)
+        self.n_rows = n_rows
         self.predictor = question.predictor
         self.loss = question.loss
         self.background = question.background.bound(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/plots/selection.ipynb #f20271a0
+# %% ../../nbs/inside/plots/selection.ipynb #76f50175
 # `caller` is always the name of the public function, for its error messages.
 #
 # The plots and the HTML report start here, so that all refuse bad input in the same
@@ -13,8 +13,9 @@ __all__ = []
 # say, or a region. Each is a feature, unless the user grouped several into one.
 import numpy as np
 
-from shapbook.explanation import Explanation, predicted_classes, take, unscaled
+from shapbook.explanation import Explanation, predicted_classes, take
 from shapbook.interactions import way_to_explanation
+from shapbook.scale_labels import unscaled
 from shapbook.utils.types import Name
 
 # %% ../../nbs/inside/plots/selection.ipynb #f0544ed0

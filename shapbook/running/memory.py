@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/memory.ipynb #89b406a7
+# %% ../../nbs/inside/running/memory.ipynb #ec92e9b2
 # Linux grants memory that it does not have, and ends the process once the pages are
 # written. A run whose result is too large would then die hours in, with no message. So
-# `running.results` asks here first. In a container, the limit is not the machine's
+# `result_arrays` asks here first. In a container, the limit is not the machine's
 # memory but that of the process's control group (cgroup), or of a group above it.
 from collections.abc import Iterator
 from pathlib import Path

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/packing.ipynb #91767442
+# %% ../../nbs/inside/sharing/packing.ipynb #7d882812
 # The report's script gets its rows as two compressed blobs. One holds vectors of
 # float64, each with an entry for every stored row. The other is JSON metadata, which
 # has the texts, and refers to each vector by its position. The keys in the metadata
@@ -23,10 +23,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from shapbook.explanation import unscaled
 from shapbook.inputs.columns import as_numbers, levels, sort_of
 from shapbook.inputs.matching import MAX_EXACT_INTEGER
 from shapbook.plots.formatting import brief, category_texts, value_text
+from shapbook.scale_labels import unscaled
 from shapbook.sharing.probabilities import Responses
 from shapbook.sharing.waterfall_data import (
     PAIRS_PER_ROW,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/probabilities.ipynb #3b66184b
+# %% ../../nbs/inside/sharing/probabilities.ipynb #7eadbbde
 # SHAP values add up on the model's own scale, such as log-odds. A report also states
 # each prediction on the response scale, as a probability or an amount, by applying the
 # inverse link. It does so only where the explanation's `scale` says which link that is.
@@ -23,8 +23,9 @@ import numpy as np
 import pandas as pd
 
 from shapbook.display import end_name
-from shapbook.explanation import Explanation, predicted_classes, record, unscaled
+from shapbook.explanation import Explanation, predicted_classes, record
 from shapbook.plots.formatting import category_texts, is_numbered, one_line
+from shapbook.scale_labels import unscaled
 from shapbook.utils.messages import distinct
 from shapbook.utils.types import Array, Floats, Ints
 

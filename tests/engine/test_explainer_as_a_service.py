@@ -1,6 +1,7 @@
 """One Explainer behind a service: requests as they come, from many threads."""
 
 import io
+import pickle
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -119,6 +120,16 @@ def test_a_step_that_notes_its_output_names_is_prepared_once(step, prepared):
     assert len(prepared) == 1
     model[0].fit(2 * table)
     np.testing.assert_allclose(explainer(table).predictions, model.predict(table))
+
+
+def test_an_unpickled_catboost_model_is_prepared_once(prepared):
+    table = X[["age", "income"]]
+    model = CatBoostRegressor(3, verbose=0, allow_writing_files=False)
+    model = pickle.loads(pickle.dumps(model.fit(table, y)))
+    explainer = sb.Explainer(model, table[:20])
+    for row in range(3):
+        explainer(table[row : row + 1])
+    assert len(prepared) == 1
 
 
 def test_a_function_keeps_a_job_for_each_kind_of_request(prepared):

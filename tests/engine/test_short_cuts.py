@@ -1,5 +1,6 @@
 """The engine's short cuts give what the long way gives, and keep its checks."""
 
+import contextlib
 import copy
 import dataclasses
 import pickle
@@ -110,14 +111,43 @@ def test_later_edits_reach_neither_a_result_nor_an_explainer(form):
         assert e.data.columns.name is None
 
 
-def test_a_model_that_overwrites_its_array_spoils_nothing():
-    def model(rows):
-        rows *= 2
-        return rows[:, 0]
+@each_form
+def test_renaming_a_results_column_in_place_renames_no_other(form):
+    rows = form(CELLS)
+    model = Ridge().fit(rows, Y)
+    e = sb.explain(model, rows)
+    names = e.feature_names
+    by_hand = sb.Explanation(e.values, e.base_values, e.predictions, CELLS)
+    for table in (e.data, by_hand.data):
+        with contextlib.suppress(ValueError):  # The newest pandas refuses this.
+            table.columns.values[0] = "age"
+    assert sb.explain(model, rows).feature_names == names
+    assert sb.explain(model, form(CELLS)).feature_names == names
 
-    e = sb.explain(model, CELLS[:3], CELLS[:9])
+
+def test_a_subclass_of_a_linear_model_still_gets_its_frame():
+    class FillsGaps(Ridge):
+        def _decision_function(self, X):
+            return super()._decision_function(X.fillna(0))
+
+    table = FORMS["frame"](CELLS)
+    e = sb.explain(FillsGaps().fit(table, Y), table)
+    np.testing.assert_allclose(
+        e.values, sb.explain(Ridge().fit(table, Y), table).values
+    )
+
+
+@each_form
+@pytest.mark.parametrize("options", [{}, {"method": "permutation"}, {"tol": 0.1}])
+def test_a_model_that_overwrites_its_input_spoils_nothing(form, options):
+    def model(rows):
+        first = (rows.toarray() if sparse.issparse(rows) else np.array(rows))[:, 0]
+        overwrite(rows)
+        return first
+
+    e = sb.explain(model, form(CELLS[:3]), form(CELLS[:9]), **options)
     np.testing.assert_array_equal(e.data, CELLS[:3])
-    np.testing.assert_allclose(e.values[:, 0], 2 * (CELLS[:3, 0] - CELLS[:9, 0].mean()))
+    np.testing.assert_allclose(e.values[:, 0], CELLS[:3, 0] - CELLS[:9, 0].mean())
 
 
 def reloaded(e, folder):

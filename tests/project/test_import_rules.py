@@ -13,7 +13,8 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[2] / "shapbook"
 # From the ground up. A module has the layer of the longest prefix of its name.
 LAYERS = [
-    "utils version details display shap_hints migration datasets games textbook",
+    "utils version details display shap_hints migration datasets games textbook "
+    "result_fields scale_labels",
     "inputs",
     "models masking grouping explanation interactions differences",
     "plots sharing",

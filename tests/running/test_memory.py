@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import shapbook as sb
-from shapbook.running import memory, results
+from shapbook.running import memory, result_arrays
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(50, 4))
@@ -24,11 +24,11 @@ def held(e):
 def test_what_fits_is_served_and_the_rest_refused(model, monkeypatch):
     explainer = sb.Explainer(model, X[:2])
     whole = explainer(X)
-    monkeypatch.setattr(results, "_SURE_TO_FIT", 0)
-    monkeypatch.setattr(results, "free_memory", lambda: held(whole))
+    monkeypatch.setattr(result_arrays, "_SURE_TO_FIT", 0)
+    monkeypatch.setattr(result_arrays, "free_memory", lambda: held(whole))
     assert len(explainer(X)) == len(X)
 
-    monkeypatch.setattr(results, "free_memory", lambda: held(whole) - 1)
+    monkeypatch.setattr(result_arrays, "free_memory", lambda: held(whole) - 1)
     for call in (explainer, lambda rows: sb.explain(model, rows, X[:2])):
         with pytest.raises(ValueError, match="memory is free") as refusal:
             call(X)

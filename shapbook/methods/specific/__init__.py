@@ -5,13 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/index.ipynb #741cd141
-#   job                  The entry point. It solves each summand, and adds the values.
+# %% ../../../nbs/inside/methods/specific/index.ipynb #8931ec35
+#   job                  The entry point. It prepares, and solves block by block.
+#   summand_solvers      A solver for each summand, and the sum of their values.
+#   efficiency           The base value, and the check that a row's values add up.
 #   gaussian_linear      The job for a linear model under the masker `Gaussian`.
 #   components           The types that the others share: readers, summands, solvers.
 #   reading              Our copy of the model, and its comparison with the model.
 #   feature_map          Which players each input of the final model depends on,
-#   feature_map_check    and a test of that on real masked rows.
+#   feature_map_check    and a test of that on real masked rows,
+#   coefficient_check    or on one row, for a linear model with no steps.
 #
 # The solvers of one summand:
 #

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/coefficient_check.ipynb #914f3b1e
+# %% ../../../nbs/inside/methods/specific/coefficient_check.ipynb #5288e694
 # With no steps, input j of a linear model is column j of the table. So its player must
 # be that column's, and the two lists can simply be compared.
 #
@@ -15,46 +15,59 @@ __all__ = []
 # coefficients then cancel with probability 0.
 #
 # A "reading" is our copy of the model, and its one "reader" holds the coefficients.
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from shapbook.inputs import Inputs
 from shapbook.inputs.frames import is_sparse
-from shapbook.methods.problem import Problem
+from shapbook.methods.probing.dependencies import PlayerSet
+from shapbook.methods.specific.feature_map import FeatureMap
 from shapbook.methods.specific.feature_map_check import wrong_player_error
 from shapbook.methods.specific.linear import LinearReader
-from shapbook.methods.specific.reading import ModelReading
-from shapbook.utils.types import Ints, Matrix
+from shapbook.methods.specific.player_sets import lone_players
+from shapbook.utils.types import Matrix
 
-# %% ../../../nbs/inside/methods/specific/coefficient_check.ipynb #4d0454ff
+# %% ../../../nbs/inside/methods/specific/coefficient_check.ipynb #e8941b7d
 # A column moves by about the inverse of its coefficient plus this. Less would test a
 # tiny coefficient more sharply, and move a column with none further from real rows.
 _SMALL_COEFFICIENT = 1e-6
 
 
-def is_plain_linear(reading: ModelReading) -> bool:
-    """Whether the model is one linear model, which takes the table with no steps."""
-    reader = reading.readers[0]
-    return reading.is_bare and isinstance(reader, LinearReader) and not reader.steps
+class CoefficientCheck:
+    """Takes the place of `SinglePlayerCheck`, for a linear model with no steps."""
 
+    def __init__(
+        self, feature_map: FeatureMap, player_sets: Sequence[PlayerSet]
+    ) -> None:
+        problem = feature_map.problem
+        self._reading = feature_map.reading
+        player_of_input = lone_players(player_sets)
+        wrong_players = player_of_input[player_of_input != problem.player_of]
+        if len(wrong_players):
+            raise wrong_player_error(problem, wrong_players[0])
 
-def check_plain_linear(
-    problem: Problem, reading: ModelReading, player_of_input: Ints, real_row: Matrix
-) -> None:
-    """Raise `UnsupportedModel` unless each input has its own player and coefficient.
+    def check_background(
+        self, rows: Inputs, inputs: list[Matrix], is_first_block: bool
+    ) -> None:
+        """Move the first background row, and raise unless the model agrees with us.
 
-    `real_row` (1, inputs) holds the inputs of a background row.
-    """
-    wrong_players = player_of_input[player_of_input != problem.player_of]
-    if len(wrong_players):
-        raise wrong_player_error(problem, wrong_players[0])
+        `inputs` holds the reader's inputs for the block of background `rows`.
+        """
+        if not is_first_block:
+            return
+        (reader,) = self._reading.readers
+        assert isinstance(reader, LinearReader)
+        sizes = np.abs(reader.coefficients).max(axis=1) + _SMALL_COEFFICIENT
+        # All columns count alike, and move a score by about 1, so no link overflows.
+        moves = np.random.default_rng(0).normal(size=len(sizes))
+        moves /= sizes * np.sqrt(len(sizes))
+        real_row = inputs[0][:1]
+        cells = (real_row.toarray() if is_sparse(real_row) else real_row) + moves
+        moved_row = rows.holding(pd.DataFrame(cells, columns=rows.columns, copy=False))
+        evaluation = self._reading.evaluate(moved_row.native())
+        self._reading.require_agreement(evaluation, rows=None)
 
-    (reader,) = reading.readers
-    assert isinstance(reader, LinearReader)
-    n_inputs = len(player_of_input)
-    sizes = np.abs(reader.coefficients).max(axis=1) + _SMALL_COEFFICIENT
-    # All columns count alike, and move a score by about 1, so that no link overflows.
-    moves = np.random.default_rng(0).normal(size=n_inputs) / (sizes * np.sqrt(n_inputs))
-    cells = (real_row.toarray() if is_sparse(real_row) else real_row) + moves
-    rows = problem.background.rows
-    trial_row = rows.holding(pd.DataFrame(cells, columns=rows.columns, copy=False))
-    reading.require_agreement(reading.evaluate(trial_row.native()), rows=None)
+    def check_rows(self, rows: Inputs, inputs: list[Matrix]) -> None:
+        """Do nothing, since the moved row has tested every input."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #a539dc47
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #35bc855b
 # TreeSHAP and linear SHAP work on the inputs of the final model, while the user asks
 # about the columns before its pipeline. The "feature map" gives each input its "player
 # set": the players that it depends on. Columns are traced through the steps that we
@@ -31,10 +31,6 @@ from shapbook.methods.probing.dependencies import (
 from shapbook.methods.probing.row_wise import require_row_wise
 from shapbook.methods.probing.unknown_steps import UnknownSteps
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.coefficient_check import (
-    check_plain_linear,
-    is_plain_linear,
-)
 from shapbook.methods.specific.components import (
     PartReader,
     stack_inputs,
@@ -89,7 +85,7 @@ def _traced_player_sets(
         tuple(sorted({player_list[j] for j in columns})) for columns in reader.columns
     ]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #4255d188
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #2a7ed06d
 class FeatureMap:
     """Finds the player set of each input of all the readers of a `reading`.
 
@@ -126,7 +122,9 @@ class FeatureMap:
             self._sources.append((reader, sources))
             widest = max(widest, len(sources))
         widest = max(widest, sum(len(reader.columns) for reader in reading.readers))
-        self.is_plain_linear = is_plain_linear(reading)
+        self.is_plain_linear = (
+            reading.is_bare and reading.label == "linear" and not steps
+        )
         # With no steps there is only one stage, which may take the memory of several.
         max_cells = LARGE_CELLS if self.is_plain_linear else BLOCK_CELLS
         self.block_rows = items_that_fit(self._cells_per_row(widest), max_cells)
@@ -235,7 +233,7 @@ class FeatureMap:
             for rows in self._background_blocks()
         ]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #8715ad19
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #da6822c1
 class SinglePlayerCheck:
     """Tests, on real masked rows, the inputs that `player_sets` gives to one player.
 
@@ -250,7 +248,6 @@ class SinglePlayerCheck:
     ) -> None:
         self._reading = feature_map.reading
         self._has_unknown_steps = feature_map.has_unknown_steps
-        self._is_plain_linear = feature_map.is_plain_linear
         self._single_inputs = np.flatnonzero(set_sizes(player_sets) < 2)
         self._check = FeatureMapCheck(
             feature_map.problem,
@@ -284,7 +281,7 @@ class SinglePlayerCheck:
 
         `inputs` holds each reader's inputs for the `rows`.
         """
-        if not self._is_plain_linear and self._check.can_test(rows):
+        if self._check.can_test(rows):
             selected = self._select(inputs)
             self._check.check_rows(rows, selected, self._inputs_of_masked_rows)
 
@@ -298,15 +295,9 @@ class SinglePlayerCheck:
         map that was traced must hold for those too. A probed map need not, and no game
         has such a masked row. So with unknown steps the test is shown only the first
         row of the block that `is_first_block`, with which it will later mask the
-        explained rows. A plain linear model has a test of its own, which is run once.
+        explained rows.
         """
-        if self._is_plain_linear:
-            if is_first_block:
-                check = self._check
-                check_plain_linear(
-                    check.problem, self._reading, check.player_of_input, inputs[0][:1]
-                )
-        elif not self._has_unknown_steps:
+        if not self._has_unknown_steps:
             self.check_rows(rows, inputs)
         elif is_first_block:
             self.check_rows(rows[:1], [matrix[:1] for matrix in inputs])

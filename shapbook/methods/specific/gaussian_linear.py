@@ -35,10 +35,13 @@ from shapbook.solvers.conditional_linear import ExactMatrix, LinearGame, Sampled
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit
 from shapbook.utils.types import Floats
 
-# %% ../../../nbs/inside/methods/specific/gaussian_linear.ipynb #d795f029
+# %% ../../../nbs/inside/methods/specific/gaussian_linear.ipynb #06e0bd2a
 # The antithetic pairs of permutations behind a sampled matrix. Four times as many would
 # halve the error, and take four times as long.
 DEFAULT_PAIRS = 256
+# The most cells in a sampled matrix, of which at least 8 are held: 1 GB in all. Drawing
+# rows in its place is far slower, but needs little memory.
+_MAX_MATRIX_CELLS = 2**24
 
 
 def _matrix_for(
@@ -54,6 +57,8 @@ def _matrix_for(
         return ExactMatrix(game, problem.index)
     if problem.n_entries > game.n_players:
         raise FastPathDeclined(f"it has too many players for {problem.index.name}")
+    if game.n_players * game.slopes.size > _MAX_MATRIX_CELLS:
+        raise FastPathDeclined("it has too many columns and outputs for one matrix")
     max_pairs = DEFAULT_PAIRS * (1 if budget.tol is None else TOL_FACTOR)
     if budget.max_rows is not None:
         max_pairs = budget.max_rows // (2 * game.n_players)

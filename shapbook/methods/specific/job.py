@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #b2017a95
+# %% ../../../nbs/inside/methods/specific/job.ipynb #a6da1320
 # The job for trees, linear models and kernel machines. Shapley values are linear, so a
 # model that is a weighted sum of parts is solved one "summand" at a time, and the
 # values are added. The dispatcher gives each summand a solver, such as linear SHAP or
@@ -23,8 +23,6 @@ __all__ = []
 # and then `solve`, and forecasts its time from the `meter`.
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,31 +32,18 @@ from shapbook.methods.dispatch import Dispatcher, break_even
 from shapbook.methods.pacing import WorkMeter, paced
 from shapbook.methods.probing.dependencies import PlayerSet
 from shapbook.methods.problem import Problem
-from shapbook.methods.specific.components import (
-    Rounded,
-    Summand,
-    SummandSolver,
-    ValuesAndErrors,
-    combine_with_rounding,
-    require_match,
-)
-from shapbook.methods.specific.discontinuities import structure_for_loss
+from shapbook.methods.specific.coefficient_check import CoefficientCheck
+from shapbook.methods.specific.efficiency import EfficiencyCheck
 from shapbook.methods.specific.feature_map import FeatureMap, SinglePlayerCheck
-from shapbook.methods.specific.linear import LinearSolver
 from shapbook.methods.specific.player_sets import set_sizes
-from shapbook.methods.specific.reading import Evaluation, ModelReading
-from shapbook.models import UnsupportedModel, base_models, summands
+from shapbook.methods.specific.reading import ModelReading
+from shapbook.methods.specific.summand_solvers import SummandSolvers
+from shapbook.models import UnsupportedModel
 from shapbook.models.predictor import Answer
 from shapbook.models.snapshot import Snapshot
-from shapbook.solvers.variance.core import combine_independent
-from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, spans
-from shapbook.utils.types import Floats, Matrix
+from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #2d5e622a
-# How far the base value plus a row's values may miss its loss: this fraction of the two
-# sizes, and a floor for losses near 0. It leaves room for a model's 32-bit rounding.
-_LOSS_RELATIVE_MARGIN = 1e-3
-_LOSS_ABSOLUTE_MARGIN = 1e-12
+# %% ../../../nbs/inside/methods/specific/job.ipynb #c5e71067
 # The cells of one block's result, if each row has a matrix of interactions: 64 MB. The
 # usual size would hold so few rows that the kernels' fixed costs would dominate.
 _LARGE_RESULT_BLOCK_CELLS = 2**23
@@ -74,18 +59,51 @@ _MAX_ROWS_WITHOUT_SNAPSHOT = 1000
 _QUICK_SECONDS = 0.02
 
 
-class _PreparedSummand(NamedTuple):
-    """One summand's solver, and which of the whole model's readers are its own."""
+def _require_suitable(
+    feature_map: FeatureMap, player_sets: Sequence[PlayerSet], dispatcher: Dispatcher
+) -> None:
+    """Raise `UnsupportedModel` if the job cannot, or should not, serve these sets.
 
-    solver: SummandSolver
-    readers: slice
+    An input that depends on several players is computed from masked rows, and so needs
+    background rows.
+    """
+    problem = feature_map.problem
+    if (set_sizes(player_sets) > 1).any():
+        if not problem.background.rows:
+            raise UnsupportedModel("it joins players. Make them one of `groups`")
+        break_even.require_cheap_joint_features(problem)
+    probed_rows = feature_map.probed_rows_per_row()
+    culprit = feature_map.culprit
+    break_even.require_cheap_probing(problem, dispatcher, probed_rows, culprit)
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #1eb08413
+
+def _result_block_rows(feature_map: FeatureMap, n_outputs: int) -> int:
+    """The most rows in a block, if their values are to take little memory."""
+    problem = feature_map.problem
+    reading = feature_map.reading
+    cells_per_row = max(len(problem.player_of), problem.n_entries) * n_outputs
+    if problem.index.result_outgrows_rows:
+        return items_that_fit(cells_per_row, _LARGE_RESULT_BLOCK_CELLS)
+    if reading.is_bare and reading.label == "linear" and not problem.loss:
+        # Its values need no temporary arrays, and one block can be the result itself.
+        return feature_map.block_rows
+    return items_that_fit(cells_per_row, BLOCK_CELLS)
+
+
+def _probing_seconds(feature_map: FeatureMap, n_rows: int) -> float:
+    """A rough guess at the time to probe the unknown steps on `n_rows`.
+
+    Probing can take longer than solving, so it counts in the size of a block and in the
+    forecast. It is 0 if no step needs probing on every pair of rows.
+    """
+    n_masked_rows = n_rows * feature_map.probed_rows_per_row()
+    return _SECONDS_PER_PROBED_CELL * n_masked_rows * len(feature_map.problem.player_of)
+
+# %% ../../../nbs/inside/methods/specific/job.ipynb #21937982
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
-    `threads` is how many the preparation may use. Throughout, a "margin" is how far
-    rounding may put our numbers from the model's own.
+    `threads` is how many the preparation may use.
     """
 
     is_model_specific = True
@@ -115,141 +133,48 @@ class ModelSpecificJob(Job):
         if problem.n_rows is None or problem.n_rows > _MAX_ROWS_WITHOUT_SNAPSHOT:
             self._snapshot = Snapshot([*predictor.steps, predictor.final])
 
-    # Preparation.
-
     def _prepare(self, player_sets: Sequence[PlayerSet]) -> None:
-        """Make the solvers and give them the background, for these `player_sets`.
-
-        There is one set for each input of the readers: the players that it depends on.
-        """
-        self._require_suitable(player_sets)
-        self._map_check = SinglePlayerCheck(self._feature_map, player_sets)
-        self._summands = list(self._make_solvers(player_sets))
-        solvers = [solver for solver, _ in self._summands]
-        block_rows = min(solver.max_block_rows for solver in solvers)
-        block_rows = min(block_rows, self._feature_map.block_rows)
+        """Make the solvers and the checks for these `player_sets` of the inputs."""
+        feature_map = self._feature_map
+        _require_suitable(feature_map, player_sets, self.dispatcher)
+        self._map_check: CoefficientCheck | SinglePlayerCheck
+        if feature_map.is_plain_linear:
+            self._map_check = CoefficientCheck(feature_map, player_sets)
+        else:
+            self._map_check = SinglePlayerCheck(feature_map, player_sets)
+        self._efficiency = EfficiencyCheck(feature_map)
+        self._solvers = SummandSolvers(feature_map, player_sets, self.dispatcher)
 
         if self.problem.background.rows:
-            self._base = self._add_background(block_rows)
+            self._add_background()
         else:
-            self._base = self._path_dependent_base()
-        for solver in solvers:
-            solver.finish_background(self._threads)
+            self._efficiency.use_path_bases(self._solvers.path_bases())
+        self._solvers.finish_background(self._threads)
 
-        n_outputs = len(self._base.outputs)
+        n_outputs = len(self._efficiency.base.outputs)
         self.outputs = self.problem.predictor.outputs(n_outputs)
-        self._max_block_rows = min(block_rows, self._result_block_rows(n_outputs))
+        result_rows = _result_block_rows(feature_map, n_outputs)
+        self._max_block_rows = min(self._solvers.max_block_rows, result_rows)
         self._player_sets = player_sets
 
-    def _require_suitable(self, player_sets: Sequence[PlayerSet]) -> None:
-        """Raise `UnsupportedModel` if this job cannot, or should not, serve these sets.
-
-        An input that depends on several players is computed from masked rows, and so
-        needs background rows.
-        """
-        problem = self.problem
-        if (set_sizes(player_sets) > 1).any():
-            if not problem.background.rows:
-                raise UnsupportedModel("it joins players. Make them one of `groups`")
-            break_even.require_cheap_joint_features(problem)
-        probed_rows = self._feature_map.probed_rows_per_row()
-        culprit = self._feature_map.culprit
-        break_even.require_cheap_probing(problem, self.dispatcher, probed_rows, culprit)
-
-    def _make_solvers(
-        self, player_sets: Sequence[PlayerSet]
-    ) -> Iterator[_PreparedSummand]:
-        """Split the model into summands, and ask the dispatcher for each one's solver.
-
-        A loss is not linear, so it makes the whole model one summand. The readers and
-        the `player_sets` of their inputs are in the order of the summands.
-        """
-        structure = self._reading.structure
-        if self.problem.loss:
-            structure = structure_for_loss(structure, self.problem)
-        ends = accumulate((len(reader.columns) for reader in self.readers), initial=0)
-        sets_by_reader = [player_sets[start:stop] for start, stop in pairwise(ends)]
-        first_reader = 0
-        for number, (weight, part) in enumerate(summands(structure)):
-            n_readers = len(list(base_models(part)))
-            its_readers = slice(first_reader, first_reader + n_readers)
-            first_reader += n_readers
-            readers = self.readers[its_readers]
-            summand = Summand(
-                problem=self.problem,
-                budget=self.dispatcher.budget,
-                number=number,
-                weight=weight,
-                part=part,
-                readers=readers,
-                player_sets=sets_by_reader[its_readers],
-                block_rows=self._feature_map.block_rows,
-            )
-            solver = self.dispatcher.summand_solver(summand)
-            yield _PreparedSummand(solver, its_readers)
-
-    def _add_background(self, block_rows: int) -> Rounded:
-        """Pass the background to the solvers, and check each row against the model.
-
-        Returns the base value (outputs,), which is the weighted mean of the model's own
-        answers, and its margin.
-        """
+    def _add_background(self) -> None:
+        """Pass the background to the solvers, and check each row against the model."""
         background = self.problem.background
-        self._background_answers: list[Floats] = []  # By block, if a loss needs them.
-        block_sums = []
-        for start, stop in spans(len(background.rows), block_rows):
-            rows = background.rows[start:stop]
-            weights = background.weights[start:stop].copy()
+        for part in slices(len(background.rows), self._solvers.max_block_rows):
+            rows = background.rows[part]
+            weights = background.weights[part].copy()
             evaluation = self._reading.evaluate(rows.native())
-            inputs, answers = evaluation
-            scores = []
-            for solver, readers in self._summands:
-                scores += solver.add_background(inputs[readers], weights, self._threads)
-
-            margin = self._reading.require_agreement(evaluation, rows, scores)
-            self._map_check.check_background(rows, inputs, is_first_block=start == 0)
-            if self.problem.loss:
-                self._background_answers.append(answers)
-            margin = margin + self._reading.extra_margin(answers)
-            answer_sum = (weights * answers.T).sum(axis=1)
-            margin_sum = (weights * margin.T).sum(axis=1)
-            block_sums.append([answer_sum, margin_sum])
-        base, base_margin = np.sum(block_sums, axis=0)
-        return Rounded(base, base_margin)
-
-    def _path_dependent_base(self) -> Rounded:
-        """The base value and its margin, from the trees' counts of training rows.
-
-        This is for path-dependent TreeSHAP, where each summand is one sum of trees.
-        """
-        bases = [solver.path_base for solver, _ in self._summands]
-        # The readers are all of trees, whose rounding does not depend on any rows.
-        margins = [reader.rounding(None) for reader in self.readers]
-        bases_and_margins = zip(bases, margins, strict=True)
-        return combine_with_rounding(self._reading.structure, bases_and_margins, 0)
-
-    def _result_block_rows(self, n_outputs: int) -> int:
-        """The most rows in a block, if their values are to take little memory."""
-        problem = self.problem
-        cells_per_row = max(len(problem.player_of), problem.n_entries) * n_outputs
-        if problem.index.result_outgrows_rows:
-            return items_that_fit(cells_per_row, _LARGE_RESULT_BLOCK_CELLS)
-        if self._reading.is_bare and isinstance(self._summands[0].solver, LinearSolver):
-            # Its values are exact, so the room for their errors can hold a block.
-            return self._feature_map.block_rows
-        return items_that_fit(cells_per_row, BLOCK_CELLS)
-
-    # Solving.
+            inputs = evaluation.inputs
+            scores = self._solvers.add_background(inputs, weights, self._threads)
+            self._efficiency.add_background(rows, weights, evaluation, scores)
+            self._map_check.check_background(
+                rows, inputs, is_first_block=not part.start
+            )
 
     def begin(self, rows: Inputs) -> None:
         """Raise `UnsupportedModel` if the model has changed since it was read.
 
-        A prepared job is kept for later runs, and the user may have refitted the model
-        since.
-
-        The engine answers the error by reading the model again. Nothing else is left to
-        do at the start of a run, so `rows` is unused: it is there for the jobs that
-        plan their work by it.
+        The user may have refitted it between runs. The engine then reads it again.
         """
         if (
             (self._snapshot and self._snapshot.has_changed())
@@ -270,30 +195,15 @@ class ModelSpecificJob(Job):
 
     def _solve_block(self, rows: Inputs, threads: int) -> SolvedRows:
         """The values of one block of `rows`, once they have passed every check."""
-        problem = self.problem
         evaluation = self._reading.evaluate(rows.native())
         inputs, answers = evaluation
         if self._feature_map.has_unknown_steps:
             self._probe(rows)
-        # A linear model's margin takes a pass over the rows, and is seldom needed.
-        margin_waits = self._feature_map.is_plain_linear and not problem.loss
-        margin = np.zeros(1) if margin_waits else self._check_reading(evaluation, rows)
-
-        values, stderr = self._sum_of_summands(rows, inputs, threads)
-        totals = np.einsum("npk->nk", values[:, : len(problem.players)])
-        if problem.loss:
-            base = self._checked_base_losses(rows, totals, answers)
-        else:
-            if problem.background.rows:  # Or else there is no other method to turn to.
-                self._reading.require_precise(values, answers, margin)
-            base = self._base.outputs
-            margin = margin + self._base.margin + self._reading.extra_margin(answers)
-            if margin_waits and (np.abs(base + totals - answers) > margin).any():
-                margin = margin + self._check_reading(evaluation, rows)
-            require_match(base + totals, answers, margin, rows)
+        margin = self._efficiency.check_reading(rows, evaluation)
+        values, stderr = self._solvers.values(rows, inputs, threads, self.meter)
+        totals = np.einsum("npk->nk", values[:, : len(self.problem.players)])
+        base = self._efficiency.checked_base(rows, evaluation, margin, values, totals)
         self._map_check.check_rows(rows, inputs)
-
-        estimators = {e for solver, _ in self._summands for e in solver.estimators}
         return SolvedRows(
             positions=rows.positions,
             values=values,
@@ -302,85 +212,24 @@ class ModelSpecificJob(Job):
             predictions=Answer(answers, self.outputs),
             method=self.name,
             counts={},
-            estimators=estimators,
+            estimators=self._solvers.estimators(),
             totals=totals,
         )
 
     def _probe(self, rows: Inputs) -> None:
         """Probe the unknown steps on `rows`, and prepare again if a player set grew."""
-        report_progress = partial(self.meter.add, self._probing_seconds(len(rows)))
-        self._feature_map.probe(rows, report_progress)
+        seconds = _probing_seconds(self._feature_map, len(rows))
+        self._feature_map.probe(rows, partial(self.meter.add, seconds))
         player_sets = self._feature_map.player_sets()
         if player_sets != self._player_sets:
             # The solvers were built on the old sets, and would credit the wrong
             # players.
             self._prepare(player_sets)
 
-    def _check_reading(self, evaluation: Evaluation, rows: Inputs) -> Floats:
-        """Check our answers for the explained `rows`, and return their margin.
-
-        A bare model, which is one ensemble or linear model, is spared the work. That
-        its values add up to its answers is the same check, and follows anyway.
-        """
-        if self._reading.is_bare and not self.problem.loss:
-            return self.readers[0].rounding(evaluation.inputs[0])
-        return self._reading.require_agreement(evaluation, rows)
-
-    def _sum_of_summands(
-        self, rows: Inputs, inputs: list[Matrix], threads: int
-    ) -> ValuesAndErrors:
-        """Add up the summands' values for `rows`, given each reader's `inputs`.
-
-        Summands are sampled independently, so their errors add in quadrature.
-        """
-        total_values = None
-        total_stderr = None
-        for solver, readers in self._summands:
-            progress = partial(self.meter.add, solver.estimate_seconds(len(rows)))
-            values, stderr = solver.values(rows, inputs[readers], threads, progress)
-            total_values = values if total_values is None else total_values + values
-            if total_stderr is None:
-                total_stderr = stderr
-            elif stderr is not None:
-                total_stderr = combine_independent(total_stderr, stderr)
-        assert total_values is not None
-        return total_values, total_stderr
-
-    def _checked_base_losses(
-        self, rows: Inputs, totals: Floats, answers: Floats
-    ) -> Floats:
-        """The base values of a loss, which with the `totals` must give each row's loss.
-
-        A row's base value is the mean loss of the background's answers against its own
-        target. `totals` (rows, 1) are the sums of the rows' values.
-        """
-        loss = self.problem.loss
-        assert loss
-        background_answers = np.vstack(self._background_answers)
-        weights = self.problem.background.weights
-        positions = rows.positions[:, None]
-        base = np.array([weights @ loss(row, background_answers) for row in positions])
-        losses = loss(rows.positions, answers)
-        size = np.abs(base) + np.abs(losses)
-        margin = _LOSS_RELATIVE_MARGIN * size + _LOSS_ABSOLUTE_MARGIN
-        require_match(base + totals, losses, margin, rows)
-        return base
-
-    # The forecast of a run's time.
-
-    def _probing_seconds(self, n_rows: int) -> float:
-        """A rough guess at the time to probe the unknown steps on `n_rows`.
-
-        Probing can take longer than solving, so it counts in the size of a block and in
-        the forecast. It is 0 if no step needs probing on every pair of rows.
-        """
-        n_masked_rows = n_rows * self._feature_map.probed_rows_per_row()
-        return _SECONDS_PER_PROBED_CELL * n_masked_rows * len(self.problem.player_of)
-
     def _estimate_seconds(self, n_rows: int) -> float:
         """A rough guess at the time for a block of `n_rows`, to size the blocks by."""
-        solving = sum(solver.estimate_seconds(n_rows) for solver, _ in self._summands)
-        return self._probing_seconds(n_rows) + solving
+        probing = _probing_seconds(self._feature_map, n_rows)
+        return probing + self._solvers.estimate_seconds(n_rows)
 
     def is_quick(self, n_rows: int) -> bool:
         """Whether `n_rows` should take a moment. An unknown step may take any time."""
@@ -390,6 +239,4 @@ class ModelSpecificJob(Job):
 
     def speed_advice(self, n_rows: int) -> list[str]:
         """Each distinct piece of advice that the solvers have, for a slow run."""
-        block_rows = min(n_rows, self._max_block_rows)
-        advice = [solver.speed_advice(block_rows) for solver, _ in self._summands]
-        return list(dict.fromkeys(filter(None, advice)))
+        return self._solvers.speed_advice(min(n_rows, self._max_block_rows))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #211a57c9
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #4e092438
 # A "summand" is one term of a model that is a weighted sum, such as a member of an
 # ensemble, or else the whole model. A "reader" is our copy of one base model. Its
 # "inputs" are the columns that it gets after the pipeline's steps, and its "scores" are
@@ -14,6 +14,7 @@ __all__ = []
 # The job gives a solver the background with `add_background` and `finish_background`,
 # and then asks for `values` block by block. A row's "entries" are a value for each
 # player, and then any for pairs of players.
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 
@@ -36,7 +37,7 @@ from shapbook.utils.chunking import (
 )
 from shapbook.utils.types import Floats, Ints, Matrix, Native, as_floats
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #f33e10f0
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #9ba9b928
 # The error allowed in a sum of kernels is this many machine epsilons of its
 # coefficients, and more for a long sum. More would let a misread model pass, and fewer
 # would refuse good ones.
@@ -49,8 +50,6 @@ class KernelMachineReader:
     It is a `PartReader`. Its inputs and `vectors` are centred, so that a large mean
     costs no digits, and scaled, so that the kernel needs no gammas.
     """
-
-    advice = ""
 
     def __init__(self, part: KernelMachine) -> None:
         self._part = part
@@ -77,6 +76,9 @@ class KernelMachineReader:
         n_epsilons = _MIN_EPSILONS + np.sqrt(n_vectors) + exponent_sizes
         size = n_epsilons @ np.abs(self.coefficients) + np.abs(self._offset)
         self._rounding = as_floats(self.epsilon * size)
+        if n_vectors and not self._scales.any():  # One serves for a constant kernel.
+            self.vectors = self.vectors[:1]
+            self.coefficients = self.coefficients.sum(axis=0, keepdims=True)
 
     def inputs(self, table: Native) -> Floats:
         """The table as centred and scaled numbers (rows, inputs)."""
@@ -110,7 +112,7 @@ class KernelMachineReader:
         fields = zip(self._part.read(), self._as_read, strict=True)
         return not all(np.array_equal(np.asarray(now), then) for now, then in fields)
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #4b45f3da
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #50dfe211
 # No factor is taken to be below exp(-this), so that two can be multiplied and divided
 # by. That moves a kernel by under 1e-100.
 _MAX_EXPONENT = 250.0
@@ -164,11 +166,11 @@ class _Games:
 
         The result is laid out as that of `integrate`.
         """
-        integrals = partial(integrate, with_pairs=with_pairs)
+        integrals: Callable[..., Floats] = partial(integrate, with_pairs=with_pairs)
         if may_compile and not with_pairs:
             from shapbook.solvers.product_kernel_loop import integrate_compiled
 
-            integrals = partial(integrate_compiled)
+            integrals = integrate_compiled
         vectors = np.ascontiguousarray(self._reader.vectors[span].T[self._input_order])
         coefficients = self._reader.coefficients[span]
         present = self._factors(X, vectors, np.empty((len(X), *vectors.shape)))

@@ -79,14 +79,12 @@ def _absolute_product(inputs: Matrix, factors: Floats) -> Floats:
         product[rows] += np.abs(inputs[rows, columns]).dot(factors[columns])
     return product
 
-# %% ../../../nbs/inside/methods/specific/linear.ipynb #0263132a
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #b8aa1875
 class LinearReader:
     """A copy of a linear model's `coefficients` (inputs, scores) and `offset`.
 
     It is a `PartReader`: the job computes scores from it, to compare with the model's.
     """
-
-    advice = ""
 
     def __init__(self, part: Linear) -> None:
         self._part = part

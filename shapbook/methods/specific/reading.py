@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/reading.ipynb #94abd728
+# %% ../../../nbs/inside/methods/specific/reading.ipynb #da80a980
 # A model-specific method computes from a "reading" of the model: its structure of sums
 # and links, with the trees or coefficients of each base model copied by a reader. A
 # library may store them in a way that we do not expect, and the values would then be
@@ -15,8 +15,8 @@ __all__ = []
 #
 # A base model is one tree ensemble, linear model or kernel machine. Its reader's
 # "inputs" are the columns that it gets after the pipeline's steps, and its "scores" are
-# its raw outputs. A "margin" is
-# how far rounding may put our numbers from the model's own.
+# its raw outputs. A "margin" is how far rounding may put our numbers from the model's
+# own.
 from typing import NamedTuple
 
 import numpy as np

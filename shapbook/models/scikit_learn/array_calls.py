@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #3dccc709
+# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #4c6eead6
 # A linear model of scikit-learn does two things with a DataFrame: it compares the names
 # with `feature_names_in_`, and converts the cells to an array of their common dtype.
 # Where the names are equal and that dtype is float64, we do both ourselves. The model's
@@ -22,13 +22,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shapbook.inputs.frames import is_array_of_numbers
+from shapbook.inputs.frames import is_array_of_numbers, package_of
 from shapbook.models import Linear, adapter_for, library
 from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.utils.chunking import SCRATCH_CELLS
 from shapbook.utils.types import Model, Native, is_plain
 
-# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #2a0a270f
+# %% ../../../nbs/inside/models/scikit_learn/array_calls.ipynb #01c9b324
 def _is_fitted_form(table: Native, model: Model) -> bool:
     """Whether `table` is a DataFrame of the model's own columns, read as float64."""
     names = vars(model).get("feature_names_in_")
@@ -66,7 +66,8 @@ def _call(model: Model, output: str, function: ModelFunction, table: Native) -> 
 
 def with_array_calls(scales: Scales, model: Model) -> Scales:
     """The `scales` of `model`, made quicker if it is a linear one of scikit-learn's."""
-    if library(model) != "sklearn":
+    # A user's subclass may need the DataFrame, even where its `predict` is inherited.
+    if library(model) != "sklearn" or package_of(model) != "sklearn":
         return scales
     if not isinstance(adapter_for(model).part(), Linear):
         return scales

@@ -28,7 +28,7 @@ from shapbook.models.scikit_learn.column_tracing import leaf_steps, sklearn_line
 from shapbook.models.scikit_learn.projections import PROJECTIONS
 from shapbook.utils.types import Array, Floats, Matrix, Model, as_floats
 
-# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #fcfe7a7e
+# %% ../../../nbs/inside/models/scikit_learn/kernel_machines.ipynb #bf7ebb6d
 # The most cells that sparse support vectors may fill when they are made dense: 128 MB.
 _MAX_DENSE_CELLS = 2**24
 
@@ -70,6 +70,10 @@ def _read_svm(model: Model) -> KernelExpansion:
 
 
 _POWER_OF_KERNEL = {"rbf": 2, "laplacian": 1}
+# scikit-learn's RBF kernel finds a squared distance as x @ x - 2 x @ v + v @ v. Where
+# gamma times v @ v is above this, as with raw timestamps, that loses a millionth of the
+# kernel or more. The model is then no longer the function that we would explain.
+_MAX_SQUARED_LENGTH = 1e9
 
 
 def _read_kernel_ridge(model: Model) -> KernelExpansion:
@@ -77,6 +81,9 @@ def _read_kernel_ridge(model: Model) -> KernelExpansion:
     support_vectors = _dense(model.X_fit_)
     n_vectors, n_inputs = support_vectors.shape
     gamma = 1 / n_inputs if model.gamma is None else float(model.gamma)
+    squared_lengths = np.square(as_floats(support_vectors)).sum(axis=1)
+    if model.kernel == "rbf" and gamma * squared_lengths.max() > _MAX_SQUARED_LENGTH:
+        raise FastPathDeclined("its columns are so large that rounding sets its kernel")
     return KernelExpansion(
         support_vectors,
         model.dual_coef_.reshape(n_vectors, -1),

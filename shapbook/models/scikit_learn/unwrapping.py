@@ -138,7 +138,12 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
             return member_names, False
     return None, False
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #af28a6c5
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #69b367b0
+# Attributes that change with no new fit. ColumnTransformer and FeatureUnion note their
+# output names, and CatBoost caches its parameters when it first predicts.
+_WRITTEN_WHILE_PREDICTING = {"_transformers_feature_names_out", "_canonized_params"}
+
+
 def _estimators_in(model: Model) -> Iterator[Model]:
     """Every step of a model, and every branch of those, and last the final model.
 
@@ -170,8 +175,7 @@ def fitted_objects(model: Model) -> list[object]:
             # In a user's class, any but a fitted attribute may change as it predicts.
             if not (is_from_known_library or name.endswith("_")):
                 continue
-            # ColumnTransformer and FeatureUnion write this anew as they transform.
-            if name == "_transformers_feature_names_out":
+            if name in _WRITTEN_WHILE_PREDICTING:
                 continue
             if isinstance(value, list):  # A warm start appends to the same list.
                 objects.extend(value)

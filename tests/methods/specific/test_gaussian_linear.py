@@ -16,6 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 import shapbook as sb
+from shapbook.methods.specific import gaussian_linear
 from shapbook.textbook.exact import shapley_value
 
 pytestmark = pytest.mark.filterwarnings("error:shapbook", "error::RuntimeWarning")
@@ -226,6 +227,13 @@ def test_a_model_that_we_misread_is_called():
     model = Clipped().fit(X, y)
     far = ROWS[:1] + 1e3 * np.sign(model.coef_)
     assert not is_read(sb.explain(model, far, sb.Gaussian(X), budget=500))
+
+
+def test_a_matrix_that_is_too_large_to_hold_is_not_made(monkeypatch):
+    model = Ridge().fit(WIDE, WIDE_Y)
+    assert is_read(sb.explain(model, WIDE[:1], sb.Gaussian(WIDE)))
+    monkeypatch.setattr(gaussian_linear, "_MAX_MATRIX_CELLS", 16**2 - 1)
+    assert not is_read(sb.explain(model, WIDE[:1], sb.Gaussian(WIDE)))
 
 
 def test_an_explainer_follows_its_model_and_can_be_pickled():

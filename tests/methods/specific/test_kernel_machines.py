@@ -182,6 +182,13 @@ def test_a_large_mean_costs_no_digits():
     assert_values(e, brute_force(model.predict, table[-3:], table[:6]), 1e-11)
 
 
+def test_a_kernel_that_the_model_itself_rounds_away_is_called():
+    table = X.assign(d=1.7e9 + 1e6 * X.d)  # Seconds since 1970.
+    model = KernelRidge(kernel="rbf").fit(table, y)
+    assert not is_read(sb.explain(model, table[-3:], table[:6]))
+    assert is_read(sb.explain(SVR().fit(table, y), table[-3:], table[:6]))
+
+
 def test_a_model_in_32_bits():
     table = X.astype("float32")
     model = KernelRidge(kernel="rbf").fit(table, y.astype("float32"))
