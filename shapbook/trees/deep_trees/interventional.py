@@ -47,7 +47,7 @@ from shapbook.trees.leaf_tables import DENOMINATOR
 from shapbook.utils.chunking import BLOCK_CELLS, KERNEL_ROWS, items_that_fit, spans
 from shapbook.utils.types import Array, Bools, Floats
 
-# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #3d558173
+# %% ../../../nbs/inside/trees/deep_trees/interventional.ipynb #5e8dc45e
 # The model's range is at most 2 to this power in units. A float64 holds whole numbers
 # exactly up to 2**53, which leaves a margin for the sums.
 _RANGE_BITS = 51.0
@@ -172,8 +172,10 @@ class DeepTreeSolver:
             progress(fraction * table_fraction)
 
         units = np.zeros(values.shape)
-        self._add_by_pairs(inputs, ~has_table, X, units, threads, pair_progress)
-        self._add_by_tables(inputs, has_table, X, units, threads, table_progress)
+        if not has_table.all():
+            self._add_by_pairs(inputs, ~has_table, X, units, threads, pair_progress)
+        if has_table.any():
+            self._add_by_tables(inputs, has_table, X, units, threads, table_progress)
         values += units * self.unit
 
     def _select(
@@ -188,8 +190,6 @@ class DeepTreeSolver:
         leaf_steps = self.leaf_steps[selected]
         n_wanted = _RUNS_PER_THREAD * threads
         runs = split_into_runs(leaf_steps, costs[selected], self.roots, n_wanted)
-        if not runs:  # No leaf is selected, so the marks would never be read.
-            return inputs, runs
         follows_leaf = np.zeros(len(self.steps) + 1, np.int32)
         follows_leaf[leaf_steps + 1] = 1
         n_selected_before = np.cumsum(follows_leaf, dtype=np.int32)

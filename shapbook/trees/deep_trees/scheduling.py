@@ -23,7 +23,7 @@ from shapbook.trees.deep_trees.selected_leaves import Run
 from shapbook.trees.leaf_tables import MAX_SLOTS
 from shapbook.utils.types import Array, Bools, Floats
 
-# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #5cf9e5d8
+# %% ../../../nbs/inside/trees/deep_trees/scheduling.ipynb #27b6902f
 # Nanoseconds to visit a leaf at all, by either kernel.
 _LEAF_OVERHEAD = 500
 # Nanoseconds for each leaf that it costs to run both kernels, and not one. Chosen on
@@ -51,7 +51,7 @@ def _value_costs(
     per_row = summing + adding_values + tracking_masks + 1
     by_pairs = n_rows * per_row + n_background + _LEAF_OVERHEAD
 
-    building = 2.0 ** np.minimum(d, MAX_SLOTS) * (0.6 * d + 1)
+    building = (1 << np.minimum(leaves["n_slots"], MAX_SLOTS)) * (0.6 * d + 1)
     counting = 2 * n_background
     reading = 1.4 * n_rows * d
     by_table = building + counting + reading + _LEAF_OVERHEAD
