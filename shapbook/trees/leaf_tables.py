@@ -36,7 +36,7 @@ from shapbook.trees.jit import count_bits, inline
 from shapbook.trees.weight_tables import weights_by_size
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/leaf_tables.ipynb #bfc2e17c
+# %% ../../nbs/inside/trees/leaf_tables.ipynb #693db70e
 # The most slots that a leaf with a table may have. Each one doubles the table.
 MAX_SLOTS = 20
 # Every Shapley weight times this is a whole number, so counts add up with no rounding.
@@ -68,10 +68,8 @@ def sum_over_subsets(table: Array, n_sets: Int, stride: Int) -> None:
                     table[block * length + half + i] += table[block * length + i]
         else:
             for block in range(end // length):
-                without_bit = table[block * length :]
-                with_bit = table[block * length + half :]
                 for i in range(half):
-                    with_bit[i] += without_bit[i]
+                    table[block * length + half + i] += table[block * length + i]
         half = length
 
 

@@ -24,7 +24,20 @@ from numba.core.compiler_machinery import register_pass
 
 from shapbook.trees.compiling.lowering import KernelLower, comparison_of_extreme
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #bf440d27
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #66ae2e64
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM code of a kernel, with that of its helpers linked in."""
+
+    def add_ir_module(self, module: Any) -> None:
+        """Take in code. That which unpacks Python's arguments is not worth tuning."""
+        if module.name == "wrapper":
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.attributes.add("noinline")  # LLVM's "optnone" needs it.
+                    function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
 class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """The LLVM code of a function that only kernels call. It is never run by itself."""
 
@@ -42,7 +55,7 @@ class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         """A null pointer, as for any function that Python cannot call."""
         return 0
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #79814453
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #170f5977
 # The passes that have nothing to do in a kernel. With no references to count, there is
 # no need for "ir_legalization" to mark where each variable dies.
 _UNNEEDED_PASSES = {
@@ -111,8 +124,9 @@ class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         """Compile a Python function. numba holds its compiler's lock meanwhile."""
         state = self.state
-        if state.flags.no_cpython_wrapper:
-            state.library = _HelperLibrary(state.targetctx.codegen(), function.__name__)
+        library = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        state.library = library(state.targetctx.codegen(), function.__qualname__)
+        state.library.enable_object_caching()
         state.typingctx = _with_memory(state.typingctx)
         # Compiling makes many objects that stay alive. Each full collection that they
         # set off would go through all the objects of every library that is loaded.

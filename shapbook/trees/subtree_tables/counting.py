@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/subtree_tables/counting.ipynb #7ed521ab
+# %% ../../../nbs/inside/trees/subtree_tables/counting.ipynb #b75f2c10
 # A row's pattern for a subtree has a bit for each player on the path down to it, set
 # if the row fails that player's tests, and then a bit for each test inside it, set if
 # the row goes right (see `partition`). Interventional TreeSHAP needs to know no more
@@ -18,39 +18,45 @@ __all__ = []
 # A step is a node with the test that leads to it, in a depth-first list where all that
 # lies beneath a step comes before its `end`. A subtree's `top` is its first step, and
 # `n_slots` counts the players on the path to a step. A leaf holds one or more values,
-# its leaf outputs, which add to consecutive outputs of the model. A kernel is a loop
-# compiled by numba. It cannot allocate, so its caller passes scratch space.
+# its leaf outputs, which add to consecutive outputs of the model.
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.trees.jit import kernel
 from shapbook.trees.subtree_tables.lookup import Tables, empty_tables
 from shapbook.trees.subtree_tables.partition import Partition
 from shapbook.utils.types import Array
 
-# %% ../../../nbs/inside/trees/subtree_tables/counting.ipynb #d00f6db0
-@kernel
-def _fill_leaf_values(
-    steps: Array, subtrees: Array, bit_of_step: Array, values: Array, lines: Array
-) -> None:
-    """Follow each pattern that reaches its subtree to a leaf, and note the value.
+# %% ../../../nbs/inside/trees/subtree_tables/counting.ipynb #907c806f
+def _reached_leaves(partition: Partition) -> tuple[Array, Array]:
+    """The patterns that reach their subtree, and the node of each one's leaf.
 
-    `lines` is (patterns, leaf outputs). A pattern that fails a test on the way down
-    never reaches the subtree, and keeps its 0.
+    Patterns are numbered across all subtrees. One that reaches its subtree fails no
+    test on the way down, so the bits of its path are 0.
     """
-    for number in range(len(subtrees)):
-        subtree = subtrees[number]
-        n_path_bits = steps[subtree.top].n_slots
-        for answers in range(1 << (subtree.n_bits - n_path_bits)):
-            pattern = answers << n_path_bits  # The path's bits are 0.
-            index = subtree.top
-            while steps[index].end > index + 1:
-                left_child = index + 1
-                goes_right = (pattern >> bit_of_step[left_child]) & 1
-                index = steps[left_child].end if goes_right else left_child
-            for leaf_output in range(values.shape[1]):
-                value = values[steps[index].node, leaf_output]
-                lines[subtree.first_pattern + pattern, leaf_output] = value
+    subtrees = partition.subtrees
+    ends = partition.steps["end"].astype(np.intp)
+    n_path_bits = partition.steps["n_slots"][subtrees["top"]]
+    n_reaching = 1 << (subtrees["n_bits"] - n_path_bits)
+    first_reaching = n_reaching.cumsum() - n_reaching
+    answers = np.arange(n_reaching.sum()) - first_reaching.repeat(n_reaching)
+    patterns = answers << n_path_bits.repeat(n_reaching)
+
+    # For each step: the bit of its test, and the steps that follow if that is 0 or 1.
+    # The left child comes straight after its parent, and a leaf leads to itself.
+    steps = np.arange(len(ends))
+    left = np.where(ends > steps + 1, steps + 1, steps)
+    right = np.where(left > steps, ends[left], steps)
+    bits = partition.bit_of_step[left]
+    children = np.column_stack([left, right]).ravel()
+
+    reached = subtrees["top"].repeat(n_reaching)
+    while True:  # All go down a level at a time.
+        below = children[2 * reached + (patterns >> bits[reached] & 1)]
+        if np.array_equal(below, reached):
+            break
+        reached = below
+    first_patterns = subtrees["first_pattern"].repeat(n_reaching)
+    return first_patterns + patterns, partition.steps["node"][reached]
 
 
 def prediction_tables(model: Ensemble, partition: Partition) -> Tables:
@@ -66,5 +72,6 @@ def prediction_tables(model: Ensemble, partition: Partition) -> Tables:
     tables.targets[:] = (first_outputs[:, None] + np.arange(leaf_width)).ravel()
     n_patterns = (1 << subtrees["n_bits"]).sum()
     lines = tables.entries[: n_patterns * leaf_width].reshape(n_patterns, leaf_width)
-    _fill_leaf_values(steps, subtrees, partition.bit_of_step, model.values, lines)
+    patterns, leaves = _reached_leaves(partition)
+    lines[patterns] = model.values[leaves]
     return tables
