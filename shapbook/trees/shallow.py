@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/shallow.ipynb #517520a7
+# %% ../../nbs/inside/trees/shallow.ipynb #cf6dd33f
 # The published interventional TreeSHAP searches each tree once for every pair of an
 # explained row and a background row. A shallow tree can tell only a few kinds of row
 # apart, by their patterns: the bits that say which of its tests they pass. So the same
@@ -22,9 +22,8 @@ __all__ = []
 # `X` and `Z` are (features, rows). `steps` is the trees' depth-first list of nodes,
 # and the slots of a path are the different players that it tests (see `traversal`).
 #
-# A subtree's table has a column for each of its players (or pairs of players), with an
-# entry for each pattern. An entry has `leaf_width` numbers, since a leaf may add to
-# several outputs.
+# A subtree's table has a line for each pattern, and a column for each of its players
+# (or pairs of players) and each output that a leaf adds to.
 #
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles"; Lundberg and others, 2020, "From local explanations to global
@@ -86,18 +85,18 @@ def shallow_trees(
     is_shallow[candidates] = is_small & (cells_so_far <= MAX_CELLS)
     return np.asarray(is_shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #77c4389b
+# %% ../../nbs/inside/trees/shallow.ipynb #6c1af25d
 # Rows that go through the tables together, tuned for speed. More rows share each
 # table's trip from memory, and fewer keep their patterns in the cache.
 _BLOCK_ROWS = 2**11
-# Halves of trees in one task of counting, at most. Each task has its own predictions.
+# Halves of trees in one task of counting, at most, so that Ctrl-C is prompt.
 _COUNT_TASK_BRANCHES = 32
 # Leaves times patterns in one task of filling: well under a second.
 _FILL_TASK_WORK = 2**24
 # Subtrees that one task of filling may always hold, however large they are.
 _FILL_TASK_MIN_SUBTREES = 4
 # Threads take a while to start. Below these sizes, about a millisecond, one does all:
-_MIN_TESTS_FOR_THREADS = 2**22  # Tests times rows, in counting or looking up.
+_MIN_LOOKUP_FOR_THREADS = 2**23  # Rows times tests and columns, in a lookup.
 _MIN_FILL_FOR_THREADS = 2**19  # Nodes times patterns, in filling.
 
 
@@ -120,10 +119,10 @@ class ShallowTreeSolver:
         self.counts = np.zeros(0)  # The background's weight in each pattern.
         self._predictions: Tables | None = None  # Each pattern's part in a prediction.
 
-    def _threads_for(self, n_rows: int, threads: int) -> int:
-        """How many of `threads` to start, to take `n_rows` through the tests."""
-        n_tests = n_rows * len(self.partition.tests)
-        return threads if n_tests >= _MIN_TESTS_FOR_THREADS else 1
+    def _threads_for(self, n_rows: int, tables: Tables, threads: int) -> int:
+        """How many of `threads` to start, to look `n_rows` up in `tables`."""
+        work = n_rows * (len(self.partition.tests) + len(tables.targets))
+        return threads if work >= _MIN_LOOKUP_FOR_THREADS else 1
 
     def count(self, Z: Array, weights: Array, threads: int = 1) -> Array:
         """Count more background rows. Returns the trees' sums (rows, outputs).
@@ -163,7 +162,7 @@ class ShallowTreeSolver:
                 with lock:
                     predictions[:, rows] += sums
 
-        threads = self._threads_for(len(weights), threads)
+        threads = self._threads_for(len(weights), tables, threads)
         tasks = spans(len(branch_starts) - 1, _COUNT_TASK_BRANCHES, threads)
         in_threads(count_branches, tasks, threads)
         return predictions.T
@@ -218,5 +217,5 @@ class ShallowTreeSolver:
             )
             values[slice(*span)] += phi.T.reshape(-1, *values.shape[1:])
 
-        threads = self._threads_for(len(values), threads)
+        threads = self._threads_for(len(values), self.tables, threads)
         in_threads(add_block, spans(len(values), _BLOCK_ROWS, threads), threads)

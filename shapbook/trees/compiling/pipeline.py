@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #263709f2
+# %% ../../../nbs/inside/trees/compiling/pipeline.ipynb #f00307a9
 # Kernels use a small part of what numba can compile: loops over arrays that exist
 # already, with no closures, `with` blocks or array expressions. So `KernelCompiler`
 #
 #   - leaves out the passes that look for those;
 #   - remembers the types of operations, which numba works out anew each time;
 #   - writes shorter LLVM code (see `lowering`);
-#   - makes no machine code for a helper, but only for the kernels that call it.
+#   - makes no machine code for a helper, but only for the kernels that call it;
+#   - does not optimise the code that unpacks a kernel's arguments.
 import copy
 import gc
 from functools import cache
