@@ -83,7 +83,7 @@ def _player_order(players: Players, columns: pd.Index) -> Ints:
     """The `natural_order` of the `players` of a table that has these `columns`."""
     return natural_order(players.names) if players.groups else _column_order(columns)
 
-# %% ../../nbs/inside/methods/problem.ipynb #52f103b7
+# %% ../../nbs/inside/methods/problem.ipynb #d1472621
 class Problem:
     """A question, bound to rows of one form: their columns, order and dtypes.
 
@@ -116,9 +116,8 @@ class Problem:
         self._user_players = read_groups(self._groups, self._user_columns.tolist())
         by_name = _player_order(self._user_players, self._user_columns)
         self._player_numbers = np.argsort(by_name, kind="stable")
-        self.players: list[Name] = np.fromiter(self._user_players.names, object)[
-            by_name
-        ].tolist()
+        names = np.fromiter(self._user_players.names, object)  # Tuples stay whole.
+        self.players: list[Name] = names[by_name].tolist()
 
         self._model_columns = aligned.rows.columns
         self.player_of = self._player_numbers[self._user_players.player_of]
@@ -183,10 +182,7 @@ class Problem:
         """A random generator for each row, which depends on the row's values alone.
 
         With the user's `seed`, that makes a row's estimate the same in any batch, chunk
-        or worker.
-
-        A job asks for these when it has to sample some explained `rows`, and its
-        sampler draws the coalitions from them.
+        or worker. A sampler draws the row's coalitions from it.
         """
         seed_values = rows.seed_values(self._columns_by_name)
         return [row_rng(seed, values) for values in seed_values]
@@ -210,7 +206,6 @@ class Problem:
         """The players in the order of a user's `columns`, and each one's number here.
 
         A prepared job may be used again for a table whose columns are in another order.
-
         The result uses this to put a job's values back in the user's order.
         """
         if columns.equals(self._user_columns):

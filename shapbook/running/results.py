@@ -33,7 +33,7 @@ from shapbook.result_fields import Deferred
 from shapbook.running.result_arrays import ResultArrays, require_room
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/running/results.ipynb #02c8ef6e
+# %% ../../nbs/inside/running/results.ipynb #aaa16bb7
 def _data_table(
     rows: pd.DataFrame | Inputs, done: slice | Ints, players: Players
 ) -> pd.DataFrame:
@@ -66,7 +66,15 @@ def _data(
         return make()
     return cast(pd.DataFrame, Deferred((n_done, len(players.names)), make))
 
-# %% ../../nbs/inside/running/results.ipynb #ea8d3690
+
+def _method_label(methods: set[str]) -> str:
+    """One label for rows that were solved by these `methods`, as `e.method`.
+
+    A job may solve some rows exactly and sample others. It is "exact" only if all are.
+    """
+    return min(methods - {"exact"}, default="exact")
+
+# %% ../../nbs/inside/running/results.ipynb #5463fc44
 class Results:
     """Collects what a `job` solves for `user_rows`, the rows as the user wrote them.
 
@@ -150,15 +158,6 @@ class Results:
         assert self._arrays
         return self._arrays.answers(self.done.nonzero()[0])
 
-    def _method(self) -> str:
-        """One label for all the finished rows. It is "exact" only if every row's is.
-
-        It becomes `e.method`. One job may solve some rows exactly and sample others.
-        With no finished row, the job's own name is used.
-        """
-        methods = self._methods or {self._job.name}
-        return min(methods - {"exact"}, default="exact")
-
     def _details(self, n_outputs: int) -> Details:
         """The result's `details`: what was asked, plus the counts and estimators."""
         details = self.details.copy()
@@ -196,7 +195,7 @@ class Results:
             cast(Floats, arrays.get("stderr")),  # None stands for zeros.
             (self._outputs or self._job.outputs) if n_outputs > 1 else None,
             problem.loss.name if problem.loss else problem.scale,
-            self._method(),
+            _method_label(self._methods or {self._job.name}),
             {name: list(columns) for name, columns in groups.items()},
             {**self._details(n_outputs)},
         )

@@ -30,7 +30,7 @@ from shapbook.models import (
 from shapbook.models.scikit_learn.affine_steps import first_nonaffine_step
 from shapbook.models.scikit_learn.kernel_machines import first_mixing_step
 
-# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #0bacd924
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #e44dcb1c
 _TREE_PATHS_NEED_TREES = "TreePaths() is defined only for the tree method"
 
 
@@ -103,7 +103,7 @@ def _model_specific_obstacle(question: Question, method: str) -> str | None:
         return f"this {type(question.predictor.model).__name__} is not a {method} model"
     return _quadrature_obstacle(question)
 
-
+# %% ../../../nbs/inside/methods/dispatch/obstacles.ipynb #d5a789eb
 def linear_obstacle(question: Question) -> str | None:
     """Why the values cannot be computed from a linear model's coefficients.
 

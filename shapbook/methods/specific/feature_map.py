@@ -55,7 +55,7 @@ from shapbook.utils.chunking import (
 )
 from shapbook.utils.types import Ints, Matrix, Native
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #585f7660
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #702448d4
 def _require_enough_columns(reader: PartReader, n_columns: int) -> None:
     """Raise if the `reader` uses more than the `n_columns` that its steps put out.
 
@@ -85,7 +85,21 @@ def _traced_player_sets(
         tuple(sorted({player_list[j] for j in columns})) for columns in reader.columns
     ]
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #2a7ed06d
+
+def _cells_per_row(rows: Inputs, reading: ModelReading, n_columns: int) -> int:
+    """The most cells that one of such `rows` takes at any stage of the pipeline.
+
+    It sets how many rows are transformed at once. The widest stage has `n_columns`.
+    Sparse rows take less than their columns, but only a linear model's inputs stay so.
+    """
+    n_dense_inputs = sum(
+        len(reader.columns)
+        for reader in reading.readers
+        if not isinstance(reader, LinearReader)
+    )
+    return max(rows.cells_per_row(n_columns), n_dense_inputs)
+
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #64c4f710
 class FeatureMap:
     """Finds the player set of each input of all the readers of a `reading`.
 
@@ -115,19 +129,21 @@ class FeatureMap:
 
         self._unknown_steps = UnknownSteps(problem, MAX_JOINED, self.culprit)
         self._sources: list[tuple[PartReader, list[Source]]] = []
-        widest = len(problem.player_of)  # The most columns at any stage.
         for reader in reading.readers:
             sources = trace(reader.steps, len(problem.player_of), self._unknown_steps)
             _require_enough_columns(reader, len(sources))
             self._sources.append((reader, sources))
-            widest = max(widest, len(sources))
-        widest = max(widest, sum(len(reader.columns) for reader in reading.readers))
-        self.is_plain_linear = (
-            reading.is_bare and reading.label == "linear" and not steps
+        widest = max(  # The most columns at any stage.
+            len(problem.player_of),
+            sum(len(reader.columns) for reader in reading.readers),
+            *(len(sources) for _, sources in self._sources),
         )
+        is_linear = reading.is_bare and reading.label == "linear"
+        self.is_plain_linear = is_linear and not steps
         # With no steps there is only one stage, which may take the memory of several.
         max_cells = LARGE_CELLS if self.is_plain_linear else BLOCK_CELLS
-        self.block_rows = items_that_fit(self._cells_per_row(widest), max_cells)
+        cells_per_row = _cells_per_row(background_rows, reading, widest)
+        self.block_rows = items_that_fit(cells_per_row, max_cells)
         self.masked_block_rows = items_that_fit(widest, BLOCK_CELLS)
 
         self.has_unknown_steps = self._unknown_steps.any_unknown
@@ -144,19 +160,6 @@ class FeatureMap:
             for columns in reader.columns
         ]
         self._unknown_steps.start(input_sources)
-
-    def _cells_per_row(self, n_columns: int) -> int:
-        """The most cells that a row takes at any stage of the pipeline.
-
-        It sets how many rows are transformed at once. The widest stage has `n_columns`.
-        Sparse rows take less than their columns, but the inputs of trees are dense.
-        """
-        n_tree_inputs = sum(
-            len(reader.columns)
-            for reader in self.reading.readers
-            if not isinstance(reader, LinearReader)
-        )
-        return max(self.problem.background.rows.cells_per_row(n_columns), n_tree_inputs)
 
     def _background_blocks(self) -> Iterator[Inputs]:
         """The background rows, in blocks that may go through the steps at once."""
@@ -199,11 +202,7 @@ class FeatureMap:
         return player_sets
 
     def probed_rows_per_row(self) -> int:
-        """About the most masked rows that `probe` takes for one explained row.
-
-        The job weighs it against simply calling the model, and forecasts the time by
-        it.
-        """
+        """About the most masked rows that `probe` takes for one explained row."""
         return self._unknown_steps.cost()
 
     def probe(self, rows: Inputs, report_progress: Callable[[float], None]) -> None:
@@ -221,10 +220,7 @@ class FeatureMap:
         """Checksums of what the unknown steps, if any, now make of the background.
 
         Such a step may depend on anything, even a global variable. So only its outputs
-        can show that it has changed since a job was prepared.
-
-        The job keeps these when it is prepared, and compares them at the start of each
-        run. If they differ, the model is read and probed again.
+        can show that it has changed since a job was prepared, and must be read again.
         """
         if not self.has_unknown_steps:
             return []

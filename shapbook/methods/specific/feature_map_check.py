@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #6333fb53
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #af3b148e
 # TreeSHAP and the linear closed form never build a masked row. They work on the final
 # model's inputs, and trust a "feature map" that gives the player of each input. With a
 # wrong map the values still add up to the prediction, but on the wrong columns.
@@ -18,6 +18,7 @@ __all__ = []
 # `UnsupportedModel` makes method="auto" fall back on calling the model on masked rows.
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def _separating_coalitions(players: Ints, n_players: int) -> Bools:
         return np.asarray(everyone == players[:, None])
     return np.asarray((everyone >> np.arange(n_digits)[:, None]) & 1, bool)
 
-# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #ffc9237e
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #4f32cbd2
 # Gives the model's inputs (rows, inputs), from a table of masked rows.
 ComputeInputs = Callable[[Native], Matrix]
 
@@ -73,7 +74,94 @@ class _FixedRow(NamedTuple):
     row: Inputs
     inputs: Matrix  # (1, inputs)
 
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #08538eee
+@dataclass(frozen=True)
+class _MaskedRowTest:
+    """Masks witnesses with the fixed row, and raises if the map is wrong for them."""
 
+    problem: Problem
+    player_of_input: Ints
+    block_rows: int  # How many masked rows may go through the pipeline at once.
+
+    def run(
+        self,
+        rows: Inputs,
+        fixed_row: Inputs,
+        witnesses: Cells,
+        compute_inputs: ComputeInputs,
+    ) -> None:
+        """Test the map on masked rows of each witness and the fixed row.
+
+        `witnesses` pairs the index of a row in `rows` with the input that it varies.
+        Each witness gets coalitions that separate those inputs' players from the rest.
+        """
+        n_players = len(self.problem.players)
+        row_indices = np.unique(witnesses.rows)
+        coalitions_of_witness = []
+        for row in row_indices:
+            varied_inputs = witnesses.columns[witnesses.rows == row]
+            players = np.unique(self.player_of_input[varied_inputs])
+            coalitions_of_witness.append(_separating_coalitions(players, n_players))
+        coalitions = np.vstack(coalitions_of_witness)
+        n_coalitions = list(map(len, coalitions_of_witness))
+        witness_of = np.repeat(np.arange(len(row_indices)), n_coalitions)
+
+        witness_rows = rows[row_indices]
+        # An explained row may have other dtypes than the background's fixed row.
+        if not witness_rows.is_like(fixed_row, any_types=False):
+            frames = harmonise(witness_rows.frame, fixed_row.frame, "X")
+            witness_rows, fixed_row = map(witness_rows.holding, frames)
+        build_masked_rows = witness_rows.masked_row_builder(fixed_row)
+        # Each masked row may bring its witness into the batch, so it counts as two.
+        for part in slices(len(coalitions), items_that_fit(2, self.block_rows)):
+            self._run_batch(
+                build_masked_rows, witness_of[part], coalitions[part], compute_inputs
+            )
+
+    def _run_batch(
+        self,
+        build_masked_rows: MaskedRowBuilder,
+        witness_of: Ints,
+        coalitions: Bools,
+        compute_inputs: ComputeInputs,
+    ) -> None:
+        """Send one batch of masked rows through the pipeline, and test their inputs.
+
+        Masked row i takes the players in `coalitions[i]` from witness `witness_of[i]`,
+        and the rest from the fixed row.
+        """
+        n_masked, n_players = coalitions.shape
+        # The witnesses and then the fixed row follow in the same table, as full and
+        # empty coalitions, so that all the rows are rounded alike.
+        witnesses, witness_place = np.unique(witness_of, return_inverse=True)
+        everyone = np.ones((len(witnesses), n_players), bool)
+        nobody = np.zeros((1, n_players), bool)
+        present = np.vstack([coalitions, everyone, nobody])[:, self.problem.player_of]
+        row_indices = np.concatenate([witness_of, witnesses, [0]])
+        table = build_masked_rows(row_indices, np.zeros_like(row_indices), present)
+        inputs = compute_inputs(table)
+
+        masked_inputs = inputs[:n_masked]
+        witness_inputs = inputs[n_masked + witness_place]
+        self._require_inherited(coalitions, masked_inputs, witness_inputs)
+        fixed_inputs = inputs[np.full(n_masked, len(row_indices) - 1)]
+        self._require_inherited(~coalitions, masked_inputs, fixed_inputs)
+
+    def _require_inherited(
+        self, is_taken: Bools, masked_inputs: Matrix, real_inputs: Matrix
+    ) -> None:
+        """Raise unless masked rows have a real row's inputs for its players.
+
+        `is_taken` is (masked rows, players), and True for the players that came from
+        the real row. Both matrices of inputs are (masked rows, inputs).
+        """
+        moved = differing_cells(masked_inputs, real_inputs)
+        players = self.player_of_input[moved.columns]
+        wrong_players = players[is_taken[moved.rows, players]]
+        if len(wrong_players):
+            raise wrong_player_error(self.problem, wrong_players[0])
+
+# %% ../../../nbs/inside/methods/specific/feature_map_check.ipynb #34e8525b
 class FeatureMapCheck:
     """Tests `player_of_input`, the player of each input of a model, on masked rows.
 
@@ -91,8 +179,7 @@ class FeatureMapCheck:
         may_overlay: bool = False,
     ) -> None:
         self.problem = problem
-        self.player_of_input = player_of_input
-        self.block_rows = block_rows
+        self._test = _MaskedRowTest(problem, player_of_input, block_rows)
         self._may_overlay = may_overlay
         # For each input. With a single player, no map can be wrong.
         self.untested = np.full(len(player_of_input), len(problem.players) > 1)
@@ -136,7 +223,7 @@ class FeatureMapCheck:
                     rows[part], fixed, witnesses, compute_inputs
                 )
             if len(witnesses.rows):
-                self._test(rows[part], fixed.row, witnesses, compute_inputs)
+                self._test.run(rows[part], fixed.row, witnesses, compute_inputs)
             self.untested[tested] = False
 
     def _find_witnesses(self, inputs: Matrix, fixed_inputs: Matrix) -> Cells:
@@ -182,84 +269,6 @@ class FeatureMapCheck:
             return witnesses
         varied = unequal_cells(compute_inputs(overlaid.native()), fixed.inputs)
         if len(varied.rows):
-            self._test(overlaid, fixed.row, varied, compute_inputs)
+            self._test.run(overlaid, fixed.row, varied, compute_inputs)
         is_needed = ~np.isin(witnesses.columns, varied.columns)
         return Cells(witnesses.rows[is_needed], witnesses.columns[is_needed])
-
-    def _test(
-        self,
-        rows: Inputs,
-        fixed_row: Inputs,
-        witnesses: Cells,
-        compute_inputs: ComputeInputs,
-    ) -> None:
-        """Test the map on masked rows of each witness and the fixed row.
-
-        `witnesses` pairs the index of a row in `rows` with the input that it varies.
-        Each witness gets coalitions that separate those inputs' players from the rest.
-        """
-        n_players = len(self.problem.players)
-        row_indices = np.unique(witnesses.rows)
-        coalitions_of_witness = []
-        for row in row_indices:
-            varied_inputs = witnesses.columns[witnesses.rows == row]
-            players = np.unique(self.player_of_input[varied_inputs])
-            coalitions_of_witness.append(_separating_coalitions(players, n_players))
-        coalitions = np.vstack(coalitions_of_witness)
-        n_coalitions = list(map(len, coalitions_of_witness))
-        witness_of = np.repeat(np.arange(len(row_indices)), n_coalitions)
-
-        witness_rows = rows[row_indices]
-        # An explained row may have other dtypes than the background's fixed row.
-        if not witness_rows.is_like(fixed_row, any_types=False):
-            frames = harmonise(witness_rows.frame, fixed_row.frame, "X")
-            witness_rows, fixed_row = map(witness_rows.holding, frames)
-        build_masked_rows = witness_rows.masked_row_builder(fixed_row)
-        # Each masked row may bring its witness into the batch, so it counts as two.
-        for part in slices(len(coalitions), items_that_fit(2, self.block_rows)):
-            self._test_batch(
-                build_masked_rows, witness_of[part], coalitions[part], compute_inputs
-            )
-
-    def _test_batch(
-        self,
-        build_masked_rows: MaskedRowBuilder,
-        witness_of: Ints,
-        coalitions: Bools,
-        compute_inputs: ComputeInputs,
-    ) -> None:
-        """Send one batch of masked rows through the pipeline, and test their inputs.
-
-        Masked row i takes the players in `coalitions[i]` from witness `witness_of[i]`,
-        and the rest from the fixed row.
-        """
-        n_masked, n_players = coalitions.shape
-        # The witnesses and then the fixed row follow in the same table, as full and
-        # empty coalitions, so that all the rows are rounded alike.
-        witnesses, witness_place = np.unique(witness_of, return_inverse=True)
-        everyone = np.ones((len(witnesses), n_players), bool)
-        nobody = np.zeros((1, n_players), bool)
-        present = np.vstack([coalitions, everyone, nobody])[:, self.problem.player_of]
-        row_indices = np.concatenate([witness_of, witnesses, [0]])
-        table = build_masked_rows(row_indices, np.zeros_like(row_indices), present)
-        inputs = compute_inputs(table)
-
-        masked_inputs = inputs[:n_masked]
-        witness_inputs = inputs[n_masked + witness_place]
-        self._require_inherited(coalitions, masked_inputs, witness_inputs)
-        fixed_inputs = inputs[np.full(n_masked, len(row_indices) - 1)]
-        self._require_inherited(~coalitions, masked_inputs, fixed_inputs)
-
-    def _require_inherited(
-        self, is_taken: Bools, masked_inputs: Matrix, real_inputs: Matrix
-    ) -> None:
-        """Raise unless masked rows have a real row's inputs for its players.
-
-        `is_taken` is (masked rows, players), and True for the players that came from
-        the real row. Both matrices of inputs are (masked rows, inputs).
-        """
-        moved = differing_cells(masked_inputs, real_inputs)
-        players = self.player_of_input[moved.columns]
-        wrong_players = players[is_taken[moved.rows, players]]
-        if len(wrong_players):
-            raise wrong_player_error(self.problem, wrong_players[0])

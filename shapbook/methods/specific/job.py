@@ -43,7 +43,7 @@ from shapbook.models.predictor import Answer
 from shapbook.models.snapshot import Snapshot
 from shapbook.utils.chunking import BLOCK_CELLS, items_that_fit, slices
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #c5e71067
+# %% ../../../nbs/inside/methods/specific/job.ipynb #d628f589
 # The cells of one block's result, if each row has a matrix of interactions: 64 MB. The
 # usual size would hold so few rows that the kernels' fixed costs would dominate.
 _LARGE_RESULT_BLOCK_CELLS = 2**23
@@ -59,6 +59,28 @@ _MAX_ROWS_WITHOUT_SNAPSHOT = 1000
 _QUICK_SECONDS = 0.02
 
 
+class _ModelState:
+    """What a model was like when it was read, to notice a later change."""
+
+    def __init__(self, feature_map: FeatureMap) -> None:
+        self._feature_map = feature_map
+        self._background_checksums = feature_map.background_checksums()
+        problem = feature_map.problem
+        predictor = problem.predictor
+        self._snapshot = None
+        if problem.n_rows is None or problem.n_rows > _MAX_ROWS_WITHOUT_SNAPSHOT:
+            self._snapshot = Snapshot([*predictor.steps, predictor.final])
+
+    def has_changed(self) -> bool:
+        """Whether the model, or what its unknown steps put out, is now different."""
+        feature_map = self._feature_map
+        return (
+            (self._snapshot is not None and self._snapshot.has_changed())
+            or any(reader.has_changed() for reader in feature_map.reading.readers)
+            or feature_map.background_checksums() != self._background_checksums
+        )
+
+# %% ../../../nbs/inside/methods/specific/job.ipynb #add3eef8
 def _require_suitable(
     feature_map: FeatureMap, player_sets: Sequence[PlayerSet], dispatcher: Dispatcher
 ) -> None:
@@ -75,6 +97,15 @@ def _require_suitable(
     probed_rows = feature_map.probed_rows_per_row()
     culprit = feature_map.culprit
     break_even.require_cheap_probing(problem, dispatcher, probed_rows, culprit)
+
+
+def _map_check_for(
+    feature_map: FeatureMap, player_sets: Sequence[PlayerSet]
+) -> CoefficientCheck | SinglePlayerCheck:
+    """The test that each input belongs to the player that `player_sets` gives it."""
+    if feature_map.is_plain_linear:
+        return CoefficientCheck(feature_map, player_sets)
+    return SinglePlayerCheck(feature_map, player_sets)
 
 
 def _result_block_rows(feature_map: FeatureMap, n_outputs: int) -> int:
@@ -99,7 +130,7 @@ def _probing_seconds(feature_map: FeatureMap, n_rows: int) -> float:
     n_masked_rows = n_rows * feature_map.probed_rows_per_row()
     return _SECONDS_PER_PROBED_CELL * n_masked_rows * len(feature_map.problem.player_of)
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #21937982
+# %% ../../../nbs/inside/methods/specific/job.ipynb #a458e7b7
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -114,8 +145,7 @@ class ModelSpecificJob(Job):
         self.meter = WorkMeter()
         self._threads = threads
 
-        predictor = problem.predictor
-        self._reading = ModelReading(predictor)
+        self._reading = ModelReading(problem.predictor)
         self.readers = self._reading.readers
         self.name = self._reading.label
         self._feature_map = feature_map = FeatureMap(problem, self._reading)
@@ -128,20 +158,13 @@ class ModelSpecificJob(Job):
             # Only real masked rows need a row to have the background's dtypes.
             self.serves_any_dtypes = bool((set_sizes(self._player_sets) == 1).all())
 
-        self._background_checksums = feature_map.background_checksums()
-        self._snapshot = None
-        if problem.n_rows is None or problem.n_rows > _MAX_ROWS_WITHOUT_SNAPSHOT:
-            self._snapshot = Snapshot([*predictor.steps, predictor.final])
+        self._model_state = _ModelState(feature_map)
 
     def _prepare(self, player_sets: Sequence[PlayerSet]) -> None:
         """Make the solvers and the checks for these `player_sets` of the inputs."""
         feature_map = self._feature_map
         _require_suitable(feature_map, player_sets, self.dispatcher)
-        self._map_check: CoefficientCheck | SinglePlayerCheck
-        if feature_map.is_plain_linear:
-            self._map_check = CoefficientCheck(feature_map, player_sets)
-        else:
-            self._map_check = SinglePlayerCheck(feature_map, player_sets)
+        self._map_check = _map_check_for(feature_map, player_sets)
         self._efficiency = EfficiencyCheck(feature_map)
         self._solvers = SummandSolvers(feature_map, player_sets, self.dispatcher)
 
@@ -176,11 +199,7 @@ class ModelSpecificJob(Job):
 
         The user may have refitted it between runs. The engine then reads it again.
         """
-        if (
-            (self._snapshot and self._snapshot.has_changed())
-            or any(reader.has_changed() for reader in self.readers)
-            or self._feature_map.background_checksums() != self._background_checksums
-        ):
+        if self._model_state.has_changed():
             raise UnsupportedModel("it has changed since we read it")
 
     def solve(self, rows: Inputs, threads: int) -> Iterator[SolvedRows]:

@@ -143,9 +143,10 @@ class LinearReader:
         coefficients, _ = self._part.read()
         return not np.array_equal(coefficients, self.coefficients)
 
-# %% ../../../nbs/inside/methods/specific/linear.ipynb #0f9dc7de
-# Roughly the seconds for one player of one row. It only paces the blocks of a long run.
-_SECONDS_PER_VALUE = 1e-8
+# %% ../../../nbs/inside/methods/specific/linear.ipynb #ae9238ec
+# Roughly the seconds for one player of one row. It paces the blocks of a long run, and
+# spares a short one its progress bar.
+_SECONDS_PER_VALUE = 3e-9
 
 
 class LinearSolver(SummandSolver):
