@@ -192,16 +192,19 @@ class _Games:
                 )
         return sums
 
-# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #2b342380
+# %% ../../../nbs/inside/methods/specific/kernel_machine.ipynb #7b4bceb9
 # The most support vectors in one task. Fewer would leave the compiled loops short, and
 # more would push their arrays out of the cache.
 _VECTORS_PER_TASK = 256
 # The most explained rows in one task. More would share the background's factors more
 # widely, and leave fewer tasks for the threads.
 _ROWS_PER_TASK = 64
-# With fewer factors than this in all its games, a block takes NumPy a few milliseconds,
+# A block's work is the factors in all its games, times its players, since more players
+# need more nodes. With less than this it takes NumPy some tens of milliseconds at most,
 # and is not worth loading numba for.
-_MIN_COMPILED_FACTORS = 2**19
+_MIN_COMPILED_WORK = 2**23
+# About the players beyond which the number of nodes stops growing.
+_MAX_PLAYERS_THAT_ADD_WORK = 16
 # Roughly the seconds for one factor of one game. It only paces a long run.
 _SECONDS_PER_FACTOR = 2e-9
 
@@ -265,7 +268,9 @@ class KernelMachineSolver(SummandSolver):
         """The exact values (rows, entries, outputs), and None for their errors."""
         (X,) = inputs
         with_pairs = self._pair_entries is not None
-        is_large = len(X) * self._factors_per_row >= _MIN_COMPILED_FACTORS
+        work_per_factor = min(len(self._games.players), _MAX_PLAYERS_THAT_ADD_WORK)
+        work = len(X) * self._factors_per_row * work_per_factor
+        is_large = work >= _MIN_COMPILED_WORK
         n_fitting = items_that_fit(X.shape[1] * _VECTORS_PER_TASK, BLOCK_CELLS)
         row_spans = spans(len(X), min(n_fitting, _ROWS_PER_TASK))
         tasks = list(product(row_spans, self._vector_spans))

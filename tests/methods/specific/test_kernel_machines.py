@@ -44,7 +44,7 @@ WEIGHTS = np.arange(6.0)
 @pytest.fixture(params=["NumPy", "compiled"])
 def either_loop(request, monkeypatch):
     least = 0 if request.param == "compiled" else np.inf
-    monkeypatch.setattr(kernel_machine, "_MIN_COMPILED_FACTORS", least)
+    monkeypatch.setattr(kernel_machine, "_MIN_COMPILED_WORK", least)
 
 
 def is_read(e):
@@ -247,6 +247,7 @@ def test_many_tasks_in_threads(monkeypatch):
     whole = sb.explain(model, X[:70], X[:20], method="exact")
     monkeypatch.setattr(kernel_machine, "SCRATCH_CELLS", 2000)
     monkeypatch.setattr(kernel_machine, "_VECTORS_PER_TASK", 50)
+    monkeypatch.setattr(kernel_machine, "_MIN_COMPILED_WORK", 0)
     one, two = (sb.explain(model, X[:70], X[:20], n_jobs=n) for n in (1, 2))
     np.testing.assert_array_equal(one.values, two.values)
     np.testing.assert_allclose(one.values, whole.values, 0, 1e-12)
