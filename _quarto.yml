@@ -253,6 +253,7 @@ book:
         - nbs/inside/methods/specific/summand_versions.ipynb
         - nbs/inside/methods/specific/summand_worths.ipynb
         - nbs/inside/methods/specific/tree.ipynb
+        - nbs/inside/methods/specific/tree_shap.ipynb
         - nbs/inside/methods/specific/oblivious/index.ipynb
         - nbs/inside/methods/specific/oblivious/interventional.ipynb
         - nbs/inside/methods/specific/oblivious/path_dependent.ipynb
@@ -418,6 +419,7 @@ book:
         - nbs/inside/trees/link_tables.ipynb
         - nbs/inside/trees/packed_model.ipynb
         - nbs/inside/trees/path_dependent.ipynb
+        - nbs/inside/trees/path_quadrature.ipynb
         - nbs/inside/trees/permutation_scores.ipynb
         - nbs/inside/trees/reachable_leaves.ipynb
         - nbs/inside/trees/shallow.ipynb

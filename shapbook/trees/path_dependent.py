@@ -5,268 +5,26 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #af793705
+# %% ../../nbs/inside/trees/path_dependent.ipynb #c1744401
 # In path-dependent TreeSHAP there is no background. At a test on an absent player, a
 # row goes both ways in proportion to the cover, the training data that went each way.
-#
-# Take one leaf. Let s_j be the fraction of the cover that passes its tests on player
-# j, and o_j be 1 if the explained row passes them, else 0. With the factor
-# f_j(t) = t o_j + (1 - t) s_j, the Shapley value for each unit of the leaf's value is
-#
-#     the integral from 0 to 1 of  (o_j - s_j) / f_j(t) times the product of all f_k(t).
-#
-# We call (o_j - s_j) / f_j(t) the player's ratio. The integrand is a polynomial, so
-# Gauss-Legendre quadrature is exact with half as many points as the path has players.
-# The published algorithm gives the same values by tracking a weight for each size of
-# coalition along the path. Quadrature stays accurate at any depth, and one traversal
-# serves all leaves: products go down the tree, and their sums come back up.
-#
-# A step is a node with the test that leads to it (see `traversal`). `earlier` is the
-# last step above it that tested the same player, or else the root, where s = o = 1.
-#
-# A player's `slot` is its number among the players on the path, and a step's
-# `cover_fraction` is its s so far. A rule is a set of quadrature points with their
-# weights. A step's credit is what it adds to its player's value. A leaf holds one or
-# more values, its leaf outputs, which add to consecutive outputs of the model. A kernel
-# is a loop compiled by numba. It cannot allocate, so its caller passes scratch space.
+# A leaf's values are then integrals of polynomials, which `path_quadrature` derives and
+# computes. This module picks each tree's "rule", a set of quadrature points with their
+# weights, and shares the work among threads. A step is a node with the test that leads
+# to it (see `traversal`), and a path has a "slot" for each of its players.
 #
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
-# for Tree Ensembles", for the game. shapiq 1.7.0 (release notes, 2026) also solves it
-# by quadrature, as QuadratureTreeSHAP.
+# for Tree Ensembles".
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.models.tree_ensemble import Ensemble
-from shapbook.trees import ProgressCallback, Record
-from shapbook.trees.jit import ignore_progress, in_threads, inline, kernel
-from shapbook.trees.traversal import extend_patterns
+from shapbook.trees import ProgressCallback
+from shapbook.trees.jit import ignore_progress, in_threads
+from shapbook.trees.path_quadrature import PathState, traverse_and_integrate
 from shapbook.utils.chunking import LARGE_CELLS, spans
 from shapbook.utils.types import Array
-
-# %% ../../nbs/inside/trees/path_dependent.ipynb #a67b8efa
-class _PathState(NamedTuple):
-    """What a block of rows carries along the current path, at each quadrature point."""
-
-    failed: Array  # [depth, row]: 1 where o = 0 for the player tested at this depth.
-    product: Array  # [depth, point, row]: the product of the factors so far.
-    leaf_sums: Array  # [depth, leaf output, point, row]: value x product, summed below.
-    credit: Array  # [row]: what the current step adds to a value.
-    credit_terms: Array  # [point, row]: its terms, halved, for interactions.
-    seen: Array  # [slot]: whether a player on the path has been paired yet.
-
-
-@inline
-def _passing_ratio(cover_fraction: float, t: float) -> float:
-    """A player's ratio (o - s) / f(t) where o = 1. Where o = 0, it is -1 / (1 - t).
-
-    That is the case of a row that passes all the player's tests so far. It is the same
-    for all such rows, so callers work it out outside their loops over rows.
-    """
-    return (1 - cover_fraction) / (t + (1 - t) * cover_fraction)
-
-
-@inline
-def _go_down(step: Record, earlier: Record, points: Array, state: _PathState) -> None:
-    """Extend the product by a step: swap its player's earlier factor for the new.
-
-    A player that is tested twice must still have only one factor. The change depends on
-    whether a row passes, fails here for the first time, or had failed before. Where the
-    earlier fraction is 0, a row that had failed has a product of 0 already.
-    """
-    fails_now = state.failed[step.depth]
-    failed_before = state.failed[earlier.depth]
-    for point in range(len(points)):
-        t = points[point]
-        old_factor = t + (1 - t) * earlier.cover_fraction
-        if_passing = (t + (1 - t) * step.cover_fraction) / old_factor
-        if_newly_failing = (1 - t) * step.cover_fraction / old_factor
-        if_failed_before = 0.0
-        if earlier.cover_fraction:
-            if_failed_before = step.cover_fraction / earlier.cover_fraction
-        parent_product = state.product[step.depth - 1, point]
-        product = state.product[step.depth, point]
-        for row in range(len(product)):
-            if_failing = if_failed_before if failed_before[row] else if_newly_failing
-            change = if_failing if fails_now[row] else if_passing
-            product[row] = parent_product[row] * change
-
-
-@inline
-def _go_up(
-    step: Record,
-    earlier: Record,
-    rule: Array,
-    sums: Array,
-    scale: float,
-    leaf_output: int,
-    state: _PathState,
-) -> None:
-    """Integrate a step's credit into `state.credit`, and pass its sums to the parent.
-
-    `scale * sums` (points, rows) is value times product, over the leaves beneath.
-    `rule` holds the quadrature's points and weights. The earlier step will credit the
-    same leaves with its own ratio, which is out of date for them, so that is taken off.
-    """
-    fails_now = state.failed[step.depth]
-    credit = state.credit
-    # The left child comes first, and overwrites the sums left from another branch.
-    is_first_child = step.left == 1
-    for row in range(len(credit)):
-        credit[row] = 0.0
-    for point in range(rule.shape[1]):
-        t = rule[0, point]
-        weight = rule[1, point]
-        old_ratio = _passing_ratio(earlier.cover_fraction, t)
-        if_passing = weight * (_passing_ratio(step.cover_fraction, t) - old_ratio)
-        if_failing = weight * (-1 / (1 - t) - old_ratio)
-        point_sums = sums[point]
-        parent_sums = state.leaf_sums[step.depth - 1, leaf_output, point]
-        for row in range(len(credit)):
-            total = scale * point_sums[row]
-            credit[row] += total * (if_failing if fails_now[row] else if_passing)
-            parent_sums[row] = total if is_first_child else parent_sums[row] + total
-
-# %% ../../nbs/inside/trees/path_dependent.ipynb #6fd9a87a
-@inline
-def _list_credit_terms(
-    step: Record,
-    earlier: Record,
-    rule: Array,
-    sums: Array,
-    scale: float,
-    state: _PathState,
-) -> None:
-    """Prepare a step's interactions: the terms that `_go_up` adds up, each halved.
-
-    The terms, one for each quadrature point, go to `state.credit_terms`. To get an
-    interaction, multiply each by the other player's ratio and add them up. Every player
-    that a row fails has the same ratio, -1 / (1 - t), so the interaction with any such
-    player is added up here, once, into `state.credit`.
-    """
-    fails_now = state.failed[step.depth]
-    failed_before = state.failed[earlier.depth]
-    for row in range(len(fails_now)):
-        state.credit[row] = 0.0
-    for point in range(rule.shape[1]):
-        t = rule[0, point]
-        # A SHAP interaction value is half of the Shapley interaction index.
-        weight = rule[1, point] * scale / 2
-        old_ratio = _passing_ratio(earlier.cover_fraction, t)
-        failing_ratio = -1 / (1 - t)
-        if_passing = weight * (_passing_ratio(step.cover_fraction, t) - old_ratio)
-        if_failing = weight * (failing_ratio - old_ratio)
-        point_sums = sums[point]
-        terms = state.credit_terms[point]
-        for row in range(len(fails_now)):
-            change = if_failing if fails_now[row] else if_passing
-            # Computed for every row, since a loop with no branch is quicker.
-            term = point_sums[row] * change
-            # Once a row has failed a player, its ratio changes no more.
-            term = 0.0 if failed_before[row] else term
-            terms[row] = term
-            state.credit[row] += term * failing_ratio
-
-
-@inline
-def _add_interactions(
-    steps: Array,
-    index: int,
-    points: Array,
-    state: _PathState,
-    pair_positions: Array,
-    phi: Array,
-) -> None:
-    """Add to `phi` (entries, rows) a step's interaction with each player above it.
-
-    Going up from the step, the first test met of each other player is its latest, and
-    so has the s and o that hold here.
-
-    A pair's interaction is the same integral as a value, with both players' ratios in
-    it. `_list_credit_terms` has prepared this step's part.
-    """
-    step = steps[index]
-    for slot in range(step.n_slots):
-        state.seen[slot] = slot == step.slot
-    other = steps[step.parent]
-    while other.depth:
-        if not state.seen[other.slot]:
-            state.seen[other.slot] = True
-            fails_other = state.failed[other.depth]
-            total = phi[pair_positions[step.player, other.player]]
-            for row in range(len(fails_other)):
-                credit = state.credit[row]
-                total[row] += credit if fails_other[row] else 0.0
-            for point, t in enumerate(points):
-                ratio = _passing_ratio(other.cover_fraction, t)
-                terms = state.credit_terms[point]
-                for row in range(len(fails_other)):
-                    term = ratio * terms[row]
-                    total[row] += 0.0 if fails_other[row] else term
-        other = steps[other.parent]
-
-# %% ../../nbs/inside/trees/path_dependent.ipynb #1cfad94f
-@kernel
-def _integrate(
-    trees: Array,
-    nodes: Array,
-    sets: Array,
-    values: Array,
-    steps: Array,
-    rules: Array,
-    X: Array,
-    state: _PathState,
-    phi: Array,
-    pair_positions: Array | None,
-) -> None:
-    """Add some trees' values to `phi` (outputs, entries, rows), for the rows `X`.
-
-    A row of `trees` holds a root's step, the number of its rule among `rules`, and
-    that rule's number of points. We go down one step at a time, and after each leaf
-    climb out of every subtree that ends there.
-
-    On the way down we multiply the factors, and on the way up each step is credited for
-    all the leaves beneath it at once.
-    """
-    for tree in range(len(trees)):
-        root = trees[tree, 0]
-        rule = rules[trees[tree, 1], :, : trees[tree, 2]]
-        for index in range(root + 1, steps[root].end):
-            step = steps[index]
-            split = nodes[step.split]
-            earlier = steps[step.earlier]
-            before = state.failed[earlier.depth]
-            after = state.failed[step.depth]
-            x = X[split.feature]
-            # Sets bit 0 for the rows that fail this test or the player's earlier ones.
-            extend_patterns(split, step.left == 1, sets, x, before, np.int32(0), after)
-            _go_down(step, earlier, rule[0], state)
-
-            finished = index
-            while finished != root and steps[finished].end == index + 1:
-                step = steps[finished]
-                earlier = steps[step.earlier]
-                failed_before = state.failed[earlier.depth]
-                for leaf_output in range(values.shape[1]):
-                    if finished == index:  # The leaf itself.
-                        sums = state.product[step.depth]
-                        scale = values[step.node, leaf_output]
-                    else:
-                        sums = state.leaf_sums[step.depth, leaf_output]
-                        scale = 1.0
-                    _go_up(step, earlier, rule, sums, scale, leaf_output, state)
-                    # Once a row has failed a player, its ratio changes no more.
-                    total = phi[step.output + leaf_output, step.player]
-                    for row in range(len(total)):
-                        total[row] += 0.0 if failed_before[row] else state.credit[row]
-                    if pair_positions is not None:
-                        output_phi = phi[step.output + leaf_output]
-                        _list_credit_terms(step, earlier, rule, sums, scale, state)
-                        _add_interactions(
-                            steps, finished, rule[0], state, pair_positions, output_phi
-                        )
-                finished = step.parent
 
 # %% ../../nbs/inside/trees/path_dependent.ipynb #d0a73d14
 def path_base(model: Ensemble, steps: Array) -> Array:
@@ -303,7 +61,7 @@ def _quadrature_rules(point_counts: Array) -> Array:
         rules[rule, :, :n_points] = _gauss_legendre(n_points)
     return rules
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #cf60b435
+# %% ../../nbs/inside/trees/path_dependent.ipynb #472c9201
 # Steps times points in a batch of trees: well under a second for a block of rows.
 _BATCH_WORK = 2**22
 # Rows in a block: few enough that their products stay in the processor's cache.
@@ -325,7 +83,7 @@ def _padded(X: Array) -> Array:
     padded[:, :n_rows] = X
     return padded
 
-
+# %% ../../nbs/inside/trees/path_dependent.ipynb #4c710d3d
 class PathDependentSolver:
     """Path-dependent TreeSHAP for the trees in `steps`, which may have any depth.
 
@@ -356,7 +114,7 @@ class PathDependentSolver:
         self.work_per_row = int(work_so_far[-1])
         self.batches = np.split(trees, batch_starts)
 
-    def _root_state(self, n_rows: int) -> _PathState:
+    def _root_state(self, n_rows: int) -> PathState:
         """The state at a root, where no row has failed and every product is 1.
 
         Each task makes its own, as scratch space for a block of `n_rows`. It serves all
@@ -365,7 +123,7 @@ class PathDependentSolver:
         n_levels = self.n_levels
         n_points = self.rules.shape[2]
         leaf_width = self.model.values.shape[1]
-        return _PathState(
+        return PathState(
             failed=np.zeros((n_levels, n_rows), np.uint32),
             product=np.ones((n_levels, n_points, n_rows)),
             leaf_sums=np.empty((n_levels, leaf_width, n_points, n_rows)),
@@ -400,7 +158,7 @@ class PathDependentSolver:
             trees, start, stop = task
             block = _padded(X[:, start:stop])
             phi = np.zeros((n_outputs, n_entries, block.shape[1]))
-            _integrate(
+            traverse_and_integrate(
                 trees,
                 model.nodes,
                 model.sets,

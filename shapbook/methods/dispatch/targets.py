@@ -60,7 +60,7 @@ from shapbook.utils.types import Rng
 if TYPE_CHECKING:  # It loads numba, which is slow.
     from shapbook.methods.specific.kernels import Kernel
 
-# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #e7a07853
+# %% ../../../nbs/inside/methods/dispatch/targets.ipynb #dd5fa3cd
 def agnostic_job(problem: Problem, dispatcher: Dispatcher, threads: int) -> Job:
     """A job that only calls the model. It has no use for `threads`."""
     return dispatcher.agnostic_job(problem)
@@ -111,13 +111,15 @@ def tree_enumeration(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
 
 def tree_shap(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:
     """The solver for a plain sum of trees. It is imported late, as it loads numba."""
-    from shapbook.methods.specific.tree import TreeSolver
+    from shapbook.methods.specific.tree_shap import SamplingTreeSolver, TreeSolver
 
     if isinstance(summand.part, CbmTrees):
         from shapbook.methods.specific.oblivious.reader import in_general_format
 
         summand = in_general_format(summand)
-    return TreeSolver(summand, dispatcher)
+    if dispatcher.may_sample_background(summand.problem):
+        return SamplingTreeSolver(summand)
+    return TreeSolver(summand)
 
 
 def nonadditive(summand: Summand, dispatcher: Dispatcher) -> SummandSolver:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #f342ec09
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #88a9d616
 # Interventional SHAP for a summand that linear SHAP and plain TreeSHAP cannot serve:
 # one behind a link or a loss, one with "joint features" that depend on several players,
 # or trees under an index such as Owen values.
@@ -28,12 +28,14 @@ __all__ = []
 # The job gives a solver the background with `add_background` and `finish_background`,
 # and then asks for `values` block by block. It checks the background's scores against
 # the model, and sizes its blocks by `estimate_seconds`.
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from shapbook.inputs import Inputs
 from shapbook.methods.dispatch import Dispatcher, KernelCase, break_even
+from shapbook.methods.problem import Problem
 from shapbook.methods.specific.components import (
     Summand,
     SummandSolver,
@@ -52,9 +54,9 @@ from shapbook.trees import ProgressCallback
 from shapbook.trees.leaf_shapley import orderings_of
 from shapbook.trees.packed_model import pack_model
 from shapbook.utils.chunking import LARGE_CELLS, items_that_fit, slices
-from shapbook.utils.types import Floats, Matrix
+from shapbook.utils.types import Floats, Ints, Matrix
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #17c43085
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #ac953036
 # At a split that halves the data, two rows part half of the time. So a tree of depth d
 # has L = 2**d leaves, of which their masked rows reach 1.5**d: L to about this power.
 _REACHABLE_EXPONENT = 0.6
@@ -81,7 +83,43 @@ def _terms_per_pair(features: SummandFeatures) -> float:
     n_reachable = float(np.sum(n_leaves**_REACHABLE_EXPONENT))
     return n_reachable + len(features.linear_features)
 
-# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #f9ef2500
+
+def _require_cheap_background(
+    problem: Problem, features: SummandFeatures, joint: JointVersions
+) -> None:
+    """Decline if pairing each row with every background row would cost too much."""
+    break_even.require_cheap_background(
+        problem,
+        n_linear_features=len(features.linear_features),
+        n_held=len(features.player_sets) + joint.n_versions,
+        n_masked_rows=len(joint.coalitions),
+        n_lookups=joint.n_lookups,
+    )
+
+
+def _joint_block_rows(joint: JointVersions, n_background_rows: int) -> int:
+    """For how many rows the joint features' versions may be computed at once.
+
+    The limit is memory, since each row has versions for every background row.
+    """
+    masked_cells = len(joint.coalitions) * _CELLS_PER_MASKED_ROW
+    cells_per_pair = max(joint.n_versions, masked_cells)
+    return items_that_fit(n_background_rows * cells_per_pair, LARGE_CELLS)
+
+
+def _for_all_players(numbers: Floats, kept: Ints | None, n_entries: int) -> Floats:
+    """`numbers` (rows, entries, outputs), with 0 for the players that were not `kept`.
+
+    None means that all were kept.
+    """
+    if kept is None:
+        return numbers
+    n_rows, _, n_outputs = numbers.shape
+    widened = np.zeros((n_rows, n_entries, n_outputs))
+    widened[:, kept] = numbers
+    return widened
+
+# %% ../../../nbs/inside/methods/specific/nonadditive.ipynb #ca5c3693
 class NonAdditiveSolver(SummandSolver):
     """Solves a summand against each background row, by kernels or a general solver.
 
@@ -112,13 +150,7 @@ class NonAdditiveSolver(SummandSolver):
             self._kept_players = features.drop_unused_players()
             self._n_players = len(self._kept_players)
         self._joint = JointVersions(summand, features, self._n_players)
-        break_even.require_cheap_background(
-            problem,
-            n_linear_features=len(features.linear_features),
-            n_held=len(features.player_sets) + self._joint.n_versions,
-            n_masked_rows=len(self._joint.coalitions),
-            n_lookups=self._joint.n_lookups,
-        )
+        _require_cheap_background(problem, features, self._joint)
 
         n_scores = len(features.trees.offset)
         self._n_terms = len(self._weights) * _terms_per_pair(features)  # For one row.
@@ -126,8 +158,6 @@ class NonAdditiveSolver(SummandSolver):
         self._kernels = dispatcher.kernels(case)
         self._worths = SummandWorths(summand, features.score_splits, n_scores)
         self._background_features: list[Floats] = []  # By block, until all are in.
-
-    # The background.
 
     def add_background(
         self, inputs: list[Matrix], weights: Floats, threads: int
@@ -166,8 +196,6 @@ class NonAdditiveSolver(SummandSolver):
             packed, self._kernels, self._dispatcher, self._n_terms, drop_dummies
         )
 
-    # The values.
-
     def values(
         self,
         rows: Inputs,
@@ -183,8 +211,9 @@ class NonAdditiveSolver(SummandSolver):
         values, stderr = np.zeros((2, len(rows), n_entries, self._worths.n_outputs))
 
         report_rows = scaled_progress(report_progress, 1 / len(rows))
+        rows_that_fit = _joint_block_rows(self._joint, len(self._weights))
         # At least one row for each thread, even if that passes the limit on memory.
-        for part in slices(len(rows), max(self._joint_block_rows(), threads)):
+        for part in slices(len(rows), max(rows_that_fit, threads)):
             block_rows = rows[part]
             joint = self._joint.compute(
                 block_rows, features[part], self._blocks.packed.model.Z
@@ -195,27 +224,10 @@ class NonAdditiveSolver(SummandSolver):
             raise UnsupportedModel(
                 "its link gives no finite number for some masked rows"
             )
-        return self._for_all_players(values), self._for_all_players(stderr)
-
-    def _joint_block_rows(self) -> int:
-        """For how many rows the joint features' versions may be computed at once.
-
-        The limit is memory, since each row has versions for every background row.
-        """
-        masked_cells = len(self._joint.coalitions) * _CELLS_PER_MASKED_ROW
-        cells_per_pair = max(self._joint.n_versions, masked_cells)
-        return items_that_fit(len(self._weights) * cells_per_pair, LARGE_CELLS)
-
-    def _for_all_players(self, numbers: Floats) -> Floats:
-        """`numbers` (rows, entries, outputs), with 0 for each player left out."""
-        if self._kept_players is None:
-            return numbers
-        n_rows, _, n_outputs = numbers.shape
-        widened = np.zeros((n_rows, self._problem.n_entries, n_outputs))
-        widened[:, self._kept_players] = numbers
-        return widened
-
-    # The forecast of a run's time.
+        widen = partial(
+            _for_all_players, kept=self._kept_players, n_entries=self._problem.n_entries
+        )
+        return widen(values), widen(stderr)
 
     def estimate_seconds(self, n_rows: int) -> float:
         """A rough guess at the time for `n_rows`, at worst, to pace the work by.

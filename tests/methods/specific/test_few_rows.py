@@ -17,7 +17,7 @@ from xgboost import XGBRegressor
 
 import shapbook as sb
 from shapbook.methods.dispatch import conditions
-from shapbook.methods.specific import tree
+from shapbook.methods.specific import tree_shap
 from shapbook.models import lightgbm_adapter, xgboost_adapter
 from shapbook.models.predictor import Predictor
 from shapbook.models.scikit_learn.forest_calls import quick_to_ask
@@ -135,7 +135,7 @@ def test_few_rows_get_no_tables(explain, background, monkeypatch):
     model = ensemble.RandomForestClassifier(20, max_depth=4, random_state=0)
     model.fit(X, np.digitize(y, [-0.5, 0.5]))
     from_tables = explain(model, X, background)
-    monkeypatch.setattr(tree, "ShallowTreeSolver", None)
+    monkeypatch.setattr(tree_shap, "ShallowTreeSolver", None)
     e = explain(model, X[:7], background)
     np.testing.assert_allclose(e.values, from_tables.values[:7], rtol=0, atol=1e-14)
     if explain is sb.explain and isinstance(background, pd.DataFrame):

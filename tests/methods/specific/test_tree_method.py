@@ -18,7 +18,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import shapbook as sb
 from shapbook.methods.specific import feature_map, job
-from shapbook.methods.specific import tree as method
+from shapbook.methods.specific import tree_shap
 from shapbook.models import xgboost_adapter as xgboost_reader
 from shapbook.trees import shallow as tables
 from shapbook.trees.deep_trees import scheduling
@@ -103,7 +103,7 @@ def test_tight_memory_changes_nothing(model, monkeypatch):
     monkeypatch.setattr(tables, "MAX_CELLS", 20_000)
     monkeypatch.setattr(job, "BLOCK_CELLS", 14 * 45)
     monkeypatch.setattr(feature_map, "BLOCK_CELLS", 14 * 45)
-    monkeypatch.setattr(method, "_MAX_KEPT_CELLS", 0)
+    monkeypatch.setattr(tree_shap, "_MAX_KEPT_CELLS", 0)
     monkeypatch.setattr(scheduling, "_MAX_RUN_COST", 1e6)
     tight = sb.explain(model, X[:60], X[-200:])
     np.testing.assert_allclose(tight.values, roomy.values, rtol=0, atol=1e-11)
