@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #3ad290a6
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #f1deb612
 # Says which scales a CatBoost model has, and hands its binary form to `models.cbm`.
 #
 # A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
 # as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
 # another.
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,7 +79,9 @@ def _first_score_weight(model: Model, n_scores: int) -> float | None:
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #c2924302
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #079e3bb6
+# Where Linux gives a path to each file that this process has open.
+_OPEN_FILES = Path("/proc/self/fd")
 # A model of one categorical column and one split, in CatBoost's JSON.
 _STUMP = {
     "features_info": {
@@ -123,13 +127,34 @@ def _list_hashes(texts: set[str], file: Path) -> dict[str, int]:
     return hashes
 
 
+@contextmanager
+def _private_file() -> Iterator[Path]:
+    """The path of a file that only this user can read, and that is gone afterwards.
+
+    On Linux it is kept in memory, so that labels never reach a disk, and a read-only
+    container needs no writable folder.
+    """
+    descriptor = None
+    if hasattr(os, "memfd_create") and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # A sandbox may forbid it.
+            descriptor = os.memfd_create("shapbook")
+    if descriptor is None:
+        with TemporaryDirectory() as folder:
+            yield Path(folder) / "stump.json"
+        return
+    try:
+        yield _OPEN_FILES / str(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def _hash_texts(texts: set[str]) -> dict[str, int]:
     """Ask CatBoost for its hash of each of `texts`, as a signed 32-bit number."""
     from catboost import CatBoostError
 
     try:
-        with TemporaryDirectory() as folder:
-            return _list_hashes(texts, Path(folder) / "stump.json")
+        with _private_file() as file:
+            return _list_hashes(texts, file)
     except (OSError, CatBoostError) as error:
         raise UnsupportedModel(f"CatBoost cannot list its hashes: {error}") from error
 

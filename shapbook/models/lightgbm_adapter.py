@@ -110,12 +110,17 @@ def _read_ensemble(model: Model) -> Ensemble:
         columns=lambda feature: frozenset([feature % n_columns]),
     )
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #a9c0e4ba
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #cfde490c
 # How far its values may miss the raw score, as a fraction of their total size. Its
 # algorithm loses digits on long paths, and our own kernels then take over.
 _CONTRIBUTIONS_TOLERANCE = 1e-12
 # With more rows than this, it is quicker to read the trees, if they are deep.
 _MAX_OWN_ROWS = 8
+
+
+def _has_linear_leaves(booster: Model) -> bool:
+    """Whether LightGBM would print an error if asked for a booster's contributions."""
+    return bool(booster.params.get("linear_tree") or booster.params.get("linear_trees"))
 
 
 def _contributions(model: Model, table: Native, with_pairs: bool) -> Array:
@@ -222,7 +227,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #45bbec9a
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #cb9faf0a
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -277,7 +282,7 @@ class LightGBMAdapter(Adapter):
         model = self.model
         if "Booster" not in scales.lineage(model):
             return getattr(model, "__dict__", None)
-        if model.params.get("linear_tree"):  # It has no contributions.
+        if _has_linear_leaves(model):
             return model.model_to_string()
         # Writing the trees out takes longer than explaining a row. But a split changes
         # only with a new handle, and every leaf counts in any row's contributions.
@@ -306,13 +311,16 @@ class LightGBMAdapter(Adapter):
         gets a function that does it, which is called only by a method that wants the
         trees.
         """
+        read = partial(_read_ensemble, self.model)
+        if _has_linear_leaves(_booster(self.model)):
+            return Trees(read)
         own = LibraryTreeShap(
             contributions=partial(_contributions, self.model),
             n_rounds=_booster(self.model).current_iteration(),
             tolerance=_CONTRIBUTIONS_TOLERANCE,
             max_rows=_MAX_OWN_ROWS,
         )
-        return Trees(partial(_read_ensemble, self.model), library_tree_shap=own)
+        return Trees(read, library_tree_shap=own)
 
 
 ADAPTER = LightGBMAdapter

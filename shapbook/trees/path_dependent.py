@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #c1744401
+# %% ../../nbs/inside/trees/path_dependent.ipynb #e7030853
 # In path-dependent TreeSHAP there is no background. At a test on an absent player, a
 # row goes both ways in proportion to the cover, the training data that went each way.
 # A leaf's values are then integrals of polynomials, which `path_quadrature` derives and
@@ -15,7 +15,7 @@ __all__ = []
 #
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles".
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from shapbook.models.tree_ensemble import Ensemble
 from shapbook.trees import ProgressCallback
 from shapbook.trees.jit import ignore_progress, in_threads
 from shapbook.trees.path_quadrature import PathState, traverse_and_integrate
-from shapbook.utils.chunking import LARGE_CELLS, spans
+from shapbook.utils.chunking import LARGE_CELLS, slices, spans
 from shapbook.utils.types import Array
 
 # %% ../../nbs/inside/trees/path_dependent.ipynb #d0a73d14
@@ -61,9 +61,14 @@ def _quadrature_rules(point_counts: Array) -> Array:
         rules[rule, :, :n_points] = _gauss_legendre(n_points)
     return rules
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #472c9201
-# Steps times points in a batch of trees: well under a second for a block of rows.
-_BATCH_WORK = 2**22
+# %% ../../nbs/inside/trees/path_dependent.ipynb #0cfbffc5
+# Work is counted in steps times points. The most for a batch of trees, or for a run of
+# batches between two reports of progress: well under a second for a block of rows.
+_MAX_WORK = 2**22
+# The least in a batch. Less lets threads share the trees of a single row more evenly.
+_MIN_BATCH_WORK = 2**18
+# A batch has this much for each of a row's values, to spread the cost of adding them.
+_BATCH_WORK_PER_VALUE = 2**8
 # Rows in a block: few enough that their products stay in the processor's cache.
 _BLOCK_ROWS = 128
 # The kernel's vector loops take this many rows at once, in about the time of three rows
@@ -83,7 +88,7 @@ def _padded(X: Array) -> Array:
     padded[:, :n_rows] = X
     return padded
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #4c710d3d
+# %% ../../nbs/inside/trees/path_dependent.ipynb #dc432ff9
 class PathDependentSolver:
     """Path-dependent TreeSHAP for the trees in `steps`, which may have any depth.
 
@@ -110,7 +115,11 @@ class PathDependentSolver:
         trees = np.c_[roots, rule_of_tree, n_points].astype(np.int64)
         n_steps = steps["end"][roots] - roots
         work_so_far = np.cumsum(n_steps * n_points * model.values.shape[1])
-        batch_starts = np.flatnonzero(np.diff(work_so_far // _BATCH_WORK)) + 1
+        entries = steps["player"] if pair_positions is None else pair_positions
+        n_values = (int(entries.max()) + 1) * len(model.offset)
+        batch_work = max(n_values * _BATCH_WORK_PER_VALUE, _MIN_BATCH_WORK)
+        self.batch_work = min(batch_work, _MAX_WORK)
+        batch_starts = np.flatnonzero(np.diff(work_so_far // self.batch_work)) + 1
         self.work_per_row = int(work_so_far[-1])
         self.batches = np.split(trees, batch_starts)
 
@@ -132,6 +141,25 @@ class PathDependentSolver:
             seen=np.empty(n_levels, np.bool_),
         )
 
+    def _solve(self, trees: Array, X: Array, n_entries: int) -> Array:
+        """The values (rows, entries, outputs) of one batch of trees, for a block."""
+        model = self.model
+        block = _padded(X)
+        phi = np.zeros((len(model.offset), n_entries, block.shape[1]))
+        traverse_and_integrate(
+            trees,
+            model.nodes,
+            model.sets,
+            model.values,
+            self.steps,
+            self.rules,
+            block,
+            self._root_state(block.shape[1]),
+            phi,
+            self.pair_positions,
+        )
+        return phi.T[: X.shape[1]]
+
     def add(
         self,
         X: Array,
@@ -142,46 +170,41 @@ class PathDependentSolver:
         """Add the trees' SHAP values for the rows `X` (features, rows) to `values`.
 
         `values` is (rows, entries, outputs). The entries are the players, followed by
-        the pairs of players if interactions are wanted. Threads share out the rows and
-        not the trees, so no two write to one value, and the order of sums is fixed.
+        the pairs of players if interactions are wanted. It adds in place because the
+        shallow trees add to the same array. `progress` gets shares of the work.
 
-        TreeSHAP without a background calls this for each block of explained rows, for
-        the trees that are too deep for stored tables. It adds in place because the
-        shallow trees add to the same array. `progress` gets each batch's share of the
-        work.
+        Threads share out the blocks of rows, or the batches of trees if the rows are
+        few. Either way the batches are added in order, so the rounding is the same.
         """
-        model = self.model
-        n_rows, n_entries, n_outputs = values.shape
-
-        def add_block(task: tuple[Array, int, int]) -> None:
-            """Add the values of some trees, for the rows from `start` to `stop`."""
-            trees, start, stop = task
-            block = _padded(X[:, start:stop])
-            phi = np.zeros((n_outputs, n_entries, block.shape[1]))
-            traverse_and_integrate(
-                trees,
-                model.nodes,
-                model.sets,
-                model.values,
-                self.steps,
-                self.rules,
-                block,
-                self._root_state(block.shape[1]),
-                phi,
-                self.pair_positions,
-            )
-            values[start:stop] += phi.T[: stop - start]
-
-        n_points = self.rules.shape[2]
+        n_rows, n_entries, _ = values.shape
+        work = max(n_rows, _VECTOR_ROWS) * self.work_per_row
+        threads = max(min(threads, work // _MIN_THREAD_WORK), 1)
+        # A thread needs enough rows to fill the vector loops.
+        row_threads = max(min(threads, n_rows // _VECTOR_ROWS), 1)
         # The size of `leaf_sums`, and the + 1 is for `product`.
-        state_per_row = self.n_levels * n_points * (model.values.shape[1] + 1)
-        # Threads share out the rows, so each needs enough to fill the vector loops.
-        most_threads = min(
-            n_rows // _VECTOR_ROWS, n_rows * self.work_per_row // _MIN_THREAD_WORK
-        )
-        threads = max(min(threads, most_threads), 1)
-        blocks = spans(n_rows, min(_BLOCK_ROWS, LARGE_CELLS // state_per_row), threads)
-        for trees in self.batches:
-            tasks = [(trees, start, stop) for start, stop in blocks]
-            in_threads(add_block, tasks, threads)
-            progress(1 / len(self.batches))
+        n_points = self.rules.shape[2]
+        state_per_row = self.n_levels * n_points * (self.model.values.shape[1] + 1)
+        max_rows = min(_BLOCK_ROWS, LARGE_CELLS // state_per_row)
+        blocks = spans(n_rows, max_rows, row_threads)
+        solved: dict[int, Array] = {}  # By batch.
+
+        def solve_batch(number: int) -> None:
+            """Solve one batch of trees for all the rows."""
+            solved[number] = self._solve(self.batches[number], X, n_entries)
+
+        def add_block(batches: list[Array], span: tuple[int, int]) -> None:
+            """Add the values of some `batches` of trees for a `span` of the rows."""
+            rows = slice(*span)
+            for trees in batches:
+                values[rows] += self._solve(trees, X[:, rows], n_entries)
+
+        n_batches = len(self.batches)
+        if len(blocks) == 1 and n_batches * values.size <= LARGE_CELLS:
+            in_threads(solve_batch, range(n_batches), threads, progress)
+            for number in range(n_batches):
+                values += solved[number]
+            return
+        for part in slices(n_batches, _MAX_WORK // self.batch_work):
+            batches = self.batches[part]
+            in_threads(partial(add_block, batches), blocks, row_threads)
+            progress(len(batches) / n_batches)

@@ -26,7 +26,7 @@ from shapbook.models import FastPathDeclined, Trees
 from shapbook.solvers.estimators import LIBRARY_TREE_SHAP
 from shapbook.utils.types import Floats
 
-# %% ../../../nbs/inside/methods/specific/library_tree_shap.ipynb #d4d78d0c
+# %% ../../../nbs/inside/methods/specific/library_tree_shap.ipynb #a0e691cc
 class LibraryTreeShapJob(Job):
     """Asks the model's library for the values, and checks them against the model.
 
@@ -47,6 +47,10 @@ class LibraryTreeShapJob(Job):
 
     def begin(self, rows: Inputs) -> None:
         """Do nothing, since the rows share no work."""
+
+    def is_quick(self, n_rows: int) -> bool:
+        """Always True, since the rows are few and nothing has to be compiled."""
+        return True
 
     def _entries(self, rows: Inputs) -> tuple[Floats, Floats]:
         """The entries (rows, entries, outputs), and the base values (rows, outputs)."""

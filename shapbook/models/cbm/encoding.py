@@ -17,7 +17,7 @@ from shapbook.inputs.frames import as_frame, is_sparse, package_of
 from shapbook.models.tree_ensemble import rounded_columns
 from shapbook.utils.types import Array, Floats, Native
 
-# %% ../../../nbs/inside/models/cbm/encoding.ipynb #35d4aef1
+# %% ../../../nbs/inside/models/cbm/encoding.ipynb #c9ff6d91
 # Gives CatBoost's hash of each of some texts, as a signed 32-bit number.
 HashTexts = Callable[[set[str]], dict[str, int]]
 
@@ -29,7 +29,9 @@ def _as_text(label: object) -> str:
     """The text that CatBoost hashes for a label, which is a text or an integer."""
     if isinstance(label, bytes):
         return label.decode()
-    return str(label) if isinstance(label, str) else str(int(label))  # type: ignore[call-overload]
+    if isinstance(label, str):
+        return str.__str__(label)  # `str` would give the name of an Enum's member.
+    return str(int(label))  # type: ignore[call-overload]
 
 
 def _codes_and_texts(table: Native, column: int) -> tuple[Array, list[str]]:

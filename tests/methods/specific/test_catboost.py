@@ -1,7 +1,9 @@
 """CatBoost's counters and combinations, against its own values and brute force."""
 
 import json
+import os
 import pickle
+from enum import Enum
 from functools import cache, partial
 
 import numpy as np
@@ -24,6 +26,7 @@ from shapbook.methods.specific.oblivious.reader import CbmReader
 from shapbook.models import adapter_for, catboost_adapter
 
 CATEGORIES = ["city", "job", "sex", "zip"]
+Sex = Enum("Sex", {"FEMALE": "f", "MALE": "m"}, type=str)
 ENUMERATION = "exact enumeration in each oblivious tree"
 QUIET = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
 
@@ -92,6 +95,18 @@ def test_path_values_equal_catboosts_own(name, n_rows):
     e = sb.explain(fitted(name), rows[X.columns[::-1]], sb.TreePaths())
     np.testing.assert_allclose(e.values[:, ::-1], own[:, :-1], 0, 1e-12)
     np.testing.assert_allclose(e.base_values, own[:, -1], 0, 1e-12)
+
+
+def test_an_empty_leaf_with_a_value_leaves_the_covers_as_they_were_fitted():
+    """CatBoost then adds the explained rows to its covers, so its base value moves."""
+    model = unfitted(monotone_constraints={"age": 1}).fit(X, y)
+    ends = np.cumsum(model.get_tree_leaf_counts())[:-1]
+    leaves = np.vsplit(np.c_[model.get_leaf_values(), model.get_leaf_weights()], ends)
+    means = [np.average(tree[:, 0], weights=tree[:, 1]) for tree in leaves]
+    base = model.get_scale_and_bias()[1] + sum(means)
+    e = sb.explain(model, ROWS, sb.TreePaths())
+    np.testing.assert_allclose(e.base_values, base, 0, 1e-12)
+    assert abs(own_values(model, ROWS)[0, -1] - base) > 1e-6
 
 
 def test_path_values_do_not_depend_on_the_tables_or_the_threads(monkeypatch):
@@ -250,8 +265,27 @@ def test_two_labels_with_one_hash_are_one_category():
     assert (first == second).all() and (first != other).any()
 
 
-def test_without_a_temporary_folder_the_model_is_called(monkeypatch, tmp_path):
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="it needs Linux")
+def test_labels_are_hashed_in_memory(monkeypatch, tmp_path):
     model = fitted("regressor")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    assert sb.explain(model, ROWS, BACKGROUND).method == "tree"
+    with catboost_adapter._private_file() as file:
+        assert file.exists()
+    assert not file.exists()
+
+
+def test_elsewhere_labels_are_hashed_in_a_folder_that_is_deleted(monkeypatch, tmp_path):
+    model = fitted("regressor")
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert sb.explain(model, ROWS, BACKGROUND).method == "tree"
+    assert not list(tmp_path.iterdir())
+
+
+def test_with_nowhere_to_hash_labels_the_model_is_called(monkeypatch, tmp_path):
+    model = fitted("regressor")
+    monkeypatch.delattr(os, "memfd_create", raising=False)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
     with pytest.warns(UserWarning, match="cannot list its hashes"):
         assert sb.explain(model, ROWS, BACKGROUND).method == "exact"
@@ -353,8 +387,9 @@ def test_a_refit_under_an_explainer_is_noticed():
         ),
         lambda t: t.assign(job=(t.job + 1).astype("uint64") + np.uint64(2**62)),
         lambda t: t.to_numpy(),
+        lambda t: t.assign(sex=pd.Series(list(map(Sex, t.sex)), dtype=object)),
     ],
-    ids=["bool, Int64", "bytes, category", "arrow", "uint64", "objects"],
+    ids=["bool, Int64", "bytes, category", "arrow", "uint64", "objects", "enum"],
 )
 def test_labels_of_any_type(convert):
     table = convert(X)

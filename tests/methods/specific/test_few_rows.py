@@ -22,6 +22,7 @@ from shapbook.models import lightgbm_adapter, xgboost_adapter
 from shapbook.models.predictor import Predictor
 from shapbook.models.scikit_learn.forest_calls import quick_to_ask
 from shapbook.solvers.estimators import LIBRARY_TREE_SHAP, PATH_DEPENDENT_TREE_SHAP
+from shapbook.trees import path_dependent
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*XGBRFClassifier. is deprecated")
 
@@ -104,13 +105,27 @@ def test_players_of_several_columns_need_the_trees():
     assert_as_from_the_trees(e, model, codes[:1], 1e-13)
 
 
-def test_a_booster_without_constant_leaves_is_still_refused():
+def test_a_booster_without_constant_leaves_is_still_refused(capfd):
     linear = XGBRegressor(n_estimators=25, booster="gblinear").fit(X, y).get_booster()
     with pytest.raises(ValueError, match="gblinear"):
         sb.explain(linear, X[:1], sb.TreePaths())
     linear_leaves = LGBMRegressor(n_estimators=25, linear_tree=True, verbose=-1)
     with pytest.raises(ValueError, match="linear_tree"):
         sb.explain(linear_leaves.fit(X, y), X[:1], sb.TreePaths())
+    assert "Fatal" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("n_rows", [1, 5, 40])
+def test_threads_that_share_the_trees_give_the_same_bits(n_rows, monkeypatch):
+    monkeypatch.setattr(path_dependent, "_MAX_WORK", 500)
+    monkeypatch.setattr(path_dependent, "_MIN_THREAD_WORK", 1)
+    monkeypatch.setattr(tree_shap.break_even, "repays_tables", lambda *_: False)
+    model = booster("lightgbm")
+    together = sb.Explainer(model, sb.TreePaths(), n_jobs=1)(X).values
+    shared = sb.Explainer(model, sb.TreePaths(), n_jobs=2)(X[:n_rows]).values
+    np.testing.assert_array_equal(shared, together[:n_rows])
+    own = model.predict(X[:n_rows], pred_contrib=True)
+    np.testing.assert_allclose(shared, own[:, :-1], rtol=0, atol=1e-12)
 
 
 def test_values_that_32_bits_would_blur_come_from_the_trees():
