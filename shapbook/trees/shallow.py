@@ -85,7 +85,7 @@ def shallow_trees(
     is_shallow[candidates] = is_small & (cells_so_far <= MAX_CELLS)
     return np.asarray(is_shallow)
 
-# %% ../../nbs/inside/trees/shallow.ipynb #6c1af25d
+# %% ../../nbs/inside/trees/shallow.ipynb #696aa989
 # Rows that go through the tables together, tuned for speed. More rows share each
 # table's trip from memory, and fewer keep their patterns in the cache.
 _BLOCK_ROWS = 2**11
@@ -185,7 +185,7 @@ class ShallowTreeSolver:
                 span,
                 self.model.values,
                 len(self.model.offset),
-                self.counts,
+                self.counts if len(self.counts) else None,
                 new_leaf_scratch(),
                 self.tables,
                 self.pair_positions,

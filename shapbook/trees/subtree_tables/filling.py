@@ -223,21 +223,21 @@ def _add_leaf_interactions(
                     index = slot_interaction(scratch.totals, passed, slot, other_slot)
                     tables.entries[np.uint64(start + pattern * width)] += half * index
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #ae8add8d
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #435a13d7
 @kernel
 def fill_tables(
     partition: Partition,
     span: tuple[int, int],
     values: Array,
     n_outputs: int,
-    counts: Array,
+    counts: Array | None,
     scratch: LeafScratch,
     tables: Tables,
     pair_positions: Array | None,
 ) -> None:
     """Add every leaf of a `span` of the subtrees to the `tables`, and set the targets.
 
-    `values` are the nodes' values. With empty `counts`, the game is path-dependent.
+    `values` are the nodes' values. Without `counts`, the game is path-dependent.
     Given `pair_positions`, the entry of each pair of players, add interactions too.
 
     Subtrees write to separate stretches of the tables, so threads can share them out.
@@ -259,7 +259,7 @@ def fill_tables(
             if n_zeros == len(value):
                 continue
             _describe_leaf(partition, subtree.top, subtree.n_bits, index, scratch)
-            if len(counts):
+            if counts is not None:  # numba compiles only the branch that is taken.
                 _interventional_worths(counts, subtree, leaf.n_slots, scratch)
             else:
                 _path_dependent_worths(leaf.n_slots, scratch)
