@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_checksum.ipynb #12125ec2
+# %% ../../nbs/inside/models/xgboost_checksum.ipynb #7e62914b
 # XGBoost has no call that shows its cache of predictions. So a row is predicted, and
 # its `base_margin` is then changed. While the cache holds the row, its answer stays the
 # same. Once a model is loaded into the booster, the cache is empty, and once a round is
-# added the cached answer grows. Every other change shows in the booster's settings.
+# added the cached answer grows. Every other change shows in the booster's settings,
+# unless the user restores those with `load_config` after refreshing trees in place.
 #
 # If a booster caches nothing, as under DART, the answer differs every time. The cost is
 # then only that of writing the booster out.

@@ -140,7 +140,7 @@ def _first_target(routes: Iterable[Route[_Case, _Target]], case: _Case) -> _Targ
     """The target of the first route that applies. A section's last one always does."""
     return next(route.target for route in routes if route.applies(case))
 
-# %% ../../../nbs/inside/methods/dispatch/index.ipynb #8c206818
+# %% ../../../nbs/inside/methods/dispatch/index.ipynb #dfe630ca
 # The fewest background rows that deep trees may sample. With fewer, the least number of
 # batches would already be over a quarter of them.
 MIN_ROWS_TO_SAMPLE = 1000
@@ -201,9 +201,8 @@ class Dispatcher:
         Only plain values are sampled, not interactions, and only from a large
         background.
 
-        The solver for deep trees asks when it is made. If True, it samples the
-        background when the user has set a `tol`, and may suggest one for a slow run. If
-        False, it always uses every background row.
+        If True, TreeSHAP samples the background for deep trees when the user has set a
+        `tol`, and may suggest one for a slow run. If False, it uses every row.
         """
         only_values = problem.n_entries == len(problem.players)
         return only_values and len(problem.background.rows) >= MIN_ROWS_TO_SAMPLE

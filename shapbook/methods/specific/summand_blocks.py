@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/summand_blocks.ipynb #90b5cd03
+# %% ../../../nbs/inside/methods/specific/summand_blocks.ipynb #853530ab
 # A "summand" is one term of a model that is a weighted sum, or else the whole model. A
 # "kernel" is a compiled loop, and a "term" is a leaf or a linear feature that it meets.
 # A "joint feature" depends on several players, and has a "version" for each way to mask
@@ -17,9 +17,7 @@ import numpy as np
 from shapbook.inputs import Inputs
 from shapbook.methods.agnostic.job import RESERVED_ROWS
 from shapbook.methods.dispatch import Dispatcher
-from shapbook.methods.specific.components import (
-    works_in_32_bits,
-)
+from shapbook.methods.specific.components import works_in_32_bits
 from shapbook.methods.specific.kernels import Block, Kernel, PackedSummand
 from shapbook.solvers import one_thread
 from shapbook.solvers.dummy_players import without_dummies
