@@ -29,7 +29,7 @@ class Case(NamedTuple):
 
     @property
     def is_classifier(self) -> bool:
-        return hasattr(self.model, "classes_")
+        return hasattr(self.model, "predict_proba")
 
     def targets_of(self, rows: Any) -> np.ndarray:
         return self.targets[-rows.shape[0] :]
@@ -64,6 +64,8 @@ class Contender(NamedTuple):
     unpack: Callable[[Any, int], np.ndarray] = as_array
     # If not, it estimates or approximates, and need not agree with the others.
     is_exact: bool = True
+    # Whether it prepares next to nothing, so that one row's time gives that of many.
+    is_row_by_row: bool = False
 
     def whole_call(self, case: Case, rows: Any) -> Any:
         """Explain `rows` from scratch, which includes reading the model."""
@@ -313,8 +315,7 @@ def shapiq_sampled_pairs(case: Case) -> Explain:
     return lambda rows: explainer.explain_X(coded.encode(rows), budget=PAIR_COALITIONS)
 
 
-SHAP_SAMPLED = Contender("shap", shap_permutations, is_exact=False)
-SHAP_SAMPLED_LOSS = Contender("shap", shap_loss_permutations, is_exact=False)
-SHAPIQ_SAMPLED_PAIRS = Contender(
-    "shapiq", shapiq_sampled_pairs, partial(of_shapiq, 2), is_exact=False
-)
+sampler = partial(Contender, is_exact=False, is_row_by_row=True)
+SHAP_SAMPLED = sampler("shap", shap_permutations)
+SHAP_SAMPLED_LOSS = sampler("shap", shap_loss_permutations)
+SHAPIQ_SAMPLED_PAIRS = sampler("shapiq", shapiq_sampled_pairs, partial(of_shapiq, 2))

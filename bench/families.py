@@ -89,15 +89,17 @@ def tree_families(
     fit: Callable[[int], Fitted],
     own: Sequence[Contender] = (),
     own_pairs: Sequence[Contender] = (),
+    own_interventional: Sequence[Contender] = (),
 ) -> dict[str, Family]:
     """A tree model against background rows, and under `TreePaths`.
 
-    `own` and `own_pairs` are its library's routines, which are path-dependent.
+    `own` and `own_pairs` are its library's path-dependent routines.
     """
+    peers = [*own_interventional, *TREE_PEERS]
     path_peers = [*own, *TREE_PEERS]
     path_pair_peers = [*own_pairs, by.SHAP_TREE_PAIRS, *TREE_PAIR_PEERS]
     return {
-        name: Family(fit, TREE_PEERS, TREE_PAIR_PEERS, TREE_LOSS_PEERS),
+        name: Family(fit, peers, TREE_PAIR_PEERS, TREE_LOSS_PEERS),
         f"{name}, paths": Family(fit, path_peers, path_pair_peers, background="paths"),
     }
 
@@ -120,7 +122,9 @@ FAMILIES = {
         "XGBoost", partial(fit_trees, "xgboost"), [by.XGBOOST], [by.XGBOOST_PAIRS]
     ),
     **tree_families("LightGBM", partial(fit_trees, "lightgbm"), [by.LIGHTGBM]),
-    **tree_families("CatBoost", fit_catboost, [by.CATBOOST], [by.CATBOOST_PAIRS]),
+    **tree_families(
+        "CatBoost", fit_catboost, [by.CATBOOST], [by.CATBOOST_PAIRS], [by.CATBOOST]
+    ),
     **tree_families("gradient boosting", fit_boosting),
     **tree_families("forest", partial(fit_trees, "forest")),
     "census Pipeline": Family(

@@ -4,7 +4,8 @@
 
 A cell is the fastest peer's time divided by shapbook's. A peer that claims exact values
 counts only if they agree with shapbook's. A call that would take over `MAX_SECONDS` is
-not made: its time is extrapolated from the two largest calls that were.
+not made, unless most of that is preparation: its time is extrapolated from the largest
+calls that were.
 """
 
 import argparse
@@ -28,7 +29,7 @@ N_BACKGROUND = 100
 SHOWN_ROWS = 1, 100, 10_000
 # The other sizes are timed to learn whether the next is affordable.
 TIMED_ROWS = 1, 10, 100, 1_000, 10_000
-MAX_SECONDS = 4.0
+MAX_SECONDS = 3.0
 # The seconds for which a quick call is repeated.
 PATIENCE = 0.25
 # The relative difference within which values agree. Some peers work in 32 bits.
@@ -86,6 +87,8 @@ class Runner:
     def forecast(self, n_rows: int) -> float:
         """The time on the line through the last two timings."""
         timings = list(self.seconds_by_rows.items())
+        if self.contender.is_row_by_row:
+            timings = [(0, 0.0), *timings[-1:]]
         if len(timings) < 2:  # One timing may be all preparation.
             return self.least_seconds()
         (few, few_seconds), (many, many_seconds) = timings[-2:]
