@@ -61,7 +61,7 @@ def _quadrature_rules(point_counts: Array) -> Array:
         rules[rule, :, :n_points] = _gauss_legendre(n_points)
     return rules
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #0cfbffc5
+# %% ../../nbs/inside/trees/path_dependent.ipynb #1e6f2e0a
 # Work is counted in steps times points. The most for a batch of trees, or for a run of
 # batches between two reports of progress: well under a second for a block of rows.
 _MAX_WORK = 2**22
@@ -75,6 +75,8 @@ _BLOCK_ROWS = 128
 # that are left over. So a block with more left over is padded.
 _VECTOR_ROWS = 16
 _MAX_ROWS_LEFT_OVER = 3
+# A multiple of this many is not, since shorter vector loops take those rows.
+_SHORT_VECTOR_ROWS = 4
 # Steps times points times rows that repay the start of a thread: about a millisecond.
 _MIN_THREAD_WORK = 2**21
 
@@ -82,7 +84,7 @@ _MIN_THREAD_WORK = 2**21
 def _padded(X: Array) -> Array:
     """A copy of `X` (features, rows), with rows of 0 added if that is quicker."""
     n_rows = width = X.shape[1]
-    if n_rows % _VECTOR_ROWS > _MAX_ROWS_LEFT_OVER:
+    if n_rows % _VECTOR_ROWS > _MAX_ROWS_LEFT_OVER and n_rows % _SHORT_VECTOR_ROWS:
         width += -n_rows % _VECTOR_ROWS
     padded = np.zeros((len(X), width))
     padded[:, :n_rows] = X
