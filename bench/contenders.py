@@ -168,10 +168,16 @@ def catboost_routine(kind: str, case: Case) -> Explain:
     from catboost import Pool
 
     pool = partial(Pool, cat_features=case.model.get_cat_feature_indices())
-    options = {"type": kind}
-    if case.background is not None:
-        options["reference_data"] = pool(case.background)
-    return lambda rows: case.model.get_feature_importance(pool(rows), **options)
+    explain = partial(case.model.get_feature_importance, type=kind)
+    if case.background is None:
+        return lambda rows: explain(pool(rows))
+
+    def labelled(rows: Any) -> Any:
+        """With a background it insists on labels, which do not change the values."""
+        return pool(rows, np.zeros(len(rows)))
+
+    reference = labelled(case.background)
+    return lambda rows: explain(labelled(rows), reference_data=reference)
 
 
 SHAP_TREES = Contender("shap", shap_trees)

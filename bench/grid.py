@@ -29,6 +29,8 @@ N_BACKGROUND = 100
 SHOWN_ROWS = 1, 100, 10_000
 # The other sizes are timed to learn whether the next is affordable.
 TIMED_ROWS = 1, 10, 100, 1_000, 10_000
+# The sizes for a peer that takes longer than `MAX_SECONDS` on one row.
+SLOW_TIMED_ROWS = 1, 1_000
 MAX_SECONDS = 3.0
 # The seconds for which a quick call is repeated.
 PATIENCE = 0.25
@@ -77,8 +79,10 @@ class Runner:
         self.last_row_values = contender.unpack(result, X.shape[1])
         # We may have compiled code in that call, and a peer may have imported some.
         is_ours = contender.name == "shapbook"
+        self.sizes = TIMED_ROWS
         if first_seconds > MAX_SECONDS and not is_ours:
             self.seconds_by_rows[1] = first_seconds
+            self.sizes = SLOW_TIMED_ROWS
 
     def least_seconds(self) -> float:
         """What it has taken on fewer rows, and so will take at least."""
@@ -96,18 +100,19 @@ class Runner:
         return many_seconds + per_row * (n_rows - many)
 
     def time(self, n_rows: int) -> Timing:
-        """Go through the `TIMED_ROWS` up to `n_rows`, while they are affordable."""
-        name = self.contender.name
-        for size in TIMED_ROWS:
+        """Time ever larger calls up to `n_rows`, for as long as they are affordable."""
+        for size in self.sizes:
             if size > n_rows or size in self.seconds_by_rows:
                 continue
             # If a time is mostly preparation, its slope is mostly noise: go on.
             if self.forecast(size) > max(MAX_SECONDS, 4 * self.least_seconds()):
-                return Timing(self.forecast(n_rows), name, is_extrapolated=True)
+                break
             call = partial(self.explain, self.X[-size:])
             patience = PATIENCE if size in SHOWN_ROWS else PATIENCE / 10
             self.seconds_by_rows[size] = best_time(call, patience)
-        return Timing(self.seconds_by_rows[n_rows], name, is_extrapolated=False)
+        is_extrapolated = n_rows not in self.seconds_by_rows
+        seconds = self.seconds_by_rows.get(n_rows, self.forecast(n_rows))
+        return Timing(seconds, self.contender.name, is_extrapolated)
 
 
 class Cell(NamedTuple):
