@@ -99,7 +99,7 @@ def _bagging_structure(model: Model, output: str) -> Part:
         parts.append(part)
     return Sum([1 / len(parts)] * len(parts), parts)
 
-# %% ../../../nbs/inside/models/scikit_learn/meta_estimators.ipynb #541e12de
+# %% ../../../nbs/inside/models/scikit_learn/meta_estimators.ipynb #b4508333
 def _side_by_side(parts: Sequence[Part], widths: Sequence[int]) -> Sum:
     """Concatenate the outputs of `parts`, of which each has its number in `widths`.
 
@@ -111,10 +111,9 @@ def _side_by_side(parts: Sequence[Part], widths: Sequence[int]) -> Sum:
 
 def _multi_output_structure(model: Model, output: str) -> Part:
     """A MultiOutputRegressor or MultiOutputClassifier: one member for each target."""
-    widths = [
-        count_outputs(len(member.classes_)) if hasattr(member, "classes_") else 1
-        for member in model.estimators_
-    ]
+    # A regressor has no `classes_`, or an empty one if it is CatBoost's.
+    class_counts = [len(getattr(m, "classes_", ())) for m in model.estimators_]
+    widths = [count_outputs(count) if count else 1 for count in class_counts]
     return _side_by_side(_member_structures(model, output), widths)
 
 

@@ -16,6 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -412,3 +413,13 @@ def test_the_loss_of_a_vote_with_a_linear_model():
         for method in ("tree", "exact")
     )
     np.testing.assert_allclose(read, called, 0, 1e-10)
+
+
+def test_a_regressor_for_each_target():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    member = CatBoostRegressor(5, verbose=0, allow_writing_files=False)
+    model = MultiOutputRegressor(member).fit(X, X[:, :2] * X[:, 2:])
+    read = sb.explain(model, X[:2], X[2:12], method="tree")
+    called = sb.explain(model, X[:2], X[2:12], method="exact")
+    np.testing.assert_allclose(read.values, called.values, atol=1e-10)

@@ -17,8 +17,7 @@ from tree_cases import _data_with_categories, _data_with_large_ints, build, spli
 from xgboost import XGBClassifier, XGBRegressor
 
 import shapbook as sb
-from shapbook.methods.specific import feature_map, job
-from shapbook.methods.specific import tree_shap
+from shapbook.methods.specific import feature_map, job, tree_shap
 from shapbook.models import xgboost_adapter as xgboost_reader
 from shapbook.trees import shallow as tables
 from shapbook.trees.deep_trees import scheduling
