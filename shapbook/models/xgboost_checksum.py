@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_checksum.ipynb #7e62914b
+# %% ../../nbs/inside/models/xgboost_checksum.ipynb #9ec7fc23
 # XGBoost has no call that shows its cache of predictions. So a row is predicted, and
 # its `base_margin` is then changed. While the cache holds the row, its answer stays the
 # same. Once a model is loaded into the booster, the cache is empty, and once a round is
-# added the cached answer grows. Every other change shows in the booster's settings,
-# unless the user restores those with `load_config` after refreshing trees in place.
+# added the cached answer grows. Trees that are refreshed or pruned in place leave the
+# cache as it is. That shows in the booster's settings, and, if those have been restored
+# since, in its mean prediction, which rests on every leaf and cover.
 #
 # If a booster caches nothing, as under DART, the answer differs every time. The cost is
 # then only that of writing the booster out.
@@ -18,6 +19,7 @@ import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -25,7 +27,7 @@ import numpy as np
 
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/models/xgboost_checksum.ipynb #923fe3d0
+# %% ../../nbs/inside/models/xgboost_checksum.ipynb #cf9705d4
 # Older releases may keep their cached predictions when another model is loaded.
 _FIRST_RELEASE_TO_CLEAR_CACHE = (2, 1)
 # A base margin that swamps the sum of any trees.
@@ -36,16 +38,18 @@ class _Signs(NamedTuple):
     """All that is quick to see of a booster."""
 
     answer: list[float]  # For the cached row: a margin for each output.
+    mean: list[float]  # The trees' mean over their training rows, for each output.
     config: str  # Its parameters, and its number of trees.
     attributes: dict[str, str]  # Such as the best round.
     columns: object  # Their names and types.
 
 
 class _Record(NamedTuple):
-    """A booster's `checksum`, and the `signs` that it gave at the time for a `row`."""
+    """A booster's `checksum`, and the `signs` that it gave at the time for two rows."""
 
     checksum: int
-    row: Any  # A DMatrix.
+    cached_row: Any  # A DMatrix.
+    plain_row: Any  # Another, whose base margin is 0.
     signs: _Signs
 
 
@@ -59,15 +63,34 @@ class _Records(threading.local):
 _RECORDS = _Records()
 
 
-def _signs(booster: Model, row: Any) -> _Signs:
-    """Look at a booster, and ask it about the cached `row`."""
-    answer = booster.predict(row, output_margin=True, validate_features=False)
+def _signs(booster: Model, cached_row: Any, plain_row: Any) -> _Signs:
+    """Look at a booster, and ask it about the two rows."""
+    predict = partial(booster.predict, validate_features=False)
+    answer = predict(cached_row, output_margin=True)
+    # The last of the approximate contributions is the mean, and they are quick.
+    contributions = predict(plain_row, pred_contribs=True, approx_contribs=True)
     return _Signs(
         answer=answer.ravel().tolist(),
+        mean=contributions[..., -1].ravel().tolist(),
         config=booster.save_config(),
         attributes=booster.attributes(),
         columns=(booster.feature_names, booster.feature_types),
     )
+
+
+def _new_record(
+    booster: Model, checksum: int, make_dmatrix: Callable[..., Any]
+) -> _Record:
+    """Leave a row in the booster's cache, and note its signs."""
+    missing = np.full((1, booster.num_features()), np.nan)
+    cached_row = make_dmatrix(missing, nthread=1)
+    plain_row = make_dmatrix(missing, nthread=1)
+    answer = booster.predict(cached_row, output_margin=True, validate_features=False)
+    # The booster's own base score may be large enough to swamp the mean.
+    plain_row.set_base_margin(np.zeros((1, answer.size)))
+    signs = _signs(booster, cached_row, plain_row)
+    cached_row.set_base_margin(np.full((1, answer.size), _HUGE_MARGIN))
+    return _Record(checksum, cached_row, plain_row, signs)
 
 
 def booster_checksum(
@@ -78,19 +101,18 @@ def booster_checksum(
     `make_dmatrix` is the class `DMatrix`, and `release` is XGBoost's version.
     """
     record = _RECORDS.of.get(booster)
-    # A model that was loaded since may refuse the row, for its shape.
-    with suppress(ValueError):
-        if record and _signs(booster, record.row) == record.signs:
-            return record.checksum
+    if record:
+        # A model that was loaded since may refuse the rows, for their shape.
+        with suppress(ValueError):
+            if _signs(booster, record.cached_row, record.plain_row) == record.signs:
+                return record.checksum
 
     _RECORDS.of.pop(booster, None)
     checksum = zlib.crc32(booster.save_raw("ubj"))
     # An updater that the user names may rewrite trees without clearing the cache.
     has_usual_updater = '"specified_updater":false' in booster.save_config()
     if release >= _FIRST_RELEASE_TO_CLEAR_CACHE and has_usual_updater:
-        row = make_dmatrix(np.full((1, booster.num_features()), np.nan), nthread=1)
-        signs = _signs(booster, row)
-        n_outputs = len(signs.answer)
-        row.set_base_margin(np.full((1, n_outputs), _HUGE_MARGIN))
-        _RECORDS.of[booster] = _Record(checksum, row, signs)
+        # Some kinds of tree give no contributions, and are written out every time.
+        with suppress(ValueError):
+            _RECORDS.of[booster] = _new_record(booster, checksum, make_dmatrix)
     return checksum

@@ -57,14 +57,30 @@ def test_a_model_of_another_shape_is_loaded(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*manually specified")
-def test_covers_that_are_refreshed_in_place():
+@pytest.mark.parametrize("restores_config", [False, True])
+@pytest.mark.parametrize("base_score", [0, 1e7])
+def test_covers_that_are_refreshed_in_place(restores_config, base_score):
     """No prediction changes, and XGBoost keeps its cache."""
-    snapshot = Snapshot(booster := trained())
+    data = xgboost.DMatrix(X, y + base_score)
+    snapshot = Snapshot(booster := trained(data, base_score=base_score))
+    config = booster.save_config()
     booster.set_param("refresh_leaf", 0)
     booster.set_param({"updater": "refresh", "process_type": "update"})
     for i in range(4):
         booster.update(xgboost.DMatrix(X[:99], y[:99]), i)
     booster.set_param("process_type", "default")
+    if restores_config:
+        booster.load_config(config)
+    assert snapshot.has_changed()
+
+
+def test_trees_with_vectors_in_their_leaves():
+    pytest.importorskip("xgboost", "2.0", reason="it must have such trees")
+    options = {"multi_strategy": "multi_output_tree"}
+    booster = trained(xgboost.DMatrix(X, np.c_[y, -y]), **options)
+    snapshot = Snapshot(booster)
+    assert not snapshot.has_changed()
+    move_one_threshold(booster)
     assert snapshot.has_changed()
 
 
