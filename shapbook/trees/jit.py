@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/jit.ipynb #4702e5fe
+# %% ../../nbs/inside/trees/jit.ipynb #b97409a1
 import inspect
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,7 +19,7 @@ from numba.extending import intrinsic
 from shapbook.trees import Int, ProgressCallback
 from shapbook.trees.compiling import IS_TESTED_NUMBA, source_digest
 
-# %% ../../nbs/inside/trees/jit.ipynb #9e6a6d17
+# %% ../../nbs/inside/trees/jit.ipynb #06b5a598
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Threads may run kernels side by side. Division by zero raises no error, as in NumPy.
@@ -49,10 +50,7 @@ def _with_disk_cache(function: Callable[..., object]) -> object:
         dispatcher._cache = KernelCache(function)  # What `cache=True` would set.
         return dispatcher
     function.__qualname__ += "_" + source_digest(inspect.getfile(function))[:8]
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # There is no folder that the cache can be written to.
-        return numba.njit(**_OPTIONS)(function)
+    return numba.njit(cache=True, **_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
@@ -65,7 +63,10 @@ def kernel(function: Function) -> Function:
     notebook's cell, may have no file to cache it by.
     """
     if function.__module__.startswith("shapbook."):
-        return cast(Function, _with_disk_cache(function))
+        # The source may be no file, as in a zip archive. And numba's own cache raises
+        # RuntimeError if it has no folder to write to.
+        with suppress(OSError, RuntimeError):
+            return cast(Function, _with_disk_cache(function))
     return cast(Function, numba.njit(**_OPTIONS)(function))
 
 

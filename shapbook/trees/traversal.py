@@ -29,7 +29,7 @@ from shapbook.trees.jit import in_threads, inline, kernel
 from shapbook.utils.chunking import KERNEL_ROWS, spans
 from shapbook.utils.types import Array, Ints
 
-# %% ../../nbs/inside/trees/traversal.ipynb #5826e4eb
+# %% ../../nbs/inside/trees/traversal.ipynb #55eb38c9
 STEP = np.dtype(
     [
         ("node", np.int32),  # Where the step arrives.
@@ -73,7 +73,8 @@ def _complete_step(steps: Array, index: int, nodes: Array, player_of: Array) -> 
     step.output = parent.output
     step.end = index + 1
 
-    step.earlier = step.parent
+    # A right child tests the same player as the left one, which has made this climb.
+    step.earlier = step.parent if step.left else steps[step.parent + 1].earlier
     while steps[step.earlier].depth and steps[step.earlier].player != step.player:
         step.earlier = steps[step.earlier].parent
     earlier = steps[step.earlier]

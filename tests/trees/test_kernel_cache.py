@@ -62,6 +62,18 @@ def test_kernels_are_compiled_anew_when_a_file_that_they_use_changes(folder):
             file.write("\n# A change.\n")
         assert run(folder) == "compiled", changed
     assert run(folder) == "loaded"
+    assert len(list(folder.rglob("*.nbc"))) == 1  # The stale files are gone.
+
+
+def test_code_that_was_imported_before_an_upgrade_is_not_used_after_it(folder):
+    upgrade = "import shapbook.trees.traversal as m; open(m.__file__, 'a').write('#')"
+    assert run(folder, upgrade) == "compiled"
+    assert run(folder) == "compiled"
+
+
+def test_a_package_in_a_zip_archive_compiles_in_every_process(folder, tmp_path):
+    archive = shutil.make_archive(str(tmp_path / "zipped"), "zip", folder)
+    assert run(tmp_path, PYTHONPATH=archive) == "compiled"
 
 
 def test_portable_code_is_read_from_a_moved_and_read_only_folder(folder):
@@ -85,8 +97,14 @@ def test_a_broken_file_or_nowhere_to_write_only_costs_time(folder):
     assert run(folder, NUMBA_CACHE_DIR=str(chosen)) == "compiled"
     (stored,) = folder.rglob("*.nbc")
     assert chosen in stored.parents
-    stored.write_bytes(stored.read_bytes()[:999])
-    assert run(folder, NUMBA_CACHE_DIR=str(chosen)) == "compiled"
+    whole = stored.read_bytes()
+    run(folder, NUMBA_CACHE_DIR=str(chosen), NUMBA_CPU_NAME="generic")
+    (foreign,) = set(folder.rglob("*.nbc")) - {stored}
+    one_bit_off = whole[:999] + bytes([whole[999] ^ 1]) + whole[1000:]
+    for contents in [whole[:999], one_bit_off, foreign.read_bytes()]:
+        stored.write_bytes(contents)
+        assert run(folder, NUMBA_CACHE_DIR=str(chosen)) == "compiled"
+    assert run(folder, NUMBA_CACHE_DIR=str(chosen)) == "loaded"
 
 
 @pytest.mark.parametrize(

@@ -21,20 +21,26 @@ import numba
 from shapbook import trees
 from shapbook.games import exact
 
-# %% ../../../nbs/inside/trees/compiling/index.ipynb #72e957bf
+# %% ../../../nbs/inside/trees/compiling/index.ipynb #724fb7da
 # Raise the upper end when tests/trees pass with a later release.
 IS_TESTED_NUMBA = (0, 60) <= numba.version_info.short <= (0, 68)
 
 
 @functools.cache
+def _shared_source() -> bytes:
+    """A digest of the files from which any kernel may take code or constants."""
+    # Sorted, so that the digest does not depend on the file system's order.
+    files = sorted(Path(trees.__file__).parent.rglob("*.py"))
+    # `exact` computes the Shapley weights, which kernels hold as constant tables.
+    files.append(Path(exact.__file__))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
 def source_digest(kernel_file: str) -> str:
     """A digest of every file whose code or constants may be compiled into a kernel.
 
     numba's cache notices a change in a kernel's own file, but not in a function or a
     global that it takes from another. So this goes into the name of the stored code.
     """
-    # Sorted, so that the digest does not depend on the file system's order.
-    files = sorted(Path(trees.__file__).parent.rglob("*.py"))
-    # `exact` computes the Shapley weights, which kernels hold as constant tables.
-    files += [Path(exact.__file__), Path(kernel_file)]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    own_source = Path(kernel_file).read_bytes()
+    return hashlib.sha256(_shared_source() + own_source).hexdigest()

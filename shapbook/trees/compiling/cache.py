@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #d21119a4
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #0e3dbaa6
 # Each compiled signature of a kernel is one file. Its name holds a digest of all that
 # the code depends on, so a stale file is never opened, and processes that compile side
-# by side have no index to share. The contents are numba's own serialisation.
+# by side have no index to share. The contents are a checksum, and then numba's own
+# serialisation. Damaged machine code could crash, or give wrong numbers.
 import hashlib
 import inspect
 import os
@@ -33,7 +34,7 @@ from numba.misc.appdirs import AppDirs
 from shapbook import trees
 from shapbook.trees.compiling import source_digest
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #4ea0a594
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #98697952
 def can_write(folder: Path) -> bool:
     """Whether files can be made in `folder`, which is created if it is missing."""
     try:
@@ -44,6 +45,9 @@ def can_write(folder: Path) -> bool:
     return True
 
 
+_PACKAGE_FOLDER = Path(trees.__file__).parent / "__pycache__"
+
+
 @cache
 def cache_folders() -> list[Path]:
     """The folders to read kernels from. New ones go to the last, if it is writable.
@@ -52,7 +56,7 @@ def cache_folders() -> list[Path]:
     the first that can be written to.
     """
     candidates = [
-        Path(trees.__file__).parent / "__pycache__",
+        _PACKAGE_FOLDER,
         Path(AppDirs("numba", appauthor=False).user_cache_dir, "shapbook"),
     ]
     if numba.config.CACHE_DIR:
@@ -89,19 +93,50 @@ def best_portable_target() -> str | None:
     _, _, features = cpu_target.target_context.codegen().magic_tuple()
     return next(iter(portable_targets(features)), None)
 
-# %% ../../../nbs/inside/trees/compiling/cache.ipynb #bd861c15
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #6e304337
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    """What a file begins with. It covers the name, so no file can pass for another."""
+    return hashlib.sha256(path.name.encode() + code).digest()
+
+
+def _read_code(path: Path) -> bytes | None:
+    """The serialised code in a file, or None if that is missing or damaged."""
+    try:
+        contents = path.read_bytes()
+    except OSError:
+        return None
+    code = contents[_CHECKSUM_BYTES:]
+    return code if contents[:_CHECKSUM_BYTES] == _checksum(path, code) else None
+
+
+def _write_code(path: Path, code: bytes) -> None:
+    """Store serialised code, unless the folder is read-only or full."""
+    # Renamed when whole, so that another process never reads half a file.
+    unfinished = path.with_suffix(f".{uuid.uuid4().hex[:8]}")
+    try:
+        unfinished.write_bytes(_checksum(path, code) + code)
+        os.replace(unfinished, path)
+    except OSError:
+        with suppress(OSError):
+            unfinished.unlink()
+
+# %% ../../../nbs/inside/trees/compiling/cache.ipynb #ed31f9f8
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """The files of one kernel. numba's dispatcher asks it before it compiles."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        self._function = function
+        self._name = f"{function.__name__}-{function.__module__.rpartition('.')[2]}"
+        # Taken on import: an upgrade may replace the files before the first call.
+        self._source = source_digest(inspect.getfile(function))
+        self._prefix = f"{self._name}-{self._source[:8]}"
 
     def _file_name(self, signature: Any, target: tuple[str, str, str]) -> str:
         """The file for a signature and a target: (platform, processor, features)."""
-        function = self._function
         circumstances = (
-            function.__module__,
-            source_digest(inspect.getfile(function)),
+            self._source,
             str(signature),
             target,
             sys.implementation.cache_tag,
@@ -111,7 +146,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             numba.config.BOUNDSCHECK,
         )
         digest = hashlib.sha256(repr(circumstances).encode())
-        return f"{function.__name__}-{digest.hexdigest()[:32]}.nbc"
+        return f"{self._prefix}-{digest.hexdigest()[:24]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The stored code for this processor, or else portable code, or else None."""
@@ -120,11 +155,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         for target in [own_target, *portable]:
             name = self._file_name(signature, target)
             for folder in cache_folders():
-                # A file that is missing or cut short is only a reason to compile.
-                with suppress(OSError, EOFError, pickle.UnpicklingError):
-                    stored = pickle.loads((folder / name).read_bytes())
+                if code := _read_code(folder / name):
                     rtsys.initialize(context)  # The code may call numba's runtime.
-                    return compiler.CompileResult._rebuild(context, *stored)
+                    return compiler.CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -132,12 +165,14 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         if result.library.has_dynamic_globals:  # It holds addresses in this process.
             return
         name = self._file_name(signature, result.codegen.magic_tuple())
-        path = cache_folders()[-1] / name
-        # Renamed when whole, so that another process never reads half a file.
-        unfinished = path.with_suffix(f".{uuid.uuid4().hex[:8]}")
-        try:
-            unfinished.write_bytes(serialize.dumps(result._reduce()))
-            os.replace(unfinished, path)
-        except OSError:
-            with suppress(OSError):
-                unfinished.unlink()
+        folder = cache_folders()[-1]
+        _write_code(folder / name, serialize.dumps(result._reduce()))
+        if folder == _PACKAGE_FOLDER:  # Other folders may serve other installations.
+            self._delete_stale_files(folder)
+
+    def _delete_stale_files(self, folder: Path) -> None:
+        """Delete what was compiled from other versions of this kernel's source."""
+        with suppress(OSError):
+            for path in folder.glob(f"{self._name}-*"):
+                if not path.name.startswith(self._prefix):
+                    path.unlink(missing_ok=True)
