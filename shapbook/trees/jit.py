@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 from shapbook.trees import Int, ProgressCallback
 from shapbook.trees.compiling import IS_TESTED_NUMBA, source_digest
 
-# %% ../../nbs/inside/trees/jit.ipynb #06b5a598
+# %% ../../nbs/inside/trees/jit.ipynb #2bba1ec6
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Threads may run kernels side by side. Division by zero raises no error, as in NumPy.
@@ -71,10 +71,11 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a function into each kernel that calls it. Python cannot call it.
+    """Compile a function into each kernel that calls it.
 
     It is for the small steps of a kernel, which can then have names without the cost of
-    a call in an inner loop.
+    a call in an inner loop. It has no entry point for Python, and a call from there
+    crashes the interpreter. To try it out, call its `py_func`.
     """
     compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(Function, compiler(function))

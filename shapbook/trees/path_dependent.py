@@ -26,7 +26,7 @@ from shapbook.trees.path_quadrature import PathState, traverse_and_integrate
 from shapbook.utils.chunking import LARGE_CELLS, slices, spans
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #d0a73d14
+# %% ../../nbs/inside/trees/path_dependent.ipynb #0d6eae1c
 def path_base(model: Ensemble, steps: Array) -> Array:
     """The base value of each output: the mean of the leaves, weighted by cover.
 
@@ -43,25 +43,26 @@ def path_base(model: Ensemble, steps: Array) -> Array:
 
 @cache
 def _gauss_legendre(n_points: int) -> Array:
-    """The points and the weights of a rule on (0, 1), as two rows. Do not change it."""
+    """A rule on (0, 1): points t, weights, and -1 / (1 - t). Do not change it."""
     points, weights = np.polynomial.legendre.leggauss(n_points)  # On (-1, 1).
-    return np.array([(points + 1) / 2, weights / 2])
+    points = (points + 1) / 2
+    return np.array([points, weights / 2, -1 / (1 - points)])
 
 
 def _quadrature_rules(point_counts: Array) -> Array:
     """A Gauss-Legendre rule on (0, 1) for each of the ascending `point_counts`.
 
-    Entry [rule, 0] holds the points and [rule, 1] the weights, padded with zeros.
+    Each holds the three rows of `_gauss_legendre`, padded with zeros.
 
     Each tree uses the fewest points that are exact for it. The rules share one array,
     so that the kernel can pick one by its number.
     """
-    rules = np.zeros((len(point_counts), 2, point_counts[-1]))
+    rules = np.zeros((len(point_counts), 3, point_counts[-1]))
     for rule, n_points in enumerate(point_counts.tolist()):
         rules[rule, :, :n_points] = _gauss_legendre(n_points)
     return rules
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #1e6f2e0a
+# %% ../../nbs/inside/trees/path_dependent.ipynb #55924d5e
 # Work is counted in steps times points. The most for a batch of trees, or for a run of
 # batches between two reports of progress: well under a second for a block of rows.
 _MAX_WORK = 2**22
@@ -71,26 +72,26 @@ _MIN_BATCH_WORK = 2**18
 _BATCH_WORK_PER_VALUE = 2**8
 # Rows in a block: few enough that their products stay in the processor's cache.
 _BLOCK_ROWS = 128
-# The kernel's vector loops take this many rows at once, in about the time of three rows
-# that are left over. So a block with more left over is padded.
+# The kernel's vector loops take this many rows at once. With fewer, most of the time
+# goes on the steps themselves.
 _VECTOR_ROWS = 16
-_MAX_ROWS_LEFT_OVER = 3
-# A multiple of this many is not, since shorter vector loops take those rows.
-_SHORT_VECTOR_ROWS = 4
+# The rows that are left over go this many at once, in less time than a last three take
+# one by one. So those three are padded.
+_NARROW_VECTOR_ROWS = 4
 # Steps times points times rows that repay the start of a thread: about a millisecond.
 _MIN_THREAD_WORK = 2**21
 
 
 def _padded(X: Array) -> Array:
-    """A copy of `X` (features, rows), with rows of 0 added if that is quicker."""
+    """A copy of `X` (features, rows), with a row of 0 added if that is quicker."""
     n_rows = width = X.shape[1]
-    if n_rows % _VECTOR_ROWS > _MAX_ROWS_LEFT_OVER and n_rows % _SHORT_VECTOR_ROWS:
-        width += -n_rows % _VECTOR_ROWS
+    if (n_rows + 1) % _NARROW_VECTOR_ROWS == 0:
+        width += 1
     padded = np.zeros((len(X), width))
     padded[:, :n_rows] = X
     return padded
 
-# %% ../../nbs/inside/trees/path_dependent.ipynb #dc432ff9
+# %% ../../nbs/inside/trees/path_dependent.ipynb #058d6a2a
 class PathDependentSolver:
     """Path-dependent TreeSHAP for the trees in `steps`, which may have any depth.
 
@@ -129,15 +130,17 @@ class PathDependentSolver:
         """The state at a root, where no row has failed and every product is 1.
 
         Each task makes its own, as scratch space for a block of `n_rows`. It serves all
-        the task's trees, since the root's `failed` and `product` are never written to.
+        the task's trees, since only `leaf_sums` is ever written to at the root.
         """
         n_levels = self.n_levels
         n_points = self.rules.shape[2]
         leaf_width = self.model.values.shape[1]
         return PathState(
             failed=np.zeros((n_levels, n_rows), np.uint32),
+            inverse_factors=np.ones((n_levels, n_points)),
+            passing_ratios=np.zeros((n_levels, n_points)),
             product=np.ones((n_levels, n_points, n_rows)),
-            leaf_sums=np.empty((n_levels, leaf_width, n_points, n_rows)),
+            leaf_sums=np.zeros((n_levels, leaf_width, n_points, n_rows)),
             credit=np.empty(n_rows),
             credit_terms=np.empty((n_points, n_rows)),
             seen=np.empty(n_levels, np.bool_),
@@ -147,7 +150,8 @@ class PathDependentSolver:
         """The values (rows, entries, outputs) of one batch of trees, for a block."""
         model = self.model
         block = _padded(X)
-        phi = np.zeros((len(model.offset), n_entries, block.shape[1]))
+        n_rows = block.shape[1]
+        phi = np.zeros((len(model.offset), n_entries, n_rows))
         traverse_and_integrate(
             trees,
             model.nodes,
@@ -156,7 +160,8 @@ class PathDependentSolver:
             self.steps,
             self.rules,
             block,
-            self._root_state(block.shape[1]),
+            n_rows if n_rows > 1 else None,
+            self._root_state(n_rows),
             phi,
             self.pair_positions,
         )

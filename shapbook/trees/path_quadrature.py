@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/trees/path_quadrature.ipynb #2c317250
+# %% ../../nbs/inside/trees/path_quadrature.ipynb #016912ca
 # In path-dependent TreeSHAP there is no background. At a test on an absent player, a
 # row goes both ways in proportion to the cover, the training data that went each way.
 #
@@ -15,7 +15,8 @@ __all__ = []
 #
 #     the integral from 0 to 1 of  (o_j - s_j) / f_j(t) times the product of all f_k(t).
 #
-# We call (o_j - s_j) / f_j(t) the player's ratio. The integrand is a polynomial, so
+# We call (o_j - s_j) / f_j(t) the player's ratio: its passing ratio where o_j = 1, and
+# otherwise the failing ratio, -1 / (1 - t). The integrand is a polynomial, so
 # Gauss-Legendre quadrature is exact with half as many points as the path has players.
 # The published algorithm gives the same values by tracking a weight for each size of
 # coalition along the path. Quadrature stays accurate at any depth, and one traversal
@@ -26,9 +27,10 @@ __all__ = []
 #
 # A player's `slot` is its number among the players on the path, and a step's
 # `cover_fraction` is its s so far. A rule is a set of quadrature points with their
-# weights. A step's credit is what it adds to its player's value. A leaf holds one or
-# more values, its leaf outputs, which add to consecutive outputs of the model. A kernel
-# is a loop compiled by numba. It cannot allocate, so its caller passes scratch space.
+# weights and failing ratios. A step's credit is what it adds to its player's value. A
+# leaf holds one or more values, its leaf outputs, which add to consecutive outputs of
+# the model. A kernel is a loop compiled by numba. It cannot allocate, so its caller
+# passes scratch space.
 #
 # Source: Lundberg, Erion and Lee, 2018, "Consistent Individualized Feature Attribution
 # for Tree Ensembles", for the game. shapiq 1.7.0 (release notes, 2026) also solves it
@@ -37,16 +39,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapbook.trees import Record
+from shapbook.trees import Int, Record
 from shapbook.trees.jit import inline, kernel
 from shapbook.trees.traversal import extend_patterns
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/trees/path_quadrature.ipynb #b47d6eaa
+# %% ../../nbs/inside/trees/path_quadrature.ipynb #24186fa3
 class PathState(NamedTuple):
     """What a block of rows carries along the current path, at each quadrature point."""
 
     failed: Array  # [depth, row]: 1 where o = 0 for the player tested at this depth.
+    inverse_factors: Array  # [depth, point]: that player's 1 / f(t) where o = 1.
+    passing_ratios: Array  # [depth, point]: its ratio there.
     product: Array  # [depth, point, row]: the product of the factors so far.
     leaf_sums: Array  # [depth, leaf output, point, row]: value x product, summed below.
     credit: Array  # [row]: what the current step adds to a value.
@@ -55,17 +59,14 @@ class PathState(NamedTuple):
 
 
 @inline
-def _passing_ratio(cover_fraction: float, t: float) -> float:
-    """A player's ratio (o - s) / f(t) where o = 1. Where o = 0, it is -1 / (1 - t).
-
-    That is the case of a row that passes all the player's tests so far. It is the same
-    for all such rows, so callers work it out outside their loops over rows.
-    """
-    return (1 - cover_fraction) / (t + (1 - t) * cover_fraction)
-
-
-@inline
-def _go_down(step: Record, earlier: Record, points: Array, state: PathState) -> None:
+def _go_down(
+    step: Record,
+    earlier: Record,
+    points: Array,
+    n_points: int,
+    n_rows: Int,
+    state: PathState,
+) -> None:
     """Extend the product by a step: swap its player's earlier factor for the new.
 
     A player that is tested twice must still have only one factor. The change depends on
@@ -74,17 +75,27 @@ def _go_down(step: Record, earlier: Record, points: Array, state: PathState) -> 
     """
     fails_now = state.failed[step.depth]
     failed_before = state.failed[earlier.depth]
-    for point in range(len(points)):
+    inverses = state.inverse_factors[step.depth]
+    old_inverses = state.inverse_factors[earlier.depth]
+    ratios = state.passing_ratios[step.depth]
+    products = state.product[step.depth]
+    parent_products = state.product[step.depth - 1]
+    fraction = step.cover_fraction
+    if_failed_before = 0.0
+    if earlier.cover_fraction:
+        if_failed_before = fraction / earlier.cover_fraction
+    for point in range(n_points):
         t = points[point]
-        old_factor = t + (1 - t) * earlier.cover_fraction
-        if_passing = (t + (1 - t) * step.cover_fraction) / old_factor
-        if_newly_failing = (1 - t) * step.cover_fraction / old_factor
-        if_failed_before = 0.0
-        if earlier.cover_fraction:
-            if_failed_before = step.cover_fraction / earlier.cover_fraction
-        parent_product = state.product[step.depth - 1, point]
-        product = state.product[step.depth, point]
-        for row in range(len(product)):
+        factor = t + (1 - t) * fraction
+        # Kept for the steps beneath and for the way up, since division is slow.
+        inverse = 1 / factor
+        inverses[point] = inverse
+        ratios[point] = (1 - fraction) * inverse
+        if_passing = factor * old_inverses[point]
+        if_newly_failing = (1 - t) * fraction * old_inverses[point]
+        parent_product = parent_products[point]
+        product = products[point]
+        for row in range(n_rows):
             if_failing = if_failed_before if failed_before[row] else if_newly_failing
             change = if_failing if fails_now[row] else if_passing
             product[row] = parent_product[row] * change
@@ -98,34 +109,39 @@ def _go_up(
     sums: Array,
     scale: float,
     leaf_output: int,
+    n_points: int,
+    n_rows: Int,
     state: PathState,
 ) -> None:
     """Integrate a step's credit into `state.credit`, and pass its sums to the parent.
 
     `scale * sums` (points, rows) is value times product, over the leaves beneath.
-    `rule` holds the quadrature's points and weights. The earlier step will credit the
-    same leaves with its own ratio, which is out of date for them, so that is taken off.
+    The earlier step will credit the same leaves with its own ratio, which is out of
+    date for them, so that is taken off.
     """
     fails_now = state.failed[step.depth]
+    ratios = state.passing_ratios[step.depth]
+    old_ratios = state.passing_ratios[earlier.depth]
+    sums_above = state.leaf_sums[step.depth - 1, leaf_output]
     credit = state.credit
-    # The left child comes first, and overwrites the sums left from another branch.
-    is_first_child = step.left == 1
-    for row in range(len(credit)):
+    # The left child comes first, and drops the sums left from another branch. With a
+    # test in place of this factor, the loop would be compiled twice.
+    kept = float(1 - step.left)
+    for row in range(n_rows):
         credit[row] = 0.0
-    for point in range(rule.shape[1]):
-        t = rule[0, point]
+    for point in range(n_points):
         weight = rule[1, point]
-        old_ratio = _passing_ratio(earlier.cover_fraction, t)
-        if_passing = weight * (_passing_ratio(step.cover_fraction, t) - old_ratio)
-        if_failing = weight * (-1 / (1 - t) - old_ratio)
+        old_ratio = old_ratios[point]
+        if_passing = weight * (ratios[point] - old_ratio)
+        if_failing = weight * (rule[2, point] - old_ratio)
         point_sums = sums[point]
-        parent_sums = state.leaf_sums[step.depth - 1, leaf_output, point]
-        for row in range(len(credit)):
+        parent_sums = sums_above[point]
+        for row in range(n_rows):
             total = scale * point_sums[row]
             credit[row] += total * (if_failing if fails_now[row] else if_passing)
-            parent_sums[row] = total if is_first_child else parent_sums[row] + total
+            parent_sums[row] = kept * parent_sums[row] + total
 
-# %% ../../nbs/inside/trees/path_quadrature.ipynb #a83f6414
+# %% ../../nbs/inside/trees/path_quadrature.ipynb #be792b58
 @inline
 def _list_credit_terms(
     step: Record,
@@ -133,6 +149,8 @@ def _list_credit_terms(
     rule: Array,
     sums: Array,
     scale: float,
+    n_points: int,
+    n_rows: Int,
     state: PathState,
 ) -> None:
     """Prepare a step's interactions: the terms that `_go_up` adds up, each halved.
@@ -144,19 +162,20 @@ def _list_credit_terms(
     """
     fails_now = state.failed[step.depth]
     failed_before = state.failed[earlier.depth]
-    for row in range(len(fails_now)):
+    ratios = state.passing_ratios[step.depth]
+    old_ratios = state.passing_ratios[earlier.depth]
+    for row in range(n_rows):
         state.credit[row] = 0.0
-    for point in range(rule.shape[1]):
-        t = rule[0, point]
+    for point in range(n_points):
         # A SHAP interaction value is half of the Shapley interaction index.
         weight = rule[1, point] * scale / 2
-        old_ratio = _passing_ratio(earlier.cover_fraction, t)
-        failing_ratio = -1 / (1 - t)
-        if_passing = weight * (_passing_ratio(step.cover_fraction, t) - old_ratio)
+        old_ratio = old_ratios[point]
+        failing_ratio = rule[2, point]
+        if_passing = weight * (ratios[point] - old_ratio)
         if_failing = weight * (failing_ratio - old_ratio)
         point_sums = sums[point]
         terms = state.credit_terms[point]
-        for row in range(len(fails_now)):
+        for row in range(n_rows):
             change = if_failing if fails_now[row] else if_passing
             # Computed for every row, since a loop with no branch is quicker.
             term = point_sums[row] * change
@@ -170,7 +189,8 @@ def _list_credit_terms(
 def _add_interactions(
     steps: Array,
     index: int,
-    points: Array,
+    n_points: int,
+    n_rows: Int,
     state: PathState,
     pair_positions: Array,
     phi: Array,
@@ -192,18 +212,19 @@ def _add_interactions(
             state.seen[other.slot] = True
             fails_other = state.failed[other.depth]
             total = phi[pair_positions[step.player, other.player]]
-            for row in range(len(fails_other)):
+            for row in range(n_rows):
                 credit = state.credit[row]
                 total[row] += credit if fails_other[row] else 0.0
-            for point, t in enumerate(points):
-                ratio = _passing_ratio(other.cover_fraction, t)
+            ratios = state.passing_ratios[other.depth]
+            for point in range(n_points):
+                ratio = ratios[point]
                 terms = state.credit_terms[point]
-                for row in range(len(fails_other)):
+                for row in range(n_rows):
                     term = ratio * terms[row]
                     total[row] += 0.0 if fails_other[row] else term
         other = steps[other.parent]
 
-# %% ../../nbs/inside/trees/path_quadrature.ipynb #8ddfefb2
+# %% ../../nbs/inside/trees/path_quadrature.ipynb #1407c83d
 @kernel
 def traverse_and_integrate(
     trees: Array,
@@ -213,6 +234,7 @@ def traverse_and_integrate(
     steps: Array,
     rules: Array,
     X: Array,
+    row_count: int | None,
     state: PathState,
     phi: Array,
     pair_positions: Array | None,
@@ -225,10 +247,15 @@ def traverse_and_integrate(
 
     On the way down we multiply the factors, and on the way up each step is credited for
     all the leaves beneath it at once.
+
+    `row_count` is None for a single row. numba then compiles a version of its own, with
+    no loops over rows, which would take longer to start than to run.
     """
+    n_rows = np.int64(1) if row_count is None else row_count
     for tree in range(len(trees)):
         root = trees[tree, 0]
-        rule = rules[trees[tree, 1], :, : trees[tree, 2]]
+        n_points = trees[tree, 2]
+        rule = rules[trees[tree, 1]]
         for index in range(root + 1, steps[root].end):
             step = steps[index]
             split = nodes[step.split]
@@ -238,7 +265,7 @@ def traverse_and_integrate(
             x = X[split.feature]
             # Sets bit 0 for the rows that fail this test or the player's earlier ones.
             extend_patterns(split, step.left == 1, sets, x, before, np.int32(0), after)
-            _go_down(step, earlier, rule[0], state)
+            _go_down(step, earlier, rule[0], n_points, n_rows, state)
 
             finished = index
             while finished != root and steps[finished].end == index + 1:
@@ -252,15 +279,33 @@ def traverse_and_integrate(
                     else:
                         sums = state.leaf_sums[step.depth, leaf_output]
                         scale = 1.0
-                    _go_up(step, earlier, rule, sums, scale, leaf_output, state)
+                    _go_up(
+                        step,
+                        earlier,
+                        rule,
+                        sums,
+                        scale,
+                        leaf_output,
+                        n_points,
+                        n_rows,
+                        state,
+                    )
                     # Once a row has failed a player, its ratio changes no more.
                     total = phi[step.output + leaf_output, step.player]
-                    for row in range(len(total)):
+                    for row in range(n_rows):
                         total[row] += 0.0 if failed_before[row] else state.credit[row]
                     if pair_positions is not None:
                         output_phi = phi[step.output + leaf_output]
-                        _list_credit_terms(step, earlier, rule, sums, scale, state)
+                        _list_credit_terms(
+                            step, earlier, rule, sums, scale, n_points, n_rows, state
+                        )
                         _add_interactions(
-                            steps, finished, rule[0], state, pair_positions, output_phi
+                            steps,
+                            finished,
+                            n_points,
+                            n_rows,
+                            state,
+                            pair_positions,
+                            output_phi,
                         )
                 finished = step.parent

@@ -223,7 +223,7 @@ def _add_leaf_interactions(
                     index = slot_interaction(scratch.totals, passed, slot, other_slot)
                     tables.entries[np.uint64(start + pattern * width)] += half * index
 
-# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #435a13d7
+# %% ../../../nbs/inside/trees/subtree_tables/filling.ipynb #27574dae
 @kernel
 def fill_tables(
     partition: Partition,
@@ -259,7 +259,7 @@ def fill_tables(
             if n_zeros == len(value):
                 continue
             _describe_leaf(partition, subtree.top, subtree.n_bits, index, scratch)
-            if counts is not None:  # numba compiles only the branch that is taken.
+            if counts is not None:
                 _interventional_worths(counts, subtree, leaf.n_slots, scratch)
             else:
                 _path_dependent_worths(leaf.n_slots, scratch)
