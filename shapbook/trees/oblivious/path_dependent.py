@@ -26,7 +26,7 @@ from shapbook.trees.oblivious import MAX_LANES, Games, apply_formula
 from shapbook.utils.chunking import STEP_CELLS, items_that_fit
 from shapbook.utils.types import Array, Floats
 
-# %% ../../../nbs/inside/trees/oblivious/path_dependent.ipynb #b1a299df
+# %% ../../../nbs/inside/trees/oblivious/path_dependent.ipynb #129c3129
 @inline
 def _merge_level(
     split: Int, n_leaves: Int, covers: Array, row_leaves: Array, worths: Array
@@ -92,7 +92,7 @@ def path_dependent_table(
 ) -> Floats:
     """The table (outputs, games, entries, cases) for `case_leaves` (games, cases)."""
     n_games, n_cases = case_leaves.shape
-    n_leaves = 1 << levels.depths[games.trees].max()
+    n_leaves = 1 << int(levels.depths[games.trees].max())
     n_lanes = min(n_cases, MAX_LANES, items_that_fit(n_leaves, STEP_CELLS))
     covers = np.empty(n_leaves)
     lines = np.empty_like(games.coalitions)
