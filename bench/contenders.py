@@ -66,6 +66,8 @@ class Contender(NamedTuple):
     is_exact: bool = True
     # Whether it prepares next to nothing, so that one row's time gives that of many.
     is_row_by_row: bool = False
+    # Its time is never extrapolated from fewer rows than this.
+    min_timed_rows: int = 1
 
     def whole_call(self, case: Case, rows: Any) -> Any:
         """Explain `rows` from scratch, which includes reading the model."""
@@ -185,7 +187,9 @@ SHAPIQ_TREES = Contender("shapiq", shapiq_trees, partial(of_shapiq, 1))
 WOODELF = Contender("woodelf", partial(woodelf, "shap_values"))
 XGBOOST = Contender("XGBoost", partial(xgboost_routine, "pred_contribs"))
 LIGHTGBM = Contender("LightGBM", lightgbm_routine)
-CATBOOST = Contender("CatBoost", partial(catboost_routine, "ShapValues"))
+# It tabulates every leaf's values, but only if it is given enough rows.
+catboost = partial(Contender, "CatBoost", min_timed_rows=1_000)
+CATBOOST = catboost(partial(catboost_routine, "ShapValues"))
 
 SHAP_TREE_PAIRS = Contender("shap", shap_tree_pairs, pairs_of_matrices)
 SHAPIQ_TREE_PAIRS = Contender(
@@ -197,8 +201,8 @@ WOODELF_PAIRS = Contender(
 XGBOOST_PAIRS = Contender(
     "XGBoost", partial(xgboost_routine, "pred_interactions"), pairs_of_matrices
 )
-CATBOOST_PAIRS = Contender(
-    "CatBoost", partial(catboost_routine, "ShapInteractionValues"), pairs_of_matrices
+CATBOOST_PAIRS = catboost(
+    partial(catboost_routine, "ShapInteractionValues"), pairs_of_matrices
 )
 
 SHAP_TREE_LOSS = Contender("shap", shap_tree_loss, is_exact=False)

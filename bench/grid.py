@@ -13,7 +13,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ import numpy as np
 from bench import contenders as by
 from bench.contenders import Case, Contender
 from bench.families import FAMILIES, Family
-from bench.measuring import best_time, show
+from bench.measuring import best_time, show, silenced
 
 N_BACKGROUND = 100
 SHOWN_ROWS = 1, 100, 10_000
@@ -105,7 +104,8 @@ class Runner:
             if size > n_rows or size in self.seconds_by_rows:
                 continue
             # If a time is mostly preparation, its slope is mostly noise: go on.
-            if self.forecast(size) > max(MAX_SECONDS, 4 * self.least_seconds()):
+            limit = max(MAX_SECONDS, 4 * self.least_seconds())
+            if size > self.contender.min_timed_rows and self.forecast(size) > limit:
                 break
             call = partial(self.explain, self.X[-size:])
             patience = PATIENCE if size in SHOWN_ROWS else PATIENCE / 10
@@ -181,11 +181,7 @@ def lines(names: list[str], entry_name: str, seed: int, notes: dict) -> Iterator
     for name in names:
         if not getattr(FAMILIES[name], entry.peers):
             continue
-        with (
-            open(os.devnull, "w") as void,
-            redirect_stdout(void),
-            redirect_stderr(void),
-        ):
+        with silenced():
             cells, left_out = measure(FAMILIES[name], entry, seed)
         notes["left out"] += [[name, entry_name, reason] for reason in left_out]
         for n_rows, cell in zip(SHOWN_ROWS, cells, strict=False):

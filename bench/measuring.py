@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,13 @@ def best_time(call: Callable[[], object], patience: float = 0.3) -> float:
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Hide what is printed meanwhile, such as the peers' progress bars."""
+    with open(os.devnull, "w") as void, redirect_stdout(void), redirect_stderr(void):
+        yield
 
 
 def cached(compute, *arrays):

@@ -23,7 +23,7 @@ import shapbook as sb
 from bench import contenders as by
 from bench import workloads
 from bench.contenders import Case, Contender
-from bench.measuring import best_time, show
+from bench.measuring import best_time, show, silenced
 
 N_BACKGROUND = 100
 N_BLACK_BOX_ROWS = 5
@@ -182,4 +182,6 @@ if __name__ == "__main__":
     if "ADULT_CSV" not in os.environ:
         names = [name for name in names if not name.startswith("catboost")]
     header = ["Job", "shapbook (ms)", "Beside", "Its time (ms)", "Lead", "Values"]
-    show("Special cases", header, ([name, *JOBS[name](asked.seed)] for name in names))
+    with silenced():
+        lines = [[name, *JOBS[name](asked.seed)] for name in names]
+    show("Special cases", header, lines)
