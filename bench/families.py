@@ -140,3 +140,8 @@ FAMILIES = {
     "SVR": Family(partial(fit, SVR(), 500), *SAMPLERS),
     "neural net": Family(fit_network, *SAMPLERS),
 }
+
+# woodelf takes many minutes over the interactions of trees as deep as a forest's.
+for name in ("forest", "forest, paths"):
+    others = [peer for peer in FAMILIES[name].pair_peers if peer.name != "woodelf"]
+    FAMILIES[name] = FAMILIES[name]._replace(pair_peers=others)
