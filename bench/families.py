@@ -134,9 +134,8 @@ FAMILIES = {
         [by.behind_steps(by.SHAP_TREE_LOSS)],
     ),
     "census CatBoost": Family(fit_categories, *SAMPLERS),
-    "census CatBoost, paths": Family(
-        fit_categories, [by.CATBOOST], [by.CATBOOST_PAIRS], background="paths"
-    ),
+    # Its own routine takes many minutes over this model's interactions.
+    "census CatBoost, paths": Family(fit_categories, [by.CATBOOST], background="paths"),
     "SVR": Family(partial(fit, SVR(), 500), *SAMPLERS),
     "neural net": Family(fit_network, *SAMPLERS),
 }
