@@ -23,11 +23,15 @@ LAYERS = [
     "methods",
     "running",
     "options engine explainer api",
-    "running.cluster __init__ __main__ cli demo precompile teaching",
+    "running.cluster running.partitions running.spark data_files loading __init__ "
+    "__main__ cli demo precompile teaching",
 ]
 HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl regex"
 POWER = r"(2 \*\*|1 <<) \d\d"
-NOT_REQUIRED = "nbdev fastcore IPython xgboost lightgbm catboost dask shap polars torch"
+NOT_REQUIRED = (
+    "nbdev fastcore IPython xgboost lightgbm catboost dask shap polars torch "
+    "onnx onnxruntime skops mlflow pyspark"
+)
 
 
 def module_name(path):
