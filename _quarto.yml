@@ -323,6 +323,7 @@ book:
         - nbs/inside/models/losses.ipynb
         - nbs/inside/models/mlflow_adapter.ipynb
         - nbs/inside/models/network_state.ipynb
+        - nbs/inside/models/onnx_adapter.ipynb
         - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
@@ -368,6 +369,7 @@ book:
         - nbs/inside/models/generation/remote.ipynb
         - nbs/inside/models/generation/requirements.ipynb
         - nbs/inside/models/generation/scorer.ipynb
+        - nbs/inside/models/onnx_graphs/index.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/affine_steps.ipynb
         - nbs/inside/models/scikit_learn/array_calls.ipynb
