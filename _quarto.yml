@@ -305,6 +305,7 @@ book:
         - nbs/inside/models/cache_format.ipynb
         - nbs/inside/models/catboost_adapter.ipynb
         - nbs/inside/models/class_labels.ipynb
+        - nbs/inside/models/column_types.ipynb
         - nbs/inside/models/costly_model.ipynb
         - nbs/inside/models/gradients.ipynb
         - nbs/inside/models/held_networks.ipynb

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #6953ddd3
+# %% ../../nbs/inside/models/index.ipynb #0506f372
 # A model-agnostic method only calls a model. A model-specific one (TreeSHAP, or the
 # closed form for a linear model) needs its "structure": an expression of six parts.
 #
@@ -33,6 +33,7 @@ import numpy as np
 
 from shapbook.inputs.arguments import call_with
 from shapbook.models.class_labels import estimator_type
+from shapbook.models.column_types import ColumnType
 from shapbook.models.gradients import Differentiable
 from shapbook.models.scales import LinkFunction, Scale, Scales, function_scales
 from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
@@ -240,7 +241,7 @@ def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
             else:
                 yield inner_weight * outer_weight, summand
 
-# %% ../../nbs/inside/models/index.ipynb #329bbc66
+# %% ../../nbs/inside/models/index.ipynb #b96e2efc
 class Adapter:
     """All that is known about one fitted model. Each library has a subclass.
 
@@ -292,6 +293,14 @@ class Adapter:
         A table's columns are checked against these, and put in their order.
         """
         return getattr(self.model, "feature_names_in_", None)
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """What each input column should hold, by its position among them.
+
+        A column that the model says nothing of is left out. The cells of a data file,
+        which may have no types of their own, are read as these.
+        """
+        return {}
 
     def names_look_generated(self, names: Sequence[object]) -> bool:
         """Whether the library may have made these column names up, for an array.
