@@ -157,6 +157,9 @@ book:
         - nbs/inside/api/segmented.ipynb
         - nbs/inside/api/segmented_table.ipynb
         - nbs/inside/api/text.ipynb
+        - nbs/inside/data_files/index.ipynb
+        - nbs/inside/data_files/parsing.ipynb
+        - nbs/inside/data_files/reading.ipynb
         - nbs/inside/games/index.ipynb
         - nbs/inside/games/axioms.ipynb
         - nbs/inside/games/cells.ipynb
