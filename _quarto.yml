@@ -432,6 +432,7 @@ book:
         - nbs/inside/running/kept_answers.ipynb
         - nbs/inside/running/memory.ipynb
         - nbs/inside/running/parcels.ipynb
+        - nbs/inside/running/partitions.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/result_arrays.ipynb
         - nbs/inside/running/results.ipynb

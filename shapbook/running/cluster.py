@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['explain_dask']
 
-# %% ../../nbs/inside/running/cluster.ipynb #13903c3f
+# %% ../../nbs/inside/running/cluster.ipynb #9582eb4a
 # A row's values depend on no other row, so each partition is explained by itself,
 # wherever Dask puts it. Three things need care: Dask changes the dtypes of text and
 # categories, it runs several tasks in one process, and it must know the result's
@@ -32,6 +32,7 @@ from ..inputs.columns import sort_of
 from ..models.tolerance import disagree
 from .cores import core_share, kernel_threads
 from .parcels import Parcel
+from .partitions import flat_table
 from ..utils.messages import listing
 from ..utils.types import Bools, Name, Native
 
@@ -125,38 +126,6 @@ def _restore_dtypes(
             restored[name] = _restore_categories(partition[name], background_dtype)
     return restored
 
-# %% ../../nbs/inside/running/cluster.ipynb #894cf9b9
-def _flat_table(e: Explanation, with_stderr: bool) -> pd.DataFrame:
-    """An explanation as a table with one level of column names, as Parquet needs.
-
-    The columns are the players, the base value, the prediction, and perhaps the
-    standard errors. With several outputs, each is there once for each output.
-
-    It is one partition of what `explain_dask` returns.
-    """
-    players = [str(name) for name in e.feature_names]
-    total_names = ["base_value", "prediction"]
-    # Add "_" until no player has either name.
-    while set(total_names) & set(players):
-        total_names = [f"{name}_" for name in total_names]
-    suffixes = [""]
-    if e.output_names is not None:
-        suffixes = [f"_{output}" for output in e.output_names]
-
-    names = [name + suffix for name in players + total_names for suffix in suffixes]
-    blocks = [e.values, e.base_values[:, None], e.predictions[:, None]]
-    if with_stderr:
-        names += [f"{name}{suffix}_stderr" for name in players for suffix in suffixes]
-        blocks.append(e.stderr)
-    columns = pd.Index(names)
-    if not columns.is_unique:
-        raise ValueError(
-            f"The result would have {listing(columns[columns.duplicated()])} twice. "
-            "Give that feature another name, with groups={'new name': [column]}."
-        )
-    values = np.concatenate(blocks, axis=1).reshape(len(e), len(names))
-    return pd.DataFrame(values, index=e.data.index, columns=columns)
-
 # %% ../../nbs/inside/running/cluster.ipynb #a26982fe
 # Held while a partition is explained, since a model may not be safe in several threads.
 _ONE_PARTITION_AT_A_TIME = threading.Lock()
@@ -187,7 +156,7 @@ def _as_a_worker() -> Iterator[None]:
     for warning in caught:
         distributed.warn(str(warning.message), warning.category)
 
-# %% ../../nbs/inside/running/cluster.ipynb #0c85215d
+# %% ../../nbs/inside/running/cluster.ipynb #c9913e49
 def _is_none(table: pd.DataFrame) -> Bools:
     """Which cells are None itself, which `isna` cannot tell from NaN."""
     return table.map(lambda value: value is None).to_numpy(bool)
@@ -248,9 +217,9 @@ def _explain_partition(
         return pd.DataFrame(index=partition.index, columns=result_columns, dtype=float)
     with _ONE_PARTITION_AT_A_TIME, _as_a_worker():
         e = _explain_rows(parcel.open(), partition, known_categoricals)
-        return _flat_table(e, with_stderr)
+        return flat_table(e, with_stderr)
 
-# %% ../../nbs/inside/running/cluster.ipynb #781db424
+# %% ../../nbs/inside/running/cluster.ipynb #e1b89104
 def _empty_result(
     engine: Engine, frame: Native, known_categoricals: list[Name], with_stderr: bool
 ) -> pd.DataFrame:
@@ -267,7 +236,7 @@ def _empty_result(
         partitions = (partition.compute() for partition in frame.partitions)
         first_row = next(filter(len, partitions), no_rows).iloc[:1]
         e = _explain_rows(engine, first_row, known_categoricals)
-    return _flat_table(e, with_stderr).iloc[:0].set_axis(no_rows.index)
+    return flat_table(e, with_stderr).iloc[:0].set_axis(no_rows.index)
 
 # %% ../../nbs/inside/running/cluster.ipynb #a1153740
 def explain_dask(
