@@ -72,7 +72,7 @@ def _details_of(problem: Problem, options: Options, why: str) -> Details:
             details["other_class"] = classes[0]
     return details
 
-# %% ../nbs/inside/engine.ipynb #b295811e
+# %% ../nbs/inside/engine.ipynb #a95e6086
 # The most jobs that are kept. A service sends rows in a few forms, such as with and
 # without a missing value, and each form may need a job of its own.
 MAX_KEPT_JOBS = 4
@@ -113,10 +113,15 @@ class Engine:
     def background(self) -> Background:
         """The masker's background, as it was before any rows were aligned with it.
 
-        `explain_dask` reads the user's own dtypes from it, to restore what Dask
-        changes.
+        A partition's rows are given the user's own dtypes from it, since Dask and Spark
+        change them.
         """
         return self._question.background
+
+    @property
+    def predictor(self) -> Predictor:
+        """Our wrapper around the user's model."""
+        return self._question.predictor
 
     def _ask(self, question: Question) -> None:
         """Choose a method for `question`, and forget the jobs of any earlier one."""
@@ -256,7 +261,7 @@ class Engine:
     def __getstate__(self) -> dict[str, object]:
         """Before pickling, drop the jobs if the model has been fitted again.
 
-        An engine is pickled to go to Dask's workers. A new fit is noticed by the
+        An engine is pickled to go to a cluster's workers. A new fit is noticed by the
         identity of the model's fitted objects, so it must be looked for before they are
         copied.
         """

@@ -93,12 +93,12 @@ class Explainer:
         background = self._options["background"]
         return f"Explainer({type(model).__name__}, {background!r})"
 
-# %% ../nbs/inside/explainer.ipynb #b02db2d8
+# %% ../nbs/inside/explainer.ipynb #89a962d2
 def engine_of(explainer: Explainer) -> Engine:
     """An engine to send to a cluster, with what `explainer` has prepared so far.
 
     It is a shallow copy, made under the lock so that no call is halfway through
-    changing it. `explain_dask` can then use it without holding the lock.
+    changing it. The caller can then use it without holding the lock.
     """
     with explainer._lock:
         return copy(explainer._engine)

@@ -27,7 +27,7 @@ from shapbook.inputs.interpolation import CellArrays
 from shapbook.inputs.shapes import RowShape
 from shapbook.utils.types import Array, Bools, Ints, Native, is_plain
 
-# %% ../../nbs/inside/inputs/index.ipynb #4106a477
+# %% ../../nbs/inside/inputs/index.ipynb #8ebe3978
 # Builds a batch of masked rows for the model. For each masked row it takes the index of
 # an explained row, the index of a background row, and which columns are present.
 MaskedRowBuilder = Callable[[Ints, Ints, Bools], Native]
@@ -74,6 +74,11 @@ class Inputs(ABC):
     @abstractmethod
     def frame(self) -> pd.DataFrame:
         """The rows as people and maskers see them."""
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the user named the `columns`, so that they match others by name."""
+        return False
 
     @abstractmethod
     def __len__(self) -> int:

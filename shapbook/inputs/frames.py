@@ -213,7 +213,7 @@ def _from_polars(table: Native) -> pd.DataFrame:
             frame[column.name] = pd.arrays.ArrowExtensionArray(column.to_arrow())
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #03e53993
+# %% ../../nbs/inside/inputs/frames.ipynb #8836637f
 def _not_a_table_error(table: Native, name: str) -> TypeError:
     """The error for an object that is no dense table, with advice where we have any."""
     if is_sparse(table):
@@ -225,6 +225,10 @@ def _not_a_table_error(table: Native, name: str) -> TypeError:
     advice = ""
     if package_of(table).startswith("dask"):
         advice = " For Dask, use explain_dask."
+    elif package_of(table) == "pyspark":
+        advice = (
+            " For Spark, use explain_spark, with a sample in pandas as the background."
+        )
     elif class_name == "LazyFrame":
         advice = " Call .collect() first."
     return TypeError(

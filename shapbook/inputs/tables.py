@@ -25,7 +25,7 @@ from shapbook.inputs.matching import same_dtypes
 from shapbook.inputs.table_cells import table_cells
 from shapbook.utils.types import Array, Dtype, Ints, Native, is_plain
 
-# %% ../../nbs/inside/inputs/tables.ipynb #91101c6b
+# %% ../../nbs/inside/inputs/tables.ipynb #f2b3a40e
 class Table(Inputs):
     """Rows of a dense table, whether the user passed pandas, polars or an array.
 
@@ -47,6 +47,11 @@ class Table(Inputs):
     def dtypes(self) -> list[Dtype]:
         """The dtype of each column. It is kept, since pandas is slow to list them."""
         return self.frame.dtypes.tolist()
+
+    @property
+    def has_names(self) -> bool:
+        """False for an array, whose columns count by position."""
+        return self.layout.kind != "array"
 
     def __len__(self) -> int:
         """The number of rows."""
