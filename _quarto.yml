@@ -128,7 +128,9 @@ book:
     - "---"
     - part: nbs/inside/index.ipynb
       chapters:
+        - nbs/inside/batch_checks.ipynb
         - nbs/inside/cli.ipynb
+        - nbs/inside/concatenation.ipynb
         - nbs/inside/corpus.ipynb
         - nbs/inside/datasets.ipynb
         - nbs/inside/demo.ipynb
@@ -207,6 +209,7 @@ book:
         - nbs/inside/inputs/shaped_reading.ipynb
         - nbs/inside/inputs/shapes.ipynb
         - nbs/inside/inputs/sparse.ipynb
+        - nbs/inside/inputs/stacking.ipynb
         - nbs/inside/inputs/table_cells.ipynb
         - nbs/inside/inputs/tables.ipynb
         - nbs/inside/inputs/text_items.ipynb

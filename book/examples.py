@@ -151,6 +151,18 @@ model = GradientBoostingRegressor(random_state=0).fit(X, penguins["body_mass_g"]
 
 print(sb.compare(sb.explain(model, X).cohorts(penguins["species"])).round())
 
+# %% sb.concat
+from sklearn.linear_model import LinearRegression
+
+import shapbook as sb
+
+penguins = sb.datasets.penguins().dropna()
+X = penguins[["bill_length_mm", "bill_depth_mm", "flipper_length_mm"]]
+explainer = sb.Explainer(LinearRegression().fit(X, penguins["body_mass_g"]), X)
+
+e = sb.concat(explainer(X[start : start + 100]) for start in range(0, len(X), 100))
+print(e.shape)
+
 # %% sb.shapley_interactions
 import shapbook as sb
 

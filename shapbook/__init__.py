@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms', 'explain', 'Explainer', 'Explanation',
            'explain_dask', 'shapley_interactions', 'explain_interactions', 'Interactions', 'explain_loss', 'compare',
-           'explain_text', 'explain_image', 'explain_generation', 'Masker', 'Marginal', 'Baseline', 'Conditional',
-           'Linked', 'Gaussian', 'TreePaths', 'correlated_groups', 'plots', 'reasons', 'report', 'save', 'load',
-           'to_shap', 'from_shap', 'datasets', 'textbook']
+           'explain_text', 'explain_image', 'explain_generation', 'concat', 'Masker', 'Marginal', 'Baseline',
+           'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups', 'plots', 'reasons', 'report', 'save',
+           'load', 'to_shap', 'from_shap', 'datasets', 'textbook']
 
-# %% ../nbs/inside/face.ipynb #e3c840e5
+# %% ../nbs/inside/face.ipynb #18788fad
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from .api.image import explain_image
 from .api.interactions import explain_interactions
 from .api.loss import explain_loss
 from .api.text import explain_text
+from .concatenation import concat
 from .differences import compare
 from .explainer import Explainer, explain
 from .explanation import Explanation
@@ -49,7 +50,7 @@ _all_ = [
     "explain", "Explainer", "Explanation", "explain_dask",
     "shapley_interactions", "explain_interactions", "Interactions",
     "explain_loss", "compare", "explain_text", "explain_image",
-    "explain_generation",
+    "explain_generation", "concat",
     "Masker", "Marginal", "Baseline", "Conditional", "Linked", "Gaussian", "TreePaths",
     "correlated_groups", "plots", "reasons", "report",
     "save", "load", "to_shap", "from_shap", "datasets", "textbook",

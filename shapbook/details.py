@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/details.ipynb #e92d4ba8
+# %% ../nbs/inside/details.ipynb #662049dc
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -76,13 +78,15 @@ def relaxed_percent(details: Details) -> float:
     counts = details.get("counts", {})
     return 100 * counts.get("relaxed", 0) / (counts.get("coalitions") or 1)
 
-# %% ../nbs/inside/details.ipynb #dea69c00
+# %% ../nbs/inside/details.ipynb #c19e810f
 def _same_entry(first: Any, second: Any) -> bool:
     """Whether two entries of `details` are equal.
 
     `repr` works for a value of any type, but skips the middle of a large array. So two
     arrays of numbers, such as images, are compared in every cell.
     """
+    if first is second:
+        return True
     if all(
         isinstance(entry, np.ndarray) and is_plain(entry.dtype)
         for entry in (first, second)
@@ -102,6 +106,14 @@ _SEGMENT_MISMATCHES = {
 }
 
 
+def segment_mismatch(first: dict[str, Any], second: dict[str, Any]) -> str | None:
+    """In words, how the texts or images in two records differ; None if they do not."""
+    for key, mismatch in _SEGMENT_MISMATCHES.items():
+        if key in first and key in second and not _same_entry(first[key], second[key]):
+            return mismatch
+    return None
+
+
 def require_same_segments(first: dict[str, Any], second: dict[str, Any]) -> None:
     """Raise unless two explanations' details have one text or image, cut the same way.
 
@@ -109,12 +121,33 @@ def require_same_segments(first: dict[str, Any], second: dict[str, Any]) -> None
     Equal feature values do not rule that out: a region's is only its mean brightness.
     The details of tables have none of these entries, and pass.
     """
-    for key, mismatch in _SEGMENT_MISMATCHES.items():
-        if key in first and key in second and not _same_entry(first[key], second[key]):
-            raise ValueError(
-                f"Subtracting needs the same input and segments, and {mismatch}. "
-                "Explain one input with both models, and with the same options."
-            )
+    if mismatch := segment_mismatch(first, second):
+        raise ValueError(
+            f"Subtracting needs the same input and segments, and {mismatch}. "
+            "Explain one input with both models, and with the same options."
+        )
+
+# %% ../nbs/inside/details.ipynb #2982995c
+def _agreed_entries(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The entries that all the `records` share, and the first one's layout of X.
+
+    A result that is made of several has its features in the order of the first.
+    """
+    first, *others = records
+    return {
+        key: entry
+        for key, entry in first.items()
+        if key in ("inputs", "columns")
+        or all(key in other and _same_entry(entry, other[key]) for other in others)
+    }
+
+
+def _estimators(records: Sequence[dict[str, Any]]) -> list[str]:
+    """The estimators of all the `records`, each once; none if any does not name its."""
+    if not all("estimator" in record for record in records):
+        return []
+    names = [name for record in records for name in record["estimator"].split(" + ")]
+    return list(dict.fromkeys(names))
 
 
 def details_of_difference(
@@ -128,19 +161,12 @@ def details_of_difference(
     It becomes the `details` of `e1 - e2`, which plots and reports take their labels
     from. So it must claim nothing that holds for only one side.
     """
-    details = {
-        key: value
-        for key, value in first.items()
-        if key in second and _same_entry(value, second[key])
-    }
-    # The difference has its features in the order of the first.
-    details |= {key: first[key] for key in ("inputs", "columns") if key in first}
+    details = _agreed_entries([first, second])
     for key in ("model", "output"):
         if key in first and key in second and key not in details:
             details[key] = f"{first[key]} minus {second[key]}"
-    if "estimator" in first and "estimator" in second:
-        estimators = first["estimator"].split(" + ") + second["estimator"].split(" + ")
-        details["estimator"] = " + ".join(dict.fromkeys(estimators))  # Each one once.
+    if estimators := _estimators([first, second]):
+        details["estimator"] = " + ".join(estimators)
 
     backgrounds_differ = any(
         key in first and key not in details for key in ("background_rows", "weighted")
@@ -149,7 +175,31 @@ def details_of_difference(
         details.pop("masker", None)  # Naming it would suggest a common background.
     return details
 
-# %% ../nbs/inside/details.ipynb #b77a173a
+
+def details_of_batches(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The record for batches of rows that answer one question, as if they were one run.
+
+    The counts are added, and each estimator and each reason for a method is given once.
+    Any other entry that differs, such as the seed, is left out.
+    """
+    details = _agreed_entries(records)
+    if "hierarchy" in records[0]:  # The others may list it in another order.
+        details["hierarchy"] = records[0]["hierarchy"]
+    if estimators := _estimators(records):
+        details["estimator"] = " + ".join(sorted(estimators))
+    if all("why" in record for record in records):
+        details["why"] = " ".join(dict.fromkeys(record["why"] for record in records))
+
+    # Selections from one run share the very same counts, which are then added once.
+    runs = {id(r["counts"]): r["counts"] for r in records if "counts" in r}
+    total: Counter[str] = Counter()
+    for counts in runs.values():
+        total.update(counts)
+    if total:
+        details["counts"] = dict(total)
+    return details
+
+# %% ../nbs/inside/details.ipynb #146cfce4
 def errors_may_correlate(first: Details, second: Details, scale: str) -> bool:
     """Whether the sampling errors of two runs, on one `scale`, may be correlated.
 
@@ -163,5 +213,7 @@ def errors_may_correlate(first: Details, second: Details, scale: str) -> bool:
         return True
     if "seed" in first and "seed" in second:
         return first["seed"] == second["seed"]
-    # A difference of runs with unequal seeds records neither, so assume the worst.
-    return scale.startswith("difference in ")
+    # What was subtracted or joined from runs with unequal seeds records none of them,
+    # so assume the worst.
+    are_runs = "masker" in first and "masker" in second
+    return are_runs or scale.startswith("difference in ")

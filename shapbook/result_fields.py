@@ -46,15 +46,16 @@ def checked_output_names(
         raise ValueError(f"{len(names)} output_names for {n_outputs} outputs.")
     return names
 
-# %% ../nbs/inside/result_fields.ipynb #3abb3b2f
+# %% ../nbs/inside/result_fields.ipynb #a99b7de2
 class Deferred(NamedTuple):
     """Stands for a table or an array of this `shape`, until someone reads it.
 
-    `make` must hold its own copy of whatever it needs.
+    `make` must hold its own copy of whatever it needs. A table states its `columns`.
     """
 
     shape: tuple[int, ...]
     make: Callable[[], object]
+    columns: Any = None
 
 
 class DeferrableField:
@@ -89,6 +90,11 @@ class DeferrableField:
 def _waiting_key(name: str) -> str:
     """The key in an instance's `__dict__` under which the field `name` waits."""
     return f"_deferred_{name}"
+
+
+def still_deferred(instance: object, name: str) -> Deferred | None:
+    """What stands for the field `name` of `instance`, or None once it has been made."""
+    return vars(instance).get(_waiting_key(name))
 
 
 def set_fields(instance: object, **values: object) -> None:

@@ -28,7 +28,7 @@ ALT = re.compile(r"\A# alt: (.+)\n")
 
 # A name's section follows from the start of its module's name.
 SECTIONS = {
-    "Explaining a model": ["explainer", "explanation"],
+    "Explaining a model": ["explainer", "explanation", "concatenation"],
     "Further questions": [
         "api.interactions",
         "api.loss",

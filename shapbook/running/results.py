@@ -37,7 +37,7 @@ from shapbook.result_fields import Deferred
 from shapbook.running.result_arrays import ResultArrays, require_room
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/running/results.ipynb #4871d659
+# %% ../../nbs/inside/running/results.ipynb #c72a79f0
 def _data_table(
     rows: pd.DataFrame | Inputs, done: slice | Ints, players: Players
 ) -> pd.DataFrame:
@@ -73,7 +73,8 @@ def _data(
     make = partial(_data_table, rows, done, players)
     if players.groups:
         return make()
-    return cast(pd.DataFrame, Deferred((n_done, len(players.names)), make))
+    shape = (n_done, len(players.names))
+    return cast(pd.DataFrame, Deferred(shape, make, rows.columns))
 
 
 def _dense_table(rows: pd.DataFrame | Inputs) -> pd.DataFrame | None:

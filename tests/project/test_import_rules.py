@@ -16,7 +16,8 @@ LAYERS = [
     "utils version details display shap_hints migration datasets games textbook "
     "result_fields scale_labels",
     "inputs",
-    "models masking grouping explanation interactions differences corpus text_results",
+    "models masking grouping explanation interactions differences corpus text_results "
+    "batch_checks concatenation",
     "plots sharing",
     "indices",
     "solvers trees",

@@ -48,6 +48,7 @@ explain_image(model, images, *, regions=49, fill='blur', batch_size=None,
 explain_generation(model, context, *, template='{context}', answer=None, per='answer',
     split=None, fill='', batch_size=None, cache=None, **options)
 compare(explanations)
+concat(explanations)
 explain_dask(explainer, frame, *, stderr=False)
 Masker()
 Masker.fill(row, present)
