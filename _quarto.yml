@@ -377,6 +377,14 @@ book:
         - nbs/inside/models/generation/requirements.ipynb
         - nbs/inside/models/generation/scorer.ipynb
         - nbs/inside/models/onnx_graphs/index.ipynb
+        - nbs/inside/models/onnx_graphs/attributes.ipynb
+        - nbs/inside/models/onnx_graphs/linear_operators.ipynb
+        - nbs/inside/models/onnx_graphs/post_transform.ipynb
+        - nbs/inside/models/onnx_graphs/scoring.ipynb
+        - nbs/inside/models/onnx_graphs/tree_conversion.ipynb
+        - nbs/inside/models/onnx_graphs/tree_nodes.ipynb
+        - nbs/inside/models/onnx_graphs/tree_operators.ipynb
+        - nbs/inside/models/onnx_graphs/tree_unfolding.ipynb
         - nbs/inside/models/scikit_learn/index.ipynb
         - nbs/inside/models/scikit_learn/affine_steps.ipynb
         - nbs/inside/models/scikit_learn/array_calls.ipynb
