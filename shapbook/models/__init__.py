@@ -241,7 +241,7 @@ def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
             else:
                 yield inner_weight * outer_weight, summand
 
-# %% ../../nbs/inside/models/index.ipynb #b96e2efc
+# %% ../../nbs/inside/models/index.ipynb #bd647f2e
 class Adapter:
     """All that is known about one fitted model. Each library has a subclass.
 
@@ -293,6 +293,13 @@ class Adapter:
         A table's columns are checked against these, and put in their order.
         """
         return getattr(self.model, "feature_names_in_", None)
+
+    def stored_name(self, label: str) -> str:
+        """The name that `columns` would give for a table's column, if fitted on it.
+
+        A library may change a name as it stores it, as skl2onnx does with "a-b".
+        """
+        return label
 
     def column_types(self) -> dict[int, ColumnType]:
         """What each input column should hold, by its position among them.
@@ -401,7 +408,7 @@ class Adapter:
             return Link(scale.link, raw_part)
         return Opaque(f"we do not know how this {name} makes its {output}")
 
-# %% ../../nbs/inside/models/index.ipynb #68e811b3
+# %% ../../nbs/inside/models/index.ipynb #c5b85de8
 # A class that overrides one of these methods has an output of its own.
 OUTPUT_METHODS = {"predict", "predict_proba", "decision_function", "transform"}
 
@@ -431,6 +438,8 @@ def library(model: Model) -> str | None:
     if not output_methods.isdisjoint(getattr(model, "__dict__", ())):
         return None
     for base_class in type(model).__mro__:
+        if base_class.__module__ == "shapbook.models.onnx_graphs.model":
+            return "onnx"  # Our own `OnnxModel`, which stands for an ONNX file.
         package = base_class.__module__.partition(".")[0]
         if package in ("keras", "tf_keras"):
             # Its layers and its scikit-learn wrappers are not for its adapter.
