@@ -160,8 +160,16 @@ book:
         - nbs/inside/api/segmented_table.ipynb
         - nbs/inside/api/text.ipynb
         - nbs/inside/data_files/index.ipynb
+        - nbs/inside/data_files/columns.ipynb
+        - nbs/inside/data_files/csv_file.ipynb
+        - nbs/inside/data_files/date_text.ipynb
+        - nbs/inside/data_files/headed_table.ipynb
+        - nbs/inside/data_files/number_text.ipynb
+        - nbs/inside/data_files/parquet_files.ipynb
+        - nbs/inside/data_files/parquet_folder.ipynb
         - nbs/inside/data_files/parsing.ipynb
         - nbs/inside/data_files/reading.ipynb
+        - nbs/inside/data_files/workbook.ipynb
         - nbs/inside/games/index.ipynb
         - nbs/inside/games/axioms.ipynb
         - nbs/inside/games/cells.ipynb

@@ -5,18 +5,26 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/index.ipynb #fd9271c5
-from dataclasses import dataclass
+# %% ../../nbs/inside/data_files/index.ipynb #862862c2
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from shapbook.utils.messages import listing
 
+# %% ../../nbs/inside/data_files/index.ipynb #41efce97
 @dataclass(frozen=True)
 class FileFormat:
     """What the user said of how a CSV file or a workbook is written.
 
     Each field is an option of the command, such as `--date-format`. None stands for
-    an option that was not given.
+    an option that was not given. A format ignores those that do not apply to it.
     """
 
     separator: str | None = None
@@ -26,14 +34,175 @@ class FileFormat:
     date_format: str | None = None
     skip_rows: int = 0
 
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None:
+            _check_separator(self.separator)
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+        if self.date_format is not None:
+            _check_date_format(self.date_format)
+        if self.skip_rows < 0:
+            raise ValueError(f"--skip-rows must be 0 or more, not {self.skip_rows}.")
 
+
+def _check_separator(separator: str) -> None:
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise ValueError(
+            "--separator must be one ASCII character, such as ';', or the word tab. "
+            f"It is {separator!r}."
+        )
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise ValueError(
+            f"--encoding {encoding} is not a text encoding that Python knows. Common "
+            "ones are utf-8, cp1252 and utf-16."
+        ) from None
+
+
+def _check_date_format(date_format: str) -> None:
+    if "%Y" not in date_format:
+        raise ValueError(
+            "--date-format must have %Y, a year of four digits, as in '%d/%m/%Y'. It "
+            f"is {date_format!r}. Two digits do not say the century, so save such "
+            "dates again with their years in full."
+        )
+    if date_format.startswith("%Y-%d"):
+        raise ValueError(
+            f"Dates in the --date-format {date_format!r} cannot be told from ISO "
+            "dates. Save them again as year-month-day."
+        )
+
+# %% ../../nbs/inside/data_files/index.ipynb #efbcba2c
 @dataclass(frozen=True)
 class Batch:
-    """Some consecutive rows of a file."""
+    """Some consecutive rows of a file.
+
+    Attributes
+    ----------
+    table
+        The cells. Those of a CSV file or a workbook are text, and null if empty.
+    row_numbers
+        The number of each row in its file, from 1.
+    describe_row
+        Words a row's number for a message.
+    stored_numbers
+        For a workbook, a table like `table` of the cells that are stored as numbers,
+        written as Python does. They need no `--decimal`, however they are shown.
+    """
 
     table: pa.Table
-    source: str = "the data"
+    row_numbers: NDArray[np.int64]
+    describe_row: Callable[[int], str]
+    stored_numbers: pa.Table | None = None
 
     def place(self, row: int) -> str:
         """Where a row of `table` is in its file, such as "data.csv, row 12"."""
-        return f"{self.source}, row {row + 1}"
+        return self.describe_row(int(self.row_numbers[row]))
+
+    def with_table(self, table: pa.Table) -> "Batch":
+        """The same rows, with other columns."""
+        return replace(self, table=table)
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        """The rows from `start` up to `stop`, without a copy."""
+        stored = self.stored_numbers
+        return replace(
+            self,
+            table=self.table[start:stop],
+            row_numbers=self.row_numbers[start:stop],
+            stored_numbers=None if stored is None else stored[start:stop],
+        )
+
+
+def _joined(pieces: Sequence[Batch]) -> Batch:
+    """One batch of several, with each column in one stretch of memory."""
+    table = pa.concat_tables(piece.table for piece in pieces).combine_chunks()
+    row_numbers = np.concatenate([piece.row_numbers for piece in pieces])
+    stored = None
+    if pieces[0].stored_numbers is not None:
+        stored = pa.concat_tables(piece.stored_numbers for piece in pieces)
+    return Batch(table, row_numbers, pieces[0].describe_row, stored)
+
+
+def _full_batches(pieces: Iterable[Batch], n_rows: int) -> Iterator[Batch]:
+    """Cut and join pieces of any length into batches of `n_rows`, and a last one."""
+    waiting: list[Batch] = []
+    n_waiting = 0
+    for piece in pieces:
+        start = 0
+        while start < len(piece.row_numbers):
+            stop = min(start + n_rows - n_waiting, len(piece.row_numbers))
+            waiting.append(piece.slice(start, stop))
+            n_waiting += stop - start
+            start = stop
+            if n_waiting == n_rows:
+                batch = _joined(waiting)
+                waiting = []
+                n_waiting = 0
+                yield batch
+    if waiting:
+        yield _joined(waiting)
+
+# %% ../../nbs/inside/data_files/index.ipynb #bc6becd3
+class TableFile(ABC):
+    """A table in a file or a folder, which is read in batches.
+
+    Attributes
+    ----------
+    schema
+        The columns, with the types that they have in every batch.
+    index_names
+        The columns that are a stored pandas index, or have no header. They are
+        features only if the model names them.
+    n_rows
+        None if only reading the whole file would tell.
+    has_types
+        Whether the file stores each column's type. If not, every column is text.
+    """
+
+    path: Path
+    schema: pa.Schema
+    index_names: list[str]
+    n_rows: int | None
+    has_types: bool
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns, in order."""
+        return list(self.schema.names)
+
+    def batches(self, columns: Sequence[str], max_rows: int) -> Iterator[Batch]:
+        """The rows of some columns from the start, `max_rows` at a time."""
+        present = set(self.names)
+        if lacking := [name for name in columns if name not in present]:
+            message = f"{self.path} has no column {listing(lacking)}."
+            raise ValueError(f"{message} {self.header_advice(lacking)}".strip())
+        pieces = self.pieces(list(dict.fromkeys(columns)), max_rows)
+        return _full_batches(pieces, max_rows)
+
+    @abstractmethod
+    def pieces(self, columns: list[str], max_rows: int) -> Iterator[Batch]:
+        """The rows of some columns, in pieces. `max_rows` is a hint at their length."""
+
+    def categories(self, name: str) -> pa.Array | None:
+        """The categories that pandas stored with a column, in order. None if none."""
+        return None
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """Why the header may lack the columns `wanted`, with the way out; or ""."""
+        return ""
+
+    def check_has_header(self) -> None:
+        """Refuse a file whose first row of data may have been taken for its header.
+
+        Columns that are matched by name need no such check.
+        """
+        return None

@@ -5,52 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/reading.ipynb #807a3abb
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/inside/data_files/reading.ipynb #ab22f218
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
+from shapbook.data_files import FileFormat, TableFile
+from shapbook.data_files.csv_file import CsvFile
+from shapbook.data_files.parquet_files import ParquetFiles
+from shapbook.data_files.workbook import Workbook
 
-from shapbook.data_files import Batch, FileFormat
-
-
-class TableFile:
-    """A table in a file, which is read in batches."""
-
-    def __init__(self, path: Path, file_format: FileFormat) -> None:
-        self.path = path
-        self.has_types = path.suffix != ".csv"
-        self.index_names: list[str] = []
-        if self.has_types:
-            self._table = pyarrow.parquet.read_table(path)
-        else:
-            names = pyarrow.csv.open_csv(path).schema.names
-            as_text = pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            )
-            self._table = pyarrow.csv.read_csv(path, convert_options=as_text)
-        self.schema: pa.Schema = self._table.schema
-        self.names: list[str] = self.schema.names
-        self.n_rows: int | None = self._table.num_rows
-
-    def batches(self, columns: Sequence[str], max_rows: int) -> Iterator[Batch]:
-        """The rows of some columns, at most `max_rows` at a time."""
-        for start in range(0, self._table.num_rows, max_rows):
-            yield Batch(self._table.select(columns).slice(start, max_rows))
-
-    def categories(self, name: str) -> pa.Array | None:
-        """All the stored categories of a categorical column, in their order."""
-        return None
-
-    def header_advice(self, wanted: Sequence[str]) -> str:
-        """Why the header may lack the columns `wanted`, and the way out; or ""."""
-        return ""
-
-
+# %% ../../nbs/inside/data_files/reading.ipynb #7cfe3da1
 def open_table(path: str | Path, file_format: FileFormat) -> TableFile:
-    """Open a Parquet file or folder, a CSV file or a workbook, by its suffix."""
-    return TableFile(Path(path), file_format)
+    """Open a Parquet file or folder, a CSV file or a workbook, and read its header."""
+    path = Path(path)
+    name = path.name.lower()
+    if not path.exists():
+        raise ValueError(f"There is no file or folder {path}.")
+    if path.is_dir():
+        return ParquetFiles(path)
+    if not path.is_file():
+        raise ValueError(
+            f"{path} is a pipe or a device, but the data is read more than once. "
+            "Save it to a file first."
+        )
+    if path.stat().st_size == 0:
+        raise ValueError(f"{path} is empty: it has 0 bytes.")
+    if name.endswith((".parquet", ".pq")):
+        return ParquetFiles(path)
+    if name.endswith((".csv", ".csv.gz")):
+        return CsvFile(path, file_format, default_separator=",")
+    if name.endswith((".tsv", ".tsv.gz")):
+        return CsvFile(path, file_format, default_separator="\t")
+    if name.endswith(".xlsx"):
+        return Workbook(path, file_format)
+    raise ValueError(
+        f"The name of {path} must end in .parquet, .pq, .csv, .csv.gz, .tsv, .tsv.gz "
+        "or .xlsx, which tells its format. Rename it, or save it in one of those "
+        "formats. A folder is read as Parquet."
+    )
