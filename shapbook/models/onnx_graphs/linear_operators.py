@@ -104,7 +104,7 @@ def matrix_product(
     intercepts = attributes.get("beta", 1.0) * bias[0] + np.zeros(n_outputs)
     return _linear_scores(attributes.get("alpha", 1.0) * matrix, intercepts)
 
-# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #6716b88f
+# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #b4518411
 def _support_vector_sums(
     attributes: Attributes, n_vectors: int, weights: Floats
 ) -> Part:
@@ -163,4 +163,6 @@ def svm_classifier(attributes: Attributes) -> Scores | None:
     n_classes = len(attributes.class_labels() or ())
     if n_classes != 2 or not n_vectors or attributes.numbers("prob_a").size:
         return None
-    return _support_vector_scores(attributes, n_vectors, np.array([-1.0, 1.0]))
+    scores = _support_vector_scores(attributes, n_vectors, np.array([-1.0, 1.0]))
+    # The columns are (-s, s), but a positive s is a vote for the first class.
+    return scores and scores._replace(total=0.0, is_reversed=True)

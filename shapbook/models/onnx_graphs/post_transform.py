@@ -18,7 +18,7 @@ from shapbook.models import MayJump, Part
 from shapbook.models.scales import LinkFunction, sigmoid, softmax
 from shapbook.utils.types import Floats, as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/post_transform.ipynb #6337c680
+# %% ../../../nbs/inside/models/onnx_graphs/post_transform.ipynb #e0e65877
 class Scores(NamedTuple):
     """What a node computes before its post-transform: a column for each output."""
 
@@ -33,8 +33,10 @@ class Scores(NamedTuple):
     are_votes: bool = False
     # If two columns mirror each other, as (-s, s) or (1 - s, s), what they add up to.
     total: float | None = None
+    # Whether it is the first of two such columns that speaks for the second class.
+    is_reversed: bool = False
 
-# %% ../../../nbs/inside/models/onnx_graphs/post_transform.ipynb #cf7751ce
+# %% ../../../nbs/inside/models/onnx_graphs/post_transform.ipynb #246d8a91
 # onnxruntime takes a score for 0 if it is no larger than this.
 _LARGEST_ZERO = 1e-7
 # The constant in onnxruntime's approximation of the inverse error function.
@@ -58,11 +60,12 @@ def probit(probabilities: Floats) -> Floats:
         return as_floats(np.copysign(np.sqrt(2 * (root - shift)), centred))
 
 
-# In the order in which the TreeEnsemble operator numbers them.
+# In the order in which onnxruntime numbers them for the TreeEnsemble operator. The
+# specification has SOFTMAX before LOGISTIC.
 POST_TRANSFORMS: dict[str, LinkFunction | None] = {
     "NONE": None,
-    "SOFTMAX": softmax,
     "LOGISTIC": sigmoid,
+    "SOFTMAX": softmax,
     "SOFTMAX_ZERO": MayJump(softmax_zero),
     "PROBIT": probit,
 }

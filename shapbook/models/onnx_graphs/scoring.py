@@ -47,7 +47,7 @@ class Scoring(NamedTuple):
     # From that copy's `output`, or else the node's own, to the raw (rows, scores).
     raw_from: Callable[[Array], Floats]
 
-# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #77580d7b
+# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #ecd49411
 _TREE_OPERATORS = {
     "TreeEnsemble": tree_operators.tree_ensemble,
     "TreeEnsembleClassifier": tree_operators.tree_classifier,
@@ -90,9 +90,9 @@ def _as_columns(scores: Array) -> Floats:
     return as_floats(scores[:, None] if scores.ndim == 1 else scores)
 
 
-def _second_column(scores: Array) -> Floats:
-    """The second class's score, as (rows, 1)."""
-    return as_floats(scores[:, 1:])
+def _column(position: int, scores: Array) -> Floats:
+    """One column of a node's output, as (rows, 1)."""
+    return as_floats(scores[:, [position]])
 
 
 def _difference(scores: Array) -> Floats:
@@ -112,11 +112,11 @@ def _raw_label(scores: Scores, is_classifier: bool) -> str:
         return "log-odds"
     return "raw score"
 
-# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #14ba6e3a
+# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #a1c436e6
 def _for_second_class(scoring: Scoring, scores: Scores) -> Scoring:
     """Give a binary classifier a single raw score in place of its two `scores`."""
     signs = np.array([[-1.0, 1.0]])
-    scoring = scoring._replace(n_scores=1, raw_from=_second_column)
+    scoring = scoring._replace(n_scores=1, raw_from=partial(_column, 1))
     if scores.transform == "SOFTMAX_ZERO":
         why = "its probability depends on which of its two scores are 0"
         return scoring._replace(
@@ -128,6 +128,10 @@ def _for_second_class(scoring: Scoring, scores: Scores) -> Scoring:
         return scoring._replace(
             raw=raw, link=sigmoid, whole=whole, raw_from=_difference
         )
+    if scores.is_reversed:
+        raw = scores.weighted_sum(np.array([1.0, 0.0]))
+        both = Sum([-signs], [raw])
+        return scoring._replace(raw=raw, whole=both, raw_from=partial(_column, 0))
     raw = scores.weighted_sum(np.array([0.0, 1.0]))
     if scores.total is None:
         return scoring._replace(raw=raw)

@@ -37,13 +37,14 @@ from shapbook.utils.types import Array, Dtype, Floats, Ints, Native
 _MAX_COLUMNS = 2**24
 _MAX_SET_BITS = 2**30
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #2bb6e60d
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #83d0a883
 @dataclass(frozen=True)
 class _Encoder:
     """Feature 2 j is column j, rounded to `precision`. Feature 2 j + 1 is its code."""
 
     precision: Dtype
     categories: dict[int, pd.Index]  # By column: the values that its sets name.
+    truncated: frozenset[int] = frozenset()  # See `_truncated_columns`.
 
     def __call__(self, table: Native, features: Array) -> Array:
         """The `features` of a table. A value in no set has the code -1; NaN stays."""
@@ -51,10 +52,26 @@ class _Encoder:
         if self.categories:
             numbers = numbers.astype(np.float64)
         for position in np.flatnonzero(features % 2):
-            values = pd.Index(numbers[:, position])
-            codes = self.categories[features[position] // 2].get_indexer(values)
-            numbers[:, position] = np.where(values.isna(), np.nan, codes)
+            column = features[position] // 2
+            values = numbers[:, position]
+            categories = self.categories[column]
+            if column in self.truncated:
+                fractions = values[np.modf(values)[0] != 0]
+                if categories.isin(np.trunc(fractions)).any():
+                    raise ValueError("a category's code is not a whole number")
+            codes = categories.get_indexer(pd.Index(values))
+            numbers[:, position] = np.where(np.isnan(values), np.nan, codes)
         return numbers
+
+
+def _truncated_columns(nodes: Nodes) -> frozenset[int]:
+    """The columns in which onnxruntime may take 3.5 for a member of {3}.
+
+    Some versions do so for a MEMBER node of the file whose set is not within 0 to 30.
+    We cannot tell what such a row gets, and so leave it to calls of the model.
+    """
+    is_outside = (nodes.member_values < 0) | (nodes.member_values > 30)
+    return frozenset(nodes.columns[nodes.member_nodes[is_outside]].tolist())
 
 
 def _column_of(feature: int) -> frozenset[int]:
@@ -111,7 +128,7 @@ def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, 
     values = np.bincount(cells, nodes.weights, n_nodes * width).reshape(-1, width)
     return values.take(trees.originals, axis=0), first_outputs * (width == 1)
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #5e9508a6
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #654832d5
 def to_ensemble(
     nodes: Nodes, offset: Floats, precision: Dtype, epsilon: float
 ) -> Ensemble:
@@ -120,6 +137,7 @@ def to_ensemble(
     The tests compare numbers of the dtype `precision`, and `epsilon` is the machine
     epsilon of the sums.
     """
+    truncated = _truncated_columns(nodes)
     nodes = with_sets(nodes)
     trees = unfold(nodes)
     modes = nodes.modes[trees.originals]
@@ -156,4 +174,5 @@ def to_ensemble(
         sets=sets,
     )
     forest = Forest(all_nodes, trees.sizes, first_outputs)
-    return gather(forest, offset, _Encoder(precision, categories), _column_of, epsilon)
+    encoder = _Encoder(precision, categories, truncated)
+    return gather(forest, offset, encoder, _column_of, epsilon)

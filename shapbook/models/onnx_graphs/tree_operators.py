@@ -121,7 +121,7 @@ class _TreeSums:
         part = Sum([_FIRST_FOR_BOTH[:1]], [first_sum], offset)
         return Scores(part, 2, transform, weighted_sum, total=float(offset.sum()))
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #b75c83e3
+# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #a85d17a5
 def _regression_transform(transform: str, n_targets: int) -> str:
     """The post-transform that onnxruntime applies, of a node that names `transform`."""
     return transform if n_targets > 1 or transform == "PROBIT" else "NONE"
@@ -133,7 +133,7 @@ def tree_regressor(attributes: Attributes, dtype: Dtype) -> Scores | None:
     if n_targets < 1:
         return None
     offset = attributes.numbers("base_values").astype(np.float64)
-    if len(offset) != n_targets:  # onnxruntime then ignores them.
+    if len(offset) != n_targets:  # onnxruntime ignores or refuses them.
         offset = np.zeros(n_targets)
     sums = _TreeSums(
         partial(nodes_by_id, attributes, "target"),

@@ -29,7 +29,7 @@ def _require_bounded(depth: int, n_made: int, nodes: Nodes) -> None:
     max_nodes = _MAX_GROWTH * len(nodes.modes) + _FREE_NODES
     require(n_made <= max_nodes, "have a loop, or share too many of their nodes")
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #0b689e88
+# %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #89738b53
 def with_sets(nodes: Nodes) -> Nodes:
     """Turn every EQ and NEQ node into a MEMBER node, and merge chains of them."""
     is_equal = nodes.modes == EQ
@@ -44,8 +44,12 @@ def with_sets(nodes: Nodes) -> Nodes:
 
     following = nodes.if_false
     continues = is_equal & is_equal[following]
-    for field in (nodes.columns, nodes.if_true, nodes.missing_is_true):
+    for field in (nodes.columns, nodes.if_true):
         continues &= field == field[following]
+    # The first node then decides for NaN. Unless only a later one takes it, since some
+    # versions of onnxruntime go by that node, and others do not.
+    is_unclear = continues & ~missing_is_true & missing_is_true[following]
+    require(not is_unclear.any(), "leave it open where a missing category goes")
     starts_chain = continues.copy()
     starts_chain[following[continues]] = False
 
