@@ -90,7 +90,7 @@ def _in_order_of(first: Item, item: Item) -> Item:
     except ValueError as error:
         raise unlike_error(number, first_number, str(error)) from None
 
-# %% ../nbs/inside/concatenation.ipynb #7648c2a6
+# %% ../nbs/inside/concatenation.ipynb #1d32c5b8
 def _came_as_arrays(e: Explanation) -> bool:
     """Whether the rows of `e` came without column names, and so without labels."""
     if "inputs" in e.details:
@@ -108,7 +108,8 @@ def _stack_data(
         for table in tables
     ]
     data = stacked(frames)
-    if are_arrays and all(f.index.equals(pd.RangeIndex(len(f))) for f in frames):
+    are_from_zero = all(f.index.equals(pd.RangeIndex(len(f))) for f in frames)
+    if are_from_zero and (are_arrays or len(data) == len(frames)):
         data.index = pd.RangeIndex(len(data))
     # Names of its own, since users rename a column by writing to `columns.values`.
     data.columns = data.columns.copy(deep=True)
@@ -181,7 +182,7 @@ def _joined_matrices(
         stderr.append(batch.stderr[np.ix_(*axes)])
     return Interactions(np.concatenate(values), joined, np.concatenate(stderr))
 
-# %% ../nbs/inside/concatenation.ipynb #306a6de4
+# %% ../nbs/inside/concatenation.ipynb #817311b1
 @overload
 def concat(explanations: Iterable[Explanation]) -> Explanation: ...
 @overload
@@ -202,7 +203,8 @@ def concat(
     -------
     Explanation or Interactions
         The rows in the order given, with the features and outputs in the order of the
-        first batch. Rows keep their labels, and those of arrays are numbered from 0.
+        first batch. Rows keep their labels, as in `pd.concat`. But the rows of arrays
+        with unnamed columns, and single rows that came as dicts, are numbered from 0.
         `details` has the entries on which all batches agree, and their total counts.
 
     Raises

@@ -168,7 +168,7 @@ def _lossless_cast(column: pd.Series, dtype: Dtype) -> pd.Series | None:
         return converted
     return None
 
-# %% ../../nbs/inside/inputs/matching.ipynb #2ac6f6ec
+# %% ../../nbs/inside/inputs/matching.ipynb #0546fc50
 def _merged_categories(categorical: pd.Series, other: pd.Series) -> Dtype:
     """A dtype with the categories of `categorical`, and any new labels of `other`.
 
@@ -240,6 +240,8 @@ def same_dtype(first: object, second: object) -> bool:
     pandas ignores that order for unordered categories. But it sets their codes, which
     some models read.
     """
+    if first is second:
+        return True
     categorical = pd.CategoricalDtype
     if isinstance(first, categorical) and isinstance(second, categorical):
         return bool(first == second and first.categories.equals(second.categories))
@@ -251,7 +253,23 @@ def same_dtypes(first: list[Dtype], second: list[Dtype]) -> bool:
     # NumPy's usual dtypes are singletons, so this settles most tables at once.
     return all(map(is_, first, second)) or all(map(same_dtype, first, second))
 
-# %% ../../nbs/inside/inputs/matching.ipynb #5baa5db9
+# %% ../../nbs/inside/inputs/matching.ipynb #cb037b56
+def _as_known_category(untyped: pd.Series, dtype: Dtype) -> pd.Series | None:
+    """A single text or integer in the categorical `dtype`; None if it is no category.
+
+    It is the usual request to a service, for which a checked cast is slow.
+    """
+    if len(untyped) != 1 or not isinstance(dtype, pd.CategoricalDtype):
+        return None
+    (label,) = untyped.tolist()
+    kind = {str: "string", int: "integer"}.get(type(label))
+    if dtype.categories.inferred_type != kind or label not in dtype.categories:
+        return None
+    code = cast(int, dtype.categories.get_loc(label))
+    labels = pd.Categorical.from_codes([code], dtype=dtype)
+    return pd.Series(labels, untyped.index, name=untyped.name)
+
+
 def _adopt_dtype(untyped: pd.Series, typed: pd.Series) -> pd.Series:
     """An `untyped` column in the dtype of `typed`, or in the nearest that holds it.
 
@@ -260,7 +278,9 @@ def _adopt_dtype(untyped: pd.Series, typed: pd.Series) -> pd.Series:
     A row that came as a dict has only the dtypes that pandas guessed, such as text for
     a category. The background's are more likely to be those that the model takes.
     """
-    converted = _lossless_cast(untyped, typed.dtype)
+    converted = _as_known_category(untyped, typed.dtype)
+    if converted is None:
+        converted = _lossless_cast(untyped, typed.dtype)
     if converted is not None:
         return converted
     if isinstance(typed.dtype, pd.CategoricalDtype):
@@ -288,6 +308,11 @@ def has_lost_dtypes(rows: pd.DataFrame, other: pd.DataFrame) -> bool:
     return False
 
 
+def _need_unifying(dtype: Dtype, other_dtype: Dtype) -> bool:
+    """Whether two columns' dtypes differ, or are objects, which may be of any kind."""
+    return not same_dtype(dtype, other_dtype) or dtype == "O"
+
+
 def harmonise(
     rows: pd.DataFrame, other: pd.DataFrame, other_name: str, untyped: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -301,12 +326,7 @@ def harmonise(
     it `other_name`.
     """
     dtype_pairs = zip(rows.dtypes.tolist(), other.dtypes.tolist(), strict=True)
-    # Two columns of objects may still hold different kinds of value.
-    to_unify = [
-        j
-        for j, (dtype, other_dtype) in enumerate(dtype_pairs)
-        if not same_dtype(dtype, other_dtype) or dtype == "O"
-    ]
+    to_unify = [j for j, dtypes in enumerate(dtype_pairs) if _need_unifying(*dtypes)]
     if not to_unify:
         return rows, other
 
@@ -317,7 +337,8 @@ def harmonise(
         other_column = other.iloc[:, j]
         if untyped:
             column = _adopt_dtype(column, other_column)
-        column, other_column = _cast_to_common_dtype(column, other_column, other_name)
+        if _need_unifying(column.dtype, other_column.dtype):
+            column, cast_other = _cast_to_common_dtype(column, other_column, other_name)
+            other.isetitem(j, cast(Array, cast_other))
         rows.isetitem(j, cast(Array, column))
-        other.isetitem(j, cast(Array, other_column))
     return rows, other

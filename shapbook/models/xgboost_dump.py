@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_dump.ipynb #2cb5fe39
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #b6e430b8
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from shapbook.models.tree_ensemble import Forest, Tree, join
+from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Json, Name
 
 # %% ../../nbs/inside/models/xgboost_dump.ipynb #937e9eb5
@@ -21,7 +22,7 @@ def _forest(learner: Json) -> Json:
     gradient_booster = learner["gradient_booster"]
     return gradient_booster.get("gbtree", gradient_booster)["model"]
 
-# %% ../../nbs/inside/models/xgboost_dump.ipynb #01f507b6
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #2cd86600
 def _stored_labels(entry: Json) -> list[Name]:
     """Read one column's category labels from the dump, in the order of their codes.
 
@@ -60,18 +61,34 @@ def _fitted_codes(labels: list[Any], fitted_labels: list[Name]) -> list[int]:
     return [code_of.get(key, -1) for key in keys]
 
 
+def _require_fitted_labels(column: pd.Series, is_unknown: Array) -> None:
+    """Refuse to encode rows of `column` whose label `is_unknown` to the model.
+
+    XGBoost means to refuse them too, but version 3.2 mostly takes the next label in
+    the alphabet. Only calling it then shows what it does with a masked row.
+    """
+    if is_unknown.any():
+        raise ValueError(
+            f"the model finds no category for {listing(column[is_unknown].unique())} "
+            f"in column {column.name!r}"
+        )
+
+
 def recode(column: pd.Series, fitted_labels: list[Name]) -> Array:
     """Turn a categorical column into the codes of the fit, with NaN where missing.
 
     If the model stored no labels, the column's own codes are used, as XGBoost does.
     """
-    labels = column.cat.categories.tolist()
+    categorical = cast(pd.Categorical, column.array)
+    labels = categorical.categories.tolist()
     if fitted_labels:
         codes = _fitted_codes(labels, fitted_labels)
     else:
         codes = list(range(len(labels)))
     # pandas codes a missing value as -1, which takes the NaN at the end.
-    return np.array([*codes, np.nan]).take(np.asarray(column.cat.codes))
+    recoded = np.array([*codes, np.nan]).take(categorical.codes)
+    _require_fitted_labels(column, recoded == -1)
+    return recoded
 
 # %% ../../nbs/inside/models/xgboost_dump.ipynb #0ffd13f0
 def _leaf_values(trees: Json, conditions: Array, left: Array, right: Array) -> Array:

@@ -96,6 +96,12 @@ def test_a_table_keeps_its_labels_even_if_they_repeat():
     assert sb.concat([e, e]).data.index.tolist() == [0, 1, 0, 1]
 
 
+def test_single_dicts_give_what_a_list_of_them_gives():
+    records = ROWS.to_dict("records")
+    explainer = sb.Explainer(RIDGE, BACKGROUND)
+    assert_same(sb.concat(map(explainer, records)), explainer(records))
+
+
 def test_deferred_fields_stay_deferred():
     explainer = sb.Explainer(RIDGE, BACKGROUND)
     batches = [explainer(ROWS[:4]), explainer(ROWS[4:])]
