@@ -342,6 +342,7 @@ book:
         - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
+        - nbs/inside/models/pyspark_adapter.ipynb
         - nbs/inside/models/scaled_model.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/scores.ipynb
@@ -446,11 +447,13 @@ book:
         - nbs/inside/plots/waterfall_plot.ipynb
         - nbs/inside/plots/word_bars.ipynb
         - nbs/inside/running/index.ipynb
+        - nbs/inside/running/arrow_rows.ipynb
         - nbs/inside/running/cluster.ipynb
         - nbs/inside/running/cores.ipynb
         - nbs/inside/running/kept_answers.ipynb
         - nbs/inside/running/memory.ipynb
         - nbs/inside/running/parcels.ipynb
+        - nbs/inside/running/partition_dtypes.ipynb
         - nbs/inside/running/partitions.ipynb
         - nbs/inside/running/progress.ipynb
         - nbs/inside/running/result_arrays.ipynb
@@ -458,6 +461,9 @@ book:
         - nbs/inside/running/resume_check.ipynb
         - nbs/inside/running/review.ipynb
         - nbs/inside/running/run.ipynb
+        - nbs/inside/running/spark.ipynb
+        - nbs/inside/running/spark_columns.ipynb
+        - nbs/inside/running/spark_task.ipynb
         - nbs/inside/running/time_estimate.ipynb
         - nbs/inside/running/workers.ipynb
         - nbs/inside/sharing/index.ipynb

@@ -1,6 +1,8 @@
 """The reference's examples. `tools/reference.py` runs each cell by itself.
 
 A cell prints, or draws. One that draws opens with `# alt:` and what its picture shows.
+One that needs Spark is not run: it ends with `# prints:` and its output, to which
+tests/spark holds it.
 """
 # ruff: noqa: E402
 
@@ -505,6 +507,24 @@ explainer = sb.Explainer(lambda t: 10 * t.area + 20 * t.floor, background=flats)
 
 lazy = sb.explain_dask(explainer, dd.from_pandas(flats, npartitions=2))
 print(lazy.compute())
+
+# %% sb.explain_spark
+import pandas as pd
+from pyspark.sql import SparkSession
+
+import shapbook as sb
+
+flats = pd.DataFrame({"area": [40, 60, 80], "floor": [1, 5, 3]})
+explainer = sb.Explainer(lambda t: 10 * t.area + 20 * t.floor, background=flats)
+
+spark = SparkSession.builder.getOrCreate()
+frame = spark.createDataFrame(flats.assign(flat=["007", "012", "031"]))
+print(sb.explain_spark(explainer, frame).orderBy("flat").toPandas())
+# prints:
+#   flat   area  floor  base_value  prediction
+# 0  007 -200.0  -40.0       660.0       420.0
+# 1  012    0.0   40.0       660.0       700.0
+# 2  031  200.0    0.0       660.0       860.0
 
 # %% sb.datasets.penguins
 import shapbook as sb

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms', 'explain', 'Explainer', 'Explanation',
-           'explain_dask', 'shapley_interactions', 'explain_interactions', 'Interactions', 'explain_loss', 'compare',
-           'explain_text', 'explain_image', 'explain_generation', 'concat', 'Masker', 'Marginal', 'Baseline',
-           'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups', 'plots', 'reasons', 'report', 'save',
-           'load', 'to_shap', 'from_shap', 'datasets', 'textbook']
+           'explain_dask', 'explain_spark', 'shapley_interactions', 'explain_interactions', 'Interactions',
+           'explain_loss', 'compare', 'explain_text', 'explain_image', 'explain_generation', 'concat', 'Masker',
+           'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups', 'plots',
+           'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets', 'textbook']
 
-# %% ../nbs/inside/face.ipynb #18788fad
+# %% ../nbs/inside/face.ipynb #78b2bd48
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -39,6 +39,7 @@ from .masking.conditional import Conditional
 from .masking.gaussian import Gaussian
 from .masking.linked import Linked
 from .running.cluster import explain_dask
+from .running.spark import explain_spark
 from .sharing.reasons import reasons
 from .sharing.shap_bridge import from_shap, to_shap
 from .sharing.storage import load, save
@@ -47,7 +48,7 @@ _migration.register_retired_names()
 __version__ = _version.__version__
 _all_ = [
     "Game", "shapley", "sample_shapley", "owen", "banzhaf", "check_axioms",
-    "explain", "Explainer", "Explanation", "explain_dask",
+    "explain", "Explainer", "Explanation", "explain_dask", "explain_spark",
     "shapley_interactions", "explain_interactions", "Interactions",
     "explain_loss", "compare", "explain_text", "explain_image",
     "explain_generation", "concat",

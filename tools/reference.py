@@ -25,6 +25,7 @@ from tools.form import chapter_of, title_of
 
 EXAMPLES = ROOT / "book" / "examples.py"
 ALT = re.compile(r"\A# alt: (.+)\n")
+PRINTS = "\n# prints:\n"
 
 # A name's section follows from the start of its module's name.
 SECTIONS = {
@@ -182,7 +183,11 @@ def run(name: str, code: str, alt: str) -> tuple[str, list[str]]:
 def example(name: str, cell: str) -> Iterator[str]:
     """The paragraphs of an example: its code, and what came of running it."""
     alt, code = "".join(ALT.findall(cell)), ALT.sub("", cell)
-    text, pictures = run(name, code, alt)
+    code, _, stored = code.partition(PRINTS)
+    if stored:
+        text, pictures = re.sub(r"^# ", "", stored, flags=re.M), []
+    else:
+        text, pictures = run(name, code, alt)
     if name not in map(ast.unparse, ast.walk(ast.parse(code))):
         raise SystemExit(f"The example of {name} does not use it")
     if not (text or pictures):

@@ -5,126 +5,52 @@
 # %% auto #0
 __all__ = ['explain_dask']
 
-# %% ../../nbs/inside/running/cluster.ipynb #9582eb4a
-# A row's values depend on no other row, so each partition is explained by itself,
-# wherever Dask puts it. Three things need care: Dask changes the dtypes of text and
-# categories, it runs several tasks in one process, and it must know the result's
-# columns before anything is computed.
+# %% ../../nbs/inside/running/cluster.ipynb #ae611d60
+# `partitions` explains each partition. Here is what is Dask's own: it runs several
+# tasks in one process, it may turn any objects into text, and it takes the explainer as
+# an item of its task graph.
 #
-# The engine is the part of an `Explainer` that holds the prepared model and explains
-# rows. A parcel wraps it, so that it is pickled once and unpickled once in each
+# A parcel wraps the explainer, so that it is pickled once and unpickled once in each
 # process. A player is a feature, or a group of columns that counts as one.
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import compress
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ..engine import Engine
-from ..explainer import Explainer, engine_of
-from ..explanation import Explanation
+from ..explainer import Explainer
 from ..inputs.columns import sort_of
-from ..models.tolerance import disagree
 from .cores import core_share, kernel_threads
 from .parcels import Parcel
-from .partitions import flat_table
-from ..utils.messages import listing
-from ..utils.types import Bools, Name, Native
+from .partitions import PartitionExplainer, cluster_engine, template_for
+from ..utils.types import Name, Native
 
-# %% ../../nbs/inside/running/cluster.ipynb #81414f43
+# %% ../../nbs/inside/running/cluster.ipynb #08a513ff
 _KEEP_TEXT = "Load data under dask.config.set({'dataframe.convert-string': False})."
 
 
-def _missing_marker(background_column: pd.Series, default: Any) -> Any:
-    """How an object column of the background writes a missing value, such as None.
+def _refuse_objects_made_text(no_rows: pd.DataFrame, template: pd.DataFrame) -> None:
+    """Raise if a column of Dask's strings has objects other than text in `template`."""
+    for name, dtype in no_rows.dtypes.items():
+        column = template.get(name)
+        if column is None or not isinstance(dtype, pd.StringDtype):
+            continue
+        if column.dtype == "O" and sort_of(column) != "text" and column.notna().any():
+            raise TypeError(f"Dask turned column {name!r} into text. {_KEEP_TEXT}")
 
-    Returns `default` if the column has no missing value, or several kinds. Raises if
-    it holds anything but text, since Dask has then turned the rows' values into text.
 
-    Dask turns None and NaN alike into its own marker, but a model's encoder may tell
-    them apart. So the background shows which one to put back.
+def _intact_columns(frame: Native) -> list[Name]:
+    """The columns of a Dask `frame` that are as the user made them.
+
+    They hold objects, or categories that Dask knows to be the same in every partition.
     """
-    if sort_of(background_column) != "text" and background_column.notna().any():
-        name = background_column.name
-        raise TypeError(f"Dask turned column {name!r} into text. {_KEEP_TEXT}")
-    missing = background_column[background_column.isna()]
-    # Tell markers apart by type, since NaN does not equal NaN.
-    markers = list({type(marker): marker for marker in missing}.values())
-    return markers[0] if len(markers) == 1 else default
-
-
-def _restore_text(
-    column: pd.Series, background_column: pd.Series | None, default_missing: Any
-) -> pd.Series:
-    """A `column` of Dask's strings, as text of the kind that the background has.
-
-    That is the background's own string dtype, if it has one, and otherwise objects.
-    `default_missing` marks missing values where the background does not show how.
-
-    Dask converts object columns to its own string dtype, which the model was not fitted
-    on.
-    """
-    dtype: Any = np.dtype(object)
-    if background_column is None:
-        missing = default_missing
-    elif background_column.dtype == object:
-        missing = _missing_marker(background_column, default_missing)
-    else:
-        missing = np.nan
-        if isinstance(background_column.dtype, pd.StringDtype):
-            dtype = background_column.dtype
-    text = column.to_numpy(dtype=object, na_value=missing)
-    return pd.Series(text, index=column.index, dtype=dtype)
-
-
-def _restore_categories(column: pd.Series, background_dtype: Any) -> pd.Series:
-    """A categorical `column`, with the background's categories and so with its codes.
-
-    Labels that the background lacks come last, sorted. If it has no categories, the
-    column stays as it is, except that an empty one loses Dask's placeholder category.
-
-    Each partition may have categories of its own, and a model that reads the codes
-    would then take one label for another.
-    """
-    labels = pd.Index(column.dropna().unique().tolist()).sort_values()
-    if not isinstance(background_dtype, pd.CategoricalDtype):
-        return column if len(column) else column.cat.set_categories(labels)
-    categories = background_dtype.categories
-    new_labels = labels[~labels.isin(categories)]
-    if len(new_labels):
-        categories = categories.append(new_labels)
-    return column.cat.set_categories(categories)
-
-
-def _restore_dtypes(
-    partition: pd.DataFrame,
-    background: pd.DataFrame,
-    known_categoricals: list[Name],
-    default_missing: Any = np.nan,
-) -> pd.DataFrame:
-    """A `partition` whose text and categories are like those of the `background`.
-
-    `known_categoricals` names the columns whose categories Dask knows to be the same
-    in every partition. Those are the user's own, and are left alone.
-
-    Dask changes those dtypes, and the model must get the rows as it would from pandas.
-    """
-    restored = partition.copy(deep=False)
-    for name, dtype in partition.dtypes.items():
-        # None if the background has no column of this name.
-        background_column = background.get(name)
-        background_dtype = getattr(background_column, "dtype", np.dtype(object))
-        if isinstance(dtype, pd.StringDtype) and dtype != background_dtype:
-            column = partition[name]
-            restored[name] = _restore_text(column, background_column, default_missing)
-        elif isinstance(dtype, pd.CategoricalDtype) and name not in known_categoricals:
-            restored[name] = _restore_categories(partition[name], background_dtype)
-    return restored
+    return [
+        name
+        for name, dtype in frame.dtypes.items()
+        if dtype == "O" or (dtype == "category" and frame[name].cat.known)
+    ]
 
 # %% ../../nbs/inside/running/cluster.ipynb #a26982fe
 # Held while a partition is explained, since a model may not be safe in several threads.
@@ -156,89 +82,25 @@ def _as_a_worker() -> Iterator[None]:
     for warning in caught:
         distributed.warn(str(warning.message), warning.category)
 
-# %% ../../nbs/inside/running/cluster.ipynb #c9913e49
-def _is_none(table: pd.DataFrame) -> Bools:
-    """Which cells are None itself, which `isna` cannot tell from NaN."""
-    return table.map(lambda value: value is None).to_numpy(bool)
-
-
-def _require_none_like_nan(
-    engine: Engine, e: Explanation, with_nan: pd.DataFrame, with_none: pd.DataFrame
-) -> None:
-    """Raise if the prediction depends on whether missing text is None or NaN.
-
-    Dask has lost the difference. The two tables hold the same rows, with each guess
-    where the background gives no hint. `e` is the explanation of `with_nan`.
-    """
-    text_columns = with_nan.columns[with_nan.dtypes == "O"]
-    is_guessed = _is_none(with_nan[text_columns]) != _is_none(with_none[text_columns])
-    if not is_guessed.any():
-        return
-    has_guess = is_guessed.any(axis=1)
-    try:
-        other = engine.explain(with_none[has_guess])
-    except (TypeError, ValueError):  # The model takes no None, so NaN was right.
-        return
-    predictions = e.predictions.reshape(len(e), -1)
-    other_predictions = other.predictions.reshape(len(other), -1)
-    if disagree(predictions[has_guess], other_predictions, predictions):
-        names = listing(compress(text_columns, is_guessed.any(axis=0)))
-        raise ValueError(
-            f"The model tells None from NaN in {names}, and Dask has lost the "
-            f"difference. {_KEEP_TEXT}"
-        )
-
-
-def _explain_rows(
-    engine: Engine, rows: pd.DataFrame, known_categoricals: list[Name]
-) -> Explanation:
-    """Explain `rows` that come from Dask, once they have the background's dtypes.
-
-    Where it is unknown whether missing text was None or NaN, we take NaN, and check
-    that the model does not care.
-    """
-    background = engine.background.rows.frame
-    with_nan = _restore_dtypes(rows, background, known_categoricals, np.nan)
-    with_none = _restore_dtypes(rows, background, known_categoricals, None)
-    e = engine.explain(with_nan)
-    _require_none_like_nan(engine, e, with_nan, with_none)
-    return e
-
-
+# %% ../../nbs/inside/running/cluster.ipynb #8a084993
 def _explain_partition(
-    partition: pd.DataFrame,
-    parcel: Parcel,
-    known_categoricals: list[Name],
-    result_columns: list[str],
-    with_stderr: bool,
+    partition: pd.DataFrame, parcel: Parcel, result_columns: list[str]
 ) -> pd.DataFrame:
-    """The task that Dask runs on each `partition`. The `parcel` holds the engine."""
+    """The task that Dask runs on each `partition`. `parcel` holds the explainer."""
     if len(partition) == 0:
         return pd.DataFrame(index=partition.index, columns=result_columns, dtype=float)
     with _ONE_PARTITION_AT_A_TIME, _as_a_worker():
-        e = _explain_rows(parcel.open(), partition, known_categoricals)
-        return flat_table(e, with_stderr)
+        explainer: PartitionExplainer = parcel.open()
+        return explainer.explain(partition)
 
-# %% ../../nbs/inside/running/cluster.ipynb #e1b89104
-def _empty_result(
-    engine: Engine, frame: Native, known_categoricals: list[Name], with_stderr: bool
-) -> pd.DataFrame:
-    """The result's columns and index for a Dask `frame`, which Dask needs in advance.
+# %% ../../nbs/inside/running/cluster.ipynb #d1d56afb
+def _first_row(frame: Native) -> pd.DataFrame:
+    """The first row of a Dask `frame`, or no row if it is empty."""
+    partitions = (partition.compute() for partition in frame.partitions)
+    rows: pd.DataFrame = next(filter(len, partitions), frame._meta)
+    return rows.iloc[:1]
 
-    They come from explaining a table with no rows. That also finds wrong columns at
-    once, and prepares the `engine` before it is sent to the workers.
-    """
-    no_rows = frame._meta
-    e = _explain_rows(engine, no_rows, known_categoricals)
-    # A masker with no rows for a base value has given the model nothing to predict.
-    # Then only a real row can show how many outputs there are.
-    if not engine.background.has_base_rows:
-        partitions = (partition.compute() for partition in frame.partitions)
-        first_row = next(filter(len, partitions), no_rows).iloc[:1]
-        e = _explain_rows(engine, first_row, known_categoricals)
-    return flat_table(e, with_stderr).iloc[:0].set_axis(no_rows.index)
-
-# %% ../../nbs/inside/running/cluster.ipynb #a1153740
+# %% ../../nbs/inside/running/cluster.ipynb #ab8995ec
 def explain_dask(
     explainer: Explainer, frame: Native, *, stderr: bool = False
 ) -> Native:
@@ -263,8 +125,7 @@ def explain_dask(
         ``prediction`` (followed by ``_`` if a player has either name). With several
         outputs, each column appears once for each, as ``<name>_<output>``.
     """
-    if not isinstance(explainer, Explainer):
-        raise TypeError("explainer must be an Explainer(model, background).")
+    engine = cluster_engine(explainer)
     dd = sys.modules.get("dask.dataframe")
     if dd is None or not isinstance(frame, dd.DataFrame):
         raise TypeError(
@@ -273,13 +134,19 @@ def explain_dask(
         )
     from dask import delayed
 
-    engine = engine_of(explainer)
-    categoricals = frame._meta.select_dtypes("category").columns
-    known_categoricals = [name for name in categoricals if frame[name].cat.known]
-    meta = _empty_result(engine, frame, known_categoricals, stderr)
-    # As one item of the task graph, the engine is sent only once to each worker.
-    parcel = Parcel(engine)
-    shared = delayed(parcel, name=parcel.name, traverse=False)
-    return frame.map_partitions(
-        _explain_partition, shared, known_categoricals, list(meta), stderr, meta=meta
+    no_rows = frame._meta
+    template = template_for(engine, list(frame.columns))
+    _refuse_objects_made_text(no_rows, template)
+    partitions = PartitionExplainer(
+        engine,
+        template,
+        with_stderr=stderr,
+        advice_on_missing=_KEEP_TEXT,
+        intact=_intact_columns(frame),
     )
+    columns = partitions.result_columns(no_rows, lambda: _first_row(frame))
+    meta = pd.DataFrame(index=no_rows.index, columns=columns, dtype=float)
+    # As one item of the task graph, the explainer is sent only once to each worker.
+    parcel = partitions.parcel()
+    shared = delayed(parcel, name=parcel.name, traverse=False)
+    return frame.map_partitions(_explain_partition, shared, columns, meta=meta)

@@ -21,9 +21,14 @@ import numpy as np
 
 from shapbook.utils.types import Array
 
-# %% ../../nbs/inside/running/parcels.ipynb #8919c056
+# %% ../../nbs/inside/running/parcels.ipynb #4817b1c3
 # The content of the last parcel that this process opened, by the parcel's name.
 _opened: dict[str, object] = {}
+
+_USE_NO_PROCESSES = (
+    "Leave n_jobs out, or, if it is safe to call from two threads, use "
+    "`with joblib.parallel_config(backend='threading'):`."
+)
 
 
 def _dumps(content: object) -> bytes:
@@ -37,10 +42,14 @@ def _dumps(content: object) -> bytes:
 
 
 class Parcel:
-    """Something heavy that many chunks need: pickled once, opened once a process."""
+    """Something heavy that many chunks need: pickled once, opened once a process.
 
-    def __init__(self, content: object) -> None:
+    `advice` is the user's way out if the `content` cannot be pickled.
+    """
+
+    def __init__(self, content: object, advice: str = _USE_NO_PROCESSES) -> None:
         self.name = f"explainer-{uuid.uuid4().hex}"
+        self._advice = advice
         self._content = content  # None after unpickling, until `open` restores it.
         # The pickle, as an array, which joblib shares through a file if it is large.
         self._bytes: Array | None = None
@@ -56,8 +65,7 @@ class Parcel:
         except Exception as error:
             raise TypeError(
                 f"The model or masker cannot be sent to another process ({error}). "
-                "Leave n_jobs out, or, if it is safe to call from two threads, use "
-                "`with joblib.parallel_config(backend='threading'):`."
+                f"{self._advice}"
             ) from error
 
     def __dask_tokenize__(self) -> str:

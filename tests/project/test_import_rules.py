@@ -24,8 +24,9 @@ LAYERS = [
     "methods",
     "running",
     "options engine explainer api",
-    "running.cluster running.partitions running.spark data_files loading __init__ "
-    "__main__ cli demo precompile teaching",
+    "running.cluster running.partitions running.spark running.spark_columns "
+    "running.spark_task data_files loading __init__ __main__ "
+    "cli demo precompile teaching",
 ]
 HEAVY = "matplotlib scipy sklearn numba joblib tqdm jinja2 openpyxl regex"
 POWER = r"(2 \*\*|1 <<) \d\d"

@@ -50,6 +50,7 @@ explain_generation(model, context, *, template='{context}', answer=None, per='an
 compare(explanations)
 concat(explanations)
 explain_dask(explainer, frame, *, stderr=False)
+explain_spark(explainer, frame, *, stderr=False)
 Masker()
 Masker.fill(row, present)
 Marginal(table, weights=None)
