@@ -225,6 +225,15 @@ book:
         - nbs/inside/inputs/texts.ipynb
         - nbs/inside/inputs/unflattening.ipynb
         - nbs/inside/inputs/words.ipynb
+        - nbs/inside/loading/index.ipynb
+        - nbs/inside/loading/catboost_files.ipynb
+        - nbs/inside/loading/formats.ipynb
+        - nbs/inside/loading/lightgbm_files.ipynb
+        - nbs/inside/loading/mlflow_folders.ipynb
+        - nbs/inside/loading/refusals.ipynb
+        - nbs/inside/loading/skops_files.ipynb
+        - nbs/inside/loading/tree_checks.ipynb
+        - nbs/inside/loading/xgboost_files.ipynb
         - nbs/inside/masking/index.ipynb
         - nbs/inside/masking/background.ipynb
         - nbs/inside/masking/conditional.ipynb
@@ -346,6 +355,7 @@ book:
         - nbs/inside/models/scaled_model.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/scores.ipynb
+        - nbs/inside/models/signatures.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/snapshot.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb

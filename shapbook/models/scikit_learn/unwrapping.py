@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #58ecc5b7
-# A Pipeline, a parameter search and a FrozenEstimator add nothing to a prediction but
-# preprocessing. However they nest, the model is a list of "steps" (fitted transformers)
-# followed by one "final" model, which may come from any library. The functions here
-# take any model: one that is not wrapped has no steps, and is its own final model.
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #7cf35fb4
+# A Pipeline, a parameter search, a FrozenEstimator and most MLflow models add nothing
+# to a prediction but preprocessing. However they nest, the model is a list of "steps"
+# (fitted transformers) followed by one "final" model, which may come from any library.
+# The functions here take any model: one that is not wrapped has no steps, and is its
+# own final model.
 #
 # A "structure" is a model written as `Trees` and `Linear` parts under `Sum`s and
 # `Link`s (nonlinear functions), so that TreeSHAP or the linear formula can explain it.
@@ -25,12 +26,15 @@ from shapbook.models import (
     map_base_models,
     prepend_steps,
 )
+from shapbook.models.column_types import ColumnType
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import LAYOUT_ERRORS
 from shapbook.models.scikit_learn.projections import fold_steps
+from shapbook.models.signatures import estimator_in, signature_of
+from shapbook.utils.messages import listing
 from shapbook.utils.types import Model
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #1a24294d
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #a8e16b3e
 def _acts_at_prediction(step: Model) -> bool:
     """False for a pipeline's placeholders, and for resamplers, which only fit."""
     return not hasattr(step, "fit_resample") and step not in (None, "passthrough")
@@ -38,6 +42,7 @@ def _acts_at_prediction(step: Model) -> bool:
 
 def unwrap(model: Model) -> tuple[list[Model], Model]:
     """The transformers that a table passes through, and the final model after them."""
+    model = estimator_in(model)
     base_classes = lineage(model)
     is_imblearn = type(model).__module__.startswith("imblearn.")
     if "Pipeline" in base_classes and (library(model) == "sklearn" or is_imblearn):
@@ -75,7 +80,7 @@ def structure_of(model: Model, output: str) -> Part:
         name = type(final).__name__
         return Opaque(f"this {name} is not laid out as we expect ({error})")
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #238d17fb
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #56717187
 # Meta-estimators that hand a table to their members just as they get it.
 _FORWARDING_META_ESTIMATORS = {
     "_BaseStacking",
@@ -88,7 +93,7 @@ _FORWARDING_META_ESTIMATORS = {
 }
 
 
-def _members_given_the_table(model: Model) -> list[Model]:
+def members_given_the_table(model: Model) -> list[Model]:
     """The fitted members of a meta-estimator that get the table just as it does.
 
     Their fitted column names are therefore the meta-estimator's too.
@@ -116,14 +121,9 @@ def owner_of(model: Model) -> Model:
     return model
 
 
-def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
-    """The names of the columns that a model was fitted on, and if they look generated.
-
-    The names are None if unknown. Generated ones, such as "Column_0", are what a
-    library may make up for an array. The user's table is checked against real names,
-    and put in their order.
-    """
-    steps, final = unwrap(owner_of(model))
+def _estimator_columns(model: Model) -> tuple[list[str] | None, bool]:
+    """As `fitted_columns`, but going by the estimator alone, without any signature."""
+    steps, final = unwrap(model)
     first = steps[0] if steps else final
     adapter = adapter_for(first)
     columns = adapter.columns()
@@ -132,11 +132,60 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
         return [str(name) for name in names], adapter.names_look_generated(names)
     # A meta-estimator misses the names of a member that keeps them in an unusual place,
     # as older releases of LightGBM do.
-    for member in _members_given_the_table(first):
+    for member in members_given_the_table(first):
         member_names, look_generated = fitted_columns(member)
         if member_names and not look_generated:
             return member_names, False
     return None, False
+
+
+# The classes of LightGBM, to which the names of a table's columns mean nothing.
+_READ_BY_POSITION = {"Booster", "LGBMModel"}
+
+
+def _refuse_other_order(signature_names: list[str], fitted: list[str]) -> None:
+    """Raise if MLflow would hand a booster its own columns in another order."""
+    names = [name.replace(" ", "_") for name in signature_names]  # As LightGBM does.
+    fitted_names = [name.replace(" ", "_") for name in fitted]
+    if names != fitted_names and set(names) == set(fitted_names):
+        raise ValueError(
+            f"This MLflow model's signature lists {listing(signature_names)}, "
+            f"but its booster was fitted on {listing(fitted)}, so MLflow feeds it the "
+            "wrong ones. Save it again, with a signature in the order of the fit."
+        )
+
+
+def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
+    """The names of the columns that a model was fitted on, and if they look generated.
+
+    The names are None if unknown. Generated ones, such as "Column_0", are what a
+    library may make up for an array. The user's table is checked against real names,
+    and put in their order. An MLflow signature gives names that its estimator lacks.
+    """
+    model = owner_of(model)
+    fitted, look_generated = _estimator_columns(model)
+    signature = signature_of(model)
+    if signature is None or signature.names is None or estimator_in(model) is model:
+        return fitted, look_generated
+    if fitted is None or look_generated:
+        return signature.names, False
+    steps, final = unwrap(model)
+    if steps or not lineage(final) & _READ_BY_POSITION:
+        return fitted, False
+    _refuse_other_order(signature.names, fitted)
+    return signature.names, False
+
+
+def signature_types(model: Model) -> dict[int, ColumnType]:
+    """The types in an MLflow model's signature, by position in `fitted_columns`."""
+    signature = signature_of(model)
+    if signature is None:
+        return {}
+    columns, _ = fitted_columns(model)
+    if signature.names is None or columns is None:
+        return signature.types
+    by_name = {signature.names[j]: kind for j, kind in signature.types.items()}
+    return {j: by_name[name] for j, name in enumerate(columns) if name in by_name}
 
 # %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #69b367b0
 # Attributes that change with no new fit. ColumnTransformer and FeatureUnion note their
