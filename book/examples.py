@@ -472,6 +472,19 @@ sb.save(
 e = sb.load("rents.shapbook")  # It needs no model, and brings the explained rows.
 print(e.data.assign(rent=e.predictions))
 
+# %% sb.load_model
+import joblib
+import pandas as pd
+from sklearn.linear_model import LinearRegression
+
+import shapbook as sb
+
+flats = pd.DataFrame({"area": [40, 70, 100], "floor": [1, 6, 2]})
+joblib.dump(LinearRegression().fit(flats, [420, 820, 1040]), "rents.joblib")
+
+model = sb.load_model("rents.joblib", trust=True)  # A pickle can run code.
+print(sb.explain(model, flats, flats).to_frame().round())
+
 # %% sb.to_shap
 import pandas as pd
 

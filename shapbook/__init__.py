@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Game', 'shapley', 'sample_shapley', 'owen', 'banzhaf', 'check_axioms', 'explain', 'Explainer', 'Explanation',
            'explain_dask', 'explain_spark', 'shapley_interactions', 'explain_interactions', 'Interactions',
-           'explain_loss', 'compare', 'explain_text', 'explain_image', 'explain_generation', 'concat', 'Masker',
-           'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups', 'plots',
-           'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets', 'textbook']
+           'explain_loss', 'compare', 'explain_text', 'explain_image', 'explain_generation', 'load_model', 'concat',
+           'Masker', 'Marginal', 'Baseline', 'Conditional', 'Linked', 'Gaussian', 'TreePaths', 'correlated_groups',
+           'plots', 'reasons', 'report', 'save', 'load', 'to_shap', 'from_shap', 'datasets', 'textbook']
 
-# %% ../nbs/inside/face.ipynb #78b2bd48
+# %% ../nbs/inside/face.ipynb #7d325c6c
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -34,6 +34,7 @@ from .games.sampling import sample_shapley
 from .grouping.clustering import correlated_groups
 from .grouping.owen import owen
 from .interactions import Interactions
+from .loading import load_model
 from .masking.background import Baseline, Marginal, Masker, TreePaths
 from .masking.conditional import Conditional
 from .masking.gaussian import Gaussian
@@ -51,7 +52,7 @@ _all_ = [
     "explain", "Explainer", "Explanation", "explain_dask", "explain_spark",
     "shapley_interactions", "explain_interactions", "Interactions",
     "explain_loss", "compare", "explain_text", "explain_image",
-    "explain_generation", "concat",
+    "explain_generation", "load_model", "concat",
     "Masker", "Marginal", "Baseline", "Conditional", "Linked", "Gaussian", "TreePaths",
     "correlated_groups", "plots", "reasons", "report",
     "save", "load", "to_shap", "from_shap", "datasets", "textbook",

@@ -29,7 +29,7 @@ PRINTS = "\n# prints:\n"
 
 # A name's section follows from the start of its module's name.
 SECTIONS = {
-    "Explaining a model": ["explainer", "explanation", "concatenation"],
+    "Explaining a model": ["explainer", "loading", "explanation", "concatenation"],
     "Further questions": [
         "api.interactions",
         "api.loss",

@@ -79,6 +79,7 @@ report(e, path, outcome=None, notes=None, rows=None, cohorts=None, *,
     title='Why the model predicts what it does', max_display=10)
 save(e, path)
 load(path)
+load_model(path, *, trust=False)
 to_shap(e)
 from_shap(x, *, scale='model output', exact=False)
 datasets.penguins()
