@@ -85,7 +85,9 @@ def test_an_unseen_label_that_matters_only_in_masked_rows():
     request = {"rooms": 1, "city": "b"}
     try:
         expected = textbook.explain(
-            lambda table: model.predict(table.astype(dtypes)), request, rows[:8]
+            lambda table: model.predict(table.astype(dtypes)),
+            request,
+            rows[:8].astype(dtypes),
         )
     except library.core.XGBoostError:
         pytest.skip("This XGBoost refuses the label itself.")
