@@ -29,7 +29,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from shapbook.inputs.frames import as_frame, is_sparse, package_of
 from shapbook.utils.types import Array, Native
 
-# %% ../../nbs/inside/models/tree_ensemble.ipynb #edc44835
+# %% ../../nbs/inside/models/tree_ensemble.ipynb #340ad69a
 # From a table and some feature numbers to those features, with shape (rows, features).
 Encoder = Callable[[Native, Array], Array]
 
@@ -46,7 +46,8 @@ class Tree(NamedTuple):
     threshold: ArrayLike
     # Whether a missing value (NaN) goes left.
     missing_left: ArrayLike
-    # How much training data reached the node, for path-dependent TreeSHAP.
+    # How much training data reached the node, for path-dependent TreeSHAP. A model that
+    # does not know has 0 at its roots. Its other covers then only forecast costs.
     cover: ArrayLike
     # Shape (nodes, width), since a leaf may add to several outputs. Only leaves count.
     values: Array

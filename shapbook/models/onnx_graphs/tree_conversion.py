@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #58ba4de3
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #43724378
 # A "column" is one of the node's input, and a "feature" is a number that our trees
 # test: see `models.tree_ensemble`.
 from dataclasses import dataclass
@@ -34,10 +34,10 @@ from shapbook.models.tree_ensemble import (
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Native
 
 # These two bound the memory that a small file can make us take, at about 130 MB each.
-_MAX_COLUMNS = 2**24
+_MAX_COLUMNS = 2**23
 _MAX_SET_BITS = 2**30
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #83d0a883
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #9187d331
 @dataclass(frozen=True)
 class _Encoder:
     """Feature 2 j is column j, rounded to `precision`. Feature 2 j + 1 is its code."""
@@ -79,6 +79,13 @@ def _column_of(feature: int) -> frozenset[int]:
     return frozenset([feature // 2])
 
 
+def _runs(ordered: Ints, keys: Ints) -> list[slice]:
+    """For each of the `keys`, the part of an `ordered` array that is equal to it."""
+    starts = np.searchsorted(ordered, keys, "left").tolist()
+    stops = np.searchsorted(ordered, keys, "right").tolist()
+    return list(map(slice, starts, stops))
+
+
 def _coded_sets(
     nodes: Nodes, originals: Ints
 ) -> tuple[dict[int, Array], dict[int, pd.Index]]:
@@ -95,19 +102,19 @@ def _coded_sets(
 
     codes = np.zeros(len(values), np.int64)
     categories = {}
-    for column in np.unique(nodes.columns[originals[copies]]).tolist():
-        of_column = columns == column
+    by_column = np.argsort(columns)
+    tested = np.unique(nodes.columns[originals[copies]])
+    for column, run in zip(tested, _runs(columns[by_column], tested), strict=True):
+        of_column = by_column[run]
         distinct, codes[of_column] = np.unique(values[of_column], return_inverse=True)
-        categories[column] = pd.Index(distinct)
+        categories[int(column)] = pd.Index(distinct)
     n_bits = len(copies) * int(codes.max(initial=0))
     require(n_bits <= _MAX_SET_BITS, "test too many different values for equality")
 
-    starts = np.searchsorted(owners, originals[copies], "left").tolist()
-    stops = np.searchsorted(owners, originals[copies], "right").tolist()
-    sets = [codes[start:stop] for start, stop in zip(starts, stops, strict=True)]
+    sets = [codes[run] for run in _runs(owners, originals[copies])]
     return dict(zip(copies.tolist(), sets, strict=True)), categories
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #11c5d008
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #b3db90ef
 def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, Ints]:
     """Each unfolded node's values (nodes, width), and each tree's first output."""
     n_nodes = len(nodes.modes)
@@ -119,7 +126,7 @@ def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, 
     highest = np.zeros(n_nodes, np.int64)
     np.minimum.at(lowest, nodes.weight_nodes, nodes.weight_targets)
     np.maximum.at(highest, nodes.weight_nodes, nodes.weight_targets)
-    roots = np.cumsum(trees.sizes) - trees.sizes
+    roots = trees.roots()
     first_outputs = np.minimum.reduceat(lowest[trees.originals], roots)
     last_outputs = np.maximum.reduceat(highest[trees.originals], roots)
     width = 1 if (last_outputs <= first_outputs).all() else n_outputs
@@ -128,7 +135,7 @@ def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, 
     values = np.bincount(cells, nodes.weights, n_nodes * width).reshape(-1, width)
     return values.take(trees.originals, axis=0), first_outputs * (width == 1)
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #654832d5
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #c1a5134e
 def to_ensemble(
     nodes: Nodes, offset: Floats, precision: Dtype, epsilon: float
 ) -> Ensemble:
@@ -160,7 +167,7 @@ def to_ensemble(
 
     # A cover of 0 at the roots marks the others as guesses, and rules out `TreePaths`.
     covers = trees.n_leaves.copy()
-    covers[np.cumsum(trees.sizes) - trees.sizes] = 0
+    covers[trees.roots()] = 0
     values, first_outputs = _leaf_values(nodes, trees, len(offset))
     require(np.isfinite(values).all(), "have a leaf that is not a finite number")
     all_nodes = Tree(

@@ -36,7 +36,7 @@ _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 # From two sums to the scores (-s, s), where s is the first sum.
 _FIRST_FOR_BOTH = np.array([[-1.0, 1.0], [0.0, 0.0]])
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #5e023be5
+# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #f3d17dd7
 def _require_always_weighted(nodes: Nodes, targets: Sequence[int]) -> None:
     """Require, for each of `targets`, a tree whose leaves all have a weight for it."""
     is_leaf = nodes.modes == LEAF
@@ -46,7 +46,7 @@ def _require_always_weighted(nodes: Nodes, targets: Sequence[int]) -> None:
         lacks_weight[nodes.weight_nodes[nodes.weight_targets == target]] = False
         if lacks_weight.any():
             trees = trees or unfold(with_sets(nodes))
-            roots = np.cumsum(trees.sizes) - trees.sizes
+            roots = trees.roots()
             tree_lacks = np.logical_or.reduceat(lacks_weight[trees.originals], roots)
             require(
                 not tree_lacks.all(), f"may give a row no score for output {target}"

@@ -78,7 +78,7 @@ def with_sets(nodes: Nodes) -> Nodes:
         member_values=np.concatenate([nodes.member_values, values]),
     )
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #93cf9ea1
+# %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #e27eefea
 class Unfolded(NamedTuple):
     """Trees end to end, each with its root first. Their nodes are copies of `Nodes`."""
 
@@ -90,6 +90,10 @@ class Unfolded(NamedTuple):
     # is the next node. It has no meaning in a leaf.
     if_true: Ints
     n_leaves: Floats  # How many leaves are beneath it, or 1 in a leaf.
+
+    def roots(self) -> Ints:
+        """Each tree's first node."""
+        return np.cumsum(self.sizes) - self.sizes
 
 
 def unfold(nodes: Nodes) -> Unfolded:
