@@ -162,15 +162,21 @@ book:
         - nbs/inside/api/segmented_table.ipynb
         - nbs/inside/api/text.ipynb
         - nbs/inside/data_files/index.ipynb
+        - nbs/inside/data_files/column_names.ipynb
         - nbs/inside/data_files/columns.ipynb
+        - nbs/inside/data_files/conversion.ipynb
         - nbs/inside/data_files/csv_file.ipynb
         - nbs/inside/data_files/date_text.ipynb
         - nbs/inside/data_files/headed_table.ipynb
+        - nbs/inside/data_files/labels.ipynb
         - nbs/inside/data_files/number_text.ipynb
         - nbs/inside/data_files/parquet_files.ipynb
         - nbs/inside/data_files/parquet_folder.ipynb
         - nbs/inside/data_files/parsing.ipynb
         - nbs/inside/data_files/reading.ipynb
+        - nbs/inside/data_files/schema.ipynb
+        - nbs/inside/data_files/settling.ipynb
+        - nbs/inside/data_files/survey.ipynb
         - nbs/inside/data_files/workbook.ipynb
         - nbs/inside/games/index.ipynb
         - nbs/inside/games/axioms.ipynb
@@ -344,6 +350,7 @@ book:
         - nbs/inside/models/keras_steepness.ipynb
         - nbs/inside/models/label_scores.ipynb
         - nbs/inside/models/lightgbm_adapter.ipynb
+        - nbs/inside/models/lightgbm_categories.ipynb
         - nbs/inside/models/lightgbm_dump.ipynb
         - nbs/inside/models/loss_gradients.ipynb
         - nbs/inside/models/losses.ipynb
@@ -376,6 +383,7 @@ book:
         - nbs/inside/models/truncation.ipynb
         - nbs/inside/models/ubjson.ipynb
         - nbs/inside/models/xgboost_adapter.ipynb
+        - nbs/inside/models/xgboost_categories.ipynb
         - nbs/inside/models/xgboost_checksum.ipynb
         - nbs/inside/models/xgboost_dump.ipynb
         - nbs/inside/models/cbm/index.ipynb
@@ -412,6 +420,7 @@ book:
         - nbs/inside/models/scikit_learn/calibration.ipynb
         - nbs/inside/models/scikit_learn/column_tracing.ipynb
         - nbs/inside/models/scikit_learn/forest_calls.ipynb
+        - nbs/inside/models/scikit_learn/input_types.ipynb
         - nbs/inside/models/scikit_learn/kernel_machines.ipynb
         - nbs/inside/models/scikit_learn/meta_estimators.ipynb
         - nbs/inside/models/scikit_learn/projections.ipynb

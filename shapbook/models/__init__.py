@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #0506f372
+# %% ../../nbs/inside/models/index.ipynb #8545a9dc
 # A model-agnostic method only calls a model. A model-specific one (TreeSHAP, or the
 # closed form for a linear model) needs its "structure": an expression of six parts.
 #
@@ -33,7 +33,7 @@ import numpy as np
 
 from shapbook.inputs.arguments import call_with
 from shapbook.models.class_labels import estimator_type
-from shapbook.models.column_types import ColumnType
+from shapbook.models.column_types import ColumnType, ReadCells
 from shapbook.models.gradients import Differentiable
 from shapbook.models.scales import LinkFunction, Scale, Scales, function_scales
 from shapbook.models.scikit_learn.scales import estimator_scales, is_multilabel
@@ -241,7 +241,7 @@ def summands(part: Part) -> Iterator[tuple[Weight, BaseModel | Link]]:
             else:
                 yield inner_weight * outer_weight, summand
 
-# %% ../../nbs/inside/models/index.ipynb #bd647f2e
+# %% ../../nbs/inside/models/index.ipynb #219ee940
 class Adapter:
     """All that is known about one fitted model. Each library has a subclass.
 
@@ -308,6 +308,21 @@ class Adapter:
         which may have no types of their own, are read as these.
         """
         return {}
+
+    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
+        """`column_types`, also for columns that the model has stored only in part.
+
+        `read_cells` shows what the user's files hold in such columns. Raises ValueError
+        if that leaves a doubt.
+        """
+        return self.column_types()
+
+    def n_columns(self) -> int | None:
+        """How many columns the model takes, if it knows."""
+        names = self.columns()
+        if names is None:
+            return getattr(self.model, "n_features_in_", None)
+        return len(list(names))
 
     def names_look_generated(self, names: Sequence[object]) -> bool:
         """Whether the library may have made these column names up, for an array.

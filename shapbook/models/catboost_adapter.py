@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #f1deb612
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #25dbe02a
 # Says which scales a CatBoost model has, and hands its binary form to `models.cbm`.
 #
 # A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
@@ -24,7 +24,8 @@ import numpy as np
 
 from shapbook.models import Adapter, Part, UnsupportedModel, scales
 from shapbook.models.cbm import CbmModel, CbmTrees
-from shapbook.models.cbm.parsing import parse
+from shapbook.models.cbm.parsing import label_hashes, parse
+from shapbook.models.column_types import NUMBER, ColumnType
 from shapbook.models.scales import ModelFunction, Scale, Scales, lineage
 from shapbook.utils.types import Json, Model
 
@@ -79,7 +80,7 @@ def _first_score_weight(model: Model, n_scores: int) -> float | None:
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #079e3bb6
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #fb33b9c2
 # Where Linux gives a path to each file that this process has open.
 _OPEN_FILES = Path("/proc/self/fd")
 # A model of one categorical column and one split, in CatBoost's JSON.
@@ -158,6 +159,11 @@ def _hash_texts(texts: set[str]) -> dict[str, int]:
     except (OSError, CatBoostError) as error:
         raise UnsupportedModel(f"CatBoost cannot list its hashes: {error}") from error
 
+
+def _known_among(hashes: set[int], texts: set[str]) -> set[str]:
+    """Those of `texts` whose hash is one of a column's `hashes`."""
+    return {text for text, hashed in _hash_texts(texts).items() if hashed in hashes}
+
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #aeace4a7
 def _read(model: Model) -> CbmModel:
     """Copy a CatBoost model into arrays that give its raw score."""
@@ -177,7 +183,7 @@ def _read(model: Model) -> CbmModel:
     data = model._object._serialize_model()
     return parse(data, scale * weights, weights @ bias, _hash_texts)
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #7b0ffbca
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #80cb1fe7
 def _classifier_scales(
     model: Model, loss: str, raw: ModelFunction, probability: ModelFunction
 ) -> Scales:
@@ -250,6 +256,25 @@ class CatBoostAdapter(Adapter):
         A table's columns are checked against these, and put in their order.
         """
         return cast(list[str] | None, self.model.feature_names_)
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """Say which columns are numbers, and which are labels or free text.
+
+        CatBoost hashes a label's text, so the integer 7 is "7", and True is "1". It
+        takes no missing label. Of an embedding we say nothing.
+        """
+        model = self.model
+        types = dict.fromkeys(range(len(model.feature_names_)), NUMBER)
+        for j in model.get_embedding_feature_indices():
+            del types[j]
+        for j in model.get_text_feature_indices():
+            types[j] = ColumnType("text", missing_values=("",))
+        if categorical := model.get_cat_feature_indices():
+            hashes = label_hashes(model._object._serialize_model())
+            for j in categorical:
+                known = partial(_known_among, hashes.get(j, set()))
+                types[j] = ColumnType("text", takes_missing=False, known_among=known)
+        return types
 
     def state(self) -> object:
         """Return all that the predictions depend on, to detect a change by checksum.

@@ -5,13 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/column_types.ipynb #3d1fbac2
+# %% ../../nbs/inside/models/column_types.ipynb #54914d7c
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from shapbook.utils.types import Name
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 
-# %% ../../nbs/inside/models/column_types.ipynb #98208f84
+from shapbook.utils.types import Array, Name
+
+# %% ../../nbs/inside/models/column_types.ipynb #d3f889ae
 Kind = Literal["number", "integer", "boolean", "text", "category", "date"]
+# From the positions of some input columns to the distinct cells of each, as text.
+ReadCells = Callable[[Iterable[int]], dict[int, set[str]]]
 
 
 class ColumnType(NamedTuple):
@@ -25,5 +32,54 @@ class ColumnType(NamedTuple):
     # The labels that the model was fitted on, with no missing value among them. Those
     # of a "category" are in the order of their codes. None if it has not stored them.
     categories: tuple[Name, ...] | None = None
-    # The NumPy dtype, such as "float32", if the model takes numbers in no other.
+    # The NumPy dtype of its numbers, such as "float32", if the model has a fixed one.
     dtype: str | None = None
+    # False if the model fails on a missing value, or on a label that it never saw.
+    takes_missing: bool = True
+    takes_unseen: bool = True
+    # What stands for a missing value among texts. scikit-learn tells None from NaN.
+    missing_values: tuple[object, ...] = (np.nan,)
+    # For a model that keeps only hashes of its labels: picks the texts that it knows.
+    known_among: Callable[[set[str]], set[str]] | None = None
+    # True if the column may well be something else. A step of unknown effect stands
+    # before the encoder that has these `categories`, or nothing reads the column.
+    is_hint: bool = False
+
+
+NUMBER = ColumnType("number")
+# Whatever its cells are, they can be read as text.
+UNUSED = ColumnType("text", is_hint=True)
+
+# %% ../../nbs/inside/models/column_types.ipynb #3f7ed325
+# The kind for each answer of pandas' `infer_dtype`. Mixed labels are matched as text.
+_KINDS: dict[str, Kind] = {
+    "boolean": "boolean",
+    "integer": "integer",
+    "floating": "number",
+    "mixed-integer-float": "number",
+    "date": "date",
+    "datetime": "date",
+    "datetime64": "date",
+}
+
+
+def kind_of_labels(labels: Iterable[Name]) -> Kind:
+    """The kind of cell that can hold every one of `labels`."""
+    return _KINDS.get(infer_dtype(list(labels)), "text")
+
+
+def encoded_type(labels: Array | list[Name], takes_unseen: bool) -> ColumnType:
+    """The type of a column for an encoder that was fitted on these `labels`."""
+    index = pd.Index(labels, dtype=getattr(labels, "dtype", object))
+    is_missing = np.asarray(index.isna())
+    categories = tuple(index[~is_missing].tolist())
+    spellings = [None if label is None else np.nan for label in index[is_missing]]
+    return ColumnType(
+        kind_of_labels(categories),
+        categories,
+        dtype="float32" if index.dtype == np.float32 else None,
+        # If the encoder met empty texts and no missing value, an empty cell is a text.
+        takes_missing=bool(spellings) or (takes_unseen and "" not in categories),
+        takes_unseen=takes_unseen,
+        missing_values=tuple(dict.fromkeys(spellings)) or (np.nan,),
+    )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #dbf57ce6
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ee4e7fdb
 # Reads a LightGBM model's trees from its text dump, and says which scales it has.
 #
 # The dump has a header and a block for each tree, all as lines of `name=value`. It
@@ -26,6 +26,8 @@ import numpy as np
 import pandas as pd
 
 from shapbook.models import Adapter, LibraryTreeShap, Part, Trees, scales
+from shapbook.models.column_types import ColumnType, ReadCells
+from shapbook.models.lightgbm_categories import settled_types, stored_types
 from shapbook.models.lightgbm_dump import read_fields, read_trees
 from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.models.tree_ensemble import (
@@ -36,7 +38,7 @@ from shapbook.models.tree_ensemble import (
 )
 from shapbook.utils.types import Array, Floats, Model, Native, as_floats, is_plain
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #5f636b2f
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #a4c52b15
 # LightGBM takes any number up to this size for 0.
 _ZERO_THRESHOLD = float(np.float32(1e-35))
 
@@ -44,6 +46,11 @@ _ZERO_THRESHOLD = float(np.float32(1e-35))
 def _booster(model: Model) -> Model:
     """Return the booster inside a scikit-learn wrapper, or a bare booster itself."""
     return getattr(model, "booster_", model)
+
+
+def _header(model: Model) -> dict[str, str]:
+    """The fields at the top of a model's dump. Just one round is written out."""
+    return read_fields(_booster(model).model_to_string(num_iteration=1))
 
 
 def _with_category_codes(table: pd.DataFrame, booster: Model) -> pd.DataFrame:
@@ -227,7 +234,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #cb9faf0a
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #e40acd0f
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -237,8 +244,7 @@ class LightGBMAdapter(Adapter):
     def scales(self) -> Scales:
         """List the scales that can be explained. The objective says what they mean."""
         model = self.model
-        # Only the header is needed, so just one round is written out.
-        header = read_fields(_booster(model).model_to_string(num_iteration=1))
+        header = _header(model)
         objective, *options = header.get("objective", "custom").split()
         n_scores = int(header["num_class"])
         raw = _raw_function(model, header)
@@ -269,6 +275,17 @@ class LightGBMAdapter(Adapter):
         the base class reads, as do the wrappers of older releases.
         """
         return list(_booster(self.model).feature_name())
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """Say which columns are numbers, and give the stored labels of the others."""
+        infos = _header(self.model)["feature_infos"].split()
+        return stored_types(infos, _booster(self.model).pandas_categorical or [])
+
+    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
+        """Give `column_types`, with the column found for each list of labels."""
+        infos = _header(self.model)["feature_infos"].split()
+        label_lists = _booster(self.model).pandas_categorical or []
+        return settled_types(infos, label_lists, read_cells)
 
     def state(self) -> object:
         """Return values that change whenever the model is changed in place.

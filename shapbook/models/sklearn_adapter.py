@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #2bbfee5d
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #53e72e99
 # A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
 # as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
 # another. A "structure" is a model written as `Trees`, `Linear` and `KernelMachine`
@@ -17,8 +17,10 @@ from functools import partial
 import numpy as np
 
 from shapbook.models import Adapter, Linear, Link, Opaque, Part, Trees
+from shapbook.models.column_types import ColumnType
 from shapbook.models.scales import Scales, lineage, sigmoid, softmax
 from shapbook.models.scikit_learn.column_tracing import sklearn_lineage
+from shapbook.models.scikit_learn.input_types import fitted_column_types
 from shapbook.models.scikit_learn.kernel_machines import kernel_machine_structure
 from shapbook.models.scikit_learn.meta_estimators import meta_estimator_structure
 from shapbook.models.scikit_learn.scales import estimator_scales
@@ -74,7 +76,7 @@ def _adaboost_structure(model: Model, output: str) -> Part:
         return Link(sigmoid, votes)
     return Link(lambda scores: softmax(scores / (n_classes - 1)), votes)
 
-# %% ../../nbs/inside/models/sklearn_adapter.ipynb #d3d9f63b
+# %% ../../nbs/inside/models/sklearn_adapter.ipynb #3f9c3174
 class SklearnAdapter(Adapter):
     """The adapter for an estimator whose output comes from scikit-learn's own code."""
 
@@ -98,6 +100,10 @@ class SklearnAdapter(Adapter):
         `decision_function`, or be a transformer, which gets a message of its own.
         """
         return estimator_scales(self.model)
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """Numbers, or the labels of the encoders that the columns go to."""
+        return fitted_column_types(self.model)
 
     def two_classes(self) -> list[str]:
         """A binary classifier's classes; only the positive one, if it has a threshold.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/statsmodels_adapter.ipynb #68f1c899
+# %% ../../nbs/inside/models/statsmodels_adapter.ipynb #663dd9ad
 # statsmodels has two objects where other libraries have one. The "results" are what
 # `fit` returns, with `params` and `predict`: they are the model that the user explains.
 # The "specification" is `results.model`, an OLS or a GLM say, which holds the family
@@ -28,6 +28,7 @@ import numpy as np
 import pandas as pd
 
 from shapbook.models import Adapter, Linear, Part
+from shapbook.models.column_types import NUMBER, ColumnType
 from shapbook.models.scales import (
     LinkFunction,
     Scale,
@@ -141,7 +142,7 @@ def _cox_scales(results: Model) -> Scales:
     log_hazard = Scale("log-hazard", partial(predict, "lhr"))
     return regressor(partial(predict, "hr"), raw=log_hazard)
 
-# %% ../../nbs/inside/models/statsmodels_adapter.ipynb #c641ec63
+# %% ../../nbs/inside/models/statsmodels_adapter.ipynb #c5c5e164
 # The names that statsmodels gives the columns of an array. A hurdle model has each
 # twice, once with the prefix "zm_".
 _GENERATED_NAME = re.compile(r"const|(zm_)?x\d+")
@@ -239,6 +240,17 @@ class StatsmodelsAdapter(Adapter):
         if table is not None:
             return None
         return self._columns_from_parameters() or None
+
+    def n_columns(self) -> int | None:
+        """How many columns the fit had; None after a formula."""
+        table = None if self.applies_formula else self._fitted_table()
+        if table is not None and np.ndim(table) == 2:
+            return int(np.shape(table)[1])
+        return super().n_columns()
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """Numbers, unless there is a formula, which refuses a new label by itself."""
+        return dict.fromkeys(range(self.n_columns() or 0), NUMBER)
 
     def _columns_from_parameters(self) -> list[str]:
         """The parameters' names, without those that belong to no column.

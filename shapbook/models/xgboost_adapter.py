@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #56676981
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #e9bc4f1d
 # Reads an XGBoost model's trees from its binary dump, and says which scales it has.
 #
 # XGBoost works in float32 throughout. A row goes left if `x < threshold`, and a missing
@@ -34,6 +34,7 @@ from shapbook.models import (
     scales,
     ubjson,
 )
+from shapbook.models.column_types import ColumnType, ReadCells
 from shapbook.models.scales import Scale, Scales, lineage
 from shapbook.models.tree_ensemble import (
     Ensemble,
@@ -41,6 +42,7 @@ from shapbook.models.tree_ensemble import (
     gather,
     rounded_columns,
 )
+from shapbook.models.xgboost_categories import settled_types, stored_types
 from shapbook.models.xgboost_checksum import booster_checksum
 from shapbook.models.xgboost_dump import labels_by_column, read_trees, recode
 from shapbook.utils.types import Array, Json, Model, Name, Native, is_plain
@@ -73,8 +75,10 @@ def _encode(
         X = np.where(np.isin(features, list(labels)), np.floor(X), X)
     return X
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #a2587d39
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #62baa27b
 _FLOAT32_EPSILON = 2.0**-23
+# Older releases garble category labels outside ASCII.
+_FIRST_UNICODE_RELEASE = (3, 4)
 _NO_TREES = "a gblinear booster has no trees"
 
 
@@ -120,6 +124,11 @@ def _booster(model: Model) -> Model:
     return model.get_booster() if hasattr(model, "get_booster") else model
 
 
+def _dump(model: Model) -> Json:
+    """All that a wrapper's or a bare booster has learnt, with its trees."""
+    return ubjson.loads(_booster(model).save_raw("ubj"))["learner"]
+
+
 def _learner_config(booster: Model) -> Json:
     """A booster's parameters, without its trees."""
     return json.loads(booster.save_config())["learner"]
@@ -147,7 +156,7 @@ def _n_rounds_used(model: Model) -> int:
 def _read_ensemble(model: Model) -> Ensemble:
     """Convert a wrapper or a booster to an `Ensemble` that gives its margin."""
     booster = _booster(model)
-    learner = ubjson.loads(booster.save_raw("ubj"))["learner"]
+    learner = _dump(model)
     offset = _offset(booster, learner["learner_model_param"])
     if learner["gradient_booster"]["name"] == "gblinear":
         raise UnsupportedModel(_NO_TREES)
@@ -289,7 +298,7 @@ class _Caller:
             return scales.sigmoid(self.raw(X))
         return self.predict(X)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #4d6d1fc9
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0f6d7d49
 _LOGISTIC_OBJECTIVES = ("binary:logistic", "binary:logitraw", "reg:logistic")
 # The objectives that have a log link, and what the margin is under each.
 _LOG_LINK_LABELS = {
@@ -347,6 +356,19 @@ class XGBoostAdapter(Adapter):
         """
         is_booster = "Booster" in lineage(self.model)
         return self.model.feature_names if is_booster else super().columns()
+
+    def n_columns(self) -> int:
+        """Count the columns that the model was fitted on."""
+        return int(_booster(self.model).num_features())
+
+    def column_types(self) -> dict[int, ColumnType]:
+        """Say which columns are numbers, and give the stored labels of the others."""
+        return stored_types(_dump(self.model), _release() < _FIRST_UNICODE_RELEASE)
+
+    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
+        """Give `column_types`, with any labels that XGBoost has cut off completed."""
+        garbles = _release() < _FIRST_UNICODE_RELEASE
+        return settled_types(_dump(self.model), garbles, read_cells)
 
     def ignored_columns(self) -> list[str]:
         """List the columns that a table may have or not: a ranker drops its `qid`.

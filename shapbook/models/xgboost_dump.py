@@ -22,7 +22,7 @@ def _forest(learner: Json) -> Json:
     gradient_booster = learner["gradient_booster"]
     return gradient_booster.get("gbtree", gradient_booster)["model"]
 
-# %% ../../nbs/inside/models/xgboost_dump.ipynb #2cd86600
+# %% ../../nbs/inside/models/xgboost_dump.ipynb #db966276
 def _stored_labels(entry: Json) -> list[Name]:
     """Read one column's category labels from the dump, in the order of their codes.
 
@@ -35,17 +35,25 @@ def _stored_labels(entry: Json) -> list[Name]:
     return [text[start:stop] for start, stop in pairwise(entry["offsets"])]
 
 
+def stored_categories(learner: Json) -> dict[int, Json]:
+    """Each categorical column's entry of labels in the dump, or None if it has none."""
+    entries = _forest(learner).get("cats", {}).get("enc")
+    return {
+        j: entries[j] if entries else None
+        for j, feature_type in enumerate(learner.get("feature_types", []))
+        if feature_type == "c"
+    }
+
+
 def labels_by_column(learner: Json) -> dict[int, list[Name]]:
     """Read each categorical column's labels; an empty list if none are stored.
 
     A new table may number its categories otherwise, and is recoded by these labels.
     """
-    stored = _forest(learner).get("cats", {}).get("enc")
-    labels = {}
-    for j, feature_type in enumerate(learner.get("feature_types", [])):
-        if feature_type == "c":
-            labels[j] = _stored_labels(stored[j]) if stored else []
-    return labels
+    return {
+        j: _stored_labels(entry) if entry else []
+        for j, entry in stored_categories(learner).items()
+    }
 
 
 def _fitted_codes(labels: list[Any], fitted_labels: list[Name]) -> list[int]:

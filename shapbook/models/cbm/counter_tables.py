@@ -125,12 +125,24 @@ def read_counters(features: Tables, start: int) -> tuple[Array, list[Combination
     records["scale"] = formulas.scalars(5, "<f4", default=1)
     return records, combinations
 
-# %% ../../../nbs/inside/models/cbm/counter_tables.ipynb #1cdd38a8
+# %% ../../../nbs/inside/models/cbm/counter_tables.ipynb #d337967b
 _MULTIPLIER = 0x4906BA494954CB65
 _MODULUS = 2**64
 
 # An element's input, whether that is a category, and if not the border that it tests.
 Element = tuple[int, bool, float]
+
+
+def hashes_in_table(record: Array, words: Array) -> list[int]:
+    """The hashes of the labels in the table of a counter that has one element.
+
+    Such a key is the hash times an odd factor, which can be divided out again.
+    """
+    n_words = record["n_buckets"] * _BUCKET_BYTES // _WORD_BYTES
+    buckets = words[record["buckets"] :][:n_words].view([("key", "<u8"), ("", "<u4")])
+    keys = buckets["key"][buckets["key"] != _MODULUS - 1]  # That marks an empty one.
+    hashes = keys * np.uint64(pow(_MULTIPLIER, -2, _MODULUS))
+    return list(hashes.astype(np.int32).tolist())
 
 
 def pack_elements(elements_by_counter: list[list[Element]]) -> Array:

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/cbm/parsing.ipynb #4276919c
+# %% ../../../nbs/inside/models/cbm/parsing.ipynb #6b33c878
 # A binary model is the text "CBM1", the size of a FlatBuffers buffer, that buffer, and
 # the hash tables of any counters. Fields are read by their numbers in CatBoost's
 # schemas, model.fbs and features.fbs. For the order of our own features, see `cbm`.
+from collections import defaultdict
 from enum import IntEnum
 from struct import unpack_from
 
@@ -19,6 +20,7 @@ from shapbook.models.cbm import CbmModel, Counters, Leaves, Levels, Nodes
 from shapbook.models.cbm.counter_tables import (
     Combination,
     Element,
+    hashes_in_table,
     pack_elements,
     read_counters,
 )
@@ -112,7 +114,7 @@ class _Features:
         categories = self.counters.elements["feature"][is_simple, 0]
         return columns + [columns[category] for category in categories]
 
-# %% ../../../nbs/inside/models/cbm/parsing.ipynb #a15d6d1b
+# %% ../../../nbs/inside/models/cbm/parsing.ipynb #1c258557
 def _read_splits(model: Tables, features: _Features) -> tuple[Levels | Nodes, Ints]:
     """The splits of all the trees, and the number of each tree's first leaf."""
     splits = model.joined(_Field.SPLITS, "<i4")
@@ -136,6 +138,33 @@ def _read_splits(model: Tables, features: _Features) -> tuple[Levels | Nodes, In
     return levels, np.cumsum(n_leaves) - n_leaves
 
 
+def _features_of(data: bytes, hash_texts: HashTexts) -> tuple[Tables, _Features]:
+    """The table that holds a binary model's trees, and the model's features."""
+    magic, size = unpack_from("<4sI", data)
+    if magic != b"CBM1":
+        raise UnsupportedModel("its binary format is not one that we know")
+    model = Tables.roots(data, [8]).tables(1)
+    return model, _Features(model, 8 + size, hash_texts)
+
+
+def label_hashes(data: bytes) -> dict[int, set[int]]:
+    """By column, the hashes of the labels that a binary model tells from a new one.
+
+    They are those of its one-hot tests, and of its counters of a single column.
+    """
+    _, features = _features_of(data, lambda texts: {})
+    hashes: dict[int, set[int]] = defaultdict(set)
+    for column, hashed in features.encoder.one_hot_tests:
+        hashes[column].add(hashed)
+    columns = features.encoder.columns
+    counters = features.counters
+    for record, elements in zip(counters.records, counters.elements, strict=True):
+        column = columns[elements[0]["feature"]]
+        if record["n_elements"] == 1:
+            hashes[column].update(hashes_in_table(record, counters.words))
+    return dict(hashes)
+
+
 def parse(
     data: bytes, weights: Floats, bias: Floats, hash_texts: HashTexts
 ) -> CbmModel:
@@ -143,11 +172,7 @@ def parse(
 
     `weights` has the shape (outputs, scores). The `data` is kept, for its hash tables.
     """
-    magic, size = unpack_from("<4sI", data)
-    if magic != b"CBM1":
-        raise UnsupportedModel("its binary format is not one that we know")
-    model = Tables.roots(data, [8]).tables(1)
-    features = _Features(model, 8 + size, hash_texts)
+    model, features = _features_of(data, hash_texts)
     splits, starts = _read_splits(model, features)
 
     scores = model.joined(_Field.LEAF_VALUES, "<f8").reshape(-1, weights.shape[1])
