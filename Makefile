@@ -16,7 +16,8 @@ export PATH := $(BIN):$(PATH)
 export UV_COMPILE_BYTECODE ?= true
 
 .PHONY: help demo lab test lint check test-notebooks pytest test-lowest test-book \
-	test-lab test-install test-networks book export refresh bench bench-networks dist clean
+	test-lab test-install test-networks test-spark book export refresh bench \
+	bench-networks dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -84,6 +85,10 @@ test-networks: ## Test PyTorch, Hugging Face and Keras, on real models (download
 	.venv-networks/bin/pytest tests/networks
 	KERAS_BACKEND=jax .venv-networks/bin/pytest tests/networks/test_keras*.py
 	KERAS_BACKEND=tensorflow .venv-networks/bin/pytest tests/networks/test_keras*.py
+
+test-spark: ## Test explain_spark on a local Spark with two workers (needs Java 17 or 21)
+	$(MAKE) .venv-spark/has-spark-tests VENV=.venv-spark
+	.venv-spark/bin/pytest tests/spark $(ARGS)
 
 export: $(VENV)/has-dev  ## Write shapbook/, the chapter list and the limits' numbers from nbs/
 	$(BIN)/python -m tools.form

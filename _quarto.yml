@@ -73,6 +73,7 @@ book:
         - { text: "Make a slow run on a large dataset faster", href: nbs/how_to/faster.ipynb }
         - { text: "Explain in batches, and join the results", href: nbs/how_to/batches.ipynb }
         - { text: "Run on a Dask cluster", href: nbs/how_to/cluster.ipynb }
+        - { text: "Run on Spark", href: nbs/how_to/spark.ipynb }
         - { text: "Explain a model that costs money", href: nbs/how_to/paid_models.ipynb }
         - { text: "Serve explanations from a web service", href: nbs/how_to/web_service.ipynb }
     - "---"

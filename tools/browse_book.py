@@ -24,6 +24,7 @@ QUERIES = {
     "fastapi": "how_to/web_service",
     "REST API in JSON": "how_to/web_service",
     "parallel dask": "how_to/cluster",
+    "pyspark dataframe": "how_to/spark",
     "export to csv": "how_to/export",
     "to_frame": "how_to/export",
     "feature importance": "how_to/importance",

@@ -26,6 +26,7 @@ jobs:
           - { python: "3.11", target: test-lowest }
           - { python: "3.13", target: test-install }
           - { python: "3.11", target: test-networks }
+          - { python: "3.11", target: test-spark }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
@@ -38,6 +39,11 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -y -qq fonts-noto-cjk
           command -v chromium || sudo ln -s "$(command -v google-chrome)" /usr/local/bin/chromium
+      - uses: actions/setup-java@v5
+        if: matrix.target == 'test-spark'
+        with:
+          distribution: temurin
+          java-version: "17"
       - run: make ${{ matrix.target }}
 
   # The Makefile expects a POSIX layout, so these jobs run its `check` by hand.

@@ -94,7 +94,7 @@ def _numbers(column: Native, template: pd.Series) -> pd.Series:
             return _nullable(column)
     return pd.Series(column.to_numpy(), copy=False)
 
-# %% ../../nbs/inside/running/arrow_rows.ipynb #f0908210
+# %% ../../nbs/inside/running/arrow_rows.ipynb #9f9b44d2
 def _times(column: Native, template: pd.Series) -> pd.Series:
     """An Arrow `column` of dates or durations, in the `template`'s zone and unit."""
     if template.dtype.kind not in "mM":
@@ -103,12 +103,12 @@ def _times(column: Native, template: pd.Series) -> pd.Series:
         with suppress(pa.ArrowInvalid):  # The template's unit is too coarse.
             column = column.cast(template.dtype.pyarrow_dtype)
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
-    times: pd.Series = column.to_pandas(date_as_object=False)
+    times = column.to_pandas(date_as_object=False)
     if isinstance(template.dtype, pd.DatetimeTZDtype):
         times = times.dt.tz_convert(template.dtype.tz)
     with suppress(ValueError):  # The template's unit cannot hold one of the times.
-        times = times.dt.as_unit(template.dt.unit, round_ok=False)
-    return times
+        times = times.array.as_unit(template.dt.unit, round_ok=False)
+    return pd.Series(times)
 
 # %% ../../nbs/inside/running/arrow_rows.ipynb #bdd260f9
 def _pandas_column(column: Native, template: pd.Series) -> pd.Series:

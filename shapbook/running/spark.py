@@ -31,7 +31,7 @@ from .spark_task import SparkTask, WarningRelay
 from ..utils.messages import listing
 from ..utils.types import Name, Native
 
-# %% ../../nbs/inside/running/spark.ipynb #2ae23cc0
+# %% ../../nbs/inside/running/spark.ipynb #db6f44de
 def _require_spark_frame(frame: Native) -> None:
     """Raise unless `frame` is a Spark DataFrame whose columns have distinct names."""
     if package_of(frame) == "pyspark" and hasattr(type(frame), "to_spark"):
@@ -55,17 +55,25 @@ def _renamed_by_position(
     frame: Native, features: dict[int, Name], template: pd.DataFrame
 ) -> Native:
     """`frame` under plain names, with no time zone where `template` has none."""
-    from pyspark.sql.types import TimestampType
-
     fields = frame.schema.fields
     plain_names = [f"c{j}" for j in range(len(fields))]
     expressions = list(plain_names)
     for j, name in features.items():
-        if not isinstance(fields[j].dataType, TimestampType):
+        if fields[j].dataType.typeName() != "timestamp":
             continue
         if name not in template or sort_of(template[name]) != "dates with a time zone":
             expressions[j] = f"CAST(c{j} AS TIMESTAMP_NTZ) AS c{j}"
     return frame.toDF(*plain_names).selectExpr(*expressions)
+
+
+def _arrow_type(spark_type: Native) -> Native:
+    """The Arrow type in which a column of `spark_type` will reach a worker."""
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    # For this type, the arguments of `to_arrow_type` differ between Spark's releases.
+    if spark_type.typeName() == "timestamp":
+        return pa.timestamp("us", "UTC")
+    return to_arrow_type(spark_type)
 
 
 def _value_columns(
@@ -75,12 +83,10 @@ def _value_columns(
     features: dict[int, Name],
 ) -> list[str]:
     """Check the features' types, and return the names of the columns of values."""
-    from pyspark.sql.pandas.types import to_arrow_type
-
     template = partitions.template
     fields = frame.schema.fields
     sent_fields = renamed.schema.fields
-    arrow_types = {j: to_arrow_type(sent_fields[j].dataType) for j in features}
+    arrow_types = {j: _arrow_type(sent_fields[j].dataType) for j in features}
     for j, name in features.items():
         if name in template:
             require_fitting_type(fields[j], arrow_types[j], template[name])

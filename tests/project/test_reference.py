@@ -100,6 +100,11 @@ def test_a_bad_example_stops_the_build(code, fault):
         shown(code)
 
 
+def test_an_example_with_its_output_is_not_run():
+    paragraphs = shown("sb.load('absent')\n# prints:\n#   a\n# 0 1")
+    assert "```\n  a\n0 1\n```" in paragraphs and "prints" not in paragraphs[1]
+
+
 def test_an_example_leaves_nothing_behind():
     code = "import os; kept = sb.load; print(os.listdir()); open('left', 'x').close()"
     assert "```\n[]\n```" in shown(code) and "```\n[]\n```" in shown(code)

@@ -181,3 +181,18 @@ def test_objects_that_dask_made_text_are_refused():
     explainer = sb.Explainer(lambda rows: rows["code"] == 1, table)
     with pytest.raises(TypeError, match="turned column 'code' into text"):
         sb.explain_dask(explainer, dd.from_pandas(table, npartitions=1))
+
+
+def test_a_code_that_would_depend_on_the_partition_is_refused():
+    background = pd.DataFrame({"city": pd.Categorical(["Oslo", "Seoul"])})
+    table = pd.DataFrame({"city": ["Oslo", "Rome", "Lima", "Rome"]})
+    frame = dd.from_pandas(table, npartitions=2).astype("category")
+
+    def by_dask(model):
+        result = sb.explain_dask(sb.Explainer(model, background), frame)
+        return result.compute(scheduler="sync")["prediction"].tolist()
+
+    assert by_dask(lambda rows: rows["city"].isin(["Rome"])) == [0, 1, 0, 1]
+    assert by_dask(lambda rows: rows["city"].cat.codes == 0) == [1, 0, 0, 0]
+    with pytest.raises(ValueError, match="'city', and the background has no code for"):
+        by_dask(lambda rows: rows["city"].cat.codes)
