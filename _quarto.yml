@@ -167,6 +167,7 @@ book:
         - nbs/inside/data_files/columns.ipynb
         - nbs/inside/data_files/conversion.ipynb
         - nbs/inside/data_files/csv_file.ipynb
+        - nbs/inside/data_files/csv_text.ipynb
         - nbs/inside/data_files/date_text.ipynb
         - nbs/inside/data_files/headed_table.ipynb
         - nbs/inside/data_files/labels.ipynb

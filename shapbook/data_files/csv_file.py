@@ -5,14 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #d726560c
-import csv
-import io
+# %% ../../nbs/inside/data_files/csv_file.ipynb #3d3273a5
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,11 +17,10 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from shapbook.data_files import Batch, FileFormat
+from shapbook.data_files.csv_text import MAX_ROW_BYTES, CsvText
 from shapbook.data_files.headed_table import HeadedTable, Row, top_rows, total_label
 from shapbook.utils.messages import counted
 
-# pyarrow reads up to 32 blocks ahead, so this sets the memory. No row may be longer.
-BLOCK_BYTES = 2**20
 # Those that a message suggests, each as it is typed in a shell.
 _SEPARATORS = {";": "';'", "\t": "tab", ",": "','", "|": "'|'"}
 
@@ -76,67 +71,7 @@ class _UnevenRows:
         numbers = previous + 1 + np.arange(n_rows + len(self._skipped), dtype=np.int64)
         return numbers[~np.isin(numbers, self._skipped)][:n_rows]
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #2064edc7
-class CsvText:
-    """A CSV file's text, as the standard library reads it."""
-
-    def __init__(self, path: Path, encoding: str | None, separator: str) -> None:
-        self.path = path
-        self.encoding = encoding or "utf-8"
-        self.separator = separator
-
-    def open_bytes(self) -> pa.NativeFile:
-        """The file's bytes, unpacked if its name ends in .gz."""
-        is_packed = self.path.suffix.lower() == ".gz"
-        return pa.input_stream(str(self.path), "gzip" if is_packed else None)
-
-    @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        """The lines, without a byte-order mark. Failures are worded for the user."""
-        try:
-            with io.TextIOWrapper(self.open_bytes(), self.encoding, newline="") as text:
-                yield _without_mark(text)
-        except UnicodeError:
-            raise self.encoding_error() from None
-        except OSError as error:
-            raise ValueError(f"{self.path} cannot be read: {error}") from None
-
-    def encoding_error(self) -> ValueError:
-        """The error for bytes that are not text in the file's encoding."""
-        return ValueError(
-            f"{self.path} is not {self.encoding.upper()} text. Pass its encoding, such "
-            "as --encoding cp1252 for Excel's CSV in Western Europe and the Americas, "
-            "or --encoding utf-16 for Excel's Unicode text. Or save it as CSV UTF-8."
-        )
-
-    def rows(self, skip_rows: int, strict: bool = False) -> Iterator[Row]:
-        """The rows after the first `skip_rows`. `strict` refuses stray quotes."""
-        with self._lines() as lines:
-            reader = csv.reader(lines, delimiter=self.separator, strict=strict)
-            number = 0
-            try:
-                for number, cells in enumerate(reader, start=1):
-                    if number > skip_rows:
-                        yield Row(number, [cell.strip() for cell in cells])
-            except csv.Error as error:
-                raise ValueError(
-                    f"{self.path}, row {number + 1}: a cell opens with a quotation "
-                    f"mark that is not closed at the cell's end ({error}). Close it, "
-                    'and write a quotation mark inside a quoted cell twice: "".'
-                ) from None
-
-    def check(self, skip_rows: int, last_row: int | None = None) -> None:
-        """Refuse stray quotes and bytes of another encoding, up to `last_row`."""
-        for row in self.rows(skip_rows, strict=True):
-            if row.number == last_row:
-                break
-
-
-def _without_mark(text: TextIO) -> Iterator[str]:
-    yield text.readline().removeprefix("\ufeff")
-    yield from text
-
-# %% ../../nbs/inside/data_files/csv_file.ipynb #377b3025
+# %% ../../nbs/inside/data_files/csv_file.ipynb #54b6acc5
 class CsvFile(HeadedTable):
     """A CSV or TSV file, which may be packed with gzip."""
 
@@ -146,12 +81,11 @@ class CsvFile(HeadedTable):
         self.path = path
         self._separator = file_format.separator or default_separator
         self._text = CsvText(path, file_format.encoding, self._separator)
-        self._skip_rows = file_format.skip_rows
         self._quotes_are_checked = False
-        top = top_rows(self._text.rows(self._skip_rows))
+        top = top_rows(self._text.rows(file_format.skip_rows))
         if top and "\0" in "".join(top[0].cells):  # UTF-16 with no byte-order mark.
             raise self._text.encoding_error()
-        super().__init__(str(path), top, self._skip_rows)
+        super().__init__(str(path), top, file_format.skip_rows)
         self._n_named = max(self.positions.values()) + 1
         # A separator may end the header alone, or every row but the header.
         lengths = {len(row.cells) for row in top[1:]}
@@ -161,18 +95,20 @@ class CsvFile(HeadedTable):
 
     def pieces(self, columns: list[str], max_rows: int) -> Iterator[Batch]:
         positions = [self.positions[name] for name in columns]
-        last_row: list[str | None] = []
-        last_number = 0
+        block = None
         for block, row_numbers in self._blocks():
-            table = pa.table(block).select(positions).rename_columns(columns)
+            table = pa.table([block[position] for position in positions], columns)
             yield Batch(table, row_numbers, self.describe_row)
-            last_row = [cells[-1].as_py() for cells in block.columns]
-            last_number = int(row_numbers[-1])
-        if total := total_label(last_row):
+        if block is not None:
+            self._check_last_row(int(row_numbers[-1]), block)
+
+    def _check_last_row(self, number: int, last_block: pa.RecordBatch) -> None:
+        """Refuse a last row whose label says that it adds up the others."""
+        if total := total_label(cells[-1].as_py() for cells in last_block.columns):
             position, label = total
             matches = (pc.equal(block[position], label) for block, _ in self._blocks())
             if sum(match.true_count for match in matches) == 1:
-                raise self.totals_error(last_number, f"it starts with {label!r}")
+                raise self.totals_error(number, f"it starts with {label!r}")
 
     def _blocks(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.int64]]]:
         """Blocks of the rows that are not empty, with the rows' numbers."""
@@ -181,37 +117,33 @@ class CsvFile(HeadedTable):
         uneven = _UnevenRows(self._separator)
         previous = self.top[0].number
         try:
-            with self._text.open_bytes() as source:
-                for block in self._reader(source, uneven):
-                    if block.num_rows == 0:
-                        continue
-                    row_numbers = uneven.row_numbers(previous, block.num_rows)
-                    previous = int(row_numbers[-1])
-                    self._check_block(block, row_numbers)
-                    empty = _empty_rows(block)
-                    if not empty.any():
-                        yield block, row_numbers
-                    elif not empty.all():
-                        yield block.filter(~empty), row_numbers[~empty]
-        except (pa.ArrowInvalid, UnicodeError, OSError) as error:
+            for block in self._reader(uneven):
+                if block.num_rows == 0:
+                    continue
+                row_numbers = uneven.row_numbers(previous, block.num_rows)
+                previous = int(row_numbers[-1])
+                self._check_block(block, row_numbers)
+                empty = _empty_rows(block)
+                if not empty.any():
+                    yield block, row_numbers
+                elif not empty.all():
+                    yield block.filter(~empty), row_numbers[~empty]
+        except (pa.ArrowInvalid, OSError) as error:
             row = uneven.refused
             # A stray quote or another encoding is the likelier cause, so look first.
-            self._text.check(self._skip_rows, row.number if row else None)
+            self._text.check(self.skip_rows, row.number if row else None)
             if row:
                 raise self._length_error(row.number, row.actual_columns) from None
             raise ValueError(f"{self.path} cannot be read as CSV: {error}") from None
 
-    def _reader(
-        self, source: pa.NativeFile, uneven: _UnevenRows
-    ) -> pa.RecordBatchReader:
+    def _reader(self, uneven: _UnevenRows) -> pa.RecordBatchReader:
         names = [str(position) for position in range(self._row_length)]
         return pyarrow.csv.open_csv(
-            source,
+            self._text.utf8_bytes(),  # pyarrow closes it, once its thread is done.
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows_after_names=self.top[0].number,
-                encoding=self._text.encoding,
-                block_size=BLOCK_BYTES,
+                block_size=MAX_ROW_BYTES,
                 use_threads=False,  # With threads, rows have no numbers.
             ),
             pyarrow.csv.ParseOptions(
@@ -232,7 +164,7 @@ class CsvFile(HeadedTable):
     ) -> None:
         """Refuse a stray quote, and a cell beyond the header's last name."""
         if not self._quotes_are_checked and _spans_lines(block):
-            self._text.check(self._skip_rows)
+            self._text.check(self.skip_rows)
             self._quotes_are_checked = True
         for position in range(self._n_named, block.num_columns):
             filled = row_numbers[~_is_blank(block[position])]

@@ -46,7 +46,7 @@ def total_label(cells: Iterable[str | None]) -> tuple[int, str] | None:
             return (position, cell) if _TOTAL_LABEL.fullmatch(cell.strip()) else None
     return None
 
-# %% ../../nbs/inside/data_files/headed_table.ipynb #f23e0795
+# %% ../../nbs/inside/data_files/headed_table.ipynb #4cfc1e8e
 class HeadedTable(TableFile):
     """A table of text whose first row names its columns.
 
@@ -56,6 +56,8 @@ class HeadedTable(TableFile):
         The file's name in messages.
     top
         The first rows that are not empty, from the header on.
+    skip_rows
+        The rows that the user said to pass over.
     positions
         The position in a row of each column.
     """
@@ -69,6 +71,7 @@ class HeadedTable(TableFile):
             raise ValueError(f"{source} is empty{below}: it has no header and no rows.")
         self.source = source
         self.top = top
+        self.skip_rows = skip_rows
         self.positions: dict[str, int] = {}
         self.index_names = []
         header = top[0].cells
@@ -120,6 +123,11 @@ class HeadedTable(TableFile):
                 return (
                     f"The header seems to be row {best.number}, below a title or "
                     f"notes. Pass --skip-rows {best.number - 1}."
+                )
+            if self.skip_rows and names.isdisjoint(best.cells):
+                return (
+                    f"Row {best.number} was read as the header, after --skip-rows "
+                    f"{self.skip_rows}, which applies to the data and the background."
                 )
         elif len(self.names) == 1:
             for row in self.top:

@@ -3,6 +3,8 @@
 import gzip
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -173,7 +175,7 @@ def test_columns_by_position_need_a_true_header(saved, content, message):
 @pytest.mark.parametrize("max_rows", [7, 64, 1000])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_rows_keep_their_numbers_across_blocks(saved, monkeypatch, max_rows, end):
-    monkeypatch.setattr(csv_file, "BLOCK_BYTES", 101)
+    monkeypatch.setattr(csv_file, "MAX_ROW_BYTES", 101)
     fillers = {0: "", 1: " ", 2: ",", 3: ",,,"}
     lines = ["row,note"]
     for number in range(2, 900):
@@ -208,3 +210,15 @@ def test_other_paths_are_refused(saved, tmp_path):
         read(saved(CLEAN, "flats.xls"))
     with pytest.raises(ValueError, match="no file or folder"):
         read(tmp_path / "none.csv")
+
+
+def test_a_process_can_exit_in_the_middle_of_a_file_in_another_encoding(saved):
+    """pyarrow's own decoding would still be calling Python, and hang or abort."""
+    path = saved(("note\n" + ("é" * 999 + "\n") * 40_000).encode("cp1252"))
+    script = f"""
+from shapbook.data_files import FileFormat, reading
+file = reading.open_table({str(path)!r}, FileFormat(encoding="cp1252"))
+batches = file.batches(["note"], 1)
+next(batches)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
