@@ -75,6 +75,7 @@ book:
         - { text: "Run on a Dask cluster", href: nbs/how_to/cluster.ipynb }
         - { text: "Run on Spark", href: nbs/how_to/spark.ipynb }
         - { text: "Explain a model that costs money", href: nbs/how_to/paid_models.ipynb }
+        - { text: "Explain a file from the command line", href: nbs/how_to/command.ipynb }
         - { text: "Serve explanations from a web service", href: nbs/how_to/web_service.ipynb }
     - "---"
     - part: "I. Fair shares"
@@ -132,7 +133,6 @@ book:
     - part: nbs/inside/index.ipynb
       chapters:
         - nbs/inside/batch_checks.ipynb
-        - nbs/inside/cli.ipynb
         - nbs/inside/concatenation.ipynb
         - nbs/inside/corpus.ipynb
         - nbs/inside/datasets.ipynb
@@ -162,6 +162,14 @@ book:
         - nbs/inside/api/segmented.ipynb
         - nbs/inside/api/segmented_table.ipynb
         - nbs/inside/api/text.ipynb
+        - nbs/inside/cli/index.ipynb
+        - nbs/inside/cli/arguments.ipynb
+        - nbs/inside/cli/explain.ipynb
+        - nbs/inside/cli/game.ipynb
+        - nbs/inside/cli/outputs.ipynb
+        - nbs/inside/cli/progress.ipynb
+        - nbs/inside/cli/report_sample.ipynb
+        - nbs/inside/cli/tables.ipynb
         - nbs/inside/data_files/index.ipynb
         - nbs/inside/data_files/column_names.ipynb
         - nbs/inside/data_files/columns.ipynb
@@ -178,8 +186,10 @@ book:
         - nbs/inside/data_files/reading.ipynb
         - nbs/inside/data_files/schema.ipynb
         - nbs/inside/data_files/settling.ipynb
+        - nbs/inside/data_files/spreadsheet_text.ipynb
         - nbs/inside/data_files/survey.ipynb
         - nbs/inside/data_files/workbook.ipynb
+        - nbs/inside/data_files/writing.ipynb
         - nbs/inside/games/index.ipynb
         - nbs/inside/games/axioms.ipynb
         - nbs/inside/games/cells.ipynb

@@ -100,7 +100,7 @@ def _as_masker(background: Native) -> Masker:
 
 
 # The fewest rows of X that may serve as their own background.
-_MIN_OWN_BACKGROUND = 20
+MIN_OWN_BACKGROUND = 20
 
 
 def background_for(X: Native, background: Native) -> Native:
@@ -116,10 +116,10 @@ def background_for(X: Native, background: Native) -> Native:
         return background
     refuse_texts(X, True)  # A list of strings was probably meant for `explain_text`.
     n_rows = count_user_rows(X, "X")
-    if n_rows < _MIN_OWN_BACKGROUND:
+    if n_rows < MIN_OWN_BACKGROUND:
         raise ValueError(
             f"With no background, X is compared with itself, and it has too few rows "
-            f"({n_rows}, and {_MIN_OWN_BACKGROUND} are needed). Pass background=, such "
+            f"({n_rows}, and {MIN_OWN_BACKGROUND} are needed). Pass background=, such "
             "as the training set."
         )
     return X

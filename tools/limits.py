@@ -97,7 +97,7 @@ LIMITS: Limits = {
     "jitter_percent": 100 * repeatability.MAX_JITTER,
     "link_check_rows": predictor._LABEL_CHECK_ROWS,
     # Your table is refused, or converted
-    "own_background": options._MIN_OWN_BACKGROUND,
+    "own_background": options.MIN_OWN_BACKGROUND,
     "reordered_rows": 2,
     # The values are estimated, or the run is slow
     "auto_exact_rows": budget.AUTO_EXACT_ROWS,

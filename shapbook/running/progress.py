@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/progress.ipynb #ba71435d
+# %% ../../nbs/inside/running/progress.ipynb #8ee66282
 # A run explains the rows of one or more jobs. A job is an algorithm prepared for one
 # model and background: a table has one, and each text or image has its own. A job's
 # meter counts the work that it has `spent`, out of an expected `total`.
@@ -14,9 +14,10 @@ __all__ = []
 # job plans a number of model evaluations, and the bar counts those.
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TextIO
+from contextvars import ContextVar
+from typing import Protocol, TextIO
 
 from shapbook.inputs import Inputs
 from shapbook.methods import Job
@@ -80,8 +81,8 @@ class Progress:
         meters = [job.meter for job in self.jobs]
         return sum(m.spent for m in meters), sum(m.total for m in meters)
 
-# %% ../../nbs/inside/running/progress.ipynb #c0251f88
-def _watched_stream() -> TextIO | None:
+# %% ../../nbs/inside/running/progress.ipynb #65cf30a5
+def watched_stream() -> TextIO | None:
     """The stream that a person is looking at: a terminal, or an open notebook.
 
     It is None if nobody is, as in a scheduled job, whose log a bar would litter.
@@ -98,14 +99,30 @@ def _watched_stream() -> TextIO | None:
             return sys.stderr
     return None
 
-# %% ../../nbs/inside/running/progress.ipynb #86094053
+# %% ../../nbs/inside/running/progress.ipynb #cb00fe7e
 # Seconds before a bar appears by itself, and between two drawings of it.
 DELAY = 2.0
 _REDRAW_SECONDS = 0.25
 
+# Set by a task that is made of many runs, such as a file that is explained in batches.
+# Each run hands its `Progress` to this function, and shows no bar or forecast itself.
+OUTER_TASK: ContextVar[Callable[[Progress], None] | None] = ContextVar(
+    "outer_task", default=None
+)
+
+
+class Measurable(Protocol):
+    """Anything that a bar can show."""
+
+    total: int
+    unit: str
+
+    def done(self) -> int:
+        """How much of the `total` is done."""
+
 
 @contextmanager
-def progress_bar(progress: Progress, wanted: bool | None) -> Iterator[None]:
+def progress_bar(progress: Measurable, wanted: bool | None) -> Iterator[None]:
     """Show a bar during the block if `wanted` is True, or None and somebody watches.
 
     A thread redraws it, since tqdm draws only when it is updated, and a slow model may
@@ -115,7 +132,7 @@ def progress_bar(progress: Progress, wanted: bool | None) -> Iterator[None]:
     or False inside a worker. With None the bar appears only after a delay, so that a
     quick run shows none.
     """
-    stream = _watched_stream()
+    stream = watched_stream()
     if wanted:
         stream = stream or sys.stderr
     if stream is None or not (wanted or wanted is None):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/run.ipynb #92a31aa8
+# %% ../../nbs/inside/running/run.ipynb #86b7f448
 # A job is an algorithm prepared for one model and background. A table has one job, and
 # each text or image has its own. A model-specific job reads the model's trees or
 # coefficients, and works in our own threaded loops. Any other job calls the model, and
@@ -34,14 +34,14 @@ from shapbook.methods.agnostic.repeatability import (
 from shapbook.models.cache_format import DamagedCache
 from shapbook.running.cores import count_workers, is_worker, kernel_threads
 from shapbook.running.kept_answers import KeptAnswers
-from shapbook.running.progress import Progress, progress_bar
+from shapbook.running.progress import OUTER_TASK, Progress, progress_bar
 from shapbook.running.results import Results
 from shapbook.running.time_estimate import forecast
 from shapbook.running.workers import solve_in_workers
 from shapbook.utils.messages import counted
 from shapbook.utils.types import Bools, Ints
 
-# %% ../../nbs/inside/running/run.ipynb #1b51ffe7
+# %% ../../nbs/inside/running/run.ipynb #3ea3d1f3
 class Assignment(NamedTuple):
     """A job, the rows that it has accepted, and the place for their results."""
 
@@ -106,8 +106,10 @@ def _solve_rows_left(
     n_workers = _count_workers(work, n_jobs)
     progress = Progress(work, n_duplicates=sum(len(group) - 1 for group in groups))
     with ExitStack() as watchers:
+        if tell_outer_task := OUTER_TASK.get():
+            tell_outer_task(progress)
         # Each is a thread, which takes longer to start than a few rows take to solve.
-        if show_bar or not all(job.is_quick(len(rows)) for job, rows in work):
+        elif show_bar or not all(job.is_quick(len(rows)) for job, rows in work):
             watchers.enter_context(
                 progress_bar(progress, False if is_worker() else show_bar)
             )

@@ -76,12 +76,12 @@ class _Pace:
         rate = increments[is_steady].sum() / seconds[is_steady].sum()
         return float(max(total - history[-1][1], 0) / rate)
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #b4e6ceeb
+# %% ../../nbs/inside/running/time_estimate.ipynb #a4b0901e
 # With more background rows than this, the advice is to pass fewer.
 _LARGE_BACKGROUND = 200
 
 
-def _in_words(seconds: float) -> str:
+def duration_in_words(seconds: float) -> str:
     """A length of time, rounded, in the largest unit that fits into it twice.
 
     A forecast is rough, so the log says "8 minutes" and not "497 seconds".
@@ -112,7 +112,7 @@ def _notice(progress: Progress, duration: str, why: str, n_workers: int) -> str:
         f"{advice}Ctrl-C keeps the rows that are finished."
     )
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #3fc8623b
+# %% ../../nbs/inside/running/time_estimate.ipynb #244eca42
 class _Forecaster:
     """Guesses a run's seconds left, from its finished rows or else from its meters."""
 
@@ -173,7 +173,7 @@ def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
             elapsed = time.monotonic() - began
             left, template = forecaster.look(elapsed)
             if left is not None and left > _PATIENCE and elapsed + left > threshold:
-                duration = template.format(_in_words(elapsed + left))
+                duration = template.format(duration_in_words(elapsed + left))
                 notice = _notice(progress, duration, why, n_workers)
                 logging.getLogger("shapbook").warning(notice)
                 threshold = 3 * (elapsed + left)

@@ -17,7 +17,7 @@ import pandas as pd
 
 _EXCEL_INTEGER_LIMIT = 1e15  # Excel keeps only 15 digits of a number.
 
-# %% ../../nbs/inside/sharing/mixed_table.ipynb #2097e7b6
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #229779ed
 def _with_one_dtype(column: pd.Series) -> pd.Series:
     """Cast a column of objects to a dtype that holds each exactly, or else to text.
 
@@ -36,13 +36,13 @@ def _with_one_dtype(column: pd.Series) -> pd.Series:
     return cells.map(str, na_action="ignore").astype("string")
 
 
-def _for_excel(cell: object) -> object:
+def for_excel(cell: object) -> object:
     """`cell`, or its text if Excel would refuse or round it."""
     has_time_zone = getattr(cell, "tzinfo", None) is not None
     has_too_many_digits = isinstance(cell, int) and abs(cell) >= _EXCEL_INTEGER_LIMIT
     return str(cell) if has_time_zone or has_too_many_digits else cell
 
-# %% ../../nbs/inside/sharing/mixed_table.ipynb #6b7e5794
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #735dfc05
 class MixedTable(pd.DataFrame):
     """A DataFrame whose `output`, `feature` and `value` may each mix several types."""
 
@@ -87,7 +87,7 @@ class MixedTable(pd.DataFrame):
         """As in pandas. A time with a zone is written as text."""
         table = pd.DataFrame(self, copy=True)
         for name in self._mixed_columns():
-            cells = map(_for_excel, self[name])
+            cells = map(for_excel, self[name])
             table[name] = pd.Series(cells, self.index, object)
         return table.to_excel(*arguments, **options)
 

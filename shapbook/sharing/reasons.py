@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['reasons']
 
-# %% ../../nbs/inside/sharing/reasons.ipynb #30149770
+# %% ../../nbs/inside/sharing/reasons.ipynb #d2f57e8f
 # A reason is one of the features that moved a row's prediction most, as in a letter
 # that says why a loan was refused. A strength is a SHAP value in the direction that the
 # user asked about: as it is, negated, or absolute. A line is one output of one row.
 from numbers import Integral
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -97,7 +97,49 @@ def _check_arguments(e: Explanation, k: int, direction: str) -> None:
     if not np.isfinite(e.values).all():
         raise ValueError("e has NaN or infinite values. Leave those rows out.")
 
-# %% ../../nbs/inside/sharing/reasons.ipynb #d86a9b78
+# %% ../../nbs/inside/sharing/reasons.ipynb #4140faed
+class RankedReasons(NamedTuple):
+    """An entry for each reason. Its row, output and feature are given by position."""
+
+    rows: Ints
+    outputs: Ints
+    ranks: Ints  # From 1.
+    features: Ints
+    contributions: Floats
+    stderr: Floats
+    uncertain: Bools
+
+
+def rank_reasons(e: Explanation, k: int, direction: str) -> RankedReasons:
+    """Pick the reasons that `reasons` lays out, and that the command writes."""
+    values = _line_per_output(e.values)
+    stderr = _line_per_output(e.stderr)
+    strengths = _strengths(values, direction)
+    ranking = np.argsort(-strengths, axis=1, kind="stable")
+    ranked_strengths = np.take_along_axis(strengths, ranking, axis=1)
+
+    # From here on, the 1-D arrays have one entry for each reason.
+    threshold = _ROUNDING * np.abs(values).max(axis=1, keepdims=True, initial=0)
+    lines, ranks = np.nonzero(ranked_strengths[:, :k] > threshold)
+    features = ranking[lines, ranks]
+    n_outputs = np.atleast_3d(e.values).shape[2]
+    rows, outputs = np.divmod(lines, n_outputs)
+    uncertain = np.zeros(len(lines), dtype=bool)
+    if stderr.any():
+        ranked_stderr = np.take_along_axis(stderr, ranking, axis=1)
+        uncertain = rank_is_uncertain(ranked_strengths, ranked_stderr)[lines, ranks]
+
+    return RankedReasons(
+        rows=rows,
+        outputs=outputs,
+        ranks=ranks + 1,
+        features=features,
+        contributions=values[lines, features],
+        stderr=stderr[lines, features],
+        uncertain=uncertain,
+    )
+
+# %% ../../nbs/inside/sharing/reasons.ipynb #360fc013
 def reasons(
     e: Explanation, k: int = 3, *, direction: Literal["both", "for", "against"] = "both"
 ) -> pd.DataFrame:
@@ -125,35 +167,19 @@ def reasons(
         `to_sql` write it as text.
     """
     _check_arguments(e, k, direction)
-    values = _line_per_output(e.values)
-    stderr = _line_per_output(e.stderr)
-    strengths = _strengths(values, direction)
-    ranking = np.argsort(-strengths, axis=1, kind="stable")
-    ranked_strengths = np.take_along_axis(strengths, ranking, axis=1)
-
-    # From here on, the 1-D arrays have one entry for each reason.
-    threshold = _ROUNDING * np.abs(values).max(axis=1, keepdims=True, initial=0)
-    lines, ranks = np.nonzero(ranked_strengths[:, :k] > threshold)
-    features = ranking[lines, ranks]
-    n_outputs = np.atleast_3d(e.values).shape[2]
-    rows, outputs = np.divmod(lines, n_outputs)
-    uncertain = np.zeros(len(lines), dtype=bool)
-    if stderr.any():
-        ranked_stderr = np.take_along_axis(stderr, ranking, axis=1)
-        uncertain = rank_is_uncertain(ranked_strengths, ranked_stderr)[lines, ranks]
-
+    ranked = rank_reasons(e, k, direction)
     table = MixedTable(
         {
-            "position": rows,
-            "rank": ranks + 1,
-            "feature": e.data.columns.to_flat_index()[features],
-            "value": _feature_values(e.data, rows, features),
-            "contribution": values[lines, features],
-            "stderr": stderr[lines, features],
-            "uncertain": uncertain,
+            "position": ranked.rows,
+            "rank": ranked.ranks,
+            "feature": e.data.columns.to_flat_index()[ranked.features],
+            "value": _feature_values(e.data, ranked.rows, ranked.features),
+            "contribution": ranked.contributions,
+            "stderr": ranked.stderr,
+            "uncertain": ranked.uncertain,
         }
     )
     if e.output_names is not None:
         output_names = pd.Index(e.output_names, tupleize_cols=False)
-        table.insert(1, "output", output_names[outputs])
-    return table.set_axis(e.data.index[rows])
+        table.insert(1, "output", output_names[ranked.outputs])
+    return table.set_axis(e.data.index[ranked.rows])
