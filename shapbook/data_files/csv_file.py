@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #3d3273a5
+# %% ../../nbs/inside/data_files/csv_file.ipynb #d16daaf1
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from shapbook.data_files import Batch, FileFormat
+from shapbook.data_files.columns import Column, matches
 from shapbook.data_files.csv_text import MAX_ROW_BYTES, CsvText
 from shapbook.data_files.headed_table import HeadedTable, Row, top_rows, total_label
 from shapbook.utils.messages import counted
@@ -24,7 +25,7 @@ from shapbook.utils.messages import counted
 # Those that a message suggests, each as it is typed in a shell.
 _SEPARATORS = {";": "';'", "\t": "tab", ",": "','", "|": "'|'"}
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #2a539856
+# %% ../../nbs/inside/data_files/csv_file.ipynb #22b7f820
 def _is_blank(cells: pa.Array) -> NDArray[np.bool_]:
     """Which cells are empty, or only spaces."""
     blank = pc.utf8_is_space(cells).fill_null(True)
@@ -45,6 +46,20 @@ def _spans_lines(block: pa.RecordBatch) -> bool:
     """Whether any cell has a line break. Searching a column's bytes whole is quick."""
     texts = (cells.buffers()[2].to_pybytes() for cells in block.columns)
     return any(b"\n" in text or b"\r" in text for text in texts)
+
+
+def _check_no_space_before_quotes(batch: Batch) -> None:
+    """Refuse a cell like the second of `1, "red"`, which would keep its quotes."""
+    for name, cells in zip(batch.table.column_names, batch.table.columns, strict=True):
+        if b' "' in cells.chunk(0).buffers()[2].to_pybytes():
+            column = Column(batch, name)
+            column.refuse(
+                matches(column.cells, ' +".*" *'),
+                lambda cell: (
+                    "has a space before its opening quote, so the quotes would be part "
+                    "of the text. Save the file with no spaces after the separators."
+                ),
+            )
 
 
 class _UnevenRows:
@@ -71,7 +86,7 @@ class _UnevenRows:
         numbers = previous + 1 + np.arange(n_rows + len(self._skipped), dtype=np.int64)
         return numbers[~np.isin(numbers, self._skipped)][:n_rows]
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #54b6acc5
+# %% ../../nbs/inside/data_files/csv_file.ipynb #d55dc2a6
 class CsvFile(HeadedTable):
     """A CSV or TSV file, which may be packed with gzip."""
 
@@ -98,7 +113,9 @@ class CsvFile(HeadedTable):
         block = None
         for block, row_numbers in self._blocks():
             table = pa.table([block[position] for position in positions], columns)
-            yield Batch(table, row_numbers, self.describe_row)
+            batch = Batch(table, row_numbers, self.describe_row)
+            _check_no_space_before_quotes(batch)
+            yield batch
         if block is not None:
             self._check_last_row(int(row_numbers[-1]), block)
 
@@ -106,8 +123,8 @@ class CsvFile(HeadedTable):
         """Refuse a last row whose label says that it adds up the others."""
         if total := total_label(cells[-1].as_py() for cells in last_block.columns):
             position, label = total
-            matches = (pc.equal(block[position], label) for block, _ in self._blocks())
-            if sum(match.true_count for match in matches) == 1:
+            alike = (pc.equal(block[position], label) for block, _ in self._blocks())
+            if sum(mask.true_count for mask in alike) == 1:
                 raise self.totals_error(number, f"it starts with {label!r}")
 
     def _blocks(self) -> Iterator[tuple[pa.RecordBatch, NDArray[np.int64]]]:

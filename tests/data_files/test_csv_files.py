@@ -134,6 +134,12 @@ def test_a_broken_file_is_refused_even_outside_the_columns_read(
         read(saved(content), ["id"])
 
 
+def test_quotes_after_a_space_are_not_kept_as_text(saved):
+    path = saved('id,city\n1,"the ""Hub"""\n2, "Bonn"\n')
+    with pytest.raises(ValueError, match="row 3, column 'city'.*space before"):
+        read(path, ["city"])
+
+
 def test_a_cut_gzip_file_is_refused(saved):
     rows = "".join(f"{i},a,{i * i}\n" for i in range(30_000))
     packed = gzip.compress((CLEAN + rows).encode())
