@@ -13,14 +13,14 @@ from typing import Literal
 from shapbook.loading.refusals import import_for, reading
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/loading/catboost_files.ipynb #e0f616a5
+# %% ../../nbs/inside/loading/catboost_files.ipynb #de41b3d4
 def _class_for(model: Model) -> Model:
     """The class of CatBoost's that would have fitted `model`, one of its base class."""
     import catboost
     from catboost.core import is_classification_objective, is_groupwise_metric
 
     metadata = dict(model.get_metadata())
-    loss = json.loads(metadata.get("params", "{}")).get("loss_function")
+    loss = json.loads(metadata.get("params") or "{}").get("loss_function")
     # A sum of models has no parameters, and keeps its loss apart.
     loss = loss or json.loads(metadata.get("loss_function", "{}"))
     loss_name = loss.get("type", "RMSE")

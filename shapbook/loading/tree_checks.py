@@ -63,7 +63,7 @@ def _check_decision_tree(model: Model) -> None:
     )
     _require(depth <= tree.max_depth, "it is deeper than it says")
 
-# %% ../../nbs/inside/loading/tree_checks.ipynb #ac3316d9
+# %% ../../nbs/inside/loading/tree_checks.ipynb #af6a0c22
 _BITSET_WORDS = 8  # A set of categories has 256 bits, in words of 32.
 
 
@@ -92,7 +92,7 @@ def _check_histogram_boosting(model: Model) -> None:
     _require(is_categorical.shape == (n_features,), "its features do not fit")
     if model._preprocessor is not None:  # It encodes categories, and keeps the width.
         _require("ColumnTransformer" in lineage(model._preprocessor), "no encoder")
-        branches = model._preprocessor.transformers_
+        branches = model._preprocessor.transformers_[:2]  # Then comes the remainder.
         kinds = [type(branch).__name__ for _, branch, _ in branches]
         width = sum(np.count_nonzero(mask) for _, _, mask in branches)
         is_usual = kinds == ["OrdinalEncoder", "FunctionTransformer"]
