@@ -75,6 +75,8 @@ book:
         - { text: "Run on a Dask cluster", href: nbs/how_to/cluster.ipynb }
         - { text: "Run on Spark", href: nbs/how_to/spark.ipynb }
         - { text: "Explain a model that costs money", href: nbs/how_to/paid_models.ipynb }
+        - { text: "Explain a saved model", href: nbs/how_to/stored_models.ipynb }
+        - { text: "Explain an MLflow model", href: nbs/how_to/mlflow.ipynb }
         - { text: "Explain a file from the command line", href: nbs/how_to/command.ipynb }
         - { text: "Serve explanations from a web service", href: nbs/how_to/web_service.ipynb }
     - "---"

@@ -25,6 +25,8 @@ QUERIES = {
     "REST API in JSON": "how_to/web_service",
     "parallel dask": "how_to/cluster",
     "pyspark dataframe": "how_to/spark",
+    "load joblib file": "how_to/stored_models",
+    "mlflow pyfunc": "how_to/mlflow",
     "export to csv": "how_to/export",
     "to_frame": "how_to/export",
     "feature importance": "how_to/importance",
