@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/batch_checks.ipynb #2ac1ee4f
-from collections.abc import Hashable, Sequence
+# %% ../nbs/inside/batch_checks.ipynb #c51f3423
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,12 +90,21 @@ def require_same_question(items: Sequence[Item]) -> None:
                     f"{_ONE_EXPLAINER}",
                 )
 
-# %% ../nbs/inside/batch_checks.ipynb #cf5b18ea
+# %% ../nbs/inside/batch_checks.ipynb #9064a01e
 # The maskers whose base value is exact, and the same for all rows.
 _MASKERS_WITH_ONE_BASE = ("Marginal", "Baseline", "TreePaths", "Conditional", "Linked")
+# The methods that read the model. They give the same base value in every run, up to
+# the last bits of a model that works in 32.
+_MODEL_SPECIFIC_METHODS = ("tree", "linear")
+# How far theirs may move, as fractions of the predictions' distance from it and of its
+# own size. Larger ones would let two similar fits pass for one.
+_READ_ROUNDING_OF_DISTANCE = 1e-6
+_READ_ROUNDING_OF_MAGNITUDE = 2e-7
+# A noisy model's base values may differ by this many of its largest standard error.
+_JITTER_STDERRS = 10
 
 
-def _base_value_key(details: Details) -> Hashable | None:
+def _masker_key(details: Details) -> Hashable | None:
     """A key that is equal for batches whose base values must agree; None if unknown."""
     masker = details.get("masker")
     if "loss" in details:
@@ -104,39 +114,69 @@ def _base_value_key(details: Details) -> Hashable | None:
     return masker if masker in _MASKERS_WITH_ONE_BASE else None
 
 
-def _rounding(base: Floats, items: Sequence[Item]) -> Floats:
-    """How far rounding may move the `base` value of each output.
+def _typical_distance(items: Sequence[Item]) -> Floats:
+    """How far a prediction lies from the base value, for each output.
 
-    It is a mean of predictions, and may be near 0 while they are large. So their
-    distance from it sets the scale, or else the values, which may cancel in them.
+    It sets the scale of rounding, since the base value may be near 0 while the
+    predictions are large. The values count too, as they may cancel in a prediction.
     """
     distances = [
         np.maximum(np.abs(e.predictions - e.base_values), np.abs(e.values).sum(axis=1))
         for _, e in items
     ]
-    distance = np.median(np.concatenate(distances), axis=0)
-    return rounding_of(base, np.stack([base, base + distance]))
+    return np.asarray(np.median(np.concatenate(distances), axis=0))
+
+
+def _gap_for_one_reading(base: Floats, items: Sequence[Item]) -> Floats:
+    """How far the `base` value may move, if one algorithm read the model each time."""
+    of_distance = _READ_ROUNDING_OF_DISTANCE * _typical_distance(items)
+    return of_distance + _READ_ROUNDING_OF_MAGNITUDE * np.abs(base)
+
+
+def _gap_for_any_methods(base: Floats, items: Sequence[Item]) -> Floats:
+    """How far the model's own rounding and noise may move the `base` value."""
+    rounding = rounding_of(base, np.stack([base, base + _typical_distance(items)]))
+    # If nothing was sampled, the standard errors are those of the model's own noise.
+    noise = [
+        np.nan_to_num(e.stderr).max(axis=(0, 1), initial=0)
+        for _, e in items
+        if record(e).get("estimator") == "exact enumeration"
+        and record(e).get("masker") in ("Marginal", "Baseline")
+    ]
+    return rounding + _JITTER_STDERRS * np.max(noise or [0], axis=0)
+
+
+def _require_close(
+    items: Sequence[Item], allowed_gap: Callable[[Floats, Sequence[Item]], Floats]
+) -> None:
+    """Raise if an item's base value is over the `allowed_gap` from the first one's."""
+    bases = np.stack([e.base_values[0] for _, e in items])
+    gaps = np.abs(bases - bases[0])
+    if not gaps.any():
+        return
+    differing = np.argwhere(gaps > allowed_gap(bases[0], items))
+    if len(differing):
+        position, *output = differing[0]
+        raise unlike_error(
+            items[position][0],
+            items[0][0],
+            f"Their base values differ, {bases[position, *output]:.9g} and "
+            f"{bases[0, *output]:.9g}, so they come from different models or "
+            f"different backgrounds. {_ONE_EXPLAINER}",
+        )
 
 
 def require_same_base_values(items: Sequence[Item]) -> None:
     """Raise if the base values of aligned items show another model or background."""
-    comparable: dict[Hashable, list[Item]] = {}
+    by_masker: dict[Hashable, list[Item]] = defaultdict(list)
+    by_reading: dict[Hashable, list[Item]] = defaultdict(list)
     for number, e in items:
-        if key := _base_value_key(record(e)):
-            comparable.setdefault(key, []).append((number, e))
-
-    for same_key in comparable.values():
-        bases = np.stack([e.base_values[0] for _, e in same_key])
-        gaps = np.abs(bases - bases[0])
-        if not gaps.any():
-            continue
-        differing = np.argwhere(gaps > _rounding(bases[0], same_key))
-        if len(differing):
-            position, *output = differing[0]
-            raise unlike_error(
-                same_key[position][0],
-                same_key[0][0],
-                f"Their base values differ, {bases[position, *output]:.8g} and "
-                f"{bases[0, *output]:.8g}, so they come from different models or "
-                f"different backgrounds. {_ONE_EXPLAINER}",
-            )
+        if key := _masker_key(record(e)):
+            by_masker[key].append((number, e))
+            estimator = record(e).get("estimator")
+            if estimator and e.method in _MODEL_SPECIFIC_METHODS:
+                by_reading[key, estimator].append((number, e))
+    for comparable in by_masker.values():
+        _require_close(comparable, _gap_for_any_methods)
+    for comparable in by_reading.values():
+        _require_close(comparable, _gap_for_one_reading)

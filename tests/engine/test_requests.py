@@ -80,7 +80,7 @@ def test_an_unseen_label_that_matters_only_in_masked_rows():
     library = pytest.importorskip("xgboost")
     rows = X[["rooms", "city"]]
     model = library.XGBRegressor(n_estimators=1, max_depth=2, enable_categorical=True)
-    model.fit(rows, (rows.rooms > 1) * (10 + (rows.city == "m")))
+    model.fit(rows, (rows.rooms > 1) * (10 + (rows.city != "m")))
     dtypes = {"city": pd.CategoricalDtype(list("zqamb"))}
     request = {"rooms": 1, "city": "b"}
     try:

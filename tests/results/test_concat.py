@@ -166,6 +166,15 @@ def test_a_model_in_32_bits_joins_across_methods():
         assert len(sb.concat(batches)) == 2
 
 
+def test_a_noisy_model_joins():
+    rng = np.random.default_rng(0)
+
+    def noisy(t):
+        return formula(t) + rng.normal(scale=1e-3, size=len(t))
+
+    assert len(sb.concat(sb.explain(noisy, X[:1], X[1:2]) for _ in range(3))) == 3
+
+
 def test_base_values_may_differ_where_they_are_not_one_exact_number():
     losses = [sb.explain_loss(RIDGE, X[cut], Y[cut], BACKGROUND) for cut in CUTS[1:3]]
     assert_same(sb.concat(losses), sb.explain_loss(RIDGE, X[:5], Y[:5], BACKGROUND))
@@ -204,6 +213,7 @@ UNLIKE = {
     "hierarchy": lambda: (explained(), explained(hierarchy=[["a", "b"], "c", "d"])),
     "loss": lambda: (explained(), sb.explain_loss(RIDGE, ROWS, Y[:9], BACKGROUND)),
     "different models": lambda: (explained(forest(0)), explained(forest(1))),
+    "from different models": lambda: (explained(), explained(Ridge(1.02).fit(X, Y))),
     "different backgrounds": lambda: (explained(), explained(background=X[20:40])),
     "base values differ": lambda: (gaussian(X[:20]), gaussian(X[20:40])),
     "texts differ.*in a list": lambda: sb.explain_text(
