@@ -371,6 +371,7 @@ book:
         - nbs/inside/models/mlflow_adapter.ipynb
         - nbs/inside/models/network_state.ipynb
         - nbs/inside/models/onnx_adapter.ipynb
+        - nbs/inside/models/onnxruntime_adapter.ipynb
         - nbs/inside/models/pipeline_calls.ipynb
         - nbs/inside/models/predicted_class.ipynb
         - nbs/inside/models/predictor.ipynb
@@ -420,10 +421,23 @@ book:
         - nbs/inside/models/generation/requirements.ipynb
         - nbs/inside/models/generation/scorer.ipynb
         - nbs/inside/models/onnx_graphs/index.ipynb
+        - nbs/inside/models/onnx_graphs/arithmetic.ipynb
         - nbs/inside/models/onnx_graphs/attributes.ipynb
+        - nbs/inside/models/onnx_graphs/casting.ipynb
+        - nbs/inside/models/onnx_graphs/external_data.ipynb
+        - nbs/inside/models/onnx_graphs/feeding.ipynb
+        - nbs/inside/models/onnx_graphs/graph.ipynb
         - nbs/inside/models/onnx_graphs/linear_operators.ipynb
+        - nbs/inside/models/onnx_graphs/model.ipynb
+        - nbs/inside/models/onnx_graphs/outputs.ipynb
+        - nbs/inside/models/onnx_graphs/ports.ipynb
         - nbs/inside/models/onnx_graphs/post_transform.ipynb
+        - nbs/inside/models/onnx_graphs/preprocessing.ipynb
+        - nbs/inside/models/onnx_graphs/raw_scale.ipynb
         - nbs/inside/models/onnx_graphs/scoring.ipynb
+        - nbs/inside/models/onnx_graphs/sources.ipynb
+        - nbs/inside/models/onnx_graphs/terms.ipynb
+        - nbs/inside/models/onnx_graphs/tracing.ipynb
         - nbs/inside/models/onnx_graphs/tree_conversion.ipynb
         - nbs/inside/models/onnx_graphs/tree_nodes.ipynb
         - nbs/inside/models/onnx_graphs/tree_operators.ipynb

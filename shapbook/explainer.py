@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Explainer', 'explain']
 
-# %% ../nbs/inside/explainer.ipynb #a133e436
+# %% ../nbs/inside/explainer.ipynb #43d9dab1
 import threading
 from copy import copy
 from functools import cached_property
@@ -15,11 +15,12 @@ from shapbook.engine import Engine
 from shapbook.explanation import Explanation
 from shapbook.grouping.groups import Groups
 from shapbook.migration import explainer_state
+from shapbook.models.scaled_model import portable
 from shapbook.options import Options, background_for
 from shapbook.shap_hints import refuse_attribute, with_hints
 from shapbook.utils.types import Model, Native
 
-# %% ../nbs/inside/explainer.ipynb #24cbeb03
+# %% ../nbs/inside/explainer.ipynb #87d9f18e
 class Explainer:
     """A model and a background, prepared once. Call it on rows to explain them.
 
@@ -45,7 +46,7 @@ class Explainer:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
-        question = model, background, output, groups, hierarchy
+        question = portable(model), background, output, groups, hierarchy
         options = Options(*question, method, budget, tol, seed, n_jobs, progress)
         self._options = vars(options)
         self._lock = threading.RLock()
@@ -103,7 +104,7 @@ def engine_of(explainer: Explainer) -> Engine:
     with explainer._lock:
         return copy(explainer._engine)
 
-# %% ../nbs/inside/explainer.ipynb #1f8f6e6b
+# %% ../nbs/inside/explainer.ipynb #cb704c8d
 @with_hints
 def explain(
     model: Model,
@@ -126,9 +127,9 @@ def explain(
     ----------
     model : fitted model or callable
         A scikit-learn estimator or Pipeline; an XGBoost, LightGBM or CatBoost model
-        or booster; a PyTorch module; a Keras model; or a function from a table to (n,)
-        or (n, k) numbers. Of several outputs, the `logits` or a tuple's first item are
-        explained.
+        or booster; a PyTorch module; a Keras model; an ONNX model or session; or a
+        function from a table to (n,) or (n, k) numbers. Of several outputs, the
+        `logits` or a tuple's first item are explained.
     X : table, one row, array or tensor of any shape, or a tuple or dict of arrays
         The rows to explain. A table is a pandas or polars DataFrame, a 2-D array or
         tensor, or a sparse matrix. The model is handed the same kind: a tuple as its

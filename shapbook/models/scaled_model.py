@@ -5,25 +5,26 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/scaled_model.ipynb #6c78c08a
+# %% ../../nbs/inside/models/scaled_model.ipynb #86653478
 # A model's "structure" is the trees or coefficients that it is made of, which TreeSHAP
 # and the linear formula read in place of calling it.
 from collections.abc import Iterable
 from operator import is_
 
-from shapbook.models import Linear, Part, Trees, adapter_for, library
+from shapbook.models import Adapter, Linear, Part, Trees, adapter_for, library
 from shapbook.models.held_networks import evaluated_scales
 from shapbook.models.scales import Scales
 from shapbook.models.scikit_learn.array_calls import with_array_calls
 from shapbook.models.scikit_learn.unwrapping import (
     fitted_columns,
     fitted_objects,
+    owner_of,
     structure_of,
     unwrap,
 )
 from shapbook.utils.types import Model, Name
 
-# %% ../../nbs/inside/models/scaled_model.ipynb #41059c1f
+# %% ../../nbs/inside/models/scaled_model.ipynb #b53a8361
 _OUTPUTS = ("raw", "probability", "prediction")
 
 
@@ -32,6 +33,17 @@ def check_output(output: object) -> None:
     if not isinstance(output, str) or output not in _OUTPUTS:
         hint = " For a loss, call sb.explain_loss." if "loss" in str(output) else ""
         raise ValueError(f"`output` must be one of {_OUTPUTS}, not {output!r}.{hint}")
+
+
+def portable(model: Model) -> Model:
+    """The model itself; or, for a `ModelProto` or a session, its `OnnxModel`.
+
+    That is slow to make, so it is made once and kept. Unlike a session, it can also be
+    pickled for a worker.
+    """
+    if library(model) in ("onnx", "onnxruntime"):
+        return adapter_for(model).model
+    return model
 
 
 def _usable_scales(model: Model) -> Scales:
@@ -54,13 +66,16 @@ def _usable_scales(model: Model) -> Scales:
     return evaluated_scales(with_array_calls(adapter.scales(), model), model)
 
 
-def _labels_by_fitted_name(labels: list[Name]) -> dict[Name, Name]:
+def _labels_by_fitted_name(labels: list[Name], adapter: Adapter) -> dict[Name, Name]:
     """Map each name that a library may have stored for a column to the table's label.
 
     Libraries store names as text. LightGBM also puts underscores for spaces, and
-    XGBoost joins the levels of a MultiIndex by spaces. An exact spelling wins.
+    XGBoost joins the levels of a MultiIndex by spaces. The model's `adapter` may know
+    another spelling. An exact one wins.
     """
     by_name: dict[Name, Name] = {}
+    for label in labels:
+        by_name[adapter.stored_name(str(label))] = label
     for label in labels:
         by_name[str(label).replace(" ", "_")] = label
     for label in labels:
@@ -70,14 +85,14 @@ def _labels_by_fitted_name(labels: list[Name]) -> dict[Name, Name]:
         by_name[str(label)] = label
     return by_name
 
-# %% ../../nbs/inside/models/scaled_model.ipynb #bca803dc
+# %% ../../nbs/inside/models/scaled_model.ipynb #a0a073d7
 class ScaledModel:
     """A model, taken apart, and the one of its scales that is explained.
 
     Attributes
     ----------
     model, output
-        As the user gave them.
+        As the user gave them, but that the model is made `portable`.
     steps, final
         The transformers of a pipeline, if it is one, and the model after them.
     scales, scale
@@ -90,7 +105,7 @@ class ScaledModel:
 
     def __init__(self, model: Model, output: str = "raw") -> None:
         check_output(output)
-        self.model = model
+        self.model = model = portable(model)
         self.steps, self.final = unwrap(model)
         self.scales = _usable_scales(self.final)
         self._use_output(output)
@@ -181,7 +196,8 @@ class ScaledModel:
             return None
         if self._columns_look_generated and set(map(str, labels)) != set(self.columns):
             return None
-        label_of = _labels_by_fitted_name(labels)
+        adapter = adapter_for(owner_of(self.final))
+        label_of = _labels_by_fitted_name(labels, adapter)
         expected = [label_of.get(name, name) for name in self.columns]
         # Behind steps, the final model never sees the table's own columns.
         ignored = [] if self.steps else adapter_for(self.final).ignored_columns()

@@ -166,7 +166,7 @@ def _with_common_dtypes(
         background_arrays.append(cast)
     return rows.with_arrays(arrays), rows.with_arrays(background_arrays)
 
-# %% ../../../nbs/inside/methods/align/shaped_rows.ipynb #34f90a5b
+# %% ../../../nbs/inside/methods/align/shaped_rows.ipynb #04ed2a0d
 # The libraries whose adapters take tensors, and several inputs.
 _NETWORK_LIBRARIES = ("torch", "transformers", "keras")
 
@@ -175,7 +175,7 @@ def _for_model(rows: ShapedRows, model: Predictor) -> ShapedRows:
     """The `rows` in the form that `model` takes. Raises if it cannot take several."""
     package = library(model.final)
     takes_arguments = not model.steps and (
-        package in _NETWORK_LIBRARIES
+        package in (*_NETWORK_LIBRARIES, "onnx", "onnxruntime")
         or not (
             hasattr(model.final, "predict") or hasattr(model.final, "predict_proba")
         )

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/affine_steps.ipynb #317f6e4d
+# %% ../../../nbs/inside/models/scikit_learn/affine_steps.ipynb #f35e5e2b
 import pandas as pd
 
 from shapbook.models import Steps
 from shapbook.models.scales import lineage
 from shapbook.models.scikit_learn.column_tracing import (
+    DeclaredStep,
     Pick,
     child_steps,
     is_sklearn_step,
@@ -18,11 +19,13 @@ from shapbook.models.scikit_learn.column_tracing import (
 from shapbook.models.scikit_learn.projections import PROJECTIONS, scaler_as_affine
 from shapbook.utils.types import Model
 
-# %% ../../../nbs/inside/models/scikit_learn/affine_steps.ipynb #369fabcb
+# %% ../../../nbs/inside/models/scikit_learn/affine_steps.ipynb #4bc14afd
 def _is_affine(step: Model) -> bool:
     """Whether a step maps any row x of finite numbers to x A + b."""
     if step is None or isinstance(step, str | Pick):  # "passthrough" or "drop".
         return True
+    if isinstance(step, DeclaredStep):
+        return step.is_affine()
     if not is_sklearn_step(step):
         return False
     if children := child_steps(step):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #d83ab97a
+# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #0bbe99e8
 # Suppose that every column which a step puts out depends on just one column that went
 # in: its "source". Then masking a row and transforming it is the same as transforming
 # the explained row and the background row, and masking the results. The columns that
@@ -19,6 +19,7 @@ __all__ = []
 # A "step" is a fitted transformer of a pipeline. An "unknown step" is one that is not
 # known here to work column by column. Its sources may still be found by "probing":
 # sending it masked rows, and seeing which outputs change.
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -149,7 +150,7 @@ def is_column_wise(step: Model) -> bool:
     joins_columns = getattr(step, "composite_cols", None)
     return not (holds_function or joins_columns)
 
-# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #c97544ef
+# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #9defdd26
 class Pick(NamedTuple):
     """A step of our own that selects columns, as a ColumnTransformer or bagging does.
 
@@ -172,6 +173,21 @@ class Pick(NamedTuple):
         if self.as_array and not is_sparse(table):
             table = np.asarray(table)
         return _safe_indexing(table, self.columns, axis=1)
+
+
+class DeclaredStep(ABC):
+    """A step of another adapter's own, which can say what it does to the columns."""
+
+    name: str  # For a message.
+    n_features_in_: int
+
+    @abstractmethod
+    def input_positions(self, n_inputs: int) -> Iterable[int] | None:
+        """For each output, the input that it is made from; None if it may mix them."""
+
+    @abstractmethod
+    def is_affine(self) -> bool:
+        """Whether it maps any row x of finite numbers to x A + b."""
 
 
 # For each class of composite step, the attribute that lists its (name, step, ...).
@@ -248,7 +264,7 @@ class Unknowns(Protocol):
 class _RefuseUnknowns(Unknowns):
     """The default, under which an unknown step raises `UnsupportedModel`."""
 
-# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #7439c2a4
+# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #57476049
 def _trace_steps(
     steps: Sequence[Model], sources: list[Source], upstream: Steps, unknowns: Unknowns
 ) -> list[Source]:
@@ -278,6 +294,9 @@ def _trace_known_step(
     """The sources of what one step puts out, or None if it is an unknown step."""
     if isinstance(step, Pick):
         return [sources[j] for j in np.atleast_1d(step.columns)]
+    if isinstance(step, DeclaredStep):
+        declared = step.input_positions(len(sources))
+        return None if declared is None else [sources[j] for j in declared]
     if not is_sklearn_step(step):
         return None
     base_classes = lineage(step)
@@ -320,7 +339,7 @@ def _trace_column_transformer(
         )
     return output_sources
 
-# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #6ad2de5f
+# %% ../../../nbs/inside/models/scikit_learn/column_tracing.ipynb #f065c773
 def trace(
     steps: Sequence[Model], n_inputs: int, unknowns: Unknowns | None = None
 ) -> list[Source]:
@@ -331,7 +350,7 @@ def trace(
 
 def _step_name(step: Model) -> str:
     """A step's name for a message, such as "PCA" or "FunctionTransformer(ratio)"."""
-    name = type(step).__name__
+    name = step.name if isinstance(step, DeclaredStep) else type(step).__name__
     function_name = getattr(getattr(step, "func", None), "__name__", None)
     return f"{name}({function_name})" if function_name else name
 
