@@ -13,7 +13,7 @@ from typing import Any
 # Protocol Buffers cannot write a larger message, and so onnxruntime could not get it.
 MAX_MODEL_BYTES = 2**31
 
-# %% ../../../nbs/inside/models/onnx_graphs/external_data.ipynb #32f7de65
+# %% ../../../nbs/inside/models/onnx_graphs/external_data.ipynb #5129da78
 def _tensors_in_nodes(nodes: Any) -> Iterator[Any]:
     """The tensors in the attributes of some nodes, and in any graphs among those."""
     for node in nodes:
@@ -45,7 +45,7 @@ def external_tensors(proto: Any) -> list[Any]:
 def _file_of(tensor: Any, path: Path) -> Path:
     """The file that holds a tensor of the model at `path`, if it is in that folder."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
-    location = entries.get("location", "")
+    location = str(entries.get("location", ""))
     folder = path.parent.resolve()
     file = (folder / location).resolve()  # This follows symbolic links.
     if not file.is_relative_to(folder):

@@ -22,7 +22,7 @@ from shapbook.models.onnx_graphs.ports import Port
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Native, is_plain
 
-# %% ../../../nbs/inside/models/onnx_graphs/feeding.ipynb #d0b8db3e
+# %% ../../../nbs/inside/models/onnx_graphs/feeding.ipynb #9a672989
 Feed = dict[str, Array]
 
 
@@ -60,6 +60,14 @@ def _cells_of(column: pd.Series) -> Array:
     return column.to_numpy(None if is_plain(column.dtype) else object)
 
 
+def _filled(cells: Array, text: str) -> Array:
+    """`cells` with a `text` for each missing value."""
+    is_missing = pd.isna(cells)
+    return (
+        np.where(is_missing, text, cells.astype(object)) if is_missing.any() else cells
+    )
+
+
 def _shaped(array: Native, port: Port) -> Array:
     """A whole array for one input, if its rows have the shape that is declared."""
     cells = np.asarray(numpy_if_tensor(array))
@@ -78,7 +86,7 @@ def _shaped(array: Native, port: Port) -> Array:
         )
     return cast_cells(cells, port.dtype, f"the input {port.name!r}")
 
-# %% ../../../nbs/inside/models/onnx_graphs/feeding.ipynb #6ddfc008
+# %% ../../../nbs/inside/models/onnx_graphs/feeding.ipynb #d103d6ac
 class Feeder:
     """Turns a table, an array or several arrays into the feed for a graph's `ports`.
 
@@ -91,6 +99,9 @@ class Feeder:
         By input name, the positions of its columns. Empty if `n_columns` is None.
     names
         The names of the columns, if there are several inputs and each takes one.
+    missing_texts
+        By position, the text to put for a missing value in a column. It is filled in by
+        whoever knows the graph's encoders. Any other missing text is refused.
     """
 
     def __init__(self, ports: Sequence[Port]) -> None:
@@ -103,6 +114,7 @@ class Feeder:
             )
         self.ports = ports
         self.spans: dict[str, range] = {}
+        self.missing_texts: dict[int, str] = {}
         self.n_columns = None
         widths = [_width(port) or 0 for port in ports]
         if all(widths):
@@ -188,7 +200,9 @@ class Feeder:
         """One input's columns of a table, as (rows, columns) in the input's dtype."""
         span = self.spans.get(port.name, range(table.shape[1]))
         if isinstance(table, np.ndarray):
-            return table[:, span.start : span.stop]
+            if not self.missing_texts:
+                return table[:, span.start : span.stop]
+            table = pd.DataFrame(table, copy=False)
         if len(span) == table.shape[1] and port.dtype.kind == "f":
             dtypes = set(table.dtypes.tolist())
             if all(map(is_plain, dtypes)):  # The usual case, in one step.
@@ -198,6 +212,8 @@ class Feeder:
             column = table[table.columns[position]]
             if not self.names:
                 _refuse_categories(column, port)
-            where = f"column {column.name!r}"
-            cells[:, j] = cast_cells(_cells_of(column), port.dtype, where)
+            values = _cells_of(column)
+            if position in self.missing_texts:
+                values = _filled(values, self.missing_texts[position])
+            cells[:, j] = cast_cells(values, port.dtype, f"column {column.name!r}")
         return cells

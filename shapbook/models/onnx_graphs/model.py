@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #6ec2006e
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #406fa984
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,7 +17,7 @@ from shapbook.models.onnx_graphs.feeding import Feeder
 from shapbook.models.onnx_graphs.graph import Graph, Runner
 from shapbook.models.onnx_graphs.outputs import Outputs, find_outputs
 from shapbook.models.onnx_graphs.ports import session_port
-from shapbook.models.onnx_graphs.preprocessing import input_types
+from shapbook.models.onnx_graphs.preprocessing import input_types, missing_texts
 from shapbook.models.onnx_graphs.raw_scale import Reading, gives_margins, read_graph
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Native
@@ -63,7 +63,7 @@ def _targets_in(answer: Any, classes: Sequence[object] | None) -> list[Array]:
     labels = classes or list(answer[0])
     return [np.array([[row[label] for label in labels] for row in answer])]
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #cad54b1e
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #f5d81f7c
 class OnnxModel:
     """A model in the ONNX format, which onnxruntime runs.
 
@@ -77,6 +77,7 @@ class OnnxModel:
         self.session = session
         if graph:
             self.feeder = graph.feeder
+            self.feeder.missing_texts = missing_texts(graph)
             self.outputs = find_outputs(graph.outputs, graph)
             self.reading = read_graph(graph, self.outputs)
         else:
@@ -139,9 +140,8 @@ class OnnxModel:
             (answer,) = self.runner(X, [self.outputs.label])
         else:
             answer = self.scores(X)[0]
-            if self.has_probabilities and answer.shape[1:] == np.shape(
-                self.outputs.classes
-            ):
+            n_classes = len(self.outputs.classes or ())
+            if self.has_probabilities and answer.shape[1:] == (n_classes,):
                 return np.asarray(self.classes_[answer.argmax(axis=1)])
         return np.asarray(answer[:, 0] if answer.shape[1:] == (1,) else answer)
 

@@ -80,15 +80,15 @@ def _sliced_tensor(graph: Graph, scored: list[str]) -> str | None:
     }
     return wholes.pop() or None if len(wholes) == 1 < len(scored) else None
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #148c1a38
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #98b8a98b
 def find_outputs(ports: Sequence[Port], graph: Graph | None) -> Outputs:
     """Sort the output `ports` into scores and a label. Raises if there are no scores.
 
     `graph` is None for a session whose graph we cannot get. Only the outputs' names and
     types tell a classifier then.
     """
-    scored = []
-    labels = []
+    scored: list[Port] = []
+    labels: list[Port] = []
     for port in ports:
         is_discrete = port.dtype is not None and port.dtype.kind != "f"
         is_label = graph and _classes_of_label(graph, port.name) is not None

@@ -12,7 +12,7 @@ import numpy as np
 
 from shapbook.utils.types import Dtype
 
-# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #09448b2d
+# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #f742c6e2
 # Whole numbers and floats of other sizes have NumPy's names already.
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "object"}
 
@@ -22,12 +22,12 @@ class Port(NamedTuple):
 
     name: str
     # None for anything but a tensor that NumPy can hold. Text has the dtype object.
-    dtype: Dtype | None
+    dtype: Dtype
     # None stands for an axis of any length, or for a shape that is not declared.
     shape: tuple[int | None, ...] | None
 
 
-def _dtype(element_type: str) -> Dtype | None:
+def _dtype(element_type: str) -> Dtype:
     """NumPy's dtype for one of ONNX's element types, such as "float", if it has one."""
     name = _NUMPY_NAMES.get(element_type, element_type)
     is_known = name in ("object", "bool") or name.endswith(("int8", "16", "32", "64"))

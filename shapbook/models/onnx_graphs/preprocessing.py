@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #2578b187
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #65ed5043
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -82,8 +83,9 @@ class Preprocessing(DeclaredStep):
         nodes = self._graph.upstream([self._tensor])
         return all(_is_affine(node, self._graph) for node in nodes)
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #fc87a189
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #d39507eb
 _ENCODERS = ("OneHotEncoder", "LabelEncoder", "CategoryMapper")
+_MISSING_SPELLINGS = {"nan", "None"}
 _KINDS: dict[str, Kind] = {"f": "number", "b": "boolean", "O": "text"}
 
 
@@ -111,23 +113,53 @@ def _encoders_by_column(graph: Graph, n_columns: int) -> dict[int, Node]:
     return encoders
 
 
+def _missing_text(encoder: Node) -> str | None:
+    """The text that an encoder takes for a missing value, if there is one.
+
+    skl2onnx writes a missing value that it met in the fit as Python prints it. If it
+    met none, a one-hot encoder that allows new labels gives zeros for any of them.
+    """
+    spellings = _MISSING_SPELLINGS.intersection(encoder_labels(encoder))
+    if spellings:
+        return spellings.pop() if len(spellings) == 1 else None
+    is_one_hot = encoder.op_type == "OneHotEncoder"
+    return "nan" if is_one_hot and attributes_of(encoder).get("zeros", 1) else None
+
+
+def missing_texts(graph: Graph) -> dict[int, str]:
+    """By position, the text for a missing value in each column that has one."""
+    feeder = graph.feeder
+    text_inputs = [port.name for port in feeder.ports if port.dtype.kind == "O"]
+    if feeder.n_columns is None or not text_inputs:
+        return {}
+    encoders = _encoders_by_column(graph, feeder.n_columns)
+    return {
+        position: text
+        for name in text_inputs
+        for position in feeder.spans[name]
+        if position in encoders and (text := _missing_text(encoders[position]))
+    }
+
+
 def input_types(feeder: Feeder, graph: Graph | None) -> dict[int, ColumnType]:
     """What each column must hold, by position. Without a `graph`, no label is known."""
     if feeder.n_columns is None:
         return {}
-    types = {}
+    types: dict[int, ColumnType] = {}
     for port in feeder.ports:
-        kind = _KINDS.get(port.dtype.kind, "integer")
+        kind: Kind = _KINDS.get(port.dtype.kind, "integer")
         column_type = ColumnType(kind, takes_missing=kind == "number")
         types |= dict.fromkeys(feeder.spans[port.name], column_type)
     encoders = _encoders_by_column(graph, feeder.n_columns) if graph else {}
     for position, node in encoders.items():
         labels = tuple(encoder_labels(node))
-        if isinstance(labels[0], str) == (types[position].kind == "text"):
-            types[position] = types[position]._replace(
-                categories=tuple(
-                    label for label in labels if label == label
-                ),  # No NaN.
+        column_type = types[position]
+        if isinstance(labels[0], str) == (column_type.kind == "text"):
+            is_present = [x == x and x not in _MISSING_SPELLINGS for x in labels]
+            types[position] = column_type._replace(
+                categories=tuple(compress(labels, is_present)),
+                takes_missing=column_type.takes_missing
+                or position in feeder.missing_texts,
                 takes_unseen=bool(attributes_of(node).get("zeros", 1)),
             )
     return types

@@ -34,7 +34,7 @@ from shapbook.models.onnx_graphs.terms import Scores, Terms, side_by_side
 from shapbook.models.scales import ModelFunction
 from shapbook.utils.types import Array, Dtype, Floats, as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #d6dd1a56
+# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #accd8475
 # The most columns of a tensor behind a scoring node. Their weights are square matrices,
 # so more would cost memory and time in a graph that is most likely a network.
 _MAX_WIDTH = 2048
@@ -85,10 +85,8 @@ def _terms_of(whole: Part, scores: Scores) -> Terms:
     members = []
     for weight, part in zip(whole.weights, whole.parts, strict=True):
         terms = _terms_of(part, scores)
-        is_matrix = isinstance(weight, np.ndarray)
-        members.append(
-            terms.times(weight if is_matrix else weight * np.eye(terms.width))
-        )
+        matrix = weight if np.ndim(weight) else weight * np.eye(terms.width)
+        members.append(terms.times(as_floats(matrix)))
     return reduce(Terms.plus, members, Terms({}, np.ravel(as_floats(whole.offset))))
 
 
