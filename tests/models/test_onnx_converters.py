@@ -45,7 +45,9 @@ TABLE = pd.DataFrame(
 def converted(model, rows, **options):
     skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     opsets = {"": 17, "ai.onnx.ml": 3}
-    return skl2onnx.to_onnx(model, rows[:1], target_opset=opsets, options=options or None)
+    return skl2onnx.to_onnx(
+        model, rows[:1], target_opset=opsets, options=options or None
+    )
 
 
 def assert_like_native(proto, model, rows):
@@ -113,7 +115,10 @@ CASES = [
     (ridge_behind(preprocessing.MinMaxScaler()), "number"),
     (ridge_behind(preprocessing.PowerTransformer()), "number"),
     (ridge_behind(preprocessing.PolynomialFeatures()), "number"),
-    (ridge_behind(make_column_transformer((PCA(1), [0, 2]), ("passthrough", [1]))), "number"),
+    (
+        ridge_behind(make_column_transformer((PCA(1), [0, 2]), ("passthrough", [1]))),
+        "number",
+    ),
 ]
 
 

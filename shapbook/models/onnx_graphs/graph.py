@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #791289e2
+# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #d4ac04f5
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -111,7 +112,7 @@ def _tensors_read(node: Node) -> Iterator[str]:
             for inner_node in graph.node:
                 yield from _tensors_read(inner_node)
 
-# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #7e9e7452
+# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #0366cc13
 # Operators that treat each row by itself, and take any number of them.
 _FOR_ANY_BATCH = {
     "Binarizer",
@@ -160,6 +161,11 @@ class Graph:
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle without the sessions, which cannot be pickled."""
         return Graph, (self.proto, self.providers)
+
+    @cached_property
+    def tensors_read(self) -> set[str]:
+        """The names of the tensors that some node reads."""
+        return {name for node in self.nodes for name in _tensors_read(node)}
 
     def producer(self, tensor: str) -> Node | None:
         """The node that computes a tensor; None for an input or an initializer."""

@@ -83,7 +83,7 @@ class Preprocessing(DeclaredStep):
         nodes = self._graph.upstream([self._tensor])
         return all(_is_affine(node, self._graph) for node in nodes)
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #d39507eb
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #976a4fb4
 _ENCODERS = ("OneHotEncoder", "LabelEncoder", "CategoryMapper")
 _MISSING_SPELLINGS = {"nan", "None"}
 _KINDS: dict[str, Kind] = {"f": "number", "b": "boolean", "O": "text"}
@@ -148,7 +148,9 @@ def input_types(feeder: Feeder, graph: Graph | None) -> dict[int, ColumnType]:
     types: dict[int, ColumnType] = {}
     for port in feeder.ports:
         kind: Kind = _KINDS.get(port.dtype.kind, "integer")
-        column_type = ColumnType(kind, takes_missing=kind == "number")
+        # skl2onnx keeps an input for a column that its pipeline drops.
+        is_unused = graph is not None and port.name not in graph.tensors_read
+        column_type = ColumnType(kind, takes_missing=kind == "number" or is_unused)
         types |= dict.fromkeys(feeder.spans[port.name], column_type)
     encoders = _encoders_by_column(graph, feeder.n_columns) if graph else {}
     for position, node in encoders.items():
