@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/mlflow_adapter.ipynb #bc15e614
+# %% ../../nbs/inside/models/mlflow_adapter.ipynb #e86ba7e5
 # Such a `PyFuncModel` is called through its `predict`, which may do anything. So it has
 # no structure, and only model-agnostic methods apply. The "raw model" inside it, where
 # MLflow shows one, tells what the answers are, and which columns are expected.
 #
 # A "structure" is the trees or coefficients that TreeSHAP or the linear formula would
 # read. A "scale" is one kind of output that the user can explain with `output=`.
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 from shapbook.models import Adapter, adapter_for, library
@@ -24,10 +24,9 @@ from shapbook.models.scikit_learn.unwrapping import (
     signature_types,
     unwrap,
 )
-from shapbook.models.signatures import signature_of
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/models/mlflow_adapter.ipynb #8beb68ae
+# %% ../../nbs/inside/models/mlflow_adapter.ipynb #8f287a45
 class MLflowAdapter(Adapter):
     """The adapter for a `PyFuncModel`. A custom `PythonModel` shows no raw model."""
 
@@ -36,8 +35,6 @@ class MLflowAdapter(Adapter):
         self.raw_model: Model = None
         with suppress(AttributeError, NotImplementedError):
             self.raw_model = model.get_raw_model()
-        signature = signature_of(model)
-        self.signature_names = signature.names if signature else None
 
     def _calls_predict(self) -> bool:
         """Whether MLflow calls the raw model's `predict`, and not `predict_proba`.
@@ -69,26 +66,20 @@ class MLflowAdapter(Adapter):
         return unlabelled_scales(self.model.predict, suspect_labels=labels)
 
     def columns(self) -> Iterable[object] | None:
-        """The names in the signature, or else the raw model's real ones, if any.
+        """The raw model's columns, unless a signature lets MLflow pick them by name.
 
-        The signature is the input schema that was saved with the model. Without one,
-        MLflow hands a table to the raw model as it is, so its order matters.
+        The user's table is checked against these names, and put in their order, since
+        MLflow hands it to the raw model as it is. On None the table is sent as the user
+        gave it. That is right if a signature (the input schema saved with the model)
+        names the columns, or if no real names are known.
         """
-        if self.signature_names:
-            return self.signature_names
+        if self.raw_model is None:
+            return None
         schema = self.model.metadata.get_input_schema()
-        if self.raw_model is None or (schema is not None and schema.has_input_names()):
+        if schema is not None and schema.has_input_names():
             return None
         names, look_generated = fitted_columns(self.raw_model)
         return None if look_generated else names
-
-    def names_look_generated(self, names: Sequence[object]) -> bool:
-        """True for a signature's names, so that a table with others is not refused.
-
-        MLflow then picks the columns itself. It drops extra ones, and may do without
-        optional ones.
-        """
-        return bool(self.signature_names)
 
     def column_types(self) -> dict[int, ColumnType]:
         """The types that the signature gives the columns."""

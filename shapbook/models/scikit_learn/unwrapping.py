@@ -80,7 +80,7 @@ def structure_of(model: Model, output: str) -> Part:
         name = type(final).__name__
         return Opaque(f"this {name} is not laid out as we expect ({error})")
 
-# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #56717187
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #9a183f16
 # Meta-estimators that hand a table to their members just as they get it.
 _FORWARDING_META_ESTIMATORS = {
     "_BaseStacking",
@@ -138,20 +138,19 @@ def _estimator_columns(model: Model) -> tuple[list[str] | None, bool]:
             return member_names, False
     return None, False
 
-
-# The classes of LightGBM, to which the names of a table's columns mean nothing.
+# %% ../../../nbs/inside/models/scikit_learn/unwrapping.ipynb #5d5932eb
+# LightGBM's classes, which read a table by position, whatever its names.
 _READ_BY_POSITION = {"Booster", "LGBMModel"}
 
 
-def _refuse_other_order(signature_names: list[str], fitted: list[str]) -> None:
-    """Raise if MLflow would hand a booster its own columns in another order."""
-    names = [name.replace(" ", "_") for name in signature_names]  # As LightGBM does.
-    fitted_names = [name.replace(" ", "_") for name in fitted]
-    if names != fitted_names and set(names) == set(fitted_names):
+def _refuse_other_order(names: list[str], fitted: list[str]) -> None:
+    """Raise if a signature's `names` are those that were `fitted`, in another order."""
+    stored = [name.replace(" ", "_") for name in names]  # As LightGBM stores them.
+    if stored != fitted and set(stored) == set(fitted):
         raise ValueError(
-            f"This MLflow model's signature lists {listing(signature_names)}, "
-            f"but its booster was fitted on {listing(fitted)}, so MLflow feeds it the "
-            "wrong ones. Save it again, with a signature in the order of the fit."
+            f"This MLflow model's signature lists {listing(names)}, but its booster "
+            f"was fitted on {listing(fitted)}, so MLflow feeds it the wrong ones. "
+            "Save it again, with a signature in the order of the fit."
         )
 
 
@@ -162,11 +161,15 @@ def fitted_columns(model: Model) -> tuple[list[str] | None, bool]:
     library may make up for an array. The user's table is checked against real names,
     and put in their order. An MLflow signature gives names that its estimator lacks.
     """
-    model = owner_of(model)
-    fitted, look_generated = _estimator_columns(model)
-    signature = signature_of(model)
-    if signature is None or signature.names is None or estimator_in(model) is model:
+    owner = owner_of(model)
+    fitted, look_generated = _estimator_columns(owner)
+    signature = signature_of(owner)
+    if signature is None or signature.names is None:
         return fitted, look_generated
+    if estimator_in(model) is model:
+        # MLflow is called, and picks the columns itself. It drops extra ones, and may
+        # do without optional ones, so a table with other names must not be refused.
+        return signature.names, True
     if fitted is None or look_generated:
         return signature.names, False
     steps, final = unwrap(model)
