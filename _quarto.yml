@@ -188,6 +188,7 @@ book:
         - nbs/inside/data_files/reading.ipynb
         - nbs/inside/data_files/schema.ipynb
         - nbs/inside/data_files/settling.ipynb
+        - nbs/inside/data_files/sheet_facts.ipynb
         - nbs/inside/data_files/spreadsheet_text.ipynb
         - nbs/inside/data_files/survey.ipynb
         - nbs/inside/data_files/workbook.ipynb

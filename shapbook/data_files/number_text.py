@@ -90,7 +90,7 @@ def _ungrouped(cells: pa.Array, marks: str, decimal: str) -> pa.Array:
     joined = pc.replace_substring_regex(cells.filter(is_grouped), f"[{marks}]", "")
     return pc.replace_with_mask(cells, is_grouped, joined)
 
-# %% ../../nbs/inside/data_files/number_text.ipynb #e2a4f9b1
+# %% ../../nbs/inside/data_files/number_text.ipynb #e26cd1aa
 def _doubtful_point(cell: str) -> str:
     return (
         "has a point that may mark decimals or thousands, since the file has "
@@ -101,12 +101,14 @@ def _doubtful_point(cell: str) -> str:
 
 def _fault(decimal: str | None, cell: str) -> str:
     """Why a cell is not a number, and the way out."""
+    if cell.startswith("#"):
+        return "is a spreadsheet's error. Correct it, or empty it for a missing value."
     if "%" in cell:
         return (
             "is a percentage, which may stand for a share of 1 or of 100. Write the "
             "plain number that the model takes."
         )
-    if re.fullmatch(rf"[+\-\u2212]?[\d.,{_GROUP_MARKS}]*\d([eE][+-]?\d+)?", cell):
+    if re.fullmatch(rf"[+\-\u2212]?[\d.,{_GROUP_MARKS}]*[0-9]([eE][+-]?\d+)?", cell):
         if decimal is None and "," in cell:
             return (
                 "has a comma. Pass --decimal , if commas mark decimals, or "
@@ -121,8 +123,8 @@ def _fault(decimal: str | None, cell: str) -> str:
             )
     if re.search(r"\d", cell):
         return (
-            "is not a plain number. Write it with no currency, unit or brackets, and "
-            "with any minus sign in front."
+            "is not a plain number. Write it in the digits 0 to 9, with no currency, "
+            "unit or brackets, and with any minus sign in front."
         )
     return (
         "is not a number. Empty the cell if its value is missing, and delete any row "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #4845b212
+# %% ../../nbs/inside/data_files/workbook.ipynb #f59e2850
 import datetime
 import re
 import warnings
@@ -16,12 +16,14 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import pyarrow as pa
 
 from shapbook.data_files import Batch, FileFormat
 from shapbook.data_files.headed_table import HeadedTable, Row, top_rows, total_label
+from shapbook.data_files.sheet_facts import read_facts
 from shapbook.utils.messages import listing
 
 # The rows that are held as openpyxl's cells at once. More would only take memory.
@@ -38,6 +40,7 @@ _DAMAGE = (
     EOFError,
     OSError,
     SyntaxError,
+    ExpatError,
     LookupError,
     TypeError,
     ValueError,
@@ -82,7 +85,7 @@ def _padded(digits: str, layout: str) -> str:
 def _is_filled(cell: Cell) -> bool:
     return cell.value is not None and bool(str(cell.value).strip())
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #fae06ae4
+# %% ../../nbs/inside/data_files/workbook.ipynb #be4e3b89
 @contextmanager
 def _openpyxl_errors(path: Path) -> Iterator[None]:
     """Word openpyxl's failures, and silence its warnings about styles and the like."""
@@ -149,18 +152,20 @@ def _choose_sheet(path: Path, wanted: str | None) -> str:
         raise ValueError(f"{path} is empty: no visible sheet has data.")
     if len(with_data) > 1:
         raise ValueError(
-            f"{path} has several sheets with data: {listing(with_data)}. Choose one, "
-            f"as in --sheet {with_data[0]!r}."
+            f"{path} has several sheets with data: {listing(with_data)}. Choose one "
+            "with --sheet NAME."
         )
     return str(with_data[0])
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #035221fe
+# %% ../../nbs/inside/data_files/workbook.ipynb #1a5a611a
 class Workbook(HeadedTable):
     """One sheet of an xlsx file."""
 
     def __init__(self, path: Path, file_format: FileFormat) -> None:
         self.path = path
         self._sheet = _choose_sheet(path, file_format.sheet)
+        with _openpyxl_errors(path):
+            self._facts = read_facts(path, self._sheet)
         top = top_rows(
             Row(number, [(_text(cell) or "").strip() for cell in cells])
             for number, cells in _sheet_rows(path, self._sheet, results=True)
@@ -195,6 +200,7 @@ class Workbook(HeadedTable):
     def _rows(self, columns: list[str]) -> Iterator[tuple[int, list[Cell]]]:
         """The cells of some columns, with results in place of formulas."""
         results = _sheet_rows(self.path, self._sheet, results=True)
+        self._check_not_merged(columns)
         last_row: list[Cell] = []
         last_number = 0
         for number, written in self._filled_rows():
@@ -214,6 +220,20 @@ class Workbook(HeadedTable):
             last_number = number
         self._check_last_row(last_number, last_row)
 
+    def _check_not_merged(self, columns: list[str]) -> None:
+        """Refuse cells that show another cell's value, and would pass as missing."""
+        for numbers, positions in self._facts.merged:
+            if numbers.start <= self.top[0].number:
+                continue
+            covered = positions if len(numbers) > 1 else positions[1:]
+            for name in columns:
+                if self.positions[name] in covered:
+                    raise ValueError(
+                        f"{self.describe_row(numbers.start)}, column {name!r}: the "
+                        "cell is merged with others. Unmerge them, and give each its "
+                        "own value."
+                    )
+
     def _check_cell(self, number: int, name: str, written: Cell, result: Cell) -> None:
         """Refuse an error value, and a formula that has no stored result."""
         if result.data_type == "e":
@@ -221,7 +241,9 @@ class Workbook(HeadedTable):
                 f"{self.describe_row(number)}, column {name!r}: the cell has the error "
                 f"{result.value}. Correct it, or empty the cell for a missing value."
             )
-        if result.value is None and not _is_empty_result(written, result):
+        is_placeholder = self._facts.awaits_calculation and result.value == 0
+        is_absent = result.value is None and not _is_empty_result(written, result)
+        if written.data_type == "f" and (is_absent or is_placeholder):
             raise ValueError(
                 f"{self.describe_row(number)}, column {name!r}: the cell's formula has "
                 "no stored result. Open the workbook in Excel or LibreOffice and save "

@@ -95,6 +95,7 @@ def test_a_cell_has_one_value_in_any_company(parser, options, cell, value):
         (numbers, {}, "5%", "percentage"),
         (numbers, {}, "$5", "currency"),
         (numbers, {}, "(5)", "brackets"),
+        (numbers, {}, "#DIV/0!", "spreadsheet's error"),
         (numbers, {}, "-", "is not a number"),
         (integers, {}, "0x10", "not a plain number"),
         (integers, {}, "1.5", "not an integer"),

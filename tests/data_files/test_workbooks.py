@@ -129,6 +129,28 @@ def test_a_cell_with_no_value_is_refused_if_it_is_needed(saved, cell, message):
     assert read(path, ["a"]).table.num_rows == 2
 
 
+def test_a_zero_that_waits_to_be_calculated_is_no_result(saved):
+    def calculated(sheet):
+        sheet.parent.calculation.fullCalcOnLoad = None
+
+    rows = [["a", "b"], [0, "=A2"]]
+    zero = [(r"<v ?(/>|></v>)", "<v>0</v>")]
+    with pytest.raises(ValueError, match="column 'b'.*no stored result"):
+        read(saved(rows, xml=zero))
+    assert read(saved(rows, calculated, zero)).table["b"].to_pylist() == ["0"]
+
+
+def test_merged_cells_do_not_pass_as_missing(saved):
+    def merge(sheet):
+        sheet.merge_cells("A1:B1")
+        sheet.merge_cells("A3:A4")
+
+    path = saved([["Flats"], ["city", "x"], ["Bonn", 1], [None, 2]], merge)
+    with pytest.raises(ValueError, match="row 3, column 'city'.*merged"):
+        read(path, skip_rows=1)
+    assert read(path, ["x"], skip_rows=1).table["x"].to_pylist() == ["1", "2"]
+
+
 @pytest.mark.parametrize("last", [["Total", 3], [None, "=SUM(B2:B3)"]])
 def test_a_row_of_totals_is_refused(saved, last):
     path = saved([["id", "b"], ["x", 1], ["y", 2], last])
