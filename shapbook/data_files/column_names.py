@@ -22,7 +22,7 @@ from shapbook.models.scikit_learn.unwrapping import (
 from shapbook.utils.messages import counted, listing
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #3ae1e916
+# %% ../../nbs/inside/data_files/column_names.ipynb #634b0b1d
 class Features(NamedTuple):
     """The names of a model's input columns, in its order."""
 
@@ -37,20 +37,17 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
-def _missing_columns_error(
-    file: TableFile, missing: list[str], unused: list[str], owner: str
-) -> ValueError:
-    """The error for a file that lacks some of the columns that their `owner` has."""
-    message = f"{file.path} lacks {listing(missing)}, which {owner} has."
+def _advice(file: TableFile, missing: list[str], unused: list[str]) -> str:
+    """Why a file may lack some columns: by its header, or by a like `unused` name."""
     if advice := file.header_advice(missing):
-        return ValueError(f"{message} {advice}")
+        return advice
     by_lower_case = {name.lower(): name for name in unused}
     for name in missing[:3]:
         if close := get_close_matches(name.lower(), by_lower_case, 1):
-            return ValueError(
-                f"{message} If {by_lower_case[close[0]]!r} is {name!r}, rename it."
+            return (
+                f"Is {by_lower_case[close[0]]!r} meant for {name!r}? Spell both alike."
             )
-    return ValueError(f"{message} Its columns are {listing(file.names, 12)}.")
+    return f"Its columns are {listing(file.names, 12)}."
 
 
 def _find(
@@ -80,7 +77,10 @@ def _find(
             found[name] = matches[0]
     if missing := [name for name in wanted if name not in found]:
         unused = [name for name in file.names if name not in found.values()]
-        raise _missing_columns_error(file, missing, unused, owner)
+        raise ValueError(
+            f"{file.path} lacks {listing(missing)}, which {owner} has. "
+            f"{_advice(file, missing, unused)}"
+        )
     return [found[name] for name in wanted]
 
 # %% ../../nbs/inside/data_files/column_names.ipynb #4c8cb51c
@@ -122,13 +122,16 @@ def _names_by_position(
         )
     return names
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #62709217
+# %% ../../nbs/inside/data_files/column_names.ipynb #67d834d3
 def match_features(
     model: Model, data: TableFile, background: TableFile, kept: Sequence[str]
 ) -> Features:
     """Find the model's input columns in both files. `data` must have those `kept`."""
     if lacking := [name for name in kept if name not in data.names]:
-        raise _missing_columns_error(data, lacking, data.names, "--keep")
+        raise ValueError(
+            f"{data.path} has no column {listing(lacking)} to keep. "
+            f"{_advice(data, lacking, data.names)}"
+        )
     fitted, look_generated = fitted_columns(model)
     notes = []
     if fitted is not None and (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #1c5c4735
+# %% ../../nbs/inside/data_files/conversion.ipynb #617af140
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shapbook.data_files import Batch, FileFormat, parsing
 from shapbook.data_files.labels import labels_of
 from shapbook.models.column_types import ColumnType, Kind, kind_of_labels
 from shapbook.utils.types import Array, Dtype, Native
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #fd6506a1
+# %% ../../nbs/inside/data_files/conversion.ipynb #44860402
 _PARSERS: dict[Kind, Callable[[Batch, str, FileFormat], pa.Array]] = {
     "number": parsing.numbers,
     "integer": parsing.integers,
@@ -65,14 +64,17 @@ def cell_kind(column_type: ColumnType) -> Kind:
     return column_type.kind
 
 
-def _check_complete(cells: Cells, values: pa.Array, column_type: ColumnType) -> None:
+def _check_complete(cells: Cells, values: Array, column_type: ColumnType) -> None:
     """Refuse a missing value, if the model would fail on it."""
     if not column_type.takes_missing:
-        is_missing = values.is_null(nan_is_null=True)
-        if is_missing.true_count:
-            raise cells.error(pc.index(is_missing, True).as_py(), _NO_MISSING)
+        is_missing = pd.isna(values)
+        if is_missing.any():
+            raise cells.error(int(is_missing.argmax()), _NO_MISSING)
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #4001847b
+# %% ../../nbs/inside/data_files/conversion.ipynb #07a53492
+_KINDS_OF_DTYPES: dict[str, Kind] = {"f": "number", "i": "integer", "b": "boolean"}
+
+
 class Numbers:
     """Converts to one NumPy dtype of numbers or booleans, with NaN where missing."""
 
@@ -81,10 +83,9 @@ class Numbers:
         self.dtype = np.dtype(dtype)
 
     def __call__(self, cells: Cells) -> Array:
-        kinds: dict[str, Kind] = {"f": "number", "i": "integer", "u": "integer"}
-        values = cells.parsed(kinds.get(self.dtype.kind, "boolean"))
-        _check_complete(cells, values, self.column_type)
+        values = cells.parsed(_KINDS_OF_DTYPES[self.dtype.kind])
         numbers = values.to_numpy(zero_copy_only=False)
+        _check_complete(cells, numbers, self.column_type)
         with np.errstate(over="ignore"):
             converted: Array = numbers.astype(self.dtype, copy=False)
         if self.dtype.itemsize < numbers.itemsize:
@@ -110,8 +111,9 @@ class Dates:
     def __call__(self, cells: Cells) -> Native:
         zoned = getattr(self.arrow_type, "tz", None) is not None
         values = parsing.dates(cells.batch, cells.name, cells.file_format, zoned)
-        _check_complete(cells, values, self.column_type)
-        return values.cast(self.arrow_type).to_pandas().array
+        dates = values.cast(self.arrow_type).to_pandas().array
+        _check_complete(cells, dates, self.column_type)
+        return dates
 
 
 @dataclass

@@ -17,7 +17,7 @@ from shapbook.data_files.settling import settle
 from shapbook.data_files.survey import BATCH_ROWS, Source, Survey
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/schema.ipynb #124f51e9
+# %% ../../nbs/inside/data_files/schema.ipynb #49384e58
 class Schema:
     """How a data file and a background file become the DataFrames that a model takes.
 
@@ -57,7 +57,7 @@ class Schema:
                 self.features, source.names, converters, strict=True
             )
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
     def frame(self, batch: Batch) -> pd.DataFrame:
         """The features of a batch of the data. Every batch gets the same dtypes."""

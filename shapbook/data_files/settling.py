@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/settling.ipynb #ca06f6bc
+# %% ../../nbs/inside/data_files/settling.ipynb #2542f918
 from collections.abc import Iterable
 
 import numpy as np
@@ -23,13 +23,13 @@ from shapbook.data_files.conversion import (
 )
 from shapbook.data_files.survey import Survey, kind_of_type, needs_floats
 from shapbook.models import adapter_for
-from shapbook.models.column_types import NUMBER, UNUSED, ColumnType, Kind
+from shapbook.models.column_types import UNUSED, ColumnType, Kind
 from shapbook.models.scikit_learn.input_types import fitted_column_types
 from shapbook.models.scikit_learn.unwrapping import signature_types, unwrap
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Dtype, Model, Name
 
-# %% ../../nbs/inside/data_files/settling.ipynb #aac0f0a8
+# %% ../../nbs/inside/data_files/settling.ipynb #9d3dd481
 Types = dict[int, ColumnType]
 
 
@@ -55,7 +55,7 @@ def _model_types(model: Model, survey: Survey, notes: list[str]) -> Types:
     else:
         types = adapter_for(final).settled_column_types(survey.distinct_cells)
     for j, declared in signature_types(model).items():
-        if j not in types or types[j] == NUMBER or types[j].is_hint:
+        if j not in types or types[j].is_any_number or types[j].is_hint:
             types[j] = declared
     types = {j: each for j, each in types.items() if j < len(survey.names)}
 
@@ -84,8 +84,11 @@ def _untyped_kinds(
     for columns in survey.background.read(doubtful):
         for j, cells in columns.items():
             texts = cells.parsed("text").unique().to_pylist()
-            if set(hints[j].categories or ()).intersection(texts):
+            labels = set(hints[j].categories or ())
+            if labels.intersection(texts):
                 kinds[j] = "text"
+            elif kinds[j] == "integer" and labels & {f"{text}.0" for text in texts}:
+                kinds[j] = "number"  # A workbook shows the float 1.0 as 1.
     return kinds
 
 
@@ -102,7 +105,7 @@ def _file_types(survey: Survey, hints: Types, positions: list[int]) -> Types:
             types[j] = ColumnType(kind)
     return types
 
-# %% ../../nbs/inside/data_files/settling.ipynb #882140e9
+# %% ../../nbs/inside/data_files/settling.ipynb #ba0b84c3
 # A category gets at most this many labels that its model never saw, since each slows
 # every call. Further ones become missing values, as which the model treats them all.
 _MAX_UNSEEN_LABELS = 1000
@@ -135,16 +138,17 @@ class _Dtypes:
     def __init__(self, survey: Survey, types: Types) -> None:
         self.survey = survey
         self.types = types
-        numbers = [j for j in types if types[j] == NUMBER]
+        numbers = [j for j in types if types[j].is_any_number and not types[j].dtype]
+        # The columns that may hold only integers, or only booleans.
         self.whole: dict[int, Kind] = dict.fromkeys(
             survey.booleans_among(numbers), "boolean"
         )
         for j, column_type in types.items():
             if column_type.kind in ("integer", "boolean"):
                 self.whole[j] = column_type.kind
-        # The columns of `whole` that need floats after all, and those that the
-        # background has no need of them for.
+        # The columns of `whole` with a missing value or a fraction in either file.
         self.need_floats: set[int] = set()
+        # Those that have neither in the background.
         self.whole_in_background: set[int] = set()
         self.new_labels: dict[int, set[Name]] = {
             j: set()
@@ -201,6 +205,8 @@ class _Dtypes:
             return self._categorical(position)
         if column_type.kind == "text":
             return text_dtype(column_type)
+        if column_type.dtype == "object":
+            return np.dtype(object)
         if is_whole and self.whole[position] == "boolean":
             return np.dtype(bool)
         if is_whole:

@@ -29,7 +29,7 @@ from shapbook.models.column_types import NUMBER, ColumnType
 from shapbook.models.scales import ModelFunction, Scale, Scales, lineage
 from shapbook.utils.types import Json, Model
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #78d15290
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #97ac06af
 _MULTILABEL_LOSSES = ("MultiLogloss", "MultiCrossEntropy")
 # The name of any classification loss starts with one of these.
 _CLASSIFICATION_LOSSES = (
@@ -42,8 +42,8 @@ _CLASSIFICATION_LOSSES = (
 
 
 def _metadata(model: Model, key: str) -> Json:
-    """Parse one JSON entry of the model's metadata. An absent one is an empty dict."""
-    return json.loads(dict(model.get_metadata()).get(key, "{}"))
+    """Parse one JSON entry of the model's metadata. It is {} if absent or empty."""
+    return json.loads(dict(model.get_metadata()).get(key) or "{}")
 
 
 def _loss_name(model: Model) -> str:

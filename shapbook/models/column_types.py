@@ -15,7 +15,7 @@ from pandas.api.types import infer_dtype
 
 from shapbook.utils.types import Array, Name
 
-# %% ../../nbs/inside/models/column_types.ipynb #d3f889ae
+# %% ../../nbs/inside/models/column_types.ipynb #bf2acc4a
 Kind = Literal["number", "integer", "boolean", "text", "category", "date"]
 # From the positions of some input columns to the distinct cells of each, as text.
 ReadCells = Callable[[Iterable[int]], dict[int, set[str]]]
@@ -45,12 +45,17 @@ class ColumnType(NamedTuple):
     # before the encoder that has these `categories`, or nothing reads the column.
     is_hint: bool = False
 
+    @property
+    def is_any_number(self) -> bool:
+        """Whether the column is for numbers, which are not the labels of an encoder."""
+        return self.kind == "number" and self.categories is None
+
 
 NUMBER = ColumnType("number")
 # Whatever its cells are, they can be read as text.
 UNUSED = ColumnType("text", is_hint=True)
 
-# %% ../../nbs/inside/models/column_types.ipynb #3f7ed325
+# %% ../../nbs/inside/models/column_types.ipynb #c7e95a8e
 # The kind for each answer of pandas' `infer_dtype`. Mixed labels are matched as text.
 _KINDS: dict[str, Kind] = {
     "boolean": "boolean",
@@ -74,10 +79,13 @@ def encoded_type(labels: Array | list[Name], takes_unseen: bool) -> ColumnType:
     is_missing = np.asarray(index.isna())
     categories = tuple(index[~is_missing].tolist())
     spellings = [None if label is None else np.nan for label in index[is_missing]]
+    # An encoder fails on numbers if it was fitted on objects, and misses 0.1 in float64
+    # if it was fitted on float32.
+    dtype = str(getattr(labels, "dtype", ""))
     return ColumnType(
         kind_of_labels(categories),
         categories,
-        dtype="float32" if index.dtype == np.float32 else None,
+        dtype=dtype if dtype in ("float32", "object") else None,
         # If the encoder met empty texts and no missing value, an empty cell is a text.
         takes_missing=bool(spellings) or (takes_unseen and "" not in categories),
         takes_unseen=takes_unseen,

@@ -297,10 +297,25 @@ def test_labels_are_found_behind_an_imputer(check, missing):
     check(encoded(X, y, encoder), X)
 
 
-def test_labels_of_mixed_types(check):
+def test_integers_and_texts_share_an_imputer(check):
     X, y = table(floor=draw([1, 2, np.nan], 1), city=draw(["Rome", "Oslo"], 2))
     imputer = SimpleImputer(strategy="most_frequent")
     check(encoded(X, y, make_pipeline(imputer, OneHotEncoder())), X)
+
+
+def test_numbers_that_an_encoder_knows_as_objects(check):
+    X, y = table(floor=draw([1, 2, None], 1), member=draw([True, False, np.nan], 2))
+    check(encoded(X, y), X, formats=FORMATS[:3:2])
+
+
+def test_a_missing_value_that_the_model_would_fail_on_is_placed(read):
+    X, y = table(floor=draw([1, 2], 1))
+    rows = with_cell(X, "floor", None)
+    with pytest.raises(ValueError, match="row 5, column 'floor'.*missing value"):
+        read(make_pipeline(StandardScaler(), Ridge()).fit(X, y), rows, X)
+    for strategy in ("mean", "constant"):
+        model = make_pipeline(SimpleImputer(strategy=strategy), Ridge()).fit(X, y)
+        assert np.isnan(read(model, rows, X)[1][0]["floor"][3])
 
 
 def test_histogram_boosting(check):
@@ -344,10 +359,20 @@ def fill_gaps(X):
     return X.fillna({"zip": "none"})
 
 
-def test_labels_behind_a_function_show_that_digits_are_text(check):
+def test_labels_behind_a_function_show_that_digits_are_text(read):
     X, y = table(zip=draw(["20500", "10115"], 1))
     model = make_pipeline(FunctionTransformer(fill_gaps), encoded(X, y)).fit(X, y)
-    check(model, X, formats=FORMATS[:1])
+    assert read(model, X, X)[1][0]["zip"].tolist() == X["zip"][:7].tolist()
+
+
+def as_text(X):
+    return X.astype(str)
+
+
+def test_labels_behind_a_function_show_that_whole_numbers_are_floats(read):
+    X, y = table(rate=draw([1.0, 2.0], 1))
+    model = encoded(X, y, make_pipeline(FunctionTransformer(as_text), OneHotEncoder()))
+    assert read(model, X, X, ("xlsx", "xlsx"))[1][0]["rate"].dtype == float
 
 
 def parts_of(X):
@@ -390,7 +415,7 @@ def test_stored_types_of_numbers(read):
         price=draw([Decimal("0.10"), Decimal("2.35")], 3),
         member=draw([True, False], 4),
     )
-    model = Ridge().fit(X.astype(float), y)
+    model = HistGradientBoostingRegressor(max_iter=1).fit(X.astype(float), y)
     X.loc[3, "nullable"] = pd.NA
     expected = X.astype({"nullable": float, "price": float})
     for formats in FORMATS[2:]:
@@ -461,11 +486,11 @@ def test_other_columns_are_ignored_with_a_note(read):
 def test_a_missing_column_is_refused_with_its_likely_spelling(read, tmp_path):
     X, y = table(floor=draw([1, 2], 1))
     model = Ridge().fit(X, y)
-    with pytest.raises(ValueError, match="data.csv lacks 'floor'.*If 'Floors' is"):
+    with pytest.raises(ValueError, match="data.csv lacks 'floor'.*Is 'Floors' meant"):
         read(model, X.rename(columns={"floor": "Floors"}), X)
     with pytest.raises(ValueError, match="background.csv lacks 'floor'"):
         read(model, X, X[["size"]])
-    with pytest.raises(ValueError, match="lacks 'id', which --keep has"):
+    with pytest.raises(ValueError, match="no column 'id' to keep"):
         read(model, X, X, kept=["id"])
 
 

@@ -33,7 +33,7 @@ from shapbook.models.scikit_learn.column_tracing import (
 from shapbook.models.scikit_learn.unwrapping import members_given_the_table, unwrap
 from shapbook.utils.types import Model
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #28e3d007
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #05ad672d
 Types = dict[int, ColumnType]
 Use = tuple[int, ColumnType | None]  # An input column, and what one reader takes there.
 
@@ -43,12 +43,13 @@ def _for_all_readers(wanted: list[ColumnType | None]) -> ColumnType | None:
     types = [each for each in wanted if each is not None and each != UNUSED]
     has_unknown_reader = None in wanted
     certain = [each for each in types if not each.is_hint]
-    labelled = [each for each in certain if each != NUMBER]
+    labelled = [each for each in certain if not each.is_any_number]
     if not labelled:
         hints = [each for each in types if each.is_hint]
         if hints or has_unknown_reader:  # It may tell an integer from a float.
             return hints[0] if hints else None
-        return NUMBER if certain else UNUSED
+        takes_missing = all(each.takes_missing for each in certain)
+        return NUMBER._replace(takes_missing=takes_missing) if certain else UNUSED
 
     categorical = [each for each in labelled if each.kind == "category"]
     merged = (categorical or labelled)[0]._replace(
@@ -75,7 +76,7 @@ def _through(sources: Sequence[int], after: Types, n_inputs: int) -> Types:
     """The types before a step whose output j is its input `sources[j]`, unchanged."""
     return _merge([(int(j), after.get(i)) for i, j in enumerate(sources)], n_inputs)
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #9bb2c27c
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #28f4071a
 def _before_encoder(step: Model) -> Types:
     """The types for a OneHotEncoder, an OrdinalEncoder or a TargetEncoder."""
     takes_unseen = getattr(step, "handle_unknown", "ignore") != "error"
@@ -123,7 +124,7 @@ def _before_imputer(step: Model, after: Types) -> Types:
     types = _through(sources, after, n_inputs)
     marker = step.missing_values
     for j, column_type in types.items():
-        if column_type.categories is None and column_type.known_among is None:
+        if column_type.is_hint:
             continue
         if pd.isna(marker):
             column_type = column_type._replace(takes_missing=True)
@@ -138,9 +139,11 @@ def _before_imputer(step: Model, after: Types) -> Types:
         types[j] = column_type
     return types
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #cf726717
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #ad4064d9
 # These take cells of any type, or something other than a table.
 _TAKE_ANYTHING = {"DictVectorizer", "FeatureHasher", "MissingIndicator"}
+# These scale each column by itself, and hand a missing value on.
+_SCALERS = {"MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"}
 
 
 def _hints(step: Model, after: Types, follower: Model) -> Types:
@@ -211,7 +214,10 @@ def _before_step(step: Model, after: Types, follower: Model) -> Types:
         return after
     if "FunctionTransformer" in base_classes and not isinstance(step.func, np.ufunc):
         return _hints(step, after, follower)
-    return dict.fromkeys(range(step.n_features_in_), NUMBER)
+    types = dict.fromkeys(range(step.n_features_in_), NUMBER)
+    if base_classes & _SCALERS:
+        types |= {j: each for j, each in after.items() if each.is_any_number}
+    return types
 
 
 def _before_steps(steps: Sequence[Model], after: Types, follower: Model) -> Types:
@@ -226,7 +232,17 @@ def _before_steps(steps: Sequence[Model], after: Types, follower: Model) -> Type
         follower = step
     return after
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #6a1dd1a6
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #acbc33aa
+# The base classes of models that never take a missing value.
+_NEED_EVERY_VALUE = {
+    "_GeneralizedLinearRegressor",
+    "BaseLibSVM",
+    "BaseMultilayerPerceptron",
+    "LinearClassifierMixin",
+    "LinearModel",
+}
+
+
 def _of_histogram_boosting(model: Model) -> Types:
     """The types for HistGradientBoosting, which has an encoder of its own."""
     types = dict.fromkeys(range(model.n_features_in_), NUMBER)
@@ -255,7 +271,8 @@ def _of_estimator(model: Model) -> Types:
     inner = getattr(model, "estimator", None) or getattr(model, "base_estimator", None)
     if "Pipeline" in lineage(inner):
         return {}
-    return dict.fromkeys(range(model.n_features_in_), NUMBER)
+    number = NUMBER._replace(takes_missing=not base_classes & _NEED_EVERY_VALUE)
+    return dict.fromkeys(range(model.n_features_in_), number)
 
 
 def fitted_column_types(model: Model) -> Types:
