@@ -78,6 +78,7 @@ book:
         - { text: "Explain a saved model", href: nbs/how_to/stored_models.ipynb }
         - { text: "Explain an MLflow model", href: nbs/how_to/mlflow.ipynb }
         - { text: "Explain a file from the command line", href: nbs/how_to/command.ipynb }
+        - { text: "Explain a CSV, Excel or Parquet file", href: nbs/how_to/data_files.ipynb }
         - { text: "Serve explanations from a web service", href: nbs/how_to/web_service.ipynb }
     - "---"
     - part: "I. Fair shares"

@@ -21,6 +21,7 @@ QUERIES = {
     "too slow": "how_to/faster",
     "n_jobs": "how_to/faster",
     "concat batches": "how_to/batches",
+    "decimal comma semicolons": "how_to/data_files",
     "fastapi": "how_to/web_service",
     "REST API in JSON": "how_to/web_service",
     "parallel dask": "how_to/cluster",

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 
 from shapbook import engine, options
 from shapbook.api import segmented_table
+from shapbook.data_files import csv_text
 from shapbook.games import files, game
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, text_segments
@@ -222,6 +223,8 @@ LIMITS: Limits = {
     "report_cohorts": row_selection.MAX_COHORTS,
     "report_notes": author_words.MAX_NOTES,
     "value_characters": formatting._MAX_NAME_LENGTH,
+    # Data files
+    "csv_row_mb": round(csv_text.MAX_ROW_BYTES / 10**6),
     # A second run gives other digits
     "few_rows_trees": break_even.MIN_TREES_FOR_SHORT_CUTS,
     "booster_rows": xgboost_adapter.MAX_OWN_ROWS,
