@@ -79,13 +79,13 @@ def _announce_own_background(n_rows: int) -> None:
         "to the next, pass a fixed --background, such as 100 rows of the training set."
     )
 
-# %% ../../nbs/inside/cli/explain.ipynb #cbfcb799
+# %% ../../nbs/inside/cli/explain.ipynb #5b48c17d
 def _meaning(e: Explanation) -> str:
     """The unit of the values of `e`, their class if any, and the algorithm."""
     of_class = ""
     if "output" in e.details:
         of_class = f" for the class {e.details['output']!r}"
-    return f"The values are in {e.scale}{of_class}, by {e.details['estimator']}."
+    return f"Scale: {e.scale}{of_class}. Method: {e.details['estimator']}."
 
 
 def _explain_file(arguments: Namespace, standard_output: BinaryIO | None) -> None:
