@@ -20,6 +20,8 @@ QUERIES = {
     "large dataset": "how_to/faster",
     "too slow": "how_to/faster",
     "n_jobs": "how_to/faster",
+    "command line": "how_to/command",
+    "nightly cron job": "how_to/command",
     "concat batches": "how_to/batches",
     "decimal comma semicolons": "how_to/data_files",
     "fastapi": "how_to/web_service",

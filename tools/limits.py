@@ -14,7 +14,9 @@ from collections.abc import Iterator, Mapping
 
 from shapbook import engine, options
 from shapbook.api import segmented_table
-from shapbook.data_files import csv_text
+from shapbook.cli import explain as command
+from shapbook.cli import report_sample, tables
+from shapbook.data_files import csv_text, writing
 from shapbook.games import files, game
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, text_segments
@@ -225,6 +227,12 @@ LIMITS: Limits = {
     "value_characters": formatting._MAX_NAME_LENGTH,
     # Data files
     "csv_row_mb": round(csv_text.MAX_ROW_BYTES / 10**6),
+    # The command
+    "batch_rows": command.MAX_BATCH_ROWS,
+    "batch_values": command.BATCH_VALUES,
+    "report_values": report_sample.MAX_VALUES,
+    "sheet_rows": writing.MAX_SHEET_ROWS,
+    "command_reasons": tables.N_REASONS,
     # A second run gives other digits
     "few_rows_trees": break_even.MIN_TREES_FOR_SHORT_CUTS,
     "booster_rows": xgboost_adapter.MAX_OWN_ROWS,
