@@ -13,7 +13,7 @@ from shapbook.loading.refusals import import_for, reading
 from shapbook.models.lightgbm_dump import Fields, read_fields
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/loading/lightgbm_files.ipynb #b3e86747
+# %% ../../nbs/inside/loading/lightgbm_files.ipynb #d677a454
 def _check_tree(tree: Fields, n_features: int) -> None:
     """Raise unless a tree has a number for each node, and its indices are in range."""
     n_leaves = int(tree["num_leaves"])
@@ -39,26 +39,42 @@ def _check_tree(tree: Fields, n_features: int) -> None:
     if min(features) < 0 or max(features) >= n_features:
         raise ValueError("a split names a feature that is not there")
 
+# %% ../../nbs/inside/loading/lightgbm_files.ipynb #0d36cba0
+def _check_header(header: Fields) -> int:
+    """Raise unless the header describes every feature. Return their number."""
+    for name in ("num_class", "label_index", "max_feature_idx"):
+        if name not in header:
+            raise ValueError(f"it has no {name}")
+    n_features = int(header["max_feature_idx"]) + 1
+    for name in ("feature_names", "feature_infos"):
+        if len(header.get(name, "").split(" ")) != n_features:
+            raise ValueError(f"its {name} are not those of {n_features} features")
+    return n_features
 
-_HEADER_FIELDS = "num_class label_index max_feature_idx feature_names feature_infos"
+
 # The last line of a file that Python wrote, or else of one from R or the C library.
 _LAST_LINE = re.compile(r"pandas_categorical:(null|\[.*\])|end of (parameters|parser)")
+_PARAMETER = re.compile(r"\[\w+: .*\]")
 
 
 def _check_text(text: str) -> None:
     """Raise unless `text` is a whole model."""
-    body, end_of_trees, _ = text.partition("\nend of trees")
+    body, end_of_trees, rest = text.partition("\nend of trees")
     if not end_of_trees or not _LAST_LINE.fullmatch(text.rpartition("\n")[2]):
         raise ValueError("its end is missing")
+    if "\0" in text:
+        raise ValueError("it has bytes that are not text")
     header = read_fields(body)
-    for name in _HEADER_FIELDS.split():
-        if name not in header:
-            raise ValueError(f"it has no {name}")
+    n_features = _check_header(header)
     blocks = body.split("\nTree=")[1:]
-    if "tree_sizes" in header and len(header["tree_sizes"].split()) != len(blocks):
-        raise ValueError("it has another number of trees than its header says")
     for block in blocks:
-        _check_tree(read_fields(block), int(header["max_feature_idx"]) + 1)
+        _check_tree(read_fields(block), n_features)
+    sizes = [str(len("\nTree=") + len(block)) for block in blocks]
+    if "tree_sizes" in header and header["tree_sizes"].split() != sizes:
+        raise ValueError("its trees do not have the sizes that its header gives")
+    parameters = rest.partition("\nparameters:")[2].partition("\nend of parameters")[0]
+    if not all(_PARAMETER.fullmatch(line) for line in parameters.split("\n") if line):
+        raise ValueError("one of its parameters is garbled")
 
 # %% ../../nbs/inside/loading/lightgbm_files.ipynb #aa355a83
 _TREE_SIZES = re.compile(r"\ntree_sizes=.*")
