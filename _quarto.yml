@@ -386,6 +386,7 @@ book:
         - nbs/inside/models/snapshot.ipynb
         - nbs/inside/models/statsmodels_adapter.ipynb
         - nbs/inside/models/statsmodels_classes.ipynb
+        - nbs/inside/models/structure.ipynb
         - nbs/inside/models/tokens.ipynb
         - nbs/inside/models/tolerance.ipynb
         - nbs/inside/models/torch_adapter.ipynb

@@ -105,10 +105,10 @@ def _file_types(survey: Survey, hints: Types, positions: list[int]) -> Types:
             types[j] = ColumnType(kind)
     return types
 
-# %% ../../nbs/inside/data_files/settling.ipynb #ba0b84c3
+# %% ../../nbs/inside/data_files/settling.ipynb #fe5d5817
 # A category gets at most this many labels that its model never saw, since each slows
 # every call. Further ones become missing values, as which the model treats them all.
-_MAX_UNSEEN_LABELS = 1000
+MAX_UNSEEN_LABELS = 1000
 
 
 def _float_dtype(survey: Survey, position: int, column_type: ColumnType) -> Dtype:
@@ -165,9 +165,7 @@ class _Dtypes:
             whole = [j for j in self.whole if j not in self.need_floats]
             for columns in source.read([*whole, *readers]):
                 for j in whole:
-                    if j not in self.need_floats and needs_floats(
-                        columns[j], self.whole[j]
-                    ):
+                    if needs_floats(columns[j], self.whole[j]):
                         self.need_floats.add(j)
                 for j, reader in readers.items():
                     labels = set(reader.distinct_labels(columns[j])[0]) - own[j]
@@ -179,7 +177,7 @@ class _Dtypes:
         """Record new labels. Those that sort first are kept, however a file is cut."""
         labels |= self.new_labels[position]
         if self.types[position].categories:
-            labels = set(sorted(labels, key=str)[:_MAX_UNSEEN_LABELS])
+            labels = set(sorted(labels, key=str)[:MAX_UNSEEN_LABELS])
         self.new_labels[position] = labels
 
     def _own_labels(self, position: int) -> Iterable[Name]:
@@ -211,9 +209,8 @@ class _Dtypes:
             return np.dtype(bool)
         if is_whole:
             return np.dtype(column_type.dtype or np.int64)
-        if (
-            column_type.kind == "boolean"
-        ):  # As pandas holds them beside a missing value.
+        if column_type.kind == "boolean":
+            # As pandas holds them beside a missing value.
             return np.dtype(object)
         return _float_dtype(self.survey, position, column_type)
 
