@@ -77,7 +77,7 @@ def _in_a_thread(take: BatchTaker) -> Iterator[BatchTaker]:
         yield hand_over
         writing.result()
 
-# %% ../../nbs/inside/cli/outputs.ipynb #ac93c04a
+# %% ../../nbs/inside/cli/outputs.ipynb #bf1e83ca
 @contextmanager
 def writing_results(
     arguments: Namespace,
@@ -101,7 +101,9 @@ def writing_results(
             file = renames.enter_context(open_atomically(writable_path(path)))
             return writers.enter_context(finishing(kind(file, empty.schema)))
 
-        values = reasons = sample = None
+        values: TableWriter | None = None
+        reasons: TableWriter | None = None
+        sample: ReportSample | None = None
         empty = values_table(no_rows, kept, arguments.stderr)
         if standard_output is not None:
             values = CsvWriter(standard_output, empty.schema)
