@@ -25,7 +25,7 @@ from shapbook.utils.messages import counted
 # Those that a message suggests, each as it is typed in a shell.
 _SEPARATORS = {";": "';'", "\t": "tab", ",": "','", "|": "'|'"}
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #22b7f820
+# %% ../../nbs/inside/data_files/csv_file.ipynb #4072e006
 def _is_blank(cells: pa.Array) -> NDArray[np.bool_]:
     """Which cells are empty, or only spaces."""
     blank = pc.utf8_is_space(cells).fill_null(True)
@@ -62,6 +62,23 @@ def _check_no_space_before_quotes(batch: Batch) -> None:
             )
 
 
+def _with_true_first_row(
+    block: pa.RecordBatch, number: int, true_rows: Iterator[Row]
+) -> pa.RecordBatch:
+    """Mend a block's first row, which is row `number` among the `true_rows` to come.
+
+    pyarrow drops the LF of a CRLF inside a cell if its blocks part between the two.
+    """
+    if not any("\r" in (cells[0].as_py() or "") for cells in block.columns):
+        return block
+    row = next(row for row in true_rows if row.number == number)
+    columns = [
+        pa.concat_arrays([pa.array([cell or None], pa.string()), cells[1:]])
+        for cell, cells in zip(row.cells, block.columns, strict=True)
+    ]
+    return pa.record_batch(columns, schema=block.schema)
+
+
 class _UnevenRows:
     """Decides on the rows of another length than the header, as pyarrow meets them.
 
@@ -86,7 +103,7 @@ class _UnevenRows:
         numbers = previous + 1 + np.arange(n_rows + len(self._skipped), dtype=np.int64)
         return numbers[~np.isin(numbers, self._skipped)][:n_rows]
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #d55dc2a6
+# %% ../../nbs/inside/data_files/csv_file.ipynb #b3c3339c
 class CsvFile(HeadedTable):
     """A CSV or TSV file, which may be packed with gzip."""
 
@@ -133,6 +150,7 @@ class CsvFile(HeadedTable):
             return
         uneven = _UnevenRows(self._separator)
         previous = self.top[0].number
+        true_rows = self._text.rows(previous)
         try:
             for block in self._reader(uneven):
                 if block.num_rows == 0:
@@ -140,6 +158,8 @@ class CsvFile(HeadedTable):
                 row_numbers = uneven.row_numbers(previous, block.num_rows)
                 previous = int(row_numbers[-1])
                 self._check_block(block, row_numbers)
+                if self._quotes_are_checked:  # Then some cells span lines.
+                    block = _with_true_first_row(block, int(row_numbers[0]), true_rows)
                 empty = _empty_rows(block)
                 if not empty.any():
                     yield block, row_numbers

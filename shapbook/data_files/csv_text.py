@@ -23,7 +23,7 @@ from shapbook.data_files.headed_table import Row
 # Also the size of pyarrow's blocks. It reads 32 of them ahead, so this sets the memory.
 MAX_ROW_BYTES = 2**20
 
-# %% ../../nbs/inside/data_files/csv_text.ipynb #f5b02982
+# %% ../../nbs/inside/data_files/csv_text.ipynb #84d2c0da
 class CsvText:
     """A CSV file's text, as the standard library reads it."""
 
@@ -84,7 +84,7 @@ class CsvText:
         try:
             for number, cells in enumerate(reader, start=1):
                 if number > skip_rows:
-                    yield Row(number, [cell.strip() for cell in cells])
+                    yield Row(number, cells)
         except csv.Error as error:
             raise ValueError(
                 f"{self.path}, row {number + 1}: a cell opens with a quotation mark "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/headed_table.ipynb #56fec715
+# %% ../../nbs/inside/data_files/headed_table.ipynb #1550b7c6
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -28,15 +28,16 @@ _NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    """A row's number in its file, and its cells without the spaces around them."""
+    """A row's number in its file, and its cells."""
 
     number: int
     cells: list[str]
 
 
 def top_rows(rows: Iterable[Row]) -> list[Row]:
-    """The first rows that are not empty."""
-    return list(islice((row for row in rows if any(row.cells)), TOP_ROWS))
+    """The first rows that are not empty, without the spaces around their cells."""
+    stripped = (Row(row.number, [cell.strip() for cell in row.cells]) for row in rows)
+    return list(islice((row for row in stripped if any(row.cells)), TOP_ROWS))
 
 
 def total_label(cells: Iterable[str | None]) -> tuple[int, str] | None:

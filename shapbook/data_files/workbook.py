@@ -157,7 +157,7 @@ def _choose_sheet(path: Path, wanted: str | None) -> str:
         )
     return str(with_data[0])
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #1a5a611a
+# %% ../../nbs/inside/data_files/workbook.ipynb #1351b6aa
 class Workbook(HeadedTable):
     """One sheet of an xlsx file."""
 
@@ -167,7 +167,7 @@ class Workbook(HeadedTable):
         with _openpyxl_errors(path):
             self._facts = read_facts(path, self._sheet)
         top = top_rows(
-            Row(number, [(_text(cell) or "").strip() for cell in cells])
+            Row(number, [_text(cell) or "" for cell in cells])
             for number, cells in _sheet_rows(path, self._sheet, results=True)
             if number > file_format.skip_rows
         )

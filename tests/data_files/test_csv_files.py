@@ -195,6 +195,12 @@ def test_rows_keep_their_numbers_across_blocks(saved, monkeypatch, max_rows, end
         assert batch.table["row"].to_pylist() == list(map(str, batch.row_numbers))
 
 
+def test_a_line_break_in_a_cell_survives_the_end_of_a_block(saved, monkeypatch):
+    monkeypatch.setattr(csv_file, "MAX_ROW_BYTES", 101)
+    path = saved("x,note\r\n" + '1,"a\r\n\nb"\r\n' * 500)
+    assert read(path, ["note"]).table["note"].to_pylist() == ["a\r\n\nb"] * 500
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
