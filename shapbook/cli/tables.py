@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/cli/tables.ipynb #df958714
+# %% ../../nbs/inside/cli/tables.ipynb #4b0a5a62
 import pandas as pd
 import pyarrow as pa
 
@@ -14,9 +14,10 @@ from shapbook.running.partitions import flat_table
 from shapbook.sharing.reasons import rank_reasons
 from shapbook.utils.types import Ints
 
+_RENAMED = "{}_kept"  # For a kept column whose name a result has too.
 N_REASONS = 3  # For each row and output, as in `reasons`.
 
-# %% ../../nbs/inside/cli/tables.ipynb #0e7033bb
+# %% ../../nbs/inside/cli/tables.ipynb #33bae42a
 def _behind_kept(kept: pa.Table, results: dict[str, pa.Array]) -> pa.Table:
     """The `kept` columns, and then the `results`.
 
@@ -28,7 +29,7 @@ def _behind_kept(kept: pa.Table, results: dict[str, pa.Array]) -> pa.Table:
         while new_name in results or (
             new_name != name and new_name in kept.column_names
         ):
-            new_name += "_kept"
+            new_name = _RENAMED.format(new_name)
         columns[new_name] = column
     return pa.table(columns | results)
 
