@@ -17,11 +17,11 @@ from shapbook.models import OUTPUT_METHODS, library
 from shapbook.models.column_types import ColumnType
 from shapbook.utils.types import Model, Native
 
-# %% ../../nbs/inside/models/signatures.ipynb #45b84984
+# %% ../../nbs/inside/models/signatures.ipynb #100629ed
 # MLflow's types of column. It also has bytes, arrays and objects, which say nothing.
 _COLUMN_TYPES = {
     "boolean": ColumnType("boolean"),
-    "integer": ColumnType("integer"),
+    "integer": ColumnType("integer", dtype="int32"),
     "long": ColumnType("integer"),
     "float": ColumnType("number", dtype="float32"),
     "double": ColumnType("number"),
