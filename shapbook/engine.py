@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/engine.ipynb #ccd50fc9
+# %% ../nbs/inside/engine.ipynb #31c53f49
 # `explain`, `Explainer` and the other entry points all run an `Engine`. It aligns the
 # rows with the background (gives both the same columns and dtypes), finds a job for
 # them, runs it, and checks the result.
@@ -35,6 +35,7 @@ from shapbook.methods.dispatch.routes import Choice, choose, dispatcher_for, fal
 from shapbook.methods.problem import Problem, Question
 from shapbook.models import UnsupportedModel, adapter_for
 from shapbook.models.predictor import Predictor
+from shapbook.models.signatures import estimator_in
 from shapbook.options import Options
 from shapbook.running.cores import kernel_threads
 from shapbook.running.result_arrays import require_room
@@ -43,10 +44,10 @@ from shapbook.running.review import reviewed
 from shapbook.running.run import Assignment, run
 from shapbook.utils.types import Native
 
-# %% ../nbs/inside/engine.ipynb #75178720
+# %% ../nbs/inside/engine.ipynb #7a7d3626
 def _details_of(problem: Problem, options: Options, why: str) -> Details:
     """The record of what was asked, which a result keeps in its `details`."""
-    model = problem.predictor.model
+    model = estimator_in(problem.predictor.model)
     background = problem.background
     details = Details(
         model=getattr(model, "__name__", type(model).__name__),

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/scaled_model.ipynb #86653478
+# %% ../../nbs/inside/models/scaled_model.ipynb #1d7393fd
 # A model's "structure" is the trees or coefficients that it is made of, which TreeSHAP
 # and the linear formula read in place of calling it.
+import os
 from collections.abc import Iterable
 from operator import is_
 
@@ -22,9 +23,10 @@ from shapbook.models.scikit_learn.unwrapping import (
     structure_of,
     unwrap,
 )
+from shapbook.models.signatures import ModelWithSignature, estimator_in, signature_of
 from shapbook.utils.types import Model, Name
 
-# %% ../../nbs/inside/models/scaled_model.ipynb #b53a8361
+# %% ../../nbs/inside/models/scaled_model.ipynb #a1f98253
 _OUTPUTS = ("raw", "probability", "prediction")
 
 
@@ -39,8 +41,14 @@ def portable(model: Model) -> Model:
     """The model itself; or, for a `ModelProto` or a session, its `OnnxModel`.
 
     That is slow to make, so it is made once and kept. Unlike a session, it can also be
-    pickled for a worker.
+    pickled for a worker. Of an MLflow pyfunc only the estimator and the signature are
+    kept, so that nothing goes through MLflow's `predict`.
     """
+    estimator = estimator_in(model)
+    if estimator is not model:
+        signature = signature_of(model)
+        estimator = portable(estimator)
+        return ModelWithSignature(estimator, signature) if signature else estimator
     if library(model) in ("onnx", "onnxruntime"):
         return adapter_for(model).model
     return model
@@ -51,6 +59,11 @@ def _usable_scales(model: Model) -> Scales:
 
     If the model holds PyTorch modules, the scales call it in evaluation mode.
     """
+    if isinstance(model, str | os.PathLike):
+        raise TypeError(
+            "`model` must be a fitted model or a function, not a path or other text. "
+            "To explain a stored model, pass sb.load_model(path)."
+        )
     if isinstance(model, type):
         raise TypeError(f"`model` is the class {model.__name__}. Pass a fitted model.")
     adapter = adapter_for(model)

@@ -151,13 +151,17 @@ def test_standard_errors_are_put_together_in_one_package():
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
-def test_one_file_knows_each_booster(library):
+def test_only_its_adapter_and_the_loader_know_a_booster(library):
     def knows(module):
         nodes = ast.walk(TREES[module])
         texts = [node.value for node in nodes if isinstance(node, ast.Constant)]
         return library in [*texts, *map(top, imported(module))]
 
-    assert set(filter(knows, PATHS)) <= {f"models.{library}_adapter"}
+    assert set(filter(knows, PATHS)) <= {
+        f"models.{library}_adapter",
+        f"loading.{library}_files",
+        "loading.refusals",  # It names the extra that installs each.
+    }
     assert f"models.{library}_adapter" in PATHS
 
 
