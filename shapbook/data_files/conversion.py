@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #617af140
+# %% ../../nbs/inside/data_files/conversion.ipynb #d70f6794
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from shapbook.data_files import Batch, FileFormat, parsing
+from shapbook.data_files.columns import Column, is_text, matches
 from shapbook.data_files.labels import labels_of
 from shapbook.models.column_types import ColumnType, Kind, kind_of_labels
 from shapbook.utils.types import Array, Dtype, Native
@@ -71,8 +72,19 @@ def _check_complete(cells: Cells, values: Array, column_type: ColumnType) -> Non
         if is_missing.any():
             raise cells.error(int(is_missing.argmax()), _NO_MISSING)
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #07a53492
+# %% ../../nbs/inside/data_files/conversion.ipynb #f94fe25c
 _KINDS_OF_DTYPES: dict[str, Kind] = {"f": "number", "i": "integer", "b": "boolean"}
+
+
+def _refuse_only_words(cells: Cells) -> None:
+    """Give its own cause to a column of categories where the model takes numbers."""
+    words = Column(cells.batch, cells.name).words()
+    if not matches(words, r".*\d.*|(?i:true|false)").true_count:
+        raise cells.error(
+            words.is_valid().index(True).as_py(),
+            "is not a number, and the model has no categories for this column. If it "
+            "was fitted on codes, write those same codes.",
+        ) from None
 
 
 class Numbers:
@@ -83,7 +95,13 @@ class Numbers:
         self.dtype = np.dtype(dtype)
 
     def __call__(self, cells: Cells) -> Array:
-        values = cells.parsed(_KINDS_OF_DTYPES[self.dtype.kind])
+        try:
+            values = cells.parsed(_KINDS_OF_DTYPES[self.dtype.kind])
+        except ValueError:
+            is_stored_as_text = is_text(cells.batch.table[cells.name].type)
+            if is_stored_as_text and self.dtype.kind != "b":
+                _refuse_only_words(cells)
+            raise
         numbers = values.to_numpy(zero_copy_only=False)
         _check_complete(cells, numbers, self.column_type)
         with np.errstate(over="ignore"):

@@ -17,7 +17,7 @@ from shapbook.data_files.settling import settle
 from shapbook.data_files.survey import BATCH_ROWS, Source, Survey
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/schema.ipynb #49384e58
+# %% ../../nbs/inside/data_files/schema.ipynb #540802a2
 class Schema:
     """How a data file and a background file become the DataFrames that a model takes.
 
@@ -35,14 +35,14 @@ class Schema:
         self.features = survey.names
         self._data = survey.data
         self._background = survey.background
-        self._kept = kept
+        self._kept_names = kept
         self._for_data, self._for_background, type_notes = settle(model, survey)
         self.notes = notes + type_notes
 
     def columns_of(self, file: TableFile) -> list[str]:
         """The columns to read from a file: its features, and the data's kept ones."""
         if file is self._data.file:
-            return list(dict.fromkeys([*self._data.names, *self._kept]))
+            return list(dict.fromkeys([*self._data.names, *self._kept_names]))
         return self._background.names
 
     def _frame(

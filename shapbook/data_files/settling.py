@@ -29,7 +29,7 @@ from shapbook.models.scikit_learn.unwrapping import signature_types, unwrap
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Dtype, Model, Name
 
-# %% ../../nbs/inside/data_files/settling.ipynb #9d3dd481
+# %% ../../nbs/inside/data_files/settling.ipynb #f94471ef
 Types = dict[int, ColumnType]
 
 
@@ -92,6 +92,26 @@ def _untyped_kinds(
     return kinds
 
 
+def _with_hinted_labels(survey: Survey, hints: Types, types: Types) -> Types:
+    """The types, with labels, of text columns that seem to reach an encoder unchanged.
+
+    That is so if all the background's cells are among its labels. A near miss in the
+    data can then be refused, as if no unknown step stood before the encoder.
+    """
+    labels = {
+        j: {label for label in hints[j].categories or () if isinstance(label, str)}
+        for j in hints
+        if j in types and types[j].kind == "text" and hints[j].categories
+    }
+    for columns in survey.background.read(labels):
+        for j, cells in columns.items():
+            texts = cells.parsed("text").unique().drop_null().to_pylist()
+            if j in labels and not labels[j].issuperset(texts):
+                del labels[j]
+    # The step may itself have made the empty text of a missing value.
+    return {j: ColumnType("text", tuple(sorted(labels[j] - {""}))) for j in labels}
+
+
 def _file_types(survey: Survey, hints: Types, positions: list[int]) -> Types:
     """The types of the columns that the model leaves open, if they have a `Kind`."""
     untyped = [j for j in positions if not survey.stored_types(j)]
@@ -103,7 +123,7 @@ def _file_types(survey: Survey, hints: Types, positions: list[int]) -> Types:
             kind = "category"
         if kind is not None:
             types[j] = ColumnType(kind)
-    return types
+    return types | _with_hinted_labels(survey, hints, types)
 
 # %% ../../nbs/inside/data_files/settling.ipynb #fe5d5817
 # A category gets at most this many labels that its model never saw, since each slows

@@ -231,7 +231,7 @@ class Adapter:
             return Link(scale.link, raw_part)
         return Opaque(f"we do not know how this {name} makes its {output}")
 
-# %% ../../nbs/inside/models/index.ipynb #c5b85de8
+# %% ../../nbs/inside/models/index.ipynb #21e31f99
 # A class that overrides one of these methods has an output of its own.
 OUTPUT_METHODS = {"predict", "predict_proba", "decision_function", "transform"}
 
@@ -261,7 +261,7 @@ def library(model: Model) -> str | None:
     if not output_methods.isdisjoint(getattr(model, "__dict__", ())):
         return None
     for base_class in type(model).__mro__:
-        if base_class.__module__ == "shapbook.models.onnx_graphs.model":
+        if base_class.__module__.startswith("shapbook.models.onnx_graphs."):
             return "onnx"  # Our own `OnnxModel`, which stands for an ONNX file.
         package = base_class.__module__.partition(".")[0]
         if package in ("keras", "tf_keras"):

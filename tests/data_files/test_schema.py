@@ -318,6 +318,13 @@ def test_a_missing_value_that_the_model_would_fail_on_is_placed(read):
         assert np.isnan(read(model, rows, X)[1][0]["floor"][3])
 
 
+def test_text_is_refused_for_a_model_that_was_fitted_on_codes(read):
+    X, y = table(city=draw(["Rome", "Oslo"], 1))
+    model = Ridge().fit(X.assign(city=X["city"] == "Rome"), y)
+    with pytest.raises(ValueError, match="row 2, column 'city'.*those same codes"):
+        read(model, X, X)
+
+
 def test_histogram_boosting(check):
     X, y = table(zip=category(["20500", "10115", "NA"], 1), floor=category([9, 1], 2))
     model = HistGradientBoostingRegressor(
@@ -363,6 +370,8 @@ def test_labels_behind_a_function_show_that_digits_are_text(read):
     X, y = table(zip=draw(["20500", "10115"], 1))
     model = make_pipeline(FunctionTransformer(fill_gaps), encoded(X, y)).fit(X, y)
     assert read(model, X, X)[1][0]["zip"].tolist() == X["zip"][:7].tolist()
+    with pytest.raises(ValueError, match="row 5, column 'zip'.*category '20500'"):
+        read(model, with_cell(X, "zip", "20500.0"), X)
 
 
 def as_text(X):
