@@ -52,6 +52,11 @@ def edit(folder, flavor, **settings):
     (folder / "MLmodel").write_text(yaml.safe_dump(content))
 
 
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MLflow 2 makes an "mlruns" folder wherever it runs.
+
+
 @pytest.fixture
 def folder(tmp_path):
     model = xgboost.XGBRegressor(n_estimators=2).fit(X, PRICE)
