@@ -178,7 +178,6 @@ book:
         - nbs/inside/data_files/columns.ipynb
         - nbs/inside/data_files/conversion.ipynb
         - nbs/inside/data_files/csv_file.ipynb
-        - nbs/inside/data_files/csv_text.ipynb
         - nbs/inside/data_files/date_text.ipynb
         - nbs/inside/data_files/headed_table.ipynb
         - nbs/inside/data_files/labels.ipynb
@@ -189,7 +188,6 @@ book:
         - nbs/inside/data_files/reading.ipynb
         - nbs/inside/data_files/schema.ipynb
         - nbs/inside/data_files/settling.ipynb
-        - nbs/inside/data_files/sheet_facts.ipynb
         - nbs/inside/data_files/spreadsheet_text.ipynb
         - nbs/inside/data_files/survey.ipynb
         - nbs/inside/data_files/workbook.ipynb

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/headed_table.ipynb #1550b7c6
+# %% ../../nbs/inside/data_files/headed_table.ipynb #3e28d9ed
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,20 +35,12 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def top_rows(rows: Iterable[Row]) -> list[Row]:
+def top_rows(rows: Iterable[tuple[int, list[str]]]) -> list[Row]:
     """The first rows that are not empty, without the spaces around their cells."""
-    stripped = (Row(row.number, [cell.strip() for cell in row.cells]) for row in rows)
+    stripped = (Row(number, [cell.strip() for cell in cells]) for number, cells in rows)
     return list(islice((row for row in stripped if any(row.cells)), TOP_ROWS))
 
-
-def total_label(cells: Iterable[str | None]) -> tuple[int, str] | None:
-    """The position and text of a row's first cell, if that is a word like "Total"."""
-    for position, cell in enumerate(cells):
-        if cell and cell.strip():
-            return (position, cell) if _TOTAL_LABEL.fullmatch(cell.strip()) else None
-    return None
-
-# %% ../../nbs/inside/data_files/headed_table.ipynb #4cfc1e8e
+# %% ../../nbs/inside/data_files/headed_table.ipynb #782ce8c5
 class HeadedTable(TableFile):
     """A table of text whose first row names its columns.
 
@@ -61,6 +54,8 @@ class HeadedTable(TableFile):
         The rows that the user said to pass over.
     positions
         The position in a row of each column.
+    width
+        The cells of a row up to the last that has a name.
     """
 
     has_types = False
@@ -77,8 +72,8 @@ class HeadedTable(TableFile):
         self.index_names = []
         header = top[0].cells
         self._check_distinct(header)
-        last_named = max(position for position, name in enumerate(header) if name)
-        for position, name in enumerate(header[: last_named + 1]):
+        self.width = 1 + max(position for position, name in enumerate(header) if name)
+        for position, name in enumerate(header[: self.width]):
             if name:
                 self.positions[name] = position
             elif any(any(row.cells[position : position + 1]) for row in top):
@@ -88,6 +83,10 @@ class HeadedTable(TableFile):
                     self.positions[unnamed] = position
                     self.index_names.append(unnamed)
         self.schema = pa.schema((name, pa.string()) for name in self.positions)
+
+    @abstractmethod
+    def text_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The number and the cells of each row below the header that is not empty."""
 
     def describe_row(self, number: int) -> str:
         """A row's place, for a message."""
@@ -139,6 +138,14 @@ class HeadedTable(TableFile):
                         f"--skip-rows {row.number - 1}."
                     )
         return ""
+
+    def check_not_totals(self, last_row: Row) -> None:
+        """Refuse a last row that starts with a word like "Total", if no other does."""
+        label = next(filter(str.strip, last_row.cells), "")
+        if _TOTAL_LABEL.fullmatch(label.strip()):
+            position = last_row.cells.index(label)
+            if sum(cells[position] == label for _, cells in self.text_rows()) == 1:
+                raise self.totals_error(last_row.number, f"it starts with {label!r}")
 
     def totals_error(self, number: int, reason: str) -> ValueError:
         """The error for a row that adds up the others, and is no case to explain."""

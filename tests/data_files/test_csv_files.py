@@ -3,8 +3,6 @@
 import gzip
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
 
@@ -77,7 +75,9 @@ def test_the_suffix_tells_the_format(saved, content, name):
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "|"),
+        '"id";"city";"area"\n"007";"Köln";71.5\n"008";NA;\n',
         "Flats\n" + CLEAN,
+        '"Flats" for sale\n' + CLEAN,
         '\n"Flats,\nfor sale"\n\nMade by,me\n' + CLEAN,
         "Flats,,\n,,\n" + CLEAN,
         "sep=,\n" + CLEAN,
@@ -122,10 +122,14 @@ MANY = "1,a,2\n" * 3000
         (CLEAN + '9,"Bonn,3\n' + MANY, "row 4: a cell opens with a quotation"),
         (CLEAN + MANY + '9,Bonn,"3\n' + MANY, "row 3004: a cell opens"),
         (CLEAN + MANY + '9,"Bonn,3\n10,"Ulm",4\n', "row 3004: a cell opens"),
+        (CLEAN + '9,Bonn,"3', "row 4: a cell opens"),
+        (CLEAN + '9,"the \\"Hub\\"",3\n', "row 4: a cell opens"),
+        (CLEAN + MANY + "9,Bo", "row 3004 has 2 cells.*cut off"),
+        ("id,area,city\n1,2,a\n2,71,5,\n", "row 3 has 4 cells"),
         (CLEAN + "Total,,71.5\n\n", "row 4 seems to be a row of totals"),
         ((CLEAN + MANY).encode() + b"9,K\xf6ln,3\n", "--encoding cp1252"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_a_broken_file_is_refused_even_outside_the_columns_read(
     saved, content, message
@@ -180,8 +184,8 @@ def test_columns_by_position_need_a_true_header(saved, content, message):
 
 @pytest.mark.parametrize("max_rows", [7, 64, 1000])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_rows_keep_their_numbers_across_blocks(saved, monkeypatch, max_rows, end):
-    monkeypatch.setattr(csv_file, "MAX_ROW_BYTES", 101)
+def test_rows_keep_their_numbers_across_pieces(saved, monkeypatch, max_rows, end):
+    monkeypatch.setattr(csv_file, "_PIECE_CELLS", 101)
     fillers = {0: "", 1: " ", 2: ",", 3: ",,,"}
     lines = ["row,note"]
     for number in range(2, 900):
@@ -195,8 +199,7 @@ def test_rows_keep_their_numbers_across_blocks(saved, monkeypatch, max_rows, end
         assert batch.table["row"].to_pylist() == list(map(str, batch.row_numbers))
 
 
-def test_a_line_break_in_a_cell_survives_the_end_of_a_block(saved, monkeypatch):
-    monkeypatch.setattr(csv_file, "MAX_ROW_BYTES", 101)
+def test_a_line_break_in_a_cell_is_kept_as_written(saved):
     path = saved("x,note\r\n" + '1,"a\r\n\nb"\r\n' * 500)
     assert read(path, ["note"]).table["note"].to_pylist() == ["a\r\n\nb"] * 500
 
@@ -222,15 +225,3 @@ def test_other_paths_are_refused(saved, tmp_path):
         read(saved(CLEAN, "flats.xls"))
     with pytest.raises(ValueError, match="no file or folder"):
         read(tmp_path / "none.csv")
-
-
-def test_a_process_can_exit_in_the_middle_of_a_file_in_another_encoding(saved):
-    """pyarrow's own decoding would still be calling Python, and hang or abort."""
-    path = saved(("note\n" + ("é" * 999 + "\n") * 40_000).encode("cp1252"))
-    script = f"""
-from shapbook.data_files import FileFormat, reading
-file = reading.open_table({str(path)!r}, FileFormat(encoding="cp1252"))
-batches = file.batches(["note"], 1)
-next(batches)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

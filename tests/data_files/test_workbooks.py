@@ -129,15 +129,18 @@ def test_a_cell_with_no_value_is_refused_if_it_is_needed(saved, cell, message):
     assert read(path, ["a"]).table.num_rows == 2
 
 
-def test_a_zero_that_waits_to_be_calculated_is_no_result(saved):
-    def calculated(sheet):
-        sheet.parent.calculation.fullCalcOnLoad = None
+def test_formulas_that_all_give_zero_were_never_calculated(saved):
+    rows = [["a", "b"], [0, "=A2"], [7, "=A3"]]
+    zeros = [(r"<v ?(/>|></v>)", "<v>0</v>")]
+    with pytest.raises(ValueError, match="row 2, column 'b'.*none was calculated"):
+        read(saved(rows, xml=zeros))
+    calculated = saved(rows, xml=[*zeros, ("A3</f><v>0", "A3</f><v>7")])
+    assert read(calculated).table["b"].to_pylist() == ["0", "7"]
 
-    rows = [["a", "b"], [0, "=A2"]]
-    zero = [(r"<v ?(/>|></v>)", "<v>0</v>")]
-    with pytest.raises(ValueError, match="column 'b'.*no stored result"):
-        read(saved(rows, xml=zero))
-    assert read(saved(rows, calculated, zero)).table["b"].to_pylist() == ["0"]
+
+def test_a_row_of_formulas_with_no_results_is_not_taken_for_empty(saved):
+    with pytest.raises(ValueError, match="row 3, column 'a'.*no stored result"):
+        read(saved([["a"], [1], ["=A2"]]))
 
 
 def test_merged_cells_do_not_pass_as_missing(saved):
