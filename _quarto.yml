@@ -179,17 +179,18 @@ book:
         - nbs/inside/data_files/conversion.ipynb
         - nbs/inside/data_files/csv_file.ipynb
         - nbs/inside/data_files/date_text.ipynb
+        - nbs/inside/data_files/dtypes.ipynb
         - nbs/inside/data_files/headed_table.ipynb
+        - nbs/inside/data_files/inference.ipynb
         - nbs/inside/data_files/labels.ipynb
         - nbs/inside/data_files/number_text.ipynb
         - nbs/inside/data_files/parquet_files.ipynb
         - nbs/inside/data_files/parquet_folder.ipynb
         - nbs/inside/data_files/parsing.ipynb
         - nbs/inside/data_files/reading.ipynb
+        - nbs/inside/data_files/scanning.ipynb
         - nbs/inside/data_files/schema.ipynb
-        - nbs/inside/data_files/settling.ipynb
         - nbs/inside/data_files/spreadsheet_text.ipynb
-        - nbs/inside/data_files/survey.ipynb
         - nbs/inside/data_files/workbook.ipynb
         - nbs/inside/data_files/writing.ipynb
         - nbs/inside/games/index.ipynb

@@ -16,7 +16,7 @@ from shapbook import engine, options
 from shapbook.api import segmented_table
 from shapbook.cli import explain as command
 from shapbook.cli import report_sample, tables
-from shapbook.data_files import csv_file, settling, writing
+from shapbook.data_files import csv_file, dtypes, writing
 from shapbook.games import files, game
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, text_segments
@@ -226,7 +226,7 @@ LIMITS: Limits = {
     "report_notes": author_words.MAX_NOTES,
     "value_characters": formatting._MAX_NAME_LENGTH,
     # Data files
-    "unseen_labels": settling.MAX_UNSEEN_LABELS,
+    "unseen_labels": dtypes.MAX_UNSEEN_LABELS,
     "csv_cell": csv_file.MAX_CELL_CHARACTERS,
     # The command
     "batch_rows": command.MAX_BATCH_ROWS,

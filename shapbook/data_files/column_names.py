@@ -22,7 +22,7 @@ from shapbook.models.scikit_learn.unwrapping import (
 from shapbook.utils.messages import counted, listing
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #634b0b1d
+# %% ../../nbs/inside/data_files/column_names.ipynb #14dea49d
 class Features(NamedTuple):
     """The names of a model's input columns, in its order."""
 
@@ -37,16 +37,19 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
-def _advice(file: TableFile, missing: list[str], unused: list[str]) -> str:
-    """Why a file may lack some columns: by its header, or by a like `unused` name."""
+def _advice(
+    file: TableFile, missing: list[str], unused: list[str], if_alike: str
+) -> str:
+    """Why a file may lack some columns: by its header, or by a like `unused` name.
+
+    `if_alike` is the way out in the second case.
+    """
     if advice := file.header_advice(missing):
         return advice
     by_lower_case = {name.lower(): name for name in unused}
     for name in missing[:3]:
         if close := get_close_matches(name.lower(), by_lower_case, 1):
-            return (
-                f"Is {by_lower_case[close[0]]!r} meant for {name!r}? Spell both alike."
-            )
+            return f"It has {by_lower_case[close[0]]!r}: is that {name!r}? {if_alike}"
     return f"Its columns are {listing(file.names, 12)}."
 
 
@@ -79,7 +82,7 @@ def _find(
         unused = [name for name in file.names if name not in found.values()]
         raise ValueError(
             f"{file.path} lacks {listing(missing)}, which {owner} has. "
-            f"{_advice(file, missing, unused)}"
+            + _advice(file, missing, unused, "If so, rename it in the file.")
         )
     return [found[name] for name in wanted]
 
@@ -122,15 +125,15 @@ def _names_by_position(
         )
     return names
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #67d834d3
+# %% ../../nbs/inside/data_files/column_names.ipynb #69913b79
 def match_features(
     model: Model, data: TableFile, background: TableFile, kept: Sequence[str]
 ) -> Features:
     """Find the model's input columns in both files. `data` must have those `kept`."""
     if lacking := [name for name in kept if name not in data.names]:
         raise ValueError(
-            f"{data.path} has no column {listing(lacking)} to keep. "
-            f"{_advice(data, lacking, data.names)}"
+            f"--keep names {listing(lacking)}, which {data.path} does not have. "
+            + _advice(data, lacking, data.names, "If so, give --keep that spelling.")
         )
     fitted, look_generated = fitted_columns(model)
     notes = []

@@ -147,7 +147,7 @@ class AsStored:
             raise cells.error(0, cause)
         return values.to_pandas().array
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #4917c5e7
+# %% ../../nbs/inside/data_files/conversion.ipynb #1482de37
 def text_dtype(column_type: ColumnType) -> Dtype:
     """pandas' own dtype for text, unless that cannot hold every label, or None."""
     is_all_text = all(isinstance(label, str) for label in column_type.categories or ())
@@ -170,6 +170,9 @@ class Labelled:
     def distinct_labels(self, cells: Cells) -> tuple[list[Any], Array]:
         """The labels in a batch, with None if any is missing, and each row's place."""
         values = cells.parsed(self.kind)
+        is_boolean = cells.batch.table[cells.name].type == pa.bool_()
+        if is_boolean and self.column_type.known_among is not None:
+            values = cells.parsed("integer").cast(pa.string())  # As CatBoost has them.
         if self.kind == "number" and self.column_type.dtype == "float32":
             values = values.cast(pa.float32())
         encoded = values.dictionary_encode(null_encoding="encode")

@@ -5,35 +5,26 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/labels.ipynb #844fbae0
+# %% ../../nbs/inside/data_files/labels.ipynb #10420375
+import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from decimal import Decimal, InvalidOperation
+from collections.abc import Callable
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from shapbook.data_files.columns import MISSING_WORDS
-from shapbook.models.column_types import ColumnType
+from shapbook.models.column_types import BOOLEAN_WORDS, ColumnType, as_number
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Name
 
-# %% ../../nbs/inside/data_files/labels.ipynb #cef44523
-_BOOLEANS = {"true": 1, "false": 0}
-# A number may have lost leading zeros up to this many digits. Each length that is tried
-# costs one more hash for each new label.
-_MAX_PADDED_DIGITS = 10
-
-
-def _as_number(text: str) -> Decimal | None:
-    """The exact number that a text spells, if any. True is 1, and false is 0."""
-    text = text.strip().lower().replace(",", ".")
-    try:
-        number = Decimal(_BOOLEANS.get(text, text))
-    except InvalidOperation:
-        return None
-    return number if number.is_finite() and "_" not in text else None
+# %% ../../nbs/inside/data_files/labels.ipynb #c61724d0
+# A number may have lost leading zeros up to this many digits, or trailing ones up to
+# this many decimals. Each length that is tried costs one more hash for each new label.
+_MAX_PADDED_DIGITS = 20
+_MAX_PADDED_DECIMALS = 4
 
 
 def _gist(label: Name) -> object:
@@ -45,21 +36,35 @@ def _gist(label: Name) -> object:
         with np.errstate(over="ignore"):
             return float(np.float32(label))
     text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
-    number = _as_number(text)
+    number = as_number(text)
     return text if number is None else number
 
 
+def _number_spellings(number: Decimal) -> list[str]:
+    """The ways to write a number without an exponent, and 0 or 1 as a boolean."""
+    if abs(number.adjusted()) > _MAX_PADDED_DIGITS:
+        return []
+    shortest = f"{number.normalize():f}"
+    whole, _, decimals = shortest.partition(".")
+    spellings = [shortest.zfill(width) for width in range(_MAX_PADDED_DIGITS + 1)]
+    for width in range(1, _MAX_PADDED_DECIMALS + 1):
+        spellings += [f"{whole}{mark}{decimals.ljust(width, '0')}" for mark in ".,"]
+    for word, value in BOOLEAN_WORDS.items():
+        if number == value:
+            spellings += [word, word.upper(), word.title()]
+    return [*spellings, f"+{shortest}", f" {shortest}"]
+
+
 def _respellings(text: str) -> list[str]:
-    """The likeliest texts of which `text` is a near miss."""
+    """The texts of which `text` may be a near miss."""
     tidy = " ".join(text.split())
     spellings = [tidy, tidy.lower(), tidy.upper(), tidy.title(), tidy.capitalize()]
     spellings += [f" {tidy}", f"{tidy} "]
     spellings += [unicodedata.normalize(form, tidy) for form in ("NFC", "NFD")]
-    number = _as_number(tidy)
-    if number is not None and number.adjusted() < 20 and number == int(number):
-        digits = str(int(number))
-        spellings += [digits, f"{digits}.0"]
-        spellings += [digits.zfill(width) for width in range(_MAX_PADDED_DIGITS + 1)]
+    if not tidy or tidy in MISSING_WORDS:
+        spellings += ["", *MISSING_WORDS]
+    if (number := as_number(tidy)) is not None:
+        spellings += _number_spellings(number)
     return list(dict.fromkeys(spellings))
 
 # %% ../../nbs/inside/data_files/labels.ipynb #8f64cc45
@@ -143,32 +148,47 @@ class ListedLabels:
             labels.append(label)
         return labels
 
-# %% ../../nbs/inside/data_files/labels.ipynb #9339ce26
+# %% ../../nbs/inside/data_files/labels.ipynb #44b2d8b6
 # Texts that have passed are remembered up to this many, at about 100 bytes each.
 _MAX_REMEMBERED = 100_000
+
+_TYPE_IN_DOUBT = (
+    "may stand for a text or for an integer, and the model does not show which it "
+    "knows. If it was a text in the fit, save the table as Parquet. If not, write an "
+    "integer, with 1 for true and 0 for false."
+)
 
 
 class HashedLabels:
     """Matches cells with the labels of a model that can only say if it knows a text."""
 
-    def __init__(self, known_among: Callable[[set[str]], set[str]]) -> None:
+    def __init__(
+        self, known_among: Callable[[set[str]], set[str]], shows_its_labels: bool
+    ) -> None:
         self.known_among = known_among
+        self.shows_its_labels = shows_its_labels
         self._label_of: dict[str, str] = {}
+        self._known_by_gist: dict[object, str] = {}
 
     @cached_property
     def _knows_empty_text(self) -> bool:
         return bool(self.known_among({""}))
 
-    def _label(self, text: str, known: set[str]) -> str | None:
-        """The label for a new `text`, given which respellings of it are `known`.
+    @cached_property
+    def _has_booleans(self) -> bool:
+        """Whether the labels may be booleans, which are hashed as "1" and "0"."""
+        known = self.known_among({*_respellings("0"), *_respellings("1")})
+        return bool(known) and known <= {"0", "1"}
 
-        None if it is a near miss. Booleans were hashed as "1" and "0", and texts as
-        "True" and "False", however a file spells them.
-        """
-        has_integers = known & {"0", "1"} and not known & {"True", "False"}
-        if has_integers and text.lower() in _BOOLEANS:
-            return str(_BOOLEANS[text.lower()])
-        return None if known.intersection(_respellings(text)) else text
+    def _why_refused(self, text: str, known: set[str], has_types: bool) -> str | None:
+        """Why a new `text` cannot go to the model, given its `known` respellings."""
+        meant = [spelling for spelling in _respellings(text) if spelling in known]
+        if meant or _gist(text) in self._known_by_gist:
+            return _near_miss(meant[0] if meant else self._known_by_gist[_gist(text)])
+        if self.shows_its_labels or has_types:
+            return None
+        may_be_integer = re.fullmatch(r"true|false|-?\d+[.,]0+", text.strip().lower())
+        return _TYPE_IN_DOUBT if may_be_integer else None
 
     def match(self, cells: list[Any], has_types: bool, refusal: Refusal) -> list[Any]:
         """The label for each of some distinct `cells`, or None for a missing value."""
@@ -176,25 +196,22 @@ class HashedLabels:
             self._label_of = {}
         label_of = self._label_of
         texts = {cell for cell in cells if cell is not None and cell not in label_of}
-        if texts:
-            label_of.update({text: text for text in self.known_among(texts)})
-        if unknown := texts.difference(label_of):
-            known = self.known_among(
-                {"0", "1", "True", "False", *_all_respellings(unknown)}
-            )
-            for i, cell in enumerate(cells):
-                if cell in unknown:
-                    label = self._label(cell, known)
-                    if label is None:
-                        meant = next(t for t in _respellings(cell) if t in known)
-                        raise refusal(i, _near_miss(meant))
-                    label_of[cell] = label
+        for text in self.known_among(texts):
+            label_of[text] = text
+            self._known_by_gist[_gist(text)] = text
+        unknown = texts.difference(label_of)
+        known = self.known_among({s for text in unknown for s in _respellings(text)})
+        for i, cell in enumerate(cells):
+            if cell not in unknown:
+                continue
+            if cell.lower() in BOOLEAN_WORDS and self._has_booleans:
+                label_of[cell] = str(BOOLEAN_WORDS[cell.lower()])
+            elif cause := self._why_refused(cell, known, has_types):
+                raise refusal(i, cause)
+            else:
+                label_of[cell] = cell
         is_empty_text = not has_types and None in cells and self._knows_empty_text
         return [label_of.get(cell, "" if is_empty_text else None) for cell in cells]
-
-
-def _all_respellings(texts: Iterable[str]) -> set[str]:
-    return {spelling for text in texts for spelling in _respellings(text)}
 
 
 Labels = ListedLabels | HashedLabels
@@ -203,5 +220,5 @@ Labels = ListedLabels | HashedLabels
 def labels_of(column_type: ColumnType) -> Labels | None:
     """What matches cells with a column's labels. None if the model has stored none."""
     if column_type.known_among is not None:
-        return HashedLabels(column_type.known_among)
+        return HashedLabels(column_type.known_among, column_type.shows_its_labels)
     return None if column_type.categories is None else ListedLabels(column_type)

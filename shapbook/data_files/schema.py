@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/schema.ipynb #9e9eb48b
+# %% ../../nbs/inside/data_files/schema.ipynb #96118c4a
 from collections.abc import Sequence
 
 import pandas as pd
@@ -13,11 +13,12 @@ import pandas as pd
 from shapbook.data_files import Batch, FileFormat, TableFile
 from shapbook.data_files.column_names import match_features
 from shapbook.data_files.conversion import Cells, Converter
-from shapbook.data_files.settling import settle
-from shapbook.data_files.survey import BATCH_ROWS, Source, Survey
+from shapbook.data_files.inference import infer_converters
+from shapbook.data_files.scanning import BATCH_ROWS, Scanner, Source
+from shapbook.utils.messages import listing
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/schema.ipynb #540802a2
+# %% ../../nbs/inside/data_files/schema.ipynb #5e171bb3
 class Schema:
     """How a data file and a background file become the DataFrames that a model takes.
 
@@ -30,14 +31,20 @@ class Schema:
     """
 
     def __init__(
-        self, model: Model, survey: Survey, kept: Sequence[str], notes: list[str]
+        self,
+        scanner: Scanner,
+        for_data: list[Converter],
+        for_background: list[Converter],
+        kept: Sequence[str],
+        notes: list[str],
     ) -> None:
-        self.features = survey.names
-        self._data = survey.data
-        self._background = survey.background
+        self.features = scanner.names
+        self._data = scanner.data
+        self._background = scanner.background
         self._kept_names = kept
-        self._for_data, self._for_background, type_notes = settle(model, survey)
-        self.notes = notes + type_notes
+        self._for_data = for_data
+        self._for_background = for_background
+        self.notes = notes
 
     def columns_of(self, file: TableFile) -> list[str]:
         """The columns to read from a file: its features, and the data's kept ones."""
@@ -81,12 +88,21 @@ def schema_for(
     background: TableFile,
     kept: Sequence[str],
     file_format: FileFormat,
+    as_numbers: Sequence[str] = (),
 ) -> Schema:
     """Work out what `model` takes from two files. `background` may be `data` itself.
 
-    `kept` are the columns that the user wants carried through. Raises ValueError if a
-    column is missing, or if its meaning would be a guess.
+    `kept` are the columns that the user wants carried through, and `as_numbers` those
+    whose numbers go to the model as they are. Raises ValueError if a column is missing,
+    or if its meaning would be a guess.
     """
     features = match_features(model, data, background, kept)
-    survey = Survey(features, data, background, file_format)
-    return Schema(model, survey, kept, features.notes)
+    scanner = Scanner(features, data, background, file_format)
+    if others := [name for name in as_numbers if name not in features.in_data]:
+        raise ValueError(
+            f"--as-numbers names {listing(others)}, which the model does not take. Its "
+            f"columns are {listing(features.in_data, 12)}."
+        )
+    positions = {features.in_data.index(name) for name in as_numbers}
+    for_data, for_background, notes = infer_converters(model, scanner, positions)
+    return Schema(scanner, for_data, for_background, kept, features.notes + notes)

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/index.ipynb #a0c11077
+# %% ../../nbs/inside/models/index.ipynb #d6a47abf
 # An `Adapter` holds all that depends on a model's library, and `adapter_for` finds it.
 # It builds the model's "structure", which TreeSHAP or the linear formula can read. The
 # parts of a structure are defined in `structure`, and are offered here beside it.
 #
 # A "scale" is one kind of output that the user can explain with `output=`: "raw" (such
 # as log-odds), "probability" or "prediction".
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -49,7 +49,7 @@ from shapbook.models.structure import summands as summands
 from shapbook.models.structure import weigh as weigh
 from shapbook.utils.types import Dtype, Model, Native
 
-# %% ../../nbs/inside/models/index.ipynb #219ee940
+# %% ../../nbs/inside/models/index.ipynb #b0c25ad4
 class Adapter:
     """All that is known about one fitted model. Each library has a subclass.
 
@@ -117,11 +117,13 @@ class Adapter:
         """
         return {}
 
-    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
-        """`column_types`, also for columns that the model has stored only in part.
+    def column_types_by_cells(
+        self, read_cells: ReadCells, as_numbers: Collection[int]
+    ) -> dict[int, ColumnType]:
+        """`column_types`, for a library that stores a model's labels only in part.
 
-        `read_cells` shows what the user's files hold in such columns. Raises ValueError
-        if that leaves a doubt.
+        `read_cells` shows what the user's files hold, and the user has said that the
+        columns `as_numbers` are plain numbers. Raises ValueError if a doubt remains.
         """
         return self.column_types()
 

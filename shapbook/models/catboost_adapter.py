@@ -80,7 +80,7 @@ def _first_score_weight(model: Model, n_scores: int) -> float | None:
         return None
     return 0.0 if loss == "MultiClassOneVsAll" else -1.0
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #fb33b9c2
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #413b23fe
 # Where Linux gives a path to each file that this process has open.
 _OPEN_FILES = Path("/proc/self/fd")
 # A model of one categorical column and one split, in CatBoost's JSON.
@@ -162,6 +162,8 @@ def _hash_texts(texts: set[str]) -> dict[str, int]:
 
 def _known_among(hashes: set[int], texts: set[str]) -> set[str]:
     """Those of `texts` whose hash is one of a column's `hashes`."""
+    if not (hashes and texts):
+        return set()
     return {text for text, hashed in _hash_texts(texts).items() if hashed in hashes}
 
 # %% ../../nbs/inside/models/catboost_adapter.ipynb #aeace4a7
@@ -183,7 +185,7 @@ def _read(model: Model) -> CbmModel:
     data = model._object._serialize_model()
     return parse(data, scale * weights, weights @ bias, _hash_texts)
 
-# %% ../../nbs/inside/models/catboost_adapter.ipynb #80cb1fe7
+# %% ../../nbs/inside/models/catboost_adapter.ipynb #1f13d3e3
 def _classifier_scales(
     model: Model, loss: str, raw: ModelFunction, probability: ModelFunction
 ) -> Scales:
@@ -272,8 +274,12 @@ class CatBoostAdapter(Adapter):
         if categorical := model.get_cat_feature_indices():
             hashes = label_hashes(model._object._serialize_model())
             for j in categorical:
-                known = partial(_known_among, hashes.get(j, set()))
-                types[j] = ColumnType("text", takes_missing=False, known_among=known)
+                types[j] = ColumnType(
+                    "text",
+                    takes_missing=False,
+                    known_among=partial(_known_among, hashes.get(j, set())),
+                    shows_its_labels=j not in hashes or bool(hashes[j]),
+                )
         return types
 
     def state(self) -> object:

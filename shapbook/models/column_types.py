@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/column_types.ipynb #54914d7c
+# %% ../../nbs/inside/models/column_types.ipynb #4e8d6b4e
 from collections.abc import Callable, Iterable
+from decimal import Decimal, InvalidOperation
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from pandas.api.types import infer_dtype
 
 from shapbook.utils.types import Array, Name
 
-# %% ../../nbs/inside/models/column_types.ipynb #bf2acc4a
+# %% ../../nbs/inside/models/column_types.ipynb #9ee629d0
 Kind = Literal["number", "integer", "boolean", "text", "category", "date"]
 # From the positions of some input columns to the distinct cells of each, as text.
+# Missing values are left out, and so is a column whose cells are not known.
 ReadCells = Callable[[Iterable[int]], dict[int, set[str]]]
 
 
@@ -41,6 +43,8 @@ class ColumnType(NamedTuple):
     missing_values: tuple[object, ...] = (np.nan,)
     # For a model that keeps only hashes of its labels: picks the texts that it knows.
     known_among: Callable[[set[str]], set[str]] | None = None
+    # False if it tells some labels apart that `known_among` cannot pick.
+    shows_its_labels: bool = True
     # True if the column may well be something else. A step of unknown effect stands
     # before the encoder that has these `categories`, or nothing reads the column.
     is_hint: bool = False
@@ -55,7 +59,7 @@ NUMBER = ColumnType("number")
 # Whatever its cells are, they can be read as text.
 UNUSED = ColumnType("text", is_hint=True)
 
-# %% ../../nbs/inside/models/column_types.ipynb #c7e95a8e
+# %% ../../nbs/inside/models/column_types.ipynb #533948f2
 # The kind for each answer of pandas' `infer_dtype`. Mixed labels are matched as text.
 _KINDS: dict[str, Kind] = {
     "boolean": "boolean",
@@ -66,6 +70,17 @@ _KINDS: dict[str, Kind] = {
     "datetime": "date",
     "datetime64": "date",
 }
+BOOLEAN_WORDS = {"true": 1, "false": 0}
+
+
+def as_number(text: str) -> Decimal | None:
+    """The exact number that a text spells, if any. True is 1, and false is 0."""
+    text = text.strip().lower().replace(",", ".")
+    try:
+        number = Decimal(BOOLEAN_WORDS.get(text, text))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and "_" not in text else None
 
 
 def kind_of_labels(labels: Iterable[Name]) -> Kind:

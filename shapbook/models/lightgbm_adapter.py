@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #ee4e7fdb
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #0300ad29
 # Reads a LightGBM model's trees from its text dump, and says which scales it has.
 #
 # The dump has a header and a block for each tree, all as lines of `name=value`. It
@@ -19,7 +19,7 @@ __all__ = []
 # as log-odds), "probability" or "prediction". A "link" leads from the raw scale to
 # another. The trees become an `Ensemble`, the one format that TreeSHAP reads for every
 # library.
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,7 @@ import pandas as pd
 
 from shapbook.models import Adapter, LibraryTreeShap, Part, Trees, scales
 from shapbook.models.column_types import ColumnType, ReadCells
-from shapbook.models.lightgbm_categories import settled_types, stored_types
+from shapbook.models.lightgbm_categories import stored_types, types_by_cells
 from shapbook.models.lightgbm_dump import read_fields, read_trees
 from shapbook.models.scales import ModelFunction, Scale, Scales
 from shapbook.models.tree_ensemble import (
@@ -234,7 +234,7 @@ def _sigmoid_scales(
         available["prediction"] = available["probability"]
     return available
 
-# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #e40acd0f
+# %% ../../nbs/inside/models/lightgbm_adapter.ipynb #c6d71cf9
 class LightGBMAdapter(Adapter):
     """The adapter for a LightGBM booster, or a scikit-learn wrapper of one."""
 
@@ -281,11 +281,15 @@ class LightGBMAdapter(Adapter):
         infos = _header(self.model)["feature_infos"].split()
         return stored_types(infos, _booster(self.model).pandas_categorical or [])
 
-    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
+    def column_types_by_cells(
+        self, read_cells: ReadCells, as_numbers: Collection[int]
+    ) -> dict[int, ColumnType]:
         """Give `column_types`, with the column found for each list of labels."""
+        booster = _booster(self.model)
         infos = _header(self.model)["feature_infos"].split()
-        label_lists = _booster(self.model).pandas_categorical or []
-        return settled_types(infos, label_lists, read_cells)
+        lists = booster.pandas_categorical or []
+        names = booster.feature_name()
+        return types_by_cells(names, infos, lists, read_cells, as_numbers)
 
     def state(self) -> object:
         """Return values that change whenever the model is changed in place.

@@ -5,120 +5,191 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/lightgbm_categories.ipynb #e2ed549d
-from collections.abc import Sequence
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #82be00ee
+from collections.abc import Collection, Sequence
+from math import inf
 
-from shapbook.models.column_types import NUMBER, ColumnType, ReadCells
+import numpy as np
+
+from shapbook.models.column_types import NUMBER, ColumnType, ReadCells, as_number
 from shapbook.utils.messages import listing
-from shapbook.utils.types import Name
+from shapbook.utils.types import Floats, Name
 
-# %% ../../nbs/inside/models/lightgbm_categories.ipynb #c2273089
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #792031b4
 Labels = Sequence[Name]
+Value = float | str
+
+# Breaks a tie in favour of LightGBM's default, and adds up to less than one cell.
+_UNUSUAL = 2.0**-20
+# The cost of what new values cannot account for, such as a word among plain numbers.
+_FAULT = 2.0**20
 
 
-def _may_hold_codes(info: str, n_labels: int) -> bool:
-    """Whether a column held only codes of `n_labels` labels, by its `feature_infos`.
+def _value(label: Name) -> Value:
+    """A label or a cell, in a form that is the same in every file format."""
+    number = as_number(str(label))
+    return str(label) if number is None else float(number)
 
-    That is "[low:high]" for numbers, "-1:0:2" for categories, or "none" if constant.
+
+def _codes(labels: Labels) -> dict[Value, int]:
+    return {_value(label): code for code, label in enumerate(labels)}
+
+
+class _Column:
+    """A column's entry in `feature_infos`, and its distinct cells if they were read.
+
+    The entry is "[low:high]" for numbers, "-1:0:2" for categories, or "none" for a
+    column that no tree can use. A `codes` argument maps each label to its code.
     """
-    if info == "none":
-        return True
-    values = [float(value) for value in info.strip("[]").split(":")]
-    return all(value.is_integer() and -1 <= value < n_labels for value in values)
+
+    def __init__(self, info: str) -> None:
+        self.is_unused = info == "none"
+        self.is_numerical = info.startswith("[")
+        self.is_categorical = not (self.is_unused or self.is_numerical)
+        entries = [] if self.is_unused else info.strip("[]").split(":")
+        self.fitted = set(map(float, entries))
+        self.cells: set[Value] = set()
+
+    def cost_as_numbers(self) -> float:
+        """The cost of taking the cells for plain numbers."""
+        numbers = {cell for cell in self.cells if isinstance(cell, float)}
+        cost = _FAULT if numbers != self.cells else 0.0
+        if self.is_categorical:
+            return cost + len(numbers - self.fitted) + _UNUSUAL
+        low = min(self.fitted, default=-inf)
+        high = max(self.fitted, default=inf)
+        return cost + sum(not low <= number <= high for number in numbers)
+
+    def cost_as_labels(self, codes: dict[Value, int], n_labels: int) -> float:
+        """The cost of taking the cells for labels of a list; infinite if ruled out."""
+        if not all(x.is_integer() and -1 <= x < n_labels for x in self.fitted):
+            return inf
+        n_new = len(self.cells - codes.keys())
+        if self.is_categorical:
+            return n_new
+        # Else a flag might get the list of a column that has codes in place of labels.
+        has_no_label = self.cells and n_new == len(self.cells)
+        has_no_word = all(isinstance(cell, float) for cell in self.cells)
+        cost = _FAULT if has_no_label and has_no_word else n_new
+        return cost + _UNUSUAL * self.is_numerical
+
+    def as_the_trees_see(self, codes: dict[Value, int] | None) -> list[Value | None]:
+        """The cells as codes, or as they are. None acts as a missing value does."""
+        if self.is_unused:
+            return []
+        seen = [cell if codes is None else codes.get(cell) for cell in self.cells]
+        if self.is_categorical:
+            return [code if code in self.fitted else None for code in seen]
+        return seen
+
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #8ca69dc4
+def _costs(
+    columns: list[_Column], lists: Sequence[Labels], as_numbers: Collection[int]
+) -> Floats:
+    """The table of costs, in which the columns `as_numbers` can have no list."""
+    codes = list(map(_codes, lists))
+    costs = np.full((len(columns), len(lists) + 1), inf)
+    for j, column in enumerate(columns):
+        costs[j, -1] = column.cost_as_numbers()
+        if j not in as_numbers:
+            costs[j, :-1] = list(map(column.cost_as_labels, codes, map(len, lists)))
+    return costs
 
 
-def _in_order(candidates: list[list[int]]) -> list[list[int]]:
-    """Each list's candidate columns, less those that would break the lists' order."""
-    narrowed = []
-    earliest = -1.0
-    for columns in candidates:
-        narrowed.append([j for j in columns if j > earliest])
-        earliest = min(narrowed[-1], default=float("inf"))
-    latest = float("inf")
-    for i in reversed(range(len(narrowed))):
-        narrowed[i] = [j for j in narrowed[i] if j < latest]
-        latest = max(narrowed[i], default=-1)
-    return narrowed
+def _prefix_costs(as_labels: Floats, as_numbers: Floats) -> Floats:
+    """Entry [j, i] is the least cost of giving the first i lists to j first columns."""
+    n_columns, n_lists = as_labels.shape
+    least = np.full((n_columns + 1, n_lists + 1), inf)
+    least[0, 0] = 0
+    for j in range(n_columns):
+        least[j + 1] = least[j] + as_numbers[j]
+        least[j + 1, 1:] = np.minimum(least[j + 1, 1:], least[j, :-1] + as_labels[j])
+    return least
 
 
-def _candidates(infos: list[str], lists: Sequence[Labels]) -> list[list[int]]:
-    """For each list of labels, the columns that it may belong to."""
-    candidates = [
-        [j for j, info in enumerate(infos) if _may_hold_codes(info, len(labels))]
-        for labels in lists
-    ]
-    return _in_order(candidates)
+def _total_costs(costs: Floats) -> Floats:
+    """For each choice in `costs`, the least cost of a whole assignment that has it."""
+    as_labels = costs[:, :-1]
+    as_numbers = costs[:, -1]
+    before = _prefix_costs(as_labels, as_numbers)[:-1]
+    after = _prefix_costs(as_labels[::-1, ::-1], as_numbers[::-1])[-2::-1, ::-1]
+    with_list = before[:, :-1] + after[:, 1:]
+    return costs + np.column_stack([with_list, (before + after).min(axis=1)])
 
 
-def _usual_columns(infos: list[str], candidates: list[list[int]]) -> list[int]:
-    """The columns that the model treats as categorical, if they pair with the lists."""
-    categorical = [j for j, info in enumerate(infos) if info[0] not in "[n"]
-    if len(categorical) != len(candidates):
-        return []
-    pairs = zip(categorical, candidates, strict=True)
-    return categorical if all(j in columns for j, columns in pairs) else []
+def _cheapest(costs: Floats) -> list[int]:
+    """Each column's choice in one cheapest assignment, with -1 for plain numbers."""
+    least = _prefix_costs(costs[:, :-1], costs[:, -1])
+    choices = [-1] * len(costs)
+    n_lists = costs.shape[1] - 1
+    for j in reversed(range(len(costs))):
+        if least[j + 1, n_lists] < least[j, n_lists] + costs[j, -1]:
+            n_lists -= 1
+            choices[j] = n_lists
+    return choices
 
 
-def _types(
-    n_columns: int, lists: Sequence[Labels], candidates: list[list[int]]
-) -> dict[int, ColumnType]:
-    """The type of each column, but for those that share a list's candidacy."""
-    undecided = {j for columns in candidates for j in columns}
-    types = {j: NUMBER for j in range(n_columns) if j not in undecided}
-    for labels, columns in zip(lists, candidates, strict=True):
-        if len(columns) == 1:
-            types[columns[0]] = ColumnType("category", tuple(labels))
-    return types
+def _column_type(lists: Sequence[Labels], choice: int) -> ColumnType:
+    return NUMBER if choice < 0 else ColumnType("category", tuple(lists[choice]))
 
 
 def stored_types(infos: list[str], lists: Sequence[Labels]) -> dict[int, ColumnType]:
-    """The types that a model's `feature_infos` and `pandas_categorical` give."""
-    candidates = _candidates(infos, lists)
-    usual = [[j] for j in _usual_columns(infos, candidates)]
-    return _types(len(infos), lists, usual or candidates)
+    """The types that `feature_infos` and `pandas_categorical` give, without any cells.
 
-# %% ../../nbs/inside/models/lightgbm_categories.ipynb #6979f48e
-def _spelling(label: Name) -> str:
-    """A label or a cell as text, in which 1.0 is 1 and TRUE is true."""
-    return str(label).lower().removesuffix(".0")
+    LightGBM's default is assumed if it fits. A column that stays in doubt is left out.
+    """
+    totals = _total_costs(_costs([_Column(info) for info in infos], lists, ()))
+    is_plausible = totals == 0 if totals.min() == 0 else np.isfinite(totals)
+    choices = np.array([*range(len(lists)), -1])
+    return {
+        j: _column_type(lists, choices[row].item())
+        for j, row in enumerate(is_plausible)
+        if row.sum() == 1
+    }
 
-
-def _fitting(labels: Labels, cells: dict[int, set[str]]) -> list[int]:
-    """Which of some columns fit a list of `labels`, given their distinct `cells`."""
-    wanted = set(map(_spelling, labels))
-    held = {j: set(map(_spelling, texts)) for j, texts in cells.items()}
-    exact = [j for j in held if held[j] == wanted]
-    return exact or [j for j in held if 2 * len(held[j] & wanted) >= len(held[j])]
-
-
-def settled_types(
-    infos: list[str], lists: Sequence[Labels], read_cells: ReadCells
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #c0230c1c
+def types_by_cells(
+    names: list[str],
+    infos: list[str],
+    lists: Sequence[Labels],
+    read_cells: ReadCells,
+    as_numbers: Collection[int],
 ) -> dict[int, ColumnType]:
-    """The type of every column. Raises if the cells leave a list's column in doubt."""
-    candidates = _candidates(infos, lists)
-    in_doubt = {j for columns in candidates if columns[1:] for j in columns}
-    if usual := _usual_columns(infos, candidates):
-        cells = read_cells(in_doubt.intersection(usual))
-        pairs = zip(usual, lists, strict=True)
-        if all(
-            j not in cells or _fitting(labels, {j: cells[j]}) for j, labels in pairs
-        ):
-            return stored_types(infos, lists)
+    """The type of every column, from `feature_infos` and `pandas_categorical`.
 
-    cells = read_cells(in_doubt)
-    for i, columns in enumerate(candidates):
-        if len(columns) > 1:
-            fitting = _fitting(lists[i], {j: cells[j] for j in columns})
-            candidates[i] = fitting or columns
-    candidates = _in_order(candidates)
-    if _usual_columns(infos, candidates):  # Their cells are mostly new labels.
-        return stored_types(infos, lists)
-    for labels, columns in zip(lists, candidates, strict=True):
-        if len(columns) != 1:
-            raise ValueError(
-                f"This LightGBM model has the categories {listing(labels)}, but does "
-                "not record which column they belong to, and the files do not show it. "
-                "Explain it in Python, on a DataFrame with the dtypes of the fit. Or "
-                "fit it on unordered categories, and leave categorical_feature out."
-            )
-    return _types(len(infos), lists, candidates)
+    The columns `as_numbers` get no list. Raises if the cells leave a doubt.
+    """
+    columns = [_Column(info) for info in infos]
+    by_header = _total_costs(_costs(columns, lists, as_numbers))
+    n_choices = np.isfinite(by_header).sum(axis=1)
+    if not n_choices.all():
+        raise ValueError(
+            "This LightGBM model has more categorical columns than --as-numbers "
+            "leaves. Name only columns that were plain numbers when it was fitted."
+        )
+    for j, cells in read_cells(np.flatnonzero(n_choices > 1).tolist()).items():
+        columns[j].cells = set(map(_value, cells))
+
+    costs = _costs(columns, lists, as_numbers)
+    choices = _cheapest(costs)
+    totals = _total_costs(costs)
+    is_default = totals.min().is_integer()
+    is_plausible = np.floor(totals) < np.floor(totals.min()) + (1 if is_default else 2)
+    readings = [*map(_codes, lists), None]
+    in_doubt = [
+        names[j]
+        for j, column in enumerate(columns)
+        if any(
+            column.as_the_trees_see(readings[i])
+            != column.as_the_trees_see(readings[choices[j]])
+            for i in np.flatnonzero(is_plausible[j])
+        )
+    ]
+    if in_doubt:
+        raise ValueError(
+            "This LightGBM model does not record which columns its lists of categories "
+            f"belong to, and the cells of {listing(in_doubt, 12)} do not show it. Name "
+            "those that were plain numbers in the fit, and not of pandas' category "
+            "dtype, with --as-numbers. Or pass a --background with every category."
+        )
+    return {j: _column_type(lists, choice) for j, choice in enumerate(choices)}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #e9bc4f1d
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #c247084f
 # Reads an XGBoost model's trees from its binary dump, and says which scales it has.
 #
 # XGBoost works in float32 throughout. A row goes left if `x < threshold`, and a missing
@@ -18,7 +18,7 @@ __all__ = []
 # another. The trees become an `Ensemble`, the one format that TreeSHAP reads for every
 # library.
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, partial
 
 import numpy as np
@@ -42,7 +42,7 @@ from shapbook.models.tree_ensemble import (
     gather,
     rounded_columns,
 )
-from shapbook.models.xgboost_categories import settled_types, stored_types
+from shapbook.models.xgboost_categories import stored_types, types_by_cells
 from shapbook.models.xgboost_checksum import booster_checksum
 from shapbook.models.xgboost_dump import labels_by_column, read_trees, recode
 from shapbook.utils.types import Array, Json, Model, Name, Native, is_plain
@@ -298,7 +298,7 @@ class _Caller:
             return scales.sigmoid(self.raw(X))
         return self.predict(X)
 
-# %% ../../nbs/inside/models/xgboost_adapter.ipynb #0f6d7d49
+# %% ../../nbs/inside/models/xgboost_adapter.ipynb #648b4e6d
 _LOGISTIC_OBJECTIVES = ("binary:logistic", "binary:logitraw", "reg:logistic")
 # The objectives that have a log link, and what the margin is under each.
 _LOG_LINK_LABELS = {
@@ -365,10 +365,12 @@ class XGBoostAdapter(Adapter):
         """Say which columns are numbers, and give the stored labels of the others."""
         return stored_types(_dump(self.model), _release() < _FIRST_UNICODE_RELEASE)
 
-    def settled_column_types(self, read_cells: ReadCells) -> dict[int, ColumnType]:
+    def column_types_by_cells(
+        self, read_cells: ReadCells, as_numbers: Collection[int]
+    ) -> dict[int, ColumnType]:
         """Give `column_types`, with any labels that XGBoost has cut off completed."""
         garbles = _release() < _FIRST_UNICODE_RELEASE
-        return settled_types(_dump(self.model), garbles, read_cells)
+        return types_by_cells(_dump(self.model), garbles, read_cells)
 
     def ignored_columns(self) -> list[str]:
         """List the columns that a table may have or not: a ranker drops its `qid`.

@@ -58,7 +58,7 @@ def stored_types(learner: Json, counts_characters: bool) -> dict[int, ColumnType
             types[j] = column_type
     return types
 
-# %% ../../nbs/inside/models/xgboost_categories.ipynb #1c5d8887
+# %% ../../nbs/inside/models/xgboost_categories.ipynb #5c2db4ea
 def _completed_labels(entry: Json, cells: set[str]) -> list[str] | None:
     """A list of labels that was cut off, completed from a column's distinct `cells`.
 
@@ -83,7 +83,7 @@ def _completed_labels(entry: Json, cells: set[str]) -> list[str] | None:
     return labels
 
 
-def settled_types(
+def types_by_cells(
     learner: Json, counts_characters: bool, read_cells: ReadCells
 ) -> dict[int, ColumnType]:
     """The type of every column. Raises if labels that are cut off stay in doubt."""

@@ -24,6 +24,7 @@ from sklearn.preprocessing import (
 
 import shapbook as sb
 from shapbook.data_files import FileFormat
+from shapbook.data_files.labels import HashedLabels
 from shapbook.data_files.reading import open_table
 from shapbook.data_files.schema import schema_for
 
@@ -77,10 +78,12 @@ def write(frame, path):
 def read(tmp_path):
     """Saves two tables, and gives the schema and the data's batches as DataFrames."""
 
-    def read(model, rows, background, formats=("csv", "csv"), kept=(), max_rows=7):
+    def read(
+        model, rows, background, formats=FORMATS[0], kept=(), max_rows=7, **options
+    ):
         data = write(rows, tmp_path / f"data.{formats[0]}")
         stored = write(background, tmp_path / f"background.{formats[1]}")
-        schema = schema_for(model, data, stored, list(kept), FileFormat())
+        schema = schema_for(model, data, stored, list(kept), FileFormat(), **options)
         batches = data.batches(schema.columns_of(data), max_rows)
         return schema, [schema.frame(batch) for batch in batches]
 
@@ -160,7 +163,7 @@ def test_xgboost_gets_the_codes_of_its_fit(check, read):
 
 
 @pytest.mark.parametrize("formats", [("csv", "csv"), ("parquet", "parquet")])
-@pytest.mark.parametrize("labels", [["b", "c", "a"], [1, 2, 3]])
+@pytest.mark.parametrize("labels", [["b", "c", "a"], [1, 2, 3], [2, 0, 1]])
 def test_labels_that_xgboost_has_not_stored_are_never_guessed(read, formats, labels):
     X, y = table(kind=category(labels, 1))
     model = without_labels(xgboost_model(X, y))
@@ -168,9 +171,17 @@ def test_labels_that_xgboost_has_not_stored_are_never_guessed(read, formats, lab
         read(model, X, X, formats)
 
     codes = X.assign(kind=X["kind"].cat.codes)
-    schema, (frame,) = read(model, codes, codes, formats, max_rows=N_ROWS)
-    assert "codes of the fit" in schema.notes[0]
-    assert np.array_equal(model.inplace_predict(frame), model.inplace_predict(X))
+    options = {"as_numbers": ["kind"], "max_rows": N_ROWS}
+    schema, (frame,) = read(model, codes, codes, formats, **options)
+    values = sb.explain(model, frame, schema.background()).values
+    np.testing.assert_allclose(values, sb.explain(model, X, X).values, atol=1e-9)
+    with pytest.raises(ValueError, match="'kind' as the codes.*'-1'"):
+        read(model, with_cell(codes, "kind", -1), codes, formats, **options)
+
+
+def test_xgboost_that_was_fitted_on_an_array_takes_codes(check):
+    X, y = table(kind=draw([0, 1, 5], 1))
+    check(xgboost_model(X.to_numpy(), y, feature_types=["q", "c"]), X)
 
 
 def test_a_label_that_xgboost_has_cut_off_is_never_guessed(read):
@@ -220,8 +231,56 @@ def test_lightgbm_finds_the_column_of_each_list_of_labels(check, declared):
 
 def test_lightgbm_is_refused_if_a_list_of_labels_fits_two_columns(read):
     X, y = table(rooms=draw([0, 1, 2], 1), floor=category([2, 0, 1], 2, ordered=True))
-    with pytest.raises(ValueError, match="does not record which column"):
-        read(lightgbm_model(X, y), X, X)
+    for declared in ("auto", ["rooms"]):
+        model = lightgbm_model(X, y, categorical_feature=declared)
+        with pytest.raises(ValueError, match="'rooms'.*'floor'.*--as-numbers"):
+            read(model, X, X)
+        _, (frame,) = read(model, X, X, max_rows=N_ROWS, as_numbers=["rooms"])
+        assert np.array_equal(model.predict(frame), model.predict(X))
+    with pytest.raises(ValueError, match="than --as-numbers leaves"):
+        read(model, X, X, as_numbers=["rooms", "floor"])
+
+
+def test_lightgbm_gets_its_own_codes_or_is_refused_however_it_was_fitted(read):
+    pools = [[0, 1], [0, 1, 2], [1, 2, 3], [2, 0, 1], [1, 2], ["a", "b"], ["1", "0"]]
+    rng = np.random.default_rng(0)
+    n_read = 0
+    for _ in range(40):
+        columns = {}
+        for seed, name in enumerate("abcd"):
+            labels = pools[rng.integers(len(pools))]
+            if isinstance(labels[0], str) or rng.random() < 0.5:
+                columns[name] = category(labels, seed, ordered=rng.random() < 0.3)
+            else:
+                columns[name] = draw(labels, seed)
+        X, y = table(**columns)
+        declared = [name for name in columns if rng.random() < 0.4] or "auto"
+        model = lightgbm_model(X, y, categorical_feature=declared)
+        rows = X[: rng.choice([3, 30])]
+        plain = rows.select_dtypes("number").columns.tolist()
+        for as_numbers in ([], plain):
+            try:
+                _, (frame,) = read(
+                    model, rows, rows, max_rows=30, as_numbers=as_numbers
+                )
+            except ValueError as error:
+                assert "does not record" in str(error)
+                assert not as_numbers
+            else:
+                assert np.array_equal(model.predict(frame), model.predict(rows))
+                n_read += not as_numbers
+    assert n_read > 20
+
+
+def test_lightgbm_at_the_end_of_a_pipeline(check):
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y = table(flag=draw([0, 1], 1), grade=category(["b", "a"], 2, ordered=True))
+    columns = make_column_transformer(
+        (StandardScaler(), ["size"]), remainder="passthrough"
+    )
+    final = lightgbm.LGBMRegressor(n_estimators=4, verbose=-1, n_jobs=1)
+    model = make_pipeline(columns.set_output(transform="pandas"), final).fit(X, y)
+    check(model, X, formats=FORMATS[:1])
 
 
 def test_a_label_that_lightgbm_never_saw_keeps_its_name(read):
@@ -271,6 +330,34 @@ def test_catboost_refuses_near_misses_and_missing_labels(read, one_hot_max_size)
     ]:
         with pytest.raises(ValueError, match=f"row 5, column 'agent'.*{cause}"):
             read(model, with_cell(X, "agent", cell), X)
+
+
+@pytest.mark.parametrize(
+    ("label", "cell"),
+    [
+        ("McDonald", "Mcdonald"),
+        ("7.50", "7.5"),
+        ("000000000042", "42"),
+        ("True", "1"),
+        ("nan", "NA"),
+    ],
+)
+def test_catboost_refuses_other_spellings_of_a_label(read, label, cell):
+    X, y = table(agent=draw([label, "Bond", "12"], 1))
+    with pytest.raises(ValueError, match=f"row 5, column 'agent'.*'{label}'"):
+        read(catboost_model(X, y), with_cell(X, "agent", cell), X)
+
+
+def test_a_boolean_is_refused_if_catboost_shows_none_of_its_labels():
+    labels = HashedLabels(lambda texts: set(), shows_its_labels=False)
+
+    def refusal(position, cause):
+        return ValueError(cause)
+
+    assert labels.match(["Rome", "7"], False, refusal) == ["Rome", "7"]
+    for cell in ("True", "7.0"):
+        with pytest.raises(ValueError, match="a text or for an integer"):
+            labels.match([cell], False, refusal)
 
 
 # scikit-learn
@@ -495,11 +582,11 @@ def test_other_columns_are_ignored_with_a_note(read):
 def test_a_missing_column_is_refused_with_its_likely_spelling(read, tmp_path):
     X, y = table(floor=draw([1, 2], 1))
     model = Ridge().fit(X, y)
-    with pytest.raises(ValueError, match="data.csv lacks 'floor'.*Is 'Floors' meant"):
+    with pytest.raises(ValueError, match="data.csv lacks 'floor'.*It has 'Floors'"):
         read(model, X.rename(columns={"floor": "Floors"}), X)
     with pytest.raises(ValueError, match="background.csv lacks 'floor'"):
         read(model, X, X[["size"]])
-    with pytest.raises(ValueError, match="no column 'id' to keep"):
+    with pytest.raises(ValueError, match="--keep names 'id', which"):
         read(model, X, X, kept=["id"])
 
 

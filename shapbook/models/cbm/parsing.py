@@ -114,7 +114,7 @@ class _Features:
         categories = self.counters.elements["feature"][is_simple, 0]
         return columns + [columns[category] for category in categories]
 
-# %% ../../../nbs/inside/models/cbm/parsing.ipynb #1c258557
+# %% ../../../nbs/inside/models/cbm/parsing.ipynb #06dac2c8
 def _read_splits(model: Tables, features: _Features) -> tuple[Levels | Nodes, Ints]:
     """The splits of all the trees, and the number of each tree's first leaf."""
     splits = model.joined(_Field.SPLITS, "<i4")
@@ -150,10 +150,12 @@ def _features_of(data: bytes, hash_texts: HashTexts) -> tuple[Tables, _Features]
 def label_hashes(data: bytes) -> dict[int, set[int]]:
     """By column, the hashes of the labels that a binary model tells from a new one.
 
-    They are those of its one-hot tests, and of its counters of a single column.
+    They are those of its one-hot tests, and of its counters of a single column. A
+    column that it reads only in combinations has an empty set.
     """
     _, features = _features_of(data, lambda texts: {})
     hashes: dict[int, set[int]] = defaultdict(set)
+    hashes.update({column: set() for column in features.encoder.category_columns})
     for column, hashed in features.encoder.one_hot_tests:
         hashes[column].add(hashed)
     columns = features.encoder.columns

@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #a5a77bb6
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #6bd8f793
 # A "step" is a fitted transformer of a pipeline. Each function here is given the types
 # that must come out of a step, by position, and gives those that must go in. A position
 # that is left out is one of which nothing is known.
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,7 @@ from shapbook.models.column_types import (
     NUMBER,
     UNUSED,
     ColumnType,
+    ReadCells,
     encoded_type,
     kind_of_labels,
 )
@@ -232,7 +235,7 @@ def _before_steps(steps: Sequence[Model], after: Types, follower: Model) -> Type
         follower = step
     return after
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #acbc33aa
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #6323889b
 # The base classes of models that never take a missing value.
 _NEED_EVERY_VALUE = {
     "_GeneralizedLinearRegressor",
@@ -253,11 +256,15 @@ def _of_histogram_boosting(model: Model) -> Types:
     return types
 
 
-def _of_estimator(model: Model) -> Types:
+def _of_estimator(
+    model: Model, read_cells: ReadCells, as_numbers: Collection[int]
+) -> Types:
     """The types for an estimator of scikit-learn's that is no pipeline."""
     base_classes = lineage(model)
     if members := members_given_the_table(model):
-        return _for_all([fitted_column_types(member) for member in members])
+        return _for_all(
+            [fitted_column_types(member, read_cells, as_numbers) for member in members]
+        )
     if "BaseHistGradientBoosting" in base_classes:
         return _of_histogram_boosting(model)
     if base_classes & {"BaggingClassifier", "BaggingRegressor"}:
@@ -275,15 +282,45 @@ def _of_estimator(model: Model) -> Types:
     return dict.fromkeys(range(model.n_features_in_), number)
 
 
-def fitted_column_types(model: Model) -> Types:
-    """`Adapter.column_types` for any model, also behind pipelines and searches."""
+def _sources(steps: Sequence[Model], final: Model) -> dict[int, int]:
+    """For each column of `final` that `steps` hand on unchanged, its first position."""
+    width = adapter_for(final).n_columns() or 0
+    marked = {i: ColumnType("category", (i,)) for i in range(width)}
+    return {
+        cast(int, each.categories[0]): j
+        for j, each in _before_steps(steps, marked, final).items()
+        if each.kind == "category" and each.categories
+    }
+
+
+def _read_through(
+    sources: dict[int, int], read_cells: ReadCells, positions: Iterable[int]
+) -> dict[int, set[str]]:
+    """The cells of those of a final model's columns that have one of the `sources`."""
+    wanted = {i: sources[i] for i in positions if i in sources}
+    cells = read_cells(wanted.values())
+    return {i: cells[j] for i, j in wanted.items() if j in cells}
+
+
+def fitted_column_types(
+    model: Model,
+    read_cells: ReadCells = lambda positions: {},
+    as_numbers: Collection[int] = (),
+) -> Types:
+    """`Adapter.column_types_by_cells` for any model, also behind pipelines."""
     steps, final = unwrap(model)
+    read_final_cells = read_cells
+    if steps:
+        sources = _sources(steps, final)
+        read_final_cells = partial(_read_through, sources, read_cells)
+        as_numbers = [i for i, j in sources.items() if j in as_numbers]
     if library(final) != "sklearn":
-        return _before_steps(steps, adapter_for(final).column_types(), final)
-    try:
-        types = _of_estimator(final)
-    except LAYOUT_ERRORS:
-        types = {}
+        types = adapter_for(final).column_types_by_cells(read_final_cells, as_numbers)
+    else:
+        try:
+            types = _of_estimator(final, read_final_cells, as_numbers)
+        except LAYOUT_ERRORS:
+            types = {}
     return _before_steps(steps, types, final)
 
 
