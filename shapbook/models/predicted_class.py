@@ -78,7 +78,7 @@ def _call_predict(predictor: Predictor, rows: Inputs) -> Array | None:
         classes[batch] = texts
     return classes
 
-# %% ../../nbs/inside/models/predicted_class.ipynb #f44fdc92
+# %% ../../nbs/inside/models/predicted_class.ipynb #d465e60e
 # The `predict` methods, by `__qualname__`, that take the argmax of the class scores.
 _ARGMAX_PREDICTS = {
     "AdaBoostClassifier.predict",
@@ -111,6 +111,8 @@ def _predicts_argmax(predictor: Predictor) -> bool:
         return True
     if predictor.scale.label not in _CLASS_SCALES:  # As under a custom objective.
         return False
+    if method == "OnnxModel.predict":
+        return bool(model.predicts_argmax)
     if method == "XGBClassifier.predict":
         return model.objective in _ARGMAX_OBJECTIVES
     if method == "CatBoostClassifier.predict":

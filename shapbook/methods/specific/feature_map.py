@@ -99,7 +99,7 @@ def _cells_per_row(rows: Inputs, reading: ModelReading, n_columns: int) -> int:
     )
     return max(rows.cells_per_row(n_columns), n_dense_inputs)
 
-# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #64c4f710
+# %% ../../../nbs/inside/methods/specific/feature_map.ipynb #ee163475
 class FeatureMap:
     """Finds the player set of each input of all the readers of a `reading`.
 
@@ -131,6 +131,10 @@ class FeatureMap:
         self._sources: list[tuple[PartReader, list[Source]]] = []
         for reader in reading.readers:
             sources = trace(reader.steps, len(problem.player_of), self._unknown_steps)
+            takes_table = isinstance(reader, LinearReader) and not reader.steps
+            if takes_table and background_rows and len(reader.columns) != len(sources):
+                # The table most likely has the wrong width, which the model will say.
+                problem.predictor.ask(background_rows[:1])
             _require_enough_columns(reader, len(sources))
             self._sources.append((reader, sources))
         widest = max(  # The most columns at any stage.

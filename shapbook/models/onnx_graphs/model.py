@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #406fa984
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #2fe2ed3d
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from shapbook.models import Opaque
 from shapbook.models.onnx_graphs.feeding import Feeder
 from shapbook.models.onnx_graphs.graph import Graph, Runner
-from shapbook.models.onnx_graphs.outputs import Outputs, find_outputs
+from shapbook.models.onnx_graphs.outputs import Outputs, find_outputs, label_is_argmax
 from shapbook.models.onnx_graphs.ports import session_port
 from shapbook.models.onnx_graphs.preprocessing import input_types, missing_texts
 from shapbook.models.onnx_graphs.raw_scale import Reading, gives_margins, read_graph
@@ -63,7 +63,7 @@ def _targets_in(answer: Any, classes: Sequence[object] | None) -> list[Array]:
     labels = classes or list(answer[0])
     return [np.array([[row[label] for label in labels] for row in answer])]
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #f5d81f7c
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #4fd83314
 class OnnxModel:
     """A model in the ONNX format, which onnxruntime runs.
 
@@ -91,6 +91,7 @@ class OnnxModel:
         self.has_probabilities = self.outputs.is_classifier and not (
             graph and gives_margins(graph, self.outputs.scores[0])
         )
+        self.predicts_argmax = bool(graph and label_is_argmax(graph, self.outputs))
 
     def _new_runner(self) -> Runner:
         """What computes the scores and the label."""

@@ -125,3 +125,16 @@ def find_outputs(ports: Sequence[Port], graph: Graph | None) -> Outputs:
         # Without probabilities, it gives a margin d for the second class as (d, -d).
         return outputs._replace(positive_column=0)
     return outputs
+
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #d7432d12
+def label_is_argmax(graph: Graph, outputs: Outputs) -> bool:
+    """Whether the graph's label is known to be the class with the highest score."""
+    if not (outputs.label and outputs.classes):
+        return False
+    node, _ = origin(graph, outputs.scores[0])
+    if node and node.op_type == "Normalizer":
+        node, _ = origin(graph, node.input[0])
+    label_node, _ = origin(graph, outputs.label)
+    # An SVM's probabilities are fitted apart from its labels, and may disagree.
+    operators = ("LinearClassifier", "TreeEnsembleClassifier")
+    return node is not None and node is label_node and node.op_type in operators
