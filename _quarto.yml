@@ -76,6 +76,7 @@ book:
         - { text: "Run on Spark", href: nbs/how_to/spark.ipynb }
         - { text: "Explain a model that costs money", href: nbs/how_to/paid_models.ipynb }
         - { text: "Explain a saved model", href: nbs/how_to/stored_models.ipynb }
+        - { text: "Explain an ONNX model", href: nbs/how_to/onnx.ipynb }
         - { text: "Explain an MLflow model", href: nbs/how_to/mlflow.ipynb }
         - { text: "Explain a file from the command line", href: nbs/how_to/command.ipynb }
         - { text: "Explain a CSV, Excel or Parquet file", href: nbs/how_to/data_files.ipynb }

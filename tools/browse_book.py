@@ -29,6 +29,7 @@ QUERIES = {
     "parallel dask": "how_to/cluster",
     "pyspark dataframe": "how_to/spark",
     "load joblib file": "how_to/stored_models",
+    "onnxruntime InferenceSession": "how_to/onnx",
     "mlflow pyfunc": "how_to/mlflow",
     "export to csv": "how_to/export",
     "to_frame": "how_to/export",

@@ -73,9 +73,9 @@ def _explained_scores(model: OnnxModel, table: Native) -> Array:
     columns = [t[:, positive] if t.shape[1:] == (2,) else t for t in targets]
     return np.column_stack(columns)
 
-# %% ../../nbs/inside/models/onnx_adapter.ipynb #f1475c1f
+# %% ../../nbs/inside/models/onnx_adapter.ipynb #bdbf24e3
 # The converters of scikit-learn and the boosters, as they sign a graph.
-_CONVERTERS = ("skl2onnx", "onnxmltools", "catboost")
+_CONVERTERS = ("skl2onnx", "onnxmltools")
 
 
 class OnnxAdapter(Adapter):

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #6a0cae43
+# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #042202e0
 from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
 from shapbook.models import MayJump, UnsupportedModel
+from shapbook.models.onnx_graphs import BOOLEAN_TYPE, FLOAT_TYPES
 from shapbook.models.onnx_graphs.attributes import attributes_of
 from shapbook.models.onnx_graphs.graph import Graph, Node
-from shapbook.models.onnx_graphs.preprocessing import FLOAT_TYPES
 from shapbook.models.onnx_graphs.sources import (
     MOVING,
     move_cells,
@@ -25,7 +25,7 @@ from shapbook.models.onnx_graphs.terms import Terms, side_by_side
 from shapbook.models.scales import LinkFunction, sigmoid, softmax
 from shapbook.utils.types import Floats, as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #153ce02e
+# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #b6298f27
 _FUNCTIONS: dict[str, LinkFunction] = {
     "Abs": np.abs,
     "Exp": np.exp,
@@ -34,7 +34,6 @@ _FUNCTIONS: dict[str, LinkFunction] = {
     "Sigmoid": sigmoid,
     "Softmax": softmax,
 }
-_BOOLEAN_TYPE = 9  # ONNX's number for it.
 # The operators that `apply_node` has a rule for.
 ARITHMETIC = {*_FUNCTIONS, *MOVING} - {"Transpose"} | {
     "Add", "Cast", "Clip", "Div", "LpNormalization", "Mean", "Mul", "Neg", "Normalizer",
@@ -99,7 +98,7 @@ def _moved(node: Node, graph: Graph, terms: Terms) -> Terms:
         raise unreadable(node)
     return terms.times(np.eye(terms.width)[:, moved[0]])
 
-# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #a00a35f1
+# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #03312713
 def apply_node(node: Node, graph: Graph, read: Callable[[str], Terms]) -> Terms:
     """The output of a node whose operator is in `ARITHMETIC`.
 
@@ -141,7 +140,7 @@ def apply_node(node: Node, graph: Graph, read: Callable[[str], Terms]) -> Terms:
             return first.times(np.ones((first.width, 1)))
         case "Cast" if attributes["to"] in FLOAT_TYPES:
             return first
-        case "Cast" if attributes["to"] == _BOOLEAN_TYPE:
+        case "Cast" if attributes["to"] == BOOLEAN_TYPE:
             return first.through(MayJump(_is_nonzero))
         case "Clip" if len(inputs) == 3 and not (
             inputs[1].weights or inputs[2].weights

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #65ed5043
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #2fc0d86e
 from functools import cached_property
 from itertools import compress
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from shapbook.models import UnsupportedModel
 from shapbook.models.column_types import ColumnType, Kind
+from shapbook.models.onnx_graphs import FLOAT_TYPES
 from shapbook.models.onnx_graphs.attributes import attributes_of
 from shapbook.models.onnx_graphs.feeding import Feeder
 from shapbook.models.onnx_graphs.graph import Graph, Node
@@ -21,10 +22,7 @@ from shapbook.models.onnx_graphs.sources import MOVING, Sources, encoder_labels
 from shapbook.models.scikit_learn.column_tracing import DeclaredStep
 from shapbook.utils.types import Array, Dtype, Ints, Native
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #5477fb6c
-FLOAT_TYPES = (1, 11)  # ONNX's numbers for float32 and float64.
-
-
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #9e00bb61
 def _is_affine(node: Node, graph: Graph) -> bool:
     """Whether a node maps finite numbers x to x A + b."""
     attributes = attributes_of(node)
