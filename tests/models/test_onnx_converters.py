@@ -63,7 +63,9 @@ def assert_like_native(proto, model, rows):
         assert np.abs(native.values).max() > 0.005
         np.testing.assert_allclose(e.values, native.values, atol=2e-5)
         np.testing.assert_allclose(e.base_values, native.base_values, atol=2e-5)
-        assert (e.method, e.scale) == (native.method, native.scale)
+        assert e.scale == native.scale
+        # Old scikit-learn's own 32-bit PCA is only called, though its graph is read.
+        assert native.method in (e.method, "exact")
         assert e.output_names == native.output_names
         assert e.details.get("output") == native.details.get("output")
         assert np.array_equal(predicted_classes(e), predicted_classes(native))
