@@ -90,7 +90,7 @@ def require_same_question(items: Sequence[Item]) -> None:
                     f"{_ONE_EXPLAINER}",
                 )
 
-# %% ../nbs/inside/batch_checks.ipynb #ea14c1f6
+# %% ../nbs/inside/batch_checks.ipynb #0d2bdcd7
 # The maskers whose base value is exact, and the same for all rows.
 _MASKERS_WITH_ONE_BASE = ("Marginal", "Baseline", "TreePaths", "Conditional", "Linked")
 # The methods that read the model. They give the same base value in every run, up to
@@ -105,10 +105,8 @@ _JITTER_STDERRS = 10
 
 
 def _masker_key(details: Details) -> Hashable | None:
-    """A key that is equal for batches whose base values must agree; None if unknown."""
+    """A key that is equal for batches with the same base rows; None if unknown."""
     masker = details.get("masker")
-    if "loss" in details:
-        return None
     if masker == "Gaussian" and "seed" in details and "budget" in details:
         return details["seed"], details["budget"], details.get("estimator")
     return masker if masker in _MASKERS_WITH_ONE_BASE else None
@@ -133,15 +131,19 @@ def _gap_for_one_reading(base: Floats, items: Sequence[Item]) -> Floats:
     return of_distance + _READ_ROUNDING_OF_MAGNITUDE * np.abs(base)
 
 
+def _stderr_is_noise(details: Details) -> bool:
+    """Whether nothing was sampled, so that any standard error is the model's noise."""
+    is_enumerated = details.get("estimator") == "exact enumeration"
+    return is_enumerated and details.get("masker") in ("Marginal", "Baseline")
+
+
 def _gap_for_any_methods(base: Floats, items: Sequence[Item]) -> Floats:
     """How far the model's own rounding and noise may move the `base` value."""
     rounding = rounding_of(base, np.stack([base, base + _typical_distance(items)]))
-    # If nothing was sampled, the standard errors are those of the model's own noise.
     noise = [
         np.nan_to_num(e.stderr).max(axis=(0, 1), initial=0)
         for _, e in items
-        if record(e).get("estimator") == "exact enumeration"
-        and record(e).get("masker") in ("Marginal", "Baseline")
+        if _stderr_is_noise(record(e))
     ]
     return np.asarray(rounding + _JITTER_STDERRS * np.max(noise or [0], axis=0))
 
@@ -171,7 +173,7 @@ def require_same_base_values(items: Sequence[Item]) -> None:
     by_masker: dict[Hashable, list[Item]] = defaultdict(list)
     by_reading: dict[Hashable, list[Item]] = defaultdict(list)
     for number, e in items:
-        if key := _masker_key(record(e)):
+        if "loss" not in e.details and (key := _masker_key(record(e))):
             by_masker[key].append((number, e))
             estimator = record(e).get("estimator")
             if estimator and e.method in _MODEL_SPECIFIC_METHODS:
@@ -180,3 +182,32 @@ def require_same_base_values(items: Sequence[Item]) -> None:
         _require_close(comparable, _gap_for_any_methods)
     for comparable in by_reading.values():
         _require_close(comparable, _gap_for_one_reading)
+
+# %% ../nbs/inside/batch_checks.ipynb #048d2c52
+# How far rounding may move those two, as fractions of the spread and of the mean.
+_ROUNDING_OF_SPREAD = 1e-4
+_ROUNDING_OF_MEAN = 1e-6
+
+
+def require_same_background_predictions(items: Sequence[Item]) -> None:
+    """Raise if the background's predictions show another model or background."""
+    # For each `_masker_key`, the first item that has it, and its summary.
+    seen: dict[Hashable, tuple[int, list[float]]] = {}
+    for number, e in items:
+        details = record(e)
+        key = _masker_key(details)
+        if key is None or "background_predictions" not in details:
+            continue
+        if _stderr_is_noise(details) and e.stderr.any():
+            continue
+        mean, spread = summary = details["background_predictions"]
+        other_number, other = seen.setdefault(key, (number, summary))
+        allowed_gap = _ROUNDING_OF_SPREAD * spread + _ROUNDING_OF_MEAN * abs(mean)
+        if max(abs(mean - other[0]), abs(spread - other[1])) > allowed_gap:
+            raise unlike_error(
+                number,
+                other_number,
+                f"Their backgrounds' predictions differ, {mean:g} +/- {spread:g} and "
+                f"{other[0]:g} +/- {other[1]:g}, so they come from different models or "
+                f"different backgrounds. {_ONE_EXPLAINER}",
+            )

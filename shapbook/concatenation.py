@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['concat']
 
-# %% ../nbs/inside/concatenation.ipynb #19a2b4d7
+# %% ../nbs/inside/concatenation.ipynb #c91c208c
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast, overload
@@ -15,6 +15,7 @@ import pandas as pd
 
 from shapbook.batch_checks import (
     Item,
+    require_same_background_predictions,
     require_same_base_values,
     require_same_question,
     unlike_error,
@@ -182,7 +183,7 @@ def _joined_matrices(
         stderr.append(batch.stderr[np.ix_(*axes)])
     return Interactions(np.concatenate(values), joined, np.concatenate(stderr))
 
-# %% ../nbs/inside/concatenation.ipynb #817311b1
+# %% ../nbs/inside/concatenation.ipynb #7b53f29b
 @overload
 def concat(explanations: Iterable[Explanation]) -> Explanation: ...
 @overload
@@ -211,8 +212,8 @@ def concat(
     ------
     ValueError
         If the batches are unlike. Two models of one class, or two backgrounds of one
-        size, are told apart by their base values. That is not possible for a loss or a
-        masker of your own, where each row has its own base value.
+        size, are told apart by their base values, and by the mean and spread of the
+        background's predictions. That is not possible for a masker of your own.
     """
     results = _checked_results(explanations)
     numbers = [number for number, result in enumerate(results) if len(result)] or [0]
@@ -225,5 +226,6 @@ def concat(
         require_same_question(items)
         items = [_in_order_of(items[0], item) for item in items]
         require_same_base_values(items)
+        require_same_background_predictions(items)
     joined = _joined([e for _, e in items])
     return _joined_matrices(batches, joined) if has_matrices else joined

@@ -14,7 +14,7 @@ import numpy as np
 
 from shapbook.utils.types import Array, is_plain
 
-# %% ../nbs/inside/details.ipynb #0cc2ae17
+# %% ../nbs/inside/details.ipynb #fde0c285
 class Details(TypedDict, total=False):
     """How an explanation was computed, in plain values. Every key is optional."""
 
@@ -27,6 +27,9 @@ class Details(TypedDict, total=False):
     masker: str  # The name of the masker's class.
     background_rows: int  # How many rows the background has.
     weighted: bool  # Whether the background rows have unequal weights.
+    # The mean of the model's predictions for the background, and their mean absolute
+    # deviation, over all outputs. They tell one model or background from another.
+    background_predictions: list[float]
     hierarchy: object  # For Owen values: nested lists of feature names.
     budget: int | None  # The user's limit on model rows for each explained row.
     tol: float | None  # The standard error asked for, relative to the largest value.

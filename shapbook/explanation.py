@@ -38,7 +38,7 @@ from shapbook.shap_hints import refuse_attribute
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Dtype, Floats, Ints, Name
 
-# %% ../nbs/inside/explanation.ipynb #a5cea847
+# %% ../nbs/inside/explanation.ipynb #1a2ff024
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """SHAP values for n rows and p features, with all that is needed to read them.
@@ -70,7 +70,8 @@ class Explanation:
         Each group's columns.
     details : dict
         A record of the run: ``model``, ``output`` and any ``other_class``, the number
-        of ``outputs``, ``loss``, ``masker``, ``background_rows``, ``weighted``,
+        of ``outputs``, ``loss``, ``masker``, ``background_rows``, ``weighted``, the
+        mean and mean absolute deviation of the ``background_predictions``,
         ``hierarchy``, ``budget``, ``tol``, ``seed``, the ``estimator`` (the algorithm
         that ran, such as "interventional TreeSHAP"; several are joined by " + "),
         ``why`` this method ran, and the ``counts`` of model rows; the names and shapes

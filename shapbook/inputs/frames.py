@@ -278,12 +278,18 @@ def as_frame(table: Native, name: str) -> pd.DataFrame:
     _check_columns(frame, name)
     return frame
 
-# %% ../../nbs/inside/inputs/frames.ipynb #6f2117a9
+# %% ../../nbs/inside/inputs/frames.ipynb #0258b2da
 def array_snapshot(cells: Array) -> Array:
     """A copy of an array in its own layout, and in the byte order that pandas needs."""
     if cells.dtype.isnative:
         return cells.copy(order="K")
     return cells.astype(cells.dtype.newbyteorder("="))
+
+
+def independent_copy(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy of `frame`, such that an edit to either does not reach the other."""
+    # From version 3, pandas copies a DataFrame's data by itself if an edit comes.
+    return frame.copy(deep=pd.__version__.startswith("2."))
 
 
 def snapshot(table: Native, name: str) -> pd.DataFrame:
@@ -294,7 +300,5 @@ def snapshot(table: Native, name: str) -> pd.DataFrame:
     """
     if is_array_of_numbers(table):  # pandas would transpose it as it copies.
         return as_frame(array_snapshot(table), name)
-    # From version 3, pandas copies a DataFrame's data by itself if an edit comes.
-    has_copy_on_write = not pd.__version__.startswith("2.")
-    shallow_is_safe = has_copy_on_write and isinstance(table, pd.DataFrame)
-    return as_frame(table, name).copy(deep=not shallow_is_safe)
+    frame = as_frame(table, name)
+    return independent_copy(frame) if isinstance(table, pd.DataFrame) else frame.copy()

@@ -23,7 +23,7 @@ from shapbook.models.predictor import Answer
 from shapbook.solvers.estimators import Estimator
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/methods/index.ipynb #f17c78ab
+# %% ../../nbs/inside/methods/index.ipynb #424f9af1
 # What was counted while solving: model rows, and what a masker had to do.
 Counts = Mapping[str, int]
 
@@ -49,7 +49,18 @@ class SolvedRows(NamedTuple):
     # (rows, outputs): the sum of each row's values, if the job has taken it anyway.
     totals: Floats | None = None
 
-# %% ../../nbs/inside/methods/index.ipynb #d5736a7d
+
+def summary_of(predictions: Floats, weights: Floats) -> list[float]:
+    """The weighted mean of `predictions` (rows, outputs), and their mean deviation.
+
+    Both are rounded, so that the order of a sum seldom shows in them.
+    """
+    n_outputs = predictions.shape[1]
+    mean = weights.dot(predictions).sum() / n_outputs
+    deviation = weights.dot(abs(predictions - mean)).sum() / n_outputs
+    return [float(f"{mean:.8g}"), float(f"{deviation:.8g}")]
+
+# %% ../../nbs/inside/methods/index.ipynb #1dbd2fcd
 class Job(Protocol):
     """An algorithm that is prepared for one problem, and can be sent to a worker.
 
@@ -73,6 +84,8 @@ class Job(Protocol):
     meter: WorkMeter
     # The names of the outputs, as far as they are known before any row is solved.
     outputs: list[str]
+    # The `summary_of` the background's predictions, once the job has made them.
+    background_predictions: list[float] | None = None
 
     def accept(self, rows: Inputs) -> None:
         """Refuse rows that cannot be served, before any job of the run starts.

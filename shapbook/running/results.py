@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/results.ipynb #b8a057ea
+# %% ../../nbs/inside/running/results.ipynb #576af926
 # A job is an algorithm prepared for one problem: a model, a background, and the players
 # (features, or groups of columns). It yields finished rows in blocks, in any order, and
 # with the players in its own order. `Results` puts them in the user's order, and can
@@ -30,6 +30,7 @@ from shapbook.explanation import (
 from shapbook.grouping.groups import Players, shown
 from shapbook.indices import Result
 from shapbook.inputs import Inputs
+from shapbook.inputs.frames import independent_copy
 from shapbook.methods import Job, SolvedRows
 from shapbook.models.answers import require_width
 from shapbook.models.predicted_class import PredictedClasses
@@ -37,7 +38,7 @@ from shapbook.result_fields import Deferred
 from shapbook.running.result_arrays import ResultArrays, require_room
 from shapbook.utils.types import Floats, Ints
 
-# %% ../../nbs/inside/running/results.ipynb #c72a79f0
+# %% ../../nbs/inside/running/results.ipynb #74812b06
 def _data_table(
     rows: pd.DataFrame | Inputs, done: slice | Ints, players: Players
 ) -> pd.DataFrame:
@@ -58,6 +59,7 @@ def _data_table(
         frames = rows[done].display_frames(in_blocks=bool(players.groups))
         blocks = [shown(frame, players) for frame in frames]
         table = blocks[0] if len(blocks) == 1 else pd.concat(blocks)
+    table = independent_copy(table)  # `concat` may make a second table of these rows.
     # Names of its own, since users rename a column by writing to `columns.values`.
     table.columns = table.columns.copy(deep=True)
     return table
@@ -91,7 +93,7 @@ def _method_label(methods: set[str]) -> str:
     """
     return min(methods - {"exact"}, default="exact")
 
-# %% ../../nbs/inside/running/results.ipynb #fdbbbd6f
+# %% ../../nbs/inside/running/results.ipynb #4e959d4f
 class Results:
     """Collects what a `job` solves for `user_rows`, the rows as the user wrote them.
 
@@ -186,6 +188,8 @@ class Results:
             details["outputs"] = n_outputs
         if (n_items := self._job.problem.predictor.n_tuple_items) > 1:
             details["tuple_items"] = n_items
+        if summary := self._job.background_predictions:
+            details["background_predictions"] = summary
         if self._counts:
             details["counts"] = dict(self._counts)
         details["estimator"] = " + ".join(sorted(self._estimators)) or "none"

@@ -183,6 +183,40 @@ def test_base_values_may_differ_where_they_are_not_one_exact_number():
     assert len(set(sb.concat(drawn).base_values)) == 2
 
 
+def test_a_loss_is_joined_across_methods_but_not_models_or_backgrounds(tmp_path):
+    def loss(model, rows=slice(0, 20), background=BACKGROUND, **options):
+        return sb.explain_loss(model, X[rows], LABELS[rows], background, **options)
+
+    sb.save(loss(CLASSIFIER), tmp_path / "first.shapbook")
+    first = sb.load(tmp_path / "first.shapbook")
+    called = loss(CLASSIFIER, background=BACKGROUND.iloc[::-1, ::-1], method="exact")
+    assert len(sb.concat([first, called])) == 40
+    for unlike in (
+        loss(LogisticRegression(C=0.9).fit(X, LABELS)),
+        loss(CLASSIFIER, slice(20, 40), background=None),
+    ):
+        with pytest.raises(ValueError, match="different models or different backgr"):
+            sb.concat([first, unlike])
+
+
+@pytest.mark.parametrize("method", ["linear", "exact"])
+def test_two_fits_with_one_base_value_are_refused(method):
+    fits = [Ridge(alpha).fit(X, Y) for alpha in (1, 2)]
+    batches = [sb.explain(fit, ROWS, X, method=method) for fit in fits]
+    np.testing.assert_allclose(batches[0].base_values, batches[1].base_values)
+    with pytest.raises(ValueError, match="predictions differ.*different models"):
+        sb.concat(batches)
+
+
+@pytest.mark.parametrize("table", [X, X.to_numpy()], ids=["frame", "array"])
+def test_a_later_edit_to_a_batch_does_not_reach_the_joined_data(table):
+    explainer = sb.Explainer(lambda rows: np.sum(rows, axis=1), table[40:])
+    batches = [explainer(table[:2]), explainer(table[2:4])]
+    joined = sb.concat(batches)
+    batches[0].data.iloc[0, 0] = 99
+    np.testing.assert_array_equal(joined.data, table[:4])
+
+
 def explained(model=RIDGE, background=BACKGROUND, **options):
     return sb.explain(model, ROWS, background, **options)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/agnostic/job.ipynb #d78d1a2e
+# %% ../../../nbs/inside/methods/agnostic/job.ipynb #181b0e57
 # A solver never calls the model. It is a generator that yields requests for coalitions
 # and is sent their worths. A "task" wraps the solver of one explained row, and yields
 # requests for masked rows. Many tasks run side by side, so that their requests can be
@@ -24,7 +24,7 @@ from functools import partial
 import numpy as np
 
 from shapbook.inputs import Inputs, MaskedRowBuilder
-from shapbook.methods import Counts, Job, SolvedRows
+from shapbook.methods import Counts, Job, SolvedRows, summary_of
 from shapbook.methods.agnostic.batching import (
     BatchedCaller,
     MaskedRowRequest,
@@ -43,7 +43,7 @@ from shapbook.solvers.row_game import Estimate
 from shapbook.utils.chunking import CACHE_CELLS, STEP_CELLS, items_that_fit, slices
 from shapbook.utils.types import Floats, Ints, Native
 
-# %% ../../../nbs/inside/methods/agnostic/job.ipynb #48307f6d
+# %% ../../../nbs/inside/methods/agnostic/job.ipynb #f24bf7b8
 # Model rows of each budget that no solver gets: the row's own prediction, and one for
 # the check that the model repeats its answers.
 RESERVED_ROWS = 2
@@ -107,6 +107,7 @@ class ModelAgnosticJob(Job):
         if self.background_rows:
             answer = self.problem.predictor.ask(self.background_rows)
             self.background_answers = answer.numbers
+            self.background_predictions = summary_of(answer.numbers, self.weights)
             self.outputs = answer.outputs
             self.meter.add(len(self.background_rows))
 

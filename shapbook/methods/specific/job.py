@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #a6da1320
+# %% ../../../nbs/inside/methods/specific/job.ipynb #5ff9680d
 # The job for trees, linear models and kernel machines. Shapley values are linear, so a
 # model that is a weighted sum of parts is solved one "summand" at a time, and the
 # values are added. The dispatcher gives each summand a solver, such as linear SHAP or
@@ -27,7 +27,7 @@ from functools import partial
 import numpy as np
 
 from shapbook.inputs import Inputs
-from shapbook.methods import Job, SolvedRows
+from shapbook.methods import Job, SolvedRows, summary_of
 from shapbook.methods.dispatch import Dispatcher, break_even
 from shapbook.methods.pacing import WorkMeter, paced
 from shapbook.methods.probing.dependencies import PlayerSet
@@ -130,7 +130,7 @@ def _probing_seconds(feature_map: FeatureMap, n_rows: int) -> float:
     n_masked_rows = n_rows * feature_map.probed_rows_per_row()
     return _SECONDS_PER_PROBED_CELL * n_masked_rows * len(feature_map.problem.player_of)
 
-# %% ../../../nbs/inside/methods/specific/job.ipynb #a458e7b7
+# %% ../../../nbs/inside/methods/specific/job.ipynb #ae7f26cb
 class ModelSpecificJob(Job):
     """Explains rows from the model's structure, which is read and prepared once.
 
@@ -183,6 +183,7 @@ class ModelSpecificJob(Job):
     def _add_background(self) -> None:
         """Pass the background to the solvers, and check each row against the model."""
         background = self.problem.background
+        answers = []
         for part in slices(len(background.rows), self._solvers.max_block_rows):
             rows = background.rows[part]
             weights = background.weights[part].copy()
@@ -193,6 +194,10 @@ class ModelSpecificJob(Job):
             self._map_check.check_background(
                 rows, inputs, is_first_block=not part.start
             )
+            answers.append(evaluation.answers)
+        self.background_predictions = summary_of(
+            np.concatenate(answers), background.weights
+        )
 
     def begin(self, rows: Inputs) -> None:
         """Raise `UnsupportedModel` if the model has changed since it was read.
