@@ -381,6 +381,7 @@ book:
         - nbs/inside/models/scaled_model.ipynb
         - nbs/inside/models/scales.ipynb
         - nbs/inside/models/scores.ipynb
+        - nbs/inside/models/signature_enforcement.ipynb
         - nbs/inside/models/signatures.ipynb
         - nbs/inside/models/sklearn_adapter.ipynb
         - nbs/inside/models/snapshot.ipynb

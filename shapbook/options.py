@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/inside/options.ipynb #38e20ab2
+# %% ../nbs/inside/options.ipynb #f61ed18a
 # Every entry point turns its arguments into `Options`, so that a mistake gets the same
 # clear error everywhere. The engine then takes them in two parts: the question, which
 # defines the true values, and the budget, which says how to estimate them.
@@ -27,6 +27,7 @@ from shapbook.methods.budget import Budget
 from shapbook.methods.dispatch import routes
 from shapbook.methods.problem import Problem, Question
 from shapbook.models.predictor import Predictor
+from shapbook.models.signature_enforcement import with_signature_enforced
 from shapbook.utils.types import Model, Native
 
 # %% ../nbs/inside/options.ipynb #93e6444b
@@ -124,7 +125,7 @@ def background_for(X: Native, background: Native) -> Native:
         )
     return X
 
-# %% ../nbs/inside/options.ipynb #0c3101be
+# %% ../nbs/inside/options.ipynb #60f7e7b8
 @dataclass
 class Options:
     """The arguments of `Explainer`, in its order. Pickles hold them by these names."""
@@ -175,7 +176,8 @@ class Options:
         limit the cost and the error or say how to run, and are not part of it.
         """
         background = background_of(self.background)
-        predictor = Predictor(self.model, self.output)
+        model = with_signature_enforced(self.model, background.rows)
+        predictor = Predictor(model, self.output)
         return Question(predictor, background, self.groups, index_for(self.hierarchy))
 
     def budget_for(self, problem: Problem, batch_size: int) -> Budget:

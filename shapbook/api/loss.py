@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/api/loss.ipynb #1a7bc24e
+# %% ../../nbs/inside/api/loss.ipynb #55f81158
 from typing import Any
 
 from shapbook.api import with_defaults
@@ -17,11 +17,12 @@ from shapbook.methods.align.tables import align
 from shapbook.methods.loss_targets import bind_loss, predictor_for_loss
 from shapbook.methods.problem import Question
 from shapbook.models.losses import LossFunction
+from shapbook.models.signature_enforcement import with_signature_enforced
 from shapbook.options import background_for
 from shapbook.shap_hints import with_hints
 from shapbook.utils.types import Model, Native
 
-# %% ../../nbs/inside/api/loss.ipynb #43f6d4c5
+# %% ../../nbs/inside/api/loss.ipynb #3621514a
 @with_hints
 def explain_loss(
     model: Model,
@@ -73,6 +74,7 @@ def explain_loss(
             "Pass a background table, such as 100 training rows."
         )
     output = options.get("output")  # If the user names none, the loss chooses.
+    model = with_signature_enforced(model, background.rows)
     predictor = predictor_for_loss(model, loss, output)
     aligned = align(X, background, predictor)
     predictor, row_loss = bind_loss(predictor, aligned, X, y, loss, output)

@@ -5,16 +5,20 @@
 # %% auto #0
 __all__ = ['load_model']
 
-# %% ../../nbs/inside/loading/index.ipynb #f7cb5a21
+# %% ../../nbs/inside/loading/index.ipynb #26da6caa
 import os
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from shapbook.loading.formats import read_model_file
 from shapbook.loading.mlflow_folders import MLMODEL, read_mlflow_folder
+from shapbook.utils.messages import listing
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/loading/index.ipynb #5fdd26d4
+# %% ../../nbs/inside/loading/index.ipynb #5cfcf710
 # As in models:/churn/3 or s3://bucket/churn. One letter would be a drive on Windows.
 _URI = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 
@@ -38,7 +42,17 @@ def _local_path(path: object) -> Path:
         )
     raise FileNotFoundError(f"There is no model file or folder at {text!r}.")
 
-# %% ../../nbs/inside/loading/index.ipynb #742049b2
+
+def _refuse_container(content: object, path: Path) -> None:
+    """Raise if a file held data, or a model among other things, as pickles often do."""
+    if type(content) in (dict, list, tuple, np.ndarray, pd.DataFrame):
+        keys = f" with the keys {listing(content)}" if isinstance(content, dict) else ""
+        raise ValueError(
+            f"{path} holds a {type(content).__name__}{keys}, and not a model. Save the "
+            "model by itself, in one Pipeline with any steps that come before it."
+        )
+
+# %% ../../nbs/inside/loading/index.ipynb #957f553e
 def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Model:
     """Open a stored model, so that it can be explained.
 
@@ -78,4 +92,6 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Model:
         return read_mlflow_folder(local_path, trust)
     if local_path.name == MLMODEL:
         return read_mlflow_folder(local_path.parent, trust)
-    return read_model_file(local_path, trust)
+    model = read_model_file(local_path, trust)
+    _refuse_container(model, local_path)
+    return model

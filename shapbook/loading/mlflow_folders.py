@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/loading/mlflow_folders.ipynb #20797b87
+# %% ../../nbs/inside/loading/mlflow_folders.ipynb #af5b6162
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from pathlib import Path
 from shapbook.loading.formats import read_model_file
 from shapbook.loading.refusals import import_for, reading, require_trust
 from shapbook.models.signatures import (
+    PASSES_PARAMETERS,
     PLAIN_LOADERS,
     ModelWithSignature,
     parse_signature,
@@ -22,7 +24,7 @@ from shapbook.utils.types import Json, Model
 
 MLMODEL = "MLmodel"
 
-# %% ../../nbs/inside/loading/mlflow_folders.ipynb #77e73079
+# %% ../../nbs/inside/loading/mlflow_folders.ipynb #4410c727
 # The modules of the boosters' own classes. A subclass of the user's is code to import.
 _BOOSTER_MODULES = (
     "xgboost.core",
@@ -32,7 +34,7 @@ _BOOSTER_MODULES = (
 )
 
 
-def _code_in(flavors: Json) -> str | None:
+def _why_mlflow_must_load(flavors: Json, signature: Json) -> str | None:
     """Why only MLflow can load a folder of these `flavors`, as a clause; or None."""
     pyfunc = flavors["python_function"]
     if pyfunc.get("model_code_path"):
@@ -43,6 +45,9 @@ def _code_in(flavors: Json) -> str | None:
         return "holds a folder of Python code"
     if pyfunc["loader_module"] not in PLAIN_LOADERS:
         return f"is loaded by the module {pyfunc['loader_module']!r}"
+    has_parameters = json.loads(signature.get("params") or "[]")
+    if has_parameters and pyfunc["loader_module"] == PASSES_PARAMETERS:
+        return "has parameters in its signature, which only MLflow's loader applies"
     for flavor in flavors.values():
         model_class = flavor.get("model_class")
         if model_class and model_class.rpartition(".")[0] not in _BOOSTER_MODULES:
@@ -80,7 +85,7 @@ def _load_pyfunc(folder: Path) -> Model:
         with reading(folder, "an MLflow model"):
             return pyfunc.load_model(str(folder.resolve()))
 
-# %% ../../nbs/inside/loading/mlflow_folders.ipynb #31fde6f1
+# %% ../../nbs/inside/loading/mlflow_folders.ipynb #e18b9090
 def read_mlflow_folder(folder: Path, trust: bool) -> Model:
     """The model in an MLflow folder. Only with `trust` may the folder run code."""
     description = folder / MLMODEL
@@ -99,15 +104,16 @@ def read_mlflow_folder(folder: Path, trust: bool) -> Model:
         flavors = settings["flavors"]
         if "python_function" not in flavors:
             raise ValueError("it has no python_function flavor, and so cannot predict")
-        code = _code_in(flavors)
-    if code:
-        require_trust(trust, folder, code)
+        stored_signature = settings.get("signature") or {}
+        reason = _why_mlflow_must_load(flavors, stored_signature)
+    if reason:
+        require_trust(trust, folder, reason)
         return _load_pyfunc(folder)
 
     with reading(description, "the description of an MLflow model"):
         file = _model_file(folder, flavors)
         is_inside = file.resolve().is_relative_to(folder.resolve())
-        signature = parse_signature((settings.get("signature") or {}).get("inputs"))
+        signature = parse_signature(stored_signature.get("inputs"))
     if not is_inside:
         require_trust(trust, folder, f"names a file outside itself, {file.resolve()}")
     if not file.exists():

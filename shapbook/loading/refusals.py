@@ -22,7 +22,7 @@ def require_trust(trust: bool, path: Path, reason: str) -> None:
             "trust where it came from, pass trust=True, or --trust."
         )
 
-# %% ../../nbs/inside/loading/refusals.ipynb #0152bb3a
+# %% ../../nbs/inside/loading/refusals.ipynb #d0679b28
 # The extra of ours that installs each package.
 _EXTRAS = {
     "catboost": "boosters",
@@ -45,7 +45,10 @@ def _missing_library(module: str, path: Path) -> ModuleNotFoundError:
     if package in _EXTRAS:
         way_out = f'Run: pip install "shapbook[{_EXTRAS[package]}]"'
     else:
-        way_out = "Install it, in the release that the model was saved with."
+        way_out = (
+            "Install it, in the release that the model was saved with. If it is a file "
+            "of your own, put its folder on PYTHONPATH."
+        )
     message = f"{path} needs {module}, which is not installed. {way_out}"
     return ModuleNotFoundError(message, name=module)
 
@@ -57,11 +60,20 @@ def import_for(path: Path, module: str) -> ModuleType:
     except ImportError as error:
         raise _missing_library(module.partition(".")[0], path) from error
 
-# %% ../../nbs/inside/loading/refusals.ipynb #f53c2106
+# %% ../../nbs/inside/loading/refusals.ipynb #084c7d28
 # What XGBoost and CatBoost put first, as in "[12:00:00] /src/json.cc:409: ".
 _SOURCE_LINE = re.compile(r"^.*\.(cc|cpp|h):\d+: ")
 # A longer cause is cut off, since a parser may quote much of the file.
 _MAX_CAUSE_LENGTH = 300
+_DAMAGED = (
+    "It may be cut short or damaged, or come from another release of its library. Copy "
+    "or save it again."
+)
+_DEFINED_IN_A_SCRIPT = (
+    "That class or function was defined in the script or notebook that saved the "
+    "model, and the file has only its name. Move it to a module that can be imported, "
+    "and save the model again; or save it with cloudpickle.dump."
+)
 
 
 @contextmanager
@@ -79,8 +91,8 @@ def reading(path: Path, description: str) -> Iterator[None]:
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0]
         cause = _SOURCE_LINE.sub("", first_line)[:_MAX_CAUSE_LENGTH].rstrip(". ")
+        is_from_script = isinstance(error, AttributeError) and "__main__" in first_line
         raise ValueError(
             f"{path} cannot be read as {description}: {cause or type(error).__name__}. "
-            "It may be cut short or damaged, or come from another release of its "
-            "library. Copy or save it again."
+            f"{_DEFINED_IN_A_SCRIPT if is_from_script else _DAMAGED}"
         ) from error

@@ -80,7 +80,7 @@ class ModelWithSignature:
     def __repr__(self) -> str:
         return f"ModelWithSignature({self.estimator!r})"
 
-# %% ../../nbs/inside/models/signatures.ipynb #ddab9452
+# %% ../../nbs/inside/models/signatures.ipynb #7a0266eb
 # The loaders whose pyfunc only hands a table to an estimator, which is in one file.
 PLAIN_LOADERS = (
     "mlflow.catboost",
@@ -90,6 +90,8 @@ PLAIN_LOADERS = (
     "mlflow.statsmodels",
     "mlflow.xgboost",
 )
+# This one also passes the signature's parameters on, such as `iteration_range`.
+PASSES_PARAMETERS = "mlflow.xgboost"
 
 
 def _is_pyfunc(model: Model) -> bool:
@@ -101,8 +103,7 @@ def _only_hands_on(pyfunc: Model) -> bool:
     """Whether a pyfunc's `predict` is one of its estimator's usual outputs."""
     settings = pyfunc.metadata.flavors.get("python_function", {})
     loader = settings.get("loader_module")
-    # This flavor passes the signature's parameters on, such as `iteration_range`.
-    if loader == "mlflow.xgboost" and pyfunc.metadata.get_params_schema():
+    if loader == PASSES_PARAMETERS and pyfunc.metadata.get_params_schema():
         return False
     method = settings.get("predict_fn", "predict")
     return loader in PLAIN_LOADERS and method in ("predict", "predict_proba")

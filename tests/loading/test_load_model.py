@@ -120,3 +120,17 @@ def test_a_path_given_as_the_model_points_to_load_model(tmp_path):
         ):
             with pytest.raises(TypeError, match=r"sb\.load_model"):
                 call(path)
+
+
+def test_a_bundle_is_not_a_model(tmp_path):
+    path = tmp_path / "bundle.pkl"
+    path.write_bytes(pickle.dumps({"model": None, "scaler": None}))
+    with pytest.raises(ValueError, match="dict with the keys 'model', 'scaler'"):
+        sb.load_model(path, trust=True)
+
+
+def test_a_class_from_the_training_script_is_named(tmp_path):
+    path = tmp_path / "model.pkl"
+    path.write_bytes(b"\x80\x02c__main__\nMyOwnScaler\n)\x81.")
+    with pytest.raises(ValueError, match="MyOwnScaler.*script or notebook"):
+        sb.load_model(path, trust=True)

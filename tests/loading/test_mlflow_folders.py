@@ -8,11 +8,14 @@ from importlib import import_module
 import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 import yaml
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from stored_models import (
     PRICE,
     THREE,
@@ -84,6 +87,57 @@ def test_a_booster_needs_no_trust(flavor, names_are_in, tmp_path):
         assert e.method == "tree"
         shuffled = sb.explain(loaded, REVERSED[:5], REVERSED[5:15])
         np.testing.assert_allclose(shuffled.values[:, ::-1], e.values, atol=1e-9)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("flavor", BOOSTERS)
+def test_a_column_that_the_signature_lacks_gets_zero(flavor, is_named, tmp_path):
+    model = BOOSTERS[flavor](X if is_named else X.to_numpy())
+    saved_by(getattr(mlflow, flavor), model, tmp_path / "m", signature=signature())
+    table = REVERSED.assign(id=[f"c{i}" for i in range(len(X))])
+    for loaded in both_ways(tmp_path / "m"):
+        expected = sb.explain(loaded, X[:5], X[5:15])
+        e = pickle.loads(pickle.dumps(sb.Explainer(loaded, table[5:15])))(table[:5])
+        assert e.method == "tree" and not e[:, "id"].values.any()
+        np.testing.assert_allclose(e[:, list(X)].values, expected.values, atol=1e-9)
+        np.testing.assert_array_equal(predicted_classes(e), predicted_classes(expected))
+        loss = sb.explain_loss(loaded, table[:5], TWO[:5], table[5:15])
+        expected = sb.explain_loss(loaded, X[:5], TWO[:5], X[5:15])
+        np.testing.assert_allclose(loss[:, list(X)].values, expected.values, atol=1e-9)
+
+
+def derived(table):
+    return np.column_stack([table.day.dt.day_of_week, table.n * table.n])
+
+
+def test_a_pipeline_gets_the_dtypes_of_its_signature(tmp_path):
+    days = pd.date_range("2024-01-01", periods=30)
+    table = pd.DataFrame({"day": days, "n": np.arange(30)})
+    model = make_pipeline(FunctionTransformer(derived), Ridge())
+    model.fit(table, table.n**2 + days.day_of_week)
+    options = {"signature": signature(table)} | PICKLED
+    saved_by(mlflow.sklearn, model, tmp_path / "m", **options)
+    expected = sb.explain(model, table[25:], table[:9]).values
+    ours, pyfunc = both_ways(tmp_path / "m", trust=True)
+    texts = np.array(days.strftime("%Y-%m-%d"), object)
+    narrow = table.astype({"n": "int8"})  # Its squares would overflow.
+    for rows in (narrow, narrow.assign(day=texts)):
+        for loaded in (ours, pyfunc):
+            e = sb.explain(loaded, rows[25:], rows[:9])
+            np.testing.assert_allclose(e.predictions, pyfunc.predict(rows[25:]))
+            np.testing.assert_allclose(e.values, expected)
+
+
+def test_the_parameters_of_a_signature_are_applied(tmp_path):
+    model = xgboost.XGBRegressor(n_estimators=3, objective="count:poisson")
+    model.fit(X, np.abs(PRICE))
+    described = mlflow.models.infer_signature(X, params={"output_margin": True})
+    saved_by(mlflow.xgboost, model, tmp_path / "m", signature=described)
+    with pytest.raises(ValueError, match="parameters in its signature.*trust=True"):
+        sb.load_model(tmp_path / "m")
+    ours, pyfunc = both_ways(tmp_path / "m", trust=True)
+    e = sb.explain(ours, X[:3], X[3:9], output="prediction")
+    np.testing.assert_allclose(e.predictions, pyfunc.predict(X[:3]), rtol=1e-6)
 
 
 @pytest.mark.parametrize("predict_fn", ["predict", "predict_proba"])
@@ -282,6 +336,7 @@ def test_onnx_inside_a_folder(tmp_path):
     saved_by(mlflow.onnx, model, tmp_path / "m", signature=signature())
     expected = (X[:3] - X[3:9].mean()) * [2, 0, 1]
     for loaded in both_ways(tmp_path / "m"):
-        e = sb.explain(loaded, REVERSED[:3], REVERSED[3:9])
-        assert e.method == "linear"
-        np.testing.assert_allclose(e.to_frame()[X.columns], expected, atol=1e-5)
+        for table in (REVERSED, REVERSED.assign(id="text")):
+            e = sb.explain(loaded, table[:3], table[3:9])
+            assert e.method == "linear"
+            np.testing.assert_allclose(e.to_frame()[X.columns], expected, atol=1e-5)
