@@ -94,9 +94,12 @@ def _numbers(column: Native, template: pd.Series) -> pd.Series:
             return _nullable(column)
     return pd.Series(column.to_numpy(), copy=False)
 
-# %% ../../nbs/inside/running/arrow_rows.ipynb #9f9b44d2
+# %% ../../nbs/inside/running/arrow_rows.ipynb #6f711ba6
 def _times(column: Native, template: pd.Series) -> pd.Series:
     """An Arrow `column` of dates or durations, in the `template`'s zone and unit."""
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        # Spark labels instants with the session's zone, which Python may not know.
+        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
     if template.dtype.kind not in "mM":
         return pd.Series(column.to_pandas())
     if isinstance(template.dtype, pd.ArrowDtype):

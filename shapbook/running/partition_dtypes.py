@@ -62,17 +62,18 @@ def _with_categories(column: pd.Series, dtype: pd.CategoricalDtype) -> list[pd.S
         choices = [known.append(new_labels), padded]
     return [column.cat.set_categories(choice, dtype.ordered) for choice in choices]
 
-# %% ../../nbs/inside/running/partition_dtypes.ipynb #11575e22
+# %% ../../nbs/inside/running/partition_dtypes.ipynb #53042d28
 def _forms_of(column: pd.Series, template: pd.Series | None) -> list[pd.Series]:
     """`column` in the form of the `template` column, or two guesses at that form."""
-    dtype = None if template is None else template.dtype
+    dtype: Any = None if template is None else template.dtype
     if isinstance(column.dtype, pd.CategoricalDtype):
         if isinstance(dtype, pd.CategoricalDtype):
             return _with_categories(column, dtype)
         # An empty column of Dask's has a placeholder among its categories.
         return [column if len(column) else column.cat.set_categories([])]
     is_text = isinstance(column.dtype, pd.StringDtype)
-    if is_text and isinstance(dtype, pd.StringDtype | pd.ArrowDtype):
+    is_arrow_text = isinstance(dtype, pd.ArrowDtype) and dtype.kind == "U"
+    if is_text and (isinstance(dtype, pd.StringDtype) or is_arrow_text):
         return [column.astype(dtype)]
     if is_text or column.dtype == object:
         markers = _missing_markers(column, template)

@@ -88,7 +88,7 @@ def template_for(engine: Engine, columns: Sequence[Name]) -> pd.DataFrame:
     }
     return pd.DataFrame(categoricals)
 
-# %% ../../nbs/inside/running/partitions.ipynb #779e4f3d
+# %% ../../nbs/inside/running/partitions.ipynb #8a2ddd1e
 class PartitionExplainer:
     """Explains the partitions of one frame. It goes to each worker in a `parcel`.
 
@@ -130,7 +130,10 @@ class PartitionExplainer:
             is_guessed = column.isna().to_numpy()
         other_rows = rows.copy(deep=False)
         other_rows[name] = other
-        if not self._model_tells_apart(rows[is_guessed], other_rows[is_guessed]):
+        # A model may fail on a column that has only missing values, so add a row.
+        is_tried = is_guessed.copy()
+        is_tried[is_guessed.argmin()] = True
+        if not self._model_tells_apart(rows[is_tried], other_rows[is_tried]):
             return
         if is_categorical:
             new_labels = listing(column[is_guessed].unique().tolist())
@@ -151,6 +154,20 @@ class PartitionExplainer:
             self._check_guess(rows, name, other_guess)
         return flat_table(self._engine.explain(rows), self._with_stderr)
 
+    def _check_order(self, columns: pd.Index) -> None:
+        """Raise if the model would read the background wrongly in this order.
+
+        A worker would find that too, but only once the job has started.
+        """
+        background = self._engine.background
+        if not (background.rows and background.rows.has_names):
+            return
+        if not columns.equals(background.rows.columns):
+            reordered = background.rows.frame[columns]
+            aligned = align(reordered, background, self._engine.predictor)
+            if aligned.other_order:
+                self._engine.assign(aligned)
+
     def result_columns(
         self, no_rows: pd.DataFrame, first_row: Callable[[], pd.DataFrame]
     ) -> list[str]:
@@ -161,6 +178,7 @@ class PartitionExplainer:
         `first_row` fetches the frame's first row, if it has one.
         """
         result = self.explain(no_rows)
+        self._check_order(no_rows.columns)
         # A masker with no rows for a base value has given the model nothing to predict.
         # Then only a real row can show how many outputs there are.
         if not self._engine.background.has_base_rows:

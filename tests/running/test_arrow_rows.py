@@ -42,7 +42,7 @@ ARRIVALS = {
     "dates": (pd.Series([date(2024, 2, 29), None]), pa.date32()),
     "dates as times": (TIMES.dt.normalize().dt.as_unit("ns"), pa.date32()),
     "seconds": (TIMES.dt.as_unit("s"), pa.timestamp("us")),
-    "a time zone": (TIMES.dt.tz_localize("Europe/Oslo"), pa.timestamp("us", "UTC")),
+    "a time zone": (TIMES.dt.tz_localize("Europe/Oslo"), pa.timestamp("us", "GMT+9")),
     "durations": ((TIMES - TIMES[0]).dt.as_unit("ns"), pa.duration("us")),
 }
 

@@ -30,6 +30,12 @@ def test_wrong_columns(spark, columns, error, message):
         sb.explain_spark(EXPLAINER, spark.sql(f"SELECT {columns}"))
 
 
+def test_another_order_for_a_model_that_reads_by_position(spark):
+    explainer = sb.Explainer(lambda rows: rows.iloc[:, 0], X)
+    with pytest.raises(ValueError, match="reads its columns by position"):
+        sb.explain_spark(explainer, spark.sql("SELECT 1.0 AS b, 2.0 AS a"))
+
+
 def test_names_that_differ_only_in_case(spark, setting):
     frame = spark.sql("SELECT 1.0 AS Prediction")
     background = sb.Baseline({"Prediction": 0.0})
