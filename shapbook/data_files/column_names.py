@@ -86,12 +86,12 @@ def _find(
         )
     return [found[name] for name in wanted]
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #4c8cb51c
+# %% ../../nbs/inside/data_files/column_names.ipynb #1350cdfb
 _NOT_FEATURES = {"id", "index", "row_id", "target", "label", "class"}
 
 
 def _names_by_position(
-    model: Model, background: TableFile, kept: Sequence[str]
+    model: Model, data: TableFile, background: TableFile, kept: Sequence[str]
 ) -> list[str]:
     """The features of a model without names: the background's columns, in order."""
     background.check_has_header()
@@ -103,16 +103,20 @@ def _names_by_position(
     ]
     names = [name for name in columns if name not in kept]
     width = fitted_width(model)
-    if len(columns) == width:  # Then any kept column among them is a feature too.
+    # A background of just the features may have kept ones among them. In the data, a
+    # kept identifier may be making up for a feature that is missing.
+    if len(columns) == width and background is not data:
         names = columns
 
     start = "The model has no column names, so its features are taken in order from"
     if not names or (width is not None and len(names) != width):
         takes = "" if width is None else f", but the model takes {width:,}"
-        way_out = background.header_advice([]) or (
-            "Name each other column with --keep, or pass a --background of just the "
-            "features."
-        )
+        if width is not None and len(names) < width:
+            way_out = "Add what is missing. Or, to keep a feature,"
+        else:
+            way_out = "Name each other column with --keep, or"
+        way_out += " pass a --background of just the features."
+        way_out = background.header_advice([]) or way_out
         raise ValueError(
             f"{start} {background.path}. That gives {counted(len(names), 'column')} "
             f"({listing(names, 12)}){takes}. {way_out}"
@@ -125,15 +129,18 @@ def _names_by_position(
         )
     return names
 
-# %% ../../nbs/inside/data_files/column_names.ipynb #69913b79
+# %% ../../nbs/inside/data_files/column_names.ipynb #ce88c413
 def match_features(
     model: Model, data: TableFile, background: TableFile, kept: Sequence[str]
 ) -> Features:
     """Find the model's input columns in both files. `data` must have those `kept`."""
     if lacking := [name for name in kept if name not in data.names]:
+        advice = _advice(data, lacking, data.names, "If so, give --keep that spelling.")
+        if "," in lacking[0]:
+            advice = "Put spaces between the names, and no commas."
         raise ValueError(
             f"--keep names {listing(lacking)}, which {data.path} does not have. "
-            + _advice(data, lacking, data.names, "If so, give --keep that spelling.")
+            + advice
         )
     fitted, look_generated = fitted_columns(model)
     notes = []
@@ -150,7 +157,7 @@ def match_features(
             for name, spelling in zip(fitted, in_data, strict=True)
         ]
     else:
-        names = in_background = _names_by_position(model, background, kept)
+        names = in_background = _names_by_position(model, data, background, kept)
         in_data = _find(names, data, "the background", str)
         notes.append(
             "The model has no column names, so its features are taken in the order of "

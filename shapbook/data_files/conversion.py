@@ -72,7 +72,7 @@ def _check_complete(cells: Cells, values: Array, column_type: ColumnType) -> Non
         if is_missing.any():
             raise cells.error(int(is_missing.argmax()), _NO_MISSING)
 
-# %% ../../nbs/inside/data_files/conversion.ipynb #f94fe25c
+# %% ../../nbs/inside/data_files/conversion.ipynb #d8f3f533
 _KINDS_OF_DTYPES: dict[str, Kind] = {"f": "number", "i": "integer", "b": "boolean"}
 
 
@@ -104,6 +104,9 @@ class Numbers:
             raise
         numbers = values.to_numpy(zero_copy_only=False)
         _check_complete(cells, numbers, self.column_type)
+        if not self.column_type.takes_missing and np.isinf(numbers).any():
+            cause = "is infinite, which the model does not take. Correct the cell."
+            raise cells.error(int(np.isinf(numbers).argmax()), cause)
         with np.errstate(over="ignore"):
             converted: Array = numbers.astype(self.dtype, copy=False)
         if self.dtype.itemsize < numbers.itemsize:

@@ -24,17 +24,18 @@ from shapbook.data_files.scanning import Scanner, kind_of_type, needs_floats
 from shapbook.models.column_types import ColumnType, Kind
 from shapbook.utils.types import Dtype, Name
 
-# %% ../../nbs/inside/data_files/dtypes.ipynb #fe161451
+# %% ../../nbs/inside/data_files/dtypes.ipynb #2938a903
 # A category gets at most this many labels that its model never saw, since each slows
 # every call. Further ones become missing values, as which the model treats them all.
 MAX_UNSEEN_LABELS = 1000
 
 
 def _float_dtype(scanner: Scanner, position: int, column_type: ColumnType) -> Dtype:
-    """The dtype that the model fixes; else float32 if all stored types are that."""
+    """The dtype that the model fixes, or else that of the files or of the fit."""
     if column_type.dtype is not None and column_type.kind == "number":
         return np.dtype(column_type.dtype)
-    is_narrow = set(scanner.stored_types(position)) == {pa.float32()}
+    stored = set(scanner.stored_types(position))
+    is_narrow = stored == {pa.float32()} if stored else column_type.was_float32
     return np.dtype(np.float32 if is_narrow and not column_type.categories else float)
 
 

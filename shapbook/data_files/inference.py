@@ -17,7 +17,7 @@ from shapbook.models.scikit_learn.unwrapping import signature_types
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/data_files/inference.ipynb #fbbfe222
+# %% ../../nbs/inside/data_files/inference.ipynb #821bd062
 Types = dict[int, ColumnType]
 
 
@@ -56,7 +56,7 @@ def _model_types(model: Model, scanner: Scanner, as_numbers: Collection[int]) ->
             "--as-numbers."
         )
     for j, cells in scanner.distinct_cells(coded).items():
-        _check_codes(names[j], cells)
+        _check_codes(names[j], cells.values)
     for j in as_numbers:
         if j in coded or j not in types or types[j].is_hint:
             types[j] = NUMBER

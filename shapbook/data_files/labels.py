@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/labels.ipynb #10420375
+# %% ../../nbs/inside/data_files/labels.ipynb #2006d9bd
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,11 +21,15 @@ from shapbook.models.column_types import BOOLEAN_WORDS, ColumnType, as_number
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Name
 
-# %% ../../nbs/inside/data_files/labels.ipynb #c61724d0
+# %% ../../nbs/inside/data_files/labels.ipynb #4e3a31d3
 # A number may have lost leading zeros up to this many digits, or trailing ones up to
 # this many decimals. Each length that is tried costs one more hash for each new label.
 _MAX_PADDED_DIGITS = 20
 _MAX_PADDED_DECIMALS = 4
+# If every label is a number above this many times their count, as postcodes and years
+# are, a small number is refused as a code. Less would refuse more labels that are new.
+_MIN_UNLIKE_CODES = 100
+_WORKBOOK_DIGITS = ".15g"  # All that a workbook keeps of a float.
 
 
 def _gist(label: Name) -> object:
@@ -67,7 +72,7 @@ def _respellings(text: str) -> list[str]:
         spellings += _number_spellings(number)
     return list(dict.fromkeys(spellings))
 
-# %% ../../nbs/inside/data_files/labels.ipynb #8f64cc45
+# %% ../../nbs/inside/data_files/labels.ipynb #5d55b2fb
 # Makes the error for one of the distinct cells, given its position and the cause.
 Refusal = Callable[[int, str], ValueError]
 
@@ -105,8 +110,25 @@ class ListedLabels:
         return {_gist(label): label for label in self.labels}
 
     @cached_property
-    def _are_words(self) -> bool:
-        return all(isinstance(gist, str) for gist in self._by_gist)
+    def _by_digits(self) -> dict[str, Name]:
+        """The float labels that a workbook's digits are enough to tell apart."""
+        floats = defaultdict(list)
+        for label in self.labels:
+            if isinstance(label, float):
+                floats[f"{label:{_WORKBOOK_DIGITS}}"].append(label)
+        return {digits: each[0] for digits, each in floats.items() if len(each) == 1}
+
+    def _unrounded(self, cell: float) -> Any:
+        """The label that a workbook has rounded to `cell`, or else the cell."""
+        return self._by_digits.get(f"{cell:{_WORKBOOK_DIGITS}}", cell)
+
+    @cached_property
+    def _are_unlike_codes(self) -> bool:
+        """Whether all labels are words, or numbers far above any code."""
+        limit = _MIN_UNLIKE_CODES * len(self.labels)
+        return all(
+            isinstance(gist, str) or cast(float, gist) > limit for gist in self._by_gist
+        )
 
     def _why_refused(self, cell: Any) -> str | None:
         """Why a cell that is not a label cannot go to the model as a new one."""
@@ -115,7 +137,7 @@ class ListedLabels:
             return _near_miss(self._by_gist[gist])
         known = f"the model's categories, which are {listing(self.labels)}"
         is_small = isinstance(gist, Decimal) and 0 <= gist < len(self.labels)
-        if is_small and self._are_words:
+        if is_small and self._are_unlike_codes:
             return f"looks like a code for one of {known}. Write the category itself."
         if not self.column_type.takes_unseen:
             return (
@@ -129,6 +151,8 @@ class ListedLabels:
         labels = []
         for i, cell in enumerate(cells):
             is_text = isinstance(cell, str)
+            if isinstance(cell, float) and not has_types:
+                cell = self._unrounded(cell)
             if cell is None and not has_types and "" in self._own:
                 if self.column_type.takes_missing:
                     raise refusal(i, _EMPTY_IN_DOUBT)

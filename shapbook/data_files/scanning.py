@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/scanning.ipynb #3a474314
+# %% ../../nbs/inside/data_files/scanning.ipynb #a10db090
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from shapbook.data_files import FileFormat, TableFile, parsing
 from shapbook.data_files.column_names import Features
 from shapbook.data_files.columns import MISSING_WORDS
 from shapbook.data_files.conversion import Cells
-from shapbook.models.column_types import Kind
+from shapbook.models.column_types import DistinctCells, Kind
 
 # %% ../../nbs/inside/data_files/scanning.ipynb #561d359e
 # More rows at a time take more memory, and fewer take longer.
@@ -77,7 +77,7 @@ def _kind_of_text(cells: Cells) -> Kind | None:
         return kind if is_missing.false_count else None
     return kind
 
-# %% ../../nbs/inside/data_files/scanning.ipynb #1af976ba
+# %% ../../nbs/inside/data_files/scanning.ipynb #30368247
 class Scanner:
     """Answers questions about the model's columns, by position, in both files."""
 
@@ -144,8 +144,8 @@ class Scanner:
                 found.add(j)
         return found
 
-    def distinct_cells(self, positions: Iterable[int]) -> dict[int, set[str]]:
-        """The distinct cells of some columns in both files, as text, if not missing."""
+    def distinct_cells(self, positions: Iterable[int]) -> dict[int, DistinctCells]:
+        """The distinct cells of some columns in both files."""
         found: dict[int, set[str]] = {j: set() for j in positions}
         for j in found:
             found[j].update(self.stored_categories(j) or ())
@@ -153,7 +153,8 @@ class Scanner:
             for columns in source.read(found):
                 for j, cells in columns.items():
                     found[j].update(_distinct_texts(cells))
-        return {j: cells - {"", *MISSING_WORDS} for j, cells in found.items()}
+        missing = {"", *MISSING_WORDS}
+        return {j: DistinctCells(found[j] - missing, found[j] & missing) for j in found}
 
     def is_zoned(self, position: int) -> bool:
         """Whether the first date of a column without a stored type has a time zone."""

@@ -16,11 +16,19 @@ from pandas.api.types import infer_dtype
 
 from shapbook.utils.types import Array, Name
 
-# %% ../../nbs/inside/models/column_types.ipynb #9ee629d0
+# %% ../../nbs/inside/models/column_types.ipynb #7e1f608b
 Kind = Literal["number", "integer", "boolean", "text", "category", "date"]
-# From the positions of some input columns to the distinct cells of each, as text.
-# Missing values are left out, and so is a column whose cells are not known.
-ReadCells = Callable[[Iterable[int]], dict[int, set[str]]]
+
+
+class DistinctCells(NamedTuple):
+    """The distinct cells of a column in the user's files, as text."""
+
+    values: set[str]
+    missing_words: set[str]  # Such as "NA", which is missing unless it is a label.
+
+
+# From the positions of some input columns to their cells, where those are known.
+ReadCells = Callable[[Iterable[int]], dict[int, DistinctCells]]
 
 
 class ColumnType(NamedTuple):
@@ -36,6 +44,8 @@ class ColumnType(NamedTuple):
     categories: tuple[Name, ...] | None = None
     # The NumPy dtype of its numbers, such as "float32", if the model has a fixed one.
     dtype: str | None = None
+    # True if it takes any float, but was fitted on float32, as which text is then read.
+    was_float32: bool = False
     # False if the model fails on a missing value, or on a label that it never saw.
     takes_missing: bool = True
     takes_unseen: bool = True

@@ -15,13 +15,13 @@ from shapbook.models.column_types import NUMBER, ColumnType, ReadCells, as_numbe
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Floats, Name
 
-# %% ../../nbs/inside/models/lightgbm_categories.ipynb #792031b4
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #a17a3f24
 Labels = Sequence[Name]
 Value = float | str
 
 # Breaks a tie in favour of LightGBM's default, and adds up to less than one cell.
 _UNUSUAL = 2.0**-20
-# The cost of what new values cannot account for, such as a word among plain numbers.
+# A word among plain numbers is no new value but a fault, so it outweighs those.
 _FAULT = 2.0**20
 
 
@@ -65,13 +65,12 @@ class _Column:
         if not all(x.is_integer() and -1 <= x < n_labels for x in self.fitted):
             return inf
         n_new = len(self.cells - codes.keys())
-        if self.is_categorical:
-            return n_new
         # Else a flag might get the list of a column that has codes in place of labels.
         has_no_label = self.cells and n_new == len(self.cells)
         has_no_word = all(isinstance(cell, float) for cell in self.cells)
-        cost = _FAULT if has_no_label and has_no_word else n_new
-        return cost + _UNUSUAL * self.is_numerical
+        if has_no_label and has_no_word and self.is_numerical:
+            return inf
+        return n_new + _UNUSUAL * self.is_numerical
 
     def as_the_trees_see(self, codes: dict[Value, int] | None) -> list[Value | None]:
         """The cells as codes, or as they are. None acts as a missing value does."""
@@ -147,7 +146,7 @@ def stored_types(infos: list[str], lists: Sequence[Labels]) -> dict[int, ColumnT
         if row.sum() == 1
     }
 
-# %% ../../nbs/inside/models/lightgbm_categories.ipynb #c0230c1c
+# %% ../../nbs/inside/models/lightgbm_categories.ipynb #1f943bed
 def types_by_cells(
     names: list[str],
     infos: list[str],
@@ -160,19 +159,22 @@ def types_by_cells(
     The columns `as_numbers` get no list. Raises if the cells leave a doubt.
     """
     columns = [_Column(info) for info in infos]
-    by_header = _total_costs(_costs(columns, lists, as_numbers))
-    n_choices = np.isfinite(by_header).sum(axis=1)
-    if not n_choices.all():
-        raise ValueError(
-            "This LightGBM model has more categorical columns than --as-numbers "
-            "leaves. Name only columns that were plain numbers when it was fitted."
-        )
+    n_choices = np.isfinite(_total_costs(_costs(columns, lists, ()))).sum(axis=1)
+    all_labels = {label for labels in lists for label in labels}
     for j, cells in read_cells(np.flatnonzero(n_choices > 1).tolist()).items():
-        columns[j].cells = set(map(_value, cells))
+        columns[j].cells = set(
+            map(_value, cells.values | cells.missing_words & all_labels)
+        )
 
     costs = _costs(columns, lists, as_numbers)
-    choices = _cheapest(costs)
     totals = _total_costs(costs)
+    if totals.min() == inf:
+        raise ValueError(
+            "No column can hold some of this LightGBM model's categories, which are "
+            f"{'; '.join(map(listing, lists[:12]))}. Write categories and not their "
+            "codes, and give --as-numbers only columns that were numbers in the fit."
+        )
+    choices = _cheapest(costs)
     is_default = totals.min().is_integer()
     is_plausible = np.floor(totals) < np.floor(totals.min()) + (1 if is_default else 2)
     readings = [*map(_codes, lists), None]

@@ -58,7 +58,7 @@ def stored_types(learner: Json, counts_characters: bool) -> dict[int, ColumnType
             types[j] = column_type
     return types
 
-# %% ../../nbs/inside/models/xgboost_categories.ipynb #5c2db4ea
+# %% ../../nbs/inside/models/xgboost_categories.ipynb #354205e2
 def _completed_labels(entry: Json, cells: set[str]) -> list[str] | None:
     """A list of labels that was cut off, completed from a column's distinct `cells`.
 
@@ -90,7 +90,8 @@ def types_by_cells(
     types = stored_types(learner, counts_characters)
     entries = stored_categories(learner)
     for j, cells in read_cells(entries.keys() - types.keys()).items():
-        labels = _completed_labels(entries[j], cells) if counts_characters else None
+        texts = cells.values | cells.missing_words
+        labels = _completed_labels(entries[j], texts) if counts_characters else None
         if labels is None:
             raise ValueError(
                 f"The model has lost some labels of {learner['feature_names'][j]!r}, "

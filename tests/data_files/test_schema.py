@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
+    MinMaxScaler,
     OneHotEncoder,
     OrdinalEncoder,
     StandardScaler,
@@ -237,7 +238,7 @@ def test_lightgbm_is_refused_if_a_list_of_labels_fits_two_columns(read):
             read(model, X, X)
         _, (frame,) = read(model, X, X, max_rows=N_ROWS, as_numbers=["rooms"])
         assert np.array_equal(model.predict(frame), model.predict(X))
-    with pytest.raises(ValueError, match="than --as-numbers leaves"):
+    with pytest.raises(ValueError, match="No column can hold"):
         read(model, X, X, as_numbers=["rooms", "floor"])
 
 
@@ -270,6 +271,16 @@ def test_lightgbm_gets_its_own_codes_or_is_refused_however_it_was_fitted(read):
                 assert np.array_equal(model.predict(frame), model.predict(rows))
                 n_read += not as_numbers
     assert n_read > 20
+
+
+def test_codes_in_place_of_labels_do_not_move_a_list_to_another_column(read):
+    X, y = table(flag=draw([0, 1], 1), zip=category(["20500", "10115", "80331"], 2))
+    model = lightgbm_model(X, y)
+    codes = X.assign(zip=X["zip"].cat.codes)
+    with pytest.raises(ValueError, match="No column can hold"):
+        read(model, codes, codes, as_numbers=["zip"])
+    with pytest.raises(ValueError, match="column 'zip'.*looks like a code"):
+        read(model, codes, codes)
 
 
 def test_lightgbm_at_the_end_of_a_pipeline(check):
@@ -400,6 +411,8 @@ def test_a_missing_value_that_the_model_would_fail_on_is_placed(read):
     rows = with_cell(X, "floor", None)
     with pytest.raises(ValueError, match="row 5, column 'floor'.*missing value"):
         read(make_pipeline(StandardScaler(), Ridge()).fit(X, y), rows, X)
+    with pytest.raises(ValueError, match="row 5, column 'floor'.*infinite"):
+        read(Ridge().fit(X, y), with_cell(X, "floor", np.inf), X)
     for strategy in ("mean", "constant"):
         model = make_pipeline(SimpleImputer(strategy=strategy), Ridge()).fit(X, y)
         assert np.isnan(read(model, rows, X)[1][0]["floor"][3])
@@ -504,6 +517,20 @@ def test_sampled_values_are_those_of_the_table(check):
     check(model, X, rows=X[-8:], formats=FORMATS[:3], method="permutation", budget=40)
 
 
+@pytest.mark.parametrize("step", [MinMaxScaler(), SimpleImputer()])
+def test_text_is_read_as_float32_for_a_step_that_was_fitted_on_that(check, step):
+    X, y = table(rate=draw([0.1, 0.2, 0.3, 0.7], 1))
+    X = X.astype("float32")
+    final = pytest.importorskip("xgboost").XGBRegressor(n_estimators=6, n_jobs=1)
+    model = make_pipeline(step, StandardScaler(), final).fit(X, y)
+    check(model, X, formats=FORMATS[:1])
+
+
+def test_a_label_that_a_workbook_has_rounded(check):
+    X, y = table(rate=draw([0.1 + 0.2, 2.5], 1))
+    check(encoded(X, y), X, formats=FORMATS[1:2])
+
+
 def test_stored_types_of_numbers(read):
     X, y = table(
         narrow=draw([0.1, 0.7], 1).astype("float32"),
@@ -595,6 +622,13 @@ def test_names_that_are_integers(read):
     X.columns = [7, 3]
     _, frames = read(xgboost_model(X, y), X[[3, 7]], X)
     assert np.array_equal(frames[0], X[:7])
+
+
+def test_a_kept_identifier_does_not_stand_in_for_a_missing_feature(tmp_path):
+    X, y = table(floor=draw([1, 2], 1))
+    data = write(X[["size"]].assign(key=7), tmp_path / "data.csv")
+    with pytest.raises(ValueError, match="1 column .*takes 2. Add what is missing"):
+        schema_for(Ridge().fit(X.to_numpy(), y), data, data, ["key"], FileFormat())
 
 
 def test_a_model_without_names_takes_the_backgrounds_columns(read):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #6bd8f793
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #a5a62c7f
 # A "step" is a fitted transformer of a pipeline. Each function here is given the types
 # that must come out of a step, by position, and gives those that must go in. A position
 # that is left out is one of which nothing is known.
@@ -22,6 +22,7 @@ from shapbook.models.column_types import (
     NUMBER,
     UNUSED,
     ColumnType,
+    DistinctCells,
     ReadCells,
     encoded_type,
     kind_of_labels,
@@ -36,7 +37,7 @@ from shapbook.models.scikit_learn.column_tracing import (
 from shapbook.models.scikit_learn.unwrapping import members_given_the_table, unwrap
 from shapbook.utils.types import Model
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #05ad672d
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #0cabb8db
 Types = dict[int, ColumnType]
 Use = tuple[int, ColumnType | None]  # An input column, and what one reader takes there.
 
@@ -51,8 +52,12 @@ def _for_all_readers(wanted: list[ColumnType | None]) -> ColumnType | None:
         hints = [each for each in types if each.is_hint]
         if hints or has_unknown_reader:  # It may tell an integer from a float.
             return hints[0] if hints else None
-        takes_missing = all(each.takes_missing for each in certain)
-        return NUMBER._replace(takes_missing=takes_missing) if certain else UNUSED
+        if not certain:
+            return UNUSED
+        return NUMBER._replace(
+            takes_missing=all(each.takes_missing for each in certain),
+            was_float32=all(each.was_float32 for each in certain),
+        )
 
     categorical = [each for each in labelled if each.kind == "category"]
     merged = (categorical or labelled)[0]._replace(
@@ -79,7 +84,23 @@ def _through(sources: Sequence[int], after: Types, n_inputs: int) -> Types:
     """The types before a step whose output j is its input `sources[j]`, unchanged."""
     return _merge([(int(j), after.get(i)) for i, j in enumerate(sources)], n_inputs)
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #28f4071a
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #f1b58fb6
+def _before_arithmetic(step: Model, after: Types) -> Types:
+    """The types for a step that takes numbers, with those `after` it if it keeps them.
+
+    Its statistics may show that it computed in float32. In float64 it would give
+    slightly other numbers, which can fall on the other side of a tree's threshold.
+    """
+    arrays = [each for each in vars(step).values() if isinstance(each, np.ndarray)]
+    dtypes = [getattr(step, "_fit_dtype", None), *(array.dtype for array in arrays)]
+    types = {}
+    for j in range(step.n_features_in_):
+        number = after[j] if j in after and after[j].is_any_number else NUMBER
+        was_float32 = number.was_float32 or np.dtype(np.float32) in dtypes
+        types[j] = number._replace(was_float32=was_float32)
+    return types
+
+
 def _before_encoder(step: Model) -> Types:
     """The types for a OneHotEncoder, an OrdinalEncoder or a TargetEncoder."""
     takes_unseen = getattr(step, "handle_unknown", "ignore") != "error"
@@ -119,7 +140,7 @@ def _before_imputer(step: Model, after: Types) -> Types:
     """The types for a SimpleImputer, which takes a missing value whatever follows."""
     n_inputs = step.n_features_in_
     if step.strategy in ("mean", "median"):
-        return dict.fromkeys(range(n_inputs), NUMBER)
+        return _before_arithmetic(step, {})
     sources = trace([step], n_inputs)
     if step.add_indicator:
         sources = sources[: len(sources) - len(step.indicator_.features_)]
@@ -142,7 +163,7 @@ def _before_imputer(step: Model, after: Types) -> Types:
         types[j] = column_type
     return types
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #ad4064d9
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #2aaf8a8e
 # These take cells of any type, or something other than a table.
 _TAKE_ANYTHING = {"DictVectorizer", "FeatureHasher", "MissingIndicator"}
 # These scale each column by itself, and hand a missing value on.
@@ -217,10 +238,7 @@ def _before_step(step: Model, after: Types, follower: Model) -> Types:
         return after
     if "FunctionTransformer" in base_classes and not isinstance(step.func, np.ufunc):
         return _hints(step, after, follower)
-    types = dict.fromkeys(range(step.n_features_in_), NUMBER)
-    if base_classes & _SCALERS:
-        types |= {j: each for j, each in after.items() if each.is_any_number}
-    return types
+    return _before_arithmetic(step, after if base_classes & _SCALERS else {})
 
 
 def _before_steps(steps: Sequence[Model], after: Types, follower: Model) -> Types:
@@ -235,7 +253,7 @@ def _before_steps(steps: Sequence[Model], after: Types, follower: Model) -> Type
         follower = step
     return after
 
-# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #6323889b
+# %% ../../../nbs/inside/models/scikit_learn/input_types.ipynb #46b8466b
 # The base classes of models that never take a missing value.
 _NEED_EVERY_VALUE = {
     "_GeneralizedLinearRegressor",
@@ -295,7 +313,7 @@ def _sources(steps: Sequence[Model], final: Model) -> dict[int, int]:
 
 def _read_through(
     sources: dict[int, int], read_cells: ReadCells, positions: Iterable[int]
-) -> dict[int, set[str]]:
+) -> dict[int, DistinctCells]:
     """The cells of those of a final model's columns that have one of the `sources`."""
     wanted = {i: sources[i] for i in positions if i in sources}
     cells = read_cells(wanted.values())
