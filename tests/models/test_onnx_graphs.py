@@ -61,7 +61,8 @@ def classifier(labels='"yes", "no"', first=1):
 def named(zeros=1):
     return parse(f"""(float[N, 1] hours_a_week, int64[N, 1] _2nd, string[N] city)
         => (float[N, 1] y) <float[4, 1] W = {{5, 7, 2, 3}}> {{
-        flags = ai.onnx.ml.OneHotEncoder <cats_strings = ["u", "v"], zeros = {zeros}> (city)
+        flags = ai.onnx.ml.OneHotEncoder
+            <cats_strings = ["u", "v"], zeros = {zeros}> (city)
         number = Cast <to = 1> (_2nd)
         features = Concat <axis = 1> (flags, hours_a_week, number)
         y = MatMul(features, W)}}""")
@@ -226,7 +227,8 @@ def test_tables_that_do_not_fit_one_input(make):
 
 
 def test_a_wide_input_beside_a_named_one():
-    proto = parse(f"""(float[N, 2] pair, double[N, 1] c) => (float[N, 1] y) <{WEIGHTS}> {{
+    proto = parse(f"""(float[N, 2] pair, double[N, 1] c) => (float[N, 1] y)
+        <{WEIGHTS}> {{
         narrow = Cast <to = 1> (c)
         features = Concat <axis = 1> (narrow, pair)
         y = MatMul(features, W)}}""")
@@ -297,7 +299,8 @@ def test_nodes_before_the_model(nodes):
 )
 def test_nodes_after_the_model(nodes, method):
     proto = parse(f"""(float[N, 3] X) => (float[N, 2] y)
-        <float[3, 2] W = {{1, -1, 2, 0.5, 0, 1}}, float two = {{2}}, int64[2] order = {{1, 0}}>
+        <float[3, 2] W = {{1, -1, 2, 0.5, 0, 1}}, float two = {{2}},
+         int64[2] order = {{1, 0}}>
         {{s = MatMul(X, W)  {nodes}}}""")
     e = sb.explain(proto, X, Z)
     assert e.method == method

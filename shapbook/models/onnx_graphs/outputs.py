@@ -126,7 +126,7 @@ def find_outputs(ports: Sequence[Port], graph: Graph | None) -> Outputs:
         return outputs._replace(positive_column=0)
     return outputs
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #d7432d12
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #07d616f8
 def label_is_argmax(graph: Graph, outputs: Outputs) -> bool:
     """Whether the graph's label is known to be the class with the highest score."""
     if not (outputs.label and outputs.classes):
@@ -137,4 +137,5 @@ def label_is_argmax(graph: Graph, outputs: Outputs) -> bool:
     label_node, _ = origin(graph, outputs.label)
     # An SVM's probabilities are fitted apart from its labels, and may disagree.
     operators = ("LinearClassifier", "TreeEnsembleClassifier")
-    return node is not None and node is label_node and node.op_type in operators
+    is_classifier = node is not None and node.op_type in operators
+    return is_classifier and node is label_node
