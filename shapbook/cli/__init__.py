@@ -56,7 +56,7 @@ def _warnings_as_lines() -> Iterator[None]:
         warnings.showwarning = show
         yield
 
-# %% ../../nbs/inside/cli/index.ipynb #581b22b2
+# %% ../../nbs/inside/cli/index.ipynb #270f5e3b
 def _run(arguments: Namespace) -> None:
     """Run one command. Each imports only what it needs."""
     if arguments.command == "explain":
@@ -78,6 +78,7 @@ def _run(arguments: Namespace) -> None:
 
 def _say_error(problem: str, file: object) -> None:
     """Print one line in place of a traceback. It names the `file`, if any."""
+    problem = re.sub(r"output='(\w+)'", r"--output \1", problem)  # Advice for Python.
     say(f"{file}: {problem}" if file else problem)
 
 
@@ -95,6 +96,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run(arguments)
     except KeyboardInterrupt:
+        say("Interrupted.")
         return _KILLED_BY + signal.SIGINT
     except BrokenPipeError:  # As after `| head`. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from shapbook.version import __version__
 
-# %% ../../nbs/inside/cli/arguments.ipynb #5049c603
+# %% ../../nbs/inside/cli/arguments.ipynb #2d2f1064
 _EXPLAIN_USAGE = """\
 shapbook explain MODEL DATA [--background FILE] [--output SCALE]
          [--keep COLUMN ...] [--out FILE] [--reasons FILE] [--report FILE]
@@ -104,11 +104,11 @@ def _add_results(explain: argparse.ArgumentParser) -> None:
         "--report",
         metavar="FILE",
         type=Path,
-        help="an .html page for people who do not program. It shows the features and "
-        "kept columns of its rows, which are a random sample of a large file",
+        help="an .html page for people who do not program. It shows the features of "
+        "its rows, by the first three kept columns. Of a large file it takes a sample",
     )
 
-# %% ../../nbs/inside/cli/arguments.ipynb #63c6c305
+# %% ../../nbs/inside/cli/arguments.ipynb #069a95d6
 _FORMAT_OPTIONS = [
     ("--separator", "CHAR", "between the cells of a CSV file, such as ';' or tab"),
     ("--decimal", "CHAR", "the decimal mark: '.' or ','"),
@@ -119,7 +119,7 @@ _FORMAT_OPTIONS = [
 
 
 def _add_file_format(explain: argparse.ArgumentParser) -> None:
-    """Add an option for each field of `data_files.FileFormat`."""
+    """Add the options that say how to read the files, mostly `FileFormat`'s fields."""
     reading = explain.add_argument_group("how DATA and the background are written")
     for option, metavar, meaning in _FORMAT_OPTIONS:
         reading.add_argument(option, metavar=metavar, help=meaning)
@@ -129,6 +129,15 @@ def _add_file_format(explain: argparse.ArgumentParser) -> None:
         type=int,
         default=0,
         help="the rows above the header, such as a title",
+    )
+    reading.add_argument(
+        "--as-numbers",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="columns whose numbers go to the model as they are, such as the codes of "
+        "a category. Needed only if a message asks for it",
     )
 
 # %% ../../nbs/inside/cli/arguments.ipynb #d44b3388

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/cli/explain.ipynb #18f282f5
+# %% ../../nbs/inside/cli/explain.ipynb #d11ad3cb
 import sys
 import time
 import warnings
@@ -24,6 +24,7 @@ from shapbook.cli.progress import say, showing_progress
 from shapbook.data_files import FileFormat, TableFile
 from shapbook.data_files.reading import open_table
 from shapbook.data_files.schema import Schema, schema_for
+from shapbook.data_files.writing import writer_for
 from shapbook.explanation import Explanation
 from shapbook.options import MIN_OWN_BACKGROUND
 from shapbook.utils.messages import counted
@@ -79,7 +80,7 @@ def _announce_own_background(n_rows: int) -> None:
         "to the next, pass a fixed --background, such as 100 rows of the training set."
     )
 
-# %% ../../nbs/inside/cli/explain.ipynb #5b48c17d
+# %% ../../nbs/inside/cli/explain.ipynb #ca208ead
 def _meaning(e: Explanation) -> str:
     """The unit of the values of `e`, their class if any, and the algorithm."""
     of_class = ""
@@ -102,22 +103,24 @@ def _explain_file(arguments: Namespace, standard_output: BinaryIO | None) -> Non
     if arguments.background:
         background_file = open_table(arguments.background, file_format)
     model = shapbook.load_model(arguments.model, trust=arguments.trust)
-    schema = schema_for(model, data, background_file, kept, file_format)
+    schema = schema_for(
+        model, data, background_file, kept, file_format, arguments.as_numbers
+    )
     for note in schema.notes:
         say(note)
 
     background = schema.background()
-    if arguments.background:
-        n_rows = _count_rows(data, schema)
-    else:
-        n_rows = len(background)
-        _announce_own_background(n_rows)
+    if not arguments.background:
+        _announce_own_background(len(background))
+    explainer = shapbook.Explainer(model, background, output=arguments.output)
+    n_rows = _count_rows(data, schema) if arguments.background else len(background)
     if arguments.report and n_rows == 0:
         raise ValueError(f"{data.path} has no rows to report on. Leave --report out.")
-    explainer = shapbook.Explainer(model, background, output=arguments.output)
     e = explainer(background.iloc[:0])
     no_kept = data.schema.empty_table().select(kept)
     max_rows = _batch_rows(e.shape[1] * len(e.output_names or [None]))
+    for path in filter(None, [arguments.out, arguments.reasons]):
+        max_rows = min(max_rows, writer_for(path).max_batch_rows)
 
     n_estimated = 0
     with (

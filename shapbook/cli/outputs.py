@@ -21,7 +21,7 @@ from shapbook.data_files.writing import CsvWriter, TableWriter, finishing, write
 from shapbook.explanation import Explanation
 from shapbook.sharing.atomic_write import open_atomically, writable_path
 
-# %% ../../nbs/inside/cli/outputs.ipynb #707c5574
+# %% ../../nbs/inside/cli/outputs.ipynb #4b368446
 def _is_within(path: Path, other: Path) -> bool:
     """Whether the resolved `path` is `other`, by any name, or lies in that folder."""
     if path == other:
@@ -33,6 +33,8 @@ def _is_within(path: Path, other: Path) -> bool:
 
 def check_paths(arguments: Namespace) -> None:
     """Raise unless each file can be written, and harms no other file of the run."""
+    if Path(arguments.model).suffix.lower() in (".parquet", ".csv", ".xlsx"):
+        raise ValueError(f"{arguments.model} is a table. MODEL comes before DATA.")
     taken = {
         "MODEL": Path(arguments.model),
         "DATA": arguments.data,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/cli/report_sample.ipynb #fb8bb76e
+# %% ../../nbs/inside/cli/report_sample.ipynb #f49ff3d7
 import warnings
 from pathlib import Path
 
@@ -14,18 +14,21 @@ import pandas as pd
 import pyarrow as pa
 
 import shapbook
+from shapbook.data_files.writing import python_values
 from shapbook.explanation import Explanation
 from shapbook.sharing.room import MAX_ROWS
 
 # The most SHAP values that are held for a report. More would cost memory, and change
 # no plot that one could see.
 MAX_VALUES = 4_000_000
+_LABEL_COLUMNS = 3  # More would not fit on a line of the page.
 
-# %% ../../nbs/inside/cli/report_sample.ipynb #eef1a9cf
+# %% ../../nbs/inside/cli/report_sample.ipynb #e6872a4f
 def _labels(kept: pa.Table) -> pd.Index:
-    """What a reader types to look each row up: its kept columns, as text."""
+    """What a reader types to look each row up: its first kept columns, as text."""
+    kept = kept.select(kept.column_names[:_LABEL_COLUMNS])
     texts = [
-        ["" if value is None else str(value) for value in column.to_pylist()]
+        ["" if value is None else str(value) for value in python_values(column)]
         for column in kept.columns
     ]
     labels = [", ".join(row) for row in zip(*texts, strict=True)]

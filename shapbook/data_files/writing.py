@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/writing.ipynb #70dd1320
+# %% ../../nbs/inside/data_files/writing.ipynb #e3d65b01
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,9 +19,12 @@ import pyarrow.parquet
 from shapbook.data_files.spreadsheet_text import escape_formulas, workbook_cell
 from shapbook.utils.messages import counted, warn
 
-# %% ../../nbs/inside/data_files/writing.ipynb #2ce07624
+# %% ../../nbs/inside/data_files/writing.ipynb #8a2b97be
 class TableWriter:
     """Writes batches with one `schema` to an open `file`. Each format subclasses it."""
+
+    # A batch cannot be interrupted while it is written, so a slow format limits it.
+    max_batch_rows = sys.maxsize
 
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         self.file = file
@@ -61,7 +65,7 @@ class ParquetWriter(TableWriter):
         """Write the footer."""
         self._writer.close()
 
-# %% ../../nbs/inside/data_files/writing.ipynb #9ba869fd
+# %% ../../nbs/inside/data_files/writing.ipynb #d362eb66
 def _cell_type(field: pa.Field) -> pa.DataType:
     """The type in which a column goes into the cells of a CSV file or a workbook."""
     kind = field.type
@@ -69,7 +73,9 @@ def _cell_type(field: pa.Field) -> pa.DataType:
         kind = kind.value_type
     if kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
         return pa.large_string()
-    if not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
+    is_plain = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+    # A duration would be written as a count, without its unit.
+    if not is_plain or pa.types.is_duration(kind):
         raise ValueError(
             f"The column {field.name!r} holds {kind}, which only Parquet can store. "
             "Write a .parquet file, or do not keep that column."
@@ -117,13 +123,22 @@ class CsvWriter(TableWriter):
                 "and xlsx keep such texts as they are."
             )
 
-# %% ../../nbs/inside/data_files/writing.ipynb #52763925
+# %% ../../nbs/inside/data_files/writing.ipynb #a8d2aa21
 MAX_SHEET_ROWS = 2**20 - 1  # Below the header.
 MAX_SHEET_COLUMNS = 2**14
 
 
+def python_values(column: pa.ChunkedArray) -> list[Any]:
+    """A column's cells, for people. A 32-bit 0.1 stays 0.1, and not 0.10000000149."""
+    if pa.types.is_float32(column.type):
+        column = column.cast(pa.string()).cast(pa.float64())
+    return list(column.to_pylist())
+
+
 class WorkbookWriter(TableWriter):
     """One sheet. openpyxl keeps its rows in a temporary file until the end."""
+
+    max_batch_rows = 5_000
 
     def __init__(self, file: BinaryIO, schema: pa.Schema) -> None:
         from openpyxl import Workbook
@@ -150,11 +165,10 @@ class WorkbookWriter(TableWriter):
         self._sheet.append([workbook_cell(self._sheet, value) for value in values])
 
     def write(self, batch: pa.Table) -> None:
-        """Add the rows. Only a thousand at a time are turned into Python's objects."""
-        for rows in batch.cast(self._schema).to_batches(1000):
-            columns = [column.to_pylist() for column in rows.columns]
-            for values in zip(*columns, strict=True):
-                self._append(values)
+        """Add the rows."""
+        columns = map(python_values, batch.cast(self._schema).columns)
+        for values in zip(*columns, strict=True):
+            self._append(values)
 
     def abandon(self) -> None:
         """Close the temporary file, which openpyxl deletes when the program ends."""

@@ -155,17 +155,23 @@ def test_kept_columns_keep_their_types(rows):
         "account": pa.array([2**62 + 1, None] * 30),
         "region": pa.array(["01", "02"] * 30).dictionary_encode(),
         "tags": pa.array([[1], []] * 30),
+        "wait": pa.array([3600] * 60, pa.duration("ms")),
+        "share": pa.array([0.1] * 60, pa.float32()),
     }
     table = pa.table({name: rows[name] for name in FEATURES} | kept)
     pq.write_table(table, "data.parquet")
-    assert run("--keep account region --keep tags age --out values.parquet") == 0
+    assert (
+        run("--keep account region --keep tags wait share age --out values.parquet")
+        == 0
+    )
     written = pq.read_table("values.parquet")
     assert written.select(list(kept)).to_pylist() == pa.table(kept).to_pylist()
     assert written["age_kept"].equals(table["age"])
-    assert run("--keep account region --out values.xlsx") == 0
+    assert run("--keep account region share --out values.xlsx") == 0
     sheet = openpyxl.load_workbook("values.xlsx").active
-    assert [cell.value for cell in sheet[2][:2]] == [str(2**62 + 1), "01"]
+    assert [cell.value for cell in sheet[2][:3]] == [str(2**62 + 1), "01", 0.1]
     assert run("--keep tags --out values.csv") == 1
+    assert run("--keep wait --out values.csv") == 1
 
 
 def test_text_never_becomes_a_formula(rows, capsys):
@@ -241,6 +247,7 @@ def test_a_file_of_no_rows_gives_the_columns(rows):
         ("--out a.txt", "must end in .parquet"),
         ("--report data.csv", "must end in .html"),
         ("--out absent/a.csv", "no folder"),
+        ("--output prediction", "--output probability"),
         ("--keep ID --out a.csv", "'ID'"),
     ],
 )
