@@ -65,7 +65,7 @@ def _encoding_error(path: Path, encoding: str) -> ValueError:
         "--encoding utf-16 for Excel's Unicode text. Or save it as CSV UTF-8."
     )
 
-# %% ../../nbs/inside/data_files/csv_file.ipynb #cbff0f9d
+# %% ../../nbs/inside/data_files/csv_file.ipynb #347a98ca
 class CsvFile(HeadedTable):
     """A CSV or TSV file, which may be packed with gzip."""
 
@@ -74,6 +74,7 @@ class CsvFile(HeadedTable):
     ) -> None:
         self.path = path
         self._separator = file_format.separator or default_separator
+        self._separator_is_given = file_format.separator is not None
         self._encoding = file_format.encoding or "utf-8"
         # Not strict, so that quoted names with another separator get that advice.
         top = top_rows(self._rows_after(file_format.skip_rows, strict=False))
@@ -139,9 +140,9 @@ class CsvFile(HeadedTable):
             )
         else:
             advice = (
-                "Put double quotes around a cell that has the separator in it, such as "
-                "a number with a decimal comma. If the header is further down, "
-                "--skip-rows passes over the rows above it."
+                "Name every column, and put double quotes around a cell that has the "
+                "separator in it, such as a number with a decimal comma. If the header "
+                "is further down, --skip-rows passes over the rows above it."
             )
         return ValueError(
             f"{self.describe_row(number)} has {counted(n_cells, 'cell')}, but the "
@@ -150,7 +151,13 @@ class CsvFile(HeadedTable):
         )
 
     def header_advice(self, wanted: Sequence[str]) -> str:
-        return self._separator_advice(wanted) or super().header_advice(wanted)
+        advice = self._separator_advice(wanted)
+        if advice and self._separator_is_given:
+            advice += (
+                " That applies to the data and the background alike. If they differ, "
+                "save the background as Parquet."
+            )
+        return advice or super().header_advice(wanted)
 
     def _separator_advice(self, wanted: Sequence[str]) -> str:
         """Name the separator that splits one of the top rows into the wanted names."""

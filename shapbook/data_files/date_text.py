@@ -78,7 +78,7 @@ def in_format(cells: pa.Array, date_format: str) -> pa.Array:
     dates = pa.array(distinct).cast(pa.timestamp("us", "UTC"), safe=False)
     return dates.take(coded.indices)
 
-# %% ../../nbs/inside/data_files/date_text.ipynb #c3480631
+# %% ../../nbs/inside/data_files/date_text.ipynb #70bcdc15
 def zone_fault(zoned: bool, cell: str) -> str:
     """Why a date is refused for having a time zone, or for lacking one."""
     if zoned:
@@ -94,6 +94,11 @@ def zone_fault(zoned: bool, cell: str) -> str:
 
 def _fault(date_format: str | None, cell: str) -> str:
     """Why a cell is not a date, with the formats in which it would be one."""
+    if re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d\d( .*)?", cell):
+        return (
+            "has a year of two digits, which does not say the century. Save the dates "
+            "as in 2024-01-31, or as date cells in a workbook."
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That the day cannot be first, or second.
         guesses = [guess_datetime_format(cell, first) for first in (True, False)]

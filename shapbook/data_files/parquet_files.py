@@ -25,7 +25,7 @@ from shapbook.utils.messages import listing
 # The read buffer of each column. A larger one makes fewer reads, and takes more memory.
 _BUFFER_BYTES = 2**16
 
-# %% ../../nbs/inside/data_files/parquet_files.ipynb #1942decf
+# %% ../../nbs/inside/data_files/parquet_files.ipynb #bacfc99c
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     """A Parquet file, with any failure to read it worded for the user."""
@@ -61,9 +61,7 @@ class _Part(NamedTuple):
     n_rows: int
     types: dict[str, pa.DataType]  # Of every column, the two kinds below too.
     partitions: dict[str, str | None]
-    ranges: dict[
-        str, range
-    ]  # A named RangeIndex, which pandas stores as three numbers.
+    ranges: dict[str, range]  # A named RangeIndex, which pandas stores as 3 numbers.
     index_names: list[str]
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #4cbc7ffd
+# %% ../../nbs/inside/data_files/workbook.ipynb #7b699119
 import datetime
 import re
 import warnings
@@ -24,8 +24,11 @@ from shapbook.utils.messages import listing
 
 # A number format that pads an identifier, such as 00000 or 000\-00\-0000.
 _PADDED = re.compile(r"0[0\\ -]*0")
+# The sum of a range in one column, or the formula of an Excel table's Total Row.
 _COLUMN_SUM = re.compile(
-    r"=(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)", re.IGNORECASE
+    r"=(?:SUM\(|SUBTOTAL\(\d+,)\$?([A-Z]+)\$?\d+:\$?\1\$?\d+\)"
+    r"|=SUBTOTAL\(\d+,\w*\[[^\[@].*\]\)",
+    re.IGNORECASE,
 )
 # What zipfile, the XML parsers and openpyxl raise for a file that is damaged.
 _DAMAGE = (
@@ -137,7 +140,7 @@ def _read_sheet(path: Path, title: str | None) -> tuple[Sheet, dict[int, list[Ce
         )
     return book[title], results[title]
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #2a57191a
+# %% ../../nbs/inside/data_files/workbook.ipynb #b9eacd73
 class Workbook(HeadedTable):
     """One sheet of an xlsx file."""
 
@@ -230,6 +233,6 @@ class Workbook(HeadedTable):
         number, cells = next(reversed(self._rows.items()))
         for position, cell in enumerate(cells):
             summed = _COLUMN_SUM.fullmatch(self._formulas.get((number, position), ""))
-            if summed and summed[1].upper() == cell.column_letter:
+            if summed and (not summed[1] or summed[1].upper() == cell.column_letter):
                 raise self.totals_error(number, f"it has the formula {summed[0]}")
         self.check_not_totals(Row(number, list(map(_text, cells))))

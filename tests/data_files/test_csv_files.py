@@ -138,6 +138,11 @@ def test_a_broken_file_is_refused_even_outside_the_columns_read(
         read(saved(content), ["id"])
 
 
+def test_a_separator_that_fits_only_the_other_file_is_explained(saved):
+    with pytest.raises(ValueError, match="data and the background alike"):
+        read(saved(CLEAN), separator=";")
+
+
 def test_quotes_after_a_space_are_not_kept_as_text(saved):
     path = saved('id,city\n1,"the ""Hub"""\n2, "Bonn"\n')
     with pytest.raises(ValueError, match="row 3, column 'city'.*space before"):

@@ -108,7 +108,7 @@ def test_a_cell_has_one_value_in_any_company(parser, options, cell, value):
         (dates, {}, "2024-02-31", "not a real date"),
         (dates, {}, "45323", "format them as dates"),
         (dates, DAY_FIRST, "31/02/2024", "not a real date"),
-        (dates, DAY_FIRST, "01/02/24", "four digits"),
+        (dates, DAY_FIRST, "01/02/24", "year of two digits"),
         (dates, DAY_FIRST, "today", "not a real date"),
     ],
 )

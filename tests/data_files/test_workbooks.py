@@ -154,7 +154,9 @@ def test_merged_cells_do_not_pass_as_missing(saved):
     assert read(path, ["x"], skip_rows=1).table["x"].to_pylist() == ["1", "2"]
 
 
-@pytest.mark.parametrize("last", [["Total", 3], [None, "=SUM(B2:B3)"]])
+@pytest.mark.parametrize(
+    "last", [["Total", 3], [None, "=SUM(B2:B3)"], [None, "=SUBTOTAL(109,Flats[b])"]]
+)
 def test_a_row_of_totals_is_refused(saved, last):
     path = saved([["id", "b"], ["x", 1], ["y", 2], last])
     with pytest.raises(ValueError, match="row 4 seems to be a row of totals"):
