@@ -5,14 +5,20 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/cli/progress.ipynb #a791a0bd
+# %% ../../nbs/inside/cli/progress.ipynb #3d9d9876
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shapbook.running.progress import OUTER_TASK, Progress, progress_bar, watched_stream
+from shapbook.running.progress import (
+    OUTER_TASK,
+    Progress,
+    progress_bar,
+    watched_stream,
+    watching,
+)
 from shapbook.running.time_estimate import duration_in_words
 
 # %% ../../nbs/inside/cli/progress.ipynb #ea1fd116
@@ -45,7 +51,7 @@ class FileProgress:
         n_rows, run = self._state
         return n_rows + (run.n_finished if run else 0)
 
-# %% ../../nbs/inside/cli/progress.ipynb #8f024894
+# %% ../../nbs/inside/cli/progress.ipynb #58f2bb9d
 _FIRST_WAIT = 2.0  # Seconds.
 _LONGEST_WAIT = 60.0
 _SHORTEST_FORECAST = 10.0  # Seconds. A shorter wait is not worth a mention.
@@ -62,9 +68,8 @@ def _log_line(n_done: int, total: int, seconds_left: float) -> str:
 @contextmanager
 def _log_lines(progress: FileProgress) -> Iterator[None]:
     """Write a line now and then during the block, from a thread."""
-    is_over = threading.Event()
 
-    def watch() -> None:
+    def watch(is_over: threading.Event) -> None:
         """Time the rows from the first that is seen, since a start may be slow."""
         wait = _FIRST_WAIT
         first_count = 0
@@ -81,13 +86,8 @@ def _log_lines(progress: FileProgress) -> Iterator[None]:
             say(_log_line(n_done, progress.total, seconds_left))
             wait = min(2 * wait, _LONGEST_WAIT)
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    with watching(watch):
         yield
-    finally:
-        is_over.set()
-        watcher.join()
 
 
 @contextmanager

@@ -99,7 +99,7 @@ def watched_stream() -> TextIO | None:
             return sys.stderr
     return None
 
-# %% ../../nbs/inside/running/progress.ipynb #cb00fe7e
+# %% ../../nbs/inside/running/progress.ipynb #a1282ca4
 # Seconds before a bar appears by itself, and between two drawings of it.
 DELAY = 2.0
 _REDRAW_SECONDS = 0.25
@@ -119,6 +119,19 @@ class Measurable(Protocol):
 
     def done(self) -> int:
         """How much of the `total` is done."""
+
+
+@contextmanager
+def watching(watch: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `watch` in a thread. Its event is set, and it is awaited, after the block."""
+    is_over = threading.Event()
+    watcher = threading.Thread(target=watch, args=[is_over], daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        watcher.join()
 
 
 @contextmanager
@@ -149,19 +162,15 @@ def progress_bar(progress: Measurable, wanted: bool | None) -> Iterator[None]:
         miniters=0,
         delay=0 if wanted else DELAY,
     )
-    is_over = threading.Event()
 
-    def redraw() -> None:
+    def redraw(is_over: threading.Event) -> None:
         """Bring the bar up to date a few times a second, until the block ends."""
         while not is_over.wait(_REDRAW_SECONDS):
             bar.update(progress.done() - bar.n)
 
-    painter = threading.Thread(target=redraw, daemon=True)
-    painter.start()
     try:
-        yield
+        with watching(redraw):
+            yield
     finally:
-        is_over.set()
-        painter.join()
         bar.update(progress.done() - bar.n)
         bar.close()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #32f0822a
+# %% ../../nbs/inside/running/time_estimate.ipynb #c2465c27
 # A scheduled job has nobody to watch a progress bar, only a log. So a thread watches
 # a run, measures its rate, and logs a warning once it expects a long one.
 #
@@ -21,7 +21,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from shapbook.running.progress import Progress
+from shapbook.running.progress import Progress, watching
 from shapbook.utils.messages import counted
 
 # %% ../../nbs/inside/running/time_estimate.ipynb #40fdb341
@@ -112,7 +112,7 @@ def _notice(progress: Progress, duration: str, why: str, n_workers: int) -> str:
         f"{advice}Ctrl-C keeps the rows that are finished."
     )
 
-# %% ../../nbs/inside/running/time_estimate.ipynb #244eca42
+# %% ../../nbs/inside/running/time_estimate.ipynb #049125ba
 class _Forecaster:
     """Guesses a run's seconds left, from its finished rows or else from its meters."""
 
@@ -163,9 +163,8 @@ def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
     one, the message may suggest `n_jobs`.
     """
     began = time.monotonic()
-    is_over = threading.Event()
 
-    def watch() -> None:
+    def watch(is_over: threading.Event) -> None:
         """Update the forecast until the run ends, but log none that is nearly over."""
         forecaster = _Forecaster(progress, n_workers)
         threshold = LONG
@@ -178,10 +177,5 @@ def forecast(progress: Progress, why: str, n_workers: int) -> Iterator[None]:
                 logging.getLogger("shapbook").warning(notice)
                 threshold = 3 * (elapsed + left)
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    with watching(watch):
         yield
-    finally:
-        is_over.set()
-        watcher.join()
