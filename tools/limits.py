@@ -16,7 +16,7 @@ from shapbook import engine, options
 from shapbook.api import segmented_table
 from shapbook.cli import explain as command
 from shapbook.cli import report_sample, tables
-from shapbook.data_files import csv_file, dtypes, writing
+from shapbook.data_files import csv_file, dtypes, workbook, writing
 from shapbook.games import files, game
 from shapbook.grouping import clustering
 from shapbook.inputs import segmented, sparse, text_segments
@@ -227,6 +227,7 @@ LIMITS: Limits = {
     "value_characters": formatting._MAX_NAME_LENGTH,
     # Data files
     "unseen_labels": dtypes.MAX_UNSEEN_LABELS,
+    "workbook_mb": workbook.MAX_UNPACKED_MB,
     "csv_cell": csv_file.MAX_CELL_CHARACTERS,
     # The command
     "batch_rows": command.MAX_BATCH_ROWS,

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #7b699119
+# %% ../../nbs/inside/data_files/workbook.ipynb #ccab3af5
 import datetime
 import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,23 @@ def _padded(digits: str, layout: str) -> str:
     ]
     return "".join(remaining + backwards[::-1])
 
-# %% ../../nbs/inside/data_files/workbook.ipynb #878fad14
+# %% ../../nbs/inside/data_files/workbook.ipynb #7fb95a83
+# A cell takes about 45 bytes of XML, and up to a kilobyte of memory.
+MAX_UNPACKED_MB = 250
+
+
+def _require_small(path: Path) -> None:
+    """Refuse a workbook that would fill the memory. `_load` reports a damaged one."""
+    size = 0
+    with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_MB * 10**6:
+        raise ValueError(
+            f"{path} unpacks to {size / 10**6:,.0f} MB, and a workbook may have "
+            f"{MAX_UNPACKED_MB} MB. Save the table as CSV or Parquet."
+        )
+
+
 def _load(path: Path) -> tuple[Any, dict[str, dict[int, list[Cell]]]]:
     """The workbook as written, and each sheet's rows of results by their numbers."""
     from openpyxl import load_workbook
@@ -117,6 +134,7 @@ def _read_sheet(path: Path, title: str | None) -> tuple[Sheet, dict[int, list[Ce
 
     It is returned as written, and as rows of results by their numbers.
     """
+    _require_small(path)
     book, results = _load(path)
     if title is None:
         with_data = [

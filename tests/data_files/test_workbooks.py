@@ -172,3 +172,11 @@ def test_damaged_and_empty_workbooks_are_refused(saved):
     path.write_text("a,b\n1,2\n")
     with pytest.raises(ValueError, match="cannot be read as an xlsx"):
         read(path)
+
+
+def test_a_huge_workbook_is_refused_unread(saved, monkeypatch):
+    path = saved([["rent"], [1]], xml=[("<sheetData>", "<sheetData>" + " " * 10**6)])
+    monkeypatch.setattr("shapbook.data_files.workbook.MAX_UNPACKED_MB", 1)
+    monkeypatch.delattr(openpyxl, "load_workbook")
+    with pytest.raises(ValueError, match="unpacks to 1 MB"):
+        read(path)
