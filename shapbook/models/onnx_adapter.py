@@ -73,7 +73,7 @@ def _explained_scores(model: OnnxModel, table: Native) -> Array:
     columns = [t[:, positive] if t.shape[1:] == (2,) else t for t in targets]
     return np.column_stack(columns)
 
-# %% ../../nbs/inside/models/onnx_adapter.ipynb #bdbf24e3
+# %% ../../nbs/inside/models/onnx_adapter.ipynb #5c80194c
 # The converters of scikit-learn and the boosters, as they sign a graph.
 _CONVERTERS = ("skl2onnx", "onnxmltools")
 
@@ -111,7 +111,7 @@ class OnnxAdapter(Adapter):
             scale = replace(scale, label="probability", is_guess=True)
             return {"raw": raw or scale, "probability": scale}
         if outputs.is_classifier:
-            return {"raw": replace(scale, label="raw score")}
+            return {"raw": raw or replace(scale, label="raw score")}
         if raw or self._is_converted():
             if outputs.label:  # An outlier detector, or a clustering.
                 scale = replace(scale, label="score")

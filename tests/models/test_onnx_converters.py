@@ -50,8 +50,8 @@ def converted(model, rows, **options):
     )
 
 
-def assert_like_native(proto, model, rows):
-    """On every scale of the model: the same values, method, labels and classes."""
+def assert_like_native(proto, model, rows, method=None):
+    """On every scale: the model's values, labels, classes and, by default, method."""
     outputs = ["raw"]
     if hasattr(model, "predict_proba"):
         outputs.append("probability")
@@ -64,8 +64,7 @@ def assert_like_native(proto, model, rows):
         np.testing.assert_allclose(e.values, native.values, atol=2e-5)
         np.testing.assert_allclose(e.base_values, native.base_values, atol=2e-5)
         assert e.scale == native.scale
-        # Old scikit-learn's own 32-bit PCA is only called, though its graph is read.
-        assert native.method in (e.method, "exact")
+        assert e.method == (method or native.method)
         assert e.output_names == native.output_names
         assert e.details.get("output") == native.details.get("output")
         assert np.array_equal(predicted_classes(e), predicted_classes(native))
@@ -128,7 +127,9 @@ CASES = [
 @pytest.mark.parametrize(("model", "target"), CASES, ids=lambda x: str(x)[:20])
 def test_scikit_learn(model, target):
     model.fit(X, TARGETS[target])
-    assert_like_native(converted(model, X), model, X)
+    # Old scikit-learn's own 32-bit PCA is only called, though its graph is read.
+    has_pca = any(isinstance(step, PCA) for step in model.get_params().values())
+    assert_like_native(converted(model, X), model, X, "linear" if has_pca else None)
 
 
 @pytest.mark.parametrize(
@@ -154,6 +155,15 @@ def test_raw_scores_are_not_called_probabilities():
     np.testing.assert_allclose(e.values, sb.explain(model, X[:3], X).values, atol=1e-5)
     with pytest.raises(ValueError, match="no output='probability'"):
         sb.explain(proto, X[:3], X, output="probability")
+
+
+@pytest.mark.parametrize("target", ["two", "three"])
+def test_normalised_margins_are_not_called_probabilities(target):
+    model = OneVsRestClassifier(svm.LinearSVC()).fit(X, TARGETS[target])
+    proto = converted(model, X)
+    assert sb.explain(proto, X[:3], X[:1]).scale == "raw score"
+    with pytest.raises(ValueError, match="no output='probability'"):
+        sb.explain(proto, X[:3], X[:1], output="probability")
 
 
 def pipeline(encoder, final):
@@ -200,6 +210,19 @@ def test_a_missing_text_that_the_encoder_has_met():
     assert table["home-town"][:30].isna().any()
     model = pipeline(preprocessing.OneHotEncoder(), linear_model.Ridge()).fit(table, Y)
     assert_like_native(converted(model, table), model, table)
+
+
+def test_a_hinge_loss_is_explained_by_its_margin_and_not_its_label():
+    tools = pytest.importorskip("onnxmltools", exc_type=ImportError)
+    xgboost = pytest.importorskip("xgboost")
+    model = xgboost.XGBClassifier(n_estimators=4, n_jobs=1, objective="binary:hinge")
+    model.fit(X, TARGETS["bit"])
+    types = [("input", tools.convert.common.data_types.FloatTensorType([None, 4]))]
+    proto = tools.convert_xgboost(model, initial_types=types)
+    e = sb.explain(proto, X[:5], X[20:30])
+    assert (e.method, e.scale) == ("tree", "raw score")
+    native = sb.explain(model, X[:5], X[20:30])
+    np.testing.assert_allclose(e.values, native.values, atol=2e-5)
 
 
 @pytest.mark.parametrize("target", ["number", "count", "bit", "three"])

@@ -193,3 +193,33 @@ def test_files_from_the_converters(library, n_classes, tmp_path):
     assert (e.method, e.scale) == ("tree", native.scale)
     np.testing.assert_allclose(e.values, native.values, 0, 1e-5)
     np.testing.assert_allclose(e.base_values, native.base_values, 0, 1e-5)
+
+
+@pytest.mark.parametrize(("first_weight", "method"), [(0.0, "exact"), (0.5, "tree")])
+def test_equality_tests_that_onnxruntime_merges_by_mistake(first_weight, method):
+    """Leaves 3 and 5 look equal to it if their first weights are.
+
+    Only a masked row reaches leaf 5, so no check of the real rows can tell.
+    """
+    node = ml_node(
+        "TreeEnsembleClassifier",
+        classlabels_int64s=[0, 1, 2],
+        nodes_treeids=[0] * 7,
+        nodes_nodeids=list(range(7)),
+        nodes_modes=["BRANCH_LEQ", "LEAF", *["BRANCH_EQ", "LEAF"] * 2, "LEAF"],
+        nodes_featureids=[0, 0, 1, 0, 1, 0, 0],
+        nodes_values=[0.0, 0.0, 1.0, 0.0, 2.0, 0.0, 0.0],
+        nodes_truenodeids=[1, 0, 3, 0, 5, 0, 0],
+        nodes_falsenodeids=[2, 0, 4, 0, 6, 0, 0],
+        class_treeids=[0] * 12,
+        class_nodeids=np.repeat([1, 3, 5, 6], 3).tolist(),
+        class_ids=[0, 1, 2] * 4,
+        class_weights=[1.0, 0, 0, 0, 1, 0, first_weight, 0, 1 - first_weight, 1, 0, 0],
+    )
+    model = graph_of(node, np.float32)
+    X, Z = pd.DataFrame(0.0, [0], NAMES), pd.DataFrame(0.0, [0], NAMES)
+    X["x0"] = 1.0
+    Z["x1"] = 2.0
+    e = sb.explain(model, X, Z)
+    assert_values(e, brute_force(scores_of(model), X, Z), 1e-6, NAMES)
+    assert e.method == method

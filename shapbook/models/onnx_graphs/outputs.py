@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #5b86a180
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #797d9f7d
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from shapbook.models.onnx_graphs.attributes import attributes_of
 from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.ports import Port
 from shapbook.utils.messages import listing
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #e76185da
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #360d5afe
 class Outputs(NamedTuple):
     """The tensors that hold a model's answers."""
 
@@ -23,9 +25,7 @@ class Outputs(NamedTuple):
     is_classifier: bool
     classes: list[Any] | None  # In the order of the scores, if they are known.
     n_scored: int  # How many of the graph's outputs hold scores. The first is used.
-    positive_column: int = (
-        1  # Of two columns, the one that speaks for the second class.
-    )
+    positive_column: int = 1  # Of two columns, the one for the second class.
 
 
 # Operators that hand on the values of their first input.
@@ -62,6 +62,24 @@ def _classes_of_label(graph: Graph, tensor: str) -> list[Any] | None:
     return list(graph.constants[node.input[0]].ravel().tolist())
 
 
+def _before_threshold(graph: Graph, tensor: str) -> str:
+    """A classifier's margins, if `tensor` holds only their signs, and else `tensor`.
+
+    onnxmltools writes such zeros and ones as the probabilities of XGBoost's hinge loss.
+    """
+    node, _ = origin(graph, tensor)
+    if not (node and node.op_type == "Where"):
+        return tensor
+    test, _ = origin(graph, node.input[0])
+    if not (test and test.op_type == "Greater"):
+        return tensor
+    margins, *others = (*test.input, *node.input[1:])
+    classifier, _ = origin(graph, margins)
+    is_classifier = classifier is not None and classifier.op_type in _CLASSIFIERS
+    numbers = [np.ravel(graph.constants.get(name, ())).tolist() for name in others]
+    return margins if is_classifier and numbers == [[0], [1], [0]] else tensor
+
+
 def _unpacked(graph: Graph, scored: list[str]) -> tuple[tuple[str, ...], Node | None]:
     """The tensors behind the `scored` outputs, and any ZipMap that packs them."""
     node, _ = origin(graph, scored[0])
@@ -69,7 +87,7 @@ def _unpacked(graph: Graph, scored: list[str]) -> tuple[tuple[str, ...], Node | 
         return (node.input[0],), node
     if node and node.op_type == "SequenceConstruct":
         return tuple(_unpacked(graph, [target])[0][0] for target in node.input), None
-    return (scored[0],), None
+    return (_before_threshold(graph, scored[0]),), None
 
 
 def _sliced_tensor(graph: Graph, scored: list[str]) -> str | None:

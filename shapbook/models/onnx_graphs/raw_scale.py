@@ -122,17 +122,10 @@ def read_graph(graph: Graph, outputs: Outputs) -> Reading:
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         return Reading(Opaque(f"its ONNX graph is not laid out as we expect ({error})"))
 
-# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #d1debdbd
+# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #daffac95
 # Operators after which a classifier's scores are taken for probabilities.
-_SQUASHING = {
-    "Clip",
-    "Exp",
-    "LpNormalization",
-    "Normalizer",
-    "Sigmoid",
-    "Softmax",
-    "TopK",
-}
+# Normalising is not enough: skl2onnx does that to one-vs-rest margins too.
+_SQUASHING = {"Clip", "Exp", "Sigmoid", "Softmax", "TopK"}
 # Operators whose scores are margins, unless they have a link or a calibration.
 _MARGINS = {"Gemm", "LinearClassifier", "MatMul", "SVMClassifier"}
 

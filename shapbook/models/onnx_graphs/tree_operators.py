@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #125cf7d9
+# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #a0de7157
 # onnxruntime's rules are in onnxruntime/core/providers/cpu/ml/
 # tree_ensemble_aggregator.h. A "target" is an output of a regressor, or a class. A
 # row's "sums" are the weights of its leaves, added up by target.
@@ -27,7 +27,11 @@ from shapbook.models.onnx_graphs.tree_nodes import (
     nodes_by_position,
     require,
 )
-from shapbook.models.onnx_graphs.tree_unfolding import unfold, with_sets
+from shapbook.models.onnx_graphs.tree_unfolding import (
+    require_no_false_merge,
+    unfold,
+    with_sets,
+)
 from shapbook.models.tree_ensemble import Ensemble
 from shapbook.utils.types import Dtype, Floats
 
@@ -36,7 +40,7 @@ _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 # From two sums to the scores (-s, s), where s is the first sum.
 _FIRST_FOR_BOTH = np.array([[-1.0, 1.0], [0.0, 0.0]])
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #f3d17dd7
+# %% ../../../nbs/inside/models/onnx_graphs/tree_operators.ipynb #c20b4f52
 def _require_always_weighted(nodes: Nodes, targets: Sequence[int]) -> None:
     """Require, for each of `targets`, a tree whose leaves all have a weight for it."""
     is_leaf = nodes.modes == LEAF
@@ -94,6 +98,7 @@ class _TreeSums:
         require(
             all_below(targets, self.n_targets), "add to an output that is not there"
         )
+        require_no_false_merge(nodes)
         _require_always_weighted(nodes, self.always_weighted)
         if self.n_targets == 1:
             nodes = _first_weights(nodes)

@@ -78,6 +78,47 @@ def with_sets(nodes: Nodes) -> Nodes:
         member_values=np.concatenate([nodes.member_values, values]),
     )
 
+# %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #98094dd8
+def require_no_false_merge(nodes: Nodes) -> None:
+    """Raise `UnsupportedModel` if onnxruntime may take unequal subtrees for equal."""
+    following = nodes.if_false
+    is_equal = nodes.modes == EQ
+    may_merge = is_equal & is_equal[following]
+    may_merge &= nodes.columns == nodes.columns[following]
+    tests = np.flatnonzero(may_merge & (nodes.if_true != nodes.if_true[following]))
+    if not len(tests):
+        return
+    n_nodes = len(nodes.modes)
+    is_split = nodes.modes != LEAF
+    leaves, first = np.unique(nodes.weight_nodes, return_index=True)
+    # Each node as one number, by what onnxruntime compares and by what it overlooks.
+    compared = nodes.thresholds.copy()
+    compared[leaves] = nodes.weights[first]
+    # No two targets have the same sine, so leaves that differ get different sums.
+    mixed = nodes.weights * np.sin(1 + nodes.weight_targets)
+    sums = np.bincount(nodes.weight_nodes, mixed, n_nodes)
+    overlooked = np.where(is_split, nodes.missing_is_true, sums)
+
+    # Walk down both subtrees of all the tests at once.
+    looks_equal = np.ones(len(tests), bool)
+    differs = np.zeros(len(tests), bool)
+    owners = np.arange(len(tests))
+    pairs = nodes.if_true[np.stack([tests, following[tests]])]
+    depth = n_pairs = 0
+    while len(owners):
+        depth += 1
+        n_pairs += len(owners)
+        _require_bounded(depth, n_pairs, nodes)
+        for field in (nodes.modes, nodes.columns, compared):
+            looks_equal[owners[field[pairs[0]] != field[pairs[1]]]] = False
+        differs[owners[overlooked[pairs[0]] != overlooked[pairs[1]]]] = True
+        goes_on = looks_equal[owners] & is_split[pairs[0]] & (pairs[0] != pairs[1])
+        owners = np.tile(owners[goes_on], 2)
+        pairs = pairs[:, goes_on]
+        pairs = np.hstack([nodes.if_true[pairs], nodes.if_false[pairs]])
+    fault = "have tests for equality that onnxruntime may merge by mistake"
+    require(not (looks_equal & differs).any(), fault)
+
 # %% ../../../nbs/inside/models/onnx_graphs/tree_unfolding.ipynb #e27eefea
 class Unfolded(NamedTuple):
     """Trees end to end, each with its root first. Their nodes are copies of `Nodes`."""
