@@ -19,7 +19,7 @@ from shapbook.models.onnx_graphs.graph import Graph
 from shapbook.models.onnx_graphs.model import OnnxModel, trial_rows
 from shapbook.utils.types import Model
 
-# %% ../../nbs/inside/models/onnxruntime_adapter.ipynb #a28c73c6
+# %% ../../nbs/inside/models/onnxruntime_adapter.ipynb #a826ccdd
 # How far two sessions of one graph may differ, as a fraction of their largest score.
 # They add in other orders. More would pass a graph that was fitted again.
 _ROUNDING = 1e-5
@@ -51,7 +51,13 @@ def _answers_alike(graph: Graph, session: Any) -> bool:
     if their_classes and set(their_classes) != set(ours.outputs.classes or ()):
         return False
     theirs.outputs = theirs.outputs._replace(classes=ours.outputs.classes)
-    our_scores = np.column_stack(ours.scores(rows))
+    (output,) = theirs.outputs.scores
+    tensors = [port.name for port in graph.outputs if port.dtype is not None]
+    if output in tensors and output not in ours.outputs.scores:
+        # We explain an earlier tensor, such as the matrix that this is a column of.
+        our_scores = np.column_stack(graph.runner([output])(rows, [output]))
+    else:
+        our_scores = np.column_stack(ours.scores(rows))
     their_scores = np.column_stack(theirs.scores(rows))
     if our_scores.shape != their_scores.shape:
         return False

@@ -144,7 +144,9 @@ def test_scikit_learn(model, target):
 )
 def test_other_outputs_and_dtypes(model, target, rows, zipmap):
     model.fit(rows, TARGETS[target])
-    assert_like_native(converted(model, rows, zipmap=zipmap), model, rows)
+    proto = converted(model, rows, zipmap=zipmap)
+    for given in (proto, onnxruntime.InferenceSession(proto.SerializeToString())):
+        assert_like_native(given, model, rows)
 
 
 def test_raw_scores_are_not_called_probabilities():
@@ -212,6 +214,14 @@ def test_a_missing_text_that_the_encoder_has_met():
     assert_like_native(converted(model, table), model, table)
 
 
+def test_a_session_is_read_though_its_encoder_refuses_the_imputed_text():
+    imputer = SimpleImputer(strategy="constant", missing_values="", fill_value="?")
+    encoder = make_pipeline(imputer, preprocessing.OneHotEncoder())
+    model = pipeline(encoder, logistic()).fit(TABLE, TARGETS["two"])
+    session = onnxruntime.InferenceSession(converted(model, TABLE).SerializeToString())
+    assert_like_native(session, model, TABLE)
+
+
 def test_a_hinge_loss_is_explained_by_its_margin_and_not_its_label():
     tools = pytest.importorskip("onnxmltools", exc_type=ImportError)
     xgboost = pytest.importorskip("xgboost")
@@ -219,10 +229,11 @@ def test_a_hinge_loss_is_explained_by_its_margin_and_not_its_label():
     model.fit(X, TARGETS["bit"])
     types = [("input", tools.convert.common.data_types.FloatTensorType([None, 4]))]
     proto = tools.convert_xgboost(model, initial_types=types)
-    e = sb.explain(proto, X[:5], X[20:30])
-    assert (e.method, e.scale) == ("tree", "raw score")
     native = sb.explain(model, X[:5], X[20:30])
-    np.testing.assert_allclose(e.values, native.values, atol=2e-5)
+    for given in (proto, onnxruntime.InferenceSession(proto.SerializeToString())):
+        e = sb.explain(given, X[:5], X[20:30])
+        assert (e.method, e.scale) == ("tree", "raw score")
+        np.testing.assert_allclose(e.values, native.values, atol=2e-5)
 
 
 @pytest.mark.parametrize("target", ["number", "count", "bit", "three"])

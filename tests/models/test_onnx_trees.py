@@ -195,6 +195,7 @@ def test_files_from_the_converters(library, n_classes, tmp_path):
     np.testing.assert_allclose(e.base_values, native.base_values, 0, 1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*may merge by mistake")
 @pytest.mark.parametrize(("first_weight", "method"), [(0.0, "exact"), (0.5, "tree")])
 def test_equality_tests_that_onnxruntime_merges_by_mistake(first_weight, method):
     """Leaves 3 and 5 look equal to it if their first weights are.
@@ -217,9 +218,9 @@ def test_equality_tests_that_onnxruntime_merges_by_mistake(first_weight, method)
         class_weights=[1.0, 0, 0, 0, 1, 0, first_weight, 0, 1 - first_weight, 1, 0, 0],
     )
     model = graph_of(node, np.float32)
-    X, Z = pd.DataFrame(0.0, [0], NAMES), pd.DataFrame(0.0, [0], NAMES)
-    X["x0"] = 1.0
-    Z["x1"] = 2.0
+    zeros = pd.DataFrame(0.0, [0], NAMES)
+    X = zeros.assign(x0=1.0)
+    Z = zeros.assign(x1=2.0)
     e = sb.explain(model, X, Z)
     assert_values(e, brute_force(scores_of(model), X, Z), 1e-6, NAMES)
     assert e.method == method

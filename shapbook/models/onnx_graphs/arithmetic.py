@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #042202e0
+# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #300ea0c2
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from shapbook.models import MayJump, UnsupportedModel
 from shapbook.models.onnx_graphs import BOOLEAN_TYPE, FLOAT_TYPES
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.sources import (
     MOVING,
@@ -98,14 +98,14 @@ def _moved(node: Node, graph: Graph, terms: Terms) -> Terms:
         raise unreadable(node)
     return terms.times(np.eye(terms.width)[:, moved[0]])
 
-# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #03312713
+# %% ../../../nbs/inside/models/onnx_graphs/arithmetic.ipynb #84799df0
 def apply_node(node: Node, graph: Graph, read: Callable[[str], Terms]) -> Terms:
     """The output of a node whose operator is in `ARITHMETIC`.
 
     `read` gives the terms of any of its inputs that is not a constant.
     """
     operator = node.op_type
-    attributes = attributes_of(node)
+    attributes = Attributes(node)
     inputs = [
         _constant(graph.constants[name]) if name in graph.constants else read(name)
         for name in filter(None, node.input)

@@ -16,7 +16,7 @@ from shapbook.utils.types import Array
 if TYPE_CHECKING:
     from onnx import NodeProto
 
-# %% ../../../nbs/inside/models/onnx_graphs/attributes.ipynb #acf262f4
+# %% ../../../nbs/inside/models/onnx_graphs/attributes.ipynb #2a26c5d4
 class Attributes(Mapping[str, Any]):
     """A node's attributes by name. Each is converted whenever it is looked up.
 
@@ -72,8 +72,3 @@ class Attributes(Mapping[str, Any]):
             if len(labels):
                 return labels if isinstance(labels, list) else labels.tolist()
         return None
-
-
-def attributes_of(node: "NodeProto") -> Attributes:
-    """The attributes of `node`, by name."""
-    return Attributes(node)

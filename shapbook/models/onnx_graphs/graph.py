@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #d4ac04f5
+# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #b3420c75
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.feeding import Feed, Feeder
-from shapbook.models.onnx_graphs.ports import graph_port, session_port
+from shapbook.models.onnx_graphs.ports import fixed_batch_rows, graph_port, session_port
 from shapbook.utils.types import Array, Native
 
-# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #33e411ac
+# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #1e1200e4
 Node = Any  # An `onnx.NodeProto`.
 
 
@@ -29,9 +29,7 @@ class Runner:
         self._feeder = feeder
         inputs = list(map(session_port, session.get_inputs()))
         self._input_names = {port.name for port in inputs}
-        # The one number of rows that the graph takes, or 0 if it takes any.
-        lengths = [port.shape[0] or 0 for port in inputs if port.shape]
-        self._batch_rows = max(lengths, default=0)
+        self._batch_rows = fixed_batch_rows(inputs)
 
     def __call__(self, batch: Native, tensors: Sequence[str]) -> list[Any]:
         """Each of the session's outputs that `tensors` names, for a table."""
@@ -75,7 +73,7 @@ def _new_session(proto: Any, providers: Sequence[object]) -> Any:
     options.log_severity_level = 4  # An error is raised, and need not be logged too.
     return onnxruntime.InferenceSession(proto.SerializeToString(), options, providers)
 
-# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #88b6d29b
+# %% ../../../nbs/inside/models/onnx_graphs/graph.ipynb #f6446c64
 class _Constants(Mapping[str, Array]):
     """The constant tensors of a graph by name. Each is converted when it is read."""
 
@@ -90,7 +88,7 @@ class _Constants(Mapping[str, Array]):
 
         if name in self._tensors:
             return np.asarray(to_array(self._tensors[name]))
-        (value,) = attributes_of(self._nodes[name]).values()
+        (value,) = Attributes(self._nodes[name]).values()
         return np.asarray(value)
 
     def __contains__(self, name: object) -> bool:

@@ -22,23 +22,28 @@ from shapbook.utils.types import Array, Floats
 if TYPE_CHECKING:
     from onnx import NodeProto
 
-# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #d0551e76
-def _linear(coefficients: Array, intercepts: Array) -> Linear:
+# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #03ffae09
+def _as_given(coefficients: Array, intercepts: Array) -> tuple[Array, Array]:
+    """The `read` of a `Linear` whose numbers are at hand. It can be pickled."""
+    return coefficients, intercepts
+
+
+def linear_model(coefficients: Array, intercepts: Array) -> Linear:
     """A linear model with these `coefficients`, of shape (inputs, outputs)."""
-    return Linear(lambda: (coefficients, intercepts))
+    return Linear(partial(_as_given, coefficients, intercepts))
 
 
 def _linear_sum(coefficients: Array, intercepts: Array, weights: Floats) -> Linear:
     """The weighted sum of a linear model's outputs, in the model's own precision."""
     column = weights[:, None].astype(coefficients.dtype)
-    return _linear(coefficients @ column, intercepts @ column)
+    return linear_model(coefficients @ column, intercepts @ column)
 
 
 def _linear_scores(
     coefficients: Array, intercepts: Array, transform: str = "NONE"
 ) -> Scores:
     """The scores `x @ coefficients + intercepts`."""
-    part = _linear(coefficients, intercepts)
+    part = linear_model(coefficients, intercepts)
     weighted_sum = partial(_linear_sum, coefficients, intercepts)
     n_columns = coefficients.shape[1]
     is_mirrored = n_columns == 2 and not coefficients.sum(axis=1).any()
@@ -104,7 +109,7 @@ def matrix_product(
     intercepts = attributes.get("beta", 1.0) * bias[0] + np.zeros(n_outputs)
     return _linear_scores(attributes.get("alpha", 1.0) * matrix, intercepts)
 
-# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #b4518411
+# %% ../../../nbs/inside/models/onnx_graphs/linear_operators.ipynb #2db327fd
 def _support_vector_sums(
     attributes: Attributes, n_vectors: int, weights: Floats
 ) -> Part:
@@ -113,11 +118,11 @@ def _support_vector_sums(
     coefficients = np.outer(attributes["coefficients"], row)
     intercepts = attributes["rho"] * row
     if not n_vectors:
-        return _linear(coefficients, intercepts)
+        return linear_model(coefficients, intercepts)
     vectors = attributes["support_vectors"].reshape(n_vectors, -1)
     if attributes.get("kernel_type", "LINEAR") == "LINEAR":
         summed = vectors.T.astype(np.float64) @ coefficients
-        return _linear(summed.astype(np.float32), intercepts)
+        return linear_model(summed.astype(np.float32), intercepts)
     gammas = np.full(vectors.shape[1], float(attributes["kernel_params"][0]))
     expansion = KernelExpansion(vectors, coefficients, intercepts, gammas, power=2)
     return KernelMachine(lambda: expansion)

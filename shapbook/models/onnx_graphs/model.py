@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #2fe2ed3d
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #e352b227
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,12 +17,16 @@ from shapbook.models.onnx_graphs.feeding import Feeder
 from shapbook.models.onnx_graphs.graph import Graph, Runner
 from shapbook.models.onnx_graphs.outputs import Outputs, find_outputs, label_is_argmax
 from shapbook.models.onnx_graphs.ports import session_port
-from shapbook.models.onnx_graphs.preprocessing import input_types, missing_texts
+from shapbook.models.onnx_graphs.preprocessing import (
+    input_types,
+    known_texts,
+    missing_texts,
+)
 from shapbook.models.onnx_graphs.raw_scale import Reading, gives_margins, read_graph
 from shapbook.utils.messages import listing
 from shapbook.utils.types import Array, Native
 
-# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #badfe03b
+# %% ../../../nbs/inside/models/onnx_graphs/model.ipynb #24b52917
 # The rows of a trial. More would tell two similar graphs apart more surely, and take
 # longer for a large network.
 _TRIAL_ROWS = 16
@@ -36,6 +40,7 @@ def trial_rows(feeder: Feeder, graph: Graph | None) -> dict[str, Array]:
     """
     rng = np.random.default_rng(0)
     types = input_types(feeder, graph)
+    texts = known_texts(graph) if graph else {}
     rows = {}
     for port in feeder.ports:
         row_shape = [n or _TRIAL_LENGTH for n in (port.shape or (None, None))[1:]]
@@ -45,7 +50,9 @@ def trial_rows(feeder: Feeder, graph: Graph | None) -> dict[str, Array]:
             cells[:] = rng.normal(size=shape) * 10.0 ** rng.integers(-1, 3, shape)
         columns = cells.reshape(_TRIAL_ROWS, -1)
         for j, position in enumerate(feeder.spans.get(port.name, ())):
-            if labels := types[position].categories:
+            is_text = port.dtype.kind == "O"
+            labels = texts.get(position) if is_text else types[position].categories
+            if labels:
                 columns[:, j] = rng.choice(np.array(labels, object), _TRIAL_ROWS)
         rows[port.name] = cells
     return rows

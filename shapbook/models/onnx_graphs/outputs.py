@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #797d9f7d
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #652155f8
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.ports import Port
 from shapbook.utils.messages import listing
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #360d5afe
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #3800d41c
 class Outputs(NamedTuple):
     """The tensors that hold a model's answers."""
 
@@ -51,7 +51,7 @@ def _classes_of_label(graph: Graph, tensor: str) -> list[Any] | None:
     if node is None:
         return None
     if node.op_type in _CLASSIFIERS and tensor == node.output[0]:
-        return attributes_of(node).class_labels() or []
+        return Attributes(node).class_labels() or []
     if node.op_type in ("ArgMax", "ArgMin"):
         return []
     is_lookup = node.op_type in ("ArrayFeatureExtractor", "Gather")
@@ -98,7 +98,7 @@ def _sliced_tensor(graph: Graph, scored: list[str]) -> str | None:
     }
     return wholes.pop() or None if len(wholes) == 1 < len(scored) else None
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #98b8a98b
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #92556cc5
 def find_outputs(ports: Sequence[Port], graph: Graph | None) -> Outputs:
     """Sort the output `ports` into scores and a label. Raises if there are no scores.
 
@@ -133,13 +133,13 @@ def find_outputs(ports: Sequence[Port], graph: Graph | None) -> Outputs:
     scores, zip_map = _unpacked(graph, names)
     node, _ = origin(graph, scores[0])
     if zip_map:
-        classes = attributes_of(zip_map).class_labels()
+        classes = Attributes(zip_map).class_labels()
     elif len(scores) == 1 and node and node.op_type in _CLASSIFIERS:
-        classes = classes or attributes_of(node).class_labels()
+        classes = classes or Attributes(node).class_labels()
     is_classifier = is_classifier or bool(classes)
     outputs = Outputs(scores, label, is_classifier, classes or None, len(names))
     is_svm = node is not None and node.op_type == "SVMClassifier"
-    if is_svm and not len(attributes_of(node).get("prob_a", ())):
+    if is_svm and not len(Attributes(node).get("prob_a", ())):
         # Without probabilities, it gives a margin d for the second class as (d, -d).
         return outputs._replace(positive_column=0)
     return outputs

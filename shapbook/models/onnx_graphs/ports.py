@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #2513c118
+# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #8ea20ad6
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapbook.utils.types import Dtype
 
-# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #f742c6e2
+# %% ../../../nbs/inside/models/onnx_graphs/ports.ipynb #eed504e7
 # Whole numbers and floats of other sizes have NumPy's names already.
 _NUMPY_NAMES = {"float": "float32", "double": "float64", "string": "object"}
 
@@ -37,6 +38,11 @@ def _dtype(element_type: str) -> Dtype:
 def _shape(lengths: list[object]) -> tuple[int | None, ...] | None:
     """A shape whose free axes, which may be named, 0 or negative, are all None."""
     return tuple(n if isinstance(n, int) and n > 0 else None for n in lengths) or None
+
+
+def fixed_batch_rows(ports: Iterable[Port]) -> int:
+    """The one number of rows that these inputs take, or 0 if they take any."""
+    return max((port.shape[0] or 0 for port in ports if port.shape), default=0)
 
 
 def graph_port(value: Any) -> Port:

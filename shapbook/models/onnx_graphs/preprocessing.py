@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #2fc0d86e
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #3af55218
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import compress
 
@@ -14,7 +15,7 @@ import numpy as np
 from shapbook.models import UnsupportedModel
 from shapbook.models.column_types import ColumnType, Kind
 from shapbook.models.onnx_graphs import FLOAT_TYPES
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.feeding import Feeder
 from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.ports import session_port
@@ -22,10 +23,10 @@ from shapbook.models.onnx_graphs.sources import MOVING, Sources, encoder_labels
 from shapbook.models.scikit_learn.column_tracing import DeclaredStep
 from shapbook.utils.types import Array, Dtype, Ints, Native
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #9e00bb61
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #0fcd047a
 def _is_affine(node: Node, graph: Graph) -> bool:
     """Whether a node maps finite numbers x to x A + b."""
-    attributes = attributes_of(node)
+    attributes = Attributes(node)
     is_constant = [tensor in graph.constants for tensor in node.input]
     match node.op_type:
         case "Cast":
@@ -81,25 +82,17 @@ class Preprocessing(DeclaredStep):
         nodes = self._graph.upstream([self._tensor])
         return all(_is_affine(node, self._graph) for node in nodes)
 
-# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #976a4fb4
+# %% ../../../nbs/inside/models/onnx_graphs/preprocessing.ipynb #7f8706ce
 _ENCODERS = ("OneHotEncoder", "LabelEncoder", "CategoryMapper")
 _MISSING_SPELLINGS = {"nan", "None"}
 _KINDS: dict[str, Kind] = {"f": "number", "b": "boolean", "O": "text"}
 
 
-def _encoders_by_column(graph: Graph, n_columns: int) -> dict[int, Node]:
-    """The first encoder that gets each column just as it is, and no other column."""
+def _encoders(graph: Graph, n_columns: int) -> Iterator[tuple[int, Node]]:
+    """Each encoder whose input is made from one column, with that column's position."""
     sources = Sources(graph, n_columns)
-    encoders: dict[int, Node] = {}
     for node in graph.nodes:
-        if node.op_type not in _ENCODERS:
-            continue
-        operators = {earlier.op_type for earlier in graph.upstream(node.input)}
-        if node.input[0] in graph.constants or operators - {
-            *MOVING,
-            "Cast",
-            "Constant",
-        }:
+        if node.op_type not in _ENCODERS or node.input[0] in graph.constants:
             continue
         try:
             columns = sources.columns(node.input[0])
@@ -107,8 +100,28 @@ def _encoders_by_column(graph: Graph, n_columns: int) -> dict[int, Node]:
             continue
         # skl2onnx finds missing texts with an encoder that knows only their marker.
         if len(columns) == 1 and len(encoder_labels(node)) > 1:
-            encoders.setdefault(int(columns[0]), node)
+            yield int(columns[0]), node
+
+
+def _encoders_by_column(graph: Graph, n_columns: int) -> dict[int, Node]:
+    """The first encoder that gets each column just as it is."""
+    encoders: dict[int, Node] = {}
+    for position, node in _encoders(graph, n_columns):
+        operators = {earlier.op_type for earlier in graph.upstream(node.input)}
+        if operators <= {*MOVING, "Cast", "Constant"}:
+            encoders.setdefault(position, node)
     return encoders
+
+
+def known_texts(graph: Graph) -> dict[int, list[str]]:
+    """By position, texts that a column's encoder knows, even behind an imputer."""
+    n_columns = graph.feeder.n_columns
+    texts: dict[int, list[str]] = {}
+    for position, node in _encoders(graph, n_columns) if n_columns else ():
+        labels = encoder_labels(node)
+        if isinstance(labels[0], str):
+            texts.setdefault(position, labels)
+    return texts
 
 
 def _missing_text(encoder: Node) -> str | None:
@@ -121,7 +134,7 @@ def _missing_text(encoder: Node) -> str | None:
     if spellings:
         return spellings.pop() if len(spellings) == 1 else None
     is_one_hot = encoder.op_type == "OneHotEncoder"
-    return "nan" if is_one_hot and attributes_of(encoder).get("zeros", 1) else None
+    return "nan" if is_one_hot and Attributes(encoder).get("zeros", 1) else None
 
 
 def missing_texts(graph: Graph) -> dict[int, str]:
@@ -160,6 +173,6 @@ def input_types(feeder: Feeder, graph: Graph | None) -> dict[int, ColumnType]:
                 categories=tuple(compress(labels, is_present)),
                 takes_missing=column_type.takes_missing
                 or position in feeder.missing_texts,
-                takes_unseen=bool(attributes_of(node).get("zeros", 1)),
+                takes_unseen=bool(Attributes(node).get("zeros", 1)),
             )
     return types

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #a781cbcc
+# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #bb3c55c7
 from typing import NamedTuple
 
 import numpy as np
 
 from shapbook.models import Link, MayJump, Opaque, Part, UnsupportedModel
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.graph import Graph
 from shapbook.models.onnx_graphs.outputs import Outputs
 from shapbook.models.onnx_graphs.scoring import read_scoring_node
 from shapbook.models.onnx_graphs.terms import (
     Applied,
-    Scores,
+    ScoreTerm,
     Terms,
     as_number,
     side_by_side,
@@ -26,7 +26,7 @@ from shapbook.models.onnx_graphs.tracing import Tracer, tensor_function
 from shapbook.models.scales import LinkFunction, Scale, sigmoid, softmax
 from shapbook.utils.types import as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #9266ca14
+# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #8d561a9a
 class Reading(NamedTuple):
     """What a graph's scores are made of. A binary classifier has one, for class 1."""
 
@@ -56,7 +56,7 @@ def _linked_scores(terms: Terms, is_classifier: bool) -> Reading | None:
     """The reading of a model that is a link of one scoring node's scores, if it is."""
     all_terms = set(terms.all_terms())
     functions = [term.function for term in all_terms if isinstance(term, Applied)]
-    scoring_terms = [term for term in all_terms if isinstance(term, Scores)]
+    scoring_terms = [term for term in all_terms if isinstance(term, ScoreTerm)]
     if not functions or len(scoring_terms) != 1:
         return None
     (scores,) = scoring_terms
@@ -122,7 +122,7 @@ def read_graph(graph: Graph, outputs: Outputs) -> Reading:
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         return Reading(Opaque(f"its ONNX graph is not laid out as we expect ({error})"))
 
-# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #daffac95
+# %% ../../../nbs/inside/models/onnx_graphs/raw_scale.ipynb #44b163bf
 # Operators after which a classifier's scores are taken for probabilities.
 # Normalising is not enough: skl2onnx does that to one-vs-rest margins too.
 _SQUASHING = {"Clip", "Exp", "Sigmoid", "Softmax", "TopK"}
@@ -139,7 +139,7 @@ def gives_margins(graph: Graph, tensor: str) -> bool:
         node = graph.producer(pending.pop())
         if node is None:
             continue
-        attributes = attributes_of(node)
+        attributes = Attributes(node)
         has_link = attributes.get("post_transform", "NONE") != "NONE"
         if node.op_type in _SQUASHING or has_link or len(attributes.get("prob_a", ())):
             return False

@@ -47,7 +47,7 @@ class Scoring(NamedTuple):
     # From that copy's `output`, or else the node's own, to the raw (rows, scores).
     raw_from: Callable[[Array], Floats]
 
-# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #ecd49411
+# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #6c9a744b
 _TREE_OPERATORS = {
     "TreeEnsemble": tree_operators.tree_ensemble,
     "TreeEnsembleClassifier": tree_operators.tree_classifier,
@@ -59,8 +59,8 @@ _LINEAR_OPERATORS = {
     "SVMClassifier": linear_operators.svm_classifier,
     "SVMRegressor": linear_operators.svm_regressor,
 }
-_MATRIX_PRODUCTS = {"MatMul", "Gemm"}
-SCORING_OPERATORS = {*_TREE_OPERATORS, *_LINEAR_OPERATORS, *_MATRIX_PRODUCTS}
+MATRIX_PRODUCTS = {"MatMul", "Gemm"}
+SCORING_OPERATORS = {*_TREE_OPERATORS, *_LINEAR_OPERATORS, *MATRIX_PRODUCTS}
 
 
 def _scores_of(
@@ -68,7 +68,7 @@ def _scores_of(
 ) -> Scores | None:
     """What a node computes before its post-transform, if we can read it."""
     attributes = Attributes(node)
-    if node.domain in ("", "ai.onnx") and node.op_type in _MATRIX_PRODUCTS:
+    if node.domain in ("", "ai.onnx") and node.op_type in MATRIX_PRODUCTS:
         return linear_operators.matrix_product(node, attributes, constants)
     if node.domain == "ai.onnx.ml" and node.op_type in _TREE_OPERATORS:
         return _TREE_OPERATORS[node.op_type](attributes, dtype)
@@ -90,7 +90,7 @@ def _as_columns(scores: Array) -> Floats:
     return as_floats(scores[:, None] if scores.ndim == 1 else scores)
 
 
-def _column(position: int, scores: Array) -> Floats:
+def score_column(position: int, scores: Array) -> Floats:
     """One column of a node's output, as (rows, 1)."""
     return as_floats(scores[:, [position]])
 
@@ -112,11 +112,11 @@ def _raw_label(scores: Scores, is_classifier: bool) -> str:
         return "log-odds"
     return "raw score"
 
-# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #a1c436e6
+# %% ../../../nbs/inside/models/onnx_graphs/scoring.ipynb #b71dcf4e
 def _for_second_class(scoring: Scoring, scores: Scores) -> Scoring:
     """Give a binary classifier a single raw score in place of its two `scores`."""
     signs = np.array([[-1.0, 1.0]])
-    scoring = scoring._replace(n_scores=1, raw_from=partial(_column, 1))
+    scoring = scoring._replace(n_scores=1, raw_from=partial(score_column, 1))
     if scores.transform == "SOFTMAX_ZERO":
         why = "its probability depends on which of its two scores are 0"
         return scoring._replace(
@@ -131,7 +131,7 @@ def _for_second_class(scoring: Scoring, scores: Scores) -> Scoring:
     if scores.is_reversed:
         raw = scores.weighted_sum(np.array([1.0, 0.0]))
         both = Sum([-signs], [raw])
-        return scoring._replace(raw=raw, whole=both, raw_from=partial(_column, 0))
+        return scoring._replace(raw=raw, whole=both, raw_from=partial(score_column, 0))
     raw = scores.weighted_sum(np.array([0.0, 1.0]))
     if scores.total is None:
         return scoring._replace(raw=raw)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #c3c88a4d
+# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #43906537
 # A tensor's "sources" are an array of its shape. Each item is the number of the one
 # cell of the table that it is computed from, or `_CONSTANT`. The table has more than
 # one row, so that a node which moves cells between rows is noticed. Nothing is known of
@@ -16,11 +16,12 @@ from typing import Any
 import numpy as np
 
 from shapbook.models import UnsupportedModel
-from shapbook.models.onnx_graphs.attributes import attributes_of
+from shapbook.models.onnx_graphs.attributes import Attributes
 from shapbook.models.onnx_graphs.graph import Graph, Node
+from shapbook.models.onnx_graphs.ports import fixed_batch_rows
 from shapbook.utils.types import Array, Ints
 
-# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #de43c79e
+# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #24961a6a
 _CONSTANT = -1
 # Operators that only pick cells out, and arrange them.
 MOVING = {
@@ -53,7 +54,7 @@ def operand(node: Node, graph: Graph, name: str, position: int) -> Any:
     """
     if len(node.input) > position and node.input[position]:
         return graph.constants[node.input[position]].ravel().tolist()
-    value = attributes_of(node).get(name)
+    value = Attributes(node).get(name)
     return None if value is None else np.ravel(value).tolist()
 
 
@@ -75,7 +76,7 @@ def move_cells(node: Node, graph: Graph, inputs: Sequence[Array]) -> Array:
     Raises a KeyError if its indices or its shape are not constants.
     """
     cells = inputs[0]
-    attributes = attributes_of(node)
+    attributes = Attributes(node)
     match node.op_type:
         case "ArrayFeatureExtractor":
             return np.atleast_2d(cells[..., graph.constants[node.input[1]].ravel()])
@@ -102,10 +103,9 @@ def move_cells(node: Node, graph: Graph, inputs: Sequence[Array]) -> Array:
 
 def traced_rows(graph: Graph) -> int:
     """The rows of the table that is traced: two, unless the graph fixes its batches."""
-    lengths = [port.shape[0] or 0 for port in graph.feeder.ports if port.shape]
-    return max(lengths, default=0) or 2
+    return fixed_batch_rows(graph.feeder.ports) or 2
 
-# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #88c1400e
+# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #0d63fba1
 def _common_source(sources: Ints, axes: Any, keepdims: bool = False) -> Ints:
     """The one source along `axes`. Raises a ValueError if there are several."""
     common = sources.max(axis=axes, keepdims=True)
@@ -116,7 +116,7 @@ def _common_source(sources: Ints, axes: Any, keepdims: bool = False) -> Ints:
 
 def encoder_labels(node: Node) -> list[Any]:
     """The labels that a OneHotEncoder, LabelEncoder or CategoryMapper node knows."""
-    attributes = attributes_of(node)
+    attributes = Attributes(node)
     for name in sorted(attributes, reverse=True):  # A CategoryMapper's texts first.
         if name.startswith(("cats_", "keys_")) and len(attributes[name]):
             return list(np.asarray(attributes[name], object).tolist())
@@ -126,7 +126,7 @@ def encoder_labels(node: Node) -> list[Any]:
 def _node_sources(node: Node, graph: Graph, inputs: list[Ints]) -> Ints:
     """The sources of a node's output, from those of its `inputs`."""
     operator = node.op_type
-    attributes = attributes_of(node)
+    attributes = Attributes(node)
     keepdims = bool(attributes.get("keepdims", 1))
     if operator == "Gather" and node.input[1] not in graph.constants:
         table, indices = inputs

@@ -15,9 +15,9 @@ from shapbook.models import Link, Opaque, Part, Sum
 from shapbook.models.scales import LinkFunction, ModelFunction
 from shapbook.utils.types import Floats, as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/terms.ipynb #38ce7107
+# %% ../../../nbs/inside/models/onnx_graphs/terms.ipynb #1ad9c9f0
 @dataclass(frozen=True, eq=False)
-class Scores:
+class ScoreTerm:
     """What one scoring node computes, before any link.
 
     Attributes
@@ -56,7 +56,7 @@ class Applied:
         return Link(self.function, self.argument.part())
 
 
-Term = Scores | Applied
+Term = ScoreTerm | Applied
 
 
 def as_number(matrix: Floats) -> float | None:
@@ -64,7 +64,7 @@ def as_number(matrix: Floats) -> float | None:
     number = float(matrix[0, 0])
     return number if np.array_equal(matrix, number * np.eye(len(matrix))) else None
 
-# %% ../../../nbs/inside/models/onnx_graphs/terms.ipynb #f2bfdd20
+# %% ../../../nbs/inside/models/onnx_graphs/terms.ipynb #484cdb95
 @dataclass(frozen=True, eq=False)
 class Terms:
     """The (rows, columns) array `offset + sum(term @ weights[term])`."""
@@ -115,7 +115,7 @@ class Terms:
                 yield from term.argument.all_terms()
 
     def evaluate(self, scores: Floats) -> Floats:
-        """The array for these `scores`, if all the terms stem from one `Scores`."""
+        """The array for these `scores`, if all the terms stem from one `ScoreTerm`."""
         total = np.tile(self.offset, (len(scores), 1))
         for term, weight in self.weights.items():
             columns = scores

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #716094a2
+# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #1c9f3a9c
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
@@ -24,36 +24,23 @@ from shapbook.models import (
 )
 from shapbook.models.onnx_graphs.arithmetic import ARITHMETIC, apply_node, unreadable
 from shapbook.models.onnx_graphs.graph import Graph, Node
+from shapbook.models.onnx_graphs.linear_operators import linear_model
 from shapbook.models.onnx_graphs.preprocessing import Preprocessing
 from shapbook.models.onnx_graphs.scoring import (
+    MATRIX_PRODUCTS,
     SCORING_OPERATORS,
     Scoring,
     read_scoring_node,
+    score_column,
 )
-from shapbook.models.onnx_graphs.terms import Scores, Terms, side_by_side
+from shapbook.models.onnx_graphs.terms import ScoreTerm, Terms, side_by_side
 from shapbook.models.scales import ModelFunction
-from shapbook.utils.types import Array, Dtype, Floats, as_floats
+from shapbook.utils.types import Array, Dtype, as_floats
 
-# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #accd8475
+# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #d6def877
 # The most columns of a tensor behind a scoring node. Their weights are square matrices,
 # so more would cost memory and time in a graph that is most likely a network.
 _MAX_WIDTH = 2048
-_MATRIX_PRODUCTS = ("MatMul", "Gemm")
-
-
-def _same(coefficients: Array, intercepts: Array) -> tuple[Array, Array]:
-    """The `read` of a `Linear` whose numbers are at hand. It can be pickled."""
-    return coefficients, intercepts
-
-
-def _linear(coefficients: Array, intercepts: Array) -> Linear:
-    """A linear model with these numbers."""
-    return Linear(partial(_same, coefficients, intercepts))
-
-
-def _second_column(scores: Array) -> Floats:
-    """The scores of the positive class, as (rows, 1)."""
-    return as_floats(scores[:, 1:])
 
 
 def _with_bias(product: Scoring, bias: Array, output: str) -> Scoring:
@@ -67,16 +54,20 @@ def _with_bias(product: Scoring, bias: Array, output: str) -> Scoring:
     intercepts = np.zeros(product.n_scores) + intercepts + bias.ravel()
     numbers = np.vstack([coefficients, intercepts])
     if product.n_scores != 2 or (numbers[:, 0] != -numbers[:, 1]).any():
-        raw = _linear(coefficients, intercepts)
+        raw = linear_model(coefficients, intercepts)
         return product._replace(output=output, raw=raw, whole=raw)
-    raw = _linear(coefficients[:, 1:], intercepts[1:])
+    raw = linear_model(coefficients[:, 1:], intercepts[1:])
     whole = Sum([np.array([[-1.0, 1.0]])], [raw])
     return product._replace(
-        output=output, raw=raw, whole=whole, n_scores=1, raw_from=_second_column
+        output=output,
+        raw=raw,
+        whole=whole,
+        n_scores=1,
+        raw_from=partial(score_column, 1),
     )
 
 
-def _terms_of(whole: Part, scores: Scores) -> Terms:
+def _terms_of(whole: Part, scores: ScoreTerm) -> Terms:
     """A structure over one base model as terms, with `scores` for that model."""
     if isinstance(whole, Link):
         return _terms_of(whole.part, scores).through(whole.function)
@@ -90,7 +81,7 @@ def _terms_of(whole: Part, scores: Scores) -> Terms:
     return reduce(Terms.plus, members, Terms({}, np.ravel(as_floats(whole.offset))))
 
 
-def _node_terms(scoring: Scoring, scores: Scores, steps: Steps) -> Terms:
+def _node_terms(scoring: Scoring, scores: ScoreTerm, steps: Steps) -> Terms:
     """All the columns of a scoring node's output, given its raw `scores`."""
     (base_model,) = base_models(scoring.whole)
     if base_model is scoring.raw:
@@ -119,13 +110,13 @@ def tensor_function(
 def _is_linear(terms: Terms) -> bool:
     """Whether `terms` are linear models only, with no link."""
     return all(
-        isinstance(term, Scores)
+        isinstance(term, ScoreTerm)
         and term.may_be_raw
         and all(isinstance(model, Linear) for model in base_models(term.part))
         for term in terms.weights
     )
 
-# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #727a04f6
+# %% ../../../nbs/inside/models/onnx_graphs/tracing.ipynb #19c1ae2b
 class Tracer:
     """Reads the tensors of a `graph` as `Terms`, or raises `UnsupportedModel`."""
 
@@ -202,7 +193,7 @@ class Tracer:
         if isinstance(scoring.raw, Linear) and scoring.input in self._scored:
             inputs = self.read(scoring.input)
             may_be_raw = _is_linear(inputs)
-            if node.op_type in _MATRIX_PRODUCTS and not may_be_raw:
+            if node.op_type in MATRIX_PRODUCTS and not may_be_raw:
                 raise UnsupportedModel("its ONNX graph is a neural network")
             coefficients, intercepts = map(as_floats, scoring.raw.read())
             part = inputs.times(coefficients).plus(Terms({}, intercepts)).part()
@@ -215,7 +206,7 @@ class Tracer:
             scoring.raw_from,
             scoring.raw_node,
         )
-        scores = Scores(part, scoring.n_scores, make, scoring.raw_label, may_be_raw)
+        scores = ScoreTerm(part, scoring.n_scores, make, scoring.raw_label, may_be_raw)
         return _node_terms(scoring, scores, steps)
 
     def _read_or_pass_on(self, tensor: str) -> Terms:
@@ -226,7 +217,7 @@ class Tracer:
         columns = step.input_positions(step.n_features_in_)
         if columns is None or len(columns) > _MAX_WIDTH:
             return self.read(tensor)
-        identity = _linear(np.eye(len(columns), dtype=step.dtype), np.zeros(1))
+        identity = linear_model(np.eye(len(columns), dtype=step.dtype), np.zeros(1))
         part = prepend_steps([step], identity)
         make = partial(tensor_function, self._graph, tensor, as_floats)
-        return Terms.of(Scores(part, len(columns), make, "raw score"))
+        return Terms.of(ScoreTerm(part, len(columns), make, "raw score"))
