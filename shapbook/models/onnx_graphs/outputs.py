@@ -16,7 +16,7 @@ from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.ports import Port
 from shapbook.utils.messages import listing
 
-# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #3800d41c
+# %% ../../../nbs/inside/models/onnx_graphs/outputs.ipynb #649ed763
 class Outputs(NamedTuple):
     """The tensors that hold a model's answers."""
 
@@ -73,7 +73,8 @@ def _before_threshold(graph: Graph, tensor: str) -> str:
     test, _ = origin(graph, node.input[0])
     if not (test and test.op_type == "Greater"):
         return tensor
-    margins, *others = (*test.input, *node.input[1:])
+    margins: str = test.input[0]
+    others = [test.input[1], *node.input[1:]]
     classifier, _ = origin(graph, margins)
     is_classifier = classifier is not None and classifier.op_type in _CLASSIFIERS
     numbers = [np.ravel(graph.constants.get(name, ())).tolist() for name in others]
