@@ -29,7 +29,7 @@ from bench.workloads import table
 
 MILLION = 1_000_000
 N_FEATURES = 12
-PEER_ROWS = 100_000
+PEER_ROWS = 10_000
 MODELS = {
     "XGBoost": "xgboost.json",
     "LightGBM": "lightgbm.txt",

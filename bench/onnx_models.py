@@ -26,6 +26,7 @@ from xgboost import XGBClassifier
 import shapbook as sb
 from bench.measuring import best_time, show
 from bench.workloads import table
+from shapbook.utils.messages import counted
 
 ROW_COUNTS = (1, 100, 10_000)
 
@@ -75,7 +76,7 @@ def lines(path: Path) -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    header = ["Model", *(f"{n:,} rows" for n in ROW_COUNTS), "Largest difference"]
+    header = ["Model", *(counted(n, "row") for n in ROW_COUNTS), "Largest difference"]
     with TemporaryDirectory() as folder:
         show(
             "ONNX's time over the native model's", header, lines(Path(folder, "m.onnx"))
