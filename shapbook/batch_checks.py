@@ -90,7 +90,7 @@ def require_same_question(items: Sequence[Item]) -> None:
                     f"{_ONE_EXPLAINER}",
                 )
 
-# %% ../nbs/inside/batch_checks.ipynb #0d2bdcd7
+# %% ../nbs/inside/batch_checks.ipynb #1da06d78
 # The maskers whose base value is exact, and the same for all rows.
 _MASKERS_WITH_ONE_BASE = ("Marginal", "Baseline", "TreePaths", "Conditional", "Linked")
 # The methods that read the model. They give the same base value in every run, up to
@@ -145,7 +145,7 @@ def _gap_for_any_methods(base: Floats, items: Sequence[Item]) -> Floats:
         for _, e in items
         if _stderr_is_noise(record(e))
     ]
-    return np.asarray(rounding + _JITTER_STDERRS * np.max(noise or [0], axis=0))
+    return np.asarray(rounding + _JITTER_STDERRS * np.max(noise, axis=0, initial=0))
 
 
 def _require_close(

@@ -80,7 +80,7 @@ def _announce_own_background(n_rows: int) -> None:
         "to the next, pass a fixed --background, such as 100 rows of the training set."
     )
 
-# %% ../../nbs/inside/cli/explain.ipynb #ca208ead
+# %% ../../nbs/inside/cli/explain.ipynb #93482fec
 def _meaning(e: Explanation) -> str:
     """The unit of the values of `e`, their class if any, and the algorithm."""
     of_class = ""
@@ -131,7 +131,7 @@ def _explain_file(arguments: Namespace, standard_output: BinaryIO | None) -> Non
             e = explainer(rows)
             write(e, kept_columns, rows.index[0])
             progress.count_batch(len(rows))
-            n_estimated += e.stderr.reshape(len(e), -1).any(axis=1).sum()
+            n_estimated += int(e.stderr.reshape(len(e), -1).any(axis=1).sum())
         if progress.done() != n_rows:
             raise ValueError(f"{data.path} changed while it was read. Run this again.")
 

@@ -21,7 +21,7 @@ from shapbook.models.onnx_graphs.graph import Graph, Node
 from shapbook.models.onnx_graphs.ports import fixed_batch_rows
 from shapbook.utils.types import Array, Ints
 
-# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #24961a6a
+# %% ../../../nbs/inside/models/onnx_graphs/sources.ipynb #03bf205c
 _CONSTANT = -1
 # Operators that only pick cells out, and arrange them.
 MOVING = {
@@ -83,7 +83,8 @@ def move_cells(node: Node, graph: Graph, inputs: Sequence[Array]) -> Array:
         case "Concat":
             return np.concatenate(inputs, attributes["axis"])
         case "Flatten":
-            return cells.reshape(np.prod(cells.shape[: attributes.get("axis", 1)]), -1)
+            n_lines = int(np.prod(cells.shape[: attributes.get("axis", 1)]))
+            return cells.reshape(n_lines, -1)
         case "Gather":
             return cells.take(graph.constants[node.input[1]], attributes.get("axis", 0))
         case "Reshape":  # A length of 0 stands for that of the input.

@@ -114,7 +114,7 @@ def _coded_sets(
     sets = [codes[run] for run in _runs(owners, originals[copies])]
     return dict(zip(copies.tolist(), sets, strict=True)), categories
 
-# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #b3db90ef
+# %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #0324db06
 def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, Ints]:
     """Each unfolded node's values (nodes, width), and each tree's first output."""
     n_nodes = len(nodes.modes)
@@ -132,8 +132,8 @@ def _leaf_values(nodes: Nodes, trees: Unfolded, n_outputs: int) -> tuple[Array, 
     width = 1 if (last_outputs <= first_outputs).all() else n_outputs
 
     cells = nodes.weight_nodes * width + nodes.weight_targets % width
-    values = np.bincount(cells, nodes.weights, n_nodes * width).reshape(-1, width)
-    return values.take(trees.originals, axis=0), first_outputs * (width == 1)
+    by_node = np.bincount(cells, nodes.weights, n_nodes * width).reshape(-1, width)
+    return by_node.take(trees.originals, axis=0), first_outputs * (width == 1)
 
 # %% ../../../nbs/inside/models/onnx_graphs/tree_conversion.ipynb #c1a5134e
 def to_ensemble(
