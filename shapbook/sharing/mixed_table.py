@@ -5,19 +5,23 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/inside/sharing/mixed_table.ipynb #21099206
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #f7f41f14
 # In the table that `sb.reasons` returns, the column "value" holds an income on one line
 # and a town on the next. In Python each cell keeps its type. But a column of a Parquet
 # or Feather file, or of a database, has one type, and Excel knows no time zones. So
 # this DataFrame converts such columns when it is written, and not before.
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+# Those of `to_excel` that belong to the `ExcelWriter` which it opens for a path.
+_WRITER_OPTIONS = ("engine", "engine_kwargs", "storage_options")
 _EXCEL_INTEGER_LIMIT = 1e15  # Excel keeps only 15 digits of a number.
 
-# %% ../../nbs/inside/sharing/mixed_table.ipynb #229779ed
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #856f3852
 def _with_one_dtype(column: pd.Series) -> pd.Series:
     """Cast a column of objects to a dtype that holds each exactly, or else to text.
 
@@ -42,7 +46,37 @@ def for_excel(cell: object) -> object:
     has_too_many_digits = isinstance(cell, int) and abs(cell) >= _EXCEL_INTEGER_LIMIT
     return str(cell) if has_time_zone or has_too_many_digits else cell
 
-# %% ../../nbs/inside/sharing/mixed_table.ipynb #735dfc05
+
+def _formula_cells(book: Any) -> set[Any]:
+    """The cells of an openpyxl workbook that hold formulas."""
+    rows = (row for sheet in book.worksheets for row in sheet.iter_rows())
+    return {cell for row in rows for cell in row if cell.data_type == "f"}
+
+
+@contextmanager
+def _texts_as_text(writer: Any) -> Iterator[None]:
+    """Keep a text such as "=1+1" that the block writes from becoming a formula.
+
+    Formulas that the user has put into the workbook before stay as they are.
+    """
+    if writer.engine == "xlsxwriter":  # A new sheet takes the workbook's setting.
+        holders = [writer.book, *writer.book.worksheets()]
+        settings = {holder: holder.strings_to_formulas for holder in holders}
+        for holder in holders:
+            holder.strings_to_formulas = False
+        yield
+        for holder in [writer.book, *writer.book.worksheets()]:
+            holder.strings_to_formulas = settings.get(holder, settings[writer.book])
+    elif writer.engine == "openpyxl":
+        users_own = _formula_cells(writer.book)
+        yield
+        for cell in _formula_cells(writer.book) - users_own:
+            cell.data_type = "s"
+            cell.quotePrefix = True
+    else:  # OpenDocument's writer makes no formulas.
+        yield
+
+# %% ../../nbs/inside/sharing/mixed_table.ipynb #d75bb2d2
 class MixedTable(pd.DataFrame):
     """A DataFrame whose `output`, `feature` and `value` may each mix several types."""
 
@@ -83,13 +117,19 @@ class MixedTable(pd.DataFrame):
         """As in pandas. A column that mixes types is written as text."""
         return self._with_one_dtype_per_column().to_sql(*arguments, **options)
 
-    def to_excel(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
-        """As in pandas. A time with a zone is written as text."""
+    def to_excel(self, excel_writer: Any, *arguments: Any, **options: Any) -> None:  # type: ignore[misc]
+        """As in pandas. Text stays text, and a time with a zone becomes text."""
         table = pd.DataFrame(self, copy=True)
         for name in self._mixed_columns():
             cells = map(for_excel, self[name])
             table[name] = pd.Series(cells, self.index, object)
-        return table.to_excel(*arguments, **options)
+        with ExitStack() as opened:
+            writer = excel_writer
+            if not isinstance(writer, pd.ExcelWriter):
+                given = {n: options.pop(n) for n in _WRITER_OPTIONS if n in options}
+                writer = opened.enter_context(pd.ExcelWriter(excel_writer, **given))
+            with _texts_as_text(writer):
+                table.to_excel(writer, *arguments, **options)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Pickle as a plain DataFrame, so that it opens without shapbook."""

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from awkward import COLUMNS, classes, explained, mixed
@@ -115,3 +116,20 @@ def test_numbers_stay_numbers_and_a_changed_table_is_still_written():
     with closing(sqlite3.connect(":memory:")) as database:
         assert table.to_sql("reasons", con=database) == len(table)
     assert b"shapbook" not in pickle.dumps(table)
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_text_does_not_become_a_formula_in_a_workbook(tmp_path, engine):
+    pytest.importorskip(engine)
+    data = pd.DataFrame({"=1+1": ["=2+2"]}, index=["=3+3"])
+    table = sb.reasons(sb.Explanation([[1.0]], [0.0], [1.0], data))
+    table.to_excel(tmp_path / "alone.xlsx", engine=engine)
+    with pd.ExcelWriter(tmp_path / "shared.xlsx", engine=engine) as writer:
+        pd.DataFrame({"sum": ["=4+4"]}).to_excel(writer, sheet_name="before")
+        table.to_excel(writer)
+        pd.DataFrame({"sum": ["=5+5"]}).to_excel(writer, sheet_name="after")
+    for name in ("alone.xlsx", "shared.xlsx"):
+        book = openpyxl.load_workbook(tmp_path / name)
+        texts = {cell.value for cell in book["Sheet1"][2] if cell.data_type == "s"}
+        assert texts == {"=1+1", "=2+2", "=3+3"}
+    assert book["before"]["B2"].data_type == book["after"]["B2"].data_type == "f"
